@@ -1,0 +1,56 @@
+project('hprof', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'libdir=lib'],
+)
+
+cc = meson.get_compiler('c')
+if host_machine.system() != 'linux' or not cc.has_header_symbol('dlfcn.h', '_dl_find_object',
+                                                                args: '-D_GNU_SOURCE')
+  error('hprof needs Linux with glibc 2.35 or later; macOS and musl are not supported.')
+endif
+if host_machine.cpu_family() not in ['x86_64', 'aarch64']
+  error('hprof runs on x86-64 and aarch64 only.')
+endif
+
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DHPROF_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wvla',
+  language: 'c',
+)
+includes = include_directories('src', 'include')
+list_sources = find_program('scripts/list-sources')
+
+zlib = dependency('zlib')
+libunwind = dependency('libunwind-generic')
+
+# The library opens zlib and libunwind only when a profiler starts, so it takes just their headers.
+library_headers = [
+  zlib.partial_dependency(compile_args: true),
+  libunwind.partial_dependency(compile_args: true),
+]
+library_args = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables', '-fno-plt',
+                '-U_FORTIFY_SOURCE']
+if get_option('heap_checks')
+  library_args += '-DHPROF_HEAP_CHECKS=1'
+endif
+
+# Everything but the entry points, so that unit tests can link it and keep libc's malloc.
+core = static_library('hprof-core',
+  run_command(list_sources, 'core', check: true).stdout().split(),
+  c_args: library_args, include_directories: includes, dependencies: library_headers,
+  gnu_symbol_visibility: 'hidden', pic: true,
+)
+libhprof = shared_library('hprof',
+  run_command(list_sources, 'entry', check: true).stdout().split(),
+  c_args: library_args, include_directories: includes, dependencies: library_headers,
+  gnu_symbol_visibility: 'hidden', link_whole: core,
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  version: meson.project_version(), install: true,
+)
+
+subdir('src/report')
+subdir('compat')
+subdir('bench')
+subdir('tests')

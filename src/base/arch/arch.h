@@ -1,0 +1,51 @@
+/* The CPU seam: the files of this folder hold all that differs between x86-64 and aarch64. */
+#pragma once
+
+#include <stdint.h>
+
+#define CACHE_LINE_BYTES 64
+
+/* Where a caller stood when it made a call: enough to unwind from there. */
+struct call_site {
+    uintptr_t pc; /* the return address */
+    uintptr_t sp; /* the stack pointer once the call has returned */
+    uintptr_t fp; /* the frame pointer register, whatever it holds */
+};
+
+/* The call site of the enclosing function, which must not be inlined. */
+#define CALL_SITE()                                                   \
+    ((struct call_site){.pc = (uintptr_t)__builtin_return_address(0), \
+                        .sp = (uintptr_t)__builtin_dwarf_cfa(),       \
+                        .fp = *(uintptr_t *)__builtin_frame_address(0)})
+
+/* A system call that sets no errno and is no cancellation point. Returns -errno on failure. */
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+#endif
+}
+
+/* One turn of a spin-wait. */
+static inline void arch_pause(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}

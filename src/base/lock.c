@@ -1,0 +1,25 @@
+#include "base/lock.h"
+
+#include "base/os/os.h"
+
+#include <linux/futex.h>
+
+/* About as long as a sleep and a wake-up would take. */
+enum { SPINS = 400 };
+
+void lock_wait(struct lock *lock)
+{
+    for (int spin = 0; spin < SPINS; spin++) {
+        arch_pause();
+        if (atomic_load_explicit(&lock->state, memory_order_relaxed) == LOCK_FREE && lock_try(lock))
+            return;
+    }
+    /* Pairs with lock_release. */
+    while (atomic_exchange_explicit(&lock->state, LOCK_WAITED_FOR, memory_order_acquire))
+        OS_CALL(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCK_WAITED_FOR);
+}
+
+void lock_wake(struct lock *lock)
+{
+    OS_CALL(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+}

@@ -1,0 +1,43 @@
+#include "base/os/os.h"
+
+#include "base/numbers.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t os_page_bytes(void)
+{
+    return (size_t)getpagesize();
+}
+
+int64_t os_clock_ns(clockid_t clock)
+{
+    int saved_errno = errno;
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    errno = saved_errno;
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+int os_process_id(void)
+{
+    return (int)OS_CALL(SYS_getpid);
+}
+
+int os_thread_id(void)
+{
+    return (int)OS_CALL(SYS_gettid);
+}
+
+void *os_map(size_t bytes)
+{
+    long start =
+        OS_CALL(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    return start < 0 ? NULL : (void *)start;
+}
+
+void os_unmap(void *start, size_t bytes)
+{
+    OS_CALL(SYS_munmap, start, bytes);
+}

@@ -1,0 +1,24 @@
+/* The OS seam: the files of this folder wrap what the library asks of Linux.
+ * These calls keep errno, are no cancellation points, and are safe in signal handlers. */
+#pragma once
+
+#include "base/arch/arch.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+/* OS_CALL(SYS_write, fd, data, size) returns the result, or -errno. */
+#define OS_CALL(...) OS_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define OS_CALL_PADDED(number, a, b, c, d, e, f, ...) \
+    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+size_t os_page_bytes(void);
+int64_t os_clock_ns(clockid_t clock);
+int os_process_id(void);
+int os_thread_id(void);
+
+/* Zeroed, writable, private memory, or NULL. Code above the allocator uses own_memory.h. */
+void *os_map(size_t bytes);
+void os_unmap(void *start, size_t bytes);

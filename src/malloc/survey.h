@@ -1,0 +1,36 @@
+/* A still picture of the heap, for the leak scan: which blocks are live, and where.
+ *
+ * The order is malloc_freeze, stop the other threads, survey_begin, queries, survey_end, resume
+ * them, malloc_thaw. A block that a stopped thread is just allocating or freeing may show as live;
+ * its address is then in that thread's registers or stack. */
+#pragma once
+
+#include "base/own_memory.h"
+#include "malloc/observer.h"
+
+struct survey_block {
+    uintptr_t start;
+    size_t size;  /* as requested if the block is sampled, else all of it */
+    size_t index; /* unique, and below survey_index_limit(): a key for the caller's arrays */
+    bool sampled;
+    block_tag tag;
+};
+
+/* False when out of memory; survey_end is then not called. */
+bool survey_begin(void);
+void survey_end(void);
+
+size_t survey_index_limit(void);
+
+/* Every block lies within these bounds: a quick first test for a word that may be a pointer. */
+void survey_bounds(uintptr_t *low, uintptr_t *high);
+
+/* Finds the live block that holds the address. Slack past `size` counts as held. */
+bool survey_find(uintptr_t address, struct survey_block *block);
+
+/* In address order, which is also index order. */
+void survey_each_block(void (*visit)(const struct survey_block *block, void *context),
+                       void *context);
+
+/* The mappings that blocks come from. The allocator's bookkeeping is own_memory. */
+void survey_each_mapping(address_range_visitor *visit, void *context);
