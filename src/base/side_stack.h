@@ -1,0 +1,12 @@
+/* Big stacks of hprof's own, for work that a fiber, a minimal thread stack or a signal stack has
+ * no room for. Lock-free: safe from any thread, in signal handlers and across fork. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { SIDE_STACK_BYTES = 256 * 1024 };
+
+/* Calls the function on a side stack, with every signal blocked and errno kept. Calls may nest.
+ * Takes under 200 bytes of the caller's stack. False, with the function not called, only when
+ * there is no memory for a stack. */
+bool side_stack_run(void (*function)(void *context), void *context);

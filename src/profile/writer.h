@@ -1,0 +1,34 @@
+/* Writes one gzipped pprof file, as docs/profile-format.md describes, to a descriptor.
+ * Apart from profile_writer_start it never calls malloc, takes no lock and keeps errno, so signal
+ * handlers may write. It needs a side stack's room. Writers are independent of each other.
+ * Profilers add their samples through sampler/stack/stack_profile.h. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct profile_value_type {
+    const char *type;
+    const char *unit;
+};
+
+struct profile_header {
+    const struct profile_value_type *sample_types;
+    size_t sample_type_count;
+    const char *default_sample_type; /* optional */
+    struct profile_value_type period_type;
+    int64_t period;
+    int64_t start_ns; /* on CLOCK_REALTIME; the duration runs from then until now */
+    const char *reason;
+};
+
+struct profile_label {
+    const char *key;
+    const char *text; /* NULL for a number */
+    int64_t number;
+    const char *unit; /* optional, for a number */
+};
+
+/* Loads zlib and notes the command line, the first time. Any thread may call it, but no signal
+ * handler; it allocates, so pause sampling around it. Returns NULL, or why it failed. */
+const char *profile_writer_start(void);

@@ -1,0 +1,32 @@
+/* Interns call stacks, so that a sample is one small id. The table is a tree from the outermost
+ * frame inwards, and entries are never freed. Lock-free: safe from any thread, in signal handlers
+ * and across fork. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Ids are dense and start at 0, so they can index arrays. */
+typedef uint32_t stack_id;
+
+enum {
+    STACK_ID_BITS = 22,
+    STACK_ID_LIMIT = 1 << STACK_ID_BITS,
+    /* A deeper stack keeps its innermost frames and is marked as truncated. */
+    STACK_MAX_DEPTH = 512,
+};
+
+/* Stacks of one marker each. They exist even before stack_capture_start. */
+enum {
+    STACK_UNSAMPLED_ID, /* [unsampled] */
+    STACK_OVERFLOW_ID,  /* [overflow]: the table is full */
+    STACK_TRUNCATED_ID, /* [truncated]: not one frame is known */
+    STACK_FIRST_CAPTURED_ID,
+};
+
+/* Every id handed out so far is below this. */
+stack_id stack_table_count(void);
+
+/* Copies the innermost addresses, leaf first and without markers, and returns how many. Each lies
+ * inside its instruction: a return address comes minus one. */
+size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t capacity);
