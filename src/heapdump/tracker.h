@@ -1,0 +1,20 @@
+/* The allocator's observer: gives each sampled block a stack and a tag, and counts it while the
+ * heap profiler runs. This header is the leak checker's view of it. */
+#pragma once
+
+#include "base/compiler.h"
+#include "heapdump/tag.h"
+
+#include <stdatomic.h>
+
+/* A new block's marks are these two ORed together. Each has at most TAG_MARK_BITS bits. */
+extern HIDDEN atomic_uint tracker_process_marks;
+extern HIDDEN _Thread_local uint32_t tracker_thread_marks;
+
+typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
+                              const struct call_site *site);
+
+/* From now on every block is tagged and cleared, whether or not the heap profiler runs. Stack
+ * capture must be ready, or become so later: until then blocks get whatever stack it gives.
+ * Allocates nothing, so malloc_first_use may call it. Not for signal handlers. */
+void tracker_tag_every_block(bad_free_handler *on_bad_free);
