@@ -1,0 +1,91 @@
+#include "base/message.h"
+
+#include "base/numbers.h"
+#include "base/os/descriptor.h"
+#include "base/os/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "hprof: "
+enum { LINE_BYTES = 2048, NO_DESCRIPTOR = -1 };
+
+static bool started;
+static struct file_identity stderr_identity;
+static char stderr_path[PATH_MAX];
+static atomic_int held = NO_DESCRIPTOR;
+
+void message_start(void)
+{
+    stderr_identity = descriptor_identity(STDERR_FILENO);
+    OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/2", stderr_path, sizeof stderr_path - 1);
+    started = true;
+}
+
+void message_hold_stderr(void)
+{
+    if (!descriptor_is(held, stderr_identity) && descriptor_is(STDERR_FILENO, stderr_identity))
+        held = descriptor_copy_high(STDERR_FILENO);
+}
+
+void message_release_stderr(void)
+{
+    int descriptor = atomic_exchange(&held, NO_DESCRIPTOR);
+    if (descriptor >= 0 && descriptor_is(descriptor, stderr_identity))
+        descriptor_close(descriptor);
+}
+
+/* A file or terminal that the program has closed can still be reached by name. */
+static void write_by_name(const char *text, size_t bytes)
+{
+    if (stderr_path[0] != '/')
+        return;
+    int descriptor = descriptor_open(stderr_path, O_WRONLY | O_APPEND | O_NONBLOCK);
+    if (descriptor < 0)
+        return;
+    if (descriptor_is(descriptor, stderr_identity))
+        descriptor_write(descriptor, text, bytes);
+    descriptor_close(descriptor);
+}
+
+void message_write(const char *text, size_t bytes)
+{
+    if (!started || descriptor_is(STDERR_FILENO, stderr_identity))
+        descriptor_write(STDERR_FILENO, text, bytes);
+    else if (descriptor_is(held, stderr_identity))
+        descriptor_write(held, text, bytes);
+    else
+        write_by_name(text, bytes);
+}
+
+void message_print(const char *format, ...)
+{
+    int saved_errno = errno;
+    char line[LINE_BYTES] = PREFIX;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + strlen(PREFIX), sizeof line - strlen(PREFIX), format, arguments);
+    va_end(arguments);
+
+    size_t length = strlen(line);
+    for (size_t i = 0; i < length; i++) {
+        if ((unsigned char)line[i] < ' ' || line[i] == '\x7f')
+            line[i] = '?';
+    }
+    line[length] = '\n';
+    message_write(line, length + 1);
+    errno = saved_errno;
+}
+
+const char *message_error_text(long error)
+{
+    const char *text = strerrordesc_np((int)labs(error));
+    return text ? text : "Unknown error";
+}

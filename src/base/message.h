@@ -1,0 +1,24 @@
+/* Messages to the user, on the standard error that the process started with, and never on a file
+ * that has since taken its descriptor. Safe from any thread and in signal handlers, given 4 KiB of
+ * stack. These calls keep errno, do not allocate and raise no signal. */
+#pragma once
+
+#include <stddef.h>
+
+/* Prints "hprof: ", the text and a newline in one write. Control characters become '?', and a
+ * text of over 2,000 bytes is cut. */
+void message_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Writes the bytes as they are. */
+void message_write(const char *text, size_t bytes);
+
+/* Describes an errno value, of either sign. Unlike strerror it never allocates. */
+const char *message_error_text(long error);
+
+/* Notes which file standard error is. Until then, messages go to descriptor 2. */
+void message_start(void);
+
+/* Holds the file open from now on, for exit handlers may close it. Any earlier, that would keep a
+ * daemon's parent waiting for the end of a pipe. */
+void message_hold_stderr(void);
+void message_release_stderr(void);

@@ -1,0 +1,98 @@
+#include "base/os/descriptor.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum {
+    HIGH_DESCRIPTOR = 768, /* above what shells use, below the usual limit */
+    FULL_PIPE_WAIT_SECONDS = 5,
+};
+
+struct file_identity descriptor_identity(int descriptor)
+{
+    struct stat status = {0};
+    OS_CALL(SYS_fstat, descriptor, &status);
+    return (struct file_identity){.device = status.st_dev, .inode = status.st_ino};
+}
+
+bool descriptor_is(int descriptor, struct file_identity identity)
+{
+    struct file_identity now = descriptor_identity(descriptor);
+    return (now.device || now.inode) && now.device == identity.device &&
+           now.inode == identity.inode;
+}
+
+int descriptor_copy_high(int descriptor)
+{
+    struct rlimit limit = {0};
+    OS_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    size_t last_quarter = limit.rlim_cur - limit.rlim_cur / 4;
+    return (int)OS_CALL(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC,
+                        size_min(HIGH_DESCRIPTOR, last_quarter));
+}
+
+int descriptor_open(const char *path, int flags)
+{
+    int low = (int)OS_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE);
+    int high = low < 0 ? low : descriptor_copy_high(low);
+    if (high < 0)
+        return low;
+    descriptor_close(low);
+    return high;
+}
+
+void descriptor_close(int descriptor)
+{
+    OS_CALL(SYS_close, descriptor);
+}
+
+static bool becomes_writable(int descriptor)
+{
+    struct pollfd wanted = {.fd = descriptor, .events = POLLOUT};
+    struct timespec patience = {.tv_sec = FULL_PIPE_WAIT_SECONDS};
+    long ready;
+    do
+        ready = OS_CALL(SYS_ppoll, &wanted, 1, &patience);
+    while (ready == -EINTR);
+    return ready > 0;
+}
+
+static int write_all(int descriptor, const char *data, size_t bytes)
+{
+    while (bytes) {
+        long written = OS_CALL(SYS_write, descriptor, data, bytes);
+        if (written == -EINTR || (written == -EAGAIN && becomes_writable(descriptor)))
+            continue;
+        if (written <= 0)
+            return written ? (int)written : -EIO;
+        data += written;
+        bytes -= (size_t)written;
+    }
+    return 0;
+}
+
+static uint64_t signal_bit(int number)
+{
+    return UINT64_C(1) << (number - 1);
+}
+
+int descriptor_write(int descriptor, const void *data, size_t bytes)
+{
+    uint64_t unwanted = signal_bit(SIGPIPE) | signal_bit(SIGXFSZ), mask = 0, pending = 0;
+    OS_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &unwanted, &mask, sizeof mask);
+    OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
+    int error = write_all(descriptor, data, bytes);
+    if (error == -EPIPE || error == -EFBIG) {
+        uint64_t raised = signal_bit(error == -EPIPE ? SIGPIPE : SIGXFSZ) & ~pending;
+        OS_CALL(SYS_rt_sigtimedwait, &raised, NULL, &(struct timespec){0}, sizeof raised);
+    }
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    return error;
+}

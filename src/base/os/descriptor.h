@@ -1,0 +1,25 @@
+/* File descriptors that stay out of the program's way. Failures return -errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Tells whether a descriptor still is the file that it was. All zero for a closed one. */
+struct file_identity {
+    uint64_t device;
+    uint64_t inode;
+};
+
+struct file_identity descriptor_identity(int descriptor);
+bool descriptor_is(int descriptor, struct file_identity identity);
+
+/* A close-on-exec copy, numbered far above what the program's next open expects. */
+int descriptor_copy_high(int descriptor);
+
+/* Opens close-on-exec with mode 0666, and moves the descriptor up if there is room. */
+int descriptor_open(const char *path, int flags);
+void descriptor_close(int descriptor);
+
+/* Writes everything and returns 0. Raises neither SIGPIPE nor SIGXFSZ. */
+int descriptor_write(int descriptor, const void *data, size_t bytes);
