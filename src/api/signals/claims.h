@@ -1,0 +1,22 @@
+/* Handlers of hprof's on signals that the program leaves at their default action. The program
+ * still reads the default back. When it sets a handler or ignores the signal, that takes effect;
+ * when it sets the default again, the claim returns. Safe from any thread and in signal handlers.
+ * For a signal that the program can never take or block, see base/os/reserved_signal.h. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* Runs with every signal blocked, maybe on a tiny stack: use side_stack_run, and keep errno. */
+typedef void signal_claim_handler(int number, siginfo_t *info, void *context);
+
+/* Returns whether the handler is in force now: false if the program handles or ignores the signal,
+ * or if the number cannot be claimed. */
+bool signal_claim(int number, signal_claim_handler *handler);
+void signal_release(int number);
+
+/* For a claim's handler: ends the process as the signal's default action would have. */
+void signal_die_of(int number);
+
+/* In the child of a fork, before anything else here. */
+void signal_claims_after_fork_in_child(void);

@@ -1,0 +1,25 @@
+/* hprof's own signal: the one that glibc keeps for pthread_cancel. Through glibc a program cannot
+ * block, handle, ignore or wait for it, so it needs almost no guarding. What glibc itself sends
+ * still reaches glibc. Safe from any thread and in signal handlers. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <ucontext.h>
+
+enum { RESERVED_SIGNAL = 32 };
+
+/* Runs with every signal blocked and errno kept, maybe on a tiny stack: use side_stack_run.
+ * Returns whether the signal was meant for it. Tell by si_code and si_value: SI_TKILL is glibc's,
+ * so send with rt_tgsigqueueinfo or sigqueue, SI_QUEUE and a value of your own. */
+typedef bool reserved_signal_listener(const siginfo_t *info, ucontext_t *context);
+
+/* Installs the handler, for good. A listener that is there already is not added again.
+ * False when the kernel refuses, or there are too many listeners. */
+bool reserved_signal_listen(reserved_signal_listener *listener);
+
+/* Takes the signal back after glibc's first pthread_cancel has installed its own handler. */
+void reserved_signal_reinstall(void);
+
+/* From now on the handler runs on the interrupted stack, not on a thread's signal stack. */
+void reserved_signal_avoid_signal_stacks(void);
