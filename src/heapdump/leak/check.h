@@ -8,34 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum leak_mode {
-    LEAK_MODE_OFF,       /* no check at exit; checks on request see sampled and unsampled blocks */
-    LEAK_MODE_SAMPLED,   /* HEAPPROFILE alone: a report at exit, and the program's own status */
-    LEAK_MODE_LOCAL,     /* from here on every block has a stack; this one checks on request only */
-    LEAK_MODE_MINIMAL,   /* skips what was allocated before main */
-    LEAK_MODE_NORMAL,    /* also "strict" and "as-is" */
-    LEAK_MODE_DRACONIAN, /* every block that was not freed is a leak */
-};
-
-/* The strings must last for ever. */
-struct leak_options {
-    enum leak_mode mode;
-    int exit_status;               /* on leaks; 0 keeps the program's */
-    size_t max_stacks;             /* how many the report prints */
-    const char *suppressions_path; /* or NULL */
-    const char *tool_path;         /* PPROF_PATH, or NULL */
-    bool lists_addresses;          /* HEAP_CHECK_IDENTIFY_LEAKS */
-    bool skips_globals;            /* HEAP_CHECK_IGNORE_GLOBAL_LIVE=false */
-    bool skips_threads;            /* HEAP_CHECK_IGNORE_THREAD_LIVE=false */
-    bool finds_unaligned;          /* HEAP_CHECK_POINTER_SOURCE_ALIGNMENT below 8 */
-};
-
-/* For LEAK_MODE_LOCAL and above, as early as can be: a block made earlier is never reported.
+/* If settings_record_every_block, as early as can be: a block made earlier is never reported.
  * Allocates nothing, so malloc_first_use may call it. */
 void leak_check_track_every_block(void);
 
-/* Once, at start-up. Need not be called for LEAK_MODE_OFF. Reads the suppressions. */
-void leak_check_start(const struct leak_options *options);
+/* Once, at start-up, if this process is to be checked or heap-profiled. Without it there is no
+ * check at exit. Reads the suppressions. */
+void leak_check_start(void);
 
 /* Whether every block has a stack: gperftools' HeapLeakChecker::IsActive. */
 bool leak_check_is_exact(void);
