@@ -1,0 +1,181 @@
+#include "report/model/profile.h"
+
+#include "report/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FACT_PREFIX "#hprof "
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = checked_calloc(1, sizeof(*profile));
+    const char *empty = profile_intern(profile, "");
+    profile->default_type = profile->drop_frames = profile->keep_frames = empty;
+    profile->period_type = (struct value_type){empty, empty};
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    free(profile->types.items);
+    free(profile->mappings.items);
+    free(profile->functions.items);
+    free(profile->locations.items);
+    free(profile->samples.items);
+    free(profile->comments.items);
+    key_table_free(&profile->strings);
+    key_table_free(&profile->mapping_keys);
+    key_table_free(&profile->function_keys);
+    key_table_free(&profile->location_keys);
+    key_table_free(&profile->line_lists);
+    key_table_free(&profile->label_lists);
+    key_table_free(&profile->sample_keys);
+    arena_free(&profile->values);
+    free(profile);
+}
+
+const char *profile_intern(struct profile *profile, const char *text)
+{
+    return key_table_intern(&profile->strings, text ? text : "");
+}
+
+void profile_add_type(struct profile *profile, const char *name, const char *unit)
+{
+    struct value_type type = {profile_intern(profile, name), profile_intern(profile, unit)};
+    ARRAY_PUSH(&profile->types, type);
+}
+
+uint32_t profile_find_type(const struct profile *profile, const char *name)
+{
+    for (size_t i = 0; i < profile->types.count; i++)
+        if (strcmp(profile->types.items[i].name, name) == 0)
+            return i;
+    return NO_INDEX;
+}
+
+uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping)
+{
+    mapping.path = profile_intern(profile, mapping.path);
+    mapping.build_id = profile_intern(profile, mapping.build_id);
+    bool anonymous = !*mapping.path && !*mapping.build_id;
+    uint64_t key[] = {
+        (uintptr_t)mapping.path,       (uintptr_t)mapping.build_id,   mapping.file_offset,
+        mapping.limit - mapping.start, anonymous ? mapping.start : 0, mapping.has_lines,
+    };
+    uint32_t index = key_table_add(&profile->mapping_keys, key, sizeof(key));
+    if (index == profile->mappings.count)
+        ARRAY_PUSH(&profile->mappings, mapping);
+    return index;
+}
+
+uint32_t profile_add_function(struct profile *profile, struct function function)
+{
+    function.name = profile_intern(profile, function.name);
+    function.system_name = profile_intern(profile, function.system_name);
+    function.file = profile_intern(profile, function.file);
+    uint32_t index = key_table_add(&profile->function_keys, &function, sizeof(function));
+    if (index == profile->functions.count)
+        ARRAY_PUSH(&profile->functions, function);
+    return index;
+}
+
+static const struct line *intern_lines(struct profile *profile, const struct line *lines,
+                                       size_t count)
+{
+    return (const void *)key_table_intern_bytes(&profile->line_lists, lines,
+                                                count * sizeof(*lines));
+}
+
+uint32_t profile_add_location(struct profile *profile, struct location location)
+{
+    location.lines = intern_lines(profile, location.lines, location.line_count);
+    uint32_t index = key_table_add(&profile->location_keys, &location, sizeof(location));
+    if (index == profile->locations.count)
+        ARRAY_PUSH(&profile->locations, location);
+    return index;
+}
+
+void profile_set_lines(struct profile *profile, uint32_t location, const struct line *lines,
+                       size_t count)
+{
+    profile->locations.items[location].lines = intern_lines(profile, lines, count);
+    profile->locations.items[location].line_count = count;
+}
+
+/* Returns the list's number in `label_lists`. */
+static uint32_t intern_labels(struct profile *profile, const struct label *labels, size_t count)
+{
+    if (!count)
+        return key_table_add(&profile->label_lists, "", 0);
+    struct label *own = checked_calloc(count, sizeof(*own));
+    for (size_t i = 0; i < count; i++)
+        own[i] = (struct label){
+            .key = profile_intern(profile, labels[i].key),
+            .text = profile_intern(profile, labels[i].text),
+            .unit = profile_intern(profile, labels[i].unit),
+            .number = labels[i].number,
+        };
+    uint32_t list = key_table_add(&profile->label_lists, own, count * sizeof(*own));
+    free(own);
+    return list;
+}
+
+void profile_add_sample(struct profile *profile, struct sample sample)
+{
+    /* The key is the stack, then the number of the label list. It doubles as the stored stack. */
+    size_t key_bytes = (sample.depth + 1) * sizeof(uint32_t);
+    uint32_t *key = checked_realloc(NULL, 1, key_bytes);
+    if (sample.depth)
+        memcpy(key, sample.locations, sample.depth * sizeof(*key));
+    uint32_t label_list = intern_labels(profile, sample.labels, sample.label_count);
+    key[sample.depth] = label_list;
+    uint32_t index = key_table_add(&profile->sample_keys, key, key_bytes);
+    free(key);
+
+    if (index == profile->samples.count) {
+        struct sample own = sample;
+        own.locations = profile->sample_keys.keys.items[index].bytes;
+        own.labels = profile->label_lists.keys.items[label_list].bytes;
+        own.values = arena_allocate(&profile->values, profile->types.count * sizeof(int64_t));
+        ARRAY_PUSH(&profile->samples, own);
+    }
+    int64_t *sums = profile->samples.items[index].values;
+    for (size_t i = 0; i < profile->types.count; i++)
+        sums[i] = value_add(sums[i], sample.values[i]);
+}
+
+const struct label *sample_find_label(const struct sample *sample, const char *key)
+{
+    for (size_t i = 0; i < sample->label_count; i++)
+        if (strcmp(sample->labels[i].key, key) == 0)
+            return &sample->labels[i];
+    return NULL;
+}
+
+void profile_add_fact(struct profile *profile, const char *key, const char *value)
+{
+    char *comment = checked_format(FACT_PREFIX "%s=%s", key, value);
+    ARRAY_PUSH(&profile->comments, profile_intern(profile, comment));
+    free(comment);
+}
+
+const char *comment_fact(const char *comment, const char *key)
+{
+    if (!text_starts_with(comment, FACT_PREFIX))
+        return NULL;
+    const char *fact = comment + strlen(FACT_PREFIX);
+    return text_starts_with(fact, key) && fact[strlen(key)] == '=' ? fact + strlen(key) + 1 : NULL;
+}
+
+const char *profile_fact(const struct profile *profile, const char *key)
+{
+    ARRAY_EACH (comment, &profile->comments) {
+        const char *value = comment_fact(*comment, key);
+        if (value)
+            return value;
+    }
+    return NULL;
+}

@@ -1,0 +1,15 @@
+/* Small helpers for strings, and the escaping of text that came from users. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* What follows the last slash. */
+const char *path_base_name(const char *path);
+
+/* A copy that is one line of valid UTF-8 and cannot steer a terminal: control characters and
+ * invalid bytes become \xNN. The caller frees it. */
+char *text_printable(const char *text);
+void text_print(FILE *out, const char *text);
