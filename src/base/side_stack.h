@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { SIDE_STACK_BYTES = 256 * 1024 };
 
@@ -10,3 +11,7 @@ enum { SIDE_STACK_BYTES = 256 * 1024 };
  * Takes under 200 bytes of the caller's stack. False, with the function not called, only when
  * there is no memory for a stack. */
 bool side_stack_run(void (*function)(void *context), void *context);
+
+/* For the stack pointer of a stopped thread. If it lies on a side stack, gives that stack's top and
+ * the stack pointer that the thread came from, which may lie on a side stack again. */
+bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp);

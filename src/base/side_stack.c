@@ -1,0 +1,92 @@
+#include "base/side_stack.h"
+
+#include "base/arch/stack_switch.h"
+#include "base/os/os.h"
+#include "base/own_memory.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+/* The first few stay mapped. The others serve a burst of threads and are given back at once. */
+enum { KEPT_STACKS = 16, MAX_STACKS = 4096 };
+
+/* A slot that another thread held at a fork stays taken in the child, which costs nothing else. */
+static struct slot {
+    atomic_bool taken;
+    atomic_uintptr_t top;
+} slots[MAX_STACKS];
+
+static size_t mapped_bytes(void)
+{
+    return os_page_bytes() + SIDE_STACK_BYTES;
+}
+
+static uintptr_t map_stack(void)
+{
+    void *guard = own_memory_map(mapped_bytes());
+    if (!guard)
+        return 0;
+    OS_CALL(SYS_mprotect, guard, os_page_bytes(), PROT_NONE);
+    return (uintptr_t)guard + mapped_bytes();
+}
+
+static struct slot *take_slot(void)
+{
+    for (struct slot *slot = slots; slot < slots + MAX_STACKS; slot++) {
+        /* Pairs with give_back. */
+        if (!atomic_load_explicit(&slot->taken, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&slot->taken, true, memory_order_acquire))
+            return slot;
+    }
+    return NULL;
+}
+
+static void give_back(struct slot *slot)
+{
+    if (slot >= slots + KEPT_STACKS && slot->top)
+        own_memory_unmap((void *)(atomic_exchange(&slot->top, 0) - mapped_bytes()));
+    /* Pairs with take_slot. */
+    atomic_store_explicit(&slot->taken, false, memory_order_release);
+}
+
+static bool run_in_slot(void (*function)(void *context), void *context)
+{
+    struct slot *slot = take_slot();
+    if (!slot)
+        return false;
+    if (!slot->top)
+        slot->top = map_stack();
+    uintptr_t top = slot->top;
+    if (top)
+        arch_call_on_stack(context, function, top);
+    give_back(slot);
+    return top != 0;
+}
+
+bool side_stack_run(void (*function)(void *context), void *context)
+{
+    /* The kernel's masks: a sigset_t would take 128 bytes of the caller's stack. */
+    static const uint64_t all_signals = UINT64_MAX;
+    uint64_t mask = 0;
+    int saved_errno = errno;
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &mask, sizeof mask);
+    bool ran = run_in_slot(function, context);
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    errno = saved_errno;
+    return ran;
+}
+
+bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)
+{
+    for (struct slot *slot = slots; slot < slots + MAX_STACKS; slot++) {
+        uintptr_t end = slot->top;
+        if (sp < end && end - sp <= SIDE_STACK_BYTES) {
+            *top = end;
+            *caller_sp = ((const uintptr_t *)end)[-1];
+            return true;
+        }
+    }
+    return false;
+}
