@@ -1,0 +1,167 @@
+#include "sampler/heap/byte_sampler.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+
+#include <stdatomic.h>
+
+/* A probability, in units of 2^-64. */
+typedef uint64_t fraction;
+typedef unsigned __int128 wide;
+
+enum {
+    FRACTION_BITS = 64,
+    /* q^n is below 2^-64 once n is 45 intervals. */
+    MAX_POWERS = 47,
+    FIRST_ADAPTIVE_RATE = SAMPLE_RATE_EXACT + 1,
+    FIRST_FIXED_RATE = FIRST_ADAPTIVE_RATE + ADAPTIVE_STEPS,
+    ADAPTIVE_SAMPLES = ADAPTIVE_EXACT_SAMPLES + (ADAPTIVE_STEPS - 1) * ADAPTIVE_SAMPLES_PER_STEP,
+    FOLLOW_SCHEDULE = SAMPLE_RATE_LIMIT,
+};
+
+static struct rate {
+    uint64_t interval_bytes; /* 0 until the rate is used */
+    unsigned power_count;    /* higher powers are 0 */
+    fraction powers[MAX_POWERS];
+} rates[SAMPLE_RATE_LIMIT];
+
+static atomic_uint chosen_rate;
+static atomic_uint scheduled_samples;
+static _Thread_local uint64_t random_state;
+
+static fraction multiply(fraction a, fraction b)
+{
+    return (fraction)((wide)a * b >> FRACTION_BITS);
+}
+
+static void prepare_rate(struct rate *rate, uint64_t interval_bytes)
+{
+    if (rate->interval_bytes)
+        return;
+    rate->interval_bytes = interval_bytes;
+    for (fraction power = UINT64_MAX - UINT64_MAX / interval_bytes;
+         power && rate->power_count < MAX_POWERS; power = multiply(power, power))
+        rate->powers[rate->power_count++] = power;
+}
+
+static bool find_fixed_rate(uint64_t interval_bytes, uint32_t *found)
+{
+    for (uint32_t rate = FIRST_FIXED_RATE; rate < SAMPLE_RATE_LIMIT; rate++) {
+        prepare_rate(&rates[rate], interval_bytes);
+        if (rates[rate].interval_bytes == interval_bytes) {
+            *found = rate;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool byte_sampler_configure(uint64_t interval_bytes)
+{
+    uint32_t rate = SAMPLE_RATE_EXACT;
+    if (interval_bytes == SAMPLE_INTERVAL_ADAPTIVE) {
+        for (unsigned step = 0; step < ADAPTIVE_STEPS; step++)
+            prepare_rate(&rates[FIRST_ADAPTIVE_RATE + step], ADAPTIVE_FIRST_INTERVAL_BYTES << step);
+        atomic_store_explicit(&scheduled_samples, 0, memory_order_relaxed);
+        rate = FOLLOW_SCHEDULE;
+    } else if (interval_bytes > 1 &&
+               !find_fixed_rate(size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES), &rate)) {
+        return false;
+    }
+    /* Pairs with byte_sampler_rate_now, and publishes the rate's table. */
+    atomic_store_explicit(&chosen_rate, rate, memory_order_release);
+    return true;
+}
+
+uint32_t byte_sampler_rate_now(void)
+{
+    /* Pairs with byte_sampler_configure. */
+    uint32_t rate = atomic_load_explicit(&chosen_rate, memory_order_acquire);
+    if (rate != FOLLOW_SCHEDULE)
+        return rate;
+    size_t samples = atomic_load_explicit(&scheduled_samples, memory_order_relaxed);
+    if (samples < ADAPTIVE_EXACT_SAMPLES)
+        return SAMPLE_RATE_EXACT;
+    samples = size_min(samples, ADAPTIVE_SAMPLES) - ADAPTIVE_EXACT_SAMPLES;
+    return FIRST_ADAPTIVE_RATE + samples / ADAPTIVE_SAMPLES_PER_STEP;
+}
+
+void byte_sampler_count_sample(void)
+{
+    if (atomic_load_explicit(&scheduled_samples, memory_order_relaxed) < ADAPTIVE_SAMPLES)
+        atomic_fetch_add_explicit(&scheduled_samples, 1, memory_order_relaxed);
+}
+
+uint64_t byte_sampler_interval_bytes(uint32_t rate)
+{
+    return rate == SAMPLE_RATE_EXACT ? 1 : rates[rate].interval_bytes;
+}
+
+/* SplitMix64 (Steele, Lea and Flood, 2014). */
+static uint64_t split_mix(uint64_t *state)
+{
+    uint64_t value = *state += UINT64_C(0x9e3779b97f4a7c15);
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+void byte_sampler_seed(uint64_t seed)
+{
+    random_state = seed;
+}
+
+static fraction random_fraction(void)
+{
+    if (!random_state) {
+        /* The address tells apart threads that run together, the time those that reuse a stack. */
+        uint64_t place = (uintptr_t)&random_state;
+        random_state = split_mix(&place) ^ (uint64_t)os_clock_ns(CLOCK_MONOTONIC);
+    }
+    return split_mix(&random_state);
+}
+
+/* The largest n for which q^n exceeds a uniform number, found bit by bit. */
+static uint64_t draw_distance(const struct rate *rate)
+{
+    if (!rate->power_count)
+        return 0;
+    fraction uniform = random_fraction(), passed = UINT64_MAX;
+    uint64_t distance = 0;
+    for (unsigned bit = rate->power_count; bit-- > 0;) {
+        fraction further = multiply(passed, rate->powers[bit]);
+        /* A mask, because a branch here would be a coin toss. */
+        uint64_t take = -(uint64_t)(further > uniform);
+        passed ^= (passed ^ further) & take;
+        distance = distance << 1 | (take & 1);
+    }
+    return distance;
+}
+
+struct sample_point byte_sampler_next_point(void)
+{
+    uint32_t rate = byte_sampler_rate_now();
+    return (struct sample_point){.distance_bytes = draw_distance(&rates[rate]), .rate = rate};
+}
+
+/* q^bytes */
+static fraction chance_to_pass_over(const struct rate *rate, uint64_t bytes)
+{
+    if (bytes >> rate->power_count)
+        return 0;
+    fraction passed = UINT64_MAX;
+    for (; bytes; bytes &= bytes - 1)
+        passed = multiply(passed, rate->powers[__builtin_ctzll(bytes)]);
+    return passed;
+}
+
+struct sample_weight byte_sampler_weight(size_t size, uint32_t rate)
+{
+    uint64_t objects = WEIGHT_ONE;
+    fraction passed = chance_to_pass_over(&rates[rate], size_max(size, 1));
+    if (passed) {
+        fraction sampled = UINT64_MAX - passed;
+        objects = (uint64_t)((((wide)WEIGHT_ONE << FRACTION_BITS) + sampled / 2) / sampled);
+    }
+    return (struct sample_weight){.objects = objects, .bytes = objects * size};
+}

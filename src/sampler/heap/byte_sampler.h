@@ -1,0 +1,60 @@
+/* Chooses which allocations to sample, and says what each sample stands for.
+ *
+ * Every requested byte is picked on its own, with probability 1/I for an interval of I bytes, and
+ * a block is sampled if any of its bytes is picked. With q = 1 - 1/I:
+ *
+ *   P(the next n bytes are all passed over) = q^n
+ *   P(a block of s bytes is sampled)        = 1 - q^s = p        (an empty block counts as 1 byte)
+ *
+ * The first line makes the distance to the next picked byte geometric, and so memoryless: what
+ * happens to a block does not depend on the blocks before it, on its thread's age, or on any
+ * rhythm in the program. A sample stands for 1/p blocks and s/p bytes, so each block adds exactly
+ * 1 and s to the expected totals. That holds for any I chosen before the distance is drawn, which
+ * lets the interval change during a run. The variance of an estimate of B bytes is below B * I.
+ *
+ * Both q^n and its inverse come from a table of q^(2^k), in integers: the program's rounding mode
+ * and floating-point flags are neither used nor touched, and a block weighs exactly the same when
+ * it is freed as when it was sampled.
+ *
+ * Safe from any thread and in signal handlers, unless a function says otherwise. */
+#pragma once
+
+#include "malloc/observer.h"
+
+/* A rate is a small number that stands for one interval for the life of the process. */
+enum { SAMPLE_RATE_EXACT = 0, SAMPLE_RATE_LIMIT = 16 };
+
+#define SAMPLE_INTERVAL_ADAPTIVE 0
+#define SAMPLE_INTERVAL_MAX_BYTES (UINT64_C(1) << 40)
+
+/* The adaptive schedule: so many exact samples, then an interval that doubles step by step. */
+enum {
+    ADAPTIVE_EXACT_SAMPLES = 4096,
+    ADAPTIVE_SAMPLES_PER_STEP = 256,
+    ADAPTIVE_FIRST_INTERVAL_BYTES = 1024,
+    ADAPTIVE_STEPS = 10, /* the last is 512 KiB */
+};
+
+/* Weights are fixed-point numbers, so that rounding shifts one by at most 1 part in 8,192. */
+enum { WEIGHT_FRACTION_BITS = 12, WEIGHT_ONE = 1 << WEIGHT_FRACTION_BITS };
+
+struct sample_weight {
+    uint64_t objects, bytes;
+};
+
+/* Sets the interval, or SAMPLE_INTERVAL_ADAPTIVE, for the points drawn from now on. The adaptive
+ * schedule starts over. False if all rates are taken. One thread at a time; not in handlers. */
+bool byte_sampler_configure(uint64_t interval_bytes);
+
+/* Gives the calling thread another random sequence; 0 asks for an unpredictable one. */
+void byte_sampler_seed(uint64_t seed);
+
+struct sample_point byte_sampler_next_point(void);
+
+/* Advances the adaptive schedule. */
+void byte_sampler_count_sample(void);
+
+struct sample_weight byte_sampler_weight(size_t size, uint32_t rate);
+
+uint32_t byte_sampler_rate_now(void);
+uint64_t byte_sampler_interval_bytes(uint32_t rate);
