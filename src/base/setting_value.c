@@ -51,6 +51,15 @@ struct text text_trim(struct text text)
     return text;
 }
 
+uint32_t text_hash(const char *text)
+{
+    const uint32_t fnv_basis = 2166136261U, fnv_prime = 16777619U;
+    uint32_t hash = fnv_basis;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * fnv_prime;
+    return hash;
+}
+
 static bool starts_with(struct text text, const char *word)
 {
     for (size_t i = 0; word[i]; i++) {

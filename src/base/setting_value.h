@@ -25,6 +25,9 @@ static inline char ascii_upper(char letter)
 /* Without spaces, tabs and line ends at either end. */
 struct text text_trim(struct text text);
 
+/* FNV-1a: the same in every process. */
+uint32_t text_hash(const char *text);
+
 bool setting_value_choice(struct text text, const struct named_value *choices, int64_t *value);
 bool setting_value_flag(struct text text, bool *flag);
 bool setting_value_count(struct text text, int64_t *count);

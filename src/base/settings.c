@@ -65,12 +65,13 @@ static const struct setting table[] = {
      .reason = "set HEAP_CHECK_POINTER_SOURCE_ALIGNMENT=1 to find unaligned pointers"},
     {"HEAP_CHECK_RUN_UNDER_GDB", INERT, .reason = "a debugger does not turn the check off"},
     {"HEAP_CHECK_DUMP_DIRECTORY", INERT, .reason = "set HEAPPROFILE to get the leaks in a file"},
-    {"PPROF_PATH", INERT, .reason = "hprof names the functions itself"},
+    {"PPROF_PATH", TEXT, FIELD(leak_tool_path)},
 
     {"HPROF_PROGRAM", TEXT, FIELD(program)},
     {"HPROF_INTERVAL", SECONDS, FIELD(continuous_interval_ns)},
     {"HPROF_KEEP", COUNT, FIELD(continuous_files_kept), .min = 1},
     {"HPROF_LABELS", TEXT, FIELD(labels)},
+    {"HPROF_WARNED", INTERNAL, .offset = 0},
     {"HPROF_CPU_OWNER", INTERNAL, .offset = 0},
     {"HPROF_HEAP_OWNER", INTERNAL, .offset = 0},
 
@@ -164,7 +165,9 @@ static bool store(const struct setting *setting, struct text value, void *field)
     case RATE:
         return setting_value_decimal(value, field);
     case CHECK_MODE:
-        if (!setting_value_choice(value, check_modes, &number))
+        if (setting_value_flag(value, &flag))
+            number = flag ? HEAP_CHECK_NORMAL : HEAP_CHECK_OFF;
+        else if (!setting_value_choice(value, check_modes, &number))
             return false;
         *(enum heap_check_mode *)field = (enum heap_check_mode)number;
         return true;
@@ -310,17 +313,19 @@ static void copy_text(const char **field)
         *field = memcpy(copy, value.start, value.length);
 }
 
-bool settings_load(char *const *environment)
+uint32_t settings_load(char *const *environment)
 {
-    bool any_faults = false;
-    for (; environment && *environment; environment++)
-        any_faults |= !settings_parse(&settings, *environment, NULL, 0);
+    uint32_t faults = 0;
+    for (; environment && *environment; environment++) {
+        if (!settings_parse(&settings, *environment, NULL, 0))
+            faults += text_hash(*environment) | 1;
+    }
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         const char **field = (const char **)((char *)&settings + table[i].offset);
         if (table[i].kind == TEXT && *field)
             copy_text(field);
     }
-    return !any_faults;
+    return faults;
 }
 
 void settings_complain(char *const *environment)

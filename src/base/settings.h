@@ -43,6 +43,7 @@ struct settings {
 
     enum heap_check_mode heap_check;
     const char *leak_suppressions; /* a path */
+    const char *leak_tool_path;    /* the program that names the report's frames */
     int64_t leak_exit_status;
     int64_t leak_max_stacks;
     int64_t leak_max_pointer_offset_bytes; /* SETTING_UNSET: any */
@@ -77,8 +78,8 @@ bool settings_parse(struct settings *into, const char *entry, char *complaint, s
 struct settings settings_defaults(void);
 
 /* Fills `settings`. Text is copied, as programs overwrite their environment.
- * False if there is something to complain of. */
-bool settings_load(char *const *environment);
+ * Returns a hash of the entries that it could not use, or 0 if there are none. */
+uint32_t settings_load(char *const *environment);
 
 /* Prints one line for each entry that settings_load could not use. */
 void settings_complain(char *const *environment);
