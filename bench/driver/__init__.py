@@ -1,0 +1,1 @@
+"""The benchmark driver, which scripts/bench starts."""

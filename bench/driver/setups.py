@@ -1,0 +1,66 @@
+"""What gets compared: a preloaded library and its variables."""
+
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+class BenchError(Exception):
+    """A problem that the user can fix; its text says how."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    # A path, or a file name that the compiler's search path finds.
+    library: str
+    variables: dict[str, str] = field(default_factory=dict)
+    # Proof that a profiler or checker is on: files that the probe leaves, and text that it prints.
+    writes: tuple[str, ...] = ()
+    prints: str = ""
+    good_statuses: tuple[int, ...] = (0,)
+
+    def path(self) -> Path:
+        found = self.library
+        if "/" not in found:
+            query = ["gcc", f"-print-file-name={found}"]
+            found = subprocess.check_output(query, text=True).strip()
+        if not Path(found).is_file():
+            raise BenchError(f"{self.name}: there is no library {self.library}")
+        return Path(found).resolve()
+
+
+# Even libc is preloaded, because Debian's redis-server is linked with jemalloc.
+GLIBC = Setup("glibc", "libc.so.6")
+JEMALLOC = Setup("jemalloc", "libjemalloc.so.2")
+MIMALLOC = Setup("mimalloc", "libmimalloc.so.2")
+GPERFTOOLS = Setup("gperftools", "libtcmalloc_minimal.so.4")
+
+_BOTH_PROFILERS = {"HEAPPROFILE": "heap", "CPUPROFILE": "cpu.prof"}
+_BOTH_PROFILES = ("heap*.heap", "cpu.prof")
+
+JEMALLOC_PROFILING = Setup(
+    "jemalloc+heap",
+    JEMALLOC.library,
+    {"MALLOC_CONF": "prof:true,prof_final:true,prof_prefix:heap"},
+    writes=("heap*.heap",),
+)
+GPERFTOOLS_PROFILING = Setup(
+    "gperftools+both", "libtcmalloc_and_profiler.so.4", _BOTH_PROFILERS, writes=_BOTH_PROFILES
+)
+LEAK_SANITIZER = Setup("lsan", "liblsan.so.0", prints="LeakSanitizer", good_statuses=(0, 23))
+
+HPROF = "hprof"
+HPROF_PROFILING = "hprof+both"
+HPROF_CHECKING = "hprof+check"
+CONTROL = "control"
+
+
+def hprof_profiling(library: str) -> Setup:
+    variables = {**_BOTH_PROFILERS, "HEAPCHECK": "off"}
+    return Setup(HPROF_PROFILING, library, variables, writes=_BOTH_PROFILES)
+
+
+def hprof_checking(library: str) -> Setup:
+    variables = {"HEAPCHECK": "normal"}
+    return Setup(HPROF_CHECKING, library, variables, prints="hprof: leaked", good_statuses=(0, 1))

@@ -1,0 +1,73 @@
+"""What gets run. In a command, {build}, {programs} and {scale} are filled in."""
+
+from dataclasses import dataclass, field
+
+REDIS_SOCKET = "redis.sock"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    command: tuple[str, ...]
+    variables: dict[str, str] = field(default_factory=dict)
+    # Starts that make up one run, for a program too short to time once.
+    repeats: int = 1
+    # A server is driven by redis-benchmark, and its time is its CPU time: it waits for its client.
+    is_redis: bool = False
+    # It prints measurements of its own as JSON, in place of a checksum.
+    prints_figures: bool = False
+    max_runs: int | None = None
+
+
+def _own(program: str, *arguments: int) -> tuple[str, ...]:
+    return (f"{{build}}/bench/{program}", *map(str, arguments))
+
+
+STARTUP = Workload("startup", _own("trivial"), repeats=400)
+
+TIMED = [
+    Workload("batches", _own("batches", 1)),
+    Workload("batches-2-threads", _own("batches", 2)),
+    Workload("replace-cached", _own("replace", 1, 2000, 512, 40_000_000)),
+    Workload("replace-million", _own("replace", 1, 1_000_000, 256, 2_500_000)),
+    Workload("replace-64k", _own("replace", 2, 2000, 65536, 6_000_000)),
+    Workload("handoff", _own("handoff")),
+    Workload("inherit", _own("inherit")),
+    Workload("64-threads", _own("crowd")),
+    Workload("trees", _own("trees")),
+    Workload("containers", _own("containers")),
+    Workload("realloc", _own("grow")),
+    Workload("large", _own("large")),
+    Workload("phases", _own("phases")),
+    Workload("false-sharing", _own("false_sharing")),
+    STARTUP,
+    Workload(
+        "python3",
+        ("/usr/bin/python3", "-S", "{programs}/records.py"),
+        {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "1"},
+    ),
+    Workload("lua", ("lua5.4", "{programs}/objects.lua")),
+    Workload("perl", ("perl", "{programs}/logs.pl"), {"PERL_HASH_SEED": "1"}),
+    Workload(
+        "sqlite3",
+        ("sqlite3", "-bail", "-init", "/dev/null", ":memory:", ".parameter set @scale {scale}")
+        + ('.read "{programs}/orders.sql"',),
+    ),
+    Workload("clang++", ("clang++", "-std=c++17", "-O1", "-S", "-o-", "{programs}/templates.cc")),
+    Workload(
+        "redis",
+        ("redis-server", "--port", "0", "--unixsocket", REDIS_SOCKET, "--save", ""),
+        is_redis=True,
+    ),
+]
+
+IDLE = Workload("idle", _own("idle"), prints_figures=True, max_runs=1)
+COST_1M = Workload("cost-1m", _own("operation_cost", 1_000_000), prints_figures=True, max_runs=3)
+COST_10M = Workload("cost-10m", _own("operation_cost", 10_000_000), prints_figures=True, max_runs=3)
+LIVE_1M = Workload("live-1m", _own("live_heap", 1_000_000))
+LIVE_10M = Workload("live-10m", _own("live_heap", 10_000_000))
+
+
+def timed(*names: str) -> list[Workload]:
+    by_name = {workload.name: workload for workload in TIMED}
+    return [by_name[name] for name in names]
