@@ -83,7 +83,8 @@ class Runner:
         return self._preloads[setup.name]
 
     def _command(self, workload: Workload, setup: Setup) -> list[str]:
-        variables = {"LD_PRELOAD": self._preload(setup), **workload.variables, **setup.variables}
+        preload = str(self._preload(setup))
+        variables = {"LD_PRELOAD": preload, **workload.variables, **setup.variables}
         places = {"build": self.build, "programs": PROGRAMS, "scale": self.scale}
         repeats = max(1, int(workload.repeats * self.scale)) if workload.repeats > 1 else 1
         return [

@@ -23,7 +23,7 @@ def _own(program: str, *arguments: int) -> tuple[str, ...]:
     return (f"{{build}}/bench/{program}", *map(str, arguments))
 
 
-STARTUP = Workload("startup", _own("trivial"), repeats=400)
+STARTUP = Workload("startup", _own("trivial"), repeats=300)
 
 TIMED = [
     Workload("batches", _own("batches", 1)),
@@ -50,8 +50,9 @@ TIMED = [
     Workload("perl", ("perl", "{programs}/logs.pl"), {"PERL_HASH_SEED": "1"}),
     Workload(
         "sqlite3",
-        ("sqlite3", "-bail", "-init", "/dev/null", ":memory:", ".parameter set @scale {scale}")
-        + ('.read "{programs}/orders.sql"',),
+        # The pragma comes first because it drops the parameters.
+        ("sqlite3", "-bail", "-init", "/dev/null", ":memory:", "PRAGMA temp_store = MEMORY")
+        + (".parameter set @scale {scale}", '.read "{programs}/orders.sql"'),
     ),
     Workload("clang++", ("clang++", "-std=c++17", "-O1", "-S", "-o-", "{programs}/templates.cc")),
     Workload(

@@ -1,5 +1,4 @@
 -- Fills, indexes, joins and rewrites an in-memory database. @scale multiplies the rows.
-PRAGMA temp_store = MEMORY;
 CREATE TABLE orders(id INTEGER PRIMARY KEY, customer TEXT, cents INTEGER, note TEXT);
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000 * @scale)
 INSERT INTO orders

@@ -9,7 +9,7 @@ enum {
     THREADS = 64,
     CORES = 2,
     BLOCKS = 1000,
-    REPLACEMENTS = 700000,
+    REPLACEMENTS = 400000,
     TRADE_EVERY = 32,
     SHARED_BLOCKS = 4096,
     MAX_BYTES = 2 * KIB,

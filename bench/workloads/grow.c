@@ -23,7 +23,7 @@ enum growth { EXACT, BY_HALF };
 static void append(struct buffer *buffer, size_t piece_bytes, enum growth growth)
 {
     size_t length = buffer->length + piece_bytes;
-    if (length > buffer->capacity) {
+    if (!buffer->bytes || length > buffer->capacity) {
         buffer->capacity = growth == EXACT ? length : length + length / 2;
         buffer->bytes = allocated(realloc(buffer->bytes, buffer->capacity));
     }

@@ -2,7 +2,7 @@
  * several more phases. Memory stays low only if one size can reuse what another left. */
 #include "workload.h"
 
-enum { PHASES = 24, PHASE_BYTES = 64 * MIB, SURVIVOR_ONE_IN = 200, SURVIVOR_SLOTS = 20000 };
+enum { PHASES = 14, PHASE_BYTES = 64 * MIB, SURVIVOR_ONE_IN = 200, SURVIVOR_SLOTS = 20000 };
 
 static const size_t favoured_bytes[] = {48, 700, 128, 5000, 32, 300, 20000, 80, 1500, 200, 9000};
 enum { FAVOURED_COUNT = sizeof favoured_bytes / sizeof *favoured_bytes };
