@@ -24,7 +24,6 @@ struct setting {
 
 #define FIELD(field) .offset = offsetof(struct settings, field)
 
-static const char NO_MMAP[] = "each dump gives the total of memory from outside malloc instead";
 static const char NO_TUNING[] = "hprof's allocator has no such control";
 
 /* A test compares the names with docs/settings.md. */
@@ -46,9 +45,9 @@ static const struct setting table[] = {
     {"HEAPPROFILESIGNAL", SIGNAL, FIELD(heap_dump_signal)},
     {"HEAP_PROFILE_CLEANUP", FLAG, FIELD(heap_cleanup)},
     {"HEAPPROFILE_USE_PID", FLAG, FIELD(heap_use_pid)},
-    {"HEAP_PROFILE_MMAP", INERT, .reason = NO_MMAP},
-    {"HEAP_PROFILE_ONLY_MMAP", INERT, .reason = NO_MMAP},
-    {"HEAP_PROFILE_MMAP_LOG", INERT, .reason = NO_MMAP},
+    {"HEAP_PROFILE_MMAP", FLAG, FIELD(heap_mmap)},
+    {"HEAP_PROFILE_ONLY_MMAP", FLAG, FIELD(heap_only_mmap)},
+    {"HEAP_PROFILE_MMAP_LOG", FLAG, FIELD(heap_mmap_log)},
 
     {"HEAPCHECK", CHECK_MODE, FIELD(heap_check)},
     {"HEAP_CHECK_SUPPRESSIONS", TEXT, FIELD(leak_suppressions)},

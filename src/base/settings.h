@@ -40,6 +40,9 @@ struct settings {
     int64_t heap_dump_signal;
     bool heap_cleanup;
     bool heap_use_pid;
+    bool heap_mmap;
+    bool heap_only_mmap;
+    bool heap_mmap_log;
 
     enum heap_check_mode heap_check;
     const char *leak_suppressions; /* a path */
