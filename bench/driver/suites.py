@@ -33,6 +33,10 @@ class Suite:
     time_limit_s: int
 
 
+def _base(results: Results, preferred: str) -> list[str]:
+    return [preferred if preferred in results.setups else results.setups[0]]
+
+
 def _idle_share(results: Results, setup: str) -> Value:
     idle, full = (results.best(IDLE, setup, figure(f"{s}_bytes")) for s in ("idle", "full"))
     return idle.over(full)
@@ -95,35 +99,37 @@ def _report_allocators(results: Results) -> Report:
 
 
 def _report_profilers(results: Results) -> Report:
-    time = Ratios.of(results, cpu_s, [HPROF], "CPU time", show_seconds)
-    memory = Ratios.of(results, peak_bytes, [HPROF], "Peak RSS", show_megabytes)
+    base = _base(results, HPROF)
+    time = Ratios.of(results, cpu_s, base, "CPU time", show_seconds)
+    memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
     pairs = [
         (HPROF_PROFILING, HPROF),
         (setups.JEMALLOC_PROFILING.name, JEMALLOC.name),
         (setups.GPERFTOOLS_PROFILING.name, setups.GPERFTOOLS.name),
     ]
     rows = [
-        [on, *(show(time.mean(on).over(time.mean(base)), "{:.3f}") for base in (off, GLIBC.name))]
+        [on, *(show(time.mean(on).over(time.mean(name)), "{:.3f}") for name in (off, GLIBC.name))]
         for on, off in pairs
         if on in results.setups
     ]
     header = ["profiler", "over its allocator alone", "over glibc"]
     profiling = time.mean(HPROF_PROFILING)
     targets = [
-        Target("mean CPU time, profilers on over off", profiling, 1.02),
+        Target("mean CPU time, profilers on over off", profiling.over(time.mean(HPROF)), 1.02),
         Target("mean CPU time, profilers on over glibc", profiling.over(time.mean(GLIBC.name)), 1),
     ]
     return Report(time, memory, targets, [markdown("Mean CPU time of profiling", header, rows)])
 
 
 def _report_leaks(results: Results) -> Report:
-    base = [setups.LEAK_SANITIZER.name]
+    lsan = setups.LEAK_SANITIZER.name
+    base = _base(results, lsan)
     time = Ratios.of(results, elapsed_s, base, "Time", show_seconds)
     memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
     large, small = (results.best(w, HPROF_CHECKING, elapsed_s) for w in (LIVE_10M, LIVE_1M))
     targets = [
-        Target("mean time over LeakSanitizer", time.mean(HPROF_CHECKING), 0.80),
-        Target("mean peak RSS over LeakSanitizer", memory.mean(HPROF_CHECKING), 1),
+        Target("mean time over lsan", time.mean(HPROF_CHECKING).over(time.mean(lsan)), 0.80),
+        Target("mean peak RSS over lsan", memory.mean(HPROF_CHECKING).over(memory.mean(lsan)), 1),
         Target("time for ten times the heap", large.over(small), 10 * CACHE_MISS_ALLOWANCE),
     ]
     return Report(time, memory, targets)
