@@ -25,11 +25,12 @@ endif
 
 keep_allocations = ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-realloc',
                     '-fno-builtin-free']
+bench_threads = dependency('threads')
 bench_programs = []
 foreach name, source : bench_sources
   bench_programs += executable(name, source,
     c_args: keep_allocations, cpp_args: keep_allocations + ['-std=c++17'],
-    dependencies: dependency('threads'), build_by_default: false,
+    dependencies: bench_threads, build_by_default: false,
   )
 endforeach
 alias_target('workloads', bench_programs)
