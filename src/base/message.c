@@ -22,11 +22,20 @@ static struct file_identity stderr_identity;
 static char stderr_path[PATH_MAX];
 static atomic_int held = NO_DESCRIPTOR;
 
+static atomic_int diverted_thread;
+static int diversion;
+static struct file_identity diversion_identity;
+
 void message_start(void)
 {
     stderr_identity = descriptor_identity(STDERR_FILENO);
-    OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/2", stderr_path, sizeof stderr_path - 1);
     started = true;
+}
+
+void message_note_stderr_path(void)
+{
+    if (descriptor_is(STDERR_FILENO, stderr_identity))
+        OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/2", stderr_path, sizeof stderr_path - 1);
 }
 
 void message_hold_stderr(void)
@@ -35,8 +44,23 @@ void message_hold_stderr(void)
         held = descriptor_copy_high(STDERR_FILENO);
 }
 
-void message_release_stderr(void)
+bool message_divert(int descriptor)
 {
+    if (!atomic_compare_exchange_strong(&diverted_thread, &(int){0}, os_thread_id()))
+        return false;
+    diversion = descriptor;
+    diversion_identity = descriptor_identity(descriptor);
+    return true;
+}
+
+void message_end_diversion(void)
+{
+    diverted_thread = 0;
+}
+
+void message_after_fork_in_child(void)
+{
+    message_end_diversion();
     int descriptor = atomic_exchange(&held, NO_DESCRIPTOR);
     if (descriptor >= 0 && descriptor_is(descriptor, stderr_identity))
         descriptor_close(descriptor);
@@ -57,7 +81,9 @@ static void write_by_name(const char *text, size_t bytes)
 
 void message_write(const char *text, size_t bytes)
 {
-    if (!started || descriptor_is(STDERR_FILENO, stderr_identity))
+    if (diverted_thread == os_thread_id() && descriptor_is(diversion, diversion_identity))
+        descriptor_write(diversion, text, bytes);
+    else if (!started || descriptor_is(STDERR_FILENO, stderr_identity))
         descriptor_write(STDERR_FILENO, text, bytes);
     else if (descriptor_is(held, stderr_identity))
         descriptor_write(held, text, bytes);

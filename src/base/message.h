@@ -3,6 +3,7 @@
  * stack. These calls keep errno, do not allocate and raise no signal. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Prints "hprof: ", the text and a newline in one write. Control characters become '?', and a
@@ -17,8 +18,16 @@ const char *message_error_text(long error);
 
 /* Notes which file standard error is. Until then, messages go to descriptor 2. */
 void message_start(void);
+/* Notes its name too, so that a file or terminal can be reached after the program closes it. */
+void message_note_stderr_path(void);
 
 /* Holds the file open from now on, for exit handlers may close it. Any earlier, that would keep a
  * daemon's parent waiting for the end of a pipe. */
 void message_hold_stderr(void);
-void message_release_stderr(void);
+
+/* Sends the calling thread's messages to the descriptor instead, unless that is negative. False if
+ * another thread has done so. */
+bool message_divert(int descriptor);
+void message_end_diversion(void);
+
+void message_after_fork_in_child(void);

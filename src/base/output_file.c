@@ -13,12 +13,23 @@
 
 enum { MAX_LINKS = 16, TEMPORARY_NAME_TRIES = 100 };
 
+/* True once for each cause. */
+static bool is_news(int error)
+{
+    static atomic_bool reported[UCHAR_MAX + 1];
+    return !atomic_exchange(&reported[(unsigned char)-error], true);
+}
+
+static void complain(const char *path, int error)
+{
+    message_print("cannot write %s: %s; the program goes on without that profile", path,
+                  message_error_text(error));
+}
+
 static bool fail(const char *path, int error)
 {
-    static atomic_int last_error;
-    if (atomic_exchange(&last_error, error) != error)
-        message_print("cannot write %s: %s; the program goes on without that profile", path,
-                      message_error_text(error));
+    if (is_news(error))
+        complain(path, error);
     return false;
 }
 
@@ -129,16 +140,30 @@ bool output_file_commit(struct output_file *file)
     return fail(file->path, error);
 }
 
-bool output_file_check(const char *path)
+static int foreseen_error(const char *path)
 {
     int type = file_type(path);
     if (type == S_IFDIR)
-        return fail(path, -EISDIR);
+        return -EISDIR;
     if (type < 0 && type != -ENOENT)
-        return fail(path, type);
+        return type;
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
-    int error =
-        (int)OS_CALL(SYS_faccessat, AT_FDCWD, output_file_is_special(path) ? path : folder, W_OK);
-    return !error || fail(path, error);
+    return (int)OS_CALL(SYS_faccessat, AT_FDCWD, output_file_is_special(path) ? path : folder,
+                        W_OK);
+}
+
+bool output_file_check(const char *path)
+{
+    int error = foreseen_error(path);
+    if (error) {
+        is_news(error);
+        complain(path, error);
+    }
+    return !error;
+}
+
+void output_file_check_quietly(const char *path)
+{
+    is_news(foreseen_error(path));
 }

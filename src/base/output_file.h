@@ -29,8 +29,10 @@ void output_file_write(struct output_file *file, const void *data, size_t bytes)
 bool output_file_commit(struct output_file *file);
 void output_file_discard(struct output_file *file);
 
-/* Whether a file could be written there, judged without writing one. */
+/* Whether a file could be written there, judged without writing one. Always says why not. */
 bool output_file_check(const char *path);
+/* For a fault that a parent process has reported: neither this nor later writes repeat it. */
+void output_file_check_quietly(const char *path);
 
 /* Whether the path exists and is no regular file. */
 bool output_file_is_special(const char *path);

@@ -51,6 +51,13 @@ struct text text_trim(struct text text)
     return text;
 }
 
+struct text text_next_item(const char **list)
+{
+    struct text item = {*list, strcspn(*list, ",")};
+    *list += item.length + (item.start[item.length] == ',');
+    return text_trim(item);
+}
+
 uint32_t text_hash(const char *text)
 {
     const uint32_t fnv_basis = 2166136261U, fnv_prime = 16777619U;
@@ -154,6 +161,17 @@ bool setting_value_decimal(struct text text, double *number)
         return false;
     *number = parsed;
     return true;
+}
+
+bool setting_value_label(struct text text, struct text *key, struct text *value)
+{
+    const char *equals = memchr(text.start, '=', text.length);
+    if (!equals)
+        return false;
+    size_t key_length = (size_t)(equals - text.start);
+    *key = text_trim((struct text){text.start, key_length});
+    *value = text_trim(skip(text, key_length + 1));
+    return key->length && value->length;
 }
 
 static int64_t signal_named(struct text text)

@@ -25,6 +25,9 @@ static inline char ascii_upper(char letter)
 /* Without spaces, tabs and line ends at either end. */
 struct text text_trim(struct text text);
 
+/* The trimmed text up to the next comma, past which the list then moves. */
+struct text text_next_item(const char **list);
+
 /* FNV-1a: the same in every process. */
 uint32_t text_hash(const char *text);
 
@@ -34,5 +37,7 @@ bool setting_value_count(struct text text, int64_t *count);
 bool setting_value_size(struct text text, int64_t *bytes);
 bool setting_value_duration_ns(struct text text, int64_t *ns);
 bool setting_value_decimal(struct text text, double *number);
+/* KEY=VALUE, with neither empty. */
+bool setting_value_label(struct text text, struct text *key, struct text *value);
 /* A number, or a name with or without "SIG". */
 bool setting_value_signal(struct text text, int64_t *number);

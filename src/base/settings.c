@@ -12,7 +12,20 @@
 
 enum { MAX_NAME_BYTES = 64, COMPLAINT_BYTES = 512, MAX_EXIT_STATUS = 255, MAX_HZ = 10000 };
 
-enum kind { TEXT, FLAG, PRESENCE, COUNT, SIZE, SECONDS, RATE, SIGNAL, CHECK_MODE, INERT, INTERNAL };
+enum kind {
+    TEXT,
+    LABELS,
+    FLAG,
+    PRESENCE,
+    COUNT,
+    SIZE,
+    SECONDS,
+    RATE,
+    SIGNAL,
+    CHECK_MODE,
+    INERT,
+    INTERNAL
+};
 
 struct setting {
     const char *name;
@@ -69,7 +82,7 @@ static const struct setting table[] = {
     {"HPROF_PROGRAM", TEXT, FIELD(program)},
     {"HPROF_INTERVAL", SECONDS, FIELD(continuous_interval_ns)},
     {"HPROF_KEEP", COUNT, FIELD(continuous_files_kept), .min = 1},
-    {"HPROF_LABELS", TEXT, FIELD(labels)},
+    {"HPROF_LABELS", LABELS, FIELD(labels)},
     {"HPROF_WARNED", INTERNAL, .offset = 0},
     {"HPROF_CPU_OWNER", INTERNAL, .offset = 0},
     {"HPROF_HEAP_OWNER", INTERNAL, .offset = 0},
@@ -124,6 +137,7 @@ static const struct named_value check_modes[] = {
 };
 
 static const char *const expected[] = {
+    [LABELS] = "up to 16 pairs, such as service=shop,region=eu",
     [FLAG] = "1 or 0",
     [COUNT] = "a whole number",
     [SIZE] = "a size in bytes, such as 4096, 512k or 1M",
@@ -147,12 +161,27 @@ static bool parse_number(const struct setting *setting, struct text value, int64
     }
 }
 
+static bool are_labels(const char *list)
+{
+    size_t count = 0;
+    while (*list) {
+        struct text item = text_next_item(&list), key, value;
+        if (item.length &&
+            (!setting_value_label(item, &key, &value) || ++count > SETTINGS_MAX_LABELS))
+            return false;
+    }
+    return true;
+}
+
 static bool store(const struct setting *setting, struct text value, void *field)
 {
     int64_t number = 0;
     bool flag = true;
     switch (setting->kind) {
     case TEXT:
+    case LABELS:
+        if (setting->kind == LABELS && !are_labels(value.start))
+            return false;
         *(const char **)field = value.start;
         return true;
     case PRESENCE:
@@ -321,7 +350,7 @@ uint32_t settings_load(char *const *environment)
     }
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         const char **field = (const char **)((char *)&settings + table[i].offset);
-        if (table[i].kind == TEXT && *field)
+        if ((table[i].kind == TEXT || table[i].kind == LABELS) && *field)
             copy_text(field);
     }
     return faults;

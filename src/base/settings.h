@@ -12,6 +12,8 @@
 /* The value of a number that has no fixed default and was not given. */
 #define SETTING_UNSET INT64_C(-1)
 
+enum { SETTINGS_MAX_LABELS = 16 };
+
 enum heap_check_mode {
     HEAP_CHECK_UNSET, /* a scan at exit if the heap is profiled; the status stays the program's */
     HEAP_CHECK_OFF,

@@ -38,14 +38,19 @@ int descriptor_copy_high(int descriptor)
                         size_min(HIGH_DESCRIPTOR, last_quarter));
 }
 
-int descriptor_open(const char *path, int flags)
+int descriptor_move_high(int low)
 {
-    int low = (int)OS_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE);
     int high = low < 0 ? low : descriptor_copy_high(low);
     if (high < 0)
         return low;
     descriptor_close(low);
     return high;
+}
+
+int descriptor_open(const char *path, int flags)
+{
+    return descriptor_move_high(
+        (int)OS_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE));
 }
 
 void descriptor_close(int descriptor)

@@ -17,7 +17,10 @@ bool descriptor_is(int descriptor, struct file_identity identity);
 /* A close-on-exec copy, numbered far above what the program's next open expects. */
 int descriptor_copy_high(int descriptor);
 
-/* Opens close-on-exec with mode 0666, and moves the descriptor up if there is room. */
+/* Moves it up if there is room, and returns its number. An error passes through. */
+int descriptor_move_high(int descriptor);
+
+/* Opens close-on-exec with mode 0666, and moves the descriptor up. */
 int descriptor_open(const char *path, int flags);
 void descriptor_close(int descriptor);
 
