@@ -5,36 +5,13 @@
  * none is a cancellation point. While the profiler is off, dumps do nothing and return false. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "heapdump/dump_file.h"
 
-/* Lost blocks of one stack and one kind. */
-struct heap_leak {
-    uint32_t stack;
-    bool unsampled; /* the blocks have no stack */
-    bool indirect;
-    uint64_t blocks, bytes;
-    uint64_t kept_blocks, kept_bytes; /* direct leaks only */
-};
-
-struct heap_dump_request {
-    const char *reason;
-    /* The program ends here: the default sample type is alloc_space. */
-    bool is_final;
-    /* Continuous mode: the next dump counts allocations and the peak from this one. */
-    bool resets;
-    /* Adds the leaked_* sample types, even if there are no leaks. */
-    bool has_leak_scan;
-    const struct heap_leak *leaks;
-    size_t leak_count;
-    /* Optional: gets the file's name, in PATH_MAX bytes. */
-    char *written_path;
-};
-
-/* Starts to count from zero, with the intervals of the settings. Dumps are PREFIX.NNNN.heap.
- * False if the profiler already runs or cannot start. */
-bool heap_profiler_start(const char *prefix);
+/* Starts to count from zero, with the intervals of the settings. Dumps are PREFIX.NNNN.heap. The
+ * prefix is final: absolute, and with any process ID in it. Allocates nothing, so malloc_first_use
+ * may call it; stack capture and the profile writer are the caller's to start.
+ * False if the profiler already runs or, after a message, if it cannot start. */
+bool heap_profiler_start(const char *prefix, unsigned last_dump_number);
 /* Writes no dump. */
 void heap_profiler_stop(void);
 /* Anywhere. */
@@ -48,8 +25,16 @@ bool heap_profiler_dump(const struct heap_dump_request *request);
  * do the same, so this only helps programs that have stopped allocating. Anywhere. */
 void heap_profiler_tick(void);
 
-/* In the child of a fork, after malloc_thaw_in_child. Nothing is needed before the fork. */
-void heap_profiler_after_fork_in_child(void);
+/* Samples call the hook, at most once a kernel tick, on the program's stack and with no lock held.
+ * It may dump, and must keep errno. */
+void heap_profiler_on_tick(void (*hook)(void));
+
+/* An estimate, since the start or the fork. Anywhere. */
+uint64_t heap_profiler_allocated_bytes(void);
+
+/* In the child of a fork, after malloc_thaw_in_child. Nothing is needed before the fork. A running
+ * profiler counts allocations from zero and writes to the new prefix, or stops for NULL. */
+void heap_profiler_after_fork_in_child(const char *prefix);
 
 /* Samples at a fixed interval for heap_text_sampled alone, and writes no files. */
 bool heap_profiler_sample_in_memory(uint64_t interval_bytes);

@@ -1,5 +1,5 @@
 /* The allocator's observer: gives each sampled block a stack and a tag, and counts it while the
- * heap profiler runs. This header is the leak checker's view of it. */
+ * heap profiler runs. */
 #pragma once
 
 #include "base/compiler.h"
@@ -18,3 +18,10 @@ typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
  * capture must be ready, or become so later: until then blocks get whatever stack it gives.
  * Allocates nothing, so malloc_first_use may call it. Not for signal handlers. */
 void tracker_tag_every_block(bad_free_handler *on_bad_free);
+
+/* Samples blocks at this interval, or SAMPLE_INTERVAL_ADAPTIVE, into the ledger. These three are
+ * not for signal handlers. */
+void tracker_start_counting(uint64_t interval_bytes);
+void tracker_stop_counting(void);
+/* Restarts the adaptive schedule, and parts the child's random numbers from its parent's. */
+void tracker_after_fork_in_child(void);

@@ -44,16 +44,26 @@ static void prepare_rate(struct rate *rate, uint64_t interval_bytes)
         rate->powers[rate->power_count++] = power;
 }
 
-static bool find_fixed_rate(uint64_t interval_bytes, uint32_t *found)
+bool byte_sampler_find_rate(uint64_t interval_bytes, uint32_t *found)
 {
-    for (uint32_t rate = FIRST_FIXED_RATE; rate < SAMPLE_RATE_LIMIT; rate++) {
-        prepare_rate(&rates[rate], interval_bytes);
-        if (rates[rate].interval_bytes == interval_bytes) {
+    for (uint32_t rate = 0; rate < SAMPLE_RATE_LIMIT; rate++) {
+        if (rates[rate].interval_bytes == size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES)) {
             *found = rate;
             return true;
         }
     }
-    return false;
+    *found = SAMPLE_RATE_EXACT;
+    return interval_bytes == 1;
+}
+
+bool byte_sampler_add_rate(uint64_t interval_bytes, uint32_t *added)
+{
+    for (uint32_t rate = FIRST_FIXED_RATE; !byte_sampler_find_rate(interval_bytes, added); rate++) {
+        if (rate == SAMPLE_RATE_LIMIT)
+            return false;
+        prepare_rate(&rates[rate], size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES));
+    }
+    return true;
 }
 
 bool byte_sampler_configure(uint64_t interval_bytes)
@@ -64,8 +74,7 @@ bool byte_sampler_configure(uint64_t interval_bytes)
             prepare_rate(&rates[FIRST_ADAPTIVE_RATE + step], ADAPTIVE_FIRST_INTERVAL_BYTES << step);
         atomic_store_explicit(&scheduled_samples, 0, memory_order_relaxed);
         rate = FOLLOW_SCHEDULE;
-    } else if (interval_bytes > 1 &&
-               !find_fixed_rate(size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES), &rate)) {
+    } else if (!byte_sampler_add_rate(interval_bytes, &rate)) {
         return false;
     }
     /* Pairs with byte_sampler_rate_now, and publishes the rate's table. */

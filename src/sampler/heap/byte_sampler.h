@@ -46,6 +46,10 @@ struct sample_weight {
  * schedule starts over. False if all rates are taken. One thread at a time; not in handlers. */
 bool byte_sampler_configure(uint64_t interval_bytes);
 
+/* Gives an interval a rate without choosing it. The same rules apply. */
+bool byte_sampler_add_rate(uint64_t interval_bytes, uint32_t *added);
+bool byte_sampler_find_rate(uint64_t interval_bytes, uint32_t *found);
+
 /* Gives the calling thread another random sequence; 0 asks for an unpredictable one. */
 void byte_sampler_seed(uint64_t seed);
 

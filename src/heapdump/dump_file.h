@@ -1,0 +1,35 @@
+/* Writes the ledger to one file, as docs/profile-format.md describes. Safe in signal handlers, on a
+ * side stack. One thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Lost blocks of one stack and one kind. */
+struct heap_leak {
+    uint32_t stack;
+    bool unsampled; /* the blocks have no stack */
+    bool indirect;
+    uint64_t blocks, bytes;
+    uint64_t kept_blocks, kept_bytes; /* direct leaks only */
+};
+
+struct heap_dump_request {
+    const char *reason;
+    /* The program ends here: the default sample type is alloc_space. */
+    bool is_final;
+    /* Continuous mode: the next dump counts allocations and the peak from this one. */
+    bool resets;
+    /* Adds the leaked_* sample types, even if there are no leaks. */
+    bool has_leak_scan;
+    const struct heap_leak *leaks;
+    size_t leak_count;
+    /* Optional: gets the file's name, in PATH_MAX bytes. */
+    char *written_path;
+};
+
+/* `start_ns` is when the counting of allocations began, on CLOCK_REALTIME. A failure prints its
+ * own message. */
+bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
+                     const struct heap_dump_request *request);

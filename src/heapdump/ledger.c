@@ -1,0 +1,299 @@
+#include "heapdump/ledger.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/own_memory.h"
+#include "heapdump/tag.h"
+
+#include <stdatomic.h>
+
+#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+#define ADD(variable, value) atomic_fetch_add_explicit(&(variable), value, memory_order_relaxed)
+
+enum {
+    NO_ACCOUNT,
+    OVERFLOW_ACCOUNT,
+    FIRST_ACCOUNT,
+    ACCOUNT_LIMIT = FIRST_ACCOUNT + LEDGER_MAX_STACKS,
+    LAST_GENERATION = (1 << TAG_GENERATION_BITS) - 1,
+    WHOLE_BITS = 64 - WEIGHT_FRACTION_BITS,
+};
+
+/* A writer that a signal handler jumped out of never leaves. */
+#define WRITER_PATIENCE_NS NS_PER_SECOND
+
+typedef _Atomic uint64_t counter;
+
+struct account {
+    _Alignas(CACHE_LINE_BYTES) counter alloc_objects;
+    counter alloc_bytes;
+    counter live_objects, live_bytes;
+    counter bytes_at_peak, peak_version;
+    atomic_uint alloc_bytes_wraps;
+    _Atomic stack_id stack;
+};
+
+/* Most ids are callers that never allocate, so accounts are dense and ids point to them. */
+static struct books {
+    struct account accounts[ACCOUNT_LIMIT];
+    atomic_uint account_of_stack[STACK_ID_LIMIT];
+} * books;
+
+static atomic_uint accounts_used;
+static atomic_uint open_generation;
+static uint32_t last_generation;
+
+/* All that every sample writes, on one cache line. */
+static struct {
+    _Alignas(CACHE_LINE_BYTES) counter allocated;
+    counter freed, samples;
+    counter peak, peak_version;
+    atomic_int writers;
+} totals;
+
+static size_t account_count(void)
+{
+    /* Pairs with map_books, and makes `books` visible. */
+    return size_min(atomic_load_explicit(&accounts_used, memory_order_acquire), ACCOUNT_LIMIT);
+}
+
+static bool map_books(void)
+{
+    books = own_memory_map(sizeof *books);
+    if (!books)
+        return false;
+    STORE(books->accounts[OVERFLOW_ACCOUNT].stack, STACK_OVERFLOW_ID);
+    STORE(books->account_of_stack[STACK_OVERFLOW_ID], OVERFLOW_ACCOUNT);
+    /* Pairs with account_count. */
+    atomic_store_explicit(&accounts_used, FIRST_ACCOUNT, memory_order_release);
+    return true;
+}
+
+static void await_writers(void)
+{
+    int64_t deadline_ns = os_clock_ns(CLOCK_MONOTONIC) + WRITER_PATIENCE_NS;
+    /* Pairs with enter and leave. */
+    while (atomic_load(&totals.writers) > 0 && os_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        OS_CALL(SYS_sched_yield);
+    STORE(totals.writers, 0);
+}
+
+static void reset_allocations(struct account *account)
+{
+    STORE(account->alloc_objects, 0);
+    STORE(account->alloc_bytes, 0);
+    STORE(account->alloc_bytes_wraps, 0);
+}
+
+static void reset_peak(void)
+{
+    STORE(totals.peak, ledger_read_totals().live);
+    ADD(totals.peak_version, 1);
+}
+
+bool ledger_open(void)
+{
+    if (!books && !map_books())
+        return false;
+    await_writers();
+    for (size_t index = OVERFLOW_ACCOUNT; index < account_count(); index++) {
+        struct account *account = &books->accounts[index];
+        reset_allocations(account);
+        STORE(account->live_objects, 0);
+        STORE(account->live_bytes, 0);
+    }
+    STORE(totals.allocated, 0);
+    STORE(totals.freed, 0);
+    STORE(totals.samples, 0);
+    reset_peak();
+    last_generation = last_generation % LAST_GENERATION + 1;
+    /* Pairs with enter. */
+    atomic_store(&open_generation, last_generation);
+    return true;
+}
+
+void ledger_close(void)
+{
+    /* Pairs with enter: a writer either sees this, or is seen by await_writers. */
+    atomic_store(&open_generation, LEDGER_CLOSED);
+}
+
+static void leave(void)
+{
+    /* Pairs with await_writers. */
+    atomic_fetch_sub_explicit(&totals.writers, 1, memory_order_release);
+}
+
+/* Keeps the next run from starting under a writer. */
+static bool enter(uint32_t generation)
+{
+    if (generation == LEDGER_CLOSED)
+        return false;
+    /* Both pair with ledger_close, await_writers and ledger_open. */
+    atomic_fetch_add(&totals.writers, 1);
+    if (atomic_load(&open_generation) == generation)
+        return true;
+    leave();
+    return false;
+}
+
+static struct account *find_or_open_account(stack_id stack)
+{
+    atomic_uint *slot = &books->account_of_stack[stack];
+    unsigned index = LOAD(*slot);
+    if (index != NO_ACCOUNT)
+        return &books->accounts[index];
+    unsigned fresh = LOAD(accounts_used) < ACCOUNT_LIMIT ? ADD(accounts_used, 1) : ACCOUNT_LIMIT;
+    if (fresh < ACCOUNT_LIMIT)
+        STORE(books->accounts[fresh].stack, stack);
+    else
+        fresh = OVERFLOW_ACCOUNT;
+    /* The loser of a race leaves an empty account behind, which no walk shows. */
+    if (atomic_compare_exchange_strong_explicit(slot, &index, fresh, memory_order_relaxed,
+                                                memory_order_relaxed))
+        index = fresh;
+    return &books->accounts[index];
+}
+
+static void save_bytes_at_peak(struct account *account)
+{
+    uint64_t seen = LOAD(account->peak_version), version = LOAD(totals.peak_version);
+    if (seen >= version)
+        return;
+    uint64_t saved = LOAD(account->bytes_at_peak), live = LOAD(account->live_bytes);
+    /* Exchanges, so that a thread that slept here cannot overwrite what a later one saved. They
+     * pair with each other: `live` is read before any thread that finds the version seen goes on.
+     */
+    if (atomic_compare_exchange_strong(&account->peak_version, &seen, version))
+        atomic_compare_exchange_strong(&account->bytes_at_peak, &saved, live);
+}
+
+/* Other threads' frees may overtake a stale sum of allocations. */
+static uint64_t live_weight(uint64_t allocated, uint64_t freed)
+{
+    return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
+}
+
+static void raise_peak(uint64_t live)
+{
+    uint64_t peak = LOAD(totals.peak);
+    while (live > peak) {
+        if (atomic_compare_exchange_weak_explicit(&totals.peak, &peak, live, memory_order_relaxed,
+                                                  memory_order_relaxed)) {
+            ADD(totals.peak_version, 1);
+            return;
+        }
+    }
+}
+
+uint32_t ledger_add(stack_id stack, struct sample_weight weight)
+{
+    uint32_t generation = LOAD(open_generation);
+    if (!enter(generation))
+        return LEDGER_CLOSED;
+    struct account *account = find_or_open_account(stack);
+    save_bytes_at_peak(account);
+    ADD(account->alloc_objects, weight.objects);
+    if (ADD(account->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes)
+        ADD(account->alloc_bytes_wraps, 1);
+    ADD(account->live_objects, weight.objects);
+    ADD(account->live_bytes, weight.bytes);
+    ADD(totals.samples, 1);
+    uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
+    raise_peak(live_weight(allocated, LOAD(totals.freed)));
+    leave();
+    return generation;
+}
+
+bool ledger_remove(stack_id stack, struct sample_weight weight, uint32_t generation)
+{
+    if (!enter(generation))
+        return false;
+    struct account *account = &books->accounts[LOAD(books->account_of_stack[stack])];
+    /* Generations come round again, so a very old block may pass for one of this run. */
+    bool counted =
+        LOAD(account->live_objects) >= weight.objects && LOAD(account->live_bytes) >= weight.bytes;
+    if (counted) {
+        save_bytes_at_peak(account);
+        ADD(account->live_objects, -weight.objects);
+        ADD(account->live_bytes, -weight.bytes);
+        ADD(totals.freed, weight.bytes);
+    }
+    leave();
+    return counted;
+}
+
+struct ledger_totals ledger_read_totals(void)
+{
+    /* Pairs with nothing: it orders the loads, so that a delay between them cannot inflate `live`.
+     */
+    uint64_t allocated = atomic_load_explicit(&totals.allocated, memory_order_acquire);
+    uint64_t freed = LOAD(totals.freed);
+    return (struct ledger_totals){allocated, freed, live_weight(allocated, freed)};
+}
+
+uint64_t ledger_sample_count(void)
+{
+    return LOAD(totals.samples);
+}
+
+int64_t ledger_round(uint64_t weight, stack_id stack)
+{
+    /* Multiples of the golden ratio spread evenly. */
+    uint64_t threshold = stack * UINT64_C(0x9e3779b97f4a7c15) >> WHOLE_BITS;
+    return (int64_t)(weight >> WEIGHT_FRACTION_BITS) + (weight % WEIGHT_ONE > threshold);
+}
+
+static struct ledger_row read_row(struct account *account, bool resets)
+{
+    /* Live values first: a block that is in use has then been counted as allocated too. */
+    struct sample_weight live = {LOAD(account->live_objects), LOAD(account->live_bytes)};
+    bool changed_since_peak = LOAD(account->peak_version) >= LOAD(totals.peak_version);
+    uint64_t at_peak = changed_since_peak ? LOAD(account->bytes_at_peak) : live.bytes;
+    uint64_t objects = LOAD(account->alloc_objects), bytes = LOAD(account->alloc_bytes);
+    uint32_t wraps = LOAD(account->alloc_bytes_wraps);
+    /* Idle accounts are not written, so that a child goes on sharing their pages. */
+    if (resets && objects) {
+        objects = atomic_exchange_explicit(&account->alloc_objects, 0, memory_order_relaxed);
+        bytes = atomic_exchange_explicit(&account->alloc_bytes, 0, memory_order_relaxed);
+        wraps = atomic_exchange_explicit(&account->alloc_bytes_wraps, 0, memory_order_relaxed);
+    }
+    stack_id stack = LOAD(account->stack);
+    return (struct ledger_row){
+        .stack = stack,
+        .alloc_objects = ledger_round(objects, stack),
+        .alloc_bytes = (int64_t)((uint64_t)wraps << WHOLE_BITS) + ledger_round(bytes, stack),
+        .inuse_objects = ledger_round(live.objects, stack),
+        .inuse_bytes = ledger_round(live.bytes, stack),
+        .peak_bytes = ledger_round(at_peak, stack),
+        .live = live,
+    };
+}
+
+static void walk(ledger_visitor *visit, void *context, bool resets)
+{
+    for (size_t index = OVERFLOW_ACCOUNT, count = account_count(); index < count; index++) {
+        struct ledger_row row = read_row(&books->accounts[index], resets);
+        if (visit && (row.alloc_objects || row.inuse_objects || row.inuse_bytes || row.peak_bytes))
+            visit(&row, context);
+    }
+}
+
+void ledger_each(ledger_visitor *visit, void *context)
+{
+    walk(visit, context, false);
+}
+
+void ledger_each_and_reset(ledger_visitor *visit, void *context)
+{
+    STORE(totals.samples, 0);
+    walk(visit, context, true);
+    reset_peak();
+}
+
+void ledger_after_fork_in_child(void)
+{
+    STORE(totals.writers, 0);
+    ledger_each_and_reset(NULL, NULL);
+}

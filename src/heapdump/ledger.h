@@ -1,0 +1,58 @@
+/* The heap profile's counters: for each stack, what it allocated, what is live, and what was live
+ * at the peak. A run of the ledger lasts from ledger_open to ledger_close, and has a generation
+ * that tells its blocks from those of earlier runs.
+ *
+ * The peak costs O(1) a sample. A new peak only advances a version number. A stack that is about to
+ * change, and has not seen that version, first saves its live bytes: they are what it held at the
+ * peak. A stack that has not changed since holds them still.
+ *
+ * Lock-free: safe from any thread, in signal handlers and across fork, unless a function says
+ * otherwise. Samples that race with a new peak may count on either side of it. */
+#pragma once
+
+#include "sampler/heap/byte_sampler.h"
+#include "sampler/stack/table.h"
+
+/* Further stacks are counted together, as STACK_OVERFLOW_ID. */
+enum { LEDGER_MAX_STACKS = 1 << 19, LEDGER_CLOSED = 0 };
+
+/* Starts a run from zero; the ledger must be closed. False when out of memory. One thread at a
+ * time, and not in signal handlers. */
+bool ledger_open(void);
+void ledger_close(void);
+
+/* Returns the generation that counted the block, or LEDGER_CLOSED. */
+uint32_t ledger_add(stack_id stack, struct sample_weight weight);
+/* Ignores, with false, what another run counted. */
+bool ledger_remove(stack_id stack, struct sample_weight weight, uint32_t generation);
+
+/* Weights, not bytes. The two sums wrap around, so only their differences mean anything. */
+struct ledger_totals {
+    uint64_t allocated, freed, live;
+};
+
+struct ledger_totals ledger_read_totals(void);
+
+/* Since the run began or was last reset. */
+uint64_t ledger_sample_count(void);
+
+struct ledger_row {
+    stack_id stack;
+    int64_t alloc_objects, alloc_bytes, inuse_objects, inuse_bytes, peak_bytes;
+    struct sample_weight live; /* the in-use values before rounding */
+};
+
+typedef void ledger_visitor(const struct ledger_row *row, void *context);
+
+/* Visits the stacks that have anything to show. */
+void ledger_each(ledger_visitor *visit, void *context);
+/* The same, and starts allocations and the peak afresh: each sample shows in exactly one such
+ * walk. Live blocks stay. One thread at a time. */
+void ledger_each_and_reset(ledger_visitor *visit, void *context);
+
+/* Resets, as above. */
+void ledger_after_fork_in_child(void);
+
+/* Rounds a weight up as often, over all stacks, as its fraction says, so that totals are unbiased.
+ * One stack always rounds one way, so that its values do not flicker from dump to dump. */
+int64_t ledger_round(uint64_t weight, stack_id stack);
