@@ -254,7 +254,7 @@ static struct ledger_row read_row(struct account *account, bool resets)
     uint64_t objects = LOAD(account->alloc_objects), bytes = LOAD(account->alloc_bytes);
     uint32_t wraps = LOAD(account->alloc_bytes_wraps);
     /* Idle accounts are not written, so that a child goes on sharing their pages. */
-    if (resets && objects) {
+    if (resets && (objects || bytes || wraps)) {
         objects = atomic_exchange_explicit(&account->alloc_objects, 0, memory_order_relaxed);
         bytes = atomic_exchange_explicit(&account->alloc_bytes, 0, memory_order_relaxed);
         wraps = atomic_exchange_explicit(&account->alloc_bytes_wraps, 0, memory_order_relaxed);
@@ -275,7 +275,8 @@ static void walk(ledger_visitor *visit, void *context, bool resets)
 {
     for (size_t index = OVERFLOW_ACCOUNT, count = account_count(); index < count; index++) {
         struct ledger_row row = read_row(&books->accounts[index], resets);
-        if (visit && (row.alloc_objects || row.inuse_objects || row.inuse_bytes || row.peak_bytes))
+        if (visit && (row.alloc_objects | row.alloc_bytes | row.inuse_objects | row.inuse_bytes |
+                      row.peak_bytes))
             visit(&row, context);
     }
 }
