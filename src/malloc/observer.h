@@ -56,6 +56,13 @@ void malloc_first_use(void);
 void malloc_pause_sampling(void);
 void malloc_resume_sampling(void);
 
+/* Makes the calling thread draw a new point at its next allocation. */
+void malloc_redraw_sample_point(void);
+
+/* Clears, then sets, bits in the tag of the live sampled block that holds the address, and gives
+ * the tag as it was. False if there is no such block. */
+bool malloc_change_tag(const void *address, block_tag set, block_tag clear, block_tag *old);
+
 /* Sees every allocation and every free. With none installed, the fast paths pay nothing. */
 struct malloc_listener {
     void (*allocated)(const void *block, size_t size);

@@ -1,0 +1,22 @@
+/* What the allocator asks of the kernel's memory manager. Safe anywhere; keeps errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Like os_map. The size is a whole number of pages, and the alignment a power of two. */
+void *os_map_aligned(size_t bytes, size_t alignment);
+
+/* Resizes a mapping without copying, moving it if need be. NULL leaves it as it was. */
+void *os_remap(void *start, size_t old_bytes, size_t new_bytes);
+
+/* Drops the pages, which then read as zero. Fails if the program has locked one of them. */
+bool os_purge(uintptr_t start, size_t bytes);
+
+/* Says whether later faults in the range should bring in huge pages. */
+void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted);
+
+bool os_address_space_is_limited(void);
+
+size_t os_resident_bytes(uintptr_t start, size_t bytes);

@@ -1,0 +1,85 @@
+#include "malloc/allocate.h"
+
+#include "malloc/guard.h"
+#include "malloc/large.h"
+#include "malloc/libc_heap.h"
+#include "malloc/threads/thread.h"
+
+#include <errno.h>
+#include <string.h>
+
+static void *take_small(struct heap *heap, size_t bin)
+{
+    if (UNLIKELY(!heap))
+        return uncached_take(bin);
+    void *block = cache_try_pop(heap, bin);
+    return LIKELY(block) ? block : cache_refill(heap, bin);
+}
+
+ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
+                         struct sample_decision decision)
+{
+    bool clears =
+        request->use == USE_ZEROED || (decision.observer && decision.observer->clears_blocks);
+    size_t class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES
+                       ? size_class_of(bytes)
+                       : size_class_aligned(bytes, request->alignment);
+    void *block;
+    if (class < CLASS_COUNT) {
+        if (!(block = take_small(heap, decision.observer ? class + CLASS_COUNT : class)))
+            return NULL;
+        if (clears)
+            memset(block, 0, request->size);
+    } else {
+        struct span *span =
+            large_take(heap, bytes, request->alignment, clears ? USE_ZEROED : request->use);
+        if (!span)
+            return NULL;
+        span->large.requested_bytes = request->size;
+        block = (void *)span->start;
+    }
+    if (decision.observer)
+        sampling_record(decision, page_map_known_span((uintptr_t)block), block, request->size,
+                        &request->site);
+    return block;
+}
+
+static NOINLINE void *take_after_releasing(struct heap *heap, const struct request *request,
+                                           struct sample_decision decision)
+{
+    malloc_release_memory();
+    void *block = take(heap, request, request->size, decision);
+    if (!block)
+        errno = ENOMEM;
+    return block;
+}
+
+void *allocate_counted(struct heap *heap, const struct request *request,
+                       struct sample_decision decision)
+{
+    void *block = take(heap, request, request->size + request->headroom_bytes, decision);
+    if (UNLIKELY(!block) && !(block = take_after_releasing(heap, request, decision)))
+        return NULL;
+    sampling_tell_allocated(block, request->size);
+    return block;
+}
+
+/* A signal handler has interrupted the allocator and calls it again, most often by way of exit.
+ * That is the program's fault, but it would get away with it on libc, and must not hang here. */
+static NOINLINE void *allocate_reentered(const struct request *request)
+{
+    void *block = libc_heap_allocate(request->size, request->alignment);
+    return block && request->use == USE_ZEROED ? memset(block, 0, request->size) : block;
+}
+
+void *allocate(const struct request *request)
+{
+    if (UNLIKELY((request->size | request->alignment) >= MAX_REQUEST_BYTES)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    if (UNLIKELY(guard_state.held))
+        return allocate_reentered(request);
+    struct heap *heap = thread_heap();
+    return allocate_counted(heap, request, sampling_count(heap, request->size));
+}

@@ -1,0 +1,40 @@
+/* Tells what a pointer that the program passes is. Any thread. */
+#pragma once
+
+#include "malloc/sampling.h"
+
+enum block_kind { BLOCK_PLAIN, BLOCK_SAMPLED, BLOCK_FROM_LIBC, BLOCK_FREED, BLOCK_INVALID };
+
+struct block_identity {
+    enum block_kind kind;
+    struct span *span; /* of a plain or sampled block */
+    uint64_t *note;    /* of a sampled block, or a freed one that was */
+};
+
+enum block_kind block_identify_stray(const void *pointer, const struct span *span);
+
+/* Any pointer into a page of plain blocks passes for one. */
+ALWAYS_INLINE struct block_identity block_identify(const void *pointer)
+{
+    uintptr_t address = (uintptr_t)pointer;
+    struct span *span = page_map_find(address);
+    if (span && span->kind == SPAN_PAGE) {
+        if (!bin_is_sampled(span->bin))
+            return (struct block_identity){BLOCK_PLAIN, span, NULL};
+        size_t index = span_block_index(span, address);
+        if (index >= span->blocks || address != span->start + index * span->block_bytes)
+            return (struct block_identity){BLOCK_INVALID, NULL, NULL};
+        uint64_t *note = &span_notes(span)[index];
+        return (struct block_identity){*note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_FREED, span, note};
+    }
+    if (span && span->kind == SPAN_LARGE && span->start == address)
+        return (struct block_identity){span->large.note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_PLAIN,
+                                       span, &span->large.note};
+    return (struct block_identity){block_identify_stray(pointer, span), NULL, NULL};
+}
+
+/* A sampled block offers only what was asked for, since the leak scan reads no further. */
+size_t block_usable_size(void *block, struct block_identity identity);
+
+/* Reports a freed or invalid block. Returns only if an observer took the report. */
+void block_refuse(void *block, struct block_identity identity, const struct call_site *site);

@@ -1,0 +1,133 @@
+#include "malloc/control.h"
+
+#include "base/os/memory.h"
+#include "malloc/allocate.h"
+#include "malloc/guard.h"
+#include "malloc/pages/mapped_block.h"
+#include "malloc/pages/purge.h"
+#include "malloc/pages/region.h"
+#include "malloc/records.h"
+#include "malloc/threads/spares.h"
+
+/* Counters that were read at different moments may cross. */
+static size_t minus(size_t a, size_t b)
+{
+    return a - size_min(a, b);
+}
+
+READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
+{
+    size_t small_bytes = 0, cached_bytes = 0, page_bytes = 0, spare_bytes = 0;
+    for (const struct heap *heap = registry_first(); heap; heap = heap->next) {
+        for (size_t bin = 0; bin < BIN_COUNT; bin++)
+            small_bytes += heap->bins[bin].taken_blocks * bin_block_bytes(bin);
+        cached_bytes += cache_bytes(heap);
+        page_bytes += heap->page_bytes;
+        spare_bytes += heap->spare_bytes;
+    }
+    struct mapped_block_totals mapped = mapped_block_totals();
+    size_t taken_bytes = page_heap_taken_bytes(), retained_bytes = purge_retained_bytes();
+    struct malloc_stats stats = {
+        .live_bytes =
+            minus(small_bytes, cached_bytes) + minus(taken_bytes, page_bytes + spare_bytes),
+        .cached_bytes = cached_bytes,
+        .page_bytes = minus(page_bytes, small_bytes),
+        .retained_bytes = retained_bytes + spare_bytes,
+        .released_bytes = minus(region_mapped_bytes() + mapped.bytes + mapped.spare_bytes,
+                                taken_bytes + retained_bytes),
+        .huge_bytes = mapped.bytes,
+        .huge_blocks = mapped.blocks,
+    };
+    stats.mapped_bytes = stats.live_bytes + stats.cached_bytes + stats.page_bytes +
+                         stats.retained_bytes + stats.released_bytes;
+    return stats;
+}
+
+static void add_resident(uintptr_t start, uintptr_t end, void *total)
+{
+    *(size_t *)total += os_resident_bytes(start, end - start);
+}
+
+size_t malloc_resident_bytes(void)
+{
+    size_t total = 0;
+    page_heap_each_mapping(add_resident, &total);
+    return total;
+}
+
+size_t malloc_thread_cache_bytes(void)
+{
+    return current_heap == &no_heap ? 0 : cache_bytes(current_heap);
+}
+
+void malloc_flush_thread_cache(void)
+{
+    if (current_heap != &no_heap)
+        cache_flush_all(current_heap);
+}
+
+size_t malloc_release_memory(void)
+{
+    malloc_flush_thread_cache();
+    for (struct heap *heap = registry_first(); heap; heap = heap->next)
+        spares_release(heap);
+    return page_heap_release();
+}
+
+void malloc_set_retention(enum malloc_retention retention)
+{
+    page_heap_set_retention(retention);
+}
+
+size_t malloc_rounded_size(size_t size, size_t alignment)
+{
+    if ((size | alignment) >= MAX_REQUEST_BYTES)
+        return 0;
+    size_t class = size_class_aligned(size, size_max(alignment, MIN_ALIGNMENT));
+    return class < CLASS_COUNT ? size_class_bytes[class] : page_heap_block_bytes(size);
+}
+
+bool malloc_owns(const void *pointer)
+{
+    const struct span *span = page_map_find((uintptr_t)pointer);
+    return span && (span->kind == SPAN_PAGE ||
+                    (span->kind == SPAN_LARGE && span->start == (uintptr_t)pointer));
+}
+
+bool malloc_is_interrupted(void)
+{
+    return guard_state.held;
+}
+
+void malloc_freeze(void)
+{
+    guard_state.held++;
+    if (!guard_state.freezes) {
+        lock_acquire(registry_lock());
+        for (struct heap *heap = registry_first(); heap; heap = heap->next)
+            lock_acquire(&heap->lock);
+        lock_acquire(page_heap_lock());
+        lock_acquire(records_lock());
+    }
+    guard_state.freezes++;
+    guard_state.held--;
+}
+
+void malloc_thaw(void)
+{
+    guard_state.held++;
+    if (!--guard_state.freezes) {
+        lock_release(records_lock());
+        lock_release(page_heap_lock());
+        for (struct heap *heap = registry_first(); heap; heap = heap->next)
+            lock_release(&heap->lock);
+        lock_release(registry_lock());
+    }
+    guard_state.held--;
+}
+
+void malloc_thaw_in_child(void)
+{
+    registry_orphan_others();
+    malloc_thaw();
+}

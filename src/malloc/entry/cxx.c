@@ -1,0 +1,220 @@
+/* C++'s operators new and delete, under their Itanium ABI names.
+ *
+ * The standard defines most forms in terms of a simpler one, which a program may replace. So each
+ * takes the fast path only while the forms under it are still ours. Whatever needs to throw, catch
+ * or call a new_handler is left to the C++ runtime's own operator, which comes back through malloc.
+ */
+#include "malloc/allocate.h"
+#include "malloc/check.h"
+#include "malloc/release.h"
+
+#include <dlfcn.h>
+
+#define NEW _Znwm
+#define NEW_ARRAY _Znam
+#define NEW_ALIGNED _ZnwmSt11align_val_t
+#define NEW_ARRAY_ALIGNED _ZnamSt11align_val_t
+#define DELETE _ZdlPv
+#define DELETE_ARRAY _ZdaPv
+#define DELETE_ALIGNED _ZdlPvSt11align_val_t
+#define DELETE_ARRAY_ALIGNED _ZdaPvSt11align_val_t
+
+#define QUOTE(name) #name
+#define NAME_OF(form) QUOTE(form)
+
+/* Declares a replaceable form, and own_FORM for our definition of it. */
+#define REPLACEABLE(result, form, ...) \
+    EXPORT result form(__VA_ARGS__);   \
+    static result own_##form(__VA_ARGS__) __attribute__((alias(NAME_OF(form))))
+
+REPLACEABLE(void *, NEW, size_t);
+REPLACEABLE(void *, NEW_ARRAY, size_t);
+REPLACEABLE(void *, NEW_ALIGNED, size_t, size_t);
+REPLACEABLE(void *, NEW_ARRAY_ALIGNED, size_t, size_t);
+REPLACEABLE(void, DELETE, void *);
+REPLACEABLE(void, DELETE_ARRAY, void *);
+REPLACEABLE(void, DELETE_ALIGNED, void *, size_t);
+REPLACEABLE(void, DELETE_ARRAY_ALIGNED, void *, size_t);
+
+/* The empty statement keeps the compiler from assuming that an alias equals its target. */
+ALWAYS_INLINE bool same_function(const void *bound, const void *own)
+{
+    __asm__("" : "+r"(bound));
+    return LIKELY(bound == own);
+}
+
+#define IS_OURS(form) same_function(form, own_##form)
+
+/* A runtime that a plugin brought in is not in the global scope. */
+static void *runtime_operator(const char *name)
+{
+    static const char *const RUNTIMES[] = {"libstdc++.so.6", "libc++abi.so.1", "libc++.so.1"};
+    malloc_pause_sampling();
+    void *found = dlsym(RTLD_NEXT, name);
+    for (size_t i = 0; !found && i < COUNT_OF(RUNTIMES); i++) {
+        void *runtime = dlopen(RUNTIMES[i], RTLD_LAZY | RTLD_NOLOAD);
+        found = runtime ? dlsym(runtime, name) : NULL;
+    }
+    malloc_resume_sampling();
+    return found;
+}
+
+/* Every form of new can be called as this: a form ignores the arguments that it lacks, and none
+ * reads its nothrow tag. */
+typedef void *any_new(size_t size, size_t alignment);
+
+struct new_form {
+    const char *name;
+    bool is_nothrow;
+    any_new *_Atomic in_runtime;
+};
+
+static void *ask_runtime(size_t size, size_t alignment, struct new_form *form)
+{
+    any_new *function = atomic_load_explicit(&form->in_runtime, memory_order_relaxed);
+    if (!function) {
+        function = runtime_operator(form->name);
+        atomic_store_explicit(&form->in_runtime, function, memory_order_relaxed);
+    }
+    return function ? function(size, alignment) : NULL;
+}
+
+static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *form)
+{
+    void *block =
+        allocate(&(struct request){.size = size, .alignment = alignment, .site = CALL_SITE()});
+    if (!block && !(block = ask_runtime(size, alignment, form)) && !form->is_nothrow)
+        malloc_fail(
+            "operator new is out of memory, and there is no C++ runtime to throw bad_alloc");
+    return block;
+}
+
+ALWAYS_INLINE void *new_block(size_t size, size_t alignment, struct new_form *form)
+{
+    void *block = allocate_aligned_fast(size, alignment);
+    return LIKELY(block) ? block : new_slow(size, alignment, form);
+}
+
+static struct new_form plain_form = {.name = NAME_OF(NEW)};
+static struct new_form aligned_form = {.name = NAME_OF(NEW_ALIGNED)};
+
+HOT_ENTRY void *NEW(size_t size)
+{
+    return new_block(size, 1, &plain_form);
+}
+
+HOT_ENTRY void *NEW_ARRAY(size_t size)
+{
+    return IS_OURS(NEW) ? new_block(size, 1, &plain_form) : NEW(size);
+}
+
+void *NEW_ALIGNED(size_t size, size_t alignment)
+{
+    return new_block(size, alignment, &aligned_form);
+}
+
+void *NEW_ARRAY_ALIGNED(size_t size, size_t alignment)
+{
+    return NEW_ALIGNED(size, alignment);
+}
+
+/* Defines a nothrow form over a throwing one. Without a runtime nothing can throw. */
+#define NOTHROW_BODY(is_ours, alignment, throwing_call)                   \
+    static struct new_form form = {.name = __func__, .is_nothrow = true}; \
+    if (is_ours)                                                          \
+        return new_block(size, alignment, &form);                         \
+    void *block = ask_runtime(size, alignment, &form);                    \
+    return atomic_load_explicit(&form.in_runtime, memory_order_relaxed) ? block : (throwing_call)
+
+EXPORT void *_ZnwmRKSt9nothrow_t(size_t size)
+{
+    NOTHROW_BODY(IS_OURS(NEW), 1, NEW(size));
+}
+
+EXPORT void *_ZnamRKSt9nothrow_t(size_t size)
+{
+    NOTHROW_BODY(IS_OURS(NEW_ARRAY) && IS_OURS(NEW), 1, NEW_ARRAY(size));
+}
+
+EXPORT void *_ZnwmSt11align_val_tRKSt9nothrow_t(size_t size, size_t alignment)
+{
+    NOTHROW_BODY(IS_OURS(NEW_ALIGNED), alignment, NEW_ALIGNED(size, alignment));
+}
+
+EXPORT void *_ZnamSt11align_val_tRKSt9nothrow_t(size_t size, size_t alignment)
+{
+    NOTHROW_BODY(IS_OURS(NEW_ARRAY_ALIGNED) && IS_OURS(NEW_ALIGNED), alignment,
+                 NEW_ARRAY_ALIGNED(size, alignment));
+}
+
+HOT_ENTRY void DELETE(void *block)
+{
+    release(block);
+}
+
+ALWAYS_INLINE void delete_plain(void *block)
+{
+    if (IS_OURS(DELETE))
+        release(block);
+    else
+        DELETE(block);
+}
+
+HOT_ENTRY void DELETE_ARRAY(void *block)
+{
+    delete_plain(block);
+}
+
+void DELETE_ALIGNED(void *block, size_t alignment)
+{
+    (void)alignment;
+    release(block);
+}
+
+void DELETE_ARRAY_ALIGNED(void *block, size_t alignment)
+{
+    DELETE_ALIGNED(block, alignment);
+}
+
+/* The sized and nothrow forms leave their last arguments undeclared where they need none. */
+EXPORT HOT_ENTRY void _ZdlPvm(void *block)
+{
+    delete_plain(block);
+}
+
+EXPORT void _ZdlPvRKSt9nothrow_t(void *block)
+{
+    DELETE(block);
+}
+
+EXPORT void _ZdaPvm(void *block)
+{
+    DELETE_ARRAY(block);
+}
+
+EXPORT void _ZdaPvRKSt9nothrow_t(void *block)
+{
+    DELETE_ARRAY(block);
+}
+
+EXPORT void _ZdlPvmSt11align_val_t(void *block, size_t size, size_t alignment)
+{
+    (void)size;
+    DELETE_ALIGNED(block, alignment);
+}
+
+EXPORT void _ZdlPvSt11align_val_tRKSt9nothrow_t(void *block, size_t alignment)
+{
+    DELETE_ALIGNED(block, alignment);
+}
+
+EXPORT void _ZdaPvmSt11align_val_t(void *block, size_t size, size_t alignment)
+{
+    (void)size;
+    DELETE_ARRAY_ALIGNED(block, alignment);
+}
+
+EXPORT void _ZdaPvSt11align_val_tRKSt9nothrow_t(void *block, size_t alignment)
+{
+    DELETE_ARRAY_ALIGNED(block, alignment);
+}

@@ -1,0 +1,3 @@
+#include "malloc/guard.h"
+
+__thread struct guard_state guard_state;

@@ -1,0 +1,44 @@
+/* The allocator's locks. They nest in this order: registry, heaps, page heap, records.
+ *
+ * A thread that has frozen the allocator holds them all, and passes through. */
+#pragma once
+
+#include "base/compiler.h"
+#include "base/lock.h"
+
+#include <stdint.h>
+
+struct guard_state {
+    uint16_t held;
+    uint16_t freezes;
+};
+
+extern HIDDEN __thread struct guard_state guard_state;
+
+/* The fences keep the count true for a signal handler on this thread. */
+static inline void guard_acquire(struct lock *lock)
+{
+    guard_state.held++;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(!guard_state.freezes))
+        lock_acquire(lock);
+}
+
+static inline bool guard_try(struct lock *lock)
+{
+    if (!guard_state.freezes && !lock_try(lock))
+        return false;
+    guard_state.held++;
+    return true;
+}
+
+static inline void guard_release(struct lock *lock)
+{
+    if (LIKELY(!guard_state.freezes))
+        lock_release(lock);
+    atomic_signal_fence(memory_order_seq_cst);
+    guard_state.held--;
+}
+
+/* For statistics, which read what locks guard and accept a stale value. */
+#define READS_UNLOCKED __attribute__((no_sanitize("thread")))

@@ -1,0 +1,64 @@
+#include "malloc/libc_heap.h"
+
+#include "malloc/check.h"
+#include "malloc/observer.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/lib-names.h>
+#include <malloc.h>
+#include <stdatomic.h>
+
+/* RTLD_NEXT allocates nothing, but misses libc if this library was loaded after it. */
+static void *libc_function(void *_Atomic *known, const char *name)
+{
+    void *function = atomic_load_explicit(known, memory_order_relaxed);
+    if (function)
+        return function;
+    int saved_errno = errno;
+    malloc_pause_sampling();
+    function = dlsym(RTLD_NEXT, name);
+    if (!function)
+        function = dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), name);
+    malloc_resume_sampling();
+    if (!function)
+        malloc_fail("a pointer is not from this malloc, and libc's own cannot be reached");
+    atomic_store_explicit(known, function, memory_order_relaxed);
+    errno = saved_errno;
+    return function;
+}
+
+bool libc_heap_is_used(void)
+{
+    static void *_Atomic known;
+    static atomic_bool is_used;
+    if (!atomic_load_explicit(&is_used, memory_order_relaxed)) {
+        struct mallinfo2 (*read_info)(void) = libc_function(&known, "mallinfo2");
+        struct mallinfo2 info = read_info();
+        if (!info.arena && !info.hblks)
+            return false;
+        atomic_store_explicit(&is_used, true, memory_order_relaxed);
+    }
+    return true;
+}
+
+void *libc_heap_allocate(size_t size, size_t alignment)
+{
+    static void *_Atomic known;
+    void *(*allocate)(size_t, size_t) = libc_function(&known, "__libc_memalign");
+    return allocate(alignment, size);
+}
+
+void libc_heap_free(void *block)
+{
+    static void *_Atomic known;
+    void (*release)(void *) = libc_function(&known, "__libc_free");
+    release(block);
+}
+
+size_t libc_heap_usable_size(void *block)
+{
+    static void *_Atomic known;
+    size_t (*usable_size)(void *) = libc_function(&known, "malloc_usable_size");
+    return usable_size(block);
+}

@@ -1,0 +1,121 @@
+#include "malloc/pages/mapped_block.h"
+
+#include "base/os/memory.h"
+#include "base/os/os.h"
+#include "malloc/guard.h"
+#include "malloc/pages/page_map.h"
+#include "malloc/pages/region.h"
+#include "malloc/records.h"
+
+static struct span *in_use, *spare;
+static struct mapped_block_totals totals;
+
+/* A whole number of chunks lets the kernel align the mapping for huge pages when it moves it. */
+static size_t mapping_bytes(size_t bytes)
+{
+    return align_up(bytes, CHUNK_BYTES);
+}
+
+static bool remap(struct span *span, size_t bytes)
+{
+    void *start = page_map_prepare() ? os_remap((void *)span->start, span->bytes, bytes) : NULL;
+    if (!start)
+        return false;
+    page_map_cover((uintptr_t)start, 1);
+    span->start = (uintptr_t)start;
+    span->bytes = bytes;
+    return true;
+}
+
+static struct span *reuse_spare(size_t bytes)
+{
+    struct span *span = spare;
+    span->large.dirty_bytes = size_min(span->bytes, bytes);
+    /* Keeping some excess saves faulting it in again for the next, bigger block. */
+    bool fits = bytes <= span->bytes && bytes >= span->bytes / 2;
+    if (!fits && !remap(span, bytes))
+        return NULL;
+    spare = NULL;
+    totals.spare_bytes = 0;
+    return span;
+}
+
+static struct span *map_new(size_t bytes, size_t alignment, bool zeroed)
+{
+    struct span *span = page_map_prepare() ? records_take_span() : NULL;
+    if (!span)
+        return NULL;
+    uintptr_t start = (uintptr_t)os_map_aligned(bytes, size_max(alignment, CHUNK_BYTES));
+    if (!start) {
+        records_give_span(span);
+        return NULL;
+    }
+    page_map_cover(start, 1);
+    /* One setting for all of it: mremap cannot move a range that has two. */
+    if (!zeroed)
+        os_set_huge_pages(start, bytes, true);
+    *span = (struct span){.start = start, .bytes = bytes, .region = NO_REGION};
+    return span;
+}
+
+struct span *mapped_block_take(size_t bytes, size_t alignment, bool zeroed)
+{
+    bytes = mapping_bytes(bytes);
+    struct span *span =
+        spare && !zeroed && alignment <= os_page_bytes() ? reuse_spare(bytes) : NULL;
+    if (!span)
+        span = map_new(bytes, alignment, zeroed);
+    if (!span)
+        return NULL;
+    span_ring_append(&in_use, span);
+    totals.blocks++;
+    totals.bytes += span->bytes;
+    return span;
+}
+
+bool mapped_block_resize(struct span *span, size_t bytes)
+{
+    page_map_set(span->start, 1, NULL, 0);
+    totals.bytes -= span->bytes;
+    bool resized = remap(span, mapping_bytes(bytes));
+    totals.bytes += span->bytes;
+    page_map_set(span->start, 1, span, 0);
+    return resized;
+}
+
+void mapped_block_give(struct span *span)
+{
+    mapped_block_drop_spare();
+    page_map_set(span->start, 1, NULL, 0);
+    span_ring_remove(&in_use, span);
+    totals.blocks--;
+    totals.bytes -= span->bytes;
+    totals.spare_bytes = span->bytes;
+    spare = span;
+}
+
+void mapped_block_drop_spare(void)
+{
+    struct span *span = spare;
+    if (!span)
+        return;
+    spare = NULL;
+    totals.spare_bytes = 0;
+    os_unmap((void *)span->start, span->bytes);
+    records_give_span(span);
+}
+
+READS_UNLOCKED struct mapped_block_totals mapped_block_totals(void)
+{
+    return totals;
+}
+
+READS_UNLOCKED void mapped_block_each_mapping(address_range_visitor *visit, void *context)
+{
+    const struct span *span = spare;
+    if (span)
+        visit(span->start, span->start + span->bytes, context);
+    span = in_use;
+    for (size_t left = totals.blocks; span && left; left--, span = span->next)
+        visit(span->start, span->start + span->bytes, context);
+}

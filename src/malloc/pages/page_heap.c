@@ -1,0 +1,260 @@
+#include "malloc/pages/page_heap.h"
+
+#include "malloc/check.h"
+#include "malloc/guard.h"
+#include "malloc/pages/huge_pages.h"
+#include "malloc/pages/mapped_block.h"
+#include "malloc/pages/page_map.h"
+#include "malloc/pages/purge.h"
+#include "malloc/pages/retention.h"
+#include "malloc/records.h"
+
+/* Bigger blocks get a mapping of their own. So do smaller ones that would otherwise be copied again
+ * as they grow, or be cleared though they may never be touched. */
+#define REGION_MAX_BLOCK_BYTES (64 * MIB)
+#define REGION_MAX_SPECIAL_BYTES (32 * MIB)
+
+static struct {
+    _Alignas(CACHE_LINE_BYTES) struct lock lock;
+    size_t taken_bytes; /* from regions */
+} state;
+
+struct run {
+    struct region *region;
+    size_t first;
+};
+
+static size_t units_for(size_t bytes)
+{
+    return size_max(1, align_up(bytes, UNIT_BYTES) / UNIT_BYTES);
+}
+
+/* The lowest fit, among resident units if they have one. */
+static struct run find_run(size_t units)
+{
+    for (int resident = 1; resident >= 0; resident--) {
+        for (size_t index = 0; index < region_count(); index++) {
+            struct region *region = region_at(index);
+            size_t first = run_set_find(resident ? &region->dirty : &region->free, units);
+            if (first < RUN_SET_UNITS)
+                return (struct run){region, first};
+        }
+    }
+    return (struct run){region_map(units), 0};
+}
+
+/* Returns how many of the units were not resident. */
+static size_t claim(struct run run, size_t units, bool zeroed)
+{
+    CHECK(run_set_has_all(&run.region->free, run.first, units));
+    if (!run_set_has_all(&run.region->dirty, run.first, units))
+        huge_pages_before_use(run.region, run.first, units, zeroed);
+    run_set_remove(&run.region->free, run.first, units);
+    state.taken_bytes += units * UNIT_BYTES;
+    return units - run_set_remove(&run.region->dirty, run.first, units);
+}
+
+static void unclaim(struct region *region, size_t first, size_t units)
+{
+    run_set_add(&region->free, first, units);
+    run_set_add(&region->dirty, first, units);
+    state.taken_bytes -= units * UNIT_BYTES;
+}
+
+static struct span *take_from_region(size_t units, size_t alignment, bool zeroed,
+                                     size_t *fresh_bytes)
+{
+    size_t alignment_units = units_for(alignment);
+    struct run run = find_run(units + alignment_units - 1);
+    struct span *span = run.region ? records_take_span() : NULL;
+    if (!span)
+        return NULL;
+    span->start = align_up(region_address(run.region, run.first), alignment);
+    span->bytes = units * UNIT_BYTES;
+    span->region = run.region->index;
+    span->kind = SPAN_SPARE;
+    run.first = region_unit(run.region, span->start);
+    size_t dirty_end = run_set_previous(&run.region->dirty, run.first, run.first + units, true);
+    span->large.dirty_bytes = (dirty_end - run.first) * UNIT_BYTES;
+    *fresh_bytes += claim(run, units, zeroed) * UNIT_BYTES;
+    return span;
+}
+
+static void purge_and_note(size_t retained_bytes)
+{
+    size_t before = purge_retained_bytes();
+    purge_down_to(retained_bytes, &state.lock);
+    size_t after = purge_retained_bytes();
+    retention_note_purge(before - size_min(before, after), after - size_min(after, retained_bytes));
+}
+
+static void keep_to_budget(void)
+{
+    size_t budget_bytes = retention_budget_bytes(page_heap_taken_bytes());
+    /* Going well below the budget makes purges few and big. */
+    if (purge_retained_bytes() > budget_bytes)
+        purge_and_note(budget_bytes - budget_bytes / 4);
+}
+
+struct span *page_heap_take_pages(size_t units, size_t count)
+{
+    struct span *spans = NULL, **end = &spans;
+    size_t fresh_bytes = 0;
+    guard_acquire(&state.lock);
+    while (count-- && (*end = take_from_region(units, UNIT_BYTES, false, &fresh_bytes)))
+        end = &(*end)->next;
+    *end = NULL;
+    retention_note_use(fresh_bytes, purge_retained_bytes());
+    guard_release(&state.lock);
+    return spans;
+}
+
+size_t page_heap_block_bytes(size_t bytes)
+{
+    return bytes > REGION_MAX_BLOCK_BYTES ? align_up(bytes, CHUNK_BYTES)
+                                          : units_for(bytes) * UNIT_BYTES;
+}
+
+struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use)
+{
+    size_t region_max_bytes = use == USE_PLAIN ? REGION_MAX_BLOCK_BYTES : REGION_MAX_SPECIAL_BYTES;
+    size_t fresh_bytes = 0;
+    struct span *span;
+    guard_acquire(&state.lock);
+    if (size_max(bytes, alignment) <= region_max_bytes) {
+        span = take_from_region(units_for(bytes), alignment, use == USE_ZEROED, &fresh_bytes);
+    } else {
+        span = mapped_block_take(size_max(bytes, 1), alignment, use == USE_ZEROED);
+        if (span && use != USE_ZEROED)
+            fresh_bytes = bytes - size_min(bytes, span->large.dirty_bytes);
+    }
+    retention_note_use(fresh_bytes, purge_retained_bytes());
+    guard_release(&state.lock);
+    return span;
+}
+
+static bool resize_in_region(struct span *span, size_t units)
+{
+    struct region *region = region_at(span->region);
+    size_t first = region_unit(region, span->start), old_units = span_units(span);
+    if (units > old_units) {
+        struct run next = {region, first + old_units};
+        if (first + units > region->units ||
+            !run_set_has_all(&region->free, next.first, units - old_units))
+            return false;
+        size_t fresh_units = claim(next, units - old_units, false);
+        retention_note_use(fresh_units * UNIT_BYTES, purge_retained_bytes());
+    } else if (units < old_units) {
+        /* It may have been a page once, entered at every unit. */
+        page_map_set(region_address(region, first + units), old_units - units, NULL, 0);
+        unclaim(region, first + units, old_units - units);
+    }
+    span->bytes = units * UNIT_BYTES;
+    return true;
+}
+
+bool page_heap_resize(struct span *span, size_t bytes)
+{
+    guard_acquire(&state.lock);
+    bool resized = span->region == NO_REGION ? mapped_block_resize(span, bytes)
+                                             : bytes <= REGION_MAX_BLOCK_BYTES &&
+                                                   resize_in_region(span, units_for(bytes));
+    keep_to_budget();
+    guard_release(&state.lock);
+    return resized;
+}
+
+static void give_to_region(struct span *span)
+{
+    for (uintptr_t unit = span->start;
+         unit < span->start + span->bytes && page_map_known_span(unit); unit += UNIT_BYTES)
+        page_map_set(unit, 1, NULL, 0);
+    struct region *region = region_at(span->region);
+    unclaim(region, region_unit(region, span->start), span_units(span));
+    records_give_span(span);
+}
+
+void page_heap_give(struct span *spans)
+{
+    guard_acquire(&state.lock);
+    while (spans) {
+        struct span *span = spans;
+        spans = span->next;
+        CHECK(span->kind == SPAN_SPARE);
+        give_to_region(span);
+    }
+    keep_to_budget();
+    guard_release(&state.lock);
+}
+
+void page_heap_give_block(struct span *span)
+{
+    guard_acquire(&state.lock);
+    if (span->region == NO_REGION)
+        mapped_block_give(span);
+    else
+        give_to_region(span);
+    keep_to_budget();
+    guard_release(&state.lock);
+}
+
+void page_heap_decay(int64_t now_ns)
+{
+    if (!retention_decay_is_due(now_ns))
+        return;
+    guard_acquire(&state.lock);
+    size_t retained_bytes = purge_retained_bytes();
+    size_t kept_bytes = retention_decay(now_ns, retained_bytes);
+    if (kept_bytes < retained_bytes)
+        purge_down_to(kept_bytes, &state.lock);
+    guard_release(&state.lock);
+}
+
+size_t page_heap_release(void)
+{
+    guard_acquire(&state.lock);
+    size_t before = purge_retained_bytes();
+    purge_down_to(0, &state.lock);
+    size_t after = purge_retained_bytes();
+    guard_release(&state.lock);
+    return before - size_min(before, after);
+}
+
+void page_heap_set_retention(enum malloc_retention retention)
+{
+    guard_acquire(&state.lock);
+    retention_set_mode(retention);
+    keep_to_budget();
+    guard_release(&state.lock);
+}
+
+READS_UNLOCKED enum unit_state page_heap_unit_state(uintptr_t address)
+{
+    for (size_t index = 0; index < region_count(); index++) {
+        const struct region *region = region_at(index);
+        size_t unit = region_unit(region, address);
+        if (unit < region->units)
+            return run_set_has_all(&region->free, unit, 1) ? UNIT_FREE : UNIT_TAKEN;
+    }
+    return UNIT_FOREIGN;
+}
+
+READS_UNLOCKED size_t page_heap_taken_bytes(void)
+{
+    return state.taken_bytes + mapped_block_totals().bytes;
+}
+
+READS_UNLOCKED void page_heap_each_mapping(address_range_visitor *visit, void *context)
+{
+    for (size_t index = 0; index < region_count(); index++) {
+        const struct region *region = region_at(index);
+        if (region->units)
+            visit(region->start, region_address(region, region->units), context);
+    }
+    mapped_block_each_mapping(visit, context);
+}
+
+struct lock *page_heap_lock(void)
+{
+    return &state.lock;
+}

@@ -1,0 +1,45 @@
+/* The store of spans that all threads share, behind one lock. Heaps come here in batches, and only
+ * as they grow or shrink. Any thread. */
+#pragma once
+
+#include "base/lock.h"
+#include "base/own_memory.h"
+#include "malloc/control.h"
+#include "malloc/span.h"
+
+/* Spans come and go as SPAN_SPARE, in lists linked by `next`. NULL means out of memory. */
+
+/* Up to `count` spans of this many units. */
+struct span *page_heap_take_pages(size_t units, size_t count);
+
+enum block_use {
+    USE_PLAIN,
+    USE_ZEROED,  /* the caller clears large.dirty_bytes */
+    USE_GROWING, /* a realloc has outgrown its block */
+};
+
+struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use);
+
+/* Resizes a large block without copying, if that can be done. Its start may change. */
+bool page_heap_resize(struct span *span, size_t bytes);
+
+/* The usable size of a new large block. */
+size_t page_heap_block_bytes(size_t bytes);
+
+/* Takes spans from regions only. */
+void page_heap_give(struct span *spans);
+void page_heap_give_block(struct span *span);
+
+/* Call now and then: gives back memory that has gone unused. */
+void page_heap_decay(int64_t now_ns);
+/* Gives back all unused memory, and returns how much. */
+size_t page_heap_release(void);
+void page_heap_set_retention(enum malloc_retention retention);
+
+/* These three are safe without the lock, if stale. */
+enum unit_state { UNIT_FOREIGN, UNIT_FREE, UNIT_TAKEN };
+enum unit_state page_heap_unit_state(uintptr_t address);
+size_t page_heap_taken_bytes(void);
+void page_heap_each_mapping(address_range_visitor *visit, void *context);
+
+struct lock *page_heap_lock(void);

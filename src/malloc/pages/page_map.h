@@ -1,0 +1,84 @@
+/* Says what lies at an address, unit by unit. Any thread may read it without a lock; an entry is
+ * written by whoever holds its span.
+ *
+ * A page is entered at each of its units, a large block at its first only. */
+#pragma once
+
+#include "base/compiler.h"
+#include "malloc/span.h"
+
+#include <stdatomic.h>
+
+enum {
+    ADDRESS_BITS = 48,
+    LEAF_SHIFT = 32,
+    LEAF_COUNT = 1 << (ADDRESS_BITS - LEAF_SHIFT),
+    LEAF_UNITS = 1 << (LEAF_SHIFT - UNIT_SHIFT),
+};
+
+/* A page's heap and bin in one word, which is all that free's fast path reads. 0 for no page. */
+typedef uint32_t page_key;
+enum { PAGE_KEY_BIN_BITS = 7 };
+
+static inline size_t page_key_bin(page_key key)
+{
+    return key & ((1U << PAGE_KEY_BIN_BITS) - 1);
+}
+
+static inline size_t page_key_heap(page_key key)
+{
+    return key >> PAGE_KEY_BIN_BITS;
+}
+
+struct page_map_leaf {
+    _Atomic page_key keys[LEAF_UNITS];
+    struct span *spans[LEAF_UNITS];
+};
+
+/* Relaxed loads suffice: a leaf starts as fresh zero pages, and whoever passes a block to another
+ * thread orders the writes to its entries. */
+extern HIDDEN struct page_map_leaf *_Atomic page_map_leaves[LEAF_COUNT];
+
+static inline struct page_map_leaf *page_map_leaf(uintptr_t address)
+{
+    return atomic_load_explicit(&page_map_leaves[(address >> LEAF_SHIFT) % LEAF_COUNT],
+                                memory_order_relaxed);
+}
+
+static inline size_t page_map_slot(uintptr_t address)
+{
+    return (uint32_t)address >> UNIT_SHIFT;
+}
+
+static inline page_key page_map_key(uintptr_t address)
+{
+    struct page_map_leaf *leaf = page_map_leaf(address);
+    if (UNLIKELY(!leaf))
+        return 0;
+    return atomic_load_explicit(&leaf->keys[page_map_slot(address)], memory_order_relaxed);
+}
+
+/* For an address in a range that page_map_cover has covered. */
+static inline struct span *page_map_known_span(uintptr_t address)
+{
+    return page_map_leaf(address)->spans[page_map_slot(address)];
+}
+
+static inline struct span *page_map_find(uintptr_t address)
+{
+    return page_map_leaf(address) ? page_map_known_span(address) : NULL;
+}
+
+static inline void page_map_set(uintptr_t start, size_t units, struct span *span, page_key key)
+{
+    for (uintptr_t address = start; units--; address += UNIT_BYTES) {
+        struct page_map_leaf *leaf = page_map_leaf(address);
+        leaf->spans[page_map_slot(address)] = span;
+        atomic_store_explicit(&leaf->keys[page_map_slot(address)], key, memory_order_relaxed);
+    }
+}
+
+/* These need the page heap's lock. After page_map_prepare has succeeded, covering one address
+ * cannot fail. */
+bool page_map_prepare(void);
+bool page_map_cover(uintptr_t start, size_t bytes);

@@ -1,0 +1,12 @@
+/* Gives unused memory back to the kernel. Needs the page heap's lock, and drops it meanwhile. */
+#pragma once
+
+#include "base/lock.h"
+
+#include <stddef.h>
+
+/* Unused memory that may be resident. Safe without the lock, if stale. */
+size_t purge_retained_bytes(void);
+
+/* Purges until no more than this is retained, or nothing more can be. */
+void purge_down_to(size_t retained_bytes, struct lock *lock);

@@ -1,0 +1,85 @@
+#include "malloc/pages/retention.h"
+
+#include "base/numbers.h"
+#include "base/os/memory.h"
+#include "base/os/os.h"
+
+#include <stdatomic.h>
+
+#define BASE_BUDGET_BYTES (24 * MIB)
+/* Memory that is needed again within this time should not have been purged. */
+#define SOON_NS (3 * NS_PER_SECOND)
+#define DECAY_PERIOD_NS (2 * NS_PER_SECOND)
+#define UNDECAYED_BYTES (2 * MIB)
+
+static struct {
+    enum malloc_retention mode;
+    size_t learnt_bytes;
+    size_t refused_bytes; /* the kernel would not drop these, so trying at each free is futile */
+    size_t lately_purged_bytes;
+    int64_t last_purge_ns;
+    size_t least_retained_bytes; /* in this decay period: nobody needed them */
+    _Atomic int64_t next_decay_ns;
+} state;
+
+void retention_set_mode(enum malloc_retention mode)
+{
+    state.mode = mode;
+}
+
+size_t retention_budget_bytes(size_t used_bytes)
+{
+    if (state.mode == RETAIN_ALL)
+        return SIZE_MAX;
+    if (state.mode == RETAIN_NOTHING)
+        return state.refused_bytes;
+    return size_max(BASE_BUDGET_BYTES, used_bytes) + state.learnt_bytes + state.refused_bytes;
+}
+
+static void forget_old_purges(int64_t now_ns)
+{
+    if (now_ns - state.last_purge_ns > SOON_NS)
+        state.lately_purged_bytes = 0;
+}
+
+void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
+{
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
+    forget_old_purges(now_ns);
+    state.last_purge_ns = now_ns;
+    /* What is retained stays mapped, and the program's own mmap cannot ask for it back. */
+    if (!os_address_space_is_limited())
+        state.lately_purged_bytes += purged_bytes;
+    state.refused_bytes = refused_bytes;
+}
+
+void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
+{
+    state.least_retained_bytes = size_min(state.least_retained_bytes, retained_bytes);
+    if (!fresh_bytes || !state.lately_purged_bytes)
+        return;
+    forget_old_purges(os_clock_ns(CLOCK_MONOTONIC_COARSE));
+    size_t refaulted_bytes = size_min(fresh_bytes, state.lately_purged_bytes);
+    state.lately_purged_bytes -= refaulted_bytes;
+    state.learnt_bytes += refaulted_bytes;
+}
+
+bool retention_decay_is_due(int64_t now_ns)
+{
+    return now_ns >= atomic_load_explicit(&state.next_decay_ns, memory_order_relaxed);
+}
+
+size_t retention_decay(int64_t now_ns, size_t retained_bytes)
+{
+    if (!retention_decay_is_due(now_ns))
+        return retained_bytes;
+    atomic_store_explicit(&state.next_decay_ns, now_ns + DECAY_PERIOD_NS, memory_order_relaxed);
+    size_t unneeded_bytes = size_min(state.least_retained_bytes, retained_bytes);
+    size_t dropped_bytes = 0;
+    if (state.mode != RETAIN_ALL && unneeded_bytes > UNDECAYED_BYTES)
+        dropped_bytes = unneeded_bytes - unneeded_bytes / 4;
+    state.learnt_bytes -=
+        size_min(state.learnt_bytes, size_max(dropped_bytes, state.learnt_bytes / 16));
+    state.least_retained_bytes = retained_bytes - dropped_bytes;
+    return retained_bytes - dropped_bytes;
+}

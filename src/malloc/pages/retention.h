@@ -1,0 +1,21 @@
+/* Decides how much unused memory stays resident. There is no thread to give it back later, so a
+ * program that frees its heap and sleeps must shed it while freeing; but one that is about to fill
+ * it again must not. The budget therefore starts small, grows when purged memory is soon needed
+ * again, and shrinks when it goes unused. Needs the page heap's lock. */
+#pragma once
+
+#include "malloc/control.h"
+
+#include <stdint.h>
+
+void retention_set_mode(enum malloc_retention mode);
+
+size_t retention_budget_bytes(size_t used_bytes);
+
+void retention_note_purge(size_t purged_bytes, size_t refused_bytes);
+void retention_note_use(size_t fresh_bytes, size_t retained_bytes);
+
+/* Whether retention_decay has work to do. Needs no lock. */
+bool retention_decay_is_due(int64_t now_ns);
+/* Returns how many of the retained bytes should stay. */
+size_t retention_decay(int64_t now_ns, size_t retained_bytes);

@@ -1,0 +1,61 @@
+#include "malloc/release.h"
+
+#include "malloc/block.h"
+#include "malloc/guard.h"
+#include "malloc/large.h"
+#include "malloc/libc_heap.h"
+#include "malloc/threads/page.h"
+#include "malloc/threads/thread.h"
+
+static void give_small(struct heap *heap, void *block)
+{
+    page_key key = page_map_key((uintptr_t)block);
+    size_t bin = page_key_bin(key);
+    if (UNLIKELY(!heap))
+        uncached_give(block);
+    else if (key - bin != heap->key && !(registry_is_orphan(key) && page_adopt(heap, block)))
+        cache_send_home(heap, key, bin_block_bytes(bin), block);
+    else if (!cache_try_push(heap, bin, block))
+        cache_overflow(heap, bin, block);
+}
+
+static NOINLINE void release_any(void *block)
+{
+    /* Called again from a signal handler (see allocate.c), all that is safe is to lose the block.
+     */
+    if (UNLIKELY(guard_state.held))
+        return;
+    struct block_identity identity = block_identify(block);
+    if (UNLIKELY(identity.kind == BLOCK_FROM_LIBC)) {
+        libc_heap_free(block);
+        return;
+    }
+    if (UNLIKELY(!identity.span || identity.kind == BLOCK_FREED)) {
+        block_refuse(block, identity, &CALL_SITE());
+        return;
+    }
+    sampling_tell_freeing(block);
+    if (identity.kind == BLOCK_SAMPLED)
+        sampling_release(identity.span, identity.note);
+
+    struct heap *heap = thread_heap_to_free();
+    if (heap && UNLIKELY(atomic_load_explicit(&heap->plan_is_stale, memory_order_relaxed)))
+        sampling_refresh_plan(heap);
+    if (identity.span->kind == SPAN_PAGE)
+        give_small(heap, block);
+    else
+        large_give(heap, identity.span);
+}
+
+/* The commonest case after the fast path is a plain block of another running thread. */
+void release_slow(void *block, page_key key)
+{
+    struct heap *heap = current_heap;
+    page_key own_key = atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
+    size_t bin = page_key_bin(key);
+    if (key && !bin_is_sampled(bin) && own_key != NO_FAST_KEY && key - bin != own_key &&
+        !registry_is_orphan(key) && !guard_state.held)
+        cache_send_home(heap, key, size_class_bytes[bin], block);
+    else if (block)
+        release_any(block);
+}

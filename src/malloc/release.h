@@ -1,0 +1,18 @@
+/* Freeing: one inline fast path, and one call for everything else. Any thread; keeps errno. */
+#pragma once
+
+#include "malloc/threads/cache.h"
+#include "malloc/threads/registry.h"
+
+void release_slow(void *block, page_key key);
+
+/* About 20 instructions: no lock, atomic operation or call, and the block is not touched. One
+ * comparison shows that it is small, plain and from this thread's heap, and finds its cache. */
+ALWAYS_INLINE void release(void *block)
+{
+    struct heap *heap = current_heap;
+    page_key key = page_map_key((uintptr_t)block);
+    page_key class = key - atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
+    if (UNLIKELY(class >= CLASS_COUNT) || !cache_try_push(heap, class, block))
+        release_slow(block, key);
+}

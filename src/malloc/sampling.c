@@ -1,0 +1,178 @@
+#include "malloc/sampling.h"
+
+#include "malloc/guard.h"
+#include "malloc/threads/thread.h"
+
+enum { TICK_BYTES = 2 * 1024 * 1024 };
+/* Far enough never to be reached, and small enough for sums not to overflow. */
+#define NEVER_BYTES (INT64_MAX / 2)
+
+/* Written under the registry's lock, with release stores that pair with the acquire loads below. */
+static const struct malloc_observer *_Atomic current_observer;
+const struct malloc_listener *_Atomic sampling_listener;
+
+static __thread unsigned pauses;
+
+static const struct malloc_observer *load_observer(void)
+{
+    return atomic_load_explicit(&current_observer, memory_order_acquire);
+}
+
+const struct malloc_listener *sampling_active_listener(void)
+{
+    return pauses ? NULL : atomic_load_explicit(&sampling_listener, memory_order_acquire);
+}
+
+static void close_fast_paths_and_unlock(void)
+{
+    for (struct heap *heap = registry_first(); heap; heap = heap->next) {
+        atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
+        atomic_store_explicit(&heap->fast_max_bytes, 0, memory_order_relaxed);
+        atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
+    }
+    guard_release(registry_lock());
+}
+
+void malloc_observe(const struct malloc_observer *observer)
+{
+    guard_acquire(registry_lock());
+    atomic_store_explicit(&current_observer, observer, memory_order_release);
+    close_fast_paths_and_unlock();
+}
+
+void malloc_listen(const struct malloc_listener *listener)
+{
+    guard_acquire(registry_lock());
+    atomic_store_explicit(&sampling_listener, listener, memory_order_release);
+    close_fast_paths_and_unlock();
+}
+
+void malloc_pause_sampling(void)
+{
+    pauses++;
+}
+
+void malloc_resume_sampling(void)
+{
+    pauses--;
+}
+
+void malloc_redraw_sample_point(void)
+{
+    struct heap *heap = current_heap;
+    if (heap == &no_heap)
+        return;
+    heap->countdown_bytes = 0;
+    atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
+}
+
+static void draw(struct countdown_plan *plan)
+{
+    plan->sample_bytes = NEVER_BYTES;
+    if (!plan->observer || !plan->observer->next_point)
+        return;
+    pauses++;
+    struct sample_point point = plan->observer->next_point();
+    pauses--;
+    plan->sample_bytes = (int64_t)size_min(point.distance_bytes, NEVER_BYTES);
+    plan->rate = point.rate;
+}
+
+static void start_plan(struct countdown_plan *plan, const struct malloc_observer *observer)
+{
+    *plan = (struct countdown_plan){
+        .observer = observer,
+        .samples_all = observer && !observer->next_point,
+        .tick_bytes = TICK_BYTES,
+    };
+    draw(plan);
+}
+
+void sampling_refresh_plan(struct heap *heap)
+{
+    guard_acquire(registry_lock());
+    const struct malloc_observer *observer = load_observer();
+    bool is_heard = atomic_load_explicit(&sampling_listener, memory_order_relaxed);
+    bool samples_all = observer && !observer->next_point;
+    atomic_store_explicit(&heap->plan_is_stale, false, memory_order_relaxed);
+    atomic_store_explicit(&heap->fast_max_bytes, is_heard || samples_all ? 0 : SMALL_MAX_BYTES,
+                          memory_order_relaxed);
+    atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->key,
+                          memory_order_relaxed);
+    heap->countdown_bytes = 0;
+    guard_release(registry_lock());
+    start_plan(&heap->plan, observer);
+}
+
+/* A point that falls in a paused allocation is discarded, which memoryless distances allow. */
+static struct sample_decision decide(struct countdown_plan *plan, int64_t spent_bytes)
+{
+    struct sample_decision decision = {pauses ? NULL : plan->observer, plan->rate};
+    if (plan->samples_all)
+        return decision;
+    plan->sample_bytes -= spent_bytes;
+    if (plan->sample_bytes >= 0)
+        return (struct sample_decision){0};
+    draw(plan);
+    return decision;
+}
+
+struct sample_decision sampling_count(struct heap *heap, size_t size)
+{
+    int64_t spent_bytes = (int64_t)size_max(size, 1);
+    if (UNLIKELY(!heap)) {
+        struct countdown_plan plan;
+        start_plan(&plan, load_observer());
+        return decide(&plan, spent_bytes);
+    }
+    if (UNLIKELY(atomic_load_explicit(&heap->plan_is_stale, memory_order_relaxed)))
+        sampling_refresh_plan(heap);
+
+    struct countdown_plan *plan = &heap->plan;
+    spent_bytes += plan->armed_bytes - heap->countdown_bytes;
+    plan->armed_bytes = heap->countdown_bytes = 0;
+    plan->tick_bytes -= spent_bytes;
+    if (UNLIKELY(plan->tick_bytes < 0)) {
+        plan->tick_bytes = TICK_BYTES;
+        thread_tick(heap);
+    }
+    struct sample_decision decision = decide(plan, spent_bytes);
+    if (!plan->samples_all)
+        plan->armed_bytes = heap->countdown_bytes =
+            (int64_t)size_min(plan->sample_bytes, plan->tick_bytes);
+    return decision;
+}
+
+void sampling_record(struct sample_decision decision, struct span *span, void *block, size_t size,
+                     const struct call_site *site)
+{
+    pauses++;
+    block_tag tag = decision.observer->sampled(size, decision.rate, site);
+    pauses--;
+    uint64_t slack_bytes = span->kind == SPAN_PAGE ? span->block_bytes - size : 0;
+    *note_of(span, (uintptr_t)block) = NOTE_LIVE | slack_bytes << BLOCK_TAG_BITS | note_tag(tag);
+}
+
+void sampling_release(const struct span *span, uint64_t *note)
+{
+    uint64_t was = *note;
+    *note = was & ~NOTE_LIVE;
+    const struct malloc_observer *observer = load_observer();
+    if (!observer)
+        return;
+    pauses++;
+    observer->released(note_requested_bytes(span, was), note_tag(was));
+    pauses--;
+}
+
+bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
+                              const struct call_site *site)
+{
+    const struct malloc_observer *observer = load_observer();
+    if (!observer || !observer->bad_free)
+        return false;
+    pauses++;
+    observer->bad_free(kind, pointer, tag, site);
+    pauses--;
+    return true;
+}

@@ -1,0 +1,68 @@
+/* The allocator's side of observer.h: the byte countdown, and the notes on sampled blocks.
+ * Any thread; `heap` is the caller's, or NULL. */
+#pragma once
+
+#include "malloc/threads/heap.h"
+
+/* A sampled block's note: whether it is live, its unrequested bytes (if small), and its tag.
+ * Freeing it clears only NOTE_LIVE. */
+#define NOTE_LIVE (UINT64_C(1) << 63)
+
+static inline block_tag note_tag(uint64_t note)
+{
+    return note & ((UINT64_C(1) << BLOCK_TAG_BITS) - 1);
+}
+
+static inline uint64_t *note_of(struct span *span, uintptr_t block)
+{
+    return span->kind == SPAN_PAGE ? &span_notes(span)[span_block_index(span, block)]
+                                   : &span->large.note;
+}
+
+static inline size_t note_requested_bytes(const struct span *span, uint64_t note)
+{
+    if (span->kind != SPAN_PAGE)
+        return span->large.requested_bytes;
+    return span->block_bytes - ((note & ~NOTE_LIVE) >> BLOCK_TAG_BITS);
+}
+
+struct sample_decision {
+    const struct malloc_observer *observer; /* NULL unless the allocation is sampled */
+    uint32_t rate;
+};
+
+/* Counts an allocation down. Also does the thread's periodic work, and reopens its fast paths. */
+struct sample_decision sampling_count(struct heap *heap, size_t size);
+
+/* Tells the observer of a block in a sampled page or a large span, and notes its answer. */
+void sampling_record(struct sample_decision decision, struct span *span, void *block, size_t size,
+                     const struct call_site *site);
+/* The note is live. */
+void sampling_release(const struct span *span, uint64_t *note);
+
+/* Returns false if no observer takes the report. */
+bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
+                              const struct call_site *site);
+
+void sampling_refresh_plan(struct heap *heap);
+
+extern HIDDEN const struct malloc_listener *_Atomic sampling_listener;
+
+/* The listener that should hear of the calling thread's blocks, or NULL. */
+const struct malloc_listener *sampling_active_listener(void);
+
+static inline void sampling_tell_allocated(const void *block, size_t size)
+{
+    const struct malloc_listener *listener;
+    if (UNLIKELY(atomic_load_explicit(&sampling_listener, memory_order_relaxed)) &&
+        (listener = sampling_active_listener()))
+        listener->allocated(block, size);
+}
+
+static inline void sampling_tell_freeing(const void *block)
+{
+    const struct malloc_listener *listener;
+    if (UNLIKELY(atomic_load_explicit(&sampling_listener, memory_order_relaxed)) &&
+        (listener = sampling_active_listener()))
+        listener->freeing(block);
+}

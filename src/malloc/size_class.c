@@ -1,0 +1,54 @@
+#include "malloc/size_class.h"
+
+#include "malloc/span.h"
+
+/* Each list calls X(class, the previous class's bytes, this class's bytes). */
+#define FOUR_CLASSES(X, first, from, step)                   \
+    X((first), (from), (from) + (step))                      \
+    X((first) + 1, (from) + (step), (from) + 2 * (step))     \
+    X((first) + 2, (from) + 2 * (step), (from) + 3 * (step)) \
+    X((first) + 3, (from) + 3 * (step), (from) + 4 * (step))
+#define ALL_CLASSES(X)               \
+    FOUR_CLASSES(X, 0, 0, 16)        \
+    FOUR_CLASSES(X, 4, 64, 16)       \
+    FOUR_CLASSES(X, 8, 128, 16)      \
+    FOUR_CLASSES(X, 12, 192, 16)     \
+    FOUR_CLASSES(X, 16, 256, 64)     \
+    FOUR_CLASSES(X, 20, 512, 128)    \
+    FOUR_CLASSES(X, 24, 1024, 256)   \
+    FOUR_CLASSES(X, 28, 2048, 512)   \
+    FOUR_CLASSES(X, 32, 4096, 1024)  \
+    FOUR_CLASSES(X, 36, 8192, 2048)  \
+    FOUR_CLASSES(X, 40, 16384, 4096) \
+    FOUR_CLASSES(X, 44, 32768, 8192)
+
+#define STEPS(class, from, to) [(from) / MIN_ALIGNMENT...(to) / MIN_ALIGNMENT - 1] = (class),
+#define BYTES(class, from, to) [class] = (to),
+
+const uint8_t size_class_by_step[SMALL_MAX_BYTES / MIN_ALIGNMENT] = {ALL_CLASSES(STEPS)};
+const uint32_t size_class_bytes[CLASS_COUNT] = {ALL_CLASSES(BYTES)};
+
+size_t size_class_aligned(size_t size, size_t alignment)
+{
+    if (size > SMALL_MAX_BYTES || alignment > UNIT_BYTES)
+        return CLASS_COUNT;
+    size_t class = size_class_of(size_max(size, 1));
+    while (size_class_bytes[class] & (alignment - 1))
+        class ++;
+    return class;
+}
+
+/* Pages are small, so that a few survivors pin little, yet hold enough blocks to be worth setting
+ * up. Blocks of 5 or 7 times a power of two divide a page of as many units exactly. */
+size_t size_class_page_units(size_t block_bytes)
+{
+    enum { TINY_BYTES = 512, MODEST_BYTES = 1024, MEDIUM_UNITS = 4 };
+    if (block_bytes <= TINY_BYTES)
+        return 1;
+    if (block_bytes <= MODEST_BYTES)
+        return 2;
+    size_t units = block_bytes >> __builtin_ctzl(block_bytes);
+    while (units < MEDIUM_UNITS || units * UNIT_BYTES < 2 * block_bytes)
+        units *= 2;
+    return units;
+}

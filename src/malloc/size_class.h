@@ -1,0 +1,41 @@
+/* The block sizes that pages hold: steps of 16 bytes up to 256, then four to each doubling.
+ * Constant, so safe anywhere. */
+#pragma once
+
+#include "base/compiler.h"
+#include "base/numbers.h"
+
+#include <stdbool.h>
+
+enum {
+    MIN_ALIGNMENT = 16,
+    SMALL_MAX_BYTES = 64 * 1024,
+    CLASS_COUNT = 48,
+    /* A bin is a class of plain blocks or, from CLASS_COUNT up, of sampled ones. */
+    BIN_COUNT = 2 * CLASS_COUNT,
+};
+
+extern HIDDEN const uint8_t size_class_by_step[SMALL_MAX_BYTES / MIN_ALIGNMENT];
+extern HIDDEN const uint32_t size_class_bytes[CLASS_COUNT];
+
+/* For sizes from 1 to SMALL_MAX_BYTES. */
+static inline size_t size_class_of(size_t size)
+{
+    return size_class_by_step[(size - 1) / MIN_ALIGNMENT];
+}
+
+static inline bool bin_is_sampled(size_t bin)
+{
+    return bin >= CLASS_COUNT;
+}
+
+static inline size_t bin_block_bytes(size_t bin)
+{
+    return size_class_bytes[bin_is_sampled(bin) ? bin - CLASS_COUNT : bin];
+}
+
+/* The first class that holds the size at a multiple of the alignment, or CLASS_COUNT for none. */
+size_t size_class_aligned(size_t size, size_t alignment);
+
+/* How many units a page of this block size takes. */
+size_t size_class_page_units(size_t block_bytes);

@@ -1,0 +1,90 @@
+/* A span describes a run of memory: a page of small blocks, one large block, or a spare run.
+ * It lies outside that memory, and so does the record of which blocks are free: the allocator never
+ * touches a free block. */
+#pragma once
+
+#include "base/arch/arch.h"
+#include "base/numbers.h"
+
+#include <stdbool.h>
+
+enum {
+    UNIT_SHIFT = 14,
+    UNIT_BYTES = 1 << UNIT_SHIFT,
+    WORD_BITS = 64,
+    PAGE_MAX_BLOCKS = 1024,
+    PAGE_BITMAP_WORDS = PAGE_MAX_BLOCKS / WORD_BITS,
+    RECIPROCAL_SHIFT = 32,
+};
+
+enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };
+
+struct span {
+    _Alignas(CACHE_LINE_BYTES) uintptr_t start;
+    /* A page's owner, whose lock guards the page. It changes under both owners' locks. */
+    struct heap *_Atomic heap;
+    uint32_t reciprocal; /* of block_bytes, rounded up */
+    uint32_t block_bytes;
+    uint16_t free_blocks;
+    uint16_t blocks;
+    uint8_t bin;
+    uint8_t kind;
+    uint16_t region; /* NO_REGION for a block with a mapping of its own */
+    struct span *next, *previous;
+    size_t bytes;
+    size_t survey_index;
+    union {
+        uint64_t free_bits[PAGE_BITMAP_WORDS];
+        struct {
+            size_t requested_bytes;
+            size_t dirty_bytes; /* when it was taken, the rest was zero */
+            uint64_t note;      /* see sampling.h */
+        } large;
+    };
+};
+
+enum { NO_REGION = UINT16_MAX };
+
+static inline size_t span_units(const struct span *span)
+{
+    return span->bytes >> UNIT_SHIFT;
+}
+
+/* Exact for every address in a page of any class; a unit test tries them all. */
+static inline size_t span_block_index(const struct span *span, uintptr_t address)
+{
+    return (address - span->start) * span->reciprocal >> RECIPROCAL_SHIFT;
+}
+
+/* A page of sampled blocks keeps a word for each. A few fit behind the bitmap's only word, which
+ * spares big blocks a slot; otherwise they follow the last block. */
+enum { SPAN_INLINE_NOTES = PAGE_BITMAP_WORDS - 1 };
+
+static inline uint64_t *span_notes(struct span *span)
+{
+    if (span->blocks <= SPAN_INLINE_NOTES)
+        return &span->free_bits[1];
+    return (uint64_t *)(span->start + (size_t)span->blocks * span->block_bytes);
+}
+
+/* A ring of spans, held by its first member. */
+static inline void span_ring_append(struct span **ring, struct span *span)
+{
+    struct span *first = *ring;
+    if (!first) {
+        *ring = span->next = span->previous = span;
+        return;
+    }
+    span->next = first;
+    span->previous = first->previous;
+    first->previous->next = span;
+    first->previous = span;
+}
+
+static inline void span_ring_remove(struct span **ring, struct span *span)
+{
+    span->previous->next = span->next;
+    span->next->previous = span->previous;
+    if (*ring == span)
+        *ring = span->next == span ? NULL : span->next;
+}

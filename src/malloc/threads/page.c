@@ -1,0 +1,197 @@
+#include "malloc/threads/page.h"
+
+#include "malloc/check.h"
+#include "malloc/guard.h"
+#include "malloc/threads/registry.h"
+#include "malloc/threads/spares.h"
+
+#include <string.h>
+
+static struct heap *owner_of(const struct span *page)
+{
+    return atomic_load_explicit(&page->heap, memory_order_relaxed);
+}
+
+static bool count_matches_bits(const struct span *page)
+{
+    size_t count = 0;
+    for (size_t word = 0; word * WORD_BITS < page->blocks; word++)
+        count += (size_t)__builtin_popcountll(page->free_bits[word]);
+    return count == page->free_blocks && count <= page->blocks;
+}
+
+static void link_page(struct heap *heap, struct span *page)
+{
+    struct page_bin *bin = &heap->bins[page->bin];
+    atomic_store_explicit(&page->heap, heap, memory_order_relaxed);
+    page_map_set(page->start, span_units(page), page, heap->key + page->bin);
+    if (page->free_blocks)
+        span_ring_append(&bin->open_pages, page);
+    bin->free_blocks += page->free_blocks;
+    bin->taken_blocks += page->blocks - page->free_blocks;
+    heap->page_bytes += page->bytes;
+}
+
+static void unlink_page(struct heap *heap, struct span *page)
+{
+    struct page_bin *bin = &heap->bins[page->bin];
+    CHECK(owner_of(page) == heap && count_matches_bits(page));
+    if (page->free_blocks)
+        span_ring_remove(&bin->open_pages, page);
+    bin->free_blocks -= page->free_blocks;
+    bin->taken_blocks -= page->blocks - page->free_blocks;
+    heap->page_bytes -= page->bytes;
+}
+
+static bool add_page(struct heap *heap, size_t bin)
+{
+    uint32_t block_bytes = bin_block_bytes(bin);
+    struct span *page = spares_take_for_page(heap, size_class_page_units(block_bytes));
+    if (!page)
+        return false;
+    uint32_t blocks = (uint32_t)page->bytes / block_bytes;
+    if (bin_is_sampled(bin) && blocks > SPAN_INLINE_NOTES)
+        blocks = page->bytes / (block_bytes + sizeof(uint64_t));
+    page->kind = SPAN_PAGE;
+    page->bin = bin;
+    page->block_bytes = block_bytes;
+    page->reciprocal = UINT32_MAX / block_bytes + 1;
+    page->blocks = page->free_blocks = blocks;
+    memset(page->free_bits, UINT8_MAX, sizeof page->free_bits);
+    if (blocks % WORD_BITS)
+        page->free_bits[blocks / WORD_BITS] = (UINT64_C(1) << blocks % WORD_BITS) - 1;
+    if (bin_is_sampled(bin))
+        memset(span_notes(page), 0, blocks * sizeof(uint64_t));
+    link_page(heap, page);
+    return true;
+}
+
+/* A whole word of neighbours, two to a store. */
+static void **take_word(void **slot, uintptr_t first_block, size_t block_bytes)
+{
+    typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
+    pair blocks = {first_block + block_bytes, first_block};
+#pragma GCC unroll 8
+    for (int done = 0; done < WORD_BITS; done += 2) {
+        slot -= 2;
+        memcpy(slot, &blocks, sizeof blocks);
+        blocks += 2 * block_bytes;
+    }
+    return slot;
+}
+
+/* Fills the slots below `slot`, down to `end`, from a page that has that many free blocks. */
+static void take_from_page(struct span *page, void **slot, void **end)
+{
+    size_t block_bytes = page->block_bytes;
+    uintptr_t first_block = page->start;
+    for (uint64_t *word = page->free_bits; slot > end;
+         word++, first_block += WORD_BITS * block_bytes) {
+        uint64_t bits = *word;
+        if (bits == UINT64_MAX && slot - end >= WORD_BITS) {
+            slot = take_word(slot, first_block, block_bytes);
+            bits = 0;
+        }
+        for (; bits && slot > end; bits &= bits - 1)
+            *--slot = (void *)(first_block + (unsigned)__builtin_ctzll(bits) * block_bytes);
+        *word = bits;
+    }
+}
+
+size_t page_take_blocks(struct heap *heap, size_t bin_index, void **blocks, size_t wanted)
+{
+    struct page_bin *bin = &heap->bins[bin_index];
+    while (bin->free_blocks * 2 < wanted && add_page(heap, bin_index)) {
+    }
+    size_t count = size_min(wanted, bin->free_blocks);
+    for (size_t left = count; left;) {
+        struct span *page = bin->open_pages;
+        size_t taken = size_min(left, page->free_blocks);
+        take_from_page(page, blocks + left, blocks + left - taken);
+        left -= taken;
+        page->free_blocks -= taken;
+        if (!page->free_blocks)
+            span_ring_remove(&bin->open_pages, page);
+        CHECK(owner_of(page) == heap && page->bin == bin_index && count_matches_bits(page));
+    }
+    bin->free_blocks -= count;
+    bin->taken_blocks += count;
+    return count;
+}
+
+/* Frees the blocks below `top` for as long as they are in this page. Returns the new top. */
+ALWAYS_INLINE void **return_to_page(struct heap *heap, struct span *page, void **bottom, void **top)
+{
+    const uintptr_t start = page->start, bytes = page->bytes, reciprocal = page->reciprocal;
+    void **slot = top - 1;
+    uintptr_t offset = (uintptr_t)*slot - start;
+    do {
+        size_t index = offset * reciprocal >> RECIPROCAL_SHIFT;
+        CHECK(index * page->block_bytes == offset && index < page->blocks);
+        CHECK(!(page->free_bits[index / WORD_BITS] >> index % WORD_BITS & 1));
+        page->free_bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
+        /* The NULL under the bottom is in no page. */
+        offset = (uintptr_t) * --slot - start;
+    } while (offset < bytes);
+
+    size_t count = (size_t)(top - 1 - slot), was_free = page->free_blocks;
+    CHECK(slot + 1 >= bottom);
+    struct page_bin *bin = &heap->bins[page->bin];
+    page->free_blocks = was_free + count;
+    bin->free_blocks += count;
+    bin->taken_blocks -= count;
+    if (!was_free)
+        span_ring_append(&bin->open_pages, page);
+    if (was_free + count >= page->blocks) {
+        if (!count_matches_bits(page))
+            malloc_fail(DOUBLE_FREE_REASON);
+        unlink_page(heap, page);
+        page_map_set(start, span_units(page), page, 0);
+        atomic_store_explicit(&page->heap, NULL, memory_order_relaxed);
+        spares_add(heap, page);
+    }
+    return slot + 1;
+}
+
+static struct span *page_of(const void *block)
+{
+    struct span *page = page_map_known_span((uintptr_t)block);
+    if (UNLIKELY(!page))
+        malloc_fail(DOUBLE_FREE_REASON);
+    return page;
+}
+
+void page_return_blocks(void **bottom, void ***top)
+{
+    void **slot = *top;
+    while (slot > bottom) {
+        struct span *page = page_of(slot[-1]);
+        struct heap *heap = owner_of(page);
+        if (UNLIKELY(!heap))
+            malloc_fail(DOUBLE_FREE_REASON);
+        guard_acquire(&heap->lock);
+        while (owner_of(page) == heap && (slot = return_to_page(heap, page, bottom, slot)) > bottom)
+            page = page_of(slot[-1]);
+        *top = slot;
+        spares_trim_and_unlock(heap);
+    }
+}
+
+bool page_adopt(struct heap *heap, void *block)
+{
+    struct span *page = page_of(block);
+    struct heap *orphan = owner_of(page);
+    bool adopted = false;
+    guard_acquire(&heap->lock);
+    /* Waiting for a second heap's lock could deadlock. */
+    if (guard_try(&orphan->lock)) {
+        adopted = owner_of(page) == orphan && registry_is_orphan(orphan->key);
+        if (adopted) {
+            unlink_page(orphan, page);
+            link_page(heap, page);
+        }
+        guard_release(&orphan->lock);
+    }
+    guard_release(&heap->lock);
+    return adopted;
+}

@@ -1,0 +1,112 @@
+#include "malloc/threads/registry.h"
+
+#include "malloc/guard.h"
+#include "malloc/records.h"
+
+struct heap no_heap = {.fast_key = NO_FAST_KEY, .key = NO_FAST_KEY};
+__thread struct heap *current_heap = &no_heap;
+atomic_bool heap_is_orphan[MAX_HEAPS];
+
+static struct {
+    struct lock lock;
+    struct heap *_Atomic first;
+    struct heap *orphans, *common;
+    size_t count;
+    atomic_size_t attached;
+} registry;
+
+/* Under every cache that has no array yet: empty, and full too. */
+static void *no_blocks[1];
+
+static void set_orphan(const struct heap *heap, bool orphan)
+{
+    atomic_store_explicit(&heap_is_orphan[page_key_heap(heap->key)], orphan, memory_order_relaxed);
+}
+
+static struct heap *create_heap(void)
+{
+    struct heap *heap =
+        registry.count + 1 < MAX_HEAPS ? records_take_permanent(sizeof *heap) : NULL;
+    if (!heap)
+        return NULL;
+    heap->key = ++registry.count << PAGE_KEY_BIN_BITS;
+    heap->fast_key = NO_FAST_KEY;
+    heap->plan_is_stale = true;
+    for (size_t cache = 0; cache < CACHE_COUNT; cache++)
+        heap->tops[cache] = heap->limits[cache] = heap->caches[cache].bottom = no_blocks + 1;
+    if (guard_state.freezes)
+        lock_acquire(&heap->lock);
+    set_orphan(heap, true);
+    heap->next = registry_first();
+    /* Pairs with registry_first. */
+    atomic_store_explicit(&registry.first, heap, memory_order_release);
+    return heap;
+}
+
+static void add_orphan(struct heap *heap)
+{
+    set_orphan(heap, true);
+    heap->next_orphan = registry.orphans;
+    registry.orphans = heap;
+    atomic_fetch_sub_explicit(&registry.attached, 1, memory_order_relaxed);
+}
+
+struct heap *registry_attach(void)
+{
+    guard_acquire(&registry.lock);
+    struct heap *heap = registry.orphans;
+    if (heap)
+        registry.orphans = heap->next_orphan;
+    else
+        heap = create_heap();
+    if (heap) {
+        set_orphan(heap, false);
+        atomic_fetch_add_explicit(&registry.attached, 1, memory_order_relaxed);
+        current_heap = heap;
+    }
+    guard_release(&registry.lock);
+    return heap;
+}
+
+void registry_detach(void)
+{
+    guard_acquire(&registry.lock);
+    add_orphan(current_heap);
+    current_heap = &no_heap;
+    guard_release(&registry.lock);
+}
+
+struct heap *registry_common_heap(void)
+{
+    guard_acquire(&registry.lock);
+    if (!registry.common)
+        registry.common = create_heap();
+    struct heap *heap = registry.common;
+    guard_release(&registry.lock);
+    return heap;
+}
+
+size_t registry_share(size_t total, size_t least, size_t most)
+{
+    size_t threads = size_max(1, atomic_load_explicit(&registry.attached, memory_order_relaxed));
+    return size_min(most, size_max(least, total / threads));
+}
+
+struct heap *registry_first(void)
+{
+    /* Pairs with create_heap. */
+    return atomic_load_explicit(&registry.first, memory_order_acquire);
+}
+
+struct lock *registry_lock(void)
+{
+    return &registry.lock;
+}
+
+/* Their caches stay as they are: emptying them would cost every fork that only execs. */
+void registry_orphan_others(void)
+{
+    for (struct heap *heap = registry_first(); heap; heap = heap->next)
+        if (heap != current_heap && !registry_is_orphan(heap->key))
+            add_orphan(heap);
+}

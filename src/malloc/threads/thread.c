@@ -1,0 +1,86 @@
+#include "malloc/threads/thread.h"
+
+#include "base/os/os.h"
+#include "malloc/guard.h"
+#include "malloc/pages/page_heap.h"
+#include "malloc/threads/cache.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#define TIDY_PERIOD_NS NS_PER_SECOND
+
+/* libc frees a few blocks after a thread's destructors have run. A heap attached by those would
+ * never be taken back, so a thread that has only freed gets one after more than that. */
+enum { FREES_BEFORE_ATTACHING = 32 };
+
+enum stage { STAGE_RUNNING, STAGE_ENDING, STAGE_ENDED };
+
+static __thread struct {
+    uint8_t stage;
+    uint8_t early_frees;
+} thread;
+
+static pthread_key_t end_key;
+static bool has_end_key;
+
+__attribute__((weak)) void malloc_first_use(void)
+{
+}
+
+static void on_thread_end(void *heap)
+{
+    /* The program's own destructors mostly follow this one, so wait for the next round. */
+    if (++thread.stage == STAGE_ENDING && pthread_setspecific(end_key, heap) == 0)
+        return;
+    thread.stage = STAGE_ENDED;
+    cache_flush_all(heap);
+    registry_detach();
+}
+
+/* Returns whether this is the process's first use. */
+static bool make_end_key(void)
+{
+    static bool is_made;
+    guard_acquire(registry_lock());
+    bool is_first = !is_made;
+    is_made = true;
+    if (is_first)
+        has_end_key = pthread_key_create(&end_key, on_thread_end) == 0;
+    guard_release(registry_lock());
+    return is_first;
+}
+
+struct heap *thread_attach(void)
+{
+    struct heap *heap = thread.stage == STAGE_RUNNING ? registry_attach() : NULL;
+    if (!heap)
+        return NULL;
+    int saved_errno = errno;
+    bool is_first = make_end_key();
+    if (has_end_key)
+        pthread_setspecific(end_key, heap);
+    if (is_first)
+        malloc_first_use();
+    errno = saved_errno;
+    return heap;
+}
+
+struct heap *thread_attach_to_free(void)
+{
+    if (thread.early_frees == FREES_BEFORE_ATTACHING)
+        return thread_attach();
+    thread.early_frees++;
+    return NULL;
+}
+
+void thread_tick(struct heap *heap)
+{
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (now_ns < heap->next_tidy_ns)
+        return;
+    if (heap->next_tidy_ns)
+        cache_tidy(heap);
+    heap->next_tidy_ns = now_ns + TIDY_PERIOD_NS;
+    page_heap_decay(now_ns);
+}
