@@ -45,9 +45,6 @@ struct settings {
     bool heap_mmap;
     bool heap_only_mmap;
     bool heap_mmap_log;
-    bool heap_mmap;
-    bool heap_only_mmap;
-    bool heap_mmap_log;
 
     enum heap_check_mode heap_check;
     const char *leak_suppressions; /* a path */
