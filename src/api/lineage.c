@@ -1,0 +1,217 @@
+#include "api/lineage.h"
+
+#include "base/message.h"
+#include "base/os/os.h"
+#include "base/output_file.h"
+#include "base/setting_value.h"
+#include "base/tool_protocol.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+enum { NUMBERS_BYTES = 64 };
+
+static const char *const note_names[NOTE_COUNT] = {
+    [NOTE_CPU_OWNER] = CPU_OWNER_VARIABLE,
+    [NOTE_HEAP_OWNER] = HEAP_OWNER_VARIABLE,
+    [NOTE_WARNED] = WARNED_VARIABLE,
+};
+
+/* Whole NAME=VALUE entries; empty where the environment needs no change. */
+static char notes[NOTE_COUNT][PATH_MAX + NUMBERS_BYTES];
+static bool is_descendant;
+
+static const char *value_if_named(const char *entry, const char *name)
+{
+    size_t length = strlen(name);
+    return !strncmp(entry, name, length) && entry[length] == '=' ? entry + length + 1 : NULL;
+}
+
+/* Not getenv: shells define their own, which works only once their main has run. */
+static const char *look_up(char *const *environment, const char *name)
+{
+    const char *value = NULL;
+    for (; *environment && !value; environment++)
+        value = value_if_named(*environment, name);
+    return value;
+}
+
+/* What follows the prefix, or NULL. */
+static const char *after(const char *text, const char *prefix)
+{
+    return text && !strncmp(text, prefix, strlen(prefix)) ? text + strlen(prefix) : NULL;
+}
+
+static bool make_absolute(char absolute[PATH_MAX], const char *path, const char *suffix)
+{
+    size_t used = 0;
+    if (path[0] != '/' && OS_CALL(SYS_getcwd, absolute, PATH_MAX - 1) > 0 && absolute[0] == '/') {
+        used = strlen(absolute);
+        if (absolute[used - 1] != '/')
+            absolute[used++] = '/';
+    }
+    size_t room = PATH_MAX - used;
+    if ((size_t)snprintf(absolute + used, room, "%s%s", path, suffix) + NUMBERS_BYTES < room)
+        return true;
+    message_print("cannot write %.200s...: the path is too long", path);
+    absolute[0] = '\0';
+    return false;
+}
+
+/* As gperftools names them. False if the job's processes can only be told apart by their PIDs. */
+static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
+{
+    const char *rank = look_up(environment, "PMIX_RANK");
+    const char *job = look_up(environment, "SLURM_JOB_ID");
+    const char *task = look_up(environment, "SLURM_PROCID");
+    if (!rank && !(job && task))
+        rank = look_up(environment, "PMI_RANK");
+    if (rank)
+        snprintf(suffix, NUMBERS_BYTES, ".rank-%s", rank);
+    else if (job && task)
+        snprintf(suffix, NUMBERS_BYTES, ".slurmid-%s", task);
+    return suffix[0] || !(job || look_up(environment, "OMPI_HOME"));
+}
+
+static void name_with_pid(struct profile_name *name)
+{
+    /* Nothing may be created beside /dev/stdout, and one pipe cannot carry two profiles. */
+    bool is_device = (after(name->shared, "/dev/") || after(name->shared, "/proc/")) &&
+                     (output_file_is_special(name->shared) || after(name->shared, "/dev/std"));
+    if (is_device || !name->shared[0] ||
+        snprintf(name->own, PATH_MAX, "%s_%d", name->shared, os_process_id()) >= PATH_MAX)
+        name->own[0] = '\0';
+}
+
+/* A note reads HASH:PID:PATH. The hash is of the value, so a descendant that sets another value
+ * begins a run of its own. */
+bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
+                  bool always_with_pid, char *const *environment)
+{
+    char rank[NUMBERS_BYTES] = "", hash[NUMBERS_BYTES], pid[NUMBERS_BYTES];
+    always_with_pid |= !find_rank(rank, environment);
+    snprintf(hash, sizeof hash, "%x:", text_hash(value) + text_hash(rank));
+    snprintf(pid, sizeof pid, "%d:", os_process_id());
+
+    const char *owner = after(look_up(environment, note_names[note]), hash);
+    const char *inherited = owner ? strchr(owner, ':') : NULL;
+    if (inherited)
+        make_absolute(name->shared, inherited + 1, "");
+    else if (make_absolute(name->shared, value, rank))
+        snprintf(notes[note], sizeof notes[note], "%s=%s%s%s", note_names[note], hash, pid,
+                 name->shared);
+
+    bool is_child = inherited && !after(owner, pid);
+    is_descendant |= is_child;
+    if (is_child || always_with_pid)
+        name_with_pid(name);
+    else
+        memcpy(name->own, name->shared, strlen(name->shared) + 1);
+    return !inherited;
+}
+
+bool lineage_name_exactly(struct profile_name *name, const char *path)
+{
+    return make_absolute(name->shared, path, "") && make_absolute(name->own, name->shared, "");
+}
+
+void lineage_name_child(struct profile_name *name)
+{
+    is_descendant = true;
+    name_with_pid(name);
+}
+
+bool lineage_is_first(void)
+{
+    return !is_descendant;
+}
+
+bool lineage_should_warn(uint32_t faults, char *const *environment)
+{
+    char hash[NUMBERS_BYTES];
+    snprintf(hash, sizeof hash, "%x", faults);
+    const char *warned = look_up(environment, note_names[NOTE_WARNED]);
+    if (warned && !strcmp(warned, hash))
+        return false;
+    snprintf(notes[NOTE_WARNED], sizeof notes[0], "%s=%s", note_names[NOTE_WARNED], hash);
+    return true;
+}
+
+static bool is_outdated_note(const char *entry)
+{
+    for (int note = 0; note < NOTE_COUNT; note++) {
+        if (notes[note][0] && value_if_named(entry, note_names[note]))
+            return true;
+    }
+    return false;
+}
+
+void lineage_publish(void)
+{
+    size_t count = 0, added = 0;
+    for (int note = 0; note < NOTE_COUNT; note++)
+        added += notes[note][0] != '\0';
+    if (!added || !environ)
+        return;
+    while (environ[count])
+        count++;
+    /* Not own_memory: putenv stores the program's pointers here, and the leak scan must see them.
+     */
+    char **copy = os_map((count + added + 1) * sizeof *copy), **next = copy;
+    if (!copy)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_outdated_note(environ[i]))
+            *next++ = environ[i];
+    }
+    for (int note = 0; note < NOTE_COUNT; note++) {
+        if (notes[note][0])
+            *next++ = notes[note];
+    }
+    environ = copy;
+}
+
+static bool has_name(const char *path, struct text name)
+{
+    const char *compared = memchr(name.start, '/', name.length) ? path : basename(path);
+    return strlen(compared) == name.length && !memcmp(compared, name.start, name.length);
+}
+
+bool lineage_program_is_among(const char *names)
+{
+    /* The first may be a script or a link; the second is the binary behind it. */
+    const char *as_started = (const char *)getauxval(AT_EXECFN);
+    char binary[PATH_MAX] = "";
+    OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", binary, sizeof binary - 1);
+    while (*names) {
+        struct text name = text_next_item(&names);
+        if (name.length && ((as_started && has_name(as_started, name)) || has_name(binary, name)))
+            return true;
+    }
+    return false;
+}
+
+static int look_for_tool_note(struct dl_phdr_info *program, size_t size, void *found)
+{
+    (void)size;
+    static const struct tool_note note = TOOL_NOTE;
+    for (int i = 0; i < program->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE && segment->p_vaddr &&
+            memmem((void *)(program->dlpi_addr + segment->p_vaddr), segment->p_memsz, &note,
+                   sizeof note))
+            *(bool *)found = true;
+    }
+    return 1; /* the program comes first */
+}
+
+bool lineage_program_is_tool(void)
+{
+    bool found = false;
+    dl_iterate_phdr(look_for_tool_note, &found);
+    return found;
+}

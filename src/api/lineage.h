@@ -1,0 +1,43 @@
+/* This process's place in a run: whether it is the first or a descendant, and so what its files are
+ * called. Descendants learn it from notes that the first process adds to the environment.
+ * Start-up only, but for lineage_is_first and lineage_name_child, which are safe anywhere. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum lineage_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_WARNED, NOTE_COUNT };
+
+/* A name leaves this much of PATH_MAX for a PID, a number and a suffix. */
+enum { PROFILE_NAME_SPARE_BYTES = 32 };
+
+struct profile_name {
+    char shared[PATH_MAX]; /* absolute, and the same for the whole run */
+    char own[PATH_MAX];    /* this process's; empty if it writes no files */
+};
+
+/* Names the files of a variable's value. True if this program is the first of its run. */
+bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
+                  bool always_with_pid, char *const *environment);
+
+/* For a path that the program chose itself. False, after a message, if it is too long. */
+bool lineage_name_exactly(struct profile_name *name, const char *path);
+
+/* In the child of a fork. */
+void lineage_name_child(struct profile_name *name);
+
+/* True the first time in a run that the settings have these faults. */
+bool lineage_should_warn(uint32_t faults, char *const *environment);
+
+/* Adds the notes to `environ`, once libc has set that up. */
+void lineage_publish(void);
+
+/* False in a descendant of the process that began the run. */
+bool lineage_is_first(void);
+
+/* Whether the program has one of these names, which commas separate. */
+bool lineage_program_is_among(const char *names);
+
+/* Whether the program is the report tool. */
+bool lineage_program_is_tool(void);
