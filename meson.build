@@ -36,6 +36,16 @@ if get_option('heap_checks')
   library_args += '-DHPROF_HEAP_CHECKS=1'
 endif
 
+malloc_sources = []
+malloc_entry_sources = []
+foreach source : run_command(list_sources, 'src/malloc', check: true).stdout().split()
+  if source.contains('/entry/')
+    malloc_entry_sources += files(source)
+  else
+    malloc_sources += files(source)
+  endif
+endforeach
+
 # Everything but the entry points, so that unit tests can link it and keep libc's malloc.
 core = static_library('hprof-core',
   run_command(list_sources, 'core', check: true).stdout().split(),

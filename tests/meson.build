@@ -12,4 +12,5 @@ test('library units', executable('unit-library', library_units,
   dependencies: [criterion, zlib, cc.find_library('m')],
 ), timeout: 600)
 
+subdir('stress')
 subdir('unit/report')

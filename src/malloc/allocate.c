@@ -21,12 +21,12 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
 {
     bool clears =
         request->use == USE_ZEROED || (decision.observer && decision.observer->clears_blocks);
-    size_t class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES
-                       ? size_class_of(bytes)
-                       : size_class_aligned(bytes, request->alignment);
+    size_t size_class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES
+                            ? size_class_of(bytes)
+                            : size_class_aligned(bytes, request->alignment);
     void *block;
-    if (class < CLASS_COUNT) {
-        if (!(block = take_small(heap, decision.observer ? class + CLASS_COUNT : class)))
+    if (size_class < CLASS_COUNT) {
+        if (!(block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class)))
             return NULL;
         if (clears)
             memset(block, 0, request->size);

@@ -83,8 +83,8 @@ size_t malloc_rounded_size(size_t size, size_t alignment)
 {
     if ((size | alignment) >= MAX_REQUEST_BYTES)
         return 0;
-    size_t class = size_class_aligned(size, size_max(alignment, MIN_ALIGNMENT));
-    return class < CLASS_COUNT ? size_class_bytes[class] : page_heap_block_bytes(size);
+    size_t size_class = size_class_aligned(size, size_max(alignment, MIN_ALIGNMENT));
+    return size_class < CLASS_COUNT ? size_class_bytes[size_class] : page_heap_block_bytes(size);
 }
 
 bool malloc_owns(const void *pointer)

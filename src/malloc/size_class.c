@@ -22,8 +22,9 @@
     FOUR_CLASSES(X, 40, 16384, 4096) \
     FOUR_CLASSES(X, 44, 32768, 8192)
 
-#define STEPS(class, from, to) [(from) / MIN_ALIGNMENT...(to) / MIN_ALIGNMENT - 1] = (class),
-#define BYTES(class, from, to) [class] = (to),
+#define STEPS(size_class, from, to) \
+    [(from) / MIN_ALIGNMENT...(to) / MIN_ALIGNMENT - 1] = (size_class),
+#define BYTES(size_class, from, to) [size_class] = (to),
 
 const uint8_t size_class_by_step[SMALL_MAX_BYTES / MIN_ALIGNMENT] = {ALL_CLASSES(STEPS)};
 const uint32_t size_class_bytes[CLASS_COUNT] = {ALL_CLASSES(BYTES)};
@@ -32,10 +33,10 @@ size_t size_class_aligned(size_t size, size_t alignment)
 {
     if (size > SMALL_MAX_BYTES || alignment > UNIT_BYTES)
         return CLASS_COUNT;
-    size_t class = size_class_of(size_max(size, 1));
-    while (size_class_bytes[class] & (alignment - 1))
-        class ++;
-    return class;
+    size_t size_class = size_class_of(size_max(size, 1));
+    while (size_class_bytes[size_class] & (alignment - 1))
+        size_class++;
+    return size_class;
 }
 
 /* Pages are small, so that a few survivors pin little, yet hold enough blocks to be worth setting

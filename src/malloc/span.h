@@ -50,6 +50,11 @@ static inline size_t span_units(const struct span *span)
     return span->bytes >> UNIT_SHIFT;
 }
 
+static inline uint32_t span_reciprocal(uint32_t block_bytes)
+{
+    return UINT32_MAX / block_bytes + 1;
+}
+
 /* Exact for every address in a page of any class; a unit test tries them all. */
 static inline size_t span_block_index(const struct span *span, uintptr_t address)
 {

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("HPROF_BUILD", ROOT / "build")).resolve()
+BUILD = Path(os.environ.get("HPROF_BUILD", ROOT / "build")).absolute()
 LIBRARY = BUILD / "libhprof.so"
 TOOL = BUILD / "src" / "report" / "hprof"
 PROGRAMS = ROOT / "tests" / "programs"

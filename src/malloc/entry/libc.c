@@ -66,11 +66,11 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
         return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
     }
     struct heap *heap = current_heap;
-    page_key class = page_map_key((uintptr_t)block) -
-                     atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
-    if (UNLIKELY(class >= CLASS_COUNT || !allocate_may_be_fast(heap, size)))
+    page_key size_class = page_map_key((uintptr_t)block) -
+                          atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
+    if (UNLIKELY(size_class >= CLASS_COUNT || !allocate_may_be_fast(heap, size)))
         return reallocate_slow(block, size);
-    size_t block_bytes = size_class_bytes[class];
+    size_t block_bytes = size_class_bytes[size_class];
     if (resize_fits(block_bytes, size)) {
         heap->countdown_bytes -= (int64_t)size;
         return block;

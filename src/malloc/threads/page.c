@@ -55,7 +55,7 @@ static bool add_page(struct heap *heap, size_t bin)
     page->kind = SPAN_PAGE;
     page->bin = bin;
     page->block_bytes = block_bytes;
-    page->reciprocal = UINT32_MAX / block_bytes + 1;
+    page->reciprocal = span_reciprocal(block_bytes);
     page->blocks = page->free_blocks = blocks;
     memset(page->free_bits, UINT8_MAX, sizeof page->free_bits);
     if (blocks % WORD_BITS)

@@ -1,0 +1,59 @@
+"""The allocator: against a shadow model, out of memory, and what it gives back."""
+
+import signal
+
+import pytest
+from support import BUILD, EMULATOR, build, preloaded, run
+
+STRESS = BUILD / "tests" / "stress"
+native_only = pytest.mark.skipif(bool(EMULATOR), reason="needs the real kernel's memory manager")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_use_keeps_contents_alignment_and_invariants(seed):
+    result = run(*EMULATOR, STRESS / "shadow-checked", seed, 4, 40000)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"HEAPCHECK": "normal"},
+        {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "4k"},
+    ],
+    ids=["plain", "every-block-sampled", "some-blocks-sampled"],
+)
+def test_random_use_holds_under_the_library(settings, tmp_path):
+    result = preloaded(build("malloc/shadow.c"), 3, 3, 30000, cwd=tmp_path, **settings)
+    assert result.returncode == 0, result.stderr
+    assert ("hprof: no leaks found" in result.stderr) == bool(settings)
+
+
+@native_only
+def test_thread_sanitizer_sees_no_race():
+    # Older sanitizer runtimes cannot cope with a recent kernel's address randomisation.
+    result = run("setarch", "-R", STRESS / "shadow-tsan", 4, 3, 15000)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@native_only
+@pytest.mark.parametrize("spare_kib", [0, 300, 3000, 5000, 70000, 150000])
+def test_running_out_of_memory_gives_null_and_enomem(spare_kib):
+    result = preloaded(build("malloc/out-of-memory.c", "-Wno-use-after-free"), spare_kib)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+@native_only
+@pytest.mark.parametrize("thread", ["owner", "sleeper", "ended"])
+def test_a_freed_heap_goes_back_to_the_kernel(thread):
+    result = preloaded(build("malloc/gives-memory-back.c"), thread)
+    # The retention budget starts at under a tenth of this heap.
+    assert int(result.stdout) <= 20
+
+
+@pytest.mark.parametrize("fault, words", [("double", "freed twice"), ("invalid", "did not return")])
+def test_a_bad_free_stops_the_program_and_names_the_next_step(fault, words):
+    result = preloaded(build("malloc/bad-free.c"), fault)
+    assert result.returncode == -signal.SIGABRT
+    assert words in result.stderr and "HEAPCHECK=normal" in result.stderr

@@ -1,0 +1,119 @@
+#include "malloc/pages/retention.h"
+#include "malloc/release.h"
+#include "malloc/resize.h"
+#include "malloc/survey.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+static void *take(size_t size)
+{
+    void *block = allocate_fast(size);
+    return block ? block : allocate(&(struct request){.size = size, .alignment = MIN_ALIGNMENT});
+}
+
+static void *grow(void *block, size_t size)
+{
+    return resize(block, &(struct request){.size = size, .alignment = MIN_ALIGNMENT});
+}
+
+static const size_t SIZES[] = {1, 100, 5000, 65536, 65537, 3 * MIB, 100 * MIB};
+
+Test(allocator, statistics_count_live_blocks_exactly)
+{
+    void *blocks[COUNT_OF(SIZES)];
+    size_t expected = 0;
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
+        blocks[i] = take(SIZES[i]);
+        expected += malloc_rounded_size(SIZES[i], 1);
+        cr_assert_eq(malloc_read_stats().live_bytes, expected);
+    }
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+        release(blocks[i]);
+    cr_assert_eq(malloc_read_stats().live_bytes, 0);
+    malloc_release_memory();
+    struct malloc_stats stats = malloc_read_stats();
+    cr_assert_eq(stats.released_bytes, stats.mapped_bytes);
+}
+
+Test(allocator, survey_finds_live_blocks_by_any_address_and_no_freed_one)
+{
+    char *live[COUNT_OF(SIZES)], *freed[COUNT_OF(SIZES)];
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
+        live[i] = take(SIZES[i]);
+        freed[i] = take(SIZES[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+        release(freed[i]);
+    cr_assert(survey_begin());
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
+        struct survey_block block;
+        cr_assert(survey_find((uintptr_t)live[i] + SIZES[i] - 1, &block));
+        cr_assert_eq(block.start, (uintptr_t)live[i]);
+        cr_assert_not(survey_find((uintptr_t)freed[i], &block));
+    }
+    survey_end();
+}
+
+enum { DISTANCE_BYTES = 1000 };
+static size_t sampled_bytes, released_bytes;
+
+static struct sample_point fixed_point(void)
+{
+    return (struct sample_point){.distance_bytes = DISTANCE_BYTES};
+}
+
+static block_tag on_sampled(size_t size, uint32_t rate, const struct call_site *site)
+{
+    (void)rate, (void)site;
+    sampled_bytes += size;
+    return size;
+}
+
+static void on_released(size_t size, block_tag tag)
+{
+    cr_assert_eq(size, tag);
+    released_bytes += size;
+}
+
+Test(allocator, samples_the_allocation_that_passes_the_point)
+{
+    static const struct malloc_observer observer = {
+        .next_point = fixed_point, .sampled = on_sampled, .released = on_released};
+    release(take(100));
+    malloc_observe(&observer);
+    for (int i = 0; i < 110; i++)
+        release(take(100));
+    cr_assert_eq(sampled_bytes, 1000, "every eleventh block passes the point");
+    cr_assert_eq(released_bytes, 1000);
+}
+
+Test(allocator, realloc_releases_the_old_sample_and_takes_a_new_one)
+{
+    static const struct malloc_observer observer = {.sampled = on_sampled, .released = on_released};
+    malloc_observe(&observer);
+    size_t size = 1;
+    void *block = take(size);
+    for (; size < 100 * MIB; size += 1 + size / 9) {
+        block = grow(block, size);
+        cr_assert_eq(sampled_bytes - released_bytes, size);
+    }
+    release(block);
+    cr_assert_eq(sampled_bytes, released_bytes);
+}
+
+Test(retention, grows_when_purged_memory_is_needed_again_and_shrinks_when_it_is_not)
+{
+    size_t first_budget = retention_budget_bytes(0);
+    retention_note_use(GIB, 0);
+    cr_assert_eq(retention_budget_bytes(0), first_budget, "growth alone teaches nothing");
+    retention_note_purge(100 * MIB, 0);
+    retention_note_use(GIB, 0);
+    cr_assert_eq(retention_budget_bytes(0), first_budget + 100 * MIB);
+
+    size_t retained = 100 * MIB;
+    for (int64_t now = 0; now < 60 * NS_PER_SECOND; now += NS_PER_SECOND)
+        retained = retention_decay(now, retained);
+    cr_assert_leq(retained, 2 * MIB);
+    cr_assert_leq(retention_budget_bytes(0), first_budget + 2 * MIB);
+}
