@@ -14,7 +14,7 @@ enum {
     WORD_BITS = 64,
     PAGE_MAX_BLOCKS = 1024,
     PAGE_BITMAP_WORDS = PAGE_MAX_BLOCKS / WORD_BITS,
-    RECIPROCAL_SHIFT = 32,
+    RECIPROCAL_SHIFT = 35,
 };
 
 enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };
@@ -52,10 +52,10 @@ static inline size_t span_units(const struct span *span)
 
 static inline uint32_t span_reciprocal(uint32_t block_bytes)
 {
-    return UINT32_MAX / block_bytes + 1;
+    return ((UINT64_C(1) << RECIPROCAL_SHIFT) - 1) / block_bytes + 1;
 }
 
-/* Exact for every address in a page of any class; a unit test tries them all. */
+/* Exact, since an offset times a block size stays below 2^RECIPROCAL_SHIFT. */
 static inline size_t span_block_index(const struct span *span, uintptr_t address)
 {
     return (address - span->start) * span->reciprocal >> RECIPROCAL_SHIFT;
