@@ -32,7 +32,7 @@ static inline size_t page_key_heap(page_key key)
 
 struct page_map_leaf {
     _Atomic page_key keys[LEAF_UNITS];
-    struct span *spans[LEAF_UNITS];
+    struct span *_Atomic spans[LEAF_UNITS];
 };
 
 /* Relaxed loads suffice: a leaf starts as fresh zero pages, and whoever passes a block to another
@@ -61,7 +61,8 @@ static inline page_key page_map_key(uintptr_t address)
 /* For an address in a range that page_map_cover has covered. */
 static inline struct span *page_map_known_span(uintptr_t address)
 {
-    return page_map_leaf(address)->spans[page_map_slot(address)];
+    return atomic_load_explicit(&page_map_leaf(address)->spans[page_map_slot(address)],
+                                memory_order_relaxed);
 }
 
 static inline struct span *page_map_find(uintptr_t address)
@@ -73,7 +74,7 @@ static inline void page_map_set(uintptr_t start, size_t units, struct span *span
 {
     for (uintptr_t address = start; units--; address += UNIT_BYTES) {
         struct page_map_leaf *leaf = page_map_leaf(address);
-        leaf->spans[page_map_slot(address)] = span;
+        atomic_store_explicit(&leaf->spans[page_map_slot(address)], span, memory_order_relaxed);
         atomic_store_explicit(&leaf->keys[page_map_slot(address)], key, memory_order_relaxed);
     }
 }
