@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MAX_NAME_BYTES = 64, COMPLAINT_BYTES = 512, MAX_EXIT_STATUS = 255, MAX_HZ = 10000 };
 
@@ -286,9 +285,21 @@ static const struct setting *find_near(struct text name)
     return nearest;
 }
 
+/* A long name that was cut short, as CPUPROFILE_FREQ. */
+static const struct setting *find_completion(struct text name)
+{
+    for (size_t i = 0; i < COUNT_OF(table) && name.length > strlen("HEAP_PROFILE_"); i++) {
+        if (!strncmp(table[i].name, name.start, name.length))
+            return &table[i];
+    }
+    return NULL;
+}
+
 static bool check_unknown(struct text name, char *complaint, size_t capacity)
 {
     const struct setting *meant = find_near(name);
+    if (!meant)
+        meant = find_completion(name);
     if (meant)
         snprintf(complaint, capacity, "%.*s is not a setting; did you mean %s?", (int)name.length,
                  name.start, meant->name);
