@@ -25,7 +25,7 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
                             ? size_class_of(bytes)
                             : size_class_aligned(bytes, request->alignment);
     void *block;
-    if (size_class < CLASS_COUNT) {
+    if (size_class != NO_CLASS) {
         if (!(block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class)))
             return NULL;
         if (clears)

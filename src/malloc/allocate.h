@@ -9,27 +9,28 @@
 /* No mapping can be bigger, and sums of such sizes cannot overflow. */
 #define MAX_REQUEST_BYTES ((size_t)1 << ADDRESS_BITS)
 
-/* The size is small and not 0, the fast paths are open, and the countdown will not run out. */
-ALWAYS_INLINE bool allocate_may_be_fast(const struct heap *heap, size_t size)
+/* For up to CLASS_TABLE_MAX_BYTES. NO_CLASS for 0, for a large size, and while the fast paths are
+ * closed. */
+ALWAYS_INLINE size_t allocate_fast_class(const struct heap *heap, size_t bytes)
 {
-    return LIKELY(size - 1 < atomic_load_explicit(&heap->fast_max_bytes, memory_order_relaxed)) &&
-           LIKELY(heap->countdown_bytes - (int64_t)size >= 0);
+    return atomic_load_explicit(&heap->fast_classes, memory_order_relaxed)[size_class_step(bytes)];
 }
 
 /* A size rounded up to its alignment is in a class of that alignment. */
 ALWAYS_INLINE void *allocate_aligned_fast(size_t size, size_t alignment)
 {
     struct heap *heap = current_heap;
-    if (UNLIKELY(alignment > UNIT_BYTES) || !allocate_may_be_fast(heap, size))
+    size_t countdown_bytes;
+    if (UNLIKELY(alignment > UNIT_BYTES ||
+                 __builtin_sub_overflow(heap->countdown_bytes, size, &countdown_bytes)))
         return NULL;
-    int64_t countdown_bytes = heap->countdown_bytes - (int64_t)size;
-    void *block = cache_try_pop(heap, size_class_of(align_up(size, alignment)));
+    void *block = cache_try_pop(heap, allocate_fast_class(heap, align_up(size, alignment)));
     if (LIKELY(block))
         heap->countdown_bytes = countdown_bytes;
     return block;
 }
 
-/* About 20 instructions: no lock, atomic operation or call, and the block is not touched.
+/* About 17 instructions: no lock, atomic operation or call, and the block is not touched.
  * NULL means that allocate() must be asked. */
 ALWAYS_INLINE void *allocate_fast(size_t size)
 {

@@ -20,7 +20,7 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
     size_t small_bytes = 0, cached_bytes = 0, page_bytes = 0, spare_bytes = 0;
     for (const struct heap *heap = registry_first(); heap; heap = heap->next) {
         for (size_t bin = 0; bin < BIN_COUNT; bin++)
-            small_bytes += heap->bins[bin].taken_blocks * bin_block_bytes(bin);
+            small_bytes += page_bin_taken_blocks(heap->bins[bin]) * bin_block_bytes(bin);
         cached_bytes += cache_bytes(heap);
         page_bytes += heap->page_bytes;
         spare_bytes += heap->spare_bytes;
@@ -84,7 +84,7 @@ size_t malloc_rounded_size(size_t size, size_t alignment)
     if ((size | alignment) >= MAX_REQUEST_BYTES)
         return 0;
     size_t size_class = size_class_aligned(size, size_max(alignment, MIN_ALIGNMENT));
-    return size_class < CLASS_COUNT ? size_class_bytes[size_class] : page_heap_block_bytes(size);
+    return size_class != NO_CLASS ? size_class_bytes[size_class] : page_heap_block_bytes(size);
 }
 
 bool malloc_owns(const void *pointer)

@@ -3,7 +3,7 @@
 #include "malloc/guard.h"
 #include "malloc/threads/thread.h"
 
-enum { TICK_BYTES = 2 * 1024 * 1024 };
+enum { TICK_BYTES = CLASS_TABLE_MAX_BYTES };
 /* Far enough never to be reached, and small enough for sums not to overflow. */
 #define NEVER_BYTES (INT64_MAX / 2)
 
@@ -27,7 +27,7 @@ static void close_fast_paths_and_unlock(void)
 {
     for (struct heap *heap = registry_first(); heap; heap = heap->next) {
         atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
-        atomic_store_explicit(&heap->fast_max_bytes, 0, memory_order_relaxed);
+        atomic_store_explicit(&heap->fast_classes, size_class_empty_table, memory_order_relaxed);
         atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
     }
     guard_release(registry_lock());
@@ -95,7 +95,8 @@ void sampling_refresh_plan(struct heap *heap)
     bool is_heard = atomic_load_explicit(&sampling_listener, memory_order_relaxed);
     bool samples_all = observer && !observer->next_point;
     atomic_store_explicit(&heap->plan_is_stale, false, memory_order_relaxed);
-    atomic_store_explicit(&heap->fast_max_bytes, is_heard || samples_all ? 0 : SMALL_MAX_BYTES,
+    atomic_store_explicit(&heap->fast_classes,
+                          is_heard || samples_all ? size_class_empty_table : size_class_table,
                           memory_order_relaxed);
     atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->key,
                           memory_order_relaxed);
@@ -129,7 +130,7 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
         sampling_refresh_plan(heap);
 
     struct countdown_plan *plan = &heap->plan;
-    spent_bytes += plan->armed_bytes - heap->countdown_bytes;
+    spent_bytes += (int64_t)(plan->armed_bytes - heap->countdown_bytes);
     plan->armed_bytes = heap->countdown_bytes = 0;
     plan->tick_bytes -= spent_bytes;
     if (UNLIKELY(plan->tick_bytes < 0)) {
@@ -138,8 +139,7 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
     }
     struct sample_decision decision = decide(plan, spent_bytes);
     if (!plan->samples_all)
-        plan->armed_bytes = heap->countdown_bytes =
-            (int64_t)size_min(plan->sample_bytes, plan->tick_bytes);
+        plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->tick_bytes);
     return decision;
 }
 

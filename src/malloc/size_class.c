@@ -9,30 +9,30 @@
     X((first) + 2, (from) + 2 * (step), (from) + 3 * (step)) \
     X((first) + 3, (from) + 3 * (step), (from) + 4 * (step))
 #define ALL_CLASSES(X)               \
-    FOUR_CLASSES(X, 0, 0, 16)        \
-    FOUR_CLASSES(X, 4, 64, 16)       \
-    FOUR_CLASSES(X, 8, 128, 16)      \
-    FOUR_CLASSES(X, 12, 192, 16)     \
-    FOUR_CLASSES(X, 16, 256, 64)     \
-    FOUR_CLASSES(X, 20, 512, 128)    \
-    FOUR_CLASSES(X, 24, 1024, 256)   \
-    FOUR_CLASSES(X, 28, 2048, 512)   \
-    FOUR_CLASSES(X, 32, 4096, 1024)  \
-    FOUR_CLASSES(X, 36, 8192, 2048)  \
-    FOUR_CLASSES(X, 40, 16384, 4096) \
-    FOUR_CLASSES(X, 44, 32768, 8192)
+    FOUR_CLASSES(X, 1, 0, 16)        \
+    FOUR_CLASSES(X, 5, 64, 16)       \
+    FOUR_CLASSES(X, 9, 128, 16)      \
+    FOUR_CLASSES(X, 13, 192, 16)     \
+    FOUR_CLASSES(X, 17, 256, 64)     \
+    FOUR_CLASSES(X, 21, 512, 128)    \
+    FOUR_CLASSES(X, 25, 1024, 256)   \
+    FOUR_CLASSES(X, 29, 2048, 512)   \
+    FOUR_CLASSES(X, 33, 4096, 1024)  \
+    FOUR_CLASSES(X, 37, 8192, 2048)  \
+    FOUR_CLASSES(X, 41, 16384, 4096) \
+    FOUR_CLASSES(X, 45, 32768, 8192)
 
-#define STEPS(size_class, from, to) \
-    [(from) / MIN_ALIGNMENT...(to) / MIN_ALIGNMENT - 1] = (size_class),
-#define BYTES(size_class, from, to) [size_class] = (to),
+#define STEPS(number, from, to) [(from) / MIN_ALIGNMENT + 1 ...(to) / MIN_ALIGNMENT] = (number),
+#define BYTES(number, from, to) [number] = (to),
 
-const uint8_t size_class_by_step[SMALL_MAX_BYTES / MIN_ALIGNMENT] = {ALL_CLASSES(STEPS)};
+const uint8_t size_class_table[CLASS_TABLE_STEPS] = {ALL_CLASSES(STEPS)};
+uint8_t size_class_empty_table[CLASS_TABLE_STEPS];
 const uint32_t size_class_bytes[CLASS_COUNT] = {ALL_CLASSES(BYTES)};
 
 size_t size_class_aligned(size_t size, size_t alignment)
 {
     if (size > SMALL_MAX_BYTES || alignment > UNIT_BYTES)
-        return CLASS_COUNT;
+        return NO_CLASS;
     size_t size_class = size_class_of(size_max(size, 1));
     while (size_class_bytes[size_class] & (alignment - 1))
         size_class++;

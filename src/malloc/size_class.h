@@ -10,18 +10,34 @@
 enum {
     MIN_ALIGNMENT = 16,
     SMALL_MAX_BYTES = 64 * 1024,
-    CLASS_COUNT = 48,
+    /* Class 0 stands for none: its caches are always empty. */
+    NO_CLASS = 0,
+    CLASS_COUNT = 49,
     /* A bin is a class of plain blocks or, from CLASS_COUNT up, of sampled ones. */
     BIN_COUNT = 2 * CLASS_COUNT,
 };
 
-extern HIDDEN const uint8_t size_class_by_step[SMALL_MAX_BYTES / MIN_ALIGNMENT];
+/* A table from size to class. It reaches past the small sizes, as far as a byte countdown does, so
+ * that one comparison in malloc does for both. */
+enum {
+    CLASS_TABLE_MAX_BYTES = 1024 * 1024,
+    CLASS_TABLE_STEPS = CLASS_TABLE_MAX_BYTES / MIN_ALIGNMENT + 1
+};
+
+extern HIDDEN const uint8_t size_class_table[CLASS_TABLE_STEPS];
+/* NO_CLASS throughout. */
+extern HIDDEN uint8_t size_class_empty_table[CLASS_TABLE_STEPS];
 extern HIDDEN const uint32_t size_class_bytes[CLASS_COUNT];
+
+static inline size_t size_class_step(size_t size)
+{
+    return (size + MIN_ALIGNMENT - 1) / MIN_ALIGNMENT;
+}
 
 /* For sizes from 1 to SMALL_MAX_BYTES. */
 static inline size_t size_class_of(size_t size)
 {
-    return size_class_by_step[(size - 1) / MIN_ALIGNMENT];
+    return size_class_table[size_class_step(size)];
 }
 
 static inline bool bin_is_sampled(size_t bin)
@@ -34,7 +50,7 @@ static inline size_t bin_block_bytes(size_t bin)
     return size_class_bytes[bin_is_sampled(bin) ? bin - CLASS_COUNT : bin];
 }
 
-/* The first class that holds the size at a multiple of the alignment, or CLASS_COUNT for none. */
+/* The first class that holds the size at a multiple of the alignment, or NO_CLASS. */
 size_t size_class_aligned(size_t size, size_t alignment);
 
 /* How many units a page of this block size takes. */

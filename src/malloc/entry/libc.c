@@ -68,18 +68,19 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
     struct heap *heap = current_heap;
     page_key size_class = page_map_key((uintptr_t)block) -
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
-    if (UNLIKELY(size_class >= CLASS_COUNT || !allocate_may_be_fast(heap, size)))
+    if (UNLIKELY(size_class >= CLASS_COUNT || size > heap->countdown_bytes ||
+                 allocate_fast_class(heap, size) == NO_CLASS))
         return reallocate_slow(block, size);
     size_t block_bytes = size_class_bytes[size_class];
     if (resize_fits(block_bytes, size)) {
-        heap->countdown_bytes -= (int64_t)size;
+        heap->countdown_bytes -= size;
         return block;
     }
     size_t bytes = size + resize_headroom_bytes(block_bytes, size);
     void *moved = bytes <= SMALL_MAX_BYTES ? cache_try_pop(heap, size_class_of(bytes)) : NULL;
     if (UNLIKELY(!moved))
         return reallocate_slow(block, size);
-    heap->countdown_bytes -= (int64_t)size;
+    heap->countdown_bytes -= size;
     return move_small(block, moved, size_min(block_bytes, size));
 }
 

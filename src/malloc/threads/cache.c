@@ -110,7 +110,7 @@ static void limit_while_shrinking(struct heap *heap, size_t bin)
 {
     struct cache *cache = &heap->caches[bin];
     guard_acquire(&heap->lock);
-    size_t blocks = size_min(heap->bins[bin].taken_blocks / 2, MODEST_SIZE.blocks);
+    size_t blocks = size_min(page_bin_taken_blocks(heap->bins[bin]) / 2, MODEST_SIZE.blocks);
     heap->limits[bin] = cache->bottom + size_min(blocks, capacity_of(cache));
     guard_release(&heap->lock);
 }
@@ -156,7 +156,8 @@ void cache_tidy(struct heap *heap)
     for (size_t bin = 0; bin < BIN_COUNT; bin++) {
         struct cache *cache = &heap->caches[bin];
         size_t block_bytes = bin_block_bytes(bin);
-        if (!cache->was_missed && cache->order > order_for(MODEST_SIZE, block_bytes) &&
+        if (cache->order && !cache->was_missed &&
+            cache->order > order_for(MODEST_SIZE, block_bytes) &&
             resize(heap, bin, cache->order - 1))
             heap->grown_cache_bytes -= block_bytes << cache->order;
         cache->was_missed = false;

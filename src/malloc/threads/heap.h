@@ -31,31 +31,36 @@ struct cache {
 
 struct page_bin {
     struct span *open_pages; /* those with a free block, oldest first */
+    size_t blocks;
     size_t free_blocks;
-    size_t taken_blocks;
 };
+
+static inline size_t page_bin_taken_blocks(struct page_bin bin)
+{
+    return bin.blocks - size_min(bin.blocks, bin.free_blocks);
+}
 
 /* The byte countdown runs to the nearer of the next sample and the next tick. */
 struct countdown_plan {
     const struct malloc_observer *observer;
     bool samples_all;
     uint32_t rate;
-    int64_t armed_bytes;
+    size_t armed_bytes;
     int64_t sample_bytes;
     int64_t tick_bytes;
 };
 
 struct heap {
-    /* Another thread closes the fast paths by setting these to 0 and NO_FAST_KEY. */
-    atomic_size_t fast_max_bytes;
-    _Atomic page_key fast_key;
-    page_key key; /* of its pages in bin 0 */
-    int64_t countdown_bytes;
     void **tops[CACHE_COUNT];
     void **limits[CACHE_COUNT];
+    size_t countdown_bytes; /* at most CLASS_TABLE_MAX_BYTES */
+    /* Any thread closes the fast paths by setting these to the empty table and NO_FAST_KEY. */
+    const uint8_t *_Atomic fast_classes;
+    _Atomic page_key fast_key;
+    page_key key; /* of its pages in bin 0 */
+    size_t outbox_bytes;
 
     struct cache caches[CACHE_COUNT];
-    size_t outbox_bytes;
     size_t grown_cache_bytes;
     int64_t next_tidy_ns;
     atomic_bool plan_is_stale;

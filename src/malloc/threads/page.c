@@ -20,6 +20,20 @@ static bool count_matches_bits(const struct span *page)
     return count == page->free_blocks && count <= page->blocks;
 }
 
+static uint64_t last_word_bits(size_t blocks)
+{
+    return UINT64_MAX >> (0 - blocks) % WORD_BITS;
+}
+
+static bool is_all_free(const struct span *page)
+{
+    size_t last_word = (page->blocks - 1U) / WORD_BITS;
+    uint64_t taken = page->free_bits[last_word] ^ last_word_bits(page->blocks);
+    for (size_t word = 0; word < last_word; word++)
+        taken |= ~page->free_bits[word];
+    return !taken && page->free_blocks == page->blocks;
+}
+
 static void link_page(struct heap *heap, struct span *page)
 {
     struct page_bin *bin = &heap->bins[page->bin];
@@ -28,7 +42,7 @@ static void link_page(struct heap *heap, struct span *page)
     if (page->free_blocks)
         span_ring_append(&bin->open_pages, page);
     bin->free_blocks += page->free_blocks;
-    bin->taken_blocks += page->blocks - page->free_blocks;
+    bin->blocks += page->blocks;
     heap->page_bytes += page->bytes;
 }
 
@@ -39,7 +53,7 @@ static void unlink_page(struct heap *heap, struct span *page)
     if (page->free_blocks)
         span_ring_remove(&bin->open_pages, page);
     bin->free_blocks -= page->free_blocks;
-    bin->taken_blocks -= page->blocks - page->free_blocks;
+    bin->blocks -= page->blocks;
     heap->page_bytes -= page->bytes;
 }
 
@@ -58,8 +72,7 @@ static bool add_page(struct heap *heap, size_t bin)
     page->reciprocal = span_reciprocal(block_bytes);
     page->blocks = page->free_blocks = blocks;
     memset(page->free_bits, UINT8_MAX, sizeof page->free_bits);
-    if (blocks % WORD_BITS)
-        page->free_bits[blocks / WORD_BITS] = (UINT64_C(1) << blocks % WORD_BITS) - 1;
+    page->free_bits[(blocks - 1) / WORD_BITS] = last_word_bits(blocks);
     if (bin_is_sampled(bin))
         memset(span_notes(page), 0, blocks * sizeof(uint64_t));
     link_page(heap, page);
@@ -115,42 +128,7 @@ size_t page_take_blocks(struct heap *heap, size_t bin_index, void **blocks, size
         CHECK(owner_of(page) == heap && page->bin == bin_index && count_matches_bits(page));
     }
     bin->free_blocks -= count;
-    bin->taken_blocks += count;
     return count;
-}
-
-/* Frees the blocks below `top` for as long as they are in this page. Returns the new top. */
-ALWAYS_INLINE void **return_to_page(struct heap *heap, struct span *page, void **bottom, void **top)
-{
-    const uintptr_t start = page->start, bytes = page->bytes, reciprocal = page->reciprocal;
-    void **slot = top - 1;
-    uintptr_t offset = (uintptr_t)*slot - start;
-    do {
-        size_t index = offset * reciprocal >> RECIPROCAL_SHIFT;
-        CHECK(index * page->block_bytes == offset && index < page->blocks);
-        CHECK(!(page->free_bits[index / WORD_BITS] >> index % WORD_BITS & 1));
-        page->free_bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
-        /* The NULL under the bottom is in no page. */
-        offset = (uintptr_t) * --slot - start;
-    } while (offset < bytes);
-
-    size_t count = (size_t)(top - 1 - slot), was_free = page->free_blocks;
-    CHECK(slot + 1 >= bottom);
-    struct page_bin *bin = &heap->bins[page->bin];
-    page->free_blocks = was_free + count;
-    bin->free_blocks += count;
-    bin->taken_blocks -= count;
-    if (!was_free)
-        span_ring_append(&bin->open_pages, page);
-    if (was_free + count >= page->blocks) {
-        if (!count_matches_bits(page))
-            malloc_fail(DOUBLE_FREE_REASON);
-        unlink_page(heap, page);
-        page_map_set(start, span_units(page), page, 0);
-        atomic_store_explicit(&page->heap, NULL, memory_order_relaxed);
-        spares_add(heap, page);
-    }
-    return slot + 1;
 }
 
 static struct span *page_of(const void *block)
@@ -161,18 +139,73 @@ static struct span *page_of(const void *block)
     return page;
 }
 
+/* The page has just gained its first free blocks, or its last. */
+static NOINLINE void reopen_or_retire(struct heap *heap, struct span *page, size_t was_free)
+{
+    if (!was_free)
+        span_ring_append(&heap->bins[page->bin].open_pages, page);
+    if (page->free_blocks < page->blocks)
+        return;
+    if (!is_all_free(page))
+        malloc_fail(DOUBLE_FREE_REASON);
+    unlink_page(heap, page);
+    page_map_set(page->start, span_units(page), page, 0);
+    atomic_store_explicit(&page->heap, NULL, memory_order_relaxed);
+    spares_add(heap, page);
+}
+
+ALWAYS_INLINE void mark_free(struct span *page, size_t index)
+{
+    CHECK(index < page->blocks && !(page->free_bits[index / WORD_BITS] >> index % WORD_BITS & 1));
+    page->free_bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
+}
+
+ALWAYS_INLINE void count_free(struct heap *heap, struct span *page, size_t count)
+{
+    size_t was_free = page->free_blocks;
+    page->free_blocks = was_free + count;
+    heap->bins[page->bin].free_blocks += count;
+    if (UNLIKELY(!was_free || was_free + count >= page->blocks))
+        reopen_or_retire(heap, page, was_free);
+}
+
+/* These two free the blocks below `top` while they are this heap's, and return the new top.
+ * The first suits blocks that come page after page; it stops where they do not. */
+static void **return_runs(struct heap *heap, void **bottom, void **top)
+{
+    enum { SHORT_RUN = 4, MAX_SHORT_RUNS = 4 };
+    struct span *page;
+    for (int short_runs = 0; top > bottom && short_runs < MAX_SHORT_RUNS &&
+                             owner_of(page = page_of(top[-1])) == heap;) {
+        const uintptr_t start = page->start, bytes = page->bytes, reciprocal = page->reciprocal;
+        void **run_top = top;
+        /* The NULL under the bottom is in no page. */
+        for (uintptr_t offset; (offset = (uintptr_t)top[-1] - start) < bytes; top--)
+            mark_free(page, offset * reciprocal >> RECIPROCAL_SHIFT);
+        count_free(heap, page, (size_t)(run_top - top));
+        short_runs = run_top - top < SHORT_RUN ? short_runs + 1 : 0;
+    }
+    return top;
+}
+
+/* No branch here depends on where a block lies, so the cache misses of several overlap. */
+static void **return_scattered(struct heap *heap, void **bottom, void **top)
+{
+    for (struct span *page; top > bottom && owner_of(page = page_of(top[-1])) == heap; top--) {
+        mark_free(page, span_block_index(page, (uintptr_t)top[-1]));
+        count_free(heap, page, 1);
+    }
+    return top;
+}
+
 void page_return_blocks(void **bottom, void ***top)
 {
-    void **slot = *top;
-    while (slot > bottom) {
-        struct span *page = page_of(slot[-1]);
-        struct heap *heap = owner_of(page);
+    while (*top > bottom) {
+        struct heap *heap = owner_of(page_of((*top)[-1]));
         if (UNLIKELY(!heap))
             malloc_fail(DOUBLE_FREE_REASON);
         guard_acquire(&heap->lock);
-        while (owner_of(page) == heap && (slot = return_to_page(heap, page, bottom, slot)) > bottom)
-            page = page_of(slot[-1]);
-        *top = slot;
+        *top = return_scattered(heap, bottom, return_runs(heap, bottom, *top));
         spares_trim_and_unlock(heap);
     }
 }

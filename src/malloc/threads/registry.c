@@ -3,7 +3,15 @@
 #include "malloc/guard.h"
 #include "malloc/records.h"
 
-struct heap no_heap = {.fast_key = NO_FAST_KEY, .key = NO_FAST_KEY};
+/* Under every cache that has no array yet: empty, and full too. */
+static void *no_blocks[1];
+
+struct heap no_heap = {
+    .tops[NO_CLASS] = no_blocks + 1,
+    .fast_classes = size_class_empty_table,
+    .fast_key = NO_FAST_KEY,
+    .key = NO_FAST_KEY,
+};
 __thread struct heap *current_heap = &no_heap;
 atomic_bool heap_is_orphan[MAX_HEAPS];
 
@@ -14,9 +22,6 @@ static struct {
     size_t count;
     atomic_size_t attached;
 } registry;
-
-/* Under every cache that has no array yet: empty, and full too. */
-static void *no_blocks[1];
 
 static void set_orphan(const struct heap *heap, bool orphan)
 {
@@ -30,6 +35,7 @@ static struct heap *create_heap(void)
     if (!heap)
         return NULL;
     heap->key = ++registry.count << PAGE_KEY_BIN_BITS;
+    heap->fast_classes = size_class_empty_table;
     heap->fast_key = NO_FAST_KEY;
     heap->plan_is_stale = true;
     for (size_t cache = 0; cache < CACHE_COUNT; cache++)

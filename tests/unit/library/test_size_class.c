@@ -23,7 +23,7 @@ Test(size_class, of_a_multiple_of_an_alignment_is_a_multiple_too)
 
 Test(size_class, pages_fit_their_bitmap_and_waste_little)
 {
-    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++) {
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         size_t block_bytes = size_class_bytes[size_class];
         size_t bytes = size_class_page_units(block_bytes) * UNIT_BYTES;
         cr_assert_leq(bytes / block_bytes, PAGE_MAX_BLOCKS);
@@ -34,7 +34,7 @@ Test(size_class, pages_fit_their_bitmap_and_waste_little)
 
 Test(size_class, reciprocal_finds_the_block_of_every_address_in_a_page)
 {
-    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++) {
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         uint32_t block_bytes = size_class_bytes[size_class];
         struct span page = {.reciprocal = span_reciprocal(block_bytes)};
         for (size_t offset = 0; offset < size_class_page_units(block_bytes) * UNIT_BYTES; offset++)
