@@ -1,0 +1,82 @@
+#include "report/symbolize/symbol_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* By address, and among aliases the one that a programmer would write first. */
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct function_symbol *a = left, *b = right;
+    int order = compare_numbers(a->start, b->start);
+    if (!order)
+        order = compare_numbers(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
+    if (!order)
+        order = compare_numbers(strspn(a->name, "_"), strspn(b->name, "_"));
+    if (!order)
+        order = compare_numbers(strlen(a->name), strlen(b->name));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static void drop_aliases(struct symbol_table *table)
+{
+    struct function_symbol *symbols = table->symbols.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < table->symbols.count; i++) {
+        if (kept == 0 || symbols[i].start != symbols[kept - 1].start)
+            symbols[kept++] = symbols[i];
+    }
+    table->symbols.count = kept;
+}
+
+void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
+{
+    Elf_Scn *section = elf_file_section_of_type(file, SHT_SYMTAB);
+    *table = (struct symbol_table){.only_exports = !section};
+    if (!section)
+        section = elf_file_section_of_type(file, SHT_DYNSYM);
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !gelf_getshdr(section, &header))
+        return;
+
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        unsigned type = GELF_ST_TYPE(symbol.st_info);
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_size == 0)
+            continue;
+        const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+        if (name && *name)
+            ARRAY_PUSH(&table->symbols,
+                       (struct function_symbol){symbol.st_value, symbol.st_value + symbol.st_size,
+                                                name, GELF_ST_BIND(symbol.st_info)});
+    }
+    if (table->symbols.items)
+        qsort(table->symbols.items, table->symbols.count, sizeof(struct function_symbol),
+              compare_symbols);
+    drop_aliases(table);
+}
+
+const char *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    const struct function_symbol *symbols = table->symbols.items;
+    size_t low = 0, high = table->symbols.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (symbols[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && address < symbols[low - 1].end ? symbols[low - 1].name : NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    free(table->symbols.items);
+}

@@ -1,0 +1,21 @@
+/* A file's function symbols, sorted by address. */
+#pragma once
+
+#include "report/symbolize/elf_file.h"
+#include "report/util/memory.h"
+
+struct function_symbol {
+    uint64_t start, end;
+    const char *name; /* Lives as long as the file is open */
+    unsigned binding;
+};
+
+struct symbol_table {
+    ARRAY(struct function_symbol) symbols;
+    bool only_exports; /* The file is stripped */
+};
+
+void symbol_table_read(struct symbol_table *table, const struct elf_file *file);
+/* Returns the symbol that covers the address, or NULL: never one that merely precedes it. */
+const char *symbol_table_find(const struct symbol_table *table, uint64_t address);
+void symbol_table_free(struct symbol_table *table);
