@@ -17,7 +17,8 @@
 enum { COMPRESSED_WITH_ZSTD = 2 };
 
 static const char *const needed_sections[] = {
-    "info", "abbrev", "str", "str_offsets", "addr", "line", "line_str", "ranges", "rnglists", "types",
+    "info", "abbrev",   "str",    "str_offsets", "addr",
+    "line", "line_str", "ranges", "rnglists",    "types",
 };
 
 struct compressed_section {
@@ -137,7 +138,8 @@ static struct byte_range section_bytes(const struct elf_file *file, const char *
                                        const char *old_name)
 {
     Elf_Scn *section = elf_file_section_named(file, name);
-    const Elf_Data *data = elf_getdata(section ? section : elf_file_section_named(file, old_name), 0);
+    const Elf_Data *data =
+        elf_getdata(section ? section : elf_file_section_named(file, old_name), 0);
     return data && data->d_buf ? (struct byte_range){data->d_buf, data->d_size}
                                : (struct byte_range){0};
 }
@@ -152,7 +154,8 @@ bool debug_sections_load(struct debug_sections *sections, const struct elf_file 
     size_t count = sections->compressed.count;
     if (count > 0)
         qsort(compressed, count, sizeof(*compressed), largest_first);
-    jobs_run(&(struct jobs){count, inflate_section, compressed, "inflating sections of", shown_name});
+    jobs_run(
+        &(struct jobs){count, inflate_section, compressed, "inflating sections of", shown_name});
     for (size_t i = 0; i < count; i++) {
         if (!present_as_plain(&compressed[i]))
             return false;
@@ -167,8 +170,7 @@ bool debug_sections_load(struct debug_sections *sections, const struct elf_file 
 
 void debug_sections_free(struct debug_sections *sections)
 {
-    ARRAY_EACH(section, &sections->compressed)
-    {
+    ARRAY_EACH (section, &sections->compressed) {
         if (section->output)
             munmap(section->output, section->header.ch_size);
     }

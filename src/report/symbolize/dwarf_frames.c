@@ -127,8 +127,8 @@ static struct frame_list frames_of(struct unit_reader *reader, struct scope *sco
         bool is_last = !scope || !scope->caller;
         struct symbolizer_frame frame = {
             .function = scope ? function_namer_name(&reader->namer, &scope->die) : NULL,
-            .file = position.known ? line_table_path(&reader->lines, position.file, reader->arena)
-                                   : "",
+            .file =
+                position.known ? line_table_path(&reader->lines, position.file, reader->arena) : "",
             .line = position.line,
         };
         if (frame.function || is_last)

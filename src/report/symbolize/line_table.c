@@ -268,10 +268,11 @@ static inline void match_row(struct row_matcher *matcher, const struct row *row)
     struct address_set set = matcher->set;
     if (!matcher->in_sequence) {
         matcher->in_sequence = true;
-        matcher->next = is_discarded_code(row->address) ? set.count
-                                                        : address_set_first_from(set, row->address);
+        matcher->next =
+            is_discarded_code(row->address) ? set.count : address_set_first_from(set, row->address);
     }
-    for (; matcher->next < set.count && set.addresses[matcher->next] < row->address; matcher->next++)
+    for (; matcher->next < set.count && set.addresses[matcher->next] < row->address;
+         matcher->next++)
         matcher->positions[matcher->next] =
             (struct source_position){matcher->previous.file, matcher->previous.line, true};
     matcher->previous = *row;

@@ -66,8 +66,8 @@ static void add_build_id_paths(path_list *paths, const struct locator *locator, 
 {
     if (strlen(id) <= BUILD_ID_FOLDER_DIGITS)
         return;
-    char *name = checked_format("%.*s/%s.debug", BUILD_ID_FOLDER_DIGITS, id,
-                                id + BUILD_ID_FOLDER_DIGITS);
+    char *name =
+        checked_format("%.*s/%s.debug", BUILD_ID_FOLDER_DIGITS, id, id + BUILD_ID_FOLDER_DIGITS);
     for (size_t i = 0; i < locator->roots.count; i++) {
         const char *root = locator->roots.items[i];
         ARRAY_PUSH(paths, checked_format("%s" DEBUG_FOLDER "/.build-id/%s", root, name));

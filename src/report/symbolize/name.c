@@ -22,8 +22,8 @@
 
 /* What compilers append, after a dot, to copies and parts of a function. Numbers may follow. */
 static const char *const clone_marks[] = {
-    "cold", "isra", "part", "constprop", "lto_priv", "localalias", "clone", "llvm", "__uniq",
-    "specialized", "__part",
+    "cold",  "isra", "part",   "constprop",   "lto_priv", "localalias",
+    "clone", "llvm", "__uniq", "specialized", "__part",
 };
 
 struct demangled {

@@ -27,7 +27,7 @@ struct symbolizer_frame {
 
 struct symbolizer_query {
     uint64_t file_offset; /* address - mapping start + mapping offset; inside the instruction */
-    const char *symbol;   /* What the profile calls the function, or NULL. It names the last frame */
+    const char *symbol; /* What the profile calls the function, or NULL. It names the last frame */
 
     /* The answer, innermost first. No frames: nothing is known, not even `symbol`. */
     const struct symbolizer_frame *frames;
