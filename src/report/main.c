@@ -1,8 +1,52 @@
-/* The hprof command. */
-#include <stdio.h>
+/* The hprof command: a subcommand, or the pipeline from profiles to a report. */
+#include "base/compiler.h"
+#include "report/cli/flags.h"
+#include "report/commands/dump.h"
+#include "report/commands/run.h"
+#include "report/print/print.h"
+#include "report/threshold.h"
 
-int main(void)
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", command_run},
+    {"dump", command_dump},
+};
+
+static enum exit_status run_report(const struct options *options, struct error *error)
 {
-    puts("hprof " HPROF_VERSION);
-    return 0;
+    if (options->help) {
+        flags_print_help(stdout);
+        return STATUS_OK;
+    }
+    if (options->version) {
+        puts("hprof " HPROF_VERSION);
+        return STATUS_OK;
+    }
+    struct report report;
+    enum exit_status status = STATUS_FAILED;
+    if (report_prepare(&report, options, error) && threshold_fits(&report, error) &&
+        report_print(&report, error))
+        status = threshold_is_exceeded(&report) ? STATUS_OVER_THRESHOLD : STATUS_OK;
+    report_free(&report);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+
+    struct options options;
+    struct error error;
+    enum exit_status status =
+        options_parse(&options, argc, argv, &error) ? run_report(&options, &error) : STATUS_FAILED;
+    if (status == STATUS_FAILED)
+        notice("%s", error.message);
+    options_free(&options);
+    return status;
 }

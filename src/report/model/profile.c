@@ -2,6 +2,8 @@
 
 #include "report/util/text.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,7 +47,12 @@ const char *profile_intern(struct profile *profile, const char *text)
 void profile_add_type(struct profile *profile, const char *name, const char *unit)
 {
     struct value_type type = {profile_intern(profile, name), profile_intern(profile, unit)};
+    size_t former_bytes = profile->types.count * sizeof(int64_t);
     ARRAY_PUSH(&profile->types, type);
+    ARRAY_EACH (sample, &profile->samples) {
+        int64_t *wider = arena_allocate(&profile->values, former_bytes + sizeof(int64_t));
+        sample->values = memcpy(wider, sample->values, former_bytes);
+    }
 }
 
 uint32_t profile_find_type(const struct profile *profile, const char *name)
@@ -147,6 +154,14 @@ void profile_add_sample(struct profile *profile, struct sample sample)
         sums[i] = value_add(sums[i], sample.values[i]);
 }
 
+int64_t profile_total(const struct profile *profile, uint32_t type)
+{
+    int64_t total = 0;
+    ARRAY_EACH (sample, &profile->samples)
+        total = value_add(total, sample->values[type]);
+    return total;
+}
+
 const struct label *sample_find_label(const struct sample *sample, const char *key)
 {
     for (size_t i = 0; i < sample->label_count; i++)
@@ -178,4 +193,38 @@ const char *profile_fact(const struct profile *profile, const char *key)
             return value;
     }
     return NULL;
+}
+
+void profile_add_number_fact(struct profile *profile, const char *key, int64_t value)
+{
+    char *text = checked_format("%" PRId64, value);
+    profile_add_fact(profile, key, text);
+    free(text);
+}
+
+bool profile_number_fact(const struct profile *profile, const char *key, int64_t *numbers,
+                         size_t count)
+{
+    const char *text = profile_fact(profile, key);
+    for (size_t i = 0; text && i < count; i++) {
+        char *end;
+        numbers[i] = strtoll(text, &end, 10);
+        text = end == text || numbers[i] < 0 ? NULL : end;
+    }
+    return text != NULL;
+}
+
+int64_t value_round(double value)
+{
+    if (fabs(value) < (double)INT64_MAX)
+        return llround(value);
+    return value < 0 ? -INT64_MAX : INT64_MAX;
+}
+
+int64_t value_scale(int64_t value, double factor)
+{
+    /* A double cannot hold every value, so adding and subtracting stay clear of it. */
+    if (fabs(factor) == 1)
+        return factor < 0 ? -value : value;
+    return value_round((double)value * factor);
 }

@@ -54,7 +54,7 @@ struct sample {
 };
 
 struct profile {
-    ARRAY(struct value_type) types; /* Complete before the first sample is added. */
+    ARRAY(struct value_type) types;
     ARRAY(struct mapping) mappings; /* The first is the program. */
     ARRAY(struct function) functions;
     ARRAY(struct location) locations;
@@ -75,6 +75,7 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 
 const char *profile_intern(struct profile *profile, const char *text);
+/* Samples that exist get a zero. */
 void profile_add_type(struct profile *profile, const char *name, const char *unit);
 /* Returns NO_INDEX if there is no such type. */
 uint32_t profile_find_type(const struct profile *profile, const char *name);
@@ -92,6 +93,8 @@ void profile_add_sample(struct profile *profile, struct sample sample);
 void profile_set_lines(struct profile *profile, uint32_t location, const struct line *lines,
                        size_t count);
 
+int64_t profile_total(const struct profile *profile, uint32_t type);
+
 /* Returns NULL if the sample has no such label. */
 const struct label *sample_find_label(const struct sample *sample, const char *key);
 
@@ -101,6 +104,17 @@ void profile_add_fact(struct profile *profile, const char *key, const char *valu
 const char *comment_fact(const char *comment, const char *key);
 /* The first value of this key, or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);
+void profile_add_number_fact(struct profile *profile, const char *key, int64_t value);
+/* Returns false unless the fact starts with so many numbers, none of them negative. */
+bool profile_number_fact(const struct profile *profile, const char *key, int64_t *numbers,
+                         size_t count);
+
+/* The numbers of the fact "resident". */
+enum { RESIDENT_LIVE, RESIDENT_FREE, RESIDENT_OTHER, RESIDENT_PARTS };
+
+/* Arithmetic on values saturates. */
+int64_t value_round(double value);
+int64_t value_scale(int64_t value, double factor);
 
 static inline int64_t value_add(int64_t a, int64_t b)
 {

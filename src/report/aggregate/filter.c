@@ -1,0 +1,291 @@
+#include "report/aggregate/filter.h"
+
+#include "base/numbers.h"
+#include "report/model/merge.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A profile's patterns are not the user's, and repetition counts and back-references can make
+ * regcomp and regexec take any amount of time. */
+#define OWN_PATTERN_MAX_BYTES (2 * KIB)
+#define COSTLY_SYNTAX "[{]|\\\\[0-9]|[+*?][+*]"
+
+/* Library code that allocates on its caller's behalf. */
+#define WRAPPERS                                                                               \
+    "^<?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::|^operator new|^__(rust|rdl|rg)_|"    \
+    "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$|"       \
+    "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)[0-9A-Za-z]*$|"                                   \
+    "(^|_|::)(x|z|ztry|try|xn|xz|x2n?|d|s)?(malloc|calloc|realloc|reallocarray|zalloc|memdup|" \
+    "strn?dup)(0|_n|0_n|_usable)?$"
+
+enum mark {
+    MARK_FOCUS = 1 << 0,
+    MARK_IGNORE = 1 << 1,
+    MARK_HIDDEN = 1 << 2,
+    MARK_SHOW = 1 << 3,
+    MARK_SHOW_FROM = 1 << 4,
+    MARK_PRUNE_FROM = 1 << 5,
+    MARK_DROP = 1 << 6,
+    MARK_WRAPPER = 1 << 7,
+};
+
+struct frame {
+    uint32_t location;
+    uint32_t line;  /* Its place among the location's lines. */
+    uint32_t depth; /* The location's place in the stack. */
+    unsigned marks;
+};
+
+struct filter {
+    const struct filters *wanted;
+    struct pattern drop, keep, wrappers;
+    struct profile_copier copier;
+    unsigned *function_marks, *mapping_marks;
+    uint32_t *whole_locations; /* The copy's index plus one, once there is one. */
+
+    ARRAY(struct frame) frames; /* Leaf first. */
+    ARRAY(struct line) lines;
+    ARRAY(uint32_t) stack;
+};
+
+bool filters_drop_samples(const struct filters *filters)
+{
+    return filters->focus.text || filters->ignore.text || filters->show_from.text ||
+           filters->tag_focus.value.text || filters->tag_ignore.value.text;
+}
+
+static bool filters_drop_frames(const struct filters *filters)
+{
+    return filters->hide.text || filters->show.text || filters->prune_from.text ||
+           filters->charge_callers || filters->no_inlines;
+}
+
+static unsigned marks_of_text(const struct filters *wanted, const char *text)
+{
+    if (!*text)
+        return 0;
+    return (pattern_matches(&wanted->focus, text) ? MARK_FOCUS : 0) |
+           (pattern_matches(&wanted->ignore, text) ? MARK_IGNORE : 0) |
+           (pattern_matches(&wanted->hide, text) ? MARK_HIDDEN : 0) |
+           (pattern_matches(&wanted->show, text) ? MARK_SHOW : 0) |
+           (pattern_matches(&wanted->show_from, text) ? MARK_SHOW_FROM : 0);
+}
+
+static unsigned marks_of_function(const struct filter *filter, const struct function *function)
+{
+    const char *name = function->name;
+    bool dropped = pattern_matches(&filter->drop, name) && !pattern_matches(&filter->keep, name);
+    return marks_of_text(filter->wanted, name) | marks_of_text(filter->wanted, function->file) |
+           (pattern_matches(&filter->wanted->prune_from, name) ? MARK_PRUNE_FROM : 0) |
+           (pattern_matches(&filter->wrappers, name) ? MARK_WRAPPER : 0) |
+           (dropped ? MARK_DROP : 0);
+}
+
+static void mark_names(struct filter *filter, const struct profile *profile)
+{
+    filter->function_marks = checked_calloc(profile->functions.count, sizeof(unsigned));
+    filter->mapping_marks = checked_calloc(profile->mappings.count, sizeof(unsigned));
+    for (size_t i = 0; i < profile->functions.count; i++)
+        filter->function_marks[i] = marks_of_function(filter, &profile->functions.items[i]);
+    for (size_t i = 0; i < profile->mappings.count; i++)
+        filter->mapping_marks[i] = marks_of_text(filter->wanted, profile->mappings.items[i].path);
+}
+
+static bool has_matching_label(const struct sample *sample, const struct label_pattern *pattern)
+{
+    for (size_t i = 0; pattern->value.text && i < sample->label_count; i++) {
+        const struct label *label = &sample->labels[i];
+        struct short_text number = quantity_text(label->number, NULL, NULL);
+        if (label_pattern_matches(pattern, label->key, *label->text ? label->text : number.text))
+            return true;
+    }
+    return false;
+}
+
+static void expand_frames(struct filter *filter, const struct sample *sample)
+{
+    filter->frames.count = 0;
+    for (uint32_t depth = 0; depth < sample->depth; depth++) {
+        uint32_t index = sample->locations[depth];
+        const struct location *location = &filter->copier.from->locations.items[index];
+        unsigned marks =
+            location->mapping == NO_INDEX ? 0 : filter->mapping_marks[location->mapping];
+        if (!location->line_count)
+            ARRAY_PUSH(&filter->frames, (struct frame){index, 0, depth, marks});
+        for (uint32_t line = 0; line < location->line_count; line++)
+            ARRAY_PUSH(
+                &filter->frames,
+                (struct frame){index, line, depth,
+                               marks | filter->function_marks[location->lines[line].function]});
+    }
+}
+
+/* The frames from `first` up to `end` are what is left of a stack. */
+struct span {
+    size_t first, end;
+};
+
+/* Both return `span.end` if no frame has the mark. */
+static size_t innermost(const struct filter *filter, struct span span, enum mark mark)
+{
+    while (span.first < span.end && !(filter->frames.items[span.first].marks & mark))
+        span.first++;
+    return span.first;
+}
+
+static size_t outermost(const struct filter *filter, struct span span, enum mark mark)
+{
+    for (size_t i = span.end; i-- > span.first;)
+        if (filter->frames.items[i].marks & mark)
+            return i;
+    return span.end;
+}
+
+/* Cuts the outermost dropped frame and its callees, but not at the root, which would leave none. */
+static size_t first_undropped(const struct filter *filter)
+{
+    struct span span = {0, filter->frames.count};
+    while (span.end && (filter->frames.items[span.end - 1].marks & MARK_DROP))
+        span.end--;
+    size_t dropped = outermost(filter, span, MARK_DROP);
+    return dropped == span.end ? 0 : dropped + 1;
+}
+
+/* Returns false if the sample goes. */
+static bool select_span(const struct filter *filter, struct span *span)
+{
+    const struct filters *wanted = filter->wanted;
+    *span = (struct span){first_undropped(filter), filter->frames.count};
+    if ((wanted->focus.text && innermost(filter, *span, MARK_FOCUS) == span->end) ||
+        innermost(filter, *span, MARK_IGNORE) != span->end)
+        return false;
+    if (wanted->show_from.text) {
+        size_t root = outermost(filter, *span, MARK_SHOW_FROM);
+        if (root == span->end)
+            return false;
+        span->end = root + 1;
+    }
+    size_t leaf = innermost(filter, *span, MARK_PRUNE_FROM);
+    if (leaf != span->end)
+        span->first = leaf;
+    while (span->first + 1 < span->end && (filter->frames.items[span->first].marks & MARK_WRAPPER))
+        span->first++;
+    return true;
+}
+
+static bool is_shown(const struct filter *filter, const struct frame *frame)
+{
+    const struct location *location = &filter->copier.from->locations.items[frame->location];
+    bool is_inlined = frame->line + 1 < location->line_count;
+    return !(frame->marks & MARK_HIDDEN) && !(filter->wanted->no_inlines && is_inlined) &&
+           (!filter->wanted->show.text || (frame->marks & MARK_SHOW));
+}
+
+/* Copies the location with only the lines in `filter->lines`. */
+static uint32_t copy_location(struct filter *filter, uint32_t index)
+{
+    struct location location = filter->copier.from->locations.items[index];
+    if (filter->lines.count < location.line_count) {
+        location.lines = filter->lines.items;
+        location.line_count = filter->lines.count;
+        return profile_copier_add_location(&filter->copier, location);
+    }
+    if (!filter->whole_locations[index])
+        filter->whole_locations[index] = profile_copier_add_location(&filter->copier, location) + 1;
+    return filter->whole_locations[index] - 1;
+}
+
+static void rebuild_stack(struct filter *filter, struct span span)
+{
+    filter->stack.count = 0;
+    for (size_t i = span.first; i < span.end;) {
+        const struct frame *first = &filter->frames.items[i];
+        const struct location *location = &filter->copier.from->locations.items[first->location];
+        bool shown = false;
+        filter->lines.count = 0;
+        for (; i < span.end && filter->frames.items[i].depth == first->depth; i++) {
+            if (!is_shown(filter, &filter->frames.items[i]))
+                continue;
+            shown = true;
+            if (location->line_count)
+                ARRAY_PUSH(&filter->lines, location->lines[filter->frames.items[i].line]);
+        }
+        if (shown)
+            ARRAY_PUSH(&filter->stack, copy_location(filter, first->location));
+    }
+}
+
+static void filter_sample(struct filter *filter, struct sample sample)
+{
+    const struct filters *wanted = filter->wanted;
+    if ((wanted->tag_focus.value.text && !has_matching_label(&sample, &wanted->tag_focus)) ||
+        has_matching_label(&sample, &wanted->tag_ignore))
+        return;
+    expand_frames(filter, &sample);
+    struct span span;
+    if (!select_span(filter, &span))
+        return;
+    rebuild_stack(filter, span);
+    sample.locations = filter->stack.items;
+    sample.depth = filter->stack.count;
+    profile_add_sample(filter->copier.into, sample);
+}
+
+/* The profile's patterns match whole names. */
+static bool compile_own_pattern(struct pattern *pattern, struct profile *profile, const char *text)
+{
+    if (!*text)
+        return true;
+    struct error error;
+    struct pattern costly = {0};
+    char *whole = checked_format("^(%s)$", text);
+    bool ok = strlen(text) <= OWN_PATTERN_MAX_BYTES &&
+              pattern_compile(&costly, COSTLY_SYNTAX, &error) && !pattern_matches(&costly, text) &&
+              pattern_compile(pattern, profile_intern(profile, whole), &error);
+    free(whole);
+    pattern_free(&costly);
+    return ok;
+}
+
+static void compile_patterns(struct filter *filter, struct profile *profile)
+{
+    if (!compile_own_pattern(&filter->keep, profile, profile->keep_frames) ||
+        !compile_own_pattern(&filter->drop, profile, profile->drop_frames))
+        profile_add_fact(profile, "warning",
+                         "The profile's pattern of frames to drop is invalid or too complex, so "
+                         "all frames are shown.");
+    struct error error;
+    if (filter->wanted->charge_callers)
+        pattern_compile(&filter->wrappers, WRAPPERS, &error);
+}
+
+void profile_filter(struct profile **profile, const struct filters *filters)
+{
+    struct profile *from = *profile;
+    if (!*from->drop_frames && !filters_drop_samples(filters) && !filters_drop_frames(filters))
+        return;
+
+    struct filter filter = {.wanted = filters};
+    compile_patterns(&filter, from);
+    mark_names(&filter, from);
+    filter.whole_locations = checked_calloc(from->locations.count, sizeof(uint32_t));
+    *profile = profile_new();
+    filter.copier = profile_copier_start(*profile, from);
+    (*profile)->drop_frames = (*profile)->keep_frames = profile_intern(*profile, "");
+    ARRAY_EACH (sample, &from->samples)
+        filter_sample(&filter, *sample);
+
+    profile_copier_finish(&filter.copier);
+    pattern_free(&filter.drop);
+    pattern_free(&filter.keep);
+    pattern_free(&filter.wrappers);
+    free(filter.function_marks);
+    free(filter.mapping_marks);
+    free(filter.whole_locations);
+    free(filter.frames.items);
+    free(filter.lines.items);
+    free(filter.stack.items);
+    profile_free(from);
+}

@@ -1,0 +1,53 @@
+#include "report/aggregate/noise.h"
+
+#include "report/util/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEVIATIONS_FOR_99_PERCENT 2.576
+
+/* For alloc_space and "objects": alloc_objects. */
+static uint32_t find_sibling(const struct profile *profile, const char *name, const char *suffix)
+{
+    char *sibling = checked_format("%.*s_%s", (int)strcspn(name, "_"), name, suffix);
+    uint32_t type = profile_find_type(profile, sibling);
+    free(sibling);
+    return type;
+}
+
+struct noise_model noise_model_for(const struct profile *profile, uint32_t type)
+{
+    struct noise_model model = {type, NO_INDEX, NO_INDEX, (double)profile->period};
+    if (strcmp(profile->period_type.unit, "bytes") != 0) {
+        model.count_type = profile_find_type(profile, "samples");
+    } else if (profile->period > 1) {
+        /* The peak has no count of blocks, but those of the same stack have much the same size. */
+        const char *name = profile->types.items[type].name;
+        name = text_starts_with(name, "peak_") ? "alloc" : name;
+        model.space_type = find_sibling(profile, name, "space");
+        if (model.space_type != NO_INDEX)
+            model.count_type = find_sibling(profile, name, "objects");
+    }
+    return model;
+}
+
+double noise_variance(const struct noise_model *model, const struct sample *sample)
+{
+    if (model->count_type == NO_INDEX)
+        return 0;
+    double value = fabs((double)sample->values[model->type]);
+    double count = fmax(fabs((double)sample->values[model->count_type]), 1);
+    if (model->space_type == NO_INDEX)
+        return value * value / count;
+
+    double block_bytes = fmax(fabs((double)sample->values[model->space_type]) / count, 1);
+    double block_value = model->type == model->count_type ? 1 : block_bytes;
+    return value * block_value / expm1(block_bytes / model->period_bytes);
+}
+
+int64_t noise_margin(double variance)
+{
+    return value_round(DEVIATIONS_FOR_99_PERCENT * sqrt(variance));
+}

@@ -1,0 +1,22 @@
+/* How far sampling may have put a value from the truth.
+ *
+ * Time: n samples are a Poisson count, so a value v has variance v * v / n.
+ * Heap: a block of s bytes is sampled with probability p = 1 - exp(-s / period) and then counts
+ * 1 / p times, so each block adds (1 - p) / p times the square of its own value. A period that
+ * widened during the run is taken at its widest, which overstates the noise. */
+#pragma once
+
+#include "report/model/profile.h"
+
+struct noise_model {
+    uint32_t type;
+    uint32_t count_type; /* Counts samples or blocks; NO_INDEX if values are taken for exact. */
+    uint32_t space_type; /* NO_INDEX unless sampling is by bytes. */
+    double period_bytes;
+};
+
+struct noise_model noise_model_for(const struct profile *profile, uint32_t type);
+double noise_variance(const struct noise_model *model, const struct sample *sample);
+
+/* Sampling alone stays within this of the truth 99 times in 100. */
+int64_t noise_margin(double variance);

@@ -1,0 +1,39 @@
+/* A view's nodes with their own (flat) and cumulative values, sorted and trimmed, and the calls
+ * between them. A stack counts once for a node or call, however often it recurs there. */
+#pragma once
+
+#include "report/aggregate/view.h"
+
+/* Column 0 decides the order and the trimming; the others ride along. */
+enum { TABLE_MAX_COLUMNS = 3 };
+
+struct row {
+    const struct node *node;
+    struct estimate flat[TABLE_MAX_COLUMNS], cum[TABLE_MAX_COLUMNS];
+};
+
+struct call {
+    uint32_t caller, callee; /* Rows. */
+    int64_t value;
+    bool skips_rows; /* It passes through nodes that were trimmed. */
+};
+
+struct table_limits {
+    bool by_cum, drop_negative, keep_flat_nodes;
+    size_t row_count; /* 0 keeps all. */
+    double node_fraction, edge_fraction;
+};
+
+struct table {
+    ARRAY(struct row) rows;
+    int64_t cutoff;
+    size_t small_row_count;  /* Dropped for being below the cutoff. */
+    size_t excess_row_count; /* Dropped for being past the row count. */
+
+    ARRAY(struct call) calls; /* Largest first. */
+};
+
+struct table_limits table_limits_from(const struct options *options, size_t default_row_count);
+struct table table_build(const struct view *view, struct table_limits limits);
+void table_add_calls(struct table *table, const struct view *view, struct table_limits limits);
+void table_free(struct table *table);

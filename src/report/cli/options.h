@@ -1,0 +1,81 @@
+/* What the command line asks for. */
+#pragma once
+
+#include "report/symbolize/name.h"
+#include "report/util/error.h"
+#include "report/util/memory.h"
+#include "report/util/pattern.h"
+#include "report/util/quantity.h"
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_TREE,
+    FORMAT_PEEK,
+    FORMAT_TRACES,
+    FORMAT_LIST,
+    FORMAT_TAGS,
+    FORMAT_COMMENTS,
+    FORMAT_RAW,
+    FORMAT_COLLAPSED,
+    FORMAT_CALLGRIND,
+    FORMAT_PROTO,
+    FORMAT_HTML,
+    FORMAT_DOT,
+    FORMAT_SVG,
+    FORMAT_PDF,
+    FORMAT_PS,
+    FORMAT_PNG,
+    FORMAT_GIF,
+};
+
+enum granularity { BY_FUNCTION, BY_FILE_AND_FUNCTION, BY_FILE, BY_LINE, BY_ADDRESS };
+
+typedef ARRAY(const char *) word_list;
+
+struct filters {
+    struct pattern focus, ignore, hide, show, show_from, prune_from;
+    struct label_pattern tag_focus, tag_ignore;
+    bool charge_callers, no_inlines;
+};
+
+/* Growth that fails the run: a share of the base, or an amount. */
+struct threshold {
+    const char *text; /* NULL if there is none. */
+    double amount;
+    bool is_percent;
+    const struct unit *unit; /* NULL for a bare number. */
+};
+
+enum { NODE_COUNT_UNSET = -1 };
+
+struct options {
+    bool help, version;
+    word_list arguments, base, diff_base;
+    bool children;
+
+    enum format format;
+    struct pattern subject; /* Of --peek or --list. */
+    const char *output;
+    bool leaks, growth, stacks;
+
+    const char *sample_index;
+    const struct unit *unit;
+    enum granularity granularity;
+    struct filters filters;
+
+    bool by_cum, relative_percentages, trim, keep_flat_nodes;
+    long node_count, max_degree;
+    double node_fraction, edge_fraction;
+
+    bool normalize, drop_negative;
+    struct threshold threshold;
+
+    bool symbolize, force_symbolize;
+    enum name_style name_style;
+    const char *search_path, *build_id, *source_path, *trim_path;
+};
+
+/* Under the names pprof and google-pprof, argv[0] selects the Perl tool's dialect. The options
+ * point into argv. Free them whatever the result. */
+bool options_parse(struct options *options, int argc, char **argv, struct error *error);
+void options_free(struct options *options);

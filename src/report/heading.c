@@ -1,0 +1,220 @@
+#include "report/heading.h"
+
+#include "base/compiler.h"
+#include "report/util/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* With fewer, even a share of a half is uncertain by more than a third of itself. */
+enum { ENOUGH_SAMPLES = 50 };
+
+struct heading {
+    ARRAY(char *) lines;
+    const struct unit *shown_unit;
+};
+
+static const struct {
+    const char *space_type, *count_type, *title;
+} heap_totals[] = {
+    {"alloc_space", "alloc_objects", "Allocated"},
+    {"inuse_space", "inuse_objects", "In use"},
+    {"peak_space", "", "Peak"},
+    {"leaked_space", "leaked_objects", "Leaked"},
+};
+
+static const struct {
+    const char *name, *consequence;
+} markers[] = {
+    {"[truncated]", "was cut short, so outer functions miss that share"},
+    {"[overflow]", "was lost because the profiler's stack table was full"},
+    {"[unsampled]", "was not recorded; HEAPCHECK=normal records every block's"},
+};
+
+static void add_line(struct heading *heading, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+static void add_line(struct heading *heading, const char *format, ...)
+{
+    char line[ERROR_MAX_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof(line), format, arguments);
+    va_end(arguments);
+    ARRAY_PUSH(&heading->lines, text_printable(line));
+}
+
+static struct short_text value_text(const struct heading *heading, int64_t value, const char *unit)
+{
+    return quantity_text(value, unit_find(unit), heading->shown_unit);
+}
+
+static void describe_origin(struct heading *heading, const struct source *source)
+{
+    const struct profile *profile = source->profile;
+    if (profile->mappings.count && *profile->mappings.items[0].path)
+        add_line(heading, "File: %s", path_base_name(profile->mappings.items[0].path));
+    const char *command = profile_fact(profile, "command");
+    if (command)
+        add_line(heading, "Command: %s", command);
+    if (source->file_count > 1)
+        add_line(heading, "Profile: the sum of %s and %zu more", source->path,
+                 source->file_count - 1);
+    else
+        add_line(heading, "Profile: %s", source->path);
+    if (source->older_dump_count)
+        add_line(heading, "Series: the newest dump of a process stands for its older ones (%zu)",
+                 source->older_dump_count);
+}
+
+static void describe_heap_totals(struct heading *heading, const struct profile *profile)
+{
+    for (size_t i = 0; i < COUNT_OF(heap_totals); i++) {
+        uint32_t space = profile_find_type(profile, heap_totals[i].space_type);
+        uint32_t count = profile_find_type(profile, heap_totals[i].count_type);
+        if (space == NO_INDEX)
+            continue;
+        struct short_text bytes =
+            value_text(heading, profile_total(profile, space), profile->types.items[space].unit);
+        if (count == NO_INDEX)
+            add_line(heading, "%s: %s", heap_totals[i].title, bytes.text);
+        else
+            add_line(heading, "%s: %s in %" PRId64 " blocks", heap_totals[i].title, bytes.text,
+                     profile_total(profile, count));
+    }
+}
+
+static void describe_resident(struct heading *heading, const struct profile *profile)
+{
+    int64_t parts[RESIDENT_PARTS];
+    if (!profile_number_fact(profile, "resident", parts, RESIDENT_PARTS))
+        return;
+    int64_t sum =
+        value_add(parts[RESIDENT_LIVE], value_add(parts[RESIDENT_FREE], parts[RESIDENT_OTHER]));
+    add_line(heading,
+             "Resident: %s = %s in live blocks + %s free in the allocator + %s outside malloc",
+             value_text(heading, sum, "bytes").text,
+             value_text(heading, parts[RESIDENT_LIVE], "bytes").text,
+             value_text(heading, parts[RESIDENT_FREE], "bytes").text,
+             value_text(heading, parts[RESIDENT_OTHER], "bytes").text);
+}
+
+static bool count_samples(const struct profile *profile, int64_t *count)
+{
+    uint32_t type = profile_find_type(profile, "samples");
+    if (profile_number_fact(profile, "samples", count, 1))
+        return true;
+    *count = type == NO_INDEX ? 0 : profile_total(profile, type);
+    return type != NO_INDEX;
+}
+
+static bool samples_by_bytes(const struct profile *profile)
+{
+    return strcmp(profile->period_type.unit, "bytes") == 0;
+}
+
+static bool is_exact(const struct profile *profile)
+{
+    return samples_by_bytes(profile) && profile->period <= 1;
+}
+
+static void describe_sampling(struct heading *heading, const struct profile *profile)
+{
+    int64_t count;
+    if (profile->duration_ns > 0)
+        add_line(heading, "Duration: %s",
+                 quantity_text(profile->duration_ns, unit_find("ns"), NULL).text);
+    if (!count_samples(profile, &count))
+        return;
+    if (is_exact(profile))
+        add_line(heading, "Samples: %" PRId64 ", none left out", count);
+    else if (profile->period > 0 && unit_find(profile->period_type.unit))
+        add_line(heading, "Samples: %" PRId64 ", at a period of %s", count,
+                 quantity_text(profile->period, unit_find(profile->period_type.unit), NULL).text);
+    else
+        add_line(heading, "Samples: %" PRId64, count);
+}
+
+static void warn_of_few_samples(struct heading *heading, const struct profile *profile,
+                                const char *side)
+{
+    int64_t count;
+    if (!count_samples(profile, &count) || count >= ENOUGH_SAMPLES || is_exact(profile))
+        return;
+    const char *remedy =
+        samples_by_bytes(profile) ? "HEAP_PROFILE_SAMPLE_INTERVAL" : "CPUPROFILE_FREQUENCY";
+    ARRAY_EACH (comment, &profile->comments)
+        if (comment_fact(*comment, "warning") && strstr(*comment, remedy))
+            return;
+    add_line(heading,
+             HEADING_WARNING "%s%" PRId64 " samples are too few to trust; run longer, or %s %s.",
+             side, count, samples_by_bytes(profile) ? "lower" : "raise", remedy);
+}
+
+static bool ends_at_marker(const struct profile *profile, const struct sample *sample,
+                           const char *marker)
+{
+    if (!sample->depth)
+        return false;
+    const struct location *root = &profile->locations.items[sample->locations[sample->depth - 1]];
+    return root->line_count == 1 &&
+           strcmp(profile->functions.items[root->lines[0].function].name, marker) == 0;
+}
+
+static void warn_of_markers(struct heading *heading, const struct measure *measure,
+                            const char *side)
+{
+    const struct profile *profile = measure->source->profile;
+    for (size_t i = 0; i < COUNT_OF(markers); i++) {
+        int64_t marked = 0;
+        ARRAY_EACH (sample, &profile->samples)
+            if (ends_at_marker(profile, sample, markers[i].name))
+                marked = value_add(marked, sample->values[measure->type]);
+        if (marked)
+            add_line(heading, HEADING_WARNING "%s%s of the total is under %s: its stack %s.", side,
+                     percent_text(marked, measure->whole).text, markers[i].name,
+                     markers[i].consequence);
+    }
+}
+
+static void warn(struct heading *heading, const struct measure *measure, const char *side)
+{
+    const struct profile *profile = measure->source->profile;
+    ARRAY_EACH (comment, &profile->comments)
+        if (comment_fact(*comment, "warning"))
+            add_line(heading, HEADING_WARNING "%s%s", side, comment_fact(*comment, "warning"));
+    warn_of_few_samples(heading, profile, side);
+    warn_of_markers(heading, measure, side);
+    if (measure->source->types_differ)
+        add_line(heading,
+                 HEADING_WARNING "%sSome files lack sample types that others have, and count as "
+                                 "zero there.",
+                 side);
+}
+
+char **heading_describe(const struct subject *subject, const struct options *options)
+{
+    struct heading heading = {.shown_unit = options->unit};
+    const struct profile *profile = subject->now.source->profile;
+    describe_origin(&heading, subject->now.source);
+    add_line(&heading, "Type: %s", subject->type_name);
+    describe_sampling(&heading, profile);
+    describe_heap_totals(&heading, profile);
+    describe_resident(&heading, profile);
+    if (subject->base.source)
+        add_line(&heading, "Base: %s", subject->base.source->path);
+    warn(&heading, &subject->now, "");
+    if (subject->base.source)
+        warn(&heading, &subject->base, "In the base: ");
+    ARRAY_PUSH(&heading.lines, NULL);
+    return heading.lines.items;
+}
+
+void heading_free(char **heading)
+{
+    for (char **line = heading; line && *line; line++)
+        free(*line);
+    free(heading);
+}

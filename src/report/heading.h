@@ -1,0 +1,10 @@
+/* The lines above a report: what ran, its totals, and what a reader should not trust. */
+#pragma once
+
+#include "report/report.h"
+
+/* Call before filtering. Returns printable lines, up to a NULL. */
+char **heading_describe(const struct subject *subject, const struct options *options);
+void heading_free(char **heading);
+
+#define HEADING_WARNING "Warning: "

@@ -1,0 +1,253 @@
+#include "report/load/input.h"
+
+#include "report/model/merge.h"
+#include "report/read/read.h"
+#include "report/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Dumps wait until all are known. Past so many, they are read again instead of held. */
+enum { HELD_DUMPS_MAX = 4 };
+
+struct dump {
+    const char *path;
+    uint32_t process;
+    int64_t number, time_ns;
+    size_t position;
+    bool ends_interval;      /* Allocations count from zero after it. */
+    struct profile *profile; /* NULL if it must be read again. */
+};
+
+struct loader {
+    struct input *input;
+    struct error *error;
+    struct key_table processes;
+    ARRAY(struct dump) dumps;
+};
+
+static void lift_label_to_type(struct profile *profile, const char *key, const char *name,
+                               const char *unit)
+{
+    if (profile_find_type(profile, name) != NO_INDEX)
+        return;
+    profile_add_type(profile, name, unit);
+    ARRAY_EACH (sample, &profile->samples) {
+        const struct label *lifted = sample_find_label(sample, key);
+        if (!lifted)
+            continue;
+        sample->values[profile->types.count - 1] = lifted->number;
+        struct label *others =
+            arena_allocate(&profile->values, sample->label_count * sizeof(*others));
+        size_t count = 0;
+        for (size_t i = 0; i < sample->label_count; i++)
+            if (&sample->labels[i] != lifted)
+                others[count++] = sample->labels[i];
+        sample->labels = others;
+        sample->label_count = count;
+    }
+}
+
+static struct profile *read_profile(const char *path, struct error *error)
+{
+    struct profile *profile = profile_read_file(path, error);
+    if (profile && profile_find_type(profile, "leaked_space") != NO_INDEX) {
+        if (!*profile->default_type)
+            profile->default_type = profile->types.items[profile->types.count - 1].name;
+        lift_label_to_type(profile, "kept_blocks", KEPT_OBJECTS, "count");
+        lift_label_to_type(profile, "kept_bytes", KEPT_SPACE, "bytes");
+    }
+    return profile;
+}
+
+/* Takes over the profile. */
+static bool add_to_sum(struct loader *loader, struct profile *profile, const char *path,
+                       size_t older_dump_count)
+{
+    struct input *input = loader->input;
+    ARRAY_EACH (source, &input->sources) {
+        if (!profiles_same_kind(source->profile, profile))
+            continue;
+        source->types_differ |= source->profile->types.count != profile->types.count;
+        source->file_count++;
+        source->older_dump_count += older_dump_count;
+        profile_merge(source->profile, profile, 1);
+        profile_free(profile);
+        return true;
+    }
+    ARRAY_PUSH(&input->sources, (struct source){profile, path, 1, older_dump_count, false});
+    return input->sources.count <= INPUT_MAX_KINDS ||
+           FAIL(loader->error, "%s: its sample types fit neither %s nor %s", path,
+                input->sources.items[0].path, input->sources.items[1].path);
+}
+
+/* Returns false for a file that belongs to no series. */
+static bool identify_dump(struct loader *loader, struct dump *dump)
+{
+    const struct profile *profile = dump->profile;
+    if (profile_find_type(profile, "inuse_space") == NO_INDEX)
+        return false;
+    const char *process = profile_fact(profile, "process");
+    size_t length = process ? strlen(process) : path_split_dump_name(dump->path, &dump->number);
+    if (!length)
+        return false;
+    dump->process = key_table_add(&loader->processes, process ? process : dump->path, length);
+    if (process && !profile_number_fact(profile, "dump", &dump->number, 1))
+        dump->number = 0;
+    dump->time_ns = profile->time_ns;
+    const char *reason = profile_fact(profile, "reason");
+    dump->ends_interval = reason && strcmp(reason, "interval") == 0;
+    return true;
+}
+
+static bool can_read_again(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool take_file(struct loader *loader, const char *path)
+{
+    struct dump dump = {
+        .path = path,
+        .position = loader->dumps.count,
+        .profile = read_profile(path, loader->error),
+    };
+    if (!dump.profile)
+        return false;
+    if (!identify_dump(loader, &dump))
+        return add_to_sum(loader, dump.profile, path, 0);
+    if (loader->dumps.count >= HELD_DUMPS_MAX && can_read_again(path)) {
+        profile_free(dump.profile);
+        dump.profile = NULL;
+    }
+    ARRAY_PUSH(&loader->dumps, dump);
+    return true;
+}
+
+static struct profile *claim_dump(struct dump *dump, struct error *error)
+{
+    struct profile *profile = dump->profile;
+    dump->profile = NULL;
+    return profile ? profile : read_profile(dump->path, error);
+}
+
+static int compare_moments(const struct dump *a, const struct dump *b)
+{
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static int compare_dumps(const void *left, const void *right)
+{
+    const struct dump *a = left, *b = right;
+    if (a->process != b->process)
+        return a->process < b->process ? -1 : 1;
+    int order = compare_moments(a, b);
+    return order ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+static void keep_only_allocations(struct profile *profile)
+{
+    for (size_t type = 0; type < profile->types.count; type++)
+        if (!text_starts_with(profile->types.items[type].name, "alloc_"))
+            ARRAY_EACH (sample, &profile->samples)
+                sample->values[type] = 0;
+}
+
+/* Adds what an interval allocated to the newest dump, which does not count it. */
+static bool add_interval(struct loader *loader, struct profile *newest, struct dump *dump)
+{
+    struct profile *interval = claim_dump(dump, loader->error);
+    if (!interval)
+        return false;
+    keep_only_allocations(interval);
+    interval->comments.count = 0;
+    profile_add_fact(interval, "resident", "0 0 0");
+    if (profiles_same_kind(newest, interval))
+        profile_merge(newest, interval, 1);
+    profile_free(interval);
+    return true;
+}
+
+static bool sum_process(struct loader *loader, struct dump *oldest, struct dump *last)
+{
+    struct dump *newest = oldest;
+    while (compare_moments(newest, last) != 0)
+        newest++;
+    struct profile *profile = claim_dump(newest, loader->error);
+    for (struct dump *dump = oldest; profile && dump < newest; dump++) {
+        if (dump->ends_interval && !add_interval(loader, profile, dump)) {
+            profile_free(profile);
+            return false;
+        }
+    }
+    bool ok = profile && add_to_sum(loader, profile, newest->path, newest - oldest);
+    /* Copies of one dump add up, like any file that is given twice. */
+    for (struct dump *copy = newest + 1; ok && copy <= last; copy++) {
+        profile = claim_dump(copy, loader->error);
+        ok = profile && add_to_sum(loader, profile, copy->path, 0);
+    }
+    return ok;
+}
+
+static bool sum_dumps(struct loader *loader)
+{
+    struct dump *dumps = loader->dumps.items;
+    for (size_t first = 0, i = 0; i < loader->dumps.count; i++) {
+        if (i + 1 < loader->dumps.count && dumps[i + 1].process == dumps[i].process)
+            continue;
+        if (!sum_process(loader, &dumps[first], &dumps[i]))
+            return false;
+        first = i + 1;
+    }
+    return true;
+}
+
+static bool is_one_series(const struct loader *loader)
+{
+    const struct dump *dumps = loader->dumps.items;
+    return !loader->input->sources.count && loader->processes.keys.count == 1 &&
+           compare_moments(&dumps[0], &dumps[loader->dumps.count - 1]) != 0;
+}
+
+static bool load_series(struct loader *loader)
+{
+    size_t length = loader->dumps.count, kept = size_min(length, INPUT_MAX_SERIES);
+    loader->input->series_length = length;
+    for (size_t i = 0; i < kept; i++) {
+        struct dump *dump = &loader->dumps.items[i * (length - 1) / size_max(kept - 1, 1)];
+        struct profile *profile = claim_dump(dump, loader->error);
+        if (!profile)
+            return false;
+        ARRAY_PUSH(&loader->input->sources,
+                   (struct source){.profile = profile, .path = dump->path, .file_count = 1});
+    }
+    return true;
+}
+
+bool input_load(struct input *input, const path_array *paths, bool keep_series, struct error *error)
+{
+    struct loader loader = {.input = input, .error = error};
+    bool ok = true;
+    for (size_t i = 0; ok && i < paths->count; i++)
+        ok = take_file(&loader, paths->items[i]);
+    if (ok && loader.dumps.count) {
+        qsort(loader.dumps.items, loader.dumps.count, sizeof(struct dump), compare_dumps);
+        ok = keep_series && is_one_series(&loader) ? load_series(&loader) : sum_dumps(&loader);
+    }
+    ARRAY_EACH (dump, &loader.dumps)
+        profile_free(dump->profile);
+    free(loader.dumps.items);
+    key_table_free(&loader.processes);
+    return ok;
+}
+
+void input_free(struct input *input)
+{
+    ARRAY_EACH (source, &input->sources)
+        profile_free(source->profile);
+    free(input->sources.items);
+}

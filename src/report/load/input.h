@@ -1,0 +1,35 @@
+/* Reads many files into a few profiles. Files of different processes add up, each kind on its own;
+ * the dumps of one process are a series, of which the newest counts. */
+#pragma once
+
+#include "report/load/paths.h"
+#include "report/model/profile.h"
+
+enum {
+    INPUT_MAX_KINDS = 2,   /* CPU and heap. */
+    INPUT_MAX_SERIES = 24, /* A longer series is thinned evenly. */
+};
+
+/* One profile, and where it came from. */
+struct source {
+    struct profile *profile;
+    const char *path; /* The first of its files. */
+    size_t file_count;
+    size_t older_dump_count; /* Files that a newer dump of their process supersedes. */
+    bool types_differ;       /* Some of its files lack some of its types. */
+};
+
+struct input {
+    ARRAY(struct source) sources;
+    size_t series_length; /* If not 0, the sources are dumps of one process, oldest first. */
+};
+
+/* With `keep_series`, several dumps of one process and nothing else stay apart. Free the input
+ * whatever the result. */
+bool input_load(struct input *input, const path_array *paths, bool keep_series,
+                struct error *error);
+void input_free(struct input *input);
+
+/* Loading turns the labels kept_bytes and kept_blocks into these types, so that they add up. */
+#define KEPT_SPACE "kept_space"
+#define KEPT_OBJECTS "kept_objects"

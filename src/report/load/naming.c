@@ -1,0 +1,195 @@
+#include "report/load/naming.h"
+
+#include "report/symbolize/symbolizer.h"
+#include "report/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct asker {
+    struct profile *profile;
+    uint32_t location;
+};
+
+/* The queries for one binary, and whose each is. */
+struct batch {
+    struct symbolizer_module module;
+    ARRAY(struct symbolizer_query) queries;
+    ARRAY(struct asker) askers;
+};
+
+struct batches {
+    struct key_table modules;
+    ARRAY(struct batch) list;
+};
+
+/* Some producers put a signature or nothing in the system name. */
+static const char *symbol_of(const struct function *function)
+{
+    const char *system_name = function->system_name;
+    bool mangled = text_starts_with(system_name, "_Z") || text_starts_with(system_name, "_R");
+    return mangled || !*function->name ? system_name : function->name;
+}
+
+static uint32_t batch_for(struct batches *batches, struct symbolizer_module module)
+{
+    char *key = checked_format("%d %s %s", module.is_program, module.build_id, module.path);
+    uint32_t index = key_table_add(&batches->modules, key, strlen(key));
+    free(key);
+    if (index == batches->list.count)
+        ARRAY_PUSH(&batches->list, (struct batch){.module = module});
+    return index;
+}
+
+static bool needs_binary(const struct profile *profile, const struct location *location,
+                         const struct options *options)
+{
+    if (location->mapping == NO_INDEX)
+        return false;
+    bool has_line = location->line_count && location->lines[0].number;
+    return options->force_symbolize ||
+           (!has_line && !profile->mappings.items[location->mapping].has_lines);
+}
+
+static void gather_queries(struct batches *batches, struct profile *profile,
+                           const struct options *options)
+{
+    uint32_t *batch_of = checked_calloc(profile->mappings.count, sizeof(*batch_of));
+    for (size_t i = 0; i < profile->mappings.count; i++) {
+        const struct mapping *mapping = &profile->mappings.items[i];
+        bool is_program = mapping->path == profile->mappings.items[0].path &&
+                          mapping->build_id == profile->mappings.items[0].build_id;
+        const char *build_id = is_program && !*mapping->build_id && options->build_id
+                                   ? options->build_id
+                                   : mapping->build_id;
+        batch_of[i] = batch_for(batches, (struct symbolizer_module){.path = mapping->path,
+                                                                    .build_id = build_id,
+                                                                    .is_program = is_program});
+    }
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct location *location = &profile->locations.items[i];
+        if (!needs_binary(profile, location, options))
+            continue;
+        const struct mapping *mapping = &profile->mappings.items[location->mapping];
+        struct symbolizer_query query = {
+            .file_offset = location->address - mapping->start + mapping->file_offset,
+        };
+        if (location->line_count)
+            query.symbol = symbol_of(
+                &profile->functions.items[location->lines[location->line_count - 1].function]);
+        struct batch *batch = &batches->list.items[batch_of[location->mapping]];
+        ARRAY_PUSH(&batch->queries, query);
+        ARRAY_PUSH(&batch->askers, (struct asker){profile, i});
+    }
+    free(batch_of);
+}
+
+static void store_answer(struct asker asker, const struct symbolizer_query *query)
+{
+    struct profile *profile = asker.profile;
+    const struct location *location = &profile->locations.items[asker.location];
+    if (!query->frame_count || (location->line_count && !query->frames[0].line &&
+                                query->frame_count <= location->line_count))
+        return; /* The profile knows as much. */
+
+    struct mapping *mapping = &profile->mappings.items[location->mapping];
+    struct line *lines = checked_calloc(query->frame_count, sizeof(*lines));
+    for (size_t i = 0; i < query->frame_count; i++) {
+        const struct symbolizer_frame *frame = &query->frames[i];
+        struct function function = {frame->function, frame->function, frame->file, 0};
+        lines[i] = (struct line){profile_add_function(profile, function), frame->line};
+        mapping->has_lines |= frame->line != 0;
+    }
+    mapping->has_functions = true;
+    profile_set_lines(profile, asker.location, lines, query->frame_count);
+    free(lines);
+}
+
+static void symbolize(struct profile *const *profiles, size_t count, const char *program,
+                      const struct options *options)
+{
+    struct batches batches = {0};
+    for (size_t i = 0; i < count; i++)
+        gather_queries(&batches, profiles[i], options);
+
+    struct symbolizer_options where = {.program = program, .search_path = options->search_path};
+    struct symbolizer *symbolizer = symbolizer_new(&where);
+    ARRAY_EACH (batch, &batches.list) {
+        if (batch->queries.count)
+            symbolizer_resolve(symbolizer, &batch->module, batch->queries.items,
+                               batch->queries.count);
+        for (size_t i = 0; i < batch->queries.count; i++)
+            store_answer(batch->askers.items[i], &batch->queries.items[i]);
+        free(batch->queries.items);
+        free(batch->askers.items);
+    }
+    const char *warning;
+    for (size_t i = 0; (warning = symbolizer_warning(symbolizer, i)); i++)
+        notice("%s", warning);
+    symbolizer_free(symbolizer);
+    free(batches.list.items);
+    key_table_free(&batches.modules);
+}
+
+static const char *trim_path(const char *path, const char *prefixes)
+{
+    while (prefixes && *prefixes) {
+        size_t length = strcspn(prefixes, ":");
+        if (length && strncmp(path, prefixes, length) == 0 &&
+            (path[length] == '/' || prefixes[length - 1] == '/'))
+            return path + length + strspn(path + length, "/");
+        prefixes += length + (prefixes[length] == ':');
+    }
+    return path;
+}
+
+static void set_display_names(struct profile *profile, const struct options *options)
+{
+    ARRAY_EACH (function, &profile->functions) {
+        const char *symbol = symbol_of(function);
+        char *name = name_display(symbol, options->name_style);
+        if (!*function->system_name)
+            function->system_name = symbol;
+        function->name = profile_intern(profile, name);
+        function->file = profile_intern(profile, trim_path(function->file, options->trim_path));
+        free(name);
+    }
+}
+
+void profiles_name(struct profile *const *profiles, size_t count, const char *program,
+                   const struct options *options)
+{
+    if (options->symbolize)
+        symbolize(profiles, count, program, options);
+    for (size_t i = 0; i < count; i++)
+        set_display_names(profiles[i], options);
+}
+
+/* Whether a module that has lines in one profile was sampled without them in the other. */
+static bool has_more_detail(const struct profile *detailed, const struct profile *other)
+{
+    struct key_table with_lines = {0};
+    bool program_has_lines = false, found = false;
+    ARRAY_EACH (location, &detailed->locations) {
+        if (location->mapping == NO_INDEX || !location->line_count || !location->lines[0].number)
+            continue;
+        key_table_intern(&with_lines,
+                         path_base_name(detailed->mappings.items[location->mapping].path));
+        program_has_lines |= location->mapping == 0;
+    }
+    ARRAY_EACH (location, &other->locations) {
+        if (location->mapping == NO_INDEX || other->mappings.items[location->mapping].has_lines ||
+            (location->line_count && location->lines[0].number))
+            continue;
+        const char *name = path_base_name(other->mappings.items[location->mapping].path);
+        found |= (location->mapping == 0 && program_has_lines) ||
+                 key_table_find(&with_lines, name, strlen(name)) != NO_INDEX;
+    }
+    key_table_free(&with_lines);
+    return found;
+}
+
+bool profiles_equally_detailed(const struct profile *a, const struct profile *b)
+{
+    return !has_more_detail(a, b) && !has_more_detail(b, a);
+}

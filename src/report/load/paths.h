@@ -1,0 +1,28 @@
+/* From the words on the command line to files: prefixes, children and numbered dumps. */
+#pragma once
+
+#include "report/util/error.h"
+#include "report/util/key_table.h"
+
+typedef ARRAY(const char *) path_array;
+
+struct path_list {
+    path_array profiles;
+    path_array children_left_out;
+    struct arena strings;
+};
+
+struct path_request {
+    bool children;  /* Take the files of child processes too. */
+    bool all_dumps; /* A prefix means all of its dumps, not just the newest. */
+};
+
+bool path_list_add(struct path_list *list, const char *word, struct path_request request,
+                   struct error *error);
+void path_list_free(struct path_list *list);
+
+bool path_is_program(const char *path);
+
+/* For gperftools' PREFIX.0007.heap and jemalloc's PREFIX.7.i5.heap: returns the length of PREFIX
+ * and sets the number. Returns 0 for other names. */
+size_t path_split_dump_name(const char *path, int64_t *number);

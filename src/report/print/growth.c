@@ -1,0 +1,119 @@
+/* --text on a series of dumps: the stacks that keep growing. */
+#include "report/aggregate/noise.h"
+#include "report/print/print.h"
+#include "report/util/text.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_STACK_COUNT = 20 };
+
+struct trend {
+    size_t rises, falls; /* Steps from one dump to the next; a fall within the noise is none. */
+    size_t last_rise;
+    bool within_noise;
+};
+
+/* The view has a column for each dump, then one for the change from first to last. */
+static struct view *series_view(const struct report *report)
+{
+    size_t count = report->subjects.count;
+    struct view *view = view_new((struct view_shape){
+        .granularity = report->options->granularity,
+        .column_count = count + 1,
+    });
+    for (size_t i = 0; i < count; i++) {
+        const struct measure *dump = &report->subjects.items[i].now;
+        view_add(view, i, dump->source->profile, dump->type, 1);
+    }
+    ARRAY_EACH (trace, &view->traces)
+        trace->columns[count].value =
+            value_add(trace->columns[count - 1].value, -trace->columns[0].value);
+    view_sort_traces(view, count);
+    return view;
+}
+
+static int64_t margin_between(const struct report *report, const struct trace *trace,
+                              size_t earlier, size_t later)
+{
+    const struct subject *dumps = report->subjects.items;
+    return noise_margin(change_variance(&dumps[earlier].now, trace->columns[earlier].variance,
+                                        &dumps[later].now, trace->columns[later].variance));
+}
+
+static struct trend trend_of(const struct report *report, const struct trace *trace)
+{
+    size_t count = report->subjects.count;
+    struct trend trend = {
+        .within_noise = trace->columns[count].value <= margin_between(report, trace, 0, count - 1),
+    };
+    for (size_t i = 1; i < count; i++) {
+        int64_t step = value_add(trace->columns[i].value, -trace->columns[i - 1].value);
+        trend.falls += step < -margin_between(report, trace, i - 1, i);
+        if (step > 0) {
+            trend.rises++;
+            trend.last_rise = i;
+        }
+    }
+    return trend;
+}
+
+/* Rules out what rose once, what has levelled off, and what goes up and down. */
+static bool keeps_growing(struct trend trend, size_t steps)
+{
+    bool rose_again = trend.rises > 1 || steps == 1;
+    return rose_again && 2 * trend.last_rise > steps && 3 * trend.falls <= trend.rises;
+}
+
+static void print_stack(FILE *out, const struct report *report, const struct view *view,
+                        const struct trace *trace, struct trend trend)
+{
+    const struct subject *subject = report->subjects.items;
+    size_t count = report->subjects.count;
+    char *rises = checked_format("%zu/%zu", trend.rises, count - 1);
+    fprintf(out, "%10s %10s %10s %6s %5s",
+            subject_text(report, subject, trace->columns[0].value).text,
+            subject_text(report, subject, trace->columns[count - 1].value).text,
+            subject_change_text(report, subject, trace->columns[count].value).text, rises,
+            trend.within_noise ? "~" : "");
+    free(rises);
+    for (size_t depth = 0; depth < trace->depth; depth++)
+        fprintf(out, "%s%s", depth ? " < " : "  ", view->nodes.items[trace->nodes[depth]].name);
+    fputc('\n', out);
+}
+
+static void print_series_heading(FILE *out, const struct report *report)
+{
+    const struct subject *first = report->subjects.items;
+    print_heading(out, &first[report->subjects.count - 1]);
+    fprintf(out, "Series: %zu dumps of one process, from ", report->input.series_length);
+    text_print(out, first->now.source->path);
+    if (report->subjects.count < report->input.series_length)
+        fprintf(out, "; %zu evenly spaced ones are compared", report->subjects.count);
+    fputs("\nTotals:", out);
+    ARRAY_EACH (dump, &report->subjects)
+        fprintf(out, " %s", subject_text(report, dump, dump->now.total.value).text);
+    fputs("\nShowing stacks that keep growing; ~ marks a change within sampling noise\n", out);
+    fprintf(out, "%10s %10s %10s %6s %5s\n", "first", "last", "change", "rises", "noise");
+}
+
+bool print_growth(FILE *out, const struct report *report, struct error *error)
+{
+    (void)error;
+    struct view *view = series_view(report);
+    size_t count = report->subjects.count, growing = 0;
+    size_t most = table_limits_from(report->options, DEFAULT_STACK_COUNT).row_count;
+    print_series_heading(out, report);
+    ARRAY_EACH (trace, &view->traces) {
+        struct trend trend = trend_of(report, trace);
+        if (trace->columns[count].value > 0 && keeps_growing(trend, count - 1) &&
+            (growing++ < most || !most))
+            print_stack(out, report, view, trace, trend);
+    }
+    if (!growing)
+        fputs("No stack keeps growing.\n", out);
+    else if (most && growing > most)
+        fprintf(out, "%zu smaller stacks keep growing too; --nodecount=0 shows all.\n",
+                growing - most);
+    view_free(view);
+    return true;
+}

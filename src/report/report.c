@@ -1,0 +1,333 @@
+#include "report/report.h"
+
+#include "report/aggregate/filter.h"
+#include "report/aggregate/noise.h"
+#include "report/heading.h"
+#include "report/load/naming.h"
+#include "report/model/merge.h"
+#include "report/util/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool find_paths(struct path_list *paths, const char *const *words, size_t count,
+                       struct path_request request, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!path_list_add(paths, words[i], request, error))
+            return false;
+    return true;
+}
+
+static bool load(struct report *report, size_t skipped_words, struct error *error)
+{
+    const struct options *options = report->options;
+    const word_list *words = &options->arguments;
+    const word_list *base_words = options->base.count ? &options->base : &options->diff_base;
+    struct path_request request = {.children = options->children, .all_dumps = options->growth};
+    bool keep_series = options->format == FORMAT_TEXT && !base_words->count && !options->leaks;
+    if (!find_paths(&report->paths, words->items + skipped_words, words->count - skipped_words,
+                    request, error) ||
+        !find_paths(&report->base_paths, base_words->items, base_words->count, request, error) ||
+        !input_load(&report->input, &report->paths.profiles, keep_series, error) ||
+        !input_load(&report->base_input, &report->base_paths.profiles, false, error))
+        return false;
+    return !options->growth || report->input.series_length ||
+           FAIL(error, "%s: --growth needs two or more heap dumps, all of one process",
+                words->items[skipped_words]);
+}
+
+/* By number, by name, or by a name without its "inuse_", as pprof allows. */
+static uint32_t find_named_type(const struct profile *profile, const char *name)
+{
+    char *end;
+    unsigned long number = strtoul(name, &end, 10);
+    if (!*end)
+        return number < profile->types.count ? number : NO_INDEX;
+    uint32_t type = profile_find_type(profile, name);
+    char *in_use = checked_format("inuse_%s", name);
+    if (type == NO_INDEX)
+        type = profile_find_type(profile, in_use);
+    if (type == NO_INDEX && text_starts_with(name, "inuse_"))
+        type = profile_find_type(profile, name + strlen("inuse_"));
+    free(in_use);
+    return type;
+}
+
+static uint32_t default_type(const struct profile *profile)
+{
+    uint32_t type = profile_find_type(profile, profile->default_type);
+    return type != NO_INDEX ? type : profile->types.count - 1;
+}
+
+static bool fail_missing_type(const struct source *source, const char *name, struct error *error)
+{
+    const struct profile *profile = source->profile;
+    if (text_starts_with(name, "leaked_"))
+        return FAIL(error,
+                    "%s: holds no leak scan; pass the dump that hprof wrote at exit, from a "
+                    "run without HEAPCHECK=off",
+                    source->path);
+    error_format(error, "%s: has no sample type %s, only", source->path, name);
+    ARRAY_EACH (type, &profile->types) {
+        size_t used = strlen(error->message);
+        snprintf(error->message + used, sizeof(error->message) - used, " %s", type->name);
+    }
+    return false;
+}
+
+static struct measure measure_of(const struct source *source, uint32_t type)
+{
+    return (struct measure){source, type, 1, .whole = profile_total(source->profile, type)};
+}
+
+static void add_subject(struct report *report, const struct source *source, uint32_t type)
+{
+    struct value_type names = source->profile->types.items[type];
+    struct subject subject = {
+        .now = measure_of(source, type),
+        .type_name = key_table_intern(&report->strings, names.name),
+        .unit_name = key_table_intern(&report->strings, names.unit),
+        .unit = unit_find(names.unit),
+    };
+    ARRAY_PUSH(&report->subjects, subject);
+}
+
+/* What grows over a series is the memory in use, whatever the last dump's default. */
+static bool choose_series_subjects(struct report *report, struct error *error)
+{
+    const char *name = report->options->sample_index;
+    name = name ? name : "inuse_space";
+    ARRAY_EACH (source, &report->input.sources) {
+        uint32_t type = find_named_type(source->profile, name);
+        if (type == NO_INDEX)
+            return fail_missing_type(source, name, error);
+        add_subject(report, source, type);
+    }
+    return true;
+}
+
+static bool shows_two_kinds(const struct options *options)
+{
+    bool compares = options->base.count || options->diff_base.count;
+    return options->format == FORMAT_HTML || options->format == FORMAT_COMMENTS ||
+           (options->format == FORMAT_TEXT && !options->leaks && !compares);
+}
+
+static bool choose_subjects(struct report *report, struct error *error)
+{
+    const struct options *options = report->options;
+    const struct source *first = report->input.sources.items;
+    bool named_type_found = false;
+    ARRAY_EACH (source, &report->input.sources) {
+        uint32_t type = options->sample_index
+                            ? find_named_type(source->profile, options->sample_index)
+                            : NO_INDEX;
+        named_type_found |= type != NO_INDEX;
+        if (type != NO_INDEX || !options->sample_index || shows_two_kinds(options))
+            add_subject(report, source, type != NO_INDEX ? type : default_type(source->profile));
+    }
+    if (options->sample_index && !named_type_found)
+        return fail_missing_type(&first[report->input.sources.count - 1], options->sample_index,
+                                 error);
+    if (report->subjects.count == 1)
+        return true;
+    if (!shows_two_kinds(options))
+        return FAIL(error,
+                    "%s and %s measure different things, and this report shows one; pass "
+                    "one of them, or choose with --sample_index",
+                    first[0].path, first[1].path);
+
+    struct subject *subjects = report->subjects.items, later = subjects[1];
+    if (later.unit && later.unit->dimension == DIMENSION_TIME) {
+        subjects[1] = subjects[0];
+        subjects[0] = later;
+    }
+    return true;
+}
+
+static bool choose_base(struct report *report, struct subject *subject, struct error *error)
+{
+    ARRAY_EACH (source, &report->base_input.sources) {
+        if (!profiles_same_kind(source->profile, subject->now.source->profile))
+            continue;
+        uint32_t type = profile_find_type(source->profile, subject->type_name);
+        if (type == NO_INDEX)
+            return fail_missing_type(source, subject->type_name, error);
+        subject->base = measure_of(source, type);
+        if (report->options->normalize && subject->now.whole)
+            subject->now.scale = (double)subject->base.whole / (double)subject->now.whole;
+        return true;
+    }
+    return !report->base_input.sources.count ||
+           FAIL(error, "%s: cannot be the base of %s, which measures %s",
+                report->base_input.sources.items[0].path, subject->now.source->path,
+                subject->type_name);
+}
+
+static void name_sources(struct report *report, const char *program)
+{
+    ARRAY(struct profile *) profiles = {0};
+    ARRAY_EACH (subject, &report->subjects) {
+        ARRAY_PUSH(&profiles, subject->now.source->profile);
+        if (subject->base.source)
+            ARRAY_PUSH(&profiles, subject->base.source->profile);
+    }
+    profiles_name(profiles.items, profiles.count, program, report->options);
+    free(profiles.items);
+}
+
+/* Inlined frames on one side alone would show as changes that never happened. */
+static bool needs_coarser_names(const struct report *report)
+{
+    ARRAY_EACH (subject, &report->subjects)
+        if (subject->base.source &&
+            !profiles_equally_detailed(subject->now.source->profile, subject->base.source->profile))
+            return true;
+    return false;
+}
+
+static bool filter_sources(struct report *report, struct error *error)
+{
+    struct filters filters = report->options->filters;
+    if (needs_coarser_names(report)) {
+        if (report->options->granularity != BY_FUNCTION || report->options->format == FORMAT_LIST)
+            return FAIL(error, "only one side of the comparison has files and lines; compare "
+                               "--functions, or pass the other's binary with --lib_prefix");
+        filters.no_inlines = true;
+        notice("only one side of the comparison has debug information, so inlined code counts "
+               "for the function that holds it");
+    }
+    ARRAY_EACH (source, &report->input.sources)
+        profile_filter(&source->profile, &filters);
+    ARRAY_EACH (source, &report->base_input.sources)
+        profile_filter(&source->profile, &filters);
+    return true;
+}
+
+static void sum_up(struct measure *measure)
+{
+    if (!measure->source)
+        return;
+    const struct profile *profile = measure->source->profile;
+    struct noise_model noise = noise_model_for(profile, measure->type);
+    measure->total.value = value_scale(profile_total(profile, measure->type), measure->scale);
+    /* A leak scan counts every block; only their stacks are sampled. */
+    if (text_starts_with(profile->types.items[measure->type].name, "leaked_"))
+        return;
+    ARRAY_EACH (sample, &profile->samples)
+        measure->total.variance += noise_variance(&noise, sample) * measure->scale * measure->scale;
+}
+
+static void mention_children(const struct path_list *paths)
+{
+    enum { NAMED_MAX = 4 };
+    const path_array *children = &paths->children_left_out;
+    if (!children->count)
+        return;
+    char *names = checked_strdup(children->items[0]);
+    for (size_t i = 1; i < children->count && i <= NAMED_MAX; i++) {
+        char *longer = i < NAMED_MAX
+                           ? checked_format("%s, %s", names, children->items[i])
+                           : checked_format("%s and %zu more", names, children->count - i);
+        free(names);
+        names = longer;
+    }
+    notice("child processes wrote %s; --children adds them", names);
+    free(names);
+}
+
+bool report_prepare(struct report *report, const struct options *options, struct error *error)
+{
+    *report = (struct report){.options = options};
+    const char *program = options->arguments.items[0];
+    if (options->arguments.count == 1 || !path_is_program(program))
+        program = NULL;
+    if (!load(report, program ? 1 : 0, error) ||
+        !(report->input.series_length ? choose_series_subjects : choose_subjects)(report, error))
+        return false;
+    ARRAY_EACH (subject, &report->subjects) {
+        if (!choose_base(report, subject, error))
+            return false;
+        subject->heading = heading_describe(subject, options);
+    }
+    mention_children(&report->paths);
+    name_sources(report, program);
+    if (!filter_sources(report, error))
+        return false;
+    ARRAY_EACH (subject, &report->subjects) {
+        sum_up(&subject->now);
+        sum_up(&subject->base);
+    }
+    return true;
+}
+
+void report_free(struct report *report)
+{
+    ARRAY_EACH (subject, &report->subjects)
+        heading_free(subject->heading);
+    free(report->subjects.items);
+    input_free(&report->input);
+    input_free(&report->base_input);
+    path_list_free(&report->paths);
+    path_list_free(&report->base_paths);
+    key_table_free(&report->strings);
+}
+
+struct view *subject_view(const struct subject *subject, struct view_shape shape)
+{
+    struct view *view = view_new(shape);
+    view_add(view, 0, subject->now.source->profile, subject->now.type, subject->now.scale);
+    if (subject->base.source)
+        view_add(view, 0, subject->base.source->profile, subject->base.type, -1);
+    return view;
+}
+
+int64_t subject_whole(const struct report *report, const struct subject *subject,
+                      const struct view *view)
+{
+    const struct options *options = report->options;
+    if (options->diff_base.count)
+        return options->relative_percentages ? subject->base.total.value : subject->base.whole;
+    bool unfiltered = subject->now.whole == subject->now.total.value;
+    if (subject->base.source || options->relative_percentages || unfiltered)
+        return view_magnitude(view, 0);
+    return subject->now.whole;
+}
+
+double change_variance(const struct measure *before, double before_variance,
+                       const struct measure *after, double after_variance)
+{
+    const struct profile *earlier = before->source->profile, *later = after->source->profile;
+    const char *process = profile_fact(earlier, "process");
+    const char *later_process = profile_fact(later, "process");
+    const char *reason = profile_fact(earlier, "reason");
+    /* A process's later dump repeats the earlier one's allocation samples, and those cancel. */
+    bool repeats = process && later_process && strcmp(process, later_process) == 0 &&
+                   text_starts_with(later->types.items[after->type].name, "alloc_") &&
+                   !(reason && strcmp(reason, "interval") == 0);
+    return repeats ? fabs(after_variance - before_variance) : after_variance + before_variance;
+}
+
+struct short_text subject_text(const struct report *report, const struct subject *subject,
+                               int64_t value)
+{
+    return quantity_text(value, subject->unit, report->options->unit);
+}
+
+struct short_text subject_change_text(const struct report *report, const struct subject *subject,
+                                      int64_t change)
+{
+    return change_text(change, subject->unit, report->options->unit);
+}
+
+struct profile *subject_net_profile(const struct subject *subject)
+{
+    struct profile *net = profile_new();
+    profile_merge(net, subject->now.source->profile, subject->now.scale);
+    if (subject->base.source)
+        profile_merge(net, subject->base.source->profile, -1);
+    net->default_type = profile_intern(net, subject->type_name);
+    return net;
+}

@@ -1,0 +1,27 @@
+/* Regular expressions: POSIX extended ones, with Perl's and Go's \d, (?: and leading (?i). */
+#pragma once
+
+#include "report/util/error.h"
+
+#include <regex.h>
+
+/* All zeros is an unset pattern, which matches nothing. */
+struct pattern {
+    const char *text;
+    regex_t regex;
+};
+
+/* Replaces what the pattern held; empty text unsets it. The text must outlive the pattern. */
+bool pattern_compile(struct pattern *pattern, const char *text, struct error *error);
+bool pattern_matches(const struct pattern *pattern, const char *text);
+void pattern_free(struct pattern *pattern);
+
+/* KEY=REGEX, or REGEX for any key. */
+struct label_pattern {
+    char *key;
+    struct pattern value;
+};
+
+bool label_pattern_compile(struct label_pattern *pattern, const char *text, struct error *error);
+bool label_pattern_matches(const struct label_pattern *pattern, const char *key, const char *value);
+void label_pattern_free(struct label_pattern *pattern);
