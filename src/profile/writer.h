@@ -4,6 +4,8 @@
  * Profilers add their samples through sampler/stack/stack_profile.h. */
 #pragma once
 
+#include "profile/locations.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -32,3 +34,21 @@ struct profile_label {
 /* Loads zlib and notes the command line, the first time. Any thread may call it, but no signal
  * handler; it allocates, so pause sampling around it. Returns NULL, or why it failed. */
 const char *profile_writer_start(void);
+
+struct profile_writer;
+
+/* Writes the header and the common comments. NULL when out of memory. */
+struct profile_writer *profile_writer_open(int descriptor, const struct profile_header *header);
+
+/* The stack is leaf first. There is one value for each sample type. */
+void profile_writer_sample(struct profile_writer *writer, const location_id *stack, size_t depth,
+                           const int64_t *values, const struct profile_label *labels,
+                           size_t label_count);
+
+/* Adds `#hprof KEY=VALUE`. */
+void profile_writer_comment(struct profile_writer *writer, const char *key, const char *value);
+void profile_writer_comment_number(struct profile_writer *writer, const char *key, int64_t value);
+
+/* Ends the file with the samples' locations and frees the writer. Returns 0, or the errno of the
+ * first failure. */
+int profile_writer_close(struct profile_writer *writer, const struct locations *locations);

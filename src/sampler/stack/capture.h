@@ -18,6 +18,11 @@ const char *stack_capture_start(void);
  * libc is set up, and the dynamic loader is not the one who allocates. */
 bool stack_capture_can_start(const struct call_site *site);
 
+/* Keep other threads out of libunwind, whose lock the child would inherit. The forking thread can
+ * still capture. The second is for parent and child alike. */
+void stack_capture_before_fork(void);
+void stack_capture_after_fork(void);
+
 /* The site must belong to a call that has not returned, on the calling thread. */
 stack_id stack_capture(const struct call_site *site);
 

@@ -2,6 +2,7 @@
  * No malloc and no lock, so safe in signal handlers; run it on a side stack. */
 #pragma once
 
+#include "profile/locations.h"
 #include "sampler/stack/table.h"
 
 struct stack_names;
@@ -12,6 +13,8 @@ struct named_frame {
     const char *function; /* mangled, or a marker such as "[truncated]"; NULL without a symbol */
     const char *module;   /* the file's path; NULL for a marker and for generated code */
     uintptr_t offset;     /* the address as the file's symbols and addr2line count it */
+    uint64_t file_offset;
+    const char *build_id; /* in hex; empty without one, and NULL without a module */
 };
 
 /* In this order: create, add each stack, resolve, ask, destroy. NULL when out of memory; the other
@@ -23,5 +26,10 @@ void stack_names_resolve(struct stack_names *names);
 /* Copies the innermost frames of a stack that was added, leaf first, and returns how many. */
 size_t stack_names_frames(const struct stack_names *names, stack_id stack,
                           struct named_frame *frames, size_t capacity);
+
+/* For stack_profile.h: adds a stack, and gives its locations, leaf first, and their number. */
+size_t stack_names_locate(struct stack_names *names, stack_id stack,
+                          location_id locations[STACK_MAX_FRAMES]);
+const struct locations *stack_names_locations(const struct stack_names *names);
 
 void stack_names_destroy(struct stack_names *names);

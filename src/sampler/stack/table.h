@@ -14,6 +14,7 @@ enum {
     STACK_ID_LIMIT = 1 << STACK_ID_BITS,
     /* A deeper stack keeps its innermost frames and is marked as truncated. */
     STACK_MAX_DEPTH = 512,
+    STACK_MAX_FRAMES = STACK_MAX_DEPTH + 1, /* with the marker */
 };
 
 /* Stacks of one marker each. They exist even before stack_capture_start. */
@@ -29,4 +30,4 @@ stack_id stack_table_count(void);
 
 /* Copies the innermost addresses, leaf first and without markers, and returns how many. Each lies
  * inside its instruction: a return address comes minus one. */
-size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t capacity);
+size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit);

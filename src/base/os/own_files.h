@@ -1,0 +1,18 @@
+/* Where this process's code and command line came from. Without /proc the answers are poorer.
+ * Safe in signal handlers; keeps errno. */
+#pragma once
+
+#include "base/own_array.h"
+
+#include <limits.h>
+#include <stdint.h>
+
+/* Opens the running program even after its file was replaced. */
+#define OWN_PROGRAM_LINK "/proc/self/exe"
+
+/* The absolute path of the file with exactly this mapping, which was opened as `name`: a relative
+ * path, or an empty one for the program. */
+void own_files_mapped_path(uintptr_t start, uintptr_t end, const char *name, char path[PATH_MAX]);
+
+/* Appends the arguments, joined by spaces and ended by a zero. False when out of memory. */
+bool own_files_command_line(struct own_array *text);

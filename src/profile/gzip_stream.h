@@ -1,0 +1,17 @@
+/* Compresses bytes to a descriptor, through zlib but in own memory.
+ * All but gzip_stream_load is safe in signal handlers. */
+#pragma once
+
+#include <stddef.h>
+
+struct gzip_stream;
+
+/* Loads zlib. Returns NULL, or why it failed. */
+const char *gzip_stream_load(void);
+
+/* NULL when out of memory, or if zlib is not loaded. */
+struct gzip_stream *gzip_stream_open(int descriptor);
+void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t bytes);
+
+/* Ends and frees the stream. Returns 0, or the errno of the first failure. */
+int gzip_stream_close(struct gzip_stream *stream);

@@ -1,0 +1,37 @@
+/* The code addresses of one profile or report, and the functions that cover them.
+ * No malloc and no lock, so safe in signal handlers; naming needs a side stack's room. */
+#pragma once
+
+#include "base/own_array.h"
+#include "profile/module.h"
+
+/* Both count from 1; 0 is none. */
+typedef uint32_t location_id;
+typedef uint32_t function_id;
+
+struct location {
+    uintptr_t address;
+    module_id module;
+    function_id function;
+};
+
+/* Starts as all zero. */
+struct locations {
+    struct own_array entries;   /* of struct location */
+    struct own_array functions; /* of offsets into `names` */
+    struct own_array names;
+    bool out_of_memory;
+};
+
+location_id locations_add(struct locations *locations, module_id module, uintptr_t address);
+location_id locations_add_marker(struct locations *locations, const char *name);
+function_id locations_add_function(struct locations *locations, const char *name, size_t length);
+
+/* Pointers last until the next addition. */
+struct location *locations_get(const struct locations *locations, location_id id);
+const char *locations_function_name(const struct locations *locations, function_id id);
+
+location_id locations_count(const struct locations *locations);
+function_id locations_function_count(const struct locations *locations);
+
+void locations_free(struct locations *locations);

@@ -1,0 +1,218 @@
+#include "profile/module.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/os/own_files.h"
+#include "base/os/readable.h"
+#include "base/own_array.h"
+#include "profile/elf_image.h"
+#include "profile/module_file.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#define STORE_BYTES (4 * MIB)
+
+/* Modules and their paths. Racing threads may each add the same module, which does no harm. */
+static void *_Atomic store;
+static atomic_size_t store_used;
+static const struct module *_Atomic modules[MODULE_LIMIT];
+static atomic_uint last_id;
+
+static const void *keep(const void *data, size_t bytes)
+{
+    char *start = own_array_map_once(&store, STORE_BYTES);
+    size_t offset = atomic_fetch_add(&store_used, align_up(bytes, _Alignof(struct module)));
+    return start && offset + bytes <= STORE_BYTES ? memcpy(start + offset, data, bytes) : NULL;
+}
+
+static const char *keep_text(const char *text)
+{
+    return keep(text, strlen(text) + 1);
+}
+
+const struct module *module_get(module_id id)
+{
+    /* Pairs with add_module. */
+    return atomic_load_explicit(&modules[id], memory_order_acquire);
+}
+
+/* The loader's list starts with what was loaded with the program, the loader among it, and that
+ * part never changes. What follows the loader may be permanent too, but nothing says so. */
+static bool is_permanent(const struct link_map *wanted)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        if (map == wanted)
+            return true;
+        if (map->l_addr == _r_debug.r_ldbase)
+            break;
+    }
+    return false;
+}
+
+/* The loader reports a module with gaps between its segments one segment at a time. */
+static const Elf64_Ehdr *find_header(const struct dl_find_object *found)
+{
+    const uintptr_t candidates[] = {
+        (uintptr_t)found->dlfo_map_start,
+        found->dlfo_link_map->l_addr,
+        found->dlfo_link_map == _r_debug.r_map ? align_down(getauxval(AT_PHDR), os_page_bytes())
+                                               : 0,
+    };
+    for (size_t i = 0; i < sizeof candidates / sizeof *candidates; i++) {
+        struct readable_range range = {0};
+        const Elf64_Ehdr *header = (const Elf64_Ehdr *)candidates[i];
+        if (header && readable_check(&range, candidates[i], sizeof *header) &&
+            elf_header_is_valid(header) &&
+            readable_check(&range, candidates[i] + header->e_phoff,
+                           header->e_phnum * sizeof(Elf64_Phdr)))
+            return header;
+    }
+    return NULL;
+}
+
+static void note_build_id(struct module *module, const Elf64_Phdr *segment)
+{
+    uintptr_t notes = module->bias + segment->p_vaddr;
+    if (module->build_id_bytes || !readable_check(&(struct readable_range){0}, notes,
+                                                  segment->p_filesz))
+        return;
+    size_t bytes = 0;
+    const uint8_t *id =
+        elf_find_build_id((const uint8_t *)notes, segment->p_filesz, segment->p_align, &bytes);
+    if (!id || bytes > MAX_BUILD_ID_BYTES)
+        return;
+    memcpy(module->build_id, id, bytes);
+    module->build_id_bytes = bytes;
+    for (size_t i = 0; i < bytes; i++)
+        snprintf(module->build_id_text + 2 * i, sizeof "ff", "%02x", id[i]);
+    /* Only the header's page is sure to be readable in whatever is loaded here next. */
+    if ((uintptr_t)id + bytes - module->header <= os_page_bytes())
+        module->loaded_build_id = id;
+}
+
+static void note_load_segment(struct module *module, const Elf64_Phdr *segment)
+{
+    uintptr_t start = module->bias + segment->p_vaddr;
+    uintptr_t end = align_up(start + segment->p_memsz, os_page_bytes());
+    if ((uintptr_t)module->eh_frame_header - start < segment->p_memsz) {
+        module->eh_frame_start = align_down(start, os_page_bytes());
+        module->eh_frame_end = end;
+    }
+    if (!(segment->p_flags & PF_X))
+        return;
+    if (!module->code_end) {
+        module->code_start = align_down(start, os_page_bytes());
+        module->code_file_offset = segment->p_offset - (start - module->code_start);
+    }
+    module->code_end = end;
+}
+
+static bool holds_code_at(const struct module *module, uintptr_t address)
+{
+    return address >= module->code_start && address < module->code_end;
+}
+
+static bool note_file(struct module *module, const char *name)
+{
+    char path[PATH_MAX];
+    module->loader_name = module->path = keep_text(name);
+    if (module->is_vdso) {
+        module->path = "[vdso]";
+    } else if (name[0] != '/') {
+        own_files_mapped_path(module->code_start, module->code_end, name, path);
+        module->path = keep_text(path);
+    }
+    if (!module->path || !module->loader_name)
+        return false;
+    if (!module->build_id_bytes)
+        module->version = module_file_version(module);
+    return true;
+}
+
+static bool describe(struct module *module, const struct dl_find_object *found)
+{
+    const struct link_map *map = found->dlfo_link_map;
+    const Elf64_Ehdr *header = find_header(found);
+    if (!header)
+        return false;
+    *module = (struct module){
+        .header = (uintptr_t)header,
+        .bias = map->l_addr,
+        .eh_frame_header = found->dlfo_eh_frame,
+        .is_program = map == _r_debug.r_map,
+        .is_loader = map->l_addr == _r_debug.r_ldbase,
+        .is_vdso = (uintptr_t)header == getauxval(AT_SYSINFO_EHDR),
+        .is_permanent = is_permanent(map),
+    };
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(module->header + header->e_phoff);
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        if (segments[i].p_type == PT_LOAD)
+            note_load_segment(module, &segments[i]);
+        else if (segments[i].p_type == PT_NOTE)
+            note_build_id(module, &segments[i]);
+    }
+    /* A program that this code is linked into, such as a unit test, keeps its frames. */
+    module->is_hprof = !module->is_program && holds_code_at(module, (uintptr_t)describe);
+    return note_file(module, map->l_name);
+}
+
+static module_id add_module(const struct dl_find_object *found)
+{
+    struct module module;
+    if (last_id >= MODULE_LIMIT - 1 || !describe(&module, found))
+        return MODULE_NONE;
+    const struct module *kept = keep(&module, sizeof module);
+    unsigned id = kept ? ++last_id : MODULE_LIMIT;
+    if (id >= MODULE_LIMIT)
+        return MODULE_NONE;
+    /* Pairs with module_get. */
+    atomic_store_explicit(&modules[id], kept, memory_order_release);
+    return (module_id)id;
+}
+
+/* After dlclose, another library may get the same address, size and even link map. */
+static bool is_same(const struct module *module, const struct dl_find_object *found)
+{
+    if (module->bias != found->dlfo_link_map->l_addr ||
+        module->eh_frame_header != found->dlfo_eh_frame)
+        return false;
+    if (module->loaded_build_id && module->header == (uintptr_t)found->dlfo_map_start)
+        return memcmp(module->loaded_build_id, module->build_id, module->build_id_bytes) == 0;
+    return strcmp(module->loader_name, found->dlfo_link_map->l_name) == 0;
+}
+
+static module_id find_or_add(uintptr_t address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return MODULE_NONE;
+    for (size_t id = size_min(last_id, MODULE_LIMIT - 1); id != MODULE_NONE; id--) {
+        const struct module *module = module_get((module_id)id);
+        if (module && is_same(module, &found))
+            return (module_id)id;
+    }
+    return add_module(&found);
+}
+
+module_id module_find(uintptr_t address)
+{
+    module_id id = find_or_add(address);
+    return id != MODULE_NONE && holds_code_at(module_get(id), address) ? id : MODULE_NONE;
+}
+
+module_id module_find_program(void)
+{
+    return find_or_add((uintptr_t)_r_debug.r_map->l_ld);
+}
+
+bool module_still_holds(module_id id, uintptr_t address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return id == MODULE_NONE;
+    return id != MODULE_NONE && is_same(module_get(id), &found);
+}

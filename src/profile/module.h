@@ -1,0 +1,46 @@
+/* Remembers the program and the libraries that stacks have passed through, so that they can still
+ * be named once they are unloaded. Entries never change and are never freed.
+ * Lock-free: safe from any thread and in signal handlers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint16_t module_id;
+enum { MODULE_NONE, MODULE_LIMIT = 8192, MAX_BUILD_ID_BYTES = 64 };
+
+/* Tells whether a file without a build ID has changed. */
+struct file_version {
+    uint64_t inode;
+    int64_t bytes;
+    int64_t modified_ns;
+};
+
+struct module {
+    const char *path;
+    const char *loader_name; /* the link map's, which may be relative or empty */
+    uintptr_t header;        /* where the ELF header is mapped */
+    uintptr_t bias;          /* an address in memory minus the same address in the file */
+    uintptr_t code_start, code_end;
+    uint64_t code_file_offset;
+    const void *eh_frame_header;
+    uintptr_t eh_frame_start, eh_frame_end; /* the pages of the segment that holds it */
+    const uint8_t *loaded_build_id; /* valid only while the module is loaded */
+    uint8_t build_id[MAX_BUILD_ID_BYTES];
+    size_t build_id_bytes;
+    char build_id_text[2 * MAX_BUILD_ID_BYTES + 1];
+    struct file_version version;
+    bool is_program, is_loader, is_vdso;
+    bool is_hprof;
+    bool is_permanent; /* loaded with the program, so it cannot be unloaded */
+};
+
+/* The module whose code holds the address now. Needs a side stack's room. */
+module_id module_find(uintptr_t address);
+module_id module_find_program(void);
+
+const struct module *module_get(module_id id);
+
+/* Whether an earlier answer of module_find for this address still stands. Takes little stack. */
+bool module_still_holds(module_id id, uintptr_t address);

@@ -1,0 +1,65 @@
+#include "profile/protobuf.h"
+
+#include <string.h>
+
+enum { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_TYPE_BITS = 3 };
+enum { VARINT_BITS = 7, VARINT_MORE = 1 << VARINT_BITS, MAX_VARINT_BYTES = 10 };
+
+static size_t encode_varint(char *out, uint64_t value)
+{
+    size_t length = 0;
+    for (; value >= VARINT_MORE; value >>= VARINT_BITS)
+        out[length++] = (char)(value | VARINT_MORE);
+    out[length++] = (char)value;
+    return length;
+}
+
+static void append(struct protobuf *message, const void *data, size_t bytes)
+{
+    if (!message->out_of_memory)
+        message->out_of_memory = !own_array_append(&message->encoded, data, bytes);
+}
+
+void protobuf_varint(struct protobuf *message, uint64_t value)
+{
+    struct own_array *encoded = &message->encoded;
+    char bytes[MAX_VARINT_BYTES];
+    /* Most of a profile is varints, so they go straight in where there is room. */
+    if (encoded->capacity - encoded->bytes >= MAX_VARINT_BYTES)
+        encoded->bytes += encode_varint(encoded->data + encoded->bytes, value);
+    else
+        append(message, bytes, encode_varint(bytes, value));
+}
+
+void protobuf_text(struct protobuf *message, const char *text)
+{
+    append(message, text, strlen(text));
+}
+
+void protobuf_number(struct protobuf *message, unsigned field, uint64_t value)
+{
+    if (!value)
+        return;
+    protobuf_varint(message, field << WIRE_TYPE_BITS | WIRE_VARINT);
+    protobuf_varint(message, value);
+}
+
+size_t protobuf_open(struct protobuf *message, unsigned field)
+{
+    protobuf_varint(message, field << WIRE_TYPE_BITS | WIRE_BYTES);
+    return message->encoded.bytes;
+}
+
+/* The length belongs before the content, which moves up to make room. */
+void protobuf_close(struct protobuf *message, size_t opened)
+{
+    size_t content_bytes = message->encoded.bytes - opened;
+    char length[MAX_VARINT_BYTES];
+    size_t length_bytes = encode_varint(length, content_bytes);
+    append(message, length, length_bytes);
+    if (message->out_of_memory)
+        return;
+    char *content = message->encoded.data + opened;
+    memmove(content + length_bytes, content, content_bytes);
+    memcpy(content, length, length_bytes);
+}

@@ -1,0 +1,230 @@
+/* The few addresses of a module go into buckets by address. Then one pass over its many symbols,
+ * which are never sorted, looks into the buckets that each symbol covers. */
+#include "profile/symbols.h"
+
+#include "base/numbers.h"
+#include "base/os/apart.h"
+#include "base/os/descriptor.h"
+#include "base/own_memory.h"
+#include "profile/module_file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    BUCKET_SHIFT = 11,
+    SYMBOLS_PER_READ = 2048,
+    NAME_BYTES_PER_READ = 256,
+    MAX_NAME_BYTES = 16384, /* longer names are cut */
+};
+
+/* One for each location, by id. */
+struct query {
+    location_id next_in_module;
+    location_id next_in_bucket;
+    uint32_t symbol; /* the best one so far, in search.matches; counts from 1 */
+};
+
+struct match {
+    Elf64_Sym symbol;
+    function_id function;
+};
+
+struct search {
+    struct locations *locations;
+    struct query *queries;
+    const struct module *module;
+    location_id first;
+    struct module_file file;
+    Elf64_Shdr symbols, strings;
+    struct own_array buckets; /* of location_id */
+    struct own_array matches;
+};
+
+static bool read_section(const struct module_file *file, size_t index, Elf64_Shdr *section)
+{
+    uint64_t offset = file->header.e_shoff + index * sizeof *section;
+    return module_file_read(file, offset, section, sizeof *section) == sizeof *section;
+}
+
+static bool find_tables(struct search *search)
+{
+    Elf64_Shdr section;
+    search->symbols.sh_type = SHT_NULL;
+    for (size_t i = 0; i < search->file.header.e_shnum && read_section(&search->file, i, &section);
+         i++) {
+        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM)
+            search->symbols = section;
+        if (section.sh_type == SHT_SYMTAB)
+            break;
+    }
+    return search->symbols.sh_type != SHT_NULL &&
+           read_section(&search->file, search->symbols.sh_link, &search->strings);
+}
+
+static location_id *bucket_of(const struct search *search, uintptr_t address)
+{
+    return (location_id *)search->buckets.data +
+           ((address - search->module->code_start) >> BUCKET_SHIFT);
+}
+
+static bool fill_buckets(struct search *search)
+{
+    size_t count = ((search->module->code_end - search->module->code_start) >> BUCKET_SHIFT) + 1;
+    search->buckets.bytes = 0;
+    if (!own_array_extend(&search->buckets, count * sizeof(location_id)))
+        return false;
+    for (location_id id = search->first; id; id = search->queries[id].next_in_module) {
+        location_id *bucket = bucket_of(search, locations_get(search->locations, id)->address);
+        search->queries[id].next_in_bucket = *bucket;
+        *bucket = id;
+    }
+    return true;
+}
+
+/* Returns the length, without a version such as "@@GLIBC_2.2.5". */
+static size_t read_name(const struct search *search, const Elf64_Sym *symbol, char *name,
+                        size_t capacity)
+{
+    size_t length = 0, got = 0;
+    do {
+        got = module_file_read(&search->file, search->strings.sh_offset + symbol->st_name + length,
+                               name + length, size_min(NAME_BYTES_PER_READ, capacity - 1 - length));
+        length += got;
+    } while (got && !memchr(name + length - got, '\0', got));
+    name[length] = '\0';
+    return strcspn(name, "@");
+}
+
+/* Among aliases, people know `read` better than `__read`, and `free` better than `cfree`. */
+static bool is_better(const struct search *search, const Elf64_Sym *symbol, const Elf64_Sym *old)
+{
+    if (symbol->st_size != old->st_size)
+        return symbol->st_size < old->st_size;
+    char name[NAME_BYTES_PER_READ], old_name[NAME_BYTES_PER_READ];
+    size_t length = read_name(search, symbol, name, sizeof name);
+    size_t old_length = read_name(search, old, old_name, sizeof old_name);
+    size_t underscores = strspn(name, "_"), old_underscores = strspn(old_name, "_");
+    return underscores != old_underscores ? underscores < old_underscores : length < old_length;
+}
+
+static struct match *match_at(const struct search *search, uint32_t number)
+{
+    return (struct match *)search->matches.data + number - 1;
+}
+
+static uint32_t add_match(struct search *search, const Elf64_Sym *symbol)
+{
+    struct match match = {.symbol = *symbol};
+    if (!own_array_append(&search->matches, &match, sizeof match))
+        return 0;
+    return (uint32_t)(search->matches.bytes / sizeof match);
+}
+
+static void offer_symbol(struct search *search, const Elf64_Sym *symbol)
+{
+    const struct module *module = search->module;
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    uintptr_t start = module->bias + symbol->st_value;
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !symbol->st_size ||
+        symbol->st_shndx == SHN_UNDEF || start < module->code_start || start >= module->code_end)
+        return;
+    size_t bytes = size_min(symbol->st_size, module->code_end - start);
+    uint32_t number = 0, rival = 0;
+    bool wins = true;
+    for (const location_id *bucket = bucket_of(search, start);
+         bucket <= bucket_of(search, start + bytes - 1); bucket++) {
+        for (location_id id = *bucket; id; id = search->queries[id].next_in_bucket) {
+            struct query *query = &search->queries[id];
+            if (locations_get(search->locations, id)->address - start >= bytes)
+                continue;
+            if (query->symbol != rival) {
+                rival = query->symbol;
+                wins = !rival || is_better(search, symbol, &match_at(search, rival)->symbol);
+            }
+            if (wins && !number)
+                number = add_match(search, symbol);
+            if (wins)
+                query->symbol = number;
+        }
+    }
+}
+
+static void offer_symbols(struct search *search)
+{
+    Elf64_Sym chunk[SYMBOLS_PER_READ];
+    const Elf64_Shdr *table = &search->symbols;
+    for (uint64_t offset = 0; offset < table->sh_size; offset += sizeof chunk) {
+        size_t bytes = module_file_read(&search->file, table->sh_offset + offset, chunk,
+                                        size_min(sizeof chunk, table->sh_size - offset));
+        if (!bytes)
+            return;
+        for (size_t i = 0; i < bytes / sizeof *chunk; i++)
+            offer_symbol(search, &chunk[i]);
+    }
+}
+
+static void copy_names(struct search *search)
+{
+    char name[MAX_NAME_BYTES];
+    for (location_id id = search->first; id; id = search->queries[id].next_in_module) {
+        if (!search->queries[id].symbol)
+            continue;
+        struct match *match = match_at(search, search->queries[id].symbol);
+        size_t length = match->function ? 0 : read_name(search, &match->symbol, name, sizeof name);
+        if (length)
+            match->function = locations_add_function(search->locations, name, length);
+        locations_get(search->locations, id)->function = match->function;
+    }
+}
+
+/* Returns the error of opening the file. */
+static int search_module(struct search *search)
+{
+    int error = module_file_open(&search->file, search->module);
+    if (error)
+        return error;
+    search->matches.bytes = 0;
+    if (find_tables(search) && fill_buckets(search)) {
+        offer_symbols(search);
+        copy_names(search);
+    }
+    module_file_close(&search->file);
+    return 0;
+}
+
+/* Runs apart, where closing a descriptor to make room takes nothing from the program. */
+static int search_module_with_room(void *search)
+{
+    descriptor_close(STDIN_FILENO);
+    return search_module(search);
+}
+
+void symbols_name_locations(struct locations *locations)
+{
+    location_id count = locations_count(locations);
+    struct search search = {
+        .locations = locations,
+        .queries = own_memory_map((count + 1) * sizeof(struct query)),
+    };
+    if (!search.queries)
+        return;
+    location_id first_in_module[MODULE_LIMIT] = {0};
+    for (location_id id = 1; id <= count; id++) {
+        location_id *first = &first_in_module[locations_get(locations, id)->module];
+        search.queries[id].next_in_module = *first;
+        *first = id;
+    }
+    for (size_t module = MODULE_NONE + 1; module < MODULE_LIMIT; module++) {
+        if (!first_in_module[module])
+            continue;
+        search.module = module_get((module_id)module);
+        search.first = first_in_module[module];
+        if (search_module(&search) == EMFILE)
+            apart_run(search_module_with_room, &search);
+    }
+    own_array_free(&search.buckets);
+    own_array_free(&search.matches);
+    own_memory_unmap(search.queries);
+}

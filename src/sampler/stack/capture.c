@@ -1,0 +1,134 @@
+#include "sampler/stack/capture.h"
+
+#include "base/side_stack.h"
+#include "sampler/stack/memo.h"
+#include "sampler/stack/tree.h"
+#include "sampler/stack/unwinder.h"
+#include "sampler/stack/walk.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+const char *stack_capture_start(void)
+{
+    return frames_prepare() && tree_prepare() ? unwinder_load() : "out of memory";
+}
+
+bool stack_capture_can_start(const struct call_site *site)
+{
+    struct dl_find_object caller;
+    return environ && _r_debug.r_state == RT_CONSISTENT &&
+           _dl_find_object((void *)arch_plain_address(site->pc), &caller) == 0 &&
+           caller.dlfo_link_map->l_addr != _r_debug.r_ldbase;
+}
+
+void stack_capture_before_fork(void)
+{
+    unwinder_before_fork();
+}
+
+void stack_capture_after_fork(void)
+{
+    unwinder_after_fork();
+}
+
+/* A walk of the whole stack, from either a site or a context. */
+struct whole_walk {
+    struct walk walk;
+    struct position position;
+    stack_id stack;
+};
+
+static struct whole_walk walk_from_site(const struct call_site *site)
+{
+    return (struct whole_walk){{.site = site}, walk_position_of_site(site), STACK_OVERFLOW_ID};
+}
+
+static struct whole_walk walk_from_context(const ucontext_t *context)
+{
+    return (struct whole_walk){
+        {.context = context}, walk_position_of_context(context), STACK_OVERFLOW_ID};
+}
+
+static enum walk_result step_out(struct whole_walk *whole, const struct frame *frame)
+{
+    if (walk_step_quickly(&whole->walk, frame, &whole->position))
+        return WALK_STEPPED;
+    return walk_step_slowly(&whole->walk, frame, &whole->position);
+}
+
+static void intern_whole_stack(void *context)
+{
+    struct whole_walk *whole = context;
+    if (!frames_prepare() || !tree_prepare())
+        return;
+    const struct frame *frames[STACK_MAX_DEPTH];
+    size_t depth = 0;
+    enum walk_result result = WALK_STEPPED;
+    while (result == WALK_STEPPED && depth < STACK_MAX_DEPTH) {
+        const struct frame *frame = walk_frame(&whole->walk, frame_table, whole->position.address);
+        if (!frame)
+            return;
+        frames[depth++] = frame;
+        result = step_out(whole, frame);
+    }
+    node_id node = result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED;
+    while (depth)
+        node = tree_child(tree_nodes, node, frames[--depth]);
+    whole->stack = tree_stack(tree_nodes, node);
+}
+
+static NOINLINE stack_id capture_without_memo(const struct call_site *site)
+{
+    struct whole_walk whole = walk_from_site(site);
+    side_stack_run(intern_whole_stack, &whole);
+    return whole.stack;
+}
+
+stack_id stack_capture(const struct call_site *site)
+{
+    stack_id stack = memo_capture(site);
+    return LIKELY(stack != STACK_UNSAMPLED_ID) ? stack : capture_without_memo(site);
+}
+
+stack_id stack_capture_signal(const ucontext_t *context)
+{
+    struct whole_walk whole = walk_from_context(context);
+    side_stack_run(intern_whole_stack, &whole);
+    return whole.stack;
+}
+
+static size_t copy_pcs(struct whole_walk *whole, size_t skip, void **pcs, size_t capacity)
+{
+    /* Ends a walk that junk has led into a circle of hidden frames. */
+    size_t steps_left = skip + capacity + STACK_MAX_DEPTH;
+    size_t count = 0;
+    if (!frames_prepare())
+        return 0;
+    for (; count < capacity && steps_left; steps_left--) {
+        const struct frame *frame = walk_frame(&whole->walk, frame_table, whole->position.address);
+        if (!frame)
+            break;
+        bool is_exact = walk_is_interrupted(&whole->walk, &whole->position);
+        if (!frame->hidden && skip)
+            skip--;
+        else if (!frame->hidden)
+            pcs[count++] = (void *)(frame->address + !is_exact);
+        if (step_out(whole, frame) != WALK_STEPPED)
+            break;
+    }
+    return count;
+}
+
+size_t stack_capture_pcs(const struct call_site *site, size_t skip, void **pcs, size_t capacity)
+{
+    struct whole_walk whole = walk_from_site(site);
+    return copy_pcs(&whole, skip, pcs, capacity);
+}
+
+size_t stack_capture_signal_pcs(const ucontext_t *context, size_t skip, void **pcs, size_t capacity)
+{
+    struct whole_walk whole = walk_from_context(context);
+    return copy_pcs(&whole, skip, pcs, capacity);
+}

@@ -1,0 +1,92 @@
+#include "sampler/stack/frames.h"
+
+#include "base/own_array.h"
+#include "base/side_stack.h"
+#include "sampler/stack/unwinder.h"
+
+enum { MAX_FRAMES = 512 * 1024 };
+
+void *_Atomic frame_table;
+static atomic_size_t capacity;
+static atomic_size_t used = FRAME_FIRST_ENTRY;
+
+bool frames_prepare(void)
+{
+    size_t unset = 0;
+    if (!capacity)
+        atomic_compare_exchange_strong(&capacity, &unset,
+                                       own_array_affordable(MAX_FRAMES, sizeof(struct frame)));
+    return own_array_map_once(&frame_table,
+                              sizeof(struct frame_table) + capacity * sizeof(struct frame));
+}
+
+static bool awaits_rule(const struct frame *frame)
+{
+    return frame->kind == RULE_PENDING && unwinder_is_loaded();
+}
+
+bool frames_is_current(const struct frame *frame)
+{
+    return !awaits_rule(frame) && module_still_holds(frame->module, frame->address);
+}
+
+/* A library that is loaded again finds its old entries, so reloading does not fill the table. */
+static const struct frame *find_in_module(uintptr_t address, module_id module)
+{
+    /* Pairs with publish. */
+    frame_id id = atomic_load_explicit(frames_bucket(frame_table, address), memory_order_acquire);
+    for (; id != FRAME_NONE; id = frames_get(id)->next) {
+        if (frames_get(id)->address == address && frames_get(id)->module == module)
+            return frames_get(id);
+    }
+    return NULL;
+}
+
+/* Racing threads may each add the same address, which only splits its samples over two stacks. */
+static const struct frame *publish(const struct frame *learnt)
+{
+    struct frame_table *table = frame_table;
+    size_t id = used < capacity ? used++ : capacity;
+    if (id >= capacity)
+        return NULL;
+    struct frame *frame = &table->entries[id];
+    *frame = *learnt;
+    frame->id = (frame_id)id;
+    /* Pairs with frames_find and find_in_module. */
+    while (!atomic_compare_exchange_weak_explicit(frames_bucket(table, frame->address),
+                                                  &frame->next, frame->id, memory_order_release,
+                                                  memory_order_relaxed)) {
+    }
+    return frame;
+}
+
+struct lesson {
+    uintptr_t address;
+    const struct frame *frame;
+};
+
+static void learn(void *context)
+{
+    struct lesson *lesson = context;
+    struct frame frame = {.address = lesson->address, .module = module_find(lesson->address)};
+    lesson->frame = find_in_module(frame.address, frame.module);
+    if (lesson->frame && !awaits_rule(lesson->frame))
+        return;
+    const struct module *module = module_get(frame.module);
+    frame.kind = rule_learn(frame.address, module, &frame.rule);
+    frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
+    frame.may_lapse = frame.kind == RULE_PENDING ||
+                      (frame.kind != RULE_NO_FRAME && !(module && module->is_permanent));
+    /* Another thread may have learnt it meanwhile. */
+    lesson->frame = find_in_module(frame.address, frame.module);
+    if (!lesson->frame || lesson->frame->kind != frame.kind)
+        lesson->frame = publish(&frame);
+}
+
+const struct frame *frames_learn(uintptr_t address)
+{
+    struct lesson lesson = {.address = address};
+    if (used < capacity)
+        side_stack_run(learn, &lesson);
+    return lesson.frame;
+}

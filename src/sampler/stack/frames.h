@@ -1,0 +1,67 @@
+/* Every code address that a stack has held, with its module and its unwind rule. Entries never
+ * change and are never freed; a newer one hides an older one for the same address.
+ * Lock-free: safe from any thread, in signal handlers and across fork. */
+#pragma once
+
+#include "base/compiler.h"
+#include "sampler/stack/rule.h"
+
+#include <stdatomic.h>
+
+typedef uint32_t frame_id;
+
+/* Markers have ids but no entries. */
+enum { FRAME_NONE, FRAME_UNSAMPLED, FRAME_OVERFLOW, FRAME_TRUNCATED, FRAME_FIRST_ENTRY };
+
+struct frame {
+    uintptr_t address; /* inside the instruction */
+    struct rule rule;
+    frame_id next; /* in its bucket */
+    frame_id id;
+    module_id module;
+    uint8_t kind;      /* enum rule_kind */
+    bool hidden : 1;   /* left out of stacks */
+    bool may_lapse : 1; /* its code may be unloaded, or its rule is pending */
+};
+
+enum { FRAME_BUCKET_BITS = 15 };
+
+struct frame_table {
+    _Atomic frame_id buckets[1 << FRAME_BUCKET_BITS];
+    _Alignas(sizeof(struct frame)) struct frame entries[];
+};
+
+extern HIDDEN void *_Atomic frame_table;
+
+/* False when out of memory. The rest may be called only after true. */
+bool frames_prepare(void);
+
+static inline _Atomic frame_id *frames_bucket(struct frame_table *table, uintptr_t address)
+{
+    static const uint32_t scatter = 0x9e3779b1;
+    return &table->buckets[(uint32_t)address * scatter >> (32 - FRAME_BUCKET_BITS)];
+}
+
+static inline const struct frame *frames_get(frame_id id)
+{
+    const struct frame_table *table = atomic_load_explicit(&frame_table, memory_order_relaxed);
+    return &table->entries[id];
+}
+
+/* The newest entry for the address, or NULL. If it may lapse, ask frames_is_current. */
+static inline const struct frame *frames_find(struct frame_table *table, uintptr_t address)
+{
+    /* Pairs with publish in frames.c. */
+    frame_id id = atomic_load_explicit(frames_bucket(table, address), memory_order_acquire);
+    for (; id != FRAME_NONE; id = table->entries[id].next) {
+        if (LIKELY(table->entries[id].address == address))
+            return &table->entries[id];
+    }
+    return NULL;
+}
+
+bool frames_is_current(const struct frame *frame);
+
+/* The entry for the code that is at the address now, made if need be. NULL once the table is full.
+ * Works on a side stack. */
+const struct frame *frames_learn(uintptr_t address);

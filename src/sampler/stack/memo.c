@@ -1,0 +1,266 @@
+/* A walk depends on nothing but the position where it starts and the stack slots that it reads.
+ * A memo keeps both for each frame of the last stack. When a new walk arrives at one of those
+ * positions and the slots beyond it still hold the same words, the rest of the stack is the same
+ * and its node is known. Comparing slots takes independent loads, and no lookups.
+ *
+ * So a memo is right whichever thread used it last. Threads borrow one from a fixed pool for each
+ * capture and come back to the same one, and an ended thread leaves nothing behind. */
+#include "sampler/stack/memo.h"
+
+#include "base/own_array.h"
+#include "sampler/stack/tree.h"
+#include "sampler/stack/walk.h"
+
+enum { MEMO_COUNT = 256, MAX_SLOTS_PER_FRAME = 3 };
+
+struct slot {
+    const uintptr_t *address;
+    uintptr_t word;
+};
+
+/* A frame of the last stack. The first entry is a sentinel, outside the outermost frame. */
+struct entry {
+    struct position position;
+    struct slot *slots_end; /* the slots before this are read from this frame outwards */
+    node_id node;
+    /* The nearest entry from here outwards that enters a module which may be unloaded, or 0. */
+    uint16_t lapsing_entry;
+    bool needs_fp; /* whether the walk from here outwards depends on position.fp */
+    const struct frame *frame;
+};
+
+/* A frame of the new stack. */
+struct step {
+    struct position position;
+    const struct frame *frame;
+};
+
+struct memo {
+    struct walk walk;
+    const void *thread; /* whose stack walk.stack is */
+    struct entry *innermost;
+    struct entry entries[1 + STACK_MAX_DEPTH];
+    struct step steps[STACK_MAX_DEPTH];
+    struct slot slots[STACK_MAX_DEPTH * MAX_SLOTS_PER_FRAME];
+};
+
+/* A memo that another thread held at a fork stays taken in the child. */
+static struct loan {
+    _Alignas(CACHE_LINE_BYTES) atomic_bool taken;
+    void *_Atomic memo;
+} loans[MEMO_COUNT];
+
+static _Thread_local struct loan *last_loan;
+
+static bool try_borrow(struct loan *loan)
+{
+    /* Pairs with give_back. */
+    return !atomic_exchange_explicit(&loan->taken, true, memory_order_acquire);
+}
+
+static void give_back(struct loan *loan)
+{
+    /* Pairs with try_borrow. */
+    atomic_store_explicit(&loan->taken, false, memory_order_release);
+}
+
+static bool prepare(struct loan *loan)
+{
+    if (loan->memo)
+        return true;
+    if (!frames_prepare() || !tree_prepare() ||
+        !own_array_map_once(&loan->memo, sizeof(struct memo)))
+        return false;
+    struct memo *memo = loan->memo;
+    memo->entries[0] = (struct entry){.position.sp = UINTPTR_MAX, .slots_end = memo->slots};
+    memo->innermost = memo->entries;
+    return true;
+}
+
+/* Threads that meet at a memo move apart, so only as many memos get used as run at once. */
+static NOINLINE struct loan *borrow_another(void)
+{
+    size_t first = last_loan ? (size_t)(last_loan - loans) + 1 : 0;
+    for (size_t i = 0; i < MEMO_COUNT; i++) {
+        struct loan *loan = &loans[(first + i) % MEMO_COUNT];
+        if (!try_borrow(loan))
+            continue;
+        if (prepare(loan))
+            return last_loan = loan;
+        give_back(loan);
+        break;
+    }
+    return NULL;
+}
+
+/* Compares from the inside outwards, so it reads only what a real walk would. Returns the end of
+ * the slots that may still be right, which is NULL if all are. */
+ALWAYS_INLINE const struct slot *find_changed_slot(const struct memo *memo, const struct slot *end)
+{
+#pragma GCC unroll 8
+    for (const struct slot *slot = end; slot != memo->slots; slot--) {
+        if (UNLIKELY(*slot[-1].address != slot[-1].word))
+            return slot - 1;
+    }
+    return NULL;
+}
+
+static NOINLINE bool modules_are_current(const struct memo *memo, const struct entry *entry)
+{
+    for (size_t index = entry->lapsing_entry; index;
+         index = memo->entries[index - 1].lapsing_entry) {
+        if (!frames_is_current(memo->entries[index].frame))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the stack from this position outwards is that of *entry. Moves *entry outwards past the
+ * entries that can no longer match. */
+ALWAYS_INLINE bool joins(struct memo *memo, struct entry **entry, struct position position,
+                         size_t depth)
+{
+    struct entry *candidate = *entry;
+    while (candidate->position.sp < position.sp)
+        candidate--;
+    *entry = candidate;
+    if (candidate->position.sp != position.sp || candidate->position.address != position.address ||
+        (candidate->needs_fp && candidate->position.fp != position.fp))
+        return false;
+    const struct slot *changed = find_changed_slot(memo, candidate->slots_end);
+    if (changed) {
+        while (candidate->slots_end > changed)
+            candidate--;
+        *entry = candidate;
+        return false;
+    }
+    if (UNLIKELY(candidate == memo->entries ||
+                 candidate + depth > memo->entries + STACK_MAX_DEPTH ||
+                 (candidate->lapsing_entry && !modules_are_current(memo, candidate)))) {
+        *entry = memo->entries;
+        return false;
+    }
+    return true;
+}
+
+ALWAYS_INLINE struct slot *note_slot(struct slot *slot, uintptr_t address)
+{
+    *slot = (struct slot){(const uintptr_t *)address, *(const uintptr_t *)address};
+    return slot + 1;
+}
+
+/* Notes the slots that the step from `entry` to the one before it read, the first one read last. */
+ALWAYS_INLINE void note_slots(struct entry *entry)
+{
+    const struct entry *outer = entry - 1;
+    const struct frame *frame = entry->frame;
+    uintptr_t cfa = outer->position.sp;
+    struct slot *slot = note_slot(outer->slots_end, cfa + frame->rule.return_offset);
+    bool needs_fp = outer->needs_fp;
+    if (needs_fp && frame->rule.fp_offset != RULE_FP_UNCHANGED) {
+        uintptr_t base = frame->kind == RULE_REALIGNED ? entry->position.fp : cfa;
+        slot = note_slot(slot, base + frame->rule.fp_offset);
+        needs_fp = false;
+    }
+    if (UNLIKELY(frame->kind != RULE_FROM_SP)) {
+        needs_fp = true;
+        if (frame->kind == RULE_REALIGNED)
+            slot = note_slot(slot, entry->position.fp + frame->rule.cfa_offset);
+    }
+    entry->needs_fp = needs_fp;
+    entry->slots_end = slot;
+}
+
+ALWAYS_INLINE struct entry *push(struct memo *memo, struct entry *outer, const struct step *step,
+                                 node_id node)
+{
+    struct entry *entry = outer + 1;
+    entry->position = step->position;
+    entry->frame = step->frame;
+    entry->node = node;
+    entry->lapsing_entry = outer->lapsing_entry;
+    if (UNLIKELY(step->frame->may_lapse) &&
+        (!outer->lapsing_entry || step->frame->kind == RULE_PENDING ||
+         memo->entries[outer->lapsing_entry].frame->module != step->frame->module))
+        entry->lapsing_entry = (uint16_t)(entry - memo->entries);
+    return entry;
+}
+
+/* Interns the new steps, outermost first, under the entry. They become entries up to the first
+ * whose step is more than slots at fixed offsets. */
+ALWAYS_INLINE stack_id intern(struct memo *memo, struct entry *entry, node_id node,
+                              const struct step *step)
+{
+    struct node *nodes = atomic_load_explicit(&tree_nodes, memory_order_relaxed);
+    if (entry != memo->entries) {
+        for (; step != memo->steps && step[-1].frame->kind <= RULE_REALIGNED; step--) {
+            node = tree_child(nodes, node, step[-1].frame);
+            entry = push(memo, entry, step - 1, node);
+            note_slots(entry);
+        }
+    }
+    memo->innermost = entry;
+    for (; step != memo->steps; step--)
+        node = tree_child(nodes, node, step[-1].frame);
+    return tree_stack(nodes, node);
+}
+
+/* For a walk that ended without joining the last stack. */
+static NOINLINE stack_id intern_from_root(struct memo *memo, const struct step *end,
+                                          enum walk_result result)
+{
+    node_id node = result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED;
+    struct entry *entry = memo->entries;
+    const struct frame *outermost = end[-1].frame;
+    /* Fibers that were started by assembly code end in a failed guess, each time the same. */
+    if (result == WALK_COMPLETE || (result == WALK_TRUNCATED && outermost->kind == RULE_MISSING)) {
+        node = tree_child(tree_nodes, node, outermost);
+        entry = push(memo, entry, --end, node);
+        entry->slots_end = memo->slots;
+        entry->needs_fp = result != WALK_COMPLETE;
+    }
+    return intern(memo, entry, node, end);
+}
+
+ALWAYS_INLINE stack_id capture(struct memo *memo, const struct call_site *site)
+{
+    struct frame_table *table = atomic_load_explicit(&frame_table, memory_order_relaxed);
+    struct position position = walk_position_of_site(site);
+    struct entry *entry = memo->innermost;
+    struct step *step = memo->steps;
+    while (!joins(memo, &entry, position, (size_t)(step - memo->steps))) {
+        if (UNLIKELY(step == memo->steps + STACK_MAX_DEPTH))
+            return intern_from_root(memo, step, WALK_STEPPED);
+        const struct frame *frame = walk_frame(&memo->walk, table, position.address);
+        if (UNLIKELY(!frame))
+            return STACK_OVERFLOW_ID;
+        *step++ = (struct step){position, frame};
+        if (LIKELY(walk_step_quickly(&memo->walk, frame, &position)))
+            continue;
+        /* A copy, so that the position can stay in registers. */
+        struct position outer = position;
+        enum walk_result result = walk_step_slowly(&memo->walk, frame, &outer);
+        if (result != WALK_STEPPED)
+            return intern_from_root(memo, step, result);
+        position = outer;
+    }
+    return intern(memo, entry, entry->node, step);
+}
+
+stack_id memo_capture(const struct call_site *site)
+{
+    struct loan *loan = last_loan;
+    if (UNLIKELY(!loan || !try_borrow(loan)))
+        loan = borrow_another();
+    if (UNLIKELY(!loan))
+        return STACK_UNSAMPLED_ID;
+    struct memo *memo = atomic_load_explicit(&loan->memo, memory_order_relaxed);
+    if (UNLIKELY(memo->thread != &last_loan)) {
+        memo->thread = &last_loan;
+        memo->walk.stack = (struct readable_range){0};
+    }
+    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
+    stack_id stack = capture(memo, site);
+    give_back(loan);
+    return stack;
+}

@@ -1,0 +1,31 @@
+/* How to get from a frame to its caller's, boiled down from call frame information to a few
+ * offsets. The CFA is the caller's stack pointer. Learning must run on a side stack. */
+#pragma once
+
+#include "profile/module.h"
+
+#include <stdint.h>
+
+enum rule_kind {
+    RULE_FROM_SP,   /* CFA = sp + cfa_offset */
+    RULE_FROM_FP,   /* CFA = fp + cfa_offset */
+    RULE_REALIGNED, /* the CFA is stored at fp + cfa_offset, and fp_offset counts from fp */
+    RULE_ENTRY,     /* the outermost frame of a thread */
+    RULE_NO_FRAME,  /* the return address of a fiber's entry, or of zero: no call was made here */
+    RULE_LEAF,      /* as RULE_FROM_SP, but the return address is in the link register */
+    RULE_SIGNAL,    /* the caller's registers are in a signal context */
+    RULE_COMPLEX,   /* needs other registers or an expression: libunwind takes each step */
+    RULE_MISSING,   /* no call frame information: the frame pointer is all there is */
+    RULE_PENDING,   /* as RULE_MISSING until libunwind can be asked */
+};
+
+enum { RULE_FP_UNCHANGED = INT32_MIN };
+
+struct rule {
+    int32_t cfa_offset;
+    int32_t return_offset; /* from the CFA */
+    int32_t fp_offset;     /* from the CFA, or RULE_FP_UNCHANGED */
+};
+
+/* The address lies inside the instruction. The module is NULL for generated code. */
+enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct rule *rule);

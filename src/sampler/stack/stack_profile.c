@@ -1,0 +1,64 @@
+#include "sampler/stack/stack_profile.h"
+
+#include "base/own_memory.h"
+#include "sampler/stack/stack_names.h"
+
+#include <errno.h>
+
+struct stack_profile {
+    struct profile_writer *writer;
+    struct stack_names *names;
+    bool has_overflow;
+};
+
+struct stack_profile *stack_profile_begin(int fd, const struct profile_header *header)
+{
+    struct stack_profile *profile = own_memory_map(sizeof *profile);
+    struct stack_names *names = stack_names_create();
+    struct profile_writer *writer = profile && names ? profile_writer_open(fd, header) : NULL;
+    if (!writer) {
+        stack_names_destroy(names);
+        own_memory_unmap(profile);
+        return NULL;
+    }
+    *profile = (struct stack_profile){.writer = writer, .names = names};
+    return profile;
+}
+
+void stack_profile_add(struct stack_profile *profile, stack_id stack, const int64_t *values,
+                       const struct profile_label *labels, size_t label_count)
+{
+    if (!profile)
+        return;
+    location_id locations[STACK_MAX_FRAMES];
+    size_t depth = stack_names_locate(profile->names, stack, locations);
+    profile_writer_sample(profile->writer, locations, depth, values, labels, label_count);
+    profile->has_overflow |= stack == STACK_OVERFLOW_ID;
+}
+
+void stack_profile_comment(struct stack_profile *profile, const char *key, const char *value)
+{
+    if (profile)
+        profile_writer_comment(profile->writer, key, value);
+}
+
+void stack_profile_comment_number(struct stack_profile *profile, const char *key, int64_t value)
+{
+    if (profile)
+        profile_writer_comment_number(profile->writer, key, value);
+}
+
+int stack_profile_finish(struct stack_profile *profile)
+{
+    if (!profile)
+        return ENOMEM;
+    if (profile->has_overflow)
+        stack_profile_comment(profile, "warning",
+                              "The stack table filled up. Totals are right, but samples with new "
+                              "stacks were counted as [overflow].");
+    stack_names_resolve(profile->names);
+    int error = profile_writer_close(profile->writer, stack_names_locations(profile->names));
+    stack_names_destroy(profile->names);
+    own_memory_unmap(profile);
+    return error;
+}

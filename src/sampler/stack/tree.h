@@ -1,0 +1,62 @@
+/* The inside of table.h, for this folder. A node is a frame under the node of its caller. The
+ * children of a node form a binary tree that branches on the bits of their frame ids, so the table
+ * needs no hashing or resizing, and touches only as much memory as it has nodes. */
+#pragma once
+
+#include "sampler/stack/frames.h"
+#include "sampler/stack/table.h"
+
+typedef uint32_t node_id;
+
+/* The roots. Whatever is added under NODE_OVERFLOW is NODE_OVERFLOW again. */
+enum { NODE_COMPLETE, NODE_TRUNCATED, NODE_OVERFLOW, NODE_FIRST_CHILD };
+
+struct node {
+    frame_id frame;
+    _Atomic node_id children; /* links are 0 while empty, and never change afterwards */
+    _Atomic node_id siblings[2];
+    _Atomic stack_id stack; /* 0 until a stack ends here */
+    node_id parent;
+};
+
+extern HIDDEN void *_Atomic tree_nodes;
+
+/* False when out of memory. The functions that take nodes may be called only after true. */
+bool tree_prepare(void);
+
+node_id tree_add_child(node_id parent, frame_id frame);
+stack_id tree_add_stack(node_id leaf);
+
+/* Follows the links to the frame's node and returns it, or 0 and the empty link where it goes. */
+static inline node_id tree_search(struct node *nodes, node_id parent, frame_id frame,
+                                  _Atomic node_id **link)
+{
+    *link = &nodes[parent].children;
+    for (frame_id bits = frame;; bits >>= 1) {
+        /* Pairs with tree_add_child. */
+        node_id child = atomic_load_explicit(*link, memory_order_acquire);
+        /* Node 0 has no frame, so it matches none. */
+        if (nodes[child].frame == frame || !child)
+            return child;
+        *link = &nodes[child].siblings[bits & 1];
+    }
+}
+
+static inline node_id tree_child(struct node *nodes, node_id parent, const struct frame *frame)
+{
+    if (frame->hidden)
+        return parent;
+    _Atomic node_id *link = NULL;
+    node_id child = tree_search(nodes, parent, frame->id, &link);
+    return LIKELY(child) ? child : tree_add_child(parent, frame->id);
+}
+
+static inline stack_id tree_stack(struct node *nodes, node_id leaf)
+{
+    /* Pairs with tree_add_stack. */
+    stack_id stack = atomic_load_explicit(&nodes[leaf].stack, memory_order_acquire);
+    return LIKELY(stack) ? stack : tree_add_stack(leaf);
+}
+
+/* Copies a stack's frames, leaf first and with its marker, and returns how many. */
+size_t tree_frames(stack_id stack, frame_id frames[STACK_MAX_FRAMES]);

@@ -1,0 +1,269 @@
+#include "sampler/stack/unwinder.h"
+
+#include "base/compiler.h"
+#include "base/load_library.h"
+#include "base/numbers.h"
+#include "base/os/apart.h"
+#include "base/os/os.h"
+#include "base/os/readable.h"
+#include "base/side_stack.h"
+#include "profile/module.h"
+
+#include <libunwind.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/single_threaded.h>
+
+#define QUOTED(name) #name
+#define SYMBOL(name) QUOTED(name)
+
+static struct {
+    __typeof__(unw_create_addr_space) *create_addr_space;
+    __typeof__(unw_get_accessors) *get_accessors;
+    __typeof__(unw_init_remote) *init_remote;
+    __typeof__(unw_step) *step;
+    __typeof__(unw_get_reg) *get_reg;
+    /* Exported for libunwind-ptrace and perf, but in no installed header. */
+    int (*search_unwind_table)(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *table,
+                               unw_proc_info_t *info, int needs_unwind_info, void *step);
+} libunwind;
+
+static _Atomic(unw_addr_space_t) address_space;
+
+struct step {
+    struct unwinder_frame *frame;
+    const struct module *module;
+    struct readable_range readable;
+    bool found_function;
+};
+
+/* The .eh_frame_hdr that every linker writes, with its sorted table. */
+struct eh_frame_header {
+    uint8_t version, frames_encoding, count_encoding, table_encoding;
+    int32_t frames;
+    uint32_t count;
+    struct {
+        int32_t function, description;
+    } table[];
+};
+enum { ENCODING_FORMAT = 0x07, FOUR_BYTES = 0x03, SIGNED_FOUR_BYTES_FROM_HEADER = 0x3b };
+
+static bool has_sorted_table(const struct eh_frame_header *header)
+{
+    return header && header->version == 1 &&
+           (header->frames_encoding & ENCODING_FORMAT) == FOUR_BYTES &&
+           header->count_encoding == FOUR_BYTES &&
+           header->table_encoding == SIGNED_FOUR_BYTES_FROM_HEADER;
+}
+
+static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *info,
+                         int needs_unwind_info, void *context)
+{
+    struct step *step = context;
+    const struct eh_frame_header *header = step->module->eh_frame_header;
+    unw_dyn_info_t table = {
+        .start_ip = pc,
+        .end_ip = pc + 1,
+        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .u.rti.segbase = (unw_word_t)header,
+        .u.rti.table_data = (unw_word_t)header->table,
+        .u.rti.table_len = header->count * sizeof *header->table / sizeof(unw_word_t),
+    };
+    /* On UNW_ENOINFO libunwind would guess, and not say so. */
+    if (libunwind.search_unwind_table(space, pc, &table, info, needs_unwind_info, step) < 0)
+        return -UNW_ESTOPUNWIND;
+    step->found_function = true;
+    step->frame->function_start = info->start_ip;
+    return 0;
+}
+
+static void release_function(unw_addr_space_t space, unw_proc_info_t *info, void *context)
+{
+    (void)space, (void)info, (void)context;
+}
+
+static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *context)
+{
+    (void)space, (void)list, (void)context;
+    return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int writes,
+                         void *context)
+{
+    (void)space, (void)writes;
+    struct step *step = context;
+    bool in_tables = address >= step->module->eh_frame_start &&
+                     address <= step->module->eh_frame_end - sizeof *word;
+    if (!in_tables && step->frame->read && step->frame->read(address, word, step->frame->context))
+        return 0;
+    if (!in_tables && !readable_check(&step->readable, address, sizeof *word))
+        return -UNW_EINVAL;
+    memcpy(word, (const void *)address, sizeof *word);
+    return 0;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+                           int writes, void *context)
+{
+    (void)space, (void)writes;
+    const struct step *step = context;
+    if (number < 0 || number >= ARCH_REGISTER_COUNT)
+        return -UNW_EBADREG;
+    *value = step->frame->registers[number];
+    return 0;
+}
+
+/* libunwind's set-up opens a pipe that it needs only for its own address space. With no
+ * descriptors allowed, it goes without. */
+static int set_up_without_pipe(void *space)
+{
+    struct rlimit limit = {0};
+    OS_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    OS_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){0, limit.rlim_max}), NULL);
+    libunwind.get_accessors(space);
+    OS_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    return 0;
+}
+
+/* Other threads must not meet the lowered limit. If the kernel refuses a process apart, the pipe
+ * gets opened after all; it closes on exec, and nothing ever touches it. */
+static void set_up(void *space)
+{
+    if (__libc_single_threaded)
+        set_up_without_pipe(space);
+    else if (!apart_run(set_up_without_pipe, space))
+        libunwind.get_accessors(space);
+}
+
+const char *unwinder_load(void)
+{
+    static const struct library_function functions[] = {
+        {SYMBOL(unw_create_addr_space), &libunwind.create_addr_space},
+        {SYMBOL(unw_get_accessors), &libunwind.get_accessors},
+        {SYMBOL(unw_init_remote), &libunwind.init_remote},
+        {SYMBOL(unw_step), &libunwind.step},
+        {SYMBOL(unw_get_reg), &libunwind.get_reg},
+        {SYMBOL(UNW_OBJ(dwarf_search_unwind_table)), &libunwind.search_unwind_table},
+    };
+    static unw_accessors_t accessors = {
+        .find_proc_info = find_function,
+        .put_unwind_info = release_function,
+        .get_dyn_info_list_addr = find_dynamic_list,
+        .access_mem = access_memory,
+        .access_reg = access_register,
+    };
+    if (unwinder_is_loaded())
+        return NULL;
+    const char *error = load_library(ARCH_LIBUNWIND_SONAME, functions, COUNT_OF(functions));
+    if (error)
+        return error;
+    unw_addr_space_t space = libunwind.create_addr_space(&accessors, 0), none = NULL;
+    if (!space || !side_stack_run(set_up, space))
+        return "out of memory";
+    if (!atomic_compare_exchange_strong(&address_space, &none, space))
+        free(space);
+    return NULL;
+}
+
+bool unwinder_is_loaded(void)
+{
+    return address_space != NULL;
+}
+
+/* libunwind takes a mutex of its own, so one thread at a time goes in, through a gate that can be
+ * given up on: the holder may be stopped, or forking and waiting for a lock that we interrupted.
+ * The gate holds the process ID, so a child that skipped the fork handlers gives up at once. */
+static atomic_int gate_holder;
+static _Thread_local bool holds_gate_for_fork;
+
+static bool enter_gate(void)
+{
+    enum { SPINS = 200, NAPS = 2000, NAP_NS = 100 * NS_PER_US };
+    int process = os_process_id();
+    for (int turn = 0; turn < SPINS + NAPS; turn++) {
+        int holder = 0;
+        /* Pairs with leave_gate. */
+        if (atomic_compare_exchange_strong_explicit(&gate_holder, &holder, process,
+                                                    memory_order_acquire, memory_order_relaxed))
+            return true;
+        if (holder != process)
+            return false;
+        if (turn < SPINS)
+            arch_pause();
+        else
+            OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    }
+    return false;
+}
+
+static void leave_gate(void)
+{
+    /* Pairs with enter_gate. */
+    atomic_store_explicit(&gate_holder, 0, memory_order_release);
+}
+
+/* These two run with signals blocked, so that no handler finds the gate and the flag at odds. */
+static void close_gate_for_fork(void *unused)
+{
+    (void)unused;
+    holds_gate_for_fork = holds_gate_for_fork || enter_gate();
+}
+
+static void open_gate_after_fork(void *unused)
+{
+    (void)unused;
+    holds_gate_for_fork = false;
+    leave_gate();
+}
+
+void unwinder_before_fork(void)
+{
+    if (unwinder_is_loaded())
+        side_stack_run(close_gate_for_fork, NULL);
+}
+
+void unwinder_after_fork(void)
+{
+    if (holds_gate_for_fork && !side_stack_run(open_gate_after_fork, NULL))
+        open_gate_after_fork(NULL);
+}
+
+void unwinder_set_registers(struct unwinder_frame *frame, const ucontext_t *context)
+{
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        frame->registers[number] = arch_context_register(context, number);
+}
+
+static enum unwinder_result take_step(struct step *step)
+{
+    unw_cursor_t cursor = {0};
+    if (libunwind.init_remote(&cursor, address_space, step) < 0)
+        return UNWINDER_FAILED;
+    int result = libunwind.step(&cursor);
+    if (!step->found_function)
+        return UNWINDER_NO_TABLE;
+    if (result <= 0)
+        return result == 0 ? UNWINDER_AT_END : UNWINDER_FAILED;
+    unw_word_t outer[ARCH_REGISTER_COUNT] = {0};
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        libunwind.get_reg(&cursor, number == ARCH_PC ? UNW_REG_IP : number, &outer[number]);
+    memcpy(step->frame->registers, outer, sizeof outer);
+    return UNWINDER_STEPPED;
+}
+
+enum unwinder_result unwinder_step(struct unwinder_frame *frame)
+{
+    struct step step = {frame, .module = module_get(module_find(frame->registers[ARCH_PC]))};
+    if (!step.module || !has_sorted_table(step.module->eh_frame_header))
+        return UNWINDER_NO_TABLE;
+    if (holds_gate_for_fork)
+        return take_step(&step);
+    if (!unwinder_is_loaded() || !enter_gate())
+        return UNWINDER_UNAVAILABLE;
+    enum unwinder_result result = take_step(&step);
+    leave_gate();
+    return result;
+}
