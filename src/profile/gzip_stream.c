@@ -20,6 +20,7 @@ enum {
 
 struct gzip_stream {
     z_stream deflater;
+    gz_header header;
     int descriptor;
     int error;
     size_t input_bytes;
@@ -29,6 +30,7 @@ struct gzip_stream {
 
 static struct {
     __typeof__(deflateInit2_) *init;
+    __typeof__(deflateSetHeader) *set_header;
     __typeof__(deflate) *deflate;
     __typeof__(deflateEnd) *end;
 } zlib;
@@ -37,6 +39,7 @@ const char *gzip_stream_load(void)
 {
     static const struct library_function functions[] = {
         {"deflate", &zlib.deflate},
+        {"deflateSetHeader", &zlib.set_header},
         {"deflateEnd", &zlib.end},
         {"deflateInit2_", &zlib.init},
     };
@@ -55,7 +58,7 @@ static void release(void *unused, void *start)
     own_memory_unmap(start);
 }
 
-struct gzip_stream *gzip_stream_open(int descriptor)
+struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
 {
     struct gzip_stream *stream = zlib.init ? own_memory_map(sizeof *stream) : NULL;
     if (!stream)
@@ -64,10 +67,13 @@ struct gzip_stream *gzip_stream_open(int descriptor)
     stream->deflater.zalloc = allocate;
     stream->deflater.zfree = release;
     if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER,
-                  MEMORY_LEVEL, Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof(z_stream)) == Z_OK)
-        return stream;
-    own_memory_unmap(stream);
-    return NULL;
+                  MEMORY_LEVEL, Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof(z_stream)) != Z_OK) {
+        own_memory_unmap(stream);
+        return NULL;
+    }
+    stream->header.comment = (unsigned char *)comment;
+    zlib.set_header(&stream->deflater, &stream->header);
+    return stream;
 }
 
 static void deflate_input(struct gzip_stream *stream, int flush)

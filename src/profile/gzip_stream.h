@@ -9,8 +9,9 @@ struct gzip_stream;
 /* Loads zlib. Returns NULL, or why it failed. */
 const char *gzip_stream_load(void);
 
-/* NULL when out of memory, or if zlib is not loaded. */
-struct gzip_stream *gzip_stream_open(int descriptor);
+/* The comment goes into the gzip header, and must last until the stream is closed. NULL when out
+ * of memory, or if zlib is not loaded. */
+struct gzip_stream *gzip_stream_open(int descriptor, const char *comment);
 void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t bytes);
 
 /* Ends and frees the stream. Returns 0, or the errno of the first failure. */

@@ -77,8 +77,8 @@ static const Elf64_Ehdr *find_header(const struct dl_find_object *found)
 static void note_build_id(struct module *module, const Elf64_Phdr *segment)
 {
     uintptr_t notes = module->bias + segment->p_vaddr;
-    if (module->build_id_bytes || !readable_check(&(struct readable_range){0}, notes,
-                                                  segment->p_filesz))
+    if (module->build_id_bytes ||
+        !readable_check(&(struct readable_range){0}, notes, segment->p_filesz))
         return;
     size_t bytes = 0;
     const uint8_t *id =

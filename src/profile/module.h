@@ -26,7 +26,7 @@ struct module {
     uint64_t code_file_offset;
     const void *eh_frame_header;
     uintptr_t eh_frame_start, eh_frame_end; /* the pages of the segment that holds it */
-    const uint8_t *loaded_build_id; /* valid only while the module is loaded */
+    const uint8_t *loaded_build_id;         /* valid only while the module is loaded */
     uint8_t build_id[MAX_BUILD_ID_BYTES];
     size_t build_id_bytes;
     char build_id_text[2 * MAX_BUILD_ID_BYTES + 1];

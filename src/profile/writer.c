@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
+#include "base/output_name.h"
 #include "base/own_memory.h"
 #include "base/side_stack.h"
 #include "profile/gzip_stream.h"
@@ -52,6 +53,7 @@ enum { RECENT_LABELS = 64, RECENT_LABEL_BYTES = 56, MAX_NUMBER_BYTES = 48 };
 
 struct profile_writer {
     struct gzip_stream *output;
+    char gzip_comment[sizeof WRITER_COMMENT + MAX_NUMBER_BYTES];
     struct protobuf message;
     struct protobuf string; /* apart, since strings turn up in the middle of messages */
     uint64_t string_count;
@@ -68,6 +70,15 @@ struct profile_writer {
 /* Noted at the start, before a program such as a server overwrites its arguments. */
 static const char *_Atomic command_line;
 static _Atomic int64_t started_ns;
+
+static const struct profile_label *common_labels;
+static size_t common_label_count;
+
+void profile_writer_set_labels(const struct profile_label *labels, size_t count)
+{
+    common_labels = labels;
+    common_label_count = count;
+}
 
 static void note_process(void *unused)
 {
@@ -190,7 +201,9 @@ struct profile_writer *profile_writer_open(int descriptor, const struct profile_
     struct profile_writer *writer = own_memory_map(sizeof *writer);
     if (!writer)
         return NULL;
-    writer->output = gzip_stream_open(descriptor);
+    snprintf(writer->gzip_comment, sizeof writer->gzip_comment, WRITER_COMMENT "%d",
+             os_process_id());
+    writer->output = gzip_stream_open(descriptor, writer->gzip_comment);
     if (!writer->output) {
         own_memory_unmap(writer);
         return NULL;
@@ -215,6 +228,15 @@ static void write_label(struct profile_writer *writer, const struct profile_labe
     protobuf_close(message, opened);
 }
 
+static bool has_key(const struct profile_label *labels, size_t count, const char *key)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(labels[i].key, key) == 0)
+            return true;
+    }
+    return false;
+}
+
 void profile_writer_sample(struct profile_writer *writer, const location_id *stack, size_t depth,
                            const int64_t *values, const struct profile_label *labels,
                            size_t label_count)
@@ -234,6 +256,10 @@ void profile_writer_sample(struct profile_writer *writer, const location_id *sta
 
     for (size_t i = 0; i < label_count; i++)
         write_label(writer, &labels[i]);
+    for (size_t i = 0; i < common_label_count; i++) {
+        if (!has_key(labels, label_count, common_labels[i].key))
+            write_label(writer, &common_labels[i]);
+    }
     finish_message(writer, sample);
 }
 

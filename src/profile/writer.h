@@ -35,6 +35,10 @@ struct profile_label {
  * handler; it allocates, so pause sampling around it. Returns NULL, or why it failed. */
 const char *profile_writer_start(void);
 
+/* Labels for every sample that has no label of that key. They must last for ever. Call it at the
+ * start, before any profile is written. */
+void profile_writer_set_labels(const struct profile_label *labels, size_t count);
+
 struct profile_writer;
 
 /* Writes the header and the common comments. NULL when out of memory. */

@@ -19,8 +19,8 @@ struct frame {
     frame_id next; /* in its bucket */
     frame_id id;
     module_id module;
-    uint8_t kind;      /* enum rule_kind */
-    bool hidden : 1;   /* left out of stacks */
+    uint8_t kind;       /* enum rule_kind */
+    bool hidden : 1;    /* left out of stacks */
     bool may_lapse : 1; /* its code may be unloaded, or its rule is pending */
 };
 

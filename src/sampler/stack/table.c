@@ -59,9 +59,9 @@ stack_id tree_add_stack(node_id leaf)
         return STACK_OVERFLOW_ID;
     ((node_id *)leaves)[fresh] = leaf;
     /* Pairs with tree_stack. */
-    bool won = atomic_compare_exchange_strong_explicit(&((struct node *)tree_nodes)[leaf].stack,
-                                                       &present, fresh, memory_order_acq_rel,
-                                                       memory_order_acquire);
+    bool won =
+        atomic_compare_exchange_strong_explicit(&((struct node *)tree_nodes)[leaf].stack, &present,
+                                                fresh, memory_order_acq_rel, memory_order_acquire);
     return won ? fresh : present;
 }
 
@@ -84,9 +84,9 @@ size_t tree_frames(stack_id stack, frame_id frames[STACK_MAX_FRAMES])
     const struct node *nodes = tree_nodes;
     size_t depth = 0;
     node_id node = ((const node_id *)leaves)[stack];
-    for (; node >= NODE_FIRST_CHILD; node = nodes[node].parent)
+    for (; node >= NODE_FIRST_CHILD && depth < STACK_MAX_DEPTH; node = nodes[node].parent)
         frames[depth++] = nodes[node].frame;
-    if (node == NODE_TRUNCATED)
+    if (node != NODE_COMPLETE)
         frames[depth++] = FRAME_TRUNCATED;
     return depth;
 }
@@ -101,4 +101,20 @@ size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit)
     for (; node >= NODE_FIRST_CHILD && depth < limit; node = nodes[node].parent)
         addresses[depth++] = frames_get(nodes[node].frame)->address;
     return depth;
+}
+
+stack_id stack_table_push(stack_id callers, uintptr_t address)
+{
+    if (callers < STACK_FIRST_CAPTURED_ID && callers != STACK_TRUNCATED_ID)
+        return callers;
+    if (!frames_prepare() || !tree_prepare())
+        return STACK_OVERFLOW_ID;
+    const struct frame *frame = frames_find(frame_table, address);
+    if (!frame || (frame->may_lapse && !frames_is_current(frame)))
+        frame = frames_learn(address);
+    if (!frame)
+        return STACK_OVERFLOW_ID;
+    node_id parent =
+        callers == STACK_TRUNCATED_ID ? NODE_TRUNCATED : ((const node_id *)leaves)[callers];
+    return tree_stack(tree_nodes, tree_child(tree_nodes, parent, frame));
 }

@@ -31,3 +31,7 @@ stack_id stack_table_count(void);
 /* Copies the innermost addresses, leaf first and without markers, and returns how many. Each lies
  * inside its instruction: a return address comes minus one. */
 size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit);
+
+/* The same stack with one more frame as its leaf. The address lies inside the instruction. Of the
+ * stacks of one marker, only STACK_TRUNCATED_ID takes frames. */
+stack_id stack_table_push(stack_id callers, uintptr_t address);

@@ -204,8 +204,12 @@ Test(stack_capture, survives_any_registers)
     uintptr_t *junk = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     junk += page / sizeof *junk;
     mprotect(junk, page, PROT_READ | PROT_WRITE);
-    const uintptr_t bases[] = {0, (uintptr_t)junk, (uintptr_t)junk + page, (uintptr_t)qsort,
-                               (uintptr_t)wander, (uintptr_t)realigned_frame};
+    const uintptr_t bases[] = {0,
+                               (uintptr_t)junk,
+                               (uintptr_t)junk + page,
+                               (uintptr_t)qsort,
+                               (uintptr_t)wander,
+                               (uintptr_t)realigned_frame};
     unsigned seed = 1;
     for (int round = 0; round < 3000; round++) {
         for (size_t i = 0; i < page / sizeof *junk; i++)
