@@ -12,7 +12,7 @@
  * may call it; stack capture and the profile writer are the caller's to start.
  * False if the profiler already runs or, after a message, if it cannot start. */
 bool heap_profiler_start(const char *prefix, unsigned last_dump_number);
-/* Writes no dump. */
+/* Writes no dump. Anywhere. */
 void heap_profiler_stop(void);
 /* Anywhere. */
 bool heap_profiler_is_running(void);

@@ -19,9 +19,14 @@ typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
  * Allocates nothing, so malloc_first_use may call it. Not for signal handlers. */
 void tracker_tag_every_block(bad_free_handler *on_bad_free);
 
-/* Samples blocks at this interval, or SAMPLE_INTERVAL_ADAPTIVE, into the ledger. These three are
- * not for signal handlers. */
-void tracker_start_counting(uint64_t interval_bytes);
-void tracker_stop_counting(void);
+#define TRACKER_NOT_COUNTING UINT64_MAX
+
+/* Chooses the interval at which blocks are sampled into the ledger: bytes, SAMPLE_INTERVAL_ADAPTIVE
+ * or TRACKER_NOT_COUNTING. Safe anywhere, because it takes effect only at tracker_apply_choice or
+ * at the next sample that is counted. */
+void tracker_choose(uint64_t interval_bytes);
+/* Not for signal handlers. */
+void tracker_apply_choice(void);
+
 /* Restarts the adaptive schedule, and parts the child's random numbers from its parent's. */
 void tracker_after_fork_in_child(void);

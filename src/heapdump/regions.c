@@ -1,0 +1,168 @@
+#include "heapdump/regions.h"
+
+#include "base/lock.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/own_memory.h"
+#include "base/settings.h"
+#include "base/side_stack.h"
+#include "heapdump/ledger.h"
+#include "heapdump/series.h"
+#include "sampler/stack/capture.h"
+
+#include <string.h>
+
+struct region {
+    uintptr_t start, end;
+    uint64_t serial;
+    stack_id stack;
+    uint16_t generation;
+    bool is_first_part;
+};
+
+static struct {
+    struct lock lock; /* held only with every signal blocked */
+    /* Disjoint, from the highest address down: the order in which the kernel hands them out. */
+    struct region *list;
+    size_t count;
+    _Atomic uint64_t last_serial;
+} regions;
+
+bool regions_are_watched(void)
+{
+    return (settings.heap_mmap || settings.heap_only_mmap || settings.heap_mmap_log) &&
+           series_is_open();
+}
+
+uint64_t regions_ticket(void)
+{
+    return atomic_load_explicit(&regions.last_serial, memory_order_relaxed);
+}
+
+static size_t first_starting_below(uintptr_t address)
+{
+    size_t low = 0, high = regions.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (regions.list[middle].start < address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static struct sample_weight weight_of(const struct region *region)
+{
+    return (struct sample_weight){.objects = region->is_first_part ? WEIGHT_ONE : 0,
+                                  .bytes = (region->end - region->start) * WEIGHT_ONE};
+}
+
+static void uncount(const struct region *region)
+{
+    ledger_remove(region->stack, weight_of(region), region->generation);
+}
+
+static void insert(struct region region)
+{
+    static bool warned;
+    if (!regions.list)
+        regions.list = own_memory_map(REGIONS_MAX * sizeof *regions.list);
+    if (!regions.list || regions.count == REGIONS_MAX) {
+        if (!warned)
+            message_print("no room to follow more mappings; the rest do not count as in use");
+        warned = true;
+        uncount(&region);
+        return;
+    }
+    size_t index = first_starting_below(region.start);
+    memmove(&regions.list[index + 1], &regions.list[index],
+            (regions.count++ - index) * sizeof region);
+    regions.list[index] = region;
+}
+
+static void cut(size_t index, uintptr_t start, uintptr_t end)
+{
+    struct region below = regions.list[index], inside = below, above = below;
+    memmove(&regions.list[index], &regions.list[index + 1],
+            (--regions.count - index) * sizeof below);
+    below.end = inside.start = size_max(start, inside.start);
+    above.start = inside.end = size_min(end, inside.end);
+    inside.is_first_part &= below.start == below.end;
+    above.is_first_part = false;
+    uncount(&inside);
+    if (above.start < above.end)
+        insert(above);
+    if (below.start < below.end)
+        insert(below);
+}
+
+static void remove_span(struct address_span span, uint64_t ticket)
+{
+    for (uintptr_t end = span.start + span.bytes; end > span.start;) {
+        size_t index = first_starting_below(end);
+        if (index == regions.count || regions.list[index].end <= span.start)
+            return;
+        uintptr_t next_end = regions.list[index].start;
+        if (regions.list[index].serial <= ticket)
+            cut(index, span.start, end);
+        end = next_end;
+    }
+}
+
+static void add_span(struct address_span span, stack_id stack)
+{
+    /* A fixed mapping replaces whatever was there. */
+    remove_span(span, UINT64_MAX);
+    struct region region = {.start = span.start,
+                            .end = span.start + span.bytes,
+                            .serial = ++regions.last_serial,
+                            .stack = stack,
+                            .is_first_part = true};
+    region.generation = ledger_add(stack, weight_of(&region));
+    insert(region);
+}
+
+static void log_change(const struct region_change *change)
+{
+    if (change->removed.bytes)
+        message_print("%s removed %zu bytes at %p", change->call, change->removed.bytes,
+                      (void *)change->removed.start);
+    if (change->added.bytes)
+        message_print("%s added %zu bytes at %p", change->call, change->added.bytes,
+                      (void *)change->added.start);
+}
+
+struct errand {
+    const struct region_change *change;
+    stack_id stack;
+};
+
+static void note_on_side_stack(void *context)
+{
+    const struct errand *errand = context;
+    if (settings.heap_mmap_log)
+        log_change(errand->change);
+    if (!settings.heap_mmap && !settings.heap_only_mmap)
+        return;
+    lock_acquire(&regions.lock);
+    remove_span(errand->change->removed, errand->change->ticket);
+    if (errand->change->added.bytes)
+        add_span(errand->change->added, errand->stack);
+    lock_release(&regions.lock);
+}
+
+void regions_note(const struct region_change *change, const struct call_site *site)
+{
+    struct errand errand = {change, change->added.bytes ? stack_capture(site) : STACK_UNSAMPLED_ID};
+    side_stack_run(note_on_side_stack, &errand);
+    series_note_change();
+}
+
+void regions_after_fork_in_child(void)
+{
+    /* A list that was being edited cannot be trusted; its regions stay in use. */
+    if (!lock_try(&regions.lock))
+        regions.count = 0;
+    lock_release(&regions.lock);
+}

@@ -1,0 +1,34 @@
+/* Counts the program's own mappings in the ledger, for HEAP_PROFILE_MMAP and its kin. Each is
+ * counted exactly, as one object that lives until its first byte is unmapped.
+ * Safe from any thread, on a tiny stack and in signal handlers; keeps errno. */
+#pragma once
+
+#include "base/arch/arch.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Further mappings count as allocated, but not as in use. */
+enum { REGIONS_MAX = 1 << 18 };
+
+struct address_span {
+    uintptr_t start;
+    size_t bytes;
+};
+
+/* One call that succeeded. Either span may be empty. */
+struct region_change {
+    const char *call;
+    struct address_span removed, added;
+    uint64_t ticket;
+};
+
+bool regions_are_watched(void);
+
+/* Take one before the call. Another thread may map the same addresses before the change is noted,
+ * and the ticket tells its region from the one that the call removed. */
+uint64_t regions_ticket(void);
+
+void regions_note(const struct region_change *change, const struct call_site *site);
+
+void regions_after_fork_in_child(void);

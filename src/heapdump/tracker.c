@@ -1,0 +1,147 @@
+#include "heapdump/tracker.h"
+
+#include "base/lock.h"
+#include "base/settings.h"
+#include "heapdump/ledger.h"
+#include "heapdump/series.h"
+#include "sampler/stack/capture.h"
+
+_Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
+_Static_assert(SAMPLE_RATE_LIMIT <= 1 << TAG_RATE_BITS, "a tag holds any rate");
+
+atomic_uint tracker_process_marks;
+_Thread_local uint32_t tracker_thread_marks;
+
+static struct {
+    struct lock lock;
+    bool tags_every_block;
+    bad_free_handler *on_bad_free;
+    /* The choice is stored before the flag is set, and read after it is cleared. */
+    _Atomic uint64_t chosen_interval_bytes;
+    atomic_bool choice_is_pending;
+} tracker = {.chosen_interval_bytes = TRACKER_NOT_COUNTING};
+
+static void install_and_unlock(void);
+
+static uint32_t marks_now(void)
+{
+    return atomic_load_explicit(&tracker_process_marks, memory_order_relaxed) |
+           tracker_thread_marks;
+}
+
+/* HEAPCHECK's whole cost for an allocation: it writes nothing that threads share. */
+static block_tag tag_block(size_t size, uint32_t rate, const struct call_site *site)
+{
+    (void)size, (void)rate;
+    stack_id stack = stack_capture(site);
+    return tag_pack((struct tag_fields){.stack = stack, .marks = marks_now()});
+}
+
+static void forget_block(size_t size, block_tag tag)
+{
+    (void)size, (void)tag;
+}
+
+static block_tag count_block(size_t size, uint32_t rate, const struct call_site *site)
+{
+    struct tag_fields tag = {.stack = stack_capture(site), .rate = rate, .marks = marks_now()};
+    byte_sampler_count_sample();
+    tag.generation = ledger_add(tag.stack, byte_sampler_weight(size, rate));
+    series_note_change();
+    if (UNLIKELY(tracker.choice_is_pending) && lock_try(&tracker.lock))
+        install_and_unlock();
+    return tag_pack(tag);
+}
+
+static void uncount_block(size_t size, block_tag packed)
+{
+    struct tag_fields tag = tag_unpack(packed);
+    if (ledger_remove(tag.stack, byte_sampler_weight(size, tag.rate), tag.generation))
+        series_note_change();
+}
+
+static struct sample_point next_point(void)
+{
+    /* Only a sampled block can carry the thread's marks. */
+    if (tracker_thread_marks)
+        return (struct sample_point){.distance_bytes = 0, .rate = SAMPLE_RATE_EXACT};
+    return byte_sampler_next_point();
+}
+
+static void forward_bad_free(enum bad_free kind, void *pointer, block_tag tag,
+                             const struct call_site *site)
+{
+    tracker.on_bad_free(kind, pointer, tag, site);
+}
+
+static const struct malloc_observer *observer_for(uint64_t interval_bytes)
+{
+    static const struct malloc_observer checking[] = {
+        {.sampled = tag_block,
+         .released = forget_block,
+         .bad_free = forward_bad_free,
+         .clears_blocks = true},
+        {.sampled = count_block,
+         .released = uncount_block,
+         .bad_free = forward_bad_free,
+         .clears_blocks = true},
+    };
+    static const struct malloc_observer exact[] = {
+        {.sampled = count_block, .released = uncount_block},
+        {.sampled = count_block, .released = uncount_block, .clears_blocks = true},
+    };
+    static const struct malloc_observer sampling[] = {
+        {.next_point = next_point, .sampled = count_block, .released = uncount_block},
+        {.next_point = next_point,
+         .sampled = count_block,
+         .released = uncount_block,
+         .clears_blocks = true},
+    };
+    bool counts = interval_bytes != TRACKER_NOT_COUNTING;
+    if (tracker.tags_every_block)
+        return &checking[counts];
+    if (!counts)
+        return NULL;
+    bool scan_follows = settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF;
+    return interval_bytes == 1 ? &exact[scan_follows] : &sampling[scan_follows];
+}
+
+static void install_and_unlock(void)
+{
+    tracker.choice_is_pending = false;
+    uint64_t interval_bytes = tracker.chosen_interval_bytes;
+    bool is_exact = tracker.tags_every_block || interval_bytes == TRACKER_NOT_COUNTING;
+    byte_sampler_configure(is_exact ? 1 : interval_bytes);
+    malloc_observe(observer_for(interval_bytes));
+    lock_release(&tracker.lock);
+}
+
+void tracker_tag_every_block(bad_free_handler *on_bad_free)
+{
+    lock_acquire(&tracker.lock);
+    tracker.on_bad_free = on_bad_free;
+    tracker.tags_every_block = true;
+    install_and_unlock();
+}
+
+void tracker_choose(uint64_t interval_bytes)
+{
+    tracker.chosen_interval_bytes = interval_bytes;
+    tracker.choice_is_pending = true;
+}
+
+void tracker_apply_choice(void)
+{
+    lock_acquire(&tracker.lock);
+    install_and_unlock();
+}
+
+void tracker_after_fork_in_child(void)
+{
+    byte_sampler_seed(0);
+    /* The lock is this thread's now, whoever held it. */
+    if (tracker.chosen_interval_bytes != TRACKER_NOT_COUNTING)
+        install_and_unlock();
+    else
+        lock_release(&tracker.lock);
+}
