@@ -11,6 +11,8 @@
 /* The work that a kill may lose; checkpoints come a little sooner, as writing takes time. */
 #define MAX_UNSAVED_NS (10 * NS_PER_SECOND)
 #define CHECKPOINT_GAP_NS (8 * NS_PER_SECOND)
+/* A program that is killed young leaves something too. */
+#define FIRST_CHECKPOINT_NS NS_PER_SECOND
 #define END_SILENCE_NS (5 * NS_PER_SECOND)
 
 struct moment {
@@ -35,6 +37,7 @@ void triggers_restart(struct ledger_totals totals, int64_t now_ns)
     highest_dumped = 0;
     silent_until_ns = 0;
     triggers_note_dump(totals, now_ns);
+    last_save.ns = now_ns + FIRST_CHECKPOINT_NS - CHECKPOINT_GAP_NS;
 }
 
 void triggers_note_dump(struct ledger_totals totals, int64_t now_ns)
@@ -84,8 +87,7 @@ enum trigger triggers_due(struct ledger_totals totals, int64_t now_ns)
                           reached(elapsed_ns, DEFAULT_ALLOCATION_GAP_NS);
     bool grew_much = settings.heap_inuse_interval_bytes == SETTING_UNSET &&
                      reached(grown_bytes, DEFAULT_INUSE_INTERVAL_BYTES);
-    /* Continuous profiles get added up, and a dump between two would count twice. */
-    if ((allocated_much || grew_much) && !settings.continuous_interval_ns)
+    if (allocated_much || grew_much)
         return TRIGGER_DEFAULT;
 
     bool unsaved = totals.allocated != last_save.allocated || totals.freed != last_save.freed;

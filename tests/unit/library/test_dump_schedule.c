@@ -18,7 +18,8 @@ static struct ledger_totals totals(uint64_t allocated_bytes, uint64_t freed_byte
 Test(triggers, the_default_allocation_trigger_waits_10_seconds_and_a_set_one_does_not)
 {
     triggers_restart(totals(0, 0), 0);
-    cr_assert_eq(triggers_due(totals(5 * GIB, 5 * GIB), SECOND), TRIGGER_NONE);
+    cr_assert_eq(triggers_due(totals(5 * GIB, 5 * GIB), SECOND / 2), TRIGGER_NONE);
+    cr_assert_neq(triggers_due(totals(5 * GIB, 5 * GIB), 9 * SECOND), TRIGGER_DEFAULT);
     cr_assert_eq(triggers_due(totals(5 * GIB, 5 * GIB), 10 * SECOND), TRIGGER_DEFAULT);
     settings.heap_allocation_interval_bytes = GIB;
     cr_assert_eq(triggers_due(totals(GIB, GIB), 1), TRIGGER_EXPLICIT);
@@ -41,7 +42,8 @@ Test(triggers, a_checkpoint_is_due_within_10_seconds_but_only_after_a_change)
     cr_assert_eq(triggers_due(totals(1, 0), 9 * SECOND), TRIGGER_CHECKPOINT);
     triggers_note_checkpoint(totals(1, 0), 9 * SECOND);
     cr_assert_eq(triggers_due(totals(1, 0), 99 * SECOND), TRIGGER_NONE);
-    cr_assert_eq(triggers_due(totals(1, 1), 99 * SECOND), TRIGGER_CHECKPOINT);
+    cr_assert_eq(triggers_due(totals(1, 1), 12 * SECOND), TRIGGER_NONE);
+    cr_assert_eq(triggers_due(totals(1, 1), 18 * SECOND), TRIGGER_CHECKPOINT);
 }
 
 Test(triggers, totals_from_before_the_last_dump_fire_nothing)
