@@ -10,6 +10,8 @@
 #include "heapdump/series.h"
 #include "sampler/stack/capture.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 struct region {
@@ -152,8 +154,18 @@ static void note_on_side_stack(void *context)
     lock_release(&regions.lock);
 }
 
+/* Its memory is hprof's, and it may be in the middle of a stack capture. */
+static bool is_from_unwinder(const struct call_site *site)
+{
+    struct dl_find_object caller;
+    return _dl_find_object((void *)site->pc, &caller) == 0 &&
+           strstr(caller.dlfo_link_map->l_name, "/libunwind");
+}
+
 void regions_note(const struct region_change *change, const struct call_site *site)
 {
+    if (is_from_unwinder(site))
+        return;
     struct errand errand = {change, change->added.bytes ? stack_capture(site) : STACK_UNSAMPLED_ID};
     side_stack_run(note_on_side_stack, &errand);
     series_note_change();
