@@ -34,7 +34,7 @@ struct account {
     _Atomic stack_id stack;
 };
 
-/* Most ids are callers that never allocate, so accounts are dense and ids point to them. */
+/* Many stacks are the CPU profiler's and never allocate, so ids point to dense accounts. */
 static struct books {
     struct account accounts[ACCOUNT_LIMIT];
     atomic_uint account_of_stack[STACK_ID_LIMIT];
