@@ -1,5 +1,5 @@
 /* The CPU profiler as the rest of the process sees it: start, write, stop, fork and exec.
- * Any thread may call any of these, and all keep errno. Only cpu_profile_start is barred from
+ * Any thread may call any of these, and all keep errno. Only cpu_profile_prepare is barred from
  * signal handlers. In the child of a vfork they do nothing. */
 #pragma once
 
@@ -15,8 +15,12 @@ struct cpu_profile_options {
     void (*after_sample)(void);
 };
 
+/* Loads what a start needs, the first time. It allocates, so pause heap sampling around it. After
+ * it, signal handlers may call cpu_profile_start. False, after a message, if it cannot. */
+bool cpu_profile_prepare(void);
+
 /* The path is final: absolute, and with any process ID in it. The options may be NULL. Takes the
- * rate and the kind of timer from the settings. Allocates the first time, so pause heap sampling.
+ * rate and the kind of timer from the settings. Prepares, if that is still to do.
  * False if it runs already, or, after a message, if it cannot. */
 bool cpu_profile_start(const char *path, const struct cpu_profile_options *options);
 
@@ -25,7 +29,7 @@ bool cpu_profile_start(const char *path, const struct cpu_profile_options *optio
 bool cpu_profile_write(const char *path, const char *reason, bool resets);
 
 /* Stops the timers, writes the profile as cpu_profile_write does, and prints the closing lines. */
-void cpu_profile_stop(const char *path, const char *reason);
+bool cpu_profile_stop(const char *path, const char *reason);
 
 struct cpu_profile_state {
     bool is_running;

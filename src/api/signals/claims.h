@@ -18,5 +18,13 @@ void signal_release(int number);
 /* For a claim's handler: ends the process as the signal's default action would have. */
 void signal_die_of(int number);
 
+bool signal_is_claimed(int number);
+
+/* For the guards, after the program has set an action: brings the claim back if it is the default.
+ * Any earlier action that the program is about to see goes through one of the other two. */
+void signal_claims_renew(int number);
+void signal_claims_hide_in_action(int number, struct sigaction *old);
+sighandler_t signal_claims_hide_handler(sighandler_t old);
+
 /* In the child of a fork, before anything else here. */
 void signal_claims_after_fork_in_child(void);

@@ -1,0 +1,108 @@
+#include "api/signals/claims.h"
+
+#include "base/os/os.h"
+#include "base/os/signals.h"
+
+#include <stdatomic.h>
+
+/* The kernel's table says whether a claim is in force, so a vfork child, which has a table of its
+ * own, needs no state of its own. */
+static _Atomic(signal_claim_handler *) handlers[NSIG];
+static struct kernel_sigaction hidden_defaults[NSIG]; /* with the program's flags and mask */
+static struct lock lock;
+static atomic_int owner_pid;
+
+static void dispatch(int number, siginfo_t *info, void *context)
+{
+    signal_claim_handler *handler = handlers[number];
+    if (handler)
+        handler(number, info, context);
+}
+
+static bool take_if_default(int number)
+{
+    struct kernel_sigaction found = {0}, ours = os_signal_handled_by(dispatch, true);
+    if (!os_signal_action(number, NULL, &found) || found.handler != (void *)SIG_DFL)
+        return found.handler == ours.handler;
+    hidden_defaults[number] = found;
+    return os_signal_replace(number, &found, &ours);
+}
+
+static bool can_be_claimed(int number)
+{
+    enum { FIRST_OF_GLIBC = 32 };
+    return os_signal_is_valid(number) && (number < FIRST_OF_GLIBC || number >= SIGRTMIN);
+}
+
+bool signal_claim(int number, signal_claim_handler *handler)
+{
+    if (!can_be_claimed(number))
+        return false;
+    uint64_t mask = os_signal_safe_lock(&lock);
+    owner_pid = os_process_id();
+    handlers[number] = handler;
+    bool is_in_force = take_if_default(number);
+    os_signal_safe_unlock(&lock, mask);
+    return is_in_force;
+}
+
+void signal_release(int number)
+{
+    if (!signal_is_claimed(number))
+        return;
+    uint64_t mask = os_signal_safe_lock(&lock);
+    struct kernel_sigaction found = {0};
+    if (os_signal_action(number, NULL, &found) && found.handler == (void *)dispatch)
+        os_signal_replace(number, &found, &hidden_defaults[number]);
+    handlers[number] = NULL;
+    os_signal_safe_unlock(&lock, mask);
+}
+
+bool signal_is_claimed(int number)
+{
+    return os_signal_is_valid(number) && handlers[number];
+}
+
+void signal_die_of(int number)
+{
+    struct kernel_sigaction plain = {.handler = (void *)SIG_DFL}, found = {0};
+    os_signal_action(number, &plain, &found);
+    OS_CALL(SYS_tgkill, os_process_id(), os_thread_id(), number);
+    uint64_t mask = os_signal_mask(SIG_UNBLOCK, os_signal_bit(number));
+    /* The default was to ignore it, as it always is for the first process of a container. */
+    os_signal_mask(SIG_SETMASK, mask);
+    os_signal_replace(number, &plain, &found);
+}
+
+void signal_claims_renew(int number)
+{
+    if (!signal_is_claimed(number) || owner_pid != os_process_id())
+        return;
+    uint64_t mask = os_signal_safe_lock(&lock);
+    if (handlers[number])
+        take_if_default(number);
+    os_signal_safe_unlock(&lock, mask);
+}
+
+void signal_claims_hide_in_action(int number, struct sigaction *old)
+{
+    if (old->sa_sigaction != dispatch)
+        return;
+    const struct kernel_sigaction *hidden = &hidden_defaults[number];
+    old->sa_handler = SIG_DFL;
+    old->sa_flags = (int)hidden->flags;
+    old->sa_restorer = hidden->restorer;
+    os_signal_set_bits(&old->sa_mask, hidden->mask);
+}
+
+sighandler_t signal_claims_hide_handler(sighandler_t old)
+{
+    return (void *)old == (void *)dispatch ? SIG_DFL : old;
+}
+
+void signal_claims_after_fork_in_child(void)
+{
+    lock = (struct lock){0};
+    if (owner_pid)
+        owner_pid = os_process_id();
+}

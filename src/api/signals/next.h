@@ -1,0 +1,43 @@
+/* The functions that the guards stand in front of: libc's, or another preloaded library's.
+ * They are looked up at load, because handlers call them and dlsym is not safe there. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* clang-format off */
+#define GUARDED_FUNCTIONS(X)                                                                  \
+    X(sigaction) X(signal) X(sysv_signal) X(sigset) X(sigignore)                              \
+    X(sigprocmask) X(pthread_sigmask) X(sighold) X(sigblock) X(sigsetmask) X(sigaltstack)     \
+    X(setitimer) X(getitimer) X(profil) X(sprofil) X(monstartup)                              \
+    X(pthread_create) X(thrd_create) X(pthread_cancel)                                        \
+    X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(thrd_sleep) X(pause)                 \
+    X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \
+    X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) X(sem_timedwait) X(sem_clockwait)            \
+    X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)
+/* clang-format on */
+
+enum guarded_function {
+#define AS_INDEX(name) GUARDED_##name,
+    GUARDED_FUNCTIONS(AS_INDEX)
+#undef AS_INDEX
+        GUARDED_COUNT
+};
+
+extern HIDDEN _Atomic(void *) next_functions[GUARDED_COUNT];
+
+/* For callers that come before this library's constructor. */
+void *next_function_find(enum guarded_function function);
+
+static inline void *next_function(enum guarded_function function)
+{
+    void *found = atomic_load_explicit(&next_functions[function], memory_order_relaxed);
+    return LIKELY(found) ? found : next_function_find(function);
+}
+
+#define NEXT(name) ((__typeof__(&(name)))next_function(GUARDED_##name))
+
+/* False when the program's calls reach libc first, as after dlopen. Not for signal handlers. */
+bool guards_are_in_force(void);

@@ -1,0 +1,25 @@
+/* Keeps samples from overflowing a small signal stack of the program's. The kernel's signal frame
+ * takes over 3 KiB with AVX-512, and a sample during one of the program's handlers would put a
+ * second frame on a stack that was sized for one. So while there is such a stack, the handlers that
+ * use it block the reserved signal, unseen. Safe from any thread and in signal handlers. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* Until this call the others change nothing in the process. */
+void shield_enable(void);
+
+/* The program is about to install a signal stack, or to cancel a thread. */
+void shield_note_stack(size_t bytes);
+void shield_note_cancellation(void);
+bool shield_has_seen_small_stack(void);
+
+/* Around the program's own calls: hide first, and renew if it has set an action. */
+void shield_hide_in_action(int number, struct sigaction *old);
+void shield_renew(int number);
+
+/* The program unblocks signals by hand, as it must after a longjmp out of a handler. */
+void shield_lift_outside_handlers(void);
+
+void shield_after_fork_in_child(void);

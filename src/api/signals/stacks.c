@@ -1,0 +1,105 @@
+#include "api/signals/stacks.h"
+
+#include "api/signals/next.h"
+#include "api/signals/shield.h"
+#include "api/signals/timer_signal.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/own_memory.h"
+
+#include <sys/mman.h>
+
+/* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
+ * Only the pages that are touched cost memory. */
+#define STACK_BYTES (256 * KIB)
+
+enum {
+    /* Each takes two of the process's 65,530 mappings. */
+    MAX_STACKS = 2048,
+    SPARE_STACKS = 32,
+};
+
+static atomic_int stack_count;
+static _Atomic(char *) spares[SPARE_STACKS];
+static __thread char *own_stack;
+/* The kernel may hold the only pointer to it; this one is for the leak scan to find. */
+static __thread void *volatile program_stack;
+
+static char *take_stack(void)
+{
+    for (size_t i = 0; i < SPARE_STACKS; i++) {
+        char *spare = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
+        if (spare)
+            return spare;
+    }
+    char *guard =
+        ++stack_count <= MAX_STACKS ? own_memory_map(os_page_bytes() + STACK_BYTES) : NULL;
+    if (!guard) {
+        stack_count--;
+        return NULL;
+    }
+    OS_CALL(SYS_mprotect, guard, os_page_bytes(), PROT_NONE);
+    return guard + os_page_bytes();
+}
+
+static void give_back(char *stack)
+{
+    for (size_t i = 0; i < SPARE_STACKS; i++) {
+        char *empty = NULL;
+        if (atomic_compare_exchange_strong(&spares[i], &empty, stack))
+            return;
+    }
+    own_memory_unmap(stack - os_page_bytes());
+    stack_count--;
+}
+
+static stack_t installed_stack(void)
+{
+    stack_t installed = {0};
+    OS_CALL(SYS_sigaltstack, NULL, &installed);
+    return installed;
+}
+
+static void install_own_stack(void)
+{
+    stack_t stack = {.ss_sp = own_stack, .ss_size = STACK_BYTES};
+    OS_CALL(SYS_sigaltstack, &stack, NULL);
+}
+
+void signal_stack_attach(void)
+{
+    if (!own_stack)
+        own_stack = take_stack();
+    if (own_stack && (installed_stack().ss_flags & SS_DISABLE))
+        install_own_stack();
+}
+
+void signal_stack_detach(void)
+{
+    stack_t none = {.ss_flags = SS_DISABLE};
+    if (!own_stack ||
+        (installed_stack().ss_sp == own_stack && OS_CALL(SYS_sigaltstack, &none, NULL) != 0))
+        return;
+    give_back(own_stack);
+    own_stack = NULL;
+}
+
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    stack_t wanted = stack ? *stack : (stack_t){0};
+    bool disables = wanted.ss_flags & SS_DISABLE;
+    if (stack && !disables) {
+        timer_signal_give_up();
+        shield_note_stack(wanted.ss_size);
+    }
+    int result = NEXT(sigaltstack)(stack, old);
+    if (result != 0)
+        return result;
+    if (stack)
+        program_stack = disables ? NULL : wanted.ss_sp;
+    if (own_stack && old && old->ss_sp == own_stack)
+        *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (own_stack && disables)
+        install_own_stack();
+    return 0;
+}

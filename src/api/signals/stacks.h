@@ -1,0 +1,8 @@
+/* Gives a sampled thread a signal stack while the program gives it none, so that a sample puts
+ * nothing on a fiber's or a minimal thread's stack. The guard on sigaltstack hides it.
+ * These calls concern the calling thread, and are safe in signal handlers. */
+#pragma once
+
+/* Does nothing when there is no memory, or thousands of threads have one already. */
+void signal_stack_attach(void);
+void signal_stack_detach(void);

@@ -1,0 +1,77 @@
+#include "base/os/reserved_signal.h"
+
+#include "base/os/signals.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+enum { MAX_LISTENERS = 4 };
+
+typedef void signal_handler(int number, siginfo_t *info, void *context);
+
+static _Atomic(reserved_signal_listener *) listeners[MAX_LISTENERS];
+static _Atomic(signal_handler *) glibc_handler;
+static atomic_bool avoids_signal_stacks;
+
+static bool offer_to_listeners(const siginfo_t *info, ucontext_t *context)
+{
+    for (size_t i = 0; i < MAX_LISTENERS && listeners[i]; i++) {
+        reserved_signal_listener *listener = listeners[i];
+        if (listener(info, context))
+            return true;
+    }
+    return false;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    bool is_ours = offer_to_listeners(info, context);
+    errno = saved_errno;
+    signal_handler *cancel = glibc_handler;
+    if (is_ours || !cancel)
+        return;
+    /* Cancellation does not return, and the cleanup handlers must run under the thread's mask. */
+    const sigset_t *mask = &((ucontext_t *)context)->uc_sigmask;
+    os_signal_mask(SIG_SETMASK, os_signal_bits(mask) | os_signal_bit(number));
+    cancel(number, info, context);
+}
+
+static bool install(void)
+{
+    /* Noted first, so that no cancellation finds our handler without glibc's. */
+    struct kernel_sigaction old = {0};
+    os_signal_action(RESERVED_SIGNAL, NULL, &old);
+    if (os_signal_is_handler(old.handler) && old.handler != (void *)on_signal)
+        glibc_handler = (signal_handler *)old.handler;
+    struct kernel_sigaction ours = os_signal_handled_by(on_signal, !avoids_signal_stacks);
+    if (!os_signal_action(RESERVED_SIGNAL, &ours, &old))
+        return false;
+    /* Another thread's first pthread_cancel may have come in between. */
+    if (os_signal_is_handler(old.handler) && old.handler != (void *)on_signal)
+        glibc_handler = (signal_handler *)old.handler;
+    return true;
+}
+
+bool reserved_signal_listen(reserved_signal_listener *listener)
+{
+    for (size_t i = 0; i < MAX_LISTENERS; i++) {
+        reserved_signal_listener *found = NULL;
+        if (atomic_compare_exchange_strong(&listeners[i], &found, listener) || found == listener)
+            return install();
+    }
+    return false;
+}
+
+void reserved_signal_reinstall(void)
+{
+    if (listeners[0])
+        install();
+}
+
+void reserved_signal_avoid_signal_stacks(void)
+{
+    if (!atomic_exchange(&avoids_signal_stacks, true))
+        reserved_signal_reinstall();
+}

@@ -1,0 +1,53 @@
+#include "base/os/signals.h"
+
+#include "base/os/os.h"
+
+uint64_t os_signal_mask(int how, uint64_t bits)
+{
+    uint64_t old = 0;
+    OS_CALL(SYS_rt_sigprocmask, how, &bits, &old, sizeof bits);
+    return old;
+}
+
+uint64_t os_signal_safe_lock(struct lock *lock)
+{
+    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
+    lock_acquire(lock);
+    return mask;
+}
+
+void os_signal_safe_unlock(struct lock *lock, uint64_t mask)
+{
+    lock_release(lock);
+    os_signal_mask(SIG_SETMASK, mask);
+}
+
+bool os_signal_action(int number, const struct kernel_sigaction *action,
+                      struct kernel_sigaction *old)
+{
+    return OS_CALL(SYS_rt_sigaction, number, action, old, sizeof(uint64_t)) == 0;
+}
+
+bool os_signal_replace(int number, const struct kernel_sigaction *expected,
+                       const struct kernel_sigaction *action)
+{
+    struct kernel_sigaction found = {0};
+    if (!os_signal_action(number, action, &found))
+        return false;
+    if (found.handler == expected->handler)
+        return true;
+    os_signal_action(number, &found, NULL);
+    return false;
+}
+
+struct kernel_sigaction os_signal_handled_by(void (*handler)(int, siginfo_t *, void *),
+                                             bool on_signal_stack)
+{
+    struct kernel_sigaction action = {
+        .handler = (void *)handler,
+        .flags = SA_SIGINFO | SA_RESTART | (on_signal_stack ? SA_ONSTACK : 0),
+        .mask = OS_ALL_SIGNALS,
+    };
+    arch_set_signal_return(&action);
+    return action;
+}

@@ -1,0 +1,133 @@
+#include "base/os/timers.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+
+/* How the kernel packs a CPU clock's id. */
+enum { CLOCK_OF_THREAD = 4, CLOCK_OWNER_SHIFT = 3 };
+
+static struct timespec timespec_of(int64_t ns)
+{
+    return (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+}
+
+static struct timeval timeval_of(int64_t ns)
+{
+    int64_t rounded_up = ns + NS_PER_US - 1;
+    return (struct timeval){rounded_up / NS_PER_SECOND, rounded_up % NS_PER_SECOND / NS_PER_US};
+}
+
+static int64_t ns_of(struct timespec time)
+{
+    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind)
+{
+    return (clockid_t)(~(unsigned)thread_id << CLOCK_OWNER_SHIFT | CLOCK_OF_THREAD | kind);
+}
+
+int64_t os_tick_ns(void)
+{
+    struct timespec tick = {0};
+    OS_CALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+    return ns_of(tick);
+}
+
+int os_itimer_set(int64_t first_ns, int64_t interval_ns)
+{
+    struct itimerval value = {timeval_of(interval_ns), timeval_of(first_ns)};
+    return (int)OS_CALL(SYS_setitimer, ITIMER_PROF, &value, NULL);
+}
+
+bool os_itimer_is_running(void)
+{
+    struct itimerval value = {0};
+    OS_CALL(SYS_getitimer, ITIMER_PROF, &value);
+    return timerisset(&value.it_value);
+}
+
+int os_timer_create(clockid_t clock, int thread_id, int signal, void *tag)
+{
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID,
+        .sigev_signo = signal,
+        .sigev_value.sival_ptr = tag,
+        ._sigev_un._tid = thread_id,
+    };
+    int timer = 0;
+    long error = OS_CALL(SYS_timer_create, clock, &event, &timer);
+    return error ? (int)error : timer;
+}
+
+int64_t os_timer_set(int timer, int64_t first_ns, int64_t interval_ns)
+{
+    struct itimerspec value = {timespec_of(interval_ns), timespec_of(first_ns)}, old = {0};
+    OS_CALL(SYS_timer_settime, timer, 0, &value, &old);
+    return ns_of(old.it_value);
+}
+
+void os_timer_delete(int timer)
+{
+    OS_CALL(SYS_timer_delete, timer);
+}
+
+static long send_signals(long descriptor, int thread_id, int signal)
+{
+    struct f_owner_ex owner = {F_OWNER_TID, thread_id};
+    long error = OS_CALL(SYS_fcntl, descriptor, F_SETOWN_EX, &owner);
+    if (!error)
+        error = OS_CALL(SYS_fcntl, descriptor, F_SETSIG, signal);
+    if (!error)
+        error = OS_CALL(SYS_fcntl, descriptor, F_SETFL, O_ASYNC);
+    return error;
+}
+
+static long map_and_enable(long descriptor, bool repeats, void **page)
+{
+    long start = OS_CALL(SYS_mmap, 0, os_page_bytes(), PROT_READ, MAP_SHARED, descriptor);
+    if (start < 0)
+        return start;
+    long error = repeats ? OS_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_ENABLE)
+                         : OS_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_REFRESH, 1);
+    if (error)
+        os_perf_timer_delete((void *)start);
+    else
+        *page = (void *)start;
+    return error;
+}
+
+int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, bool repeats, void **page)
+{
+    struct perf_event_attr event = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof event,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = (uint64_t)period_ns,
+        .disabled = 1,
+        /* A signal raised inside a system call would interrupt it. */
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        /* A child that another thread forks just now shares the descriptor, and so the event. */
+        .remove_on_exec = 1,
+    };
+    long descriptor = OS_CALL(SYS_perf_event_open, &event, thread_id, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (descriptor < 0)
+        return (int)descriptor;
+    long error = send_signals(descriptor, thread_id, signal);
+    if (!error)
+        error = map_and_enable(descriptor, repeats, page);
+    OS_CALL(SYS_close, descriptor);
+    return (int)error;
+}
+
+void os_perf_timer_delete(void *page)
+{
+    os_unmap(page, os_page_bytes());
+}

@@ -1,0 +1,31 @@
+/* The kernel's CPU clocks and the three kinds of timer that can interrupt a thread.
+ * Failures return -errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+/* The values are the kernel's. The first two advance by a whole tick whenever a tick finds the
+ * thread running. */
+enum os_cpu_clock { OS_CLOCK_ALL_TICKS, OS_CLOCK_USER_TICKS, OS_CLOCK_EXACT };
+
+/* Reads as 0 once the thread has ended. */
+clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind);
+int64_t os_tick_ns(void);
+
+/* ITIMER_PROF. Zeros stop it. */
+int os_itimer_set(int64_t first_ns, int64_t interval_ns);
+bool os_itimer_is_running(void);
+
+/* A POSIX timer that signals one thread with SI_TIMER and the tag. Returns its id. */
+int os_timer_create(clockid_t clock, int thread_id, int signal, void *tag);
+/* Zeros stop it. Returns the time that it had left. */
+int64_t os_timer_set(int timer, int64_t first_ns, int64_t interval_ns);
+void os_timer_delete(int timer);
+
+/* A perf event that signals a thread after each period of its CPU time that ends in user mode, with
+ * POLL_IN; or only once, with POLL_HUP. It holds no descriptor: a mapped page keeps it alive, which
+ * neither fork nor exec passes on. */
+int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, bool repeats, void **page);
+void os_perf_timer_delete(void *page);

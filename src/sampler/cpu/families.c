@@ -1,0 +1,24 @@
+#include "sampler/cpu/families.h"
+
+#include "sampler/cpu/tally.h"
+
+#include <stdatomic.h>
+
+static atomic_uintptr_t routines[CPU_FAMILIES];
+
+unsigned cpu_family_of(uintptr_t routine)
+{
+    for (unsigned family = 1; family < CPU_FAMILIES; family++) {
+        uintptr_t found = routines[family];
+        if (!found && atomic_compare_exchange_strong(&routines[family], &found, routine))
+            return family;
+        if (found == routine)
+            return family;
+    }
+    return 0;
+}
+
+uintptr_t cpu_family_routine(unsigned family)
+{
+    return routines[family];
+}

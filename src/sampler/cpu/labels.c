@@ -1,0 +1,115 @@
+#include "sampler/cpu/labels.h"
+
+#include "base/hash.h"
+#include "base/own_memory.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { MAX_PROBES = 64 };
+enum slot_state { SLOT_EMPTY, SLOT_FILLING, SLOT_READY };
+
+/* Keys and values in turn, each ended by a zero; the rest is zeros too. */
+struct label_text {
+    char bytes[CPU_LABELS_MAX_BYTES];
+};
+
+struct slot {
+    atomic_int state;
+    struct label_text text;
+};
+
+static _Atomic(struct slot *) slots;
+static __thread cpu_labels_id thread_labels;
+
+static struct slot *slots_mapped(void)
+{
+    struct slot *found = slots;
+    if (found)
+        return found;
+    struct slot *mapped = own_memory_map(CPU_LABELS_MAX_SETS * sizeof *mapped);
+    if (atomic_compare_exchange_strong(&slots, &found, mapped))
+        return mapped;
+    own_memory_unmap(mapped);
+    return found;
+}
+
+static size_t hash_of(const struct label_text *text, size_t bytes)
+{
+    enum { MULTIPLIER = 131 };
+    size_t hash = 0;
+    for (size_t i = 0; i < bytes; i++)
+        hash = hash * MULTIPLIER + (unsigned char)text->bytes[i];
+    return hash_mix(hash);
+}
+
+/* Two threads that race may intern one set twice, which only wastes a slot. 0 when it is full. */
+static cpu_labels_id intern(const struct label_text *text, size_t bytes)
+{
+    struct slot *table = slots_mapped();
+    size_t hash = hash_of(text, bytes);
+    for (size_t probe = 0; table && probe < MAX_PROBES; probe++) {
+        size_t index = (hash + probe) % CPU_LABELS_MAX_SETS;
+        struct slot *slot = &table[index];
+        /* Pairs with the store below. */
+        int state = atomic_load_explicit(&slot->state, memory_order_acquire);
+        if (state == SLOT_READY && memcmp(&slot->text, text, sizeof *text) == 0)
+            return index + 1;
+        if (state == SLOT_EMPTY &&
+            atomic_compare_exchange_strong(&slot->state, &state, SLOT_FILLING)) {
+            slot->text = *text;
+            /* Pairs with the load above. */
+            atomic_store_explicit(&slot->state, SLOT_READY, memory_order_release);
+            return index + 1;
+        }
+    }
+    return 0;
+}
+
+static bool append(struct label_text *text, size_t *used, const char *key, const char *value)
+{
+    size_t key_bytes = strnlen(key, sizeof *text) + 1;
+    size_t value_bytes = strnlen(value, sizeof *text) + 1;
+    if (*used + key_bytes + value_bytes > sizeof *text)
+        return false;
+    memcpy(text->bytes + *used, key, key_bytes);
+    memcpy(text->bytes + *used + key_bytes, value, value_bytes);
+    *used += key_bytes + value_bytes;
+    return true;
+}
+
+bool cpu_labels_set(const char *key, const char *value)
+{
+    if (!key || !*key)
+        return false;
+    struct profile_label old[CPU_LABELS_MAX_PER_SET];
+    size_t old_count = cpu_labels_read(thread_labels, old), kept = 0, used = 0;
+    struct label_text text = {0};
+    for (size_t i = 0; i < old_count; i++) {
+        if (strcmp(old[i].key, key) != 0)
+            kept += append(&text, &used, old[i].key, old[i].text);
+    }
+    bool fits = !value || (kept < CPU_LABELS_MAX_PER_SET && append(&text, &used, key, value));
+    thread_labels = used ? intern(&text, used) : 0;
+    return fits && (thread_labels || !used);
+}
+
+cpu_labels_id cpu_labels_of_thread(void)
+{
+    return thread_labels;
+}
+
+size_t cpu_labels_read(cpu_labels_id id, struct profile_label labels[CPU_LABELS_MAX_PER_SET])
+{
+    if (!id)
+        return 0;
+    const struct slot *table = slots;
+    const char *next = table[id - 1].text.bytes, *end = next + CPU_LABELS_MAX_BYTES;
+    size_t count = 0;
+    while (next < end && *next) {
+        const char *value = next + strlen(next) + 1;
+        labels[count++] = (struct profile_label){.key = next, .text = value};
+        next = value + strlen(value) + 1;
+    }
+    return count;
+}

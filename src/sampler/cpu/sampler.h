@@ -1,0 +1,76 @@
+/* The CPU sampler: keeps a timer on every thread, and turns their signals into a tally.
+ * One lock covers it all, taken with signals blocked, so any thread or handler may enter. In a
+ * process that shares or copied its memory without cpu_sampler_forget, it counts as stopped. */
+#pragma once
+
+#include "base/arch/arch.h"
+#include "base/compiler.h"
+#include "sampler/cpu/tally.h"
+#include "sampler/cpu/timers.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <ucontext.h>
+
+struct cpu_sampler_config {
+    /* Start falls back from the itimer and from perf events to ticks, and the period to a tick. */
+    struct cpu_timer_plan plan;
+    int (*filter)(void *argument);
+    void *filter_argument;
+    void (*after_sample)(void);
+};
+
+/* What the kernel has refused so far, each as -errno. */
+struct cpu_sampler_faults {
+    int timer_error;
+    int perf_error;
+};
+
+struct cpu_snapshot {
+    struct cpu_tally *tally; /* the taker destroys it */
+    struct cpu_timer_plan plan;
+    struct cpu_sampler_faults faults;
+    bool is_filtered;
+    int64_t start_ns;   /* on CLOCK_REALTIME */
+    int64_t process_ns; /* the process's CPU time since then */
+};
+
+struct cpu_sampler_state {
+    struct cpu_timer_plan plan;
+    struct cpu_sampler_faults faults;
+    int64_t start_ns;
+    int64_t samples;
+};
+
+/* Returns 0 or -errno. The caller must send the plan's signal to cpu_sampler_on_signal, unless it
+ * is the reserved one. */
+int cpu_sampler_start(const struct cpu_sampler_config *config);
+bool cpu_sampler_is_running(void);
+/* Both return false if it is not running, or, for a snapshot, out of memory. */
+bool cpu_sampler_state(struct cpu_sampler_state *state);
+bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets);
+/* Returns false if it was not running. */
+bool cpu_sampler_stop(struct cpu_snapshot *snapshot);
+
+/* In the child of a fork: drops the parent's samples and threads, and leaves it stopped. */
+void cpu_sampler_forget(void);
+
+/* Takes every timer away, or gives it back. Pauses nest. */
+void cpu_sampler_pause(void);
+void cpu_sampler_resume(void);
+
+/* Moves from the itimer, or from a signal that the program can see, to the reserved signal. */
+void cpu_sampler_use_reserved_signal(void);
+
+/* For a handler that blocks every signal. Returns whether one of our timers sent this one. */
+bool cpu_sampler_on_signal(const siginfo_t *info, ucontext_t *context);
+
+/* For the calling thread. A family other than 0 says that the thread has only just started. */
+void cpu_sampler_add_thread(unsigned family);
+void cpu_sampler_remove_thread(void);
+
+/* On the wall clock: holds the calling thread's timer during a call that a signal would cut short,
+ * and charges the wait to that function. Call them while the flag is set. */
+extern HIDDEN atomic_bool cpu_sampler_holds_waits;
+void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function);
+void cpu_sampler_end_wait(void);

@@ -1,0 +1,173 @@
+#include "sampler/cpu/snapshot_file.h"
+
+#include "base/compiler.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "sampler/cpu/families.h"
+#include "sampler/stack/stack_profile.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* Less than this part of the total is the cost of starting and ending threads. */
+    UNSAMPLED_SHOWN_PERCENT = 1,
+    UNSAMPLED_WARNED_PERCENT = 10,
+    /* Advice to raise the rate is of no use from here on. */
+    HIGH_FREQUENCY_HZ = 4000,
+};
+
+static bool is_wall(const struct cpu_snapshot *snapshot)
+{
+    return snapshot->plan.kind == CPU_TIMER_WALL;
+}
+
+static bool is_over_percent(int64_t part, int64_t whole, int percent)
+{
+    return part > whole / 100 * percent;
+}
+
+/* The time of threads that had no timer, or had it no longer. */
+static int64_t uncounted_ns(const struct cpu_snapshot *snapshot)
+{
+    if (is_wall(snapshot) || snapshot->is_filtered)
+        return 0;
+    int64_t ns = snapshot->process_ns - snapshot->tally->total_ns;
+    return is_over_percent(ns, snapshot->process_ns, UNSAMPLED_SHOWN_PERCENT) ? ns : 0;
+}
+
+bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    int64_t samples = snapshot->tally->samples;
+    if (samples >= CPU_ENOUGH_SAMPLES)
+        return false;
+    bool can_go_faster = snapshot->plan.period_ns > NS_PER_SECOND / HIGH_FREQUENCY_HZ &&
+                         !snapshot->faults.perf_error;
+    snprintf(text, CPU_WARNING_BYTES,
+             "the run was too short for a CPU profile: %" PRId64 " sample%s in %" PRId64
+             " ms of CPU time; %s",
+             samples, samples == 1 ? "" : "s", snapshot->process_ns / NS_PER_MS,
+             can_go_faster ? "set CPUPROFILE_FREQUENCY=4000, or give the program more work"
+                           : "give the program more work");
+    return true;
+}
+
+bool cpu_warn_of_refused_perf(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    int error = snapshot->faults.perf_error;
+    if (!error)
+        return false;
+    bool is_partial = snapshot->plan.kind == CPU_TIMER_PERF;
+    const char *advice = "";
+    if (error == -EACCES || error == -EPERM)
+        advice = is_partial ? "; raise ulimit -l"
+                            : "; it needs kernel.perf_event_paranoid at 2 or less, and no seccomp "
+                              "filter against it";
+    snprintf(text, CPU_WARNING_BYTES,
+             "CPUPROFILE_FREQUENCY: sampling %sat %" PRId64
+             " Hz, the kernel's tick, because perf_event_open was refused (%s)%s",
+             is_partial ? "some threads " : "", NS_PER_SECOND / snapshot->plan.tick_ns,
+             message_error_text(error), advice);
+    return true;
+}
+
+bool cpu_warn_of_refused_timer(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    int error = snapshot->faults.timer_error;
+    if (!error)
+        return false;
+    snprintf(text, CPU_WARNING_BYTES,
+             "some threads have no CPU samples, because their timers could not be created (%s)%s",
+             message_error_text(error), error == -EAGAIN ? "; raise ulimit -i" : "");
+    return true;
+}
+
+static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
+                                   char text[CPU_WARNING_BYTES])
+{
+    const struct cpu_tally *tally = snapshot->tally;
+    int64_t ns = uncounted_ns(snapshot), total_ns = tally->total_ns + ns;
+    for (size_t i = 0; i < tally->row_count; i++)
+        ns += tally->rows[i].key.stack == STACK_UNSAMPLED_ID ? tally->rows[i].ns : 0;
+    if (snapshot->is_filtered || ns < CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns ||
+        !is_over_percent(ns, total_ns, UNSAMPLED_WARNED_PERCENT))
+        return false;
+    snprintf(text, CPU_WARNING_BYTES,
+             "%" PRId64 " ms are shown as [unsampled]: threads spent them while starting or "
+             "ending, or out of the timers' reach",
+             ns / NS_PER_MS);
+    return true;
+}
+
+static cpu_warning *const warnings[] = {
+    cpu_warn_of_short_run,
+    cpu_warn_of_refused_perf,
+    cpu_warn_of_refused_timer,
+    warn_of_unsampled_time,
+};
+
+static void add_row(struct stack_profile *profile, const struct cpu_row *row)
+{
+    struct profile_label labels[CPU_LABELS_MAX_PER_SET + 1];
+    size_t count = cpu_labels_read(row->key.labels, labels);
+    if (row->key.thread_name[0])
+        labels[count++] = (struct profile_label){.key = "thread", .text = row->key.thread_name};
+    stack_profile_add(profile, row->key.stack, (int64_t[]){row->count, row->ns}, labels, count);
+}
+
+static void add_time(struct stack_profile *profile, stack_id stack, int64_t ns)
+{
+    add_row(profile, &(struct cpu_row){.key.stack = stack, .ns = ns});
+}
+
+/* Of a family without a sample, only the start routine is known. */
+static void add_unshared_pools(struct stack_profile *profile, const struct cpu_tally *tally)
+{
+    for (unsigned family = 0; family < CPU_FAMILIES; family++) {
+        if (tally->pool_ns[family] <= 0)
+            continue;
+        stack_id stack = family ? stack_table_push(STACK_TRUNCATED_ID, cpu_family_routine(family))
+                                : STACK_UNSAMPLED_ID;
+        add_time(profile, stack, tally->pool_ns[family]);
+    }
+}
+
+static void add_samples(struct stack_profile *profile, const struct cpu_snapshot *snapshot)
+{
+    struct cpu_tally *tally = snapshot->tally;
+    cpu_tally_share_pools(tally);
+    for (size_t i = 0; i < tally->row_count; i++) {
+        stack_id stack = tally->rows[i].key.stack;
+        /* Nobody knows what the filter would have said of time without a sample. */
+        if (stack != CPU_STACK_REFUSED && !(snapshot->is_filtered && stack == STACK_UNSAMPLED_ID))
+            add_row(profile, &tally->rows[i]);
+    }
+    if (!snapshot->is_filtered)
+        add_unshared_pools(profile, tally);
+    if (uncounted_ns(snapshot))
+        add_time(profile, STACK_UNSAMPLED_ID, uncounted_ns(snapshot));
+}
+
+int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason)
+{
+    struct profile_value_type time = {is_wall(snapshot) ? "wall" : "cpu", "nanoseconds"};
+    struct profile_value_type types[] = {{"samples", "count"}, time};
+    struct profile_header header = {
+        .sample_types = types,
+        .sample_type_count = COUNT_OF(types),
+        .period_type = time,
+        .period = snapshot->plan.period_ns,
+        .start_ns = snapshot->start_ns,
+        .reason = reason,
+    };
+    struct stack_profile *profile = stack_profile_begin(fd, &header);
+    stack_profile_comment_number(profile, "samples", snapshot->tally->samples);
+    add_samples(profile, snapshot);
+    for (size_t i = 0; i < COUNT_OF(warnings); i++) {
+        char text[CPU_WARNING_BYTES];
+        if (warnings[i](snapshot, text))
+            stack_profile_comment(profile, "warning", text);
+    }
+    return stack_profile_finish(profile);
+}
