@@ -22,22 +22,20 @@ SITE void *allocate(size_t size)
     return keep(malloc(size));
 }
 
-static void restart(size_t unused)
+/* Both runs allocate from one stack, so only the run tells their blocks apart. */
+static void restart(size_t runs)
 {
-    (void)unused;
-    void *before = allocate(1000);
-    check(hprof_start(HPROF_HEAP, "one") == 0 && hprof_start(HPROF_HEAP, "again") == -1);
-    free(before);
-    void *of_first_run = allocate(200);
-    check(hprof_stop(HPROF_HEAP) == 0 && hprof_dump(HPROF_HEAP, NULL) == -1);
-    allocate(4000);
-    check(hprof_start(HPROF_HEAP, "two") == 0);
-    void *blocks[2];
-    for (volatile int index = 0; index < 2; index++)
-        blocks[index] = allocate(300);
-    free(of_first_run);
-    free(blocks[0]);
-    check(hprof_dump(HPROF_HEAP, "my reason") == 0);
+    void *from_before = allocate(1000);
+    for (size_t run = 1; run <= runs; run++) {
+        check(hprof_start(HPROF_HEAP, run == 1 ? "one" : "two") == 0);
+        check(hprof_start(HPROF_HEAP, "again") == -1);
+        void *block = allocate(run * 200);
+        free(from_before);
+        from_before = block;
+        check(hprof_dump(HPROF_HEAP, "my reason") == 0);
+        check(hprof_stop(HPROF_HEAP) == 0 && hprof_dump(HPROF_HEAP, NULL) == -1);
+        allocate(4000);
+    }
 }
 
 static void *churn(void *unused)
