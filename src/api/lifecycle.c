@@ -1,9 +1,316 @@
-/* The life of a process under hprof, from top to bottom. */
-#include "malloc/control.h"
+#include "api/lifecycle.h"
 
+#include "api/dump_requests.h"
+#include "api/from_settings.h"
+#include "api/libc_process.h"
+#include "api/signals/claims.h"
+#include "base/lock.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "heapdump/leak/check.h"
+#include "heapdump/profiler.h"
+#include "malloc/control.h"
+#include "malloc/observer.h"
+#include "profile/writer.h"
+#include "sampler/stack/capture.h"
+
+#include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
+static atomic_bool is_active;
+static struct lock starting;
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context);
+static void on_stderr_in_danger(void *unused);
+
+/* ---- Start ---- */
+
+/* Those that end programs every day. A profile is written first, and the program still dies. */
+static const int fatal_signals[] = {SIGTERM, SIGINT,  SIGHUP, SIGQUIT, SIGPIPE,
+                                    SIGABRT, SIGSEGV, SIGBUS, SIGILL,  SIGFPE};
+
+/* The first process of a container does not die of a signal's default action. */
+static void release_signals_if_immune(void)
+{
+    bool is_immune = os_process_id() == 1;
+    for (size_t i = 0; is_immune && i < COUNT_OF(fatal_signals); i++)
+        signal_release(fatal_signals[i]);
+}
+
+static void watch_for_endings(void)
+{
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+        signal_claim(fatal_signals[i], on_fatal_signal);
+    release_signals_if_immune();
+    at_quick_exit(lifecycle_before_abrupt_exit);
+    /* When main returns, its thread's destructors run ahead of every atexit handler. */
+    if (os_thread_id() == os_process_id())
+        __cxa_thread_atexit_impl(on_stderr_in_danger, NULL, &is_active);
+}
+
+static void activate_locked(void)
+{
+    if (is_active)
+        return;
+    is_active = true;
+    profiles_adopt();
+    message_note_stderr_path();
+    const char *failure = stack_capture_start();
+    if (failure)
+        message_print("%s; stacks will be incomplete", failure);
+    failure = profile_writer_start();
+    if (failure)
+        message_print("%s; no profile can be written", failure);
+    from_settings_apply_labels();
+    watch_for_endings();
+    dump_requests_listen();
+}
+
+/* The half of start-up that neither allocates nor needs libc's own constructor to have run. */
+static bool start_early(void)
+{
+    static atomic_bool has_run;
+    static bool wants_profilers;
+    if (!atomic_exchange(&has_run, true)) {
+        message_start();
+        wants_profilers = from_settings_start_early();
+    }
+    return wants_profilers;
+}
+
+/* Other libraries' constructors run before ours, and what they allocate counts too. */
+void malloc_first_use(void)
+{
+    int saved_errno = errno;
+    start_early();
+    errno = saved_errno;
+}
+
+/* For work that loads libraries and allocates on hprof's own account. */
+struct own_work {
+    int saved_errno;
+    int cancel_state;
+};
+
+static struct own_work begin_own_work(void)
+{
+    struct own_work work = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &work.cancel_state);
+    lock_acquire(&starting);
+    malloc_pause_sampling();
+    return work;
+}
+
+static void end_own_work(struct own_work work)
+{
+    malloc_resume_sampling();
+    lock_release(&starting);
+    pthread_setcancelstate(work.cancel_state, NULL);
+    errno = work.saved_errno;
+}
 
 __attribute__((constructor)) static void start(void)
 {
-    pthread_atfork(malloc_freeze, malloc_thaw, malloc_thaw_in_child);
+    int saved_errno = errno;
+    lifecycle_register_fork_handlers();
+    lifecycle_register_exit_handler();
+    if (start_early()) {
+        struct own_work work = begin_own_work();
+        activate_locked();
+        from_settings_start();
+        end_own_work(work);
+    }
+    lineage_publish();
+    errno = saved_errno;
+}
+
+void lifecycle_activate(void)
+{
+    start_early();
+    struct own_work work = begin_own_work();
+    activate_locked();
+    end_own_work(work);
+}
+
+void lifecycle_allow_leak_checks(void)
+{
+    static atomic_bool is_allowed;
+    if (is_allowed)
+        return;
+    start_early();
+    struct own_work work = begin_own_work();
+
+    is_allowed = true;
+    end_own_work(work);
+}
+
+bool lifecycle_start_profiler(enum profile_kind kind, const char *name,
+                              const struct cpu_profile_options *options)
+{
+    if (!name || !name[0])
+        return false;
+    lifecycle_activate();
+    struct own_work work = begin_own_work();
+    bool started = profiles_start_named(kind, name, options);
+    end_own_work(work);
+    return started;
+}
+
+/* ---- Fork ---- */
+
+/* The thread that writes the last profiles; 0 if none. */
+static atomic_int ending_thread;
+
+/* A fork from a signal handler may find its own thread inside the allocator. */
+static _Thread_local bool froze_for_fork;
+
+static void before_fork(void)
+{
+
+    stack_capture_before_fork();
+    froze_for_fork = !malloc_is_interrupted();
+    if (froze_for_fork) {
+        /* libc takes this lock next, and its holder may be waiting for a thread that allocates. */
+        _IO_list_lock();
+        malloc_freeze();
+    }
+}
+
+static void after_fork_in_parent(void)
+{
+    if (froze_for_fork) {
+        malloc_thaw();
+        _IO_list_unlock();
+    }
+    stack_capture_after_fork();
+}
+
+static void after_fork_in_child(void)
+{
+    if (froze_for_fork) {
+        malloc_thaw_in_child();
+        _IO_list_resetlock();
+    }
+    stack_capture_after_fork();
+
+    signal_claims_after_fork_in_child();
+    starting = (struct lock){0};
+    ending_thread = 0;
+    if (is_active) {
+        release_signals_if_immune();
+        message_after_fork_in_child();
+        profiles_after_fork_in_child();
+    } else {
+        cpu_profile_after_fork_in_child(NULL);
+    }
+}
+
+/* Registered first, ours are the innermost: others may allocate, or wait for threads that do. */
+void lifecycle_register_fork_handlers(void)
+{
+    static atomic_bool registered;
+    if (!atomic_exchange(&registered, true))
+        libc_process()->register_atfork(before_fork, after_fork_in_parent, after_fork_in_child,
+                                        NULL);
+}
+
+/* ---- Exec ---- */
+
+/* Threads take turns, so that one cannot end the process while another writes its profiles. False
+ * if there is nothing to write, or if a signal has interrupted this thread's own turn. */
+static bool begin_ending(void)
+{
+    enum { PATIENCE_MS = 10000 };
+    if (!profiles_belong_here())
+        return false;
+    int self = os_thread_id();
+    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
+        int other = 0;
+        if (atomic_compare_exchange_strong(&ending_thread, &other, self))
+            return true;
+        if (other == self)
+            break;
+        OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS});
+    }
+    return false;
+}
+
+bool lifecycle_before_exec(bool may_succeed)
+{
+    if (!profiles_belong_here())
+        return false;
+    if (may_succeed && begin_ending())
+        profiles_write_before_exec();
+    cpu_profile_before_exec();
+    return true;
+}
+
+void lifecycle_after_failed_exec(void)
+{
+    cpu_profile_after_failed_exec();
+    atomic_compare_exchange_strong(&ending_thread, &(int){os_thread_id()}, 0);
+}
+
+void lifecycle_before_daemon(void)
+{
+    profiles_write(PROFILE_BOTH, "exit", NULL, NULL);
+}
+
+/* ---- Exit ---- */
+
+void lifecycle_before_exit_handlers(void)
+{
+    if (profiles_belong_here())
+        message_hold_stderr();
+}
+
+static void on_stderr_in_danger(void *unused)
+{
+    (void)unused;
+    lifecycle_before_exit_handlers();
+}
+
+static void after_all_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    if (!begin_ending())
+        return;
+    profiles_finish(PROFILE_CPU, "exit");
+    int checked_status = status;
+    profiles_finish(PROFILE_HEAP, "exit");
+    heap_profiler_stop();
+    profiles_remove_surplus();
+    ending_thread = 0;
+    /* glibc goes on from here with the new status, and still flushes the streams. */
+    if (checked_status != status)
+        libc_process()->exit(checked_status);
+}
+
+/* Registered first, it runs last: even after the loader's handler, which runs the destructors. */
+void lifecycle_register_exit_handler(void)
+{
+    static atomic_bool registered;
+    if (!atomic_exchange(&registered, true))
+        libc_process()->on_exit(after_all_exit_handlers, NULL);
+}
+
+/* No leak check here: the program has had no chance to free anything. */
+void lifecycle_before_abrupt_exit(void)
+{
+    if (begin_ending())
+        profiles_finish(PROFILE_BOTH, "exit");
+}
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    (void)context;
+    if (begin_ending())
+        profiles_finish(PROFILE_BOTH, "signal");
+    signal_die_of(number);
 }
