@@ -1,0 +1,2 @@
+/* The older name of gperftools/heap-profiler.h. */
+#include "../gperftools/heap-profiler.h"

@@ -1,0 +1,2 @@
+/* The older name of gperftools/nallocx.h. */
+#include "../gperftools/nallocx.h"

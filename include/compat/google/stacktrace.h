@@ -1,0 +1,2 @@
+/* The older name of gperftools/stacktrace.h. */
+#include "../gperftools/stacktrace.h"

@@ -1,0 +1,2 @@
+/* The older name of gperftools/tcmalloc.h. */
+#include "../gperftools/tcmalloc.h"
