@@ -85,6 +85,9 @@ static void prepare(void)
     if (error)
         message_print("CPU stacks follow only frame pointers: %s", error);
     has_guards = guards_are_in_force();
+    /* A sample could then interrupt another on its side stack, and overwrite its signal frame. */
+    if (!has_guards)
+        reserved_signal_avoid_signal_stacks();
     thread_guards_prepare();
     /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
     os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));

@@ -282,8 +282,13 @@ bool cpu_sampler_on_signal(const siginfo_t *info, ucontext_t *context)
 {
     if (!is_from_our_timer(info))
         return false;
-    if (owner_pid)
+    /* Where no guard stands in the way, libunwind unblocks the signal in the middle of a sample. */
+    static __thread bool is_sampling;
+    if (owner_pid && !is_sampling) {
+        is_sampling = true;
         side_stack_run(take_sample, &(struct interruption){info->si_code, context});
+        is_sampling = false;
+    }
     return true;
 }
 
