@@ -5,15 +5,15 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+#include <ucontext.h>
 
 /* If settings_record_every_block, as early as can be: a block made earlier is never reported.
  * Allocates nothing, so malloc_first_use may call it. */
 void leak_check_track_every_block(void);
 
-/* Once, at start-up, if this process is to be checked or heap-profiled. Without it there is no
- * check at exit. Reads the suppressions. */
+/* Once, at start-up, if this process is to be checked or heap-profiled. Without it there are no
+ * checks. Reads the suppressions. */
 void leak_check_start(void);
 
 /* Whether every block has a stack: gperftools' HeapLeakChecker::IsActive. */
@@ -46,6 +46,9 @@ void leak_baseline_free(struct leak_baseline *baseline);
  * False if the process cannot be examined; a message then says why. Call it on the program's
  * stack. */
 bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *leaked);
+
+/* The same for a signal handler, given its third argument. It does not wait for another check. */
+bool leak_check_from_signal(const ucontext_t *context, struct leak_amount *leaked);
 
 /* The block that holds this address, and all that it reaches, is no leak. False if there is no
  * such block, or for unignore, if it was not ignored. */

@@ -1,0 +1,54 @@
+/* Reads the registers of a stopped thread, and restarts the system call that stopping it cut short.
+ * Safe anywhere. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/user.h>
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+enum {
+    ARCH_RED_ZONE_BYTES = 128, /* what a leaf function may use below the stack pointer */
+    ARCH_VECTOR_REGSET = NT_X86_XSTATE,
+    ARCH_VECTOR_BYTES = 2688, /* up to the last AVX-512 register */
+    ARCH_THREAD_POINTER_REGSET = 0,
+    ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER = false, /* glibc's struct pthread */
+    ARCH_DTV_OFFSET = 8,                             /* from the thread pointer */
+};
+#else
+enum {
+    ARCH_RED_ZONE_BYTES = 0,
+    ARCH_VECTOR_REGSET = NT_PRFPREG,
+    ARCH_VECTOR_BYTES = sizeof(struct user_fpsimd_struct),
+    ARCH_THREAD_POINTER_REGSET = NT_ARM_TLS,
+    ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER = true,
+    ARCH_DTV_OFFSET = 0,
+};
+#endif
+
+/* The system call that a thread was seen to sleep in. */
+struct blocked_call {
+    long number;
+    uintptr_t first_argument;
+    uintptr_t return_pc; /* 0 if there was none, or it is unknown */
+};
+
+struct register_bytes {
+    const void *start;
+    size_t bytes;
+};
+
+/* For a thread in a signal handler. */
+uintptr_t arch_signalled_sp(const ucontext_t *context);
+struct register_bytes arch_signalled_integers(const ucontext_t *context);
+struct register_bytes arch_signalled_vectors(const ucontext_t *context);
+void arch_signalled_restart(ucontext_t *context, const struct blocked_call *call);
+
+/* For a thread under ptrace. The thread pointer is 0 where it has a register set of its own. */
+uintptr_t arch_traced_sp(const struct user_regs_struct *registers);
+uintptr_t arch_traced_thread_pointer(const struct user_regs_struct *registers);
+/* Returns whether it changed the registers. */
+bool arch_traced_restart(struct user_regs_struct *registers, const struct blocked_call *call);

@@ -1,0 +1,12 @@
+/* Survives reads of memory that looks readable and is not: a file that has shrunk, a guard region,
+ * a protection key. It borrows the process's SIGSEGV and SIGBUS actions, so it is only for a thread
+ * that has stopped all others. */
+#pragma once
+
+#include <stdint.h>
+
+void fault_guard_begin(void);
+void fault_guard_end(void);
+
+/* Returns 0, or the address of the fault at which it abandoned the function. */
+uintptr_t fault_guard_run(void (*function)(void *context), void *context);

@@ -1,0 +1,51 @@
+/* A snapshot of the address space, and which of its pages hold anything.
+ * Safe in signal handlers, given a side stack's room. */
+#pragma once
+
+#include "base/own_array.h"
+#include "base/own_memory.h"
+
+enum mapping_kind {
+    MAPPING_ANONYMOUS, /* shared memory without a file of the user's, too */
+    MAPPING_FILE,
+    MAPPING_SPECIAL, /* a device's or the kernel's */
+};
+
+struct mapping {
+    uintptr_t start, end;
+    uint64_t inode;
+    enum mapping_kind kind;
+    bool is_readable, is_writable, is_executable, is_shared;
+};
+
+struct memory_map {
+    struct own_array text;
+    struct own_array mappings; /* of struct mapping, in address order */
+    bool may_be_swapped;
+    int page_table; /* /proc's pagemap, or negative */
+};
+
+/* Returns 0 or -errno. Free the map in either case. Each of hprof's own mappings that it lists
+ * still exists when it returns. */
+int memory_map_read(struct memory_map *map);
+void memory_map_free(struct memory_map *map);
+
+/* Appends the mappings of a zero-ended text in /proc's layout. False when out of memory. */
+bool memory_map_parse(const char *text, struct own_array *mappings);
+
+static inline const struct mapping *memory_map_begin(const struct memory_map *map)
+{
+    return (const struct mapping *)map->mappings.data;
+}
+
+static inline const struct mapping *memory_map_end(const struct memory_map *map)
+{
+    return memory_map_begin(map) + map->mappings.bytes / sizeof(struct mapping);
+}
+
+/* The first mapping that ends after the address, or memory_map_end. */
+const struct mapping *memory_map_from(const struct memory_map *map, uintptr_t address);
+
+/* Visits the parts of the range that are readable, but for pages known never to have been used. */
+void memory_map_each_used(const struct memory_map *map, uintptr_t start, uintptr_t end,
+                          address_range_visitor *visit, void *context);

@@ -1,0 +1,109 @@
+#include "base/os/tasks.h"
+
+#include "base/os/descriptor.h"
+#include "base/os/os.h"
+#include "base/os/signals.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define TASK_FOLDER "/proc/self/task"
+
+enum {
+    TEXT_BYTES = 4096,
+    PATH_BYTES = 64,
+    FOLDER_OWN_LINKS = 2,
+    FIELDS_FROM_STATE_TO_FLAGS = 6,
+    KERNEL_FLAG_EXITING = 0x4,
+    KERNEL_FLAG_IO_WORKER = 0x10,
+};
+
+int tasks_each(bool (*visit)(int id, void *context), void *context)
+{
+    int folder = descriptor_open(TASK_FOLDER, O_RDONLY | O_DIRECTORY);
+    if (folder < 0)
+        return folder;
+    _Alignas(struct dirent64) char entries[TEXT_BYTES];
+    long bytes = 0;
+    bool wants_more = true;
+    while (wants_more && (bytes = OS_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+        for (long at = 0; wants_more && at < bytes;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            if (entry->d_name[0] != '.')
+                wants_more = visit((int)strtol(entry->d_name, NULL, 10), context);
+            at += entry->d_reclen;
+        }
+    }
+    descriptor_close(folder);
+    return bytes < 0 ? (int)bytes : 0;
+}
+
+size_t tasks_count(void)
+{
+    struct stat folder = {0};
+    OS_CALL(SYS_newfstatat, AT_FDCWD, TASK_FOLDER, &folder, 0);
+    return folder.st_nlink > FOLDER_OWN_LINKS ? folder.st_nlink - FOLDER_OWN_LINKS : 0;
+}
+
+/* Returns the length or -errno. The text is empty on failure. */
+static long read_task_file(int id, const char *name, char text[TEXT_BYTES])
+{
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, TASK_FOLDER "/%d/%s", id, name);
+    text[0] = '\0';
+    int file = descriptor_open(path, O_RDONLY);
+    if (file < 0)
+        return file;
+    long bytes = OS_CALL(SYS_read, file, text, TEXT_BYTES - 1);
+    descriptor_close(file);
+    text[bytes > 0 ? bytes : 0] = '\0';
+    return bytes;
+}
+
+struct task_status task_status(int id)
+{
+    char text[TEXT_BYTES];
+    long result = read_task_file(id, "stat", text);
+    /* "ID (NAME) STATE ...", where the name may hold anything. */
+    const char *field = strrchr(text, ')');
+    if (!field)
+        return (struct task_status){.has_ended = result == -ENOENT || result == -ESRCH};
+    field += strlen(") ");
+    char state = *field;
+    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_FLAGS; i++)
+        field = strchr(field + 1, ' ');
+    unsigned long flags = field ? strtoul(field, NULL, 10) : 0;
+    return (struct task_status){
+        .has_ended = state == 'Z' || (flags & (KERNEL_FLAG_EXITING | KERNEL_FLAG_IO_WORKER)),
+        .is_asleep = state == 'S',
+    };
+}
+
+bool task_blocks_signal(int id, int number)
+{
+    static const char key[] = "\nSigBlk:";
+    char text[TEXT_BYTES];
+    read_task_file(id, "status", text);
+    const char *line = strstr(text, key);
+    return line && (strtoull(line + strlen(key), NULL, 16) & os_signal_bit(number));
+}
+
+struct blocked_call task_blocked_call(int id)
+{
+    /* "NUMBER ARGUMENTS... SP PC" in a call; otherwise "running" or "-1 SP PC". */
+    char text[TEXT_BYTES];
+    read_task_file(id, "syscall", text);
+    char *rest = NULL;
+    struct blocked_call call = {.number = strtol(text, &rest, 10)};
+    const char *last = strrchr(text, ' ');
+    if (last && call.number >= 0) {
+        call.first_argument = strtoul(rest, NULL, 16);
+        call.return_pc = strtoul(last, NULL, 16);
+    }
+    return call;
+}

@@ -1,0 +1,20 @@
+/* What /proc says of this process's threads. Safe in signal handlers, given a side stack's room. */
+#pragma once
+
+#include "base/arch/thread_state.h"
+
+/* Calls the visitor with each thread's ID until it returns false. Threads that end meanwhile can
+ * make it skip others. Returns 0 or -errno. */
+int tasks_each(bool (*visit)(int id, void *context), void *context);
+
+/* How many tasks_each would list now; 0 if unknown. */
+size_t tasks_count(void);
+
+struct task_status {
+    bool has_ended; /* it will never run the program's code again */
+    bool is_asleep;
+};
+
+struct task_status task_status(int id);
+bool task_blocks_signal(int id, int number);
+struct blocked_call task_blocked_call(int id);

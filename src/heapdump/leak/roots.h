@@ -1,0 +1,19 @@
+/* Decides which memory the leak scan starts from; docs/leaks.md lists the rules.
+ * Only during a survey, with the other threads stopped. */
+#pragma once
+
+#include "base/os/stop/world.h"
+#include "heapdump/leak/caller.h"
+#include "heapdump/leak/walker.h"
+
+/* Not for signal handlers. */
+void leak_roots_start(void);
+
+/* Adds the roots to the walker. Of hprof's own mappings, none may have been freed since the
+ * walker's map was read. The world must last until the walker has run. False when out of memory. */
+bool leak_roots_add(struct walker *walker, struct world *world, const struct leak_caller *caller);
+
+/* Visits what glibc keeps of ended threads for the next ones: tables and blocks of dynamic TLS.
+ * They are no leaks, and what they point at is not reachable either. */
+void leak_roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
+                                void *context);
