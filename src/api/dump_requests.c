@@ -55,12 +55,22 @@ static enum dump_reply write_profiles(struct exchange *exchange)
     return written == running ? REPLY_DONE : REPLY_FAILED;
 }
 
-static enum dump_reply serve(struct exchange *exchange)
+static enum dump_reply check_leaks(const ucontext_t *context)
+{
+    struct leak_amount leaked;
+    if (malloc_is_interrupted())
+        return REPLY_BUSY;
+    if (!leak_check_from_signal(context, &leaked))
+        return REPLY_FAILED;
+    return leaked.blocks ? REPLY_LEAKS : REPLY_DONE;
+}
+
+static enum dump_reply serve(struct exchange *exchange, const ucontext_t *context)
 {
     if (!profiles_belong_here() || !message_divert(exchange->socket))
         return REPLY_BUSY;
     enum dump_reply outcome =
-        exchange->request.wants_leak_check ? REPLY_FAILED : write_profiles(exchange);
+        exchange->request.wants_leak_check ? check_leaks(context) : write_profiles(exchange);
     message_end_diversion();
     return outcome;
 }
@@ -70,9 +80,8 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
     struct exchange exchange = {.request.signal_value = info->si_value.sival_ptr, .socket = -1};
     if (info->si_code != SI_QUEUE || exchange.request.magic != DUMP_REQUEST_MAGIC)
         return false;
-    (void)context;
     side_stack_run(connect_to_tool, &exchange);
-    reply(&exchange, serve(&exchange), "");
+    reply(&exchange, serve(&exchange, context), "");
     if (descriptor_is(exchange.socket, exchange.identity))
         descriptor_close(exchange.socket);
     return true;

@@ -110,6 +110,8 @@ bool from_settings_start_early(void)
         return false;
     }
 
+    if (settings_record_every_block())
+        leak_check_track_every_block();
     if (settings.heap_profile)
         profiles_start_heap(may_have_dumps);
     else if (settings.tcmalloc_sample_interval_bytes)
@@ -140,7 +142,8 @@ static void claim(const char *setting, int64_t number, signal_claim_handler *han
 
 void from_settings_start(void)
 {
-
+    if (settings.heap_profile || settings_record_every_block())
+        leak_check_start();
     if (settings.heap_profile && settings.heap_dump_signal)
         claim("HEAPPROFILESIGNAL", settings.heap_dump_signal, on_heap_signal);
     if (settings.cpu_profile && !settings.cpu_toggle_signal)

@@ -32,6 +32,38 @@ int hprof_stop(unsigned profilers)
     return status_of(wanted && profiles_finish(wanted, "request") == wanted);
 }
 
+int hprof_check_leaks(struct hprof_leaks *leaks)
+{
+    struct leak_amount leaked = {0};
+    lifecycle_activate();
+    lifecycle_allow_leak_checks();
+    bool scanned = leak_check_now(NULL, &leaked);
+    if (leaks)
+        *leaks = (struct hprof_leaks){.bytes = leaked.bytes, .blocks = leaked.blocks};
+    return status_of(scanned);
+}
+
+int hprof_ignore_object(const void *address)
+{
+    lifecycle_allow_leak_checks();
+    return status_of(leak_ignore_object(address));
+}
+
+int hprof_unignore_object(const void *address)
+{
+    return status_of(leak_unignore_object(address));
+}
+
+void hprof_ignore_begin(void)
+{
+    leak_ignore_begin();
+}
+
+void hprof_ignore_end(void)
+{
+    leak_ignore_end();
+}
+
 void hprof_get_stats(struct hprof_stats *stats)
 {
     struct malloc_stats heap = malloc_read_stats();

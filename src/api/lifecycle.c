@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
+#include "base/os/descriptor.h"
 #include "base/os/os.h"
 #include "base/settings.h"
 #include "heapdump/leak/check.h"
@@ -144,7 +145,7 @@ void lifecycle_allow_leak_checks(void)
         return;
     start_early();
     struct own_work work = begin_own_work();
-
+    leak_check_start();
     is_allowed = true;
     end_own_work(work);
 }
@@ -171,7 +172,7 @@ static _Thread_local bool froze_for_fork;
 
 static void before_fork(void)
 {
-
+    leak_check_before_fork();
     stack_capture_before_fork();
     froze_for_fork = !malloc_is_interrupted();
     if (froze_for_fork) {
@@ -197,7 +198,7 @@ static void after_fork_in_child(void)
         _IO_list_resetlock();
     }
     stack_capture_after_fork();
-
+    leak_check_after_fork_in_child();
     signal_claims_after_fork_in_child();
     starting = (struct lock){0};
     ending_thread = 0;
@@ -275,14 +276,23 @@ static void on_stderr_in_danger(void *unused)
     lifecycle_before_exit_handlers();
 }
 
+/* The program may be ending because it has run out of descriptors. */
+static bool begin_last_files(void)
+{
+    if (!begin_ending())
+        return false;
+    message_release_stderr();
+    descriptor_raise_limit();
+    return true;
+}
+
 static void after_all_exit_handlers(int status, void *unused)
 {
     (void)unused;
-    if (!begin_ending())
+    if (!begin_last_files())
         return;
     profiles_finish(PROFILE_CPU, "exit");
-    int checked_status = status;
-    profiles_finish(PROFILE_HEAP, "exit");
+    int checked_status = leak_check_at_exit(status);
     heap_profiler_stop();
     profiles_remove_surplus();
     ending_thread = 0;
@@ -302,7 +312,7 @@ void lifecycle_register_exit_handler(void)
 /* No leak check here: the program has had no chance to free anything. */
 void lifecycle_before_abrupt_exit(void)
 {
-    if (begin_ending())
+    if (begin_last_files())
         profiles_finish(PROFILE_BOTH, "exit");
 }
 
@@ -310,7 +320,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     (void)info;
     (void)context;
-    if (begin_ending())
+    if (begin_last_files())
         profiles_finish(PROFILE_BOTH, "signal");
     signal_die_of(number);
 }

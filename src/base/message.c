@@ -44,6 +44,19 @@ void message_hold_stderr(void)
         held = descriptor_copy_high(STDERR_FILENO);
 }
 
+static void close_held(void)
+{
+    int descriptor = atomic_exchange(&held, NO_DESCRIPTOR);
+    if (descriptor >= 0 && descriptor_is(descriptor, stderr_identity))
+        descriptor_close(descriptor);
+}
+
+void message_release_stderr(void)
+{
+    if (descriptor_is(STDERR_FILENO, stderr_identity))
+        close_held();
+}
+
 bool message_divert(int descriptor)
 {
     if (!atomic_compare_exchange_strong(&diverted_thread, &(int){0}, os_thread_id()))
@@ -61,9 +74,7 @@ void message_end_diversion(void)
 void message_after_fork_in_child(void)
 {
     message_end_diversion();
-    int descriptor = atomic_exchange(&held, NO_DESCRIPTOR);
-    if (descriptor >= 0 && descriptor_is(descriptor, stderr_identity))
-        descriptor_close(descriptor);
+    close_held();
 }
 
 /* A file or terminal that the program has closed can still be reached by name. */

@@ -24,6 +24,8 @@ void message_note_stderr_path(void);
 /* Holds the file open from now on, for exit handlers may close it. Any earlier, that would keep a
  * daemon's parent waiting for the end of a pipe. */
 void message_hold_stderr(void);
+/* Frees that descriptor again, unless it is the only one left to the file. */
+void message_release_stderr(void);
 
 /* Sends the calling thread's messages to the descriptor instead, unless that is negative. False if
  * another thread has done so. */

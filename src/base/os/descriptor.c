@@ -58,6 +58,15 @@ void descriptor_close(int descriptor)
     OS_CALL(SYS_close, descriptor);
 }
 
+void descriptor_raise_limit(void)
+{
+    struct rlimit limit = {0};
+    if (OS_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) || limit.rlim_cur == limit.rlim_max)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    OS_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+}
+
 static bool becomes_writable(int descriptor)
 {
     struct pollfd wanted = {.fd = descriptor, .events = POLLOUT};

@@ -24,5 +24,8 @@ int descriptor_move_high(int descriptor);
 int descriptor_open(const char *path, int flags);
 void descriptor_close(int descriptor);
 
+/* Lifts the soft limit to the hard one, for a process that is ending and may have none to spare. */
+void descriptor_raise_limit(void);
+
 /* Writes everything and returns 0. Raises neither SIGPIPE nor SIGXFSZ. */
 int descriptor_write(int descriptor, const void *data, size_t bytes);

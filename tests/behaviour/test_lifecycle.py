@@ -1,0 +1,222 @@
+"""No profile is lost, however a process starts others or ends."""
+
+import signal
+import subprocess
+
+import pprof_file
+import pytest
+from support import LIBRARY, build, environment, preloaded, run
+
+BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
+BLOCK_BYTES = 8 << 20
+WORK = {"work", "first_work", "second_work", "last_work"}
+EXEC_FORMS = "execl execlp execle execv execve execvp execvpe fexecve execveat".split()
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def cpu_work(path):
+    return pprof_file.read(path).names() & WORK
+
+
+def heap_work(path):
+    profile = pprof_file.read(path)
+    return {name for name in WORK if profile.cum(name, "alloc_space") >= BLOCK_BYTES}
+
+
+def assert_complete(folder):
+    assert names_in(folder) == ["cpu.prof", "heap.0001.heap"]
+    assert cpu_work(folder / "cpu.prof") == heap_work(folder / "heap.0001.heap") == {"work"}
+
+
+@pytest.mark.parametrize("how", "return chdir _exit _Exit quick_exit handler thread".split())
+def test_profiles_are_complete_after_every_kind_of_exit(tmp_path, how):
+    assert preloaded(build("process/endings.c"), how, cwd=tmp_path, **BOTH).returncode == 7
+    assert_complete(tmp_path)
+
+
+def test_profiles_are_complete_when_main_ends_by_pthread_exit(tmp_path):
+    result = preloaded(build("process/endings.c"), "pthread_exit", cwd=tmp_path, **BOTH)
+    assert result.returncode == 0
+    assert_complete(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "how, number",
+    [
+        ("signal", signal.SIGTERM),
+        ("signal", signal.SIGINT),
+        ("signal", signal.SIGPIPE),
+        ("abort", signal.SIGABRT),
+        ("fault", signal.SIGSEGV),
+    ],
+)
+def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
+    launcher = ["prlimit", "--core=0", "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]
+    result = run(*launcher, build("process/endings.c"), how, int(number), cwd=tmp_path, **BOTH)
+    assert result.returncode == -number
+    assert_complete(tmp_path)
+
+
+def test_inherited_ignored_signal_stays_ignored(tmp_path):
+    launcher = ["env", "--ignore-signal=TERM", f"LD_PRELOAD={LIBRARY}"]
+    result = run(*launcher, "sh", "-c", "kill $$; echo alive", cwd=tmp_path, **BOTH)
+    assert result.stdout == "alive\n"
+
+
+def test_checkpoints_survive_sigkill(tmp_path):
+    result = preloaded(build("process/endings.c"), "signal", 9, 1.5, cwd=tmp_path, **BOTH)
+    assert result.returncode == -signal.SIGKILL
+    assert pprof_file.read(tmp_path / "cpu.prof").fact("reason") == "checkpoint"
+    assert_complete(tmp_path)
+
+
+def test_parent_of_a_daemon_keeps_its_profile(tmp_path):
+    preloaded(build("process/endings.c"), "daemon", cwd=tmp_path, **BOTH)
+    assert cpu_work(tmp_path / "cpu.prof") == heap_work(tmp_path / "heap.0001.heap") == {"work"}
+
+
+@pytest.mark.parametrize("how", "fork vfork posix_spawn system popen".split())
+def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
+    child = int(preloaded(build("process/family.c"), how, cwd=tmp_path, **BOTH).stdout)
+    assert cpu_work(tmp_path / f"cpu.prof_{child}") == {"second_work"}
+    assert heap_work(max(tmp_path.glob(f"heap_{child}.*"))) == {"second_work"}
+    assert cpu_work(tmp_path / "cpu.prof") == {"first_work", "last_work"}
+    assert heap_work(tmp_path / "heap.0001.heap") == {"first_work", "last_work"}
+
+
+def test_failed_exec_in_a_vfork_child_changes_nothing_in_the_parent(tmp_path):
+    preloaded(build("process/family.c"), "vfork", "/dev/null", cwd=tmp_path, **BOTH)
+    assert names_in(tmp_path) == ["cpu.prof", "heap.0001.heap"]
+    assert cpu_work(tmp_path / "cpu.prof") == {"first_work", "last_work"}
+
+
+@pytest.mark.parametrize("form", EXEC_FORMS)
+def test_exec_keeps_the_name_and_dump_numbers_go_on(tmp_path, form):
+    assert preloaded(build("process/family.c"), form, cwd=tmp_path, **BOTH).returncode == 0
+    assert names_in(tmp_path) == ["cpu.prof", "heap.0001.heap", "heap.0002.heap"]
+    assert heap_work(tmp_path / "heap.0001.heap") == {"first_work"}
+    assert heap_work(tmp_path / "heap.0002.heap") == {"second_work"}
+    assert cpu_work(tmp_path / "cpu.prof") == {"second_work"}
+
+
+@pytest.mark.parametrize("path, error", [("/no/such/program", "ENOENT"), ("/dev/null", "EACCES")])
+def test_profiling_goes_on_after_a_failed_exec(tmp_path, path, error):
+    result = preloaded(build("process/family.c"), "execl", path, cwd=tmp_path, **BOTH)
+    assert result.stdout.strip() == error
+    assert cpu_work(tmp_path / "cpu.prof") == {"first_work", "last_work"}
+    assert heap_work(max(tmp_path.glob("heap.*"))) == {"first_work", "last_work"}
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_wrapper_script_gives_the_real_programs_profile(tmp_path, shell):
+    script = 'cd / && exec "$0" return'
+    preloaded(shell, "-c", script, build("process/endings.c"), cwd=tmp_path, **BOTH)
+    assert cpu_work(tmp_path / "cpu.prof") == heap_work(max(tmp_path.glob("heap.*"))) == {"work"}
+
+
+def test_short_child_of_a_script_writes_one_dump(tmp_path):
+    preloaded("bash", "-c", "for i in 1 2 3; do /bin/true; done; :", cwd=tmp_path, **BOTH)
+    assert [path.name[-9:] for path in tmp_path.glob("heap_*")] == ["0001.heap"] * 3
+
+
+def test_descendant_with_another_value_begins_its_own_run(tmp_path):
+    script = 'CPUPROFILE=other.prof "$0" return; :'
+    preloaded("sh", "-c", script, build("process/endings.c"), cwd=tmp_path, **BOTH)
+    assert cpu_work(tmp_path / "other.prof") == {"work"}
+
+
+def test_new_run_removes_its_prefixes_old_dumps_and_nothing_else(tmp_path):
+    preloaded("sh", "-c", "/bin/true; :", cwd=tmp_path, HEAPPROFILE="heap")
+    assert list(tmp_path.glob("heap_*"))
+    preloaded("true", cwd=tmp_path, HEAPPROFILE="heap_2")
+    others = ["heap", "heap.old.heap", "heap.0001.heap.txt", "heap2.0001.heap", "heap.1.heap"]
+    for name in [*others, "heap.0007.heap"]:
+        (tmp_path / name).touch()
+    preloaded("true", cwd=tmp_path, HEAPPROFILE="heap")
+    assert names_in(tmp_path) == sorted([*others, "heap.0001.heap", "heap_2.0001.heap"])
+
+
+def test_without_cleanup_numbers_go_on(tmp_path):
+    (tmp_path / "heap.0007.heap").touch()
+    preloaded("true", cwd=tmp_path, HEAPPROFILE="heap", HEAP_PROFILE_CLEANUP="false")
+    assert names_in(tmp_path) == ["heap.0007.heap", "heap.0008.heap"]
+
+
+@pytest.mark.parametrize(
+    "variables, suffix",
+    [
+        ({"PMIX_RANK": 3}, ".rank-3"),
+        ({"PMI_RANK": 4}, ".rank-4"),
+        ({"SLURM_JOB_ID": 9, "SLURM_PROCID": 5}, ".slurmid-5"),
+        ({"SLURM_JOB_ID": 9}, "_{pid}"),
+        ({"OMPI_HOME": "/opt"}, "_{pid}"),
+        ({"CPUPROFILE_USE_PID": 1, "HEAPPROFILE_USE_PID": 1}, "_{pid}"),
+    ],
+)
+def test_names_under_mpi_and_slurm(tmp_path, variables, suffix):
+    result = preloaded("sh", "-c", "echo $$", cwd=tmp_path, **BOTH, **variables)
+    suffix = suffix.format(pid=int(result.stdout))
+    assert names_in(tmp_path) == [f"cpu.prof{suffix}", f"heap{suffix}.0001.heap"]
+
+
+def early_user():
+    return build("process/early-user.c", build("process/early-library.c", "-shared", "-fPIC", "-O1"))
+
+
+def test_profile_spans_other_libraries_constructors_and_exit_handlers(tmp_path):
+    assert preloaded(early_user(), cwd=tmp_path, HEAPPROFILE="heap").returncode == 0
+    profile = pprof_file.read(max(tmp_path.iterdir()))
+    assert 3 << 20 == profile.total(
+        where=lambda sample: sample.names[:2] == ["allocate_first", "set_up"]
+    )
+    assert profile.flat("allocate_last") == pytest.approx(2 << 20, rel=0.05)
+
+
+def test_fork_takes_the_allocators_locks_after_everyone_elses():
+    assert preloaded(early_user(), 200, timeout=60).returncode == 0
+
+
+def test_changed_status_still_flushes_the_programs_output(tmp_path):
+    result = preloaded("expr", 1, "+", 2, HEAPCHECK="normal", HEAP_CHECK_EXIT_STATUS=23)
+    assert (result.stdout, result.returncode) == ("3\n", 23)
+    result = preloaded(build("process/server.c"), stdin="l\n", HEAPCHECK="normal")
+    assert (result.stdout, result.returncode) == ("ok\nok\n", 1)
+
+
+def test_report_arrives_when_a_thread_exits_and_a_handler_closes_stderr():
+    result = preloaded(build("process/endings.c"), "thread", HEAPCHECK="normal")
+    assert "hprof: no leaks found" in result.stderr
+
+
+def test_report_reaches_a_closed_log_and_not_the_file_on_its_descriptor(tmp_path):
+    script = f'LD_PRELOAD="{LIBRARY}" "$0" reuse 2> log'
+    result = run("sh", "-c", script, build("process/streams.c"), cwd=tmp_path, HEAPCHECK="normal")
+    assert result.returncode == 0
+    assert (tmp_path / "own.dat").read_text() == ""
+    assert "hprof: no leaks found" in (tmp_path / "log").read_text()
+
+
+def test_no_descriptor_is_held_while_the_program_runs(tmp_path):
+    assert preloaded(build("process/streams.c"), cwd=tmp_path, **BOTH).stdout == "0\n"
+
+
+def start_piped(*command, cwd=None, **settings):
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    env = environment(LD_PRELOAD=LIBRARY, **settings)
+    return subprocess.Popen(command, cwd=cwd, env=env, **streams)
+
+
+def test_daemon_that_closes_stderr_ends_the_pipe(tmp_path):
+    with start_piped(build("process/streams.c"), "detach", cwd=tmp_path, **BOTH) as daemon:
+        assert daemon.stderr.read() == b""
+        assert daemon.poll() is None
+    assert daemon.returncode == 0
+
+
+def test_message_to_a_broken_pipe_raises_no_signal():
+    with start_piped("cat", HEAPCHECK="normal") as process:
+        process.stderr.close()
+    assert process.returncode == 0

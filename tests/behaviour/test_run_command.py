@@ -1,0 +1,71 @@
+"""hprof run."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from support import LIBRARY, TOOL, build, environment, hprof, run
+
+
+def test_run_passes_on_streams_and_status_and_names_the_hot_spot(tmp_path):
+    script = 'cat; "$0" return'
+    result = hprof(
+        "run", "--", "sh", "-c", script, build("process/endings.c"), cwd=tmp_path, stdin="in"
+    )
+    assert (result.stdout, result.returncode) == ("in", 7)
+    assert len([line for line in result.stderr.splitlines() if line.endswith("%  work")]) == 2
+    (folder,) = tmp_path.iterdir()
+    assert (folder / "cpu.prof").exists() and folder.name in result.stderr
+
+
+def test_run_forwards_a_signal_and_dies_of_it_too(tmp_path):
+    streams = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+    command = [TOOL, "run", "--output=out", build("process/server.c")]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(), text=True, **streams) as tool:
+        assert tool.stdout.readline() == "ok\n"
+        tool.terminate()
+        assert "allocation hot spots" in tool.stderr.read()
+    assert tool.returncode == -signal.SIGTERM
+
+
+def test_run_with_leaks_fails_on_a_leak(tmp_path):
+    result = hprof("run", "--leaks", build("process/server.c"), cwd=tmp_path, stdin="l\n")
+    assert result.returncode == 1 and "leaked 4321 bytes in 1 blocks" in result.stderr
+
+
+def test_run_explains_a_static_program(tmp_path):
+    program = build("process/endings.c", "-static", name="static")
+    result = hprof("run", "--", program, "return", cwd=tmp_path)
+    assert result.returncode == 7 and "statically linked" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file away")
+def test_run_explains_a_set_uid_program(tmp_path):
+    program = shutil.copy("/bin/true", tmp_path)
+    os.chown(program, 65534, -1)
+    os.chmod(program, 0o4755)
+    assert "is set-uid" in hprof("run", "--", program, cwd=tmp_path).stderr
+
+
+def test_run_names_a_missing_command(tmp_path):
+    result = hprof("run", "--", "no-such-command", cwd=tmp_path)
+    assert result.returncode == 127 and "no-such-command: No such file" in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["--outptu=x", "true"]])
+def test_run_shows_its_usage_on_bad_arguments(tmp_path, arguments):
+    result = hprof("run", *arguments, cwd=tmp_path)
+    assert result.returncode == 2 and "Usage: hprof run" in result.stderr
+
+
+def test_run_finds_the_library_of_a_moved_installation(tmp_path):
+    prefix = tmp_path / "my prefix"
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "lib").mkdir()
+    tool = shutil.copy(TOOL, prefix / "bin")
+    assert "cannot find" in run(tool, "run", "true", cwd=tmp_path).stderr
+    shutil.copy(LIBRARY, prefix / "lib" / "libhprof.so.0")
+    assert str(prefix) in run(tool, "run", "cat", "/proc/self/maps", cwd=tmp_path).stdout
