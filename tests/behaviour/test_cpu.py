@@ -1,0 +1,182 @@
+"""CPU profiles, against programs that count their own time."""
+
+import re
+import time
+
+import pprof_file
+import pytest
+from pytest import approx
+from support import EMULATOR, LIBRARY, build, preloaded, run
+
+MS = 1_000_000
+# Each change of function blurs by a period, and by some ticks more on a busy machine.
+BLUR = 60 * MS
+FAST = {"CPUPROFILE_FREQUENCY": 4000}
+TICK_HZ = round(1 / time.clock_getres(6))  # CLOCK_MONOTONIC_COARSE
+
+pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="an emulator distorts CPU time")
+
+
+class Run:
+    def __init__(self, folder, workload, refused="", **settings):
+        self.path = folder / "cpu.prof"
+        settings = {"LD_PRELOAD": LIBRARY, "CPUPROFILE": self.path, **settings}
+        variables = [f"{name}={value}" for name, value in settings.items()]
+        command = ["env", *variables, build("cpu/workloads.c"), workload]
+        launcher = [build("cpu/refuse.c"), refused] if refused else []
+        result = run(*launcher, *command, timeout=20)
+        assert result.returncode == 0, result.stderr
+        self.stderr = result.stderr
+        self.truth = {name: int(ns) for name, ns in map(str.split, result.stdout.splitlines())}
+
+    @property
+    def profile(self):
+        return pprof_file.read(self.path)
+
+    def assert_total_is_right(self):
+        assert self.profile.total("cpu") == approx(self.truth["process"], rel=0.05)
+
+    def assert_is_right(self, second="second", blur=BLUR):
+        self.assert_total_is_right()
+        assert self.profile.cum("first") == approx(self.truth["first"], abs=blur)
+        assert self.profile.cum(second) == approx(self.truth["second"], abs=blur)
+
+    def skip_without_perf(self):
+        if re.search(r"perf_event_open was refused \((Perm|Operation not perm|Func)", self.stderr):
+            pytest.skip("this machine refuses perf_event_open")
+
+
+@pytest.mark.parametrize("rate", [100, 250, 1000, 10000])
+def test_total_and_shares_are_right_at_any_rate(rate, tmp_path):
+    Run(tmp_path, "one_thread", CPUPROFILE_FREQUENCY=rate).assert_is_right()
+
+
+def test_total_is_right_with_hardly_a_sample(tmp_path):
+    Run(tmp_path, "long_threads", CPUPROFILE_FREQUENCY=1).assert_total_is_right()
+
+
+@pytest.mark.parametrize("rate", [100, 4000])
+@pytest.mark.parametrize(
+    "workload", ["long_threads", "masked_threads", "after_cancellation", "after_failed_exec"]
+)
+def test_shares_are_right(workload, rate, tmp_path):
+    Run(tmp_path, workload, CPUPROFILE_FREQUENCY=rate).assert_is_right()
+
+
+@pytest.mark.parametrize("workload", ["masked_later", "own_itimer", "c11_threads"])
+def test_sampling_goes_on_when_the_itimer_has_to_go(workload, tmp_path):
+    Run(tmp_path, workload).assert_is_right()
+
+
+@pytest.mark.parametrize("setting", ["CPUPROFILE_PER_THREAD_TIMERS", "CPUPROFILE_TIMER_SIGNAL"])
+def test_per_thread_timers_need_no_itimer(setting, tmp_path):
+    Run(tmp_path, "long_threads", refused="setitimer", **{setting: 40}).assert_is_right()
+
+
+@pytest.mark.parametrize("rate", [100, 4000])
+def test_threads_of_a_millisecond_get_their_share(rate, tmp_path):
+    # A busy scheduler can keep every tick off them, and then only their start routine is known.
+    Run(tmp_path, "short_threads", CPUPROFILE_FREQUENCY=rate).assert_is_right("second_thread")
+
+
+def test_short_threads_of_one_routine_are_told_apart(tmp_path):
+    result = Run(tmp_path, "short_threads_of_one_routine", **FAST)
+    result.skip_without_perf()
+    result.assert_is_right()
+
+
+@pytest.mark.parametrize("rate", [100, 4000])
+def test_system_time_goes_to_the_function_that_called(rate, tmp_path):
+    result = Run(tmp_path, "system_time", CPUPROFILE_FREQUENCY=rate)
+    result.assert_is_right("second_in_kernel", blur=2 * BLUR)
+
+
+def test_threads_that_libc_starts_are_found(tmp_path):
+    result = Run(tmp_path, "thread_of_libc")
+    result.assert_total_is_right()
+    assert result.profile.cum("second") > result.truth["second"] / 2
+
+
+def test_4000_hz_is_reached_and_outlives_the_descriptors(tmp_path):
+    result = Run(tmp_path, "closed_descriptors", **FAST)
+    result.skip_without_perf()
+    assert result.profile.period == 250_000
+    assert result.profile.cum("second", "samples") == approx(result.truth["second"] / 250_000, 0.25)
+    assert int(result.profile.fact("samples")) > 3000 * result.truth["process"] / 1e9
+
+
+def test_samples_carry_the_name_of_their_thread(tmp_path):
+    profile = Run(tmp_path, "long_threads").profile
+    for function, name in [("first", "one"), ("second", "two")]:
+        assert {s.labels["thread"] for s in profile.samples if function in s.names} == {name}
+
+
+def test_forked_child_counts_from_zero(tmp_path):
+    result = Run(tmp_path, "forked")
+    assert "second" not in result.profile.names()
+    (result.path,) = tmp_path.glob("cpu.prof_*")
+    result.assert_is_right()
+    assert "first" not in result.profile.names()
+
+
+def test_wall_clock_counts_sleep_without_cutting_it_short(tmp_path):
+    result = Run(tmp_path, "wall_clock", CPUPROFILE_REALTIME=1)
+    profile = result.profile
+    assert profile.sample_types == ["samples", "wall"]
+    assert profile.cum("sleeper") == approx(result.truth["second"], abs=BLUR)
+    assert profile.cum("first") == approx(result.truth["first"], abs=2 * BLUR)
+    assert profile.cum("sleeper", "samples") >= 38
+
+
+def test_time_out_of_reach_is_not_blamed_on_other_code(tmp_path):
+    result = Run(tmp_path, "masked_past_libc")
+    result.assert_is_right("[unsampled]")
+    assert "[unsampled]" in result.profile.fact("warning")
+
+
+def test_full_signal_queue_does_not_kill(tmp_path):
+    Run(tmp_path, "masked_past_libc_for_a_while", **FAST).assert_total_is_right()
+
+
+def test_refused_perf_events_give_the_rate_reached_and_why(tmp_path):
+    result = Run(tmp_path, "one_thread", refused="perf_event_open", **FAST)
+    result.assert_is_right()
+    sentence = f"at {TICK_HZ} Hz, the kernel's tick, because perf_event_open was refused (Operation"
+    assert result.stderr.count(sentence) == 1
+    assert sentence in result.profile.fact("warning")
+    assert result.profile.period == approx(1e9 / TICK_HZ, abs=1)
+
+
+@pytest.mark.parametrize("refused", ["setitimer", "timer_create"])
+def test_either_kind_of_timer_is_enough_for_one_thread(refused, tmp_path):
+    Run(tmp_path, "one_thread", refused=refused).assert_is_right()
+
+
+def test_without_any_timer_the_program_runs_and_one_line_says_so(tmp_path):
+    result = Run(tmp_path, "nothing", refused="setitimer,timer_create")
+    assert re.fullmatch(r"hprof: no CPU profile at .*: cannot start a timer: .*\n", result.stderr)
+
+
+def test_thread_without_a_timer_is_reported_and_still_counted(tmp_path):
+    result = Run(tmp_path, "no_more_timers")
+    result.assert_is_right("[unsampled]")
+    assert result.stderr.count("their timers could not be created") == 1
+
+
+def test_closing_line_gives_samples_and_bytes(tmp_path):
+    result = Run(tmp_path, "one_thread")
+    samples, size = result.profile.fact("samples"), result.path.stat().st_size
+    assert result.stderr == f"PROFILE: interrupts/evictions/bytes = {samples}/0/{size}\n"
+    assert result.profile.facts("warning") == []
+
+
+def test_short_run_says_what_to_set(tmp_path):
+    result = Run(tmp_path, "nothing")
+    for text in result.stderr, result.profile.fact("warning"):
+        assert "too short" in text and "CPUPROFILE_FREQUENCY=4000" in text
+
+
+def test_tiny_children_of_a_script_stay_quiet(tmp_path):
+    script = "/bin/true; /bin/true; /bin/true; :"
+    result = preloaded("sh", "-c", script, cwd=tmp_path, CPUPROFILE="cpu.prof")
+    assert result.stderr.count("too short") == result.stderr.count("PROFILE:") == 1

@@ -1,0 +1,51 @@
+"""Correct programs behave the same with the profilers off and on."""
+
+import pytest
+from support import PROGRAMS, build, preloaded, run
+
+CASES = sorted(path.name for path in (PROGRAMS / "host").glob("*.c*"))
+BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
+MODES = {
+    "off": {},
+    "on": BOTH,
+    "intense": {**BOTH, "CPUPROFILE_FREQUENCY": 4000, "HEAP_PROFILE_SAMPLE_INTERVAL": 4096},
+}
+SIGNAL_CASES = [
+    "blocking-calls-see-no-eintr.c",
+    "busy-handler-on-small-signal-stack.c",
+    "cancellation-lands-where-it-should.c",
+    "exec-into-clean-environment.c",
+    "reset-all-signals-to-default.c",
+    "sees-only-its-own-signal-state.c",
+]
+TIMERS = {"CPUPROFILE_REALTIME": 1, "CPUPROFILE_TIMER_SIGNAL": 40}
+
+
+def assert_passes(case, folder, settings):
+    program = build(f"host/{case}", "-w")
+    result = preloaded(program, cwd=folder, **settings)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("case", CASES)
+def test_host_program_is_unharmed(case, mode, tmp_path):
+    result = assert_passes(case, tmp_path, MODES[mode])
+    if mode == "off":
+        assert "hprof" not in result.stderr
+    else:
+        assert (tmp_path / "cpu.prof").exists()
+
+
+@pytest.mark.parametrize("timer", TIMERS)
+@pytest.mark.parametrize("case", SIGNAL_CASES)
+def test_host_program_is_unharmed_by_other_timers(case, timer, tmp_path):
+    assert_passes(case, tmp_path, {"CPUPROFILE": "cpu.prof", timer: TIMERS[timer]})
+
+
+@pytest.mark.parametrize("mode", ["on", "intense"])
+def test_pipeline_with_sort_prints_the_same(mode, tmp_path):
+    pipeline = ("sh", "-c", "seq 1000000 | sort | gzip | wc -c")
+    result = preloaded(*pipeline, cwd=tmp_path, **MODES[mode])
+    assert (result.returncode, result.stdout) == (0, run(*pipeline).stdout), result.stderr

@@ -1,0 +1,326 @@
+/* Runs the workload that its argument names. Prints "FUNCTION NANOSECONDS" for the CPU time that
+ * each function took by its thread's own clock, and the same for the whole "process". */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <threads.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MS INT64_C(1000000)
+#define KEEP __attribute__((noinline))
+
+static _Atomic(int64_t) first_ns, second_ns;
+static int64_t process_start_ns;
+
+static int64_t now_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000 * MS + now.tv_nsec;
+}
+
+/* Reads the clock rarely: each reading lets a busy scheduler switch threads between two ticks. */
+static inline __attribute__((always_inline)) int64_t spin(int64_t ns)
+{
+    int64_t start = now_ns(CLOCK_THREAD_CPUTIME_ID), spent = 0;
+    while (spent < ns) {
+        for (int64_t end = now_ns(CLOCK_MONOTONIC) + ns - spent; now_ns(CLOCK_MONOTONIC) < end;) {
+            for (volatile int i = 0; i < 2000; i++) {
+            }
+        }
+        spent = now_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    }
+    return spent;
+}
+
+KEEP void first(int64_t ns)
+{
+    first_ns += spin(ns);
+}
+
+KEEP void second(int64_t ns)
+{
+    second_ns += spin(ns);
+}
+
+/* Counts as the second function. */
+KEEP void second_in_kernel(int64_t ns)
+{
+    static char buffer[1 << 20];
+    int zeros = open("/dev/zero", O_RDONLY);
+    int64_t start = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    while (now_ns(CLOCK_THREAD_CPUTIME_ID) - start < ns) {
+        for (int i = 0; i < 50; i++) {
+            if (read(zeros, buffer, sizeof buffer) < 0)
+                abort();
+        }
+    }
+    second_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    close(zeros);
+}
+
+KEEP void *first_thread(void *ns)
+{
+    pthread_setname_np(pthread_self(), "one");
+    first((intptr_t)ns);
+    return NULL;
+}
+
+KEEP void *second_thread(void *ns)
+{
+    pthread_setname_np(pthread_self(), "two");
+    second((intptr_t)ns);
+    return NULL;
+}
+
+static pthread_t start(void *(*routine)(void *), int64_t ns)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, routine, (void *)ns))
+        abort();
+    return thread;
+}
+
+static void join(pthread_t thread)
+{
+    pthread_join(thread, NULL);
+}
+
+static void one_thread(void)
+{
+    first(450 * MS);
+    second(150 * MS);
+}
+
+static void long_threads(void)
+{
+    pthread_t one = start(first_thread, 450 * MS), two = start(second_thread, 150 * MS);
+    join(one);
+    join(two);
+}
+
+static void short_threads(void)
+{
+    pthread_t one = start(first_thread, 300 * MS);
+    for (int i = 0; i < 300; i++)
+        join(start(second_thread, MS));
+    join(one);
+}
+
+static void *either_thread(void *is_first)
+{
+    if (is_first)
+        first(MS);
+    else
+        second(MS);
+    return NULL;
+}
+
+static void short_threads_of_one_routine(void)
+{
+    for (int i = 0; i < 600; i++)
+        join(start(either_thread, i % 3));
+}
+
+static void masked_threads(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    long_threads();
+}
+
+static void masked_later(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    first(300 * MS);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    second(300 * MS);
+}
+
+static void masked_past_libc(void)
+{
+    uint64_t all = UINT64_MAX;
+    first(200 * MS);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof all);
+    second(400 * MS);
+}
+
+/* Queues more perf signals than the limit allows. */
+static void masked_past_libc_for_a_while(void)
+{
+    uint64_t all = UINT64_MAX, old;
+    setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){100, 100});
+    first(20 * MS);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof all);
+    second(200 * MS);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof all);
+}
+
+static void system_time(void)
+{
+    for (int i = 0; i < 2; i++) {
+        first(150 * MS);
+        second_in_kernel(150 * MS);
+    }
+}
+
+static void ignore(int number)
+{
+    (void)number;
+}
+
+static void own_itimer(void)
+{
+    first(300 * MS);
+    signal(SIGPROF, ignore);
+    setitimer(ITIMER_PROF, &(struct itimerval){{0, 30000}, {0, 30000}}, NULL);
+    second(300 * MS);
+}
+
+static int c11_thread(void *ns)
+{
+    second((intptr_t)ns);
+    return 7;
+}
+
+static void c11_threads(void)
+{
+    thrd_t thread;
+    int result = 0;
+    first(300 * MS);
+    thrd_create(&thread, c11_thread, (void *)(300 * MS));
+    thrd_join(thread, &result);
+    if (result != 7)
+        abort();
+}
+
+static void *wait_for_good(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void after_cancellation(void)
+{
+    pthread_t victim = start(wait_for_good, 0);
+    first(300 * MS);
+    pthread_cancel(victim);
+    join(victim);
+    second(300 * MS);
+}
+
+static void on_timer(union sigval done)
+{
+    second(600 * MS);
+    *(atomic_int *)done.sival_ptr = 1;
+}
+
+static void thread_of_libc(void)
+{
+    atomic_int done = 0;
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_timer};
+    event.sigev_value.sival_ptr = &done;
+    timer_create(CLOCK_MONOTONIC, &event, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+    while (!done)
+        first(20 * MS);
+}
+
+static void closed_descriptors(void)
+{
+    first(300 * MS);
+    closefrom(3);
+    second(300 * MS);
+}
+
+/* Only the child reports. */
+static void forked(void)
+{
+    first(200 * MS);
+    if (fork() != 0) {
+        wait(NULL);
+        exit(0);
+    }
+    first_ns = process_start_ns = 0;
+    join(start(second_thread, 300 * MS));
+}
+
+static void after_failed_exec(void)
+{
+    first(300 * MS);
+    execl("/no/such/program", "none", NULL);
+    second(300 * MS);
+}
+
+static void no_more_timers(void)
+{
+    first(200 * MS);
+    join(start(first_thread, 0));
+    setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, 0});
+    join(start(second_thread, 400 * MS));
+}
+
+/* These two count wall time. */
+KEEP void sleeper(void)
+{
+    int64_t begin = now_ns(CLOCK_MONOTONIC);
+    if (usleep(200000) != 0 || poll(NULL, 0, 200) != 0)
+        abort();
+    second_ns += now_ns(CLOCK_MONOTONIC) - begin;
+}
+
+static void wall_clock(void)
+{
+    int64_t begin = now_ns(CLOCK_MONOTONIC);
+    first(200 * MS);
+    first_ns = now_ns(CLOCK_MONOTONIC) - begin;
+    sleeper();
+}
+
+static void nothing(void)
+{
+}
+
+/* clang-format off */
+#define ENTRY(function) {#function, function}
+static const struct {
+    const char *name;
+    void (*run)(void);
+} workloads[] = {
+    ENTRY(one_thread), ENTRY(long_threads), ENTRY(short_threads),
+    ENTRY(short_threads_of_one_routine), ENTRY(masked_threads), ENTRY(masked_later),
+    ENTRY(masked_past_libc), ENTRY(masked_past_libc_for_a_while), ENTRY(system_time),
+    ENTRY(own_itimer), ENTRY(c11_threads), ENTRY(after_cancellation), ENTRY(thread_of_libc),
+    ENTRY(closed_descriptors), ENTRY(forked), ENTRY(after_failed_exec), ENTRY(no_more_timers),
+    ENTRY(wall_clock), ENTRY(nothing),
+};
+/* clang-format on */
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc == 2 && i < sizeof workloads / sizeof *workloads; i++) {
+        if (strcmp(argv[1], workloads[i].name) != 0)
+            continue;
+        process_start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+        workloads[i].run();
+        printf("first %ld\nsecond %ld\nprocess %ld\n", (long)first_ns, (long)second_ns,
+               (long)(now_ns(CLOCK_PROCESS_CPUTIME_ID) - process_start_ns));
+        return 0;
+    }
+    return 2;
+}
