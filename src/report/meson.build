@@ -30,3 +30,8 @@ tool_parts = declare_dependency(
   link_with: tool_library, include_directories: includes, dependencies: tool_dependencies,
 )
 hprof = executable('hprof', 'main.c', dependencies: tool_parts, install: true)
+
+install_man(meson.project_source_root() / 'docs/hprof.1')
+install_data('cli/completion.bash', rename: 'hprof',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)

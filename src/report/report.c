@@ -17,6 +17,7 @@ static bool find_paths(struct path_list *paths, const char *const *words, size_t
     for (size_t i = 0; i < count; i++)
         if (!path_list_add(paths, words[i], request, error))
             return false;
+    path_list_settle_children(paths, request.children);
     return true;
 }
 
@@ -223,7 +224,7 @@ static void sum_up(struct measure *measure)
 static void mention_children(const struct path_list *paths)
 {
     enum { NAMED_MAX = 4 };
-    const path_array *children = &paths->children_left_out;
+    const path_array *children = &paths->children;
     if (!children->count)
         return;
     char *names = checked_strdup(children->items[0]);
@@ -302,11 +303,10 @@ double change_variance(const struct measure *before, double before_variance,
     const struct profile *earlier = before->source->profile, *later = after->source->profile;
     const char *process = profile_fact(earlier, "process");
     const char *later_process = profile_fact(later, "process");
-    const char *reason = profile_fact(earlier, "reason");
     /* A process's later dump repeats the earlier one's allocation samples, and those cancel. */
     bool repeats = process && later_process && strcmp(process, later_process) == 0 &&
                    text_starts_with(later->types.items[after->type].name, "alloc_") &&
-                   !(reason && strcmp(reason, "interval") == 0);
+                   !profile_fact(earlier, "resets");
     return repeats ? fabs(after_variance - before_variance) : after_variance + before_variance;
 }
 

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Dumps wait until all are known. Past so many, they are read again instead of held. */
 enum { HELD_DUMPS_MAX = 4 };
@@ -96,15 +95,8 @@ static bool identify_dump(struct loader *loader, struct dump *dump)
     if (process && !profile_number_fact(profile, "dump", &dump->number, 1))
         dump->number = 0;
     dump->time_ns = profile->time_ns;
-    const char *reason = profile_fact(profile, "reason");
-    dump->ends_interval = reason && strcmp(reason, "interval") == 0;
+    dump->ends_interval = profile_fact(profile, "resets") != NULL;
     return true;
-}
-
-static bool can_read_again(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static bool take_file(struct loader *loader, const char *path)
@@ -118,7 +110,7 @@ static bool take_file(struct loader *loader, const char *path)
         return false;
     if (!identify_dump(loader, &dump))
         return add_to_sum(loader, dump.profile, path, 0);
-    if (loader->dumps.count >= HELD_DUMPS_MAX && can_read_again(path)) {
+    if (loader->dumps.count >= HELD_DUMPS_MAX && path_is_regular(path)) {
         profile_free(dump.profile);
         dump.profile = NULL;
     }

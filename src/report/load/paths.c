@@ -1,5 +1,7 @@
 #include "report/load/paths.h"
 
+#include "base/output_name.h"
+#include "report/read/read.h"
 #include "report/util/text.h"
 
 #include <ctype.h>
@@ -11,8 +13,7 @@
 #include <sys/stat.h>
 
 #define DIGITS "0123456789"
-#define HEAP_SUFFIX ".heap"
-#define CPU_SUFFIX ".cpu"
+#define FILE_CLOCK_LAG_NS (20 * NS_PER_MS) /* Files are stamped with the last tick's time. */
 enum { NOT_A_CHILD = -1, UNNUMBERED = -1 };
 
 /* A file named STEM[_PID][.NNNN.heap | .NNNN.cpu]. */
@@ -84,19 +85,42 @@ static bool has_newer_dump(const relative_array *relatives, const struct relativ
            relative[1].pid == relative->pid;
 }
 
+/* Only heap dumps are removed when a run starts, so CPU profiles of earlier runs' children stay. */
+static bool predates_run(const char *path, int64_t start_ns)
+{
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec <
+               start_ns - FILE_CLOCK_LAG_NS;
+}
+
+/* Returns 0 if it is unknown. */
+static int64_t start_of_run(const char *path)
+{
+    struct error error;
+    struct profile *profile = path_is_regular(path) ? profile_read_file(path, &error) : NULL;
+    int64_t start_ns = profile && profile->time_ns > 0 ? profile->time_ns : 0;
+    profile_free(profile);
+    return start_ns;
+}
+
 /* The file itself, and the files of its kind that children wrote. */
-static void add_file(struct path_list *list, const char *path, struct path_request request)
+static void add_file(struct path_list *list, const char *path)
 {
     ARRAY_PUSH(&list->profiles, path);
     int64_t number;
     size_t prefix_length = path_split_dump_name(path, &number);
     char *stem = checked_format("%.*s", (int)(prefix_length ? prefix_length : strlen(path)), path);
-    relative_array relatives = find_relatives(list, stem);
+    /* One look at the folder serves a thousand dumps. */
+    size_t known_stems = list->stems.keys.count;
+    bool is_new = key_table_add(&list->stems, stem, strlen(stem)) == known_stems;
+    relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
+    bool is_heap = prefix_length > 0;
+    int64_t start_ns = relatives.count && !is_heap ? start_of_run(path) : 0;
     ARRAY_EACH (relative, &relatives)
-        if (relative->pid != NOT_A_CHILD && relative->is_heap == (prefix_length > 0) &&
-            !has_newer_dump(&relatives, relative))
-            ARRAY_PUSH(request.children ? &list->profiles : &list->children_left_out,
-                       relative->path);
+        if (relative->pid != NOT_A_CHILD && relative->is_heap == is_heap &&
+            !has_newer_dump(&relatives, relative) && !predates_run(relative->path, start_ns))
+            ARRAY_PUSH(&list->children, relative->path);
     free(relatives.items);
     free(stem);
 }
@@ -113,7 +137,7 @@ static bool add_prefix(struct path_list *list, const char *prefix, struct path_r
         bool wanted = relative->pid == NOT_A_CHILD || request.children || only_children;
         if (has_newer_dump(&relatives, relative) && !(wanted && request.all_dumps))
             continue;
-        ARRAY_PUSH(wanted ? &list->profiles : &list->children_left_out, relative->path);
+        ARRAY_PUSH(wanted ? &list->profiles : &list->children, relative->path);
     }
     free(relatives.items);
     return relatives.count > 0;
@@ -128,7 +152,7 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
     if ((cause || path_is_program(word)) && add_prefix(list, word, request))
         return true;
     if (!cause) {
-        add_file(list, word, request);
+        add_file(list, word);
         return true;
     }
     if (strstr(word, "://"))
@@ -137,18 +161,40 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
                 strerror(cause), word);
 }
 
+void path_list_settle_children(struct path_list *list, bool take)
+{
+    struct key_table listed = {0};
+    ARRAY_EACH (path, &list->profiles)
+        key_table_intern(&listed, *path);
+    size_t found = list->children.count;
+    list->children.count = 0;
+    for (size_t i = 0; i < found; i++) {
+        const char *path = list->children.items[i];
+        size_t listed_count = listed.keys.count;
+        if (key_table_add(&listed, path, strlen(path)) == listed_count)
+            ARRAY_PUSH(take ? &list->profiles : &list->children, path);
+    }
+    key_table_free(&listed);
+}
+
 void path_list_free(struct path_list *list)
 {
+    key_table_free(&list->stems);
     free(list->profiles.items);
-    free(list->children_left_out.items);
+    free(list->children.items);
     arena_free(&list->strings);
+}
+
+bool path_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool path_is_program(const char *path)
 {
-    struct stat status;
     /* Reading from a pipe would take bytes that the profile's reader needs. */
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    FILE *file = path_is_regular(path) ? fopen(path, "rbe") : NULL;
     if (!file)
         return false;
     char magic[SELFMAG];

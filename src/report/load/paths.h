@@ -8,7 +8,8 @@ typedef ARRAY(const char *) path_array;
 
 struct path_list {
     path_array profiles;
-    path_array children_left_out;
+    path_array children; /* Their files, where they are not among the profiles. */
+    struct key_table stems;
     struct arena strings;
 };
 
@@ -19,8 +20,11 @@ struct path_request {
 
 bool path_list_add(struct path_list *list, const char *word, struct path_request request,
                    struct error *error);
+/* Call after the last word, so that a child's file that was also named counts once. */
+void path_list_settle_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);
 
+bool path_is_regular(const char *path);
 bool path_is_program(const char *path);
 
 /* For gperftools' PREFIX.0007.heap and jemalloc's PREFIX.7.i5.heap: returns the length of PREFIX

@@ -11,7 +11,7 @@ enum { MERGED_COMMENTS_MAX = 64 };
 
 /* Facts that are untrue of a sum, or that are added up. */
 static const char *const facts_of_one_file[] = {
-    "pid", "process", "reason", "dump", "timeline", "samples", "resident",
+    "pid", "process", "reason", "dump", "resets", "timeline", "samples", "resident",
 };
 
 bool profiles_same_kind(const struct profile *a, const struct profile *b)
