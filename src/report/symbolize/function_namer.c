@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define GCC_CLOSURE_NAME "<lambda>"
+
 enum { MAX_REFERENCE_HOPS = 16, MAX_SCOPE_DEPTH = 64 };
 
 /* What has been learnt about an entry. */
@@ -116,7 +118,7 @@ static bool is_closure_type(Dwarf_Die *die)
     Dwarf_Die member;
     for (int end = dwarf_child(die, &member); !end; end = dwarf_siblingof(&member, &member)) {
         const char *name = dwarf_diename(&member);
-        if (name && (text_starts_with(name, "operator()") || strstr(name, "<lambda>")))
+        if (name && (text_starts_with(name, "operator()") || strstr(name, GCC_CLOSURE_NAME)))
             return true;
     }
     return false;
@@ -139,6 +141,9 @@ static unsigned count_closures_before(Dwarf_Die *parent, const Dwarf_Die *closur
 static char *unqualified_name(Dwarf_Die *die, Dwarf_Die *owner)
 {
     const char *name = dwarf_diename(die);
+    /* A closure's constructor or destructor, which must not look like template arguments. */
+    if (name && strcmp(name + (*name == '~'), GCC_CLOSURE_NAME) == 0)
+        return checked_strdup(*name == '~' ? "~{lambda}" : "{lambda}");
     if (name)
         return checked_strdup(name);
     if (dwarf_tag(die) == DW_TAG_namespace)
