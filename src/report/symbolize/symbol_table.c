@@ -8,27 +8,40 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* By address, and among aliases the one that a programmer would write first. */
+/* By address, outer before inner. Among aliases, the first is the one that the profile writer would
+ * store: `read` before `__read`, and `free` before `cfree`. */
 static int compare_symbols(const void *left, const void *right)
 {
     const struct function_symbol *a = left, *b = right;
     int order = compare_numbers(a->start, b->start);
     if (!order)
-        order = compare_numbers(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
+        order = compare_numbers(b->end, a->end);
     if (!order)
         order = compare_numbers(strspn(a->name, "_"), strspn(b->name, "_"));
     if (!order)
-        order = compare_numbers(strlen(a->name), strlen(b->name));
-    return order ? order : strcmp(a->name, b->name);
+        order = compare_numbers(strcspn(a->name, "@"), strcspn(b->name, "@"));
+    return order ? order : compare_numbers(a->place_in_file, b->place_in_file);
 }
 
-static void drop_aliases(struct symbol_table *table)
+/* From this symbol outwards, the first that reaches past the address. */
+static const struct function_symbol *covering(const struct function_symbol *symbol,
+                                              uint64_t address)
 {
-    struct function_symbol *symbols = table->symbols.items;
+    while (symbol && symbol->end <= address)
+        symbol = symbol->enclosing;
+    return symbol;
+}
+
+static void drop_aliases_and_nest(struct symbol_table *table)
+{
+    struct function_symbol *symbols = table->symbols.items, *last = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < table->symbols.count; i++) {
-        if (kept == 0 || symbols[i].start != symbols[kept - 1].start)
-            symbols[kept++] = symbols[i];
+        if (last && symbols[i].start == last->start && symbols[i].end == last->end)
+            continue;
+        symbols[i].enclosing = covering(last, symbols[i].start);
+        last = &symbols[kept++];
+        *last = symbols[i];
     }
     table->symbols.count = kept;
 }
@@ -47,19 +60,19 @@ void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
         unsigned type = GELF_ST_TYPE(symbol.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
-            symbol.st_size == 0)
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+            symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
             continue;
         const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
         if (name && *name)
             ARRAY_PUSH(&table->symbols,
                        (struct function_symbol){symbol.st_value, symbol.st_value + symbol.st_size,
-                                                name, GELF_ST_BIND(symbol.st_info)});
+                                                name, i, NULL});
     }
     if (table->symbols.items)
         qsort(table->symbols.items, table->symbols.count, sizeof(struct function_symbol),
               compare_symbols);
-    drop_aliases(table);
+    drop_aliases_and_nest(table);
 }
 
 const char *symbol_table_find(const struct symbol_table *table, uint64_t address)
@@ -73,7 +86,8 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t address
         else
             high = middle;
     }
-    return low > 0 && address < symbols[low - 1].end ? symbols[low - 1].name : NULL;
+    const struct function_symbol *symbol = low > 0 ? covering(&symbols[low - 1], address) : NULL;
+    return symbol ? symbol->name : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -7,7 +7,8 @@
 struct function_symbol {
     uint64_t start, end;
     const char *name; /* Lives as long as the file is open */
-    unsigned binding;
+    int place_in_file;
+    const struct function_symbol *enclosing; /* In assembly, symbols may nest */
 };
 
 struct symbol_table {
