@@ -19,12 +19,12 @@ const struct libc_process *libc_process(void)
     if (atomic_load_explicit(&found, memory_order_acquire))
         return &functions;
     functions = (struct libc_process){
-        .execv = look_up("execv"),
         .execve = look_up("execve"),
-        .execvp = look_up("execvp"),
         .execvpe = look_up("execvpe"),
         .fexecve = look_up("fexecve"),
         .execveat = look_up("execveat"),
+        .posix_spawn = look_up("posix_spawn"),
+        .posix_spawnp = look_up("posix_spawnp"),
         .daemon = look_up("daemon"),
         .exit = look_up("exit"),
         .exit_at_once = look_up("_exit"),

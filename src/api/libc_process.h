@@ -1,16 +1,17 @@
 /* libc's own functions for exec, exit and fork, which process_calls.c stands in front of. */
 #pragma once
 
+#include <spawn.h>
+
 typedef void fork_handler(void);
 
 struct libc_process {
-    int (*execv)(const char *path, char *const arguments[]);
     int (*execve)(const char *path, char *const arguments[], char *const environment[]);
-    int (*execvp)(const char *file, char *const arguments[]);
     int (*execvpe)(const char *file, char *const arguments[], char *const environment[]);
     int (*fexecve)(int descriptor, char *const arguments[], char *const environment[]);
     int (*execveat)(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags);
+    __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
     int (*daemon)(int keeps_folder, int keeps_streams);
     void (*exit)(int status);
     void (*exit_at_once)(int status);

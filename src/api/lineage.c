@@ -1,5 +1,6 @@
 #include "api/lineage.h"
 
+#include "base/compiler.h"
 #include "base/message.h"
 #include "base/os/os.h"
 #include "base/output_file.h"
@@ -21,8 +22,9 @@ static const char *const note_names[NOTE_COUNT] = {
     [NOTE_WARNED] = WARNED_VARIABLE,
 };
 
-/* Whole NAME=VALUE entries; empty where the environment needs no change. */
+/* Whole NAME=VALUE entries, or empty. */
 static char notes[NOTE_COUNT][PATH_MAX + NUMBERS_BYTES];
+static unsigned new_notes; /* a bit for each that the environment lacks */
 static bool is_descendant;
 
 static const char *value_if_named(const char *entry, const char *name)
@@ -99,11 +101,14 @@ bool lineage_name(struct profile_name *name, enum lineage_note note, const char 
 
     const char *owner = after(look_up(environment, note_names[note]), hash);
     const char *inherited = owner ? strchr(owner, ':') : NULL;
-    if (inherited)
+    if (inherited) {
         make_absolute(name->shared, inherited + 1, "");
-    else if (make_absolute(name->shared, value, rank))
+        snprintf(notes[note], sizeof notes[note], "%s=%s%s", note_names[note], hash, owner);
+    } else if (make_absolute(name->shared, value, rank)) {
         snprintf(notes[note], sizeof notes[note], "%s=%s%s%s", note_names[note], hash, pid,
                  name->shared);
+        new_notes |= 1U << note;
+    }
 
     bool is_child = inherited && !after(owner, pid);
     is_descendant |= is_child;
@@ -138,41 +143,78 @@ bool lineage_should_warn(uint32_t faults, char *const *environment)
     if (warned && !strcmp(warned, hash))
         return false;
     snprintf(notes[NOTE_WARNED], sizeof notes[0], "%s=%s", note_names[NOTE_WARNED], hash);
+    new_notes |= 1U << NOTE_WARNED;
     return true;
 }
 
-static bool is_outdated_note(const char *entry)
+static size_t count_entries(char *const *environment)
+{
+    size_t count = 0;
+    while (environment[count])
+        count++;
+    return count;
+}
+
+static size_t copy_bytes(char *const *environment)
+{
+    return (count_entries(environment) + NOTE_COUNT + 1) * sizeof *environment;
+}
+
+static bool is_replaced(const char *entry, unsigned added)
 {
     for (int note = 0; note < NOTE_COUNT; note++) {
-        if (notes[note][0] && value_if_named(entry, note_names[note]))
+        if ((added >> note & 1) && value_if_named(entry, note_names[note]))
             return true;
     }
     return false;
 }
 
-void lineage_publish(void)
+/* `added` has a bit for each note. */
+static char **copy_with_notes(char *const *environment, unsigned added, char **copy)
 {
-    size_t count = 0, added = 0;
-    for (int note = 0; note < NOTE_COUNT; note++)
-        added += notes[note][0] != '\0';
-    if (!added || !environ)
-        return;
-    while (environ[count])
-        count++;
-    /* Not own_memory: putenv stores the program's pointers here, and the leak scan must see them.
-     */
-    char **copy = os_map((count + added + 1) * sizeof *copy), **next = copy;
-    if (!copy)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_outdated_note(environ[i]))
-            *next++ = environ[i];
+    char **next = copy;
+    for (; *environment; environment++) {
+        if (!is_replaced(*environment, added))
+            *next++ = *environment;
     }
     for (int note = 0; note < NOTE_COUNT; note++) {
-        if (notes[note][0])
+        if (added >> note & 1)
             *next++ = notes[note];
     }
-    environ = copy;
+    *next = NULL;
+    return copy;
+}
+
+void lineage_publish(void)
+{
+    /* Not own_memory: putenv stores the program's pointers here, and the leak scan must see them.
+     */
+    char **copy = new_notes && environ ? os_map(copy_bytes(environ)) : NULL;
+    if (copy)
+        environ = copy_with_notes(environ, new_notes, copy);
+}
+
+static unsigned missing_notes(char *const *environment)
+{
+    static const char *const subjects[] = {
+        [NOTE_CPU_OWNER] = "CPUPROFILE", [NOTE_HEAP_OWNER] = "HEAPPROFILE"};
+    unsigned missing = 0;
+    for (size_t note = 0; environment && note < COUNT_OF(subjects); note++) {
+        if (notes[note][0] && look_up(environment, subjects[note]) &&
+            !look_up(environment, note_names[note]))
+            missing |= 1U << note;
+    }
+    return missing;
+}
+
+size_t lineage_completed_bytes(char *const *environment)
+{
+    return missing_notes(environment) ? copy_bytes(environment) : 0;
+}
+
+char *const *lineage_complete(char *const *environment, char **copy)
+{
+    return copy_with_notes(environment, missing_notes(environment), copy);
 }
 
 static bool has_name(const char *path, struct text name)

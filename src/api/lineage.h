@@ -1,10 +1,11 @@
 /* This process's place in a run: whether it is the first or a descendant, and so what its files are
  * called. Descendants learn it from notes that the first process adds to the environment.
- * Start-up only, but for lineage_is_first and lineage_name_child, which are safe anywhere. */
+ * Start-up only, but for those marked as safe anywhere. */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum lineage_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_WARNED, NOTE_COUNT };
@@ -24,7 +25,7 @@ bool lineage_name(struct profile_name *name, enum lineage_note note, const char 
 /* For a path that the program chose itself. False, after a message, if it is too long. */
 bool lineage_name_exactly(struct profile_name *name, const char *path);
 
-/* In the child of a fork. */
+/* In the child of a fork. Safe anywhere. */
 void lineage_name_child(struct profile_name *name);
 
 /* True the first time in a run that the settings have these faults. */
@@ -33,7 +34,13 @@ bool lineage_should_warn(uint32_t faults, char *const *environment);
 /* Adds the notes to `environ`, once libc has set that up. */
 void lineage_publish(void);
 
-/* False in a descendant of the process that began the run. */
+/* A program may pass the variables on in an environment of its own making, without the notes. Its
+ * child would then take itself for the first, and remove the parent's dumps. The first function
+ * gives the room that a copy with the notes needs, or 0 if none is missing. Safe anywhere. */
+size_t lineage_completed_bytes(char *const *environment);
+char *const *lineage_complete(char *const *environment, char **copy);
+
+/* False in a descendant of the process that began the run. Safe anywhere. */
 bool lineage_is_first(void);
 
 /* Whether the program has one of these names, which commas separate. */

@@ -1,6 +1,6 @@
 /* Stands in front of libc's exec and exit functions, to tell lifecycle.c. They are as safe in
- * signal handlers and vfork children as libc's. posix_spawn, system and popen need nothing: their
- * child has no timers, and starts afresh from the environment. */
+ * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
+ * timers, and starts afresh from the environment. */
 #include "api/libc_process.h"
 #include "api/lifecycle.h"
 #include "base/compiler.h"
@@ -14,15 +14,18 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Shells try every folder of PATH in turn, and those tries need no profile each. */
-static bool before_exec_of(const char *path)
-{
-    return lifecycle_before_exec(OS_CALL(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT);
-}
+/* The copy is on the caller's stack: the child of a vfork can have no other memory. */
+#define COMPLETE(environment)                                             \
+    do {                                                                  \
+        size_t bytes = lineage_completed_bytes(environment);              \
+        if (bytes)                                                        \
+            (environment) = lineage_complete(environment, alloca(bytes)); \
+    } while (0)
 
-static bool before_search_for(const char *file)
+/* Shells try every folder of PATH in turn, and those tries need no profile each. */
+static bool may_exist(const char *path)
 {
-    return strchr(file, '/') ? before_exec_of(file) : lifecycle_before_exec(true);
+    return OS_CALL(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT;
 }
 
 static int after_exec(bool was_prepared, int result)
@@ -32,32 +35,45 @@ static int after_exec(bool was_prepared, int result)
     return result;
 }
 
+/* The other forms call these two, not the exported names, which a program may define itself. */
+static int exec_path(const char *path, char *const arguments[], char *const environment[])
+{
+    COMPLETE(environment);
+    bool prepared = profiles_belong_here() && lifecycle_before_exec(may_exist(path));
+    return after_exec(prepared, libc_process()->execve(path, arguments, environment));
+}
+
+static int exec_search(const char *file, char *const arguments[], char *const environment[])
+{
+    COMPLETE(environment);
+    bool prepared =
+        profiles_belong_here() && lifecycle_before_exec(!strchr(file, '/') || may_exist(file));
+    return after_exec(prepared, libc_process()->execvpe(file, arguments, environment));
+}
+
 EXPORT int execv(const char *path, char *const arguments[])
 {
-    bool prepared = before_exec_of(path);
-    return after_exec(prepared, libc_process()->execv(path, arguments));
+    return exec_path(path, arguments, environ);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    bool prepared = before_exec_of(path);
-    return after_exec(prepared, libc_process()->execve(path, arguments, environment));
+    return exec_path(path, arguments, environment);
 }
 
 EXPORT int execvp(const char *file, char *const arguments[])
 {
-    bool prepared = before_search_for(file);
-    return after_exec(prepared, libc_process()->execvp(file, arguments));
+    return exec_search(file, arguments, environ);
 }
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    bool prepared = before_search_for(file);
-    return after_exec(prepared, libc_process()->execvpe(file, arguments, environment));
+    return exec_search(file, arguments, environment);
 }
 
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
+    COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
     return after_exec(prepared, libc_process()->fexecve(descriptor, arguments, environment));
 }
@@ -65,9 +81,26 @@ EXPORT int fexecve(int descriptor, char *const arguments[], char *const environm
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
+    COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
     return after_exec(prepared,
                       libc_process()->execveat(folder, path, arguments, environment, flags));
+}
+
+EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
+                       const posix_spawnattr_t *attributes, char *const arguments[],
+                       char *const environment[])
+{
+    COMPLETE(environment);
+    return libc_process()->posix_spawn(child, path, actions, attributes, arguments, environment);
+}
+
+EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const arguments[],
+                        char *const environment[])
+{
+    COMPLETE(environment);
+    return libc_process()->posix_spawnp(child, file, actions, attributes, arguments, environment);
 }
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
@@ -86,12 +119,8 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
     for (size_t i = 1; i < count; i++)
         arguments[i] = va_arg(rest, char *);
 
-    /* Not through the exported names: a program may define its own execv by way of execl. */
-    bool prepared = form == SEARCHING ? before_search_for(path) : before_exec_of(path);
-    const struct libc_process *libc = libc_process();
-    if (form == WITH_ENVIRONMENT)
-        return after_exec(prepared, libc->execve(path, arguments, va_arg(rest, char **)));
-    return after_exec(prepared, (form == SEARCHING ? libc->execvp : libc->execv)(path, arguments));
+    char **environment = form == WITH_ENVIRONMENT ? va_arg(rest, char **) : environ;
+    return (form == SEARCHING ? exec_search : exec_path)(path, arguments, environment);
 }
 
 #define DEFINE_LIST_FORM(name, form)                          \

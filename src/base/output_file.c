@@ -108,12 +108,6 @@ static bool still_open(const struct output_file *file)
     return descriptor_is(file->descriptor, file->identity);
 }
 
-void output_file_write(struct output_file *file, const void *data, size_t bytes)
-{
-    if (!file->error)
-        file->error = still_open(file) ? descriptor_write(file->descriptor, data, bytes) : -EBADF;
-}
-
 static int close_file(struct output_file *file)
 {
     int error = still_open(file) ? (int)OS_CALL(SYS_close, file->descriptor) : 0;

@@ -8,22 +8,18 @@
 
 #include <limits.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 /* Too large for a small stack. */
 struct output_file {
     int descriptor;
     struct file_identity identity;
-    int error;
+    int error; /* whoever writes to the descriptor puts a failure here, as -errno */
     char path[PATH_MAX];
     char temporary_path[PATH_MAX]; /* empty when writing in place */
 };
 
 /* After true, end with output_file_commit or output_file_discard. */
 bool output_file_open(struct output_file *file, const char *path);
-
-/* Unbuffered. A failure is remembered until the commit. */
-void output_file_write(struct output_file *file, const void *data, size_t bytes);
 
 /* False if anything failed; an earlier file at that path is then unharmed. */
 bool output_file_commit(struct output_file *file);

@@ -87,6 +87,12 @@ def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
     assert heap_work(tmp_path / "heap.0001.heap") == {"first_work", "last_work"}
 
 
+@pytest.mark.parametrize("how", ["vfork", "posix_spawn"])
+def test_child_is_a_child_even_if_only_the_variables_are_passed_on(tmp_path, how):
+    result = preloaded(build("process/family.c"), how, cwd=tmp_path, FORGET_NOTES=1, **BOTH)
+    assert cpu_work(tmp_path / f"cpu.prof_{int(result.stdout)}") == {"second_work"}
+
+
 def test_failed_exec_in_a_vfork_child_changes_nothing_in_the_parent(tmp_path):
     preloaded(build("process/family.c"), "vfork", "/dev/null", cwd=tmp_path, **BOTH)
     assert names_in(tmp_path) == ["cpu.prof", "heap.0001.heap"]
@@ -163,7 +169,9 @@ def test_names_under_mpi_and_slurm(tmp_path, variables, suffix):
 
 
 def early_user():
-    return build("process/early-user.c", build("process/early-library.c", "-shared", "-fPIC", "-O1"))
+    return build(
+        "process/early-user.c", build("process/early-library.c", "-shared", "-fPIC", "-O1")
+    )
 
 
 def test_profile_spans_other_libraries_constructors_and_exit_handlers(tmp_path):

@@ -86,6 +86,24 @@ def test_dump_checks_a_running_process_for_leaks(tmp_path):
         assert "hprof: leaked 4321 bytes in 1 blocks" in leaky.stderr
 
 
+@pytest.mark.parametrize("mode", ["", "local"])
+def test_requests_and_sigterm_may_land_in_the_middle_of_anything(tmp_path, mode):
+    env = environment(LD_PRELOAD=LIBRARY, HPROF_INTERVAL="20ms", HEAPCHECK=mode, **BOTH)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([build("process/busy.c")], cwd=tmp_path, env=env, **streams) as busy:
+        try:
+            busy.stdout.readline()
+            for flags in [[], ["--leaks"]] * 4:
+                result = hprof("dump", *flags, busy.pid)
+                assert result.returncode == 0, result.stderr
+            busy.terminate()
+            assert busy.wait(60) == -signal.SIGTERM
+        finally:
+            busy.kill()
+    for pattern in "cpu.prof.*", "heap.*":
+        assert pprof_file.read(max(tmp_path.glob(pattern))).fact("reason") == "signal"
+
+
 def test_cpu_signal_turns_profiling_on_and_off(tmp_path):
     with serving(tmp_path, CPUPROFILE="cpu.prof", CPUPROFILESIGNAL="usr2") as server:
         for letter in "abab":

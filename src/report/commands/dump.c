@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <glob.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -68,14 +69,13 @@ static bool parse_arguments(int argc, char **argv, struct dump *dump)
                                 parse_positive(argv[optind], "a process ID", INT_MAX, &dump->pid));
 }
 
-/* The first line of /proc/PID/NAME that holds the text, from there on. Sets errno to 0 if none. */
-static char *find_in_proc(pid_t pid, const char *name, const char *text)
+/* What follows the text on the first line that holds it. Sets errno to 0 if none does. */
+static char *find_in_file(const char *path, const char *text)
 {
-    char *path = checked_format("/proc/%d/%s", pid, name), *line = NULL, *found = NULL;
     FILE *file = fopen(path, "re");
-    free(path);
     if (!file)
         return NULL;
+    char *line = NULL, *found = NULL;
     for (size_t capacity = 0; !found && getline(&line, &capacity, file) > 0;) {
         const char *start = strstr(line, text);
         found = start ? checked_strdup(start + strlen(text)) : NULL;
@@ -83,6 +83,24 @@ static char *find_in_proc(pid_t pid, const char *name, const char *text)
     free(line);
     fclose(file);
     errno = 0;
+    return found;
+}
+
+/* A main thread that has ended shows no mappings, so another is asked too. */
+static char *find_in_proc(pid_t pid, const char *name, const char *text)
+{
+    enum { THREADS_ASKED = 3 };
+    char *pattern = checked_format("/proc/%d/task/*/%s", pid, name), *found = NULL;
+    glob_t paths = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
+    int failure = ENOENT;
+    for (size_t i = 0; i < paths.gl_pathc && i < THREADS_ASKED && !found; i++) {
+        found = find_in_file(paths.gl_pathv[i], text);
+        failure = errno == ENOENT ? failure : errno;
+    }
+    globfree(&paths);
+    free(pattern);
+    errno = failure;
     return found;
 }
 

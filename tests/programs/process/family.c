@@ -80,6 +80,8 @@ int main(int argc, char **argv)
     first_work(0.1);
     if (chdir("/"))
         return 1;
+    if (getenv("FORGET_NOTES") && (unsetenv("HPROF_CPU_OWNER") || unsetenv("HPROF_HEAP_OWNER")))
+        return 1;
     if (strstr(how, "exec")) {
         exec_by(how, path);
         printf("%s\n", strerrorname_np(errno));
