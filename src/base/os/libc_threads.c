@@ -89,6 +89,8 @@ void libc_threads_each(void (*visit)(const struct libc_thread *thread, void *con
 {
     /* The cache is not described either; its list follows the other two. */
     const size_t cached_stacks = layout.user_stacks + sizeof(struct list_link);
+    const size_t bytes_read =
+        layout.descriptor_bytes + (ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? sizeof(void *) : 0);
     const size_t lists[] = {layout.own_stacks, layout.user_stacks, cached_stacks};
     for (size_t i = 0; layout.loader_state && i < COUNT_OF(lists); i++) {
         const struct list_link *head = (const void *)(layout.loader_state + lists[i]);
@@ -96,7 +98,7 @@ void libc_threads_each(void (*visit)(const struct libc_thread *thread, void *con
         for (size_t seen = 0; link != head && seen < MAX_THREADS; seen++, link = link->next) {
             uintptr_t descriptor = (uintptr_t)link - layout.link;
             struct readable_range readable = {0};
-            if (!readable_check(&readable, descriptor, layout.descriptor_bytes + sizeof(void *)))
+            if (!readable_check(&readable, descriptor, bytes_read))
                 break;
             struct libc_thread thread = read_thread(descriptor, lists[i] == cached_stacks);
             visit(&thread, context);

@@ -56,9 +56,8 @@ bool leak_check_is_exact(void)
 
 void leak_check_after_fork_in_child(void)
 {
-    if (!is_started)
-        return;
-    turn = (struct lock){0};
+    if (is_started)
+        turn = (struct lock){0};
     leak_exempt_after_fork_in_child();
     leak_bad_free_after_fork_in_child();
 }

@@ -127,8 +127,9 @@ static void look_for_threads(void *has_company)
 
 void leak_check_before_fork(void)
 {
-    bool has_company = is_started && !__libc_single_threaded;
-    if (has_company)
+    /* Checks may yet be started in the child; until they are, a guess on the safe side will do. */
+    bool has_company = !__libc_single_threaded;
+    if (has_company && is_started)
         side_stack_run(look_for_threads, &has_company);
     forks_from_threads = has_company;
 }

@@ -38,5 +38,5 @@ int main(void)
     call_on_owner(hprof_unignore_object);
     REQUIRE(leaked_blocks() == 2);
     call_on_owner(hprof_ignore_object);
-    return 0;
+    return leaked_blocks() != 0;
 }
