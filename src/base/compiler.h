@@ -16,4 +16,7 @@
 #endif
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Holds a block's address in a register or on the stack up to here, for a leak scan that stops the
+ * thread before. Earlier stores are not moved past it. */
+#define KEEP_REACHABLE(block) __asm__ volatile("" : : "r"(block) : "memory")
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

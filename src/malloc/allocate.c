@@ -24,24 +24,11 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
     size_t size_class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES
                             ? size_class_of(bytes)
                             : size_class_aligned(bytes, request->alignment);
-    void *block;
-    if (size_class != NO_CLASS) {
-        if (!(block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class)))
-            return NULL;
-        if (clears)
-            memset(block, 0, request->size);
-    } else {
-        struct span *span =
-            large_take(heap, bytes, request->alignment, clears ? USE_ZEROED : request->use);
-        if (!span)
-            return NULL;
-        span->large.requested_bytes = request->size;
-        block = (void *)span->start;
-    }
-    if (decision.observer)
-        sampling_record(decision, page_map_known_span((uintptr_t)block), block, request->size,
-                        &request->site);
-    return block;
+    if (size_class == NO_CLASS)
+        return large_take(heap, request->size, bytes, request->alignment,
+                          clears ? USE_ZEROED : request->use);
+    void *block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class);
+    return block && clears ? memset(block, 0, request->size) : block;
 }
 
 static NOINLINE void *take_after_releasing(struct heap *heap, const struct request *request,
@@ -54,14 +41,11 @@ static NOINLINE void *take_after_releasing(struct heap *heap, const struct reque
     return block;
 }
 
-void *allocate_counted(struct heap *heap, const struct request *request,
+void *allocate_quietly(struct heap *heap, const struct request *request,
                        struct sample_decision decision)
 {
     void *block = take(heap, request, request->size + request->headroom_bytes, decision);
-    if (UNLIKELY(!block) && !(block = take_after_releasing(heap, request, decision)))
-        return NULL;
-    sampling_tell_allocated(block, request->size);
-    return block;
+    return LIKELY(block) ? block : take_after_releasing(heap, request, decision);
 }
 
 /* A signal handler has interrupted the allocator and calls it again, most often by way of exit.
@@ -81,5 +65,9 @@ void *allocate(const struct request *request)
     if (UNLIKELY(guard_state.held))
         return allocate_reentered(request);
     struct heap *heap = thread_heap();
-    return allocate_counted(heap, request, sampling_count(heap, request->size));
+    struct sample_decision decision = sampling_count(heap, request->size);
+    void *block = allocate_quietly(heap, request, decision);
+    if (LIKELY(block))
+        allocate_announce(block, request, decision);
+    return block;
 }

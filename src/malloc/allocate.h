@@ -41,12 +41,22 @@ struct request {
     size_t size;
     size_t alignment; /* a power of two */
     enum block_use use;
-    size_t headroom_bytes; /* more that a growing block may get, if there is memory for it */
+    size_t headroom_bytes; /* more that the block should have, if there is memory for it */
     struct call_site site;
 };
 
-/* Both set errno when they return NULL, and only then. */
+/* Sets errno when it returns NULL, and only then. */
 void *allocate(const struct request *request);
-/* For a request that sampling_count has seen. */
-void *allocate_counted(struct heap *heap, const struct request *request,
+
+/* Its two steps, for a request that sampling_count has seen: getting the block, and telling the
+ * observer and listener of it. */
+void *allocate_quietly(struct heap *heap, const struct request *request,
                        struct sample_decision decision);
+
+ALWAYS_INLINE void allocate_announce(void *block, const struct request *request,
+                                     struct sample_decision decision)
+{
+    if (decision.observer)
+        sampling_record(decision, block, request->size, &request->site);
+    sampling_tell_allocated(block, request->size);
+}

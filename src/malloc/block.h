@@ -33,6 +33,14 @@ ALWAYS_INLINE struct block_identity block_identify(const void *pointer)
     return (struct block_identity){block_identify_stray(pointer, span), NULL, NULL};
 }
 
+/* Tells the listener and the observer that a plain or sampled block is going. */
+ALWAYS_INLINE void block_announce_end(const void *block, struct block_identity identity)
+{
+    sampling_tell_freeing(block);
+    if (identity.kind == BLOCK_SAMPLED)
+        sampling_release(identity.span, *identity.note);
+}
+
 /* A sampled block offers only what was asked for, since the leak scan reads no further. */
 size_t block_usable_size(void *block, struct block_identity identity);
 

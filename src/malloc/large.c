@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SPARE_MAX_BYTES = SPARE_MAX_UNITS * UNIT_BYTES };
+enum { SPARE_MAX_BYTES = SPARE_MAX_UNITS * UNIT_BYTES, RESIZE_STEPS = 8 };
 
 static struct span *take_spare(struct heap *heap, size_t size)
 {
@@ -22,27 +22,42 @@ static struct span *take_spare(struct heap *heap, size_t size)
     return span;
 }
 
-struct span *large_take(struct heap *heap, size_t size, size_t alignment, enum block_use use)
+void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment, enum block_use use)
 {
     struct span *span = NULL;
-    if (heap && size <= SPARE_MAX_BYTES && alignment <= UNIT_BYTES)
-        span = take_spare(heap, size);
-    if (!span && !(span = page_heap_take_block(size, alignment, use)))
+    if (heap && bytes <= SPARE_MAX_BYTES && alignment <= UNIT_BYTES)
+        span = take_spare(heap, bytes);
+    if (!span && !(span = page_heap_take_block(bytes, alignment, use)))
         return NULL;
+    void *block = (void *)span->start;
     if (use == USE_ZEROED)
-        memset((void *)span->start, 0, size_min(size, span->large.dirty_bytes));
+        memset(block, 0, size_min(size, span->large.dirty_bytes));
     span->large.requested_bytes = size;
     span->large.note = 0;
-    /* A survey that catches this thread here must not see a block with stale fields. */
-    atomic_signal_fence(memory_order_release);
+    KEEP_REACHABLE(block);
     span->kind = SPAN_LARGE;
-    page_map_set(span->start, 1, span, 0);
-    return span;
+    page_map_set((uintptr_t)block, 1, span, 0);
+    return block;
 }
 
-void large_give(struct heap *heap, struct span *span)
+/* A block grows by an eighth at least. It gives up its tail when it shrinks by as much, which keeps
+ * the headroom of one that is growing. */
+void *large_resize(struct span *span, size_t size)
+{
+    size_t step_bytes = span->bytes / RESIZE_STEPS;
+    if (size <= SMALL_MAX_BYTES)
+        return NULL;
+    if (size > span->bytes)
+        return page_heap_resize(span, size_max(size, span->bytes + step_bytes));
+    if (size < span->large.requested_bytes && size <= span->bytes - step_bytes)
+        page_heap_resize(span, size);
+    return (void *)span->start;
+}
+
+void large_give(struct heap *heap, struct span *span, void *block)
 {
     span->kind = SPAN_SPARE;
+    KEEP_REACHABLE(block);
     if (!heap || span->bytes > SPARE_MAX_BYTES) {
         page_heap_give_block(span);
         return;

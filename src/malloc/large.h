@@ -4,6 +4,10 @@
 #include "malloc/pages/page_heap.h"
 #include "malloc/threads/heap.h"
 
-/* NULL when out of memory. */
-struct span *large_take(struct heap *heap, size_t size, size_t alignment, enum block_use use);
-void large_give(struct heap *heap, struct span *span);
+/* The size is as requested, and at most `bytes`. NULL when out of memory. */
+void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
+                 enum block_use use);
+void large_give(struct heap *heap, struct span *span, void *block);
+
+/* Resizes without copying and returns the block's start, or NULL if that cannot be done. */
+void *large_resize(struct span *span, size_t size);

@@ -19,6 +19,19 @@ static void give_small(struct heap *heap, void *block)
         cache_overflow(heap, bin, block);
 }
 
+void release_quietly(void *block, struct span *span, uint64_t *note)
+{
+    if (note)
+        *note &= ~NOTE_LIVE;
+    struct heap *heap = thread_heap_to_free();
+    if (heap && UNLIKELY(atomic_load_explicit(&heap->plan_is_stale, memory_order_relaxed)))
+        sampling_refresh_plan(heap);
+    if (span->kind == SPAN_PAGE)
+        give_small(heap, block);
+    else
+        large_give(heap, span, block);
+}
+
 static NOINLINE void release_any(void *block)
 {
     /* Called again from a signal handler (see allocate.c), all that is safe is to lose the block.
@@ -34,17 +47,8 @@ static NOINLINE void release_any(void *block)
         block_refuse(block, identity, &CALL_SITE());
         return;
     }
-    sampling_tell_freeing(block);
-    if (identity.kind == BLOCK_SAMPLED)
-        sampling_release(identity.span, identity.note);
-
-    struct heap *heap = thread_heap_to_free();
-    if (heap && UNLIKELY(atomic_load_explicit(&heap->plan_is_stale, memory_order_relaxed)))
-        sampling_refresh_plan(heap);
-    if (identity.span->kind == SPAN_PAGE)
-        give_small(heap, block);
-    else
-        large_give(heap, identity.span);
+    block_announce_end(block, identity);
+    release_quietly(block, identity.span, identity.note);
 }
 
 /* The commonest case after the fast path is a plain block of another running thread. */

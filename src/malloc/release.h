@@ -6,6 +6,9 @@
 
 void release_slow(void *block, page_key key);
 
+/* For a block that has been identified, and whose end has been announced. */
+void release_quietly(void *block, struct span *span, uint64_t *note);
+
 /* About 20 instructions: no lock, atomic operation or call, and the block is not touched. One
  * comparison shows that it is small, plain and from this thread's heap, and finds its cache. */
 ALWAYS_INLINE void release(void *block)

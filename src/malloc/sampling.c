@@ -8,14 +8,14 @@ enum { TICK_BYTES = CLASS_TABLE_MAX_BYTES };
 #define NEVER_BYTES (INT64_MAX / 2)
 
 /* Written under the registry's lock, with release stores that pair with the acquire loads below. */
-static const struct malloc_observer *_Atomic current_observer;
+const struct malloc_observer *_Atomic sampling_observer;
 const struct malloc_listener *_Atomic sampling_listener;
 
 static __thread unsigned pauses;
 
 static const struct malloc_observer *load_observer(void)
 {
-    return atomic_load_explicit(&current_observer, memory_order_acquire);
+    return atomic_load_explicit(&sampling_observer, memory_order_acquire);
 }
 
 const struct malloc_listener *sampling_active_listener(void)
@@ -36,7 +36,7 @@ static void close_fast_paths_and_unlock(void)
 void malloc_observe(const struct malloc_observer *observer)
 {
     guard_acquire(registry_lock());
-    atomic_store_explicit(&current_observer, observer, memory_order_release);
+    atomic_store_explicit(&sampling_observer, observer, memory_order_release);
     close_fast_paths_and_unlock();
 }
 
@@ -143,25 +143,24 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
     return decision;
 }
 
-void sampling_record(struct sample_decision decision, struct span *span, void *block, size_t size,
+void sampling_record(struct sample_decision decision, void *block, size_t size,
                      const struct call_site *site)
 {
     pauses++;
     block_tag tag = decision.observer->sampled(size, decision.rate, site);
     pauses--;
+    struct span *span = page_map_known_span((uintptr_t)block);
     uint64_t slack_bytes = span->kind == SPAN_PAGE ? span->block_bytes - size : 0;
     *note_of(span, (uintptr_t)block) = NOTE_LIVE | slack_bytes << BLOCK_TAG_BITS | note_tag(tag);
 }
 
-void sampling_release(const struct span *span, uint64_t *note)
+void sampling_release(const struct span *span, uint64_t note)
 {
-    uint64_t was = *note;
-    *note = was & ~NOTE_LIVE;
     const struct malloc_observer *observer = load_observer();
     if (!observer)
         return;
     pauses++;
-    observer->released(note_requested_bytes(span, was), note_tag(was));
+    observer->released(note_requested_bytes(span, note), note_tag(note));
     pauses--;
 }
 

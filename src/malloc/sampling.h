@@ -35,10 +35,11 @@ struct sample_decision {
 struct sample_decision sampling_count(struct heap *heap, size_t size);
 
 /* Tells the observer of a block in a sampled page or a large span, and notes its answer. */
-void sampling_record(struct sample_decision decision, struct span *span, void *block, size_t size,
+void sampling_record(struct sample_decision decision, void *block, size_t size,
                      const struct call_site *site);
-/* The note is live. */
-void sampling_release(const struct span *span, uint64_t *note);
+/* Tells the observer that a block is going. Its note is left live, since a leak scan must see the
+ * block for as long as it holds the only copy of the program's pointers. */
+void sampling_release(const struct span *span, uint64_t note);
 
 /* Returns false if no observer takes the report. */
 bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
@@ -46,7 +47,13 @@ bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
 
 void sampling_refresh_plan(struct heap *heap);
 
+extern HIDDEN const struct malloc_observer *_Atomic sampling_observer;
 extern HIDDEN const struct malloc_listener *_Atomic sampling_listener;
+
+static inline bool sampling_is_observed(void)
+{
+    return atomic_load_explicit(&sampling_observer, memory_order_relaxed);
+}
 
 /* The listener that should hear of the calling thread's blocks, or NULL. */
 const struct malloc_listener *sampling_active_listener(void);

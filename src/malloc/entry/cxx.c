@@ -79,10 +79,13 @@ static void *ask_runtime(size_t size, size_t alignment, struct new_form *form)
     return function ? function(size, alignment) : NULL;
 }
 
-static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *form)
+static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *form,
+                               size_t headroom_bytes)
 {
-    void *block =
-        allocate(&(struct request){.size = size, .alignment = alignment, .site = CALL_SITE()});
+    void *block = allocate(&(struct request){.size = size,
+                                             .alignment = alignment,
+                                             .headroom_bytes = headroom_bytes,
+                                             .site = CALL_SITE()});
     if (!block && !(block = ask_runtime(size, alignment, form)) && !form->is_nothrow)
         malloc_fail(
             "operator new is out of memory, and there is no C++ runtime to throw bad_alloc");
@@ -92,7 +95,16 @@ static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *f
 ALWAYS_INLINE void *new_block(size_t size, size_t alignment, struct new_form *form)
 {
     void *block = allocate_aligned_fast(size, alignment);
-    return LIKELY(block) ? block : new_slow(size, alignment, form);
+    return LIKELY(block) ? block : new_slow(size, alignment, form, 0);
+}
+
+/* new T[0] asks for just a count, padded to T's alignment, and keeps the address past it. A leak
+ * scan must find that address inside the block. */
+ALWAYS_INLINE void *new_array(size_t size, size_t alignment, struct new_form *form)
+{
+    if (UNLIKELY(size == size_max(alignment, MIN_ALIGNMENT)) && sampling_is_observed())
+        return new_slow(size, alignment, form, 1);
+    return new_block(size, alignment, form);
 }
 
 static struct new_form plain_form = {.name = NAME_OF(NEW)};
@@ -105,7 +117,7 @@ HOT_ENTRY void *NEW(size_t size)
 
 HOT_ENTRY void *NEW_ARRAY(size_t size)
 {
-    return IS_OURS(NEW) ? new_block(size, 1, &plain_form) : NEW(size);
+    return IS_OURS(NEW) ? new_array(size, 1, &plain_form) : NEW(size);
 }
 
 void *NEW_ALIGNED(size_t size, size_t alignment)
@@ -115,14 +127,15 @@ void *NEW_ALIGNED(size_t size, size_t alignment)
 
 void *NEW_ARRAY_ALIGNED(size_t size, size_t alignment)
 {
-    return NEW_ALIGNED(size, alignment);
+    return IS_OURS(NEW_ALIGNED) ? new_array(size, alignment, &aligned_form)
+                                : NEW_ALIGNED(size, alignment);
 }
 
 /* Defines a nothrow form over a throwing one. Without a runtime nothing can throw. */
 #define NOTHROW_BODY(is_ours, alignment, throwing_call)                   \
     static struct new_form form = {.name = __func__, .is_nothrow = true}; \
     if (is_ours)                                                          \
-        return new_block(size, alignment, &form);                         \
+        return new_array(size, alignment, &form);                         \
     void *block = ask_runtime(size, alignment, &form);                    \
     return atomic_load_explicit(&form.in_runtime, memory_order_relaxed) ? block : (throwing_call)
 

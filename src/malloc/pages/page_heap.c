@@ -153,15 +153,16 @@ static bool resize_in_region(struct span *span, size_t units)
     return true;
 }
 
-bool page_heap_resize(struct span *span, size_t bytes)
+void *page_heap_resize(struct span *span, size_t bytes)
 {
     guard_acquire(&state.lock);
     bool resized = span->region == NO_REGION ? mapped_block_resize(span, bytes)
                                              : bytes <= REGION_MAX_BLOCK_BYTES &&
                                                    resize_in_region(span, units_for(bytes));
+    void *block = resized ? (void *)span->start : NULL;
     keep_to_budget();
     guard_release(&state.lock);
-    return resized;
+    return block;
 }
 
 static void give_to_region(struct span *span)

@@ -20,8 +20,8 @@ enum block_use {
 
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use);
 
-/* Resizes a large block without copying, if that can be done. Its start may change. */
-bool page_heap_resize(struct span *span, size_t bytes);
+/* Resizes a large block without copying, and returns its start. NULL if that cannot be done. */
+void *page_heap_resize(struct span *span, size_t bytes);
 
 /* The usable size of a new large block. */
 size_t page_heap_block_bytes(size_t bytes);

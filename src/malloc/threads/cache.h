@@ -14,6 +14,7 @@ ALWAYS_INLINE bool cache_try_push(struct heap *heap, size_t cache, void *block)
     /* A survey or a fork may catch this thread between the two stores. */
     atomic_signal_fence(memory_order_release);
     heap->tops[cache] = top + 1;
+    KEEP_REACHABLE(block);
     return true;
 }
 
