@@ -27,10 +27,11 @@ static const struct {
 
 static const struct {
     const char *name, *consequence;
+    bool heap_only;
 } markers[] = {
-    {"[truncated]", "was cut short, so outer functions miss that share"},
-    {"[overflow]", "was lost because the profiler's stack table was full"},
-    {"[unsampled]", "was not recorded; HEAPCHECK=normal records every block's"},
+    {"[truncated]", "those stacks were cut short, so outer functions miss that share", false},
+    {"[overflow]", "the profiler's stack table was full", false},
+    {"[unsampled]", "HEAPCHECK=normal records a stack for every block", true},
 };
 
 static void add_line(struct heading *heading, const char *format, ...)
@@ -94,7 +95,8 @@ static void describe_resident(struct heading *heading, const struct profile *pro
     int64_t sum =
         value_add(parts[RESIDENT_LIVE], value_add(parts[RESIDENT_FREE], parts[RESIDENT_OTHER]));
     add_line(heading,
-             "Resident: %s = %s in live blocks + %s free in the allocator + %s outside malloc",
+             HEADING_RESIDENT
+             "%s = %s in live blocks + %s free in the allocator + %s outside malloc",
              value_text(heading, sum, "bytes").text,
              value_text(heading, parts[RESIDENT_LIVE], "bytes").text,
              value_text(heading, parts[RESIDENT_FREE], "bytes").text,
@@ -172,8 +174,8 @@ static void warn_of_markers(struct heading *heading, const struct measure *measu
         ARRAY_EACH (sample, &profile->samples)
             if (ends_at_marker(profile, sample, markers[i].name))
                 marked = value_add(marked, sample->values[measure->type]);
-        if (marked)
-            add_line(heading, HEADING_WARNING "%s%s of the total is under %s: its stack %s.", side,
+        if (marked && (!markers[i].heap_only || samples_by_bytes(profile)))
+            add_line(heading, HEADING_WARNING "%s%s of the total is under %s: %s.", side,
                      percent_text(marked, measure->whole).text, markers[i].name,
                      markers[i].consequence);
     }
@@ -184,7 +186,9 @@ static void warn(struct heading *heading, const struct measure *measure, const c
     const struct profile *profile = measure->source->profile;
     ARRAY_EACH (comment, &profile->comments)
         if (comment_fact(*comment, "warning"))
-            add_line(heading, HEADING_WARNING "%s%s", side, comment_fact(*comment, "warning"));
+            add_line(heading, HEADING_WARNING "%s%s%s", side,
+                     measure->source->file_count > 1 ? "In one or more files: " : "",
+                     comment_fact(*comment, "warning"));
     warn_of_few_samples(heading, profile, side);
     warn_of_markers(heading, measure, side);
     if (measure->source->types_differ)
@@ -204,7 +208,7 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     describe_heap_totals(&heading, profile);
     describe_resident(&heading, profile);
     if (subject->base.source)
-        add_line(&heading, "Base: %s", subject->base.source->path);
+        add_line(&heading, HEADING_BASE "%s", subject->base.source->path);
     warn(&heading, &subject->now, "");
     if (subject->base.source)
         warn(&heading, &subject->base, "In the base: ");

@@ -7,4 +7,6 @@
 char **heading_describe(const struct subject *subject, const struct options *options);
 void heading_free(char **heading);
 
+#define HEADING_BASE "Base: "
+#define HEADING_RESIDENT "Resident: "
 #define HEADING_WARNING "Warning: "

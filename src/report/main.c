@@ -3,6 +3,7 @@
 #include "report/cli/flags.h"
 #include "report/commands/dump.h"
 #include "report/commands/run.h"
+#include "report/commands/symbolize.h"
 #include "report/print/print.h"
 #include "report/threshold.h"
 
@@ -14,6 +15,7 @@ static const struct {
 } commands[] = {
     {"run", command_run},
     {"dump", command_dump},
+    {"--name-frames", command_symbolize}, /* For the library's leak report. */
 };
 
 static enum exit_status run_report(const struct options *options, struct error *error)

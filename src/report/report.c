@@ -27,12 +27,17 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     const word_list *words = &options->arguments;
     const word_list *base_words = options->base.count ? &options->base : &options->diff_base;
     struct path_request request = {.children = options->children, .all_dumps = options->growth};
-    bool keep_series = options->format == FORMAT_TEXT && !base_words->count && !options->leaks;
     if (!find_paths(&report->paths, words->items + skipped_words, words->count - skipped_words,
                     request, error) ||
-        !find_paths(&report->base_paths, base_words->items, base_words->count, request, error) ||
-        !input_load(&report->input, &report->paths.profiles, keep_series, error) ||
-        !input_load(&report->base_input, &report->base_paths.profiles, false, error))
+        !find_paths(&report->base_paths, base_words->items, base_words->count, request, error))
+        return false;
+
+    bool is_plain_text = options->format == FORMAT_TEXT && !base_words->count;
+    bool saves_sum = options->format == FORMAT_PROTO && report->paths.profiles.count > 1;
+    struct input_request how = {.keeps_series = is_plain_text && !options->leaks,
+                                .sums_kept = (is_plain_text && options->leaks) || saves_sum};
+    if (!input_load(&report->input, &report->paths.profiles, how, error) ||
+        !input_load(&report->base_input, &report->base_paths.profiles, how, error))
         return false;
     return !options->growth || report->input.series_length ||
            FAIL(error, "%s: --growth needs two or more heap dumps, all of one process",
@@ -85,12 +90,14 @@ static struct measure measure_of(const struct source *source, uint32_t type)
 
 static void add_subject(struct report *report, const struct source *source, uint32_t type)
 {
+    const char *chosen = report->options->sample_index;
     struct value_type names = source->profile->types.items[type];
     struct subject subject = {
         .now = measure_of(source, type),
         .type_name = key_table_intern(&report->strings, names.name),
         .unit_name = key_table_intern(&report->strings, names.unit),
         .unit = unit_find(names.unit),
+        .type_was_chosen = chosen && find_named_type(source->profile, chosen) == type,
     };
     ARRAY_PUSH(&report->subjects, subject);
 }

@@ -18,7 +18,8 @@ struct subject {
     struct measure now, base;
     const char *type_name, *unit_name;
     const struct unit *unit;
-    char **heading; /* Printable lines, up to a NULL. */
+    bool type_was_chosen; /* By a flag, and not by default. */
+    char **heading;       /* Printable lines, up to a NULL. */
 };
 
 struct report {

@@ -341,3 +341,9 @@ def test_completion_offers_every_flag():
     )
     result = run("bash", "-c", script, "bash", ROOT / "src/report/cli/completion.bash", TOOL)
     assert result.stdout.split() == listed_flags()
+
+
+def test_a_sum_shows_each_warning_once_and_judges_its_own_sample_count(tmp_path):
+    warnings = [f"the run was too short: {n} samples" for n in (1, 2)] + ["5 lost", "17 lost"]
+    paths = [write_cpu(tmp_path / f"p{n}", {"a": 20}, warning=w) for n, w in enumerate(warnings)]
+    assert re.findall("Warning: (.*)", report(*paths)) == ["In one or more files: 5 lost"]

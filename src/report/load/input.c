@@ -21,6 +21,7 @@ struct dump {
 
 struct loader {
     struct input *input;
+    struct input_request request;
     struct error *error;
     struct key_table processes;
     ARRAY(struct dump) dumps;
@@ -48,10 +49,11 @@ static void lift_label_to_type(struct profile *profile, const char *key, const c
     }
 }
 
-static struct profile *read_profile(const char *path, struct error *error)
+static struct profile *read_profile(const struct loader *loader, const char *path)
 {
-    struct profile *profile = profile_read_file(path, error);
-    if (profile && profile_find_type(profile, "leaked_space") != NO_INDEX) {
+    struct profile *profile = profile_read_file(path, loader->error);
+    if (profile && loader->request.sums_kept &&
+        profile_find_type(profile, "leaked_space") != NO_INDEX) {
         if (!*profile->default_type)
             profile->default_type = profile->types.items[profile->types.count - 1].name;
         lift_label_to_type(profile, "kept_blocks", KEPT_OBJECTS, "count");
@@ -104,7 +106,7 @@ static bool take_file(struct loader *loader, const char *path)
     struct dump dump = {
         .path = path,
         .position = loader->dumps.count,
-        .profile = read_profile(path, loader->error),
+        .profile = read_profile(loader, path),
     };
     if (!dump.profile)
         return false;
@@ -118,11 +120,11 @@ static bool take_file(struct loader *loader, const char *path)
     return true;
 }
 
-static struct profile *claim_dump(struct dump *dump, struct error *error)
+static struct profile *claim_dump(const struct loader *loader, struct dump *dump)
 {
     struct profile *profile = dump->profile;
     dump->profile = NULL;
-    return profile ? profile : read_profile(dump->path, error);
+    return profile ? profile : read_profile(loader, dump->path);
 }
 
 static int compare_moments(const struct dump *a, const struct dump *b)
@@ -152,7 +154,7 @@ static void keep_only_allocations(struct profile *profile)
 /* Adds what an interval allocated to the newest dump, which does not count it. */
 static bool add_interval(struct loader *loader, struct profile *newest, struct dump *dump)
 {
-    struct profile *interval = claim_dump(dump, loader->error);
+    struct profile *interval = claim_dump(loader, dump);
     if (!interval)
         return false;
     keep_only_allocations(interval);
@@ -169,7 +171,7 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
     struct dump *newest = oldest;
     while (compare_moments(newest, last) != 0)
         newest++;
-    struct profile *profile = claim_dump(newest, loader->error);
+    struct profile *profile = claim_dump(loader, newest);
     for (struct dump *dump = oldest; profile && dump < newest; dump++) {
         if (dump->ends_interval && !add_interval(loader, profile, dump)) {
             profile_free(profile);
@@ -179,7 +181,7 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
     bool ok = profile && add_to_sum(loader, profile, newest->path, newest - oldest);
     /* Copies of one dump add up, like any file that is given twice. */
     for (struct dump *copy = newest + 1; ok && copy <= last; copy++) {
-        profile = claim_dump(copy, loader->error);
+        profile = claim_dump(loader, copy);
         ok = profile && add_to_sum(loader, profile, copy->path, 0);
     }
     return ok;
@@ -211,7 +213,7 @@ static bool load_series(struct loader *loader)
     loader->input->series_length = length;
     for (size_t i = 0; i < kept; i++) {
         struct dump *dump = &loader->dumps.items[i * (length - 1) / size_max(kept - 1, 1)];
-        struct profile *profile = claim_dump(dump, loader->error);
+        struct profile *profile = claim_dump(loader, dump);
         if (!profile)
             return false;
         ARRAY_PUSH(&loader->input->sources,
@@ -220,15 +222,17 @@ static bool load_series(struct loader *loader)
     return true;
 }
 
-bool input_load(struct input *input, const path_array *paths, bool keep_series, struct error *error)
+bool input_load(struct input *input, const path_array *paths, struct input_request request,
+                struct error *error)
 {
-    struct loader loader = {.input = input, .error = error};
+    struct loader loader = {.input = input, .request = request, .error = error};
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++)
         ok = take_file(&loader, paths->items[i]);
     if (ok && loader.dumps.count) {
         qsort(loader.dumps.items, loader.dumps.count, sizeof(struct dump), compare_dumps);
-        ok = keep_series && is_one_series(&loader) ? load_series(&loader) : sum_dumps(&loader);
+        ok = request.keeps_series && is_one_series(&loader) ? load_series(&loader)
+                                                            : sum_dumps(&loader);
     }
     ARRAY_EACH (dump, &loader.dumps)
         profile_free(dump->profile);

@@ -24,12 +24,16 @@ struct input {
     size_t series_length; /* If not 0, the sources are dumps of one process, oldest first. */
 };
 
-/* With `keep_series`, several dumps of one process and nothing else stay apart. Free the input
- * whatever the result. */
-bool input_load(struct input *input, const path_array *paths, bool keep_series,
+struct input_request {
+    bool keeps_series; /* Several dumps of one process, given with nothing else, stay apart. */
+    bool sums_kept;    /* The labels kept_bytes and kept_blocks become types, and so add up. */
+};
+
+/* Free the input whatever the result. */
+bool input_load(struct input *input, const path_array *paths, struct input_request request,
                 struct error *error);
 void input_free(struct input *input);
 
-/* Loading turns the labels kept_bytes and kept_blocks into these types, so that they add up. */
+/* The types of `sums_kept`. */
 #define KEPT_SPACE "kept_space"
 #define KEPT_OBJECTS "kept_objects"

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DIGITS "0123456789"
+
 /* Keeps a merge of many files from growing with their number. */
 enum { MERGED_COMMENTS_MAX = 64 };
 
@@ -34,7 +36,23 @@ static bool survives_merge(const char *comment)
     for (size_t i = 0; i < COUNT_OF(facts_of_one_file); i++)
         if (comment_fact(comment, facts_of_one_file[i]))
             return false;
-    return true;
+    /* Many short runs make a long one, and a report judges the sum for itself. */
+    const char *warning = comment_fact(comment, "warning");
+    return !warning || !strstr(warning, "too short");
+}
+
+/* Each process words one warning with its own figures. */
+static bool repeats(const char *comment, const char *earlier)
+{
+    bool ignores_figures = comment_fact(comment, "warning") != NULL;
+    for (;; comment++, earlier++) {
+        if (ignores_figures) {
+            comment += strspn(comment, DIGITS);
+            earlier += strspn(earlier, DIGITS);
+        }
+        if (!*comment || *comment != *earlier)
+            return *comment == *earlier;
+    }
 }
 
 static void keep_comment(struct profile *into, const char *comment)
@@ -42,7 +60,7 @@ static void keep_comment(struct profile *into, const char *comment)
     if (!survives_merge(comment) || into->comments.count >= MERGED_COMMENTS_MAX)
         return;
     ARRAY_EACH (kept, &into->comments)
-        if (strcmp(*kept, comment) == 0)
+        if (repeats(comment, *kept))
             return;
     ARRAY_PUSH(&into->comments, profile_intern(into, comment));
 }

@@ -16,25 +16,26 @@ static printer print_text;
 static const struct {
     printer *print;
     bool is_binary;
-    bool has_heading; /* Otherwise its warnings go to stderr. */
+    bool shows_warnings; /* Otherwise they go to stderr. */
 } formats[] = {
-    [FORMAT_TEXT] = {print_text, .has_heading = true},
-    [FORMAT_TREE] = {print_tree, .has_heading = true},
-    [FORMAT_PEEK] = {print_tree, .has_heading = true},
-    [FORMAT_TRACES] = {print_traces, .has_heading = true},
+    [FORMAT_TEXT] = {print_text, .shows_warnings = true},
+    [FORMAT_TREE] = {print_tree, .shows_warnings = true},
+    [FORMAT_PEEK] = {print_tree, .shows_warnings = true},
+    [FORMAT_TRACES] = {print_traces, .shows_warnings = true},
     [FORMAT_LIST] = {.print = print_source},
-    [FORMAT_TAGS] = {print_tags, .has_heading = true},
-    [FORMAT_COMMENTS] = {.print = print_comments},
+    [FORMAT_TAGS] = {print_tags, .shows_warnings = true},
+    [FORMAT_COMMENTS] = {print_comments, .shows_warnings = true},
     [FORMAT_RAW] = {.print = print_raw},
     [FORMAT_COLLAPSED] = {.print = print_collapsed},
     [FORMAT_CALLGRIND] = {.print = print_callgrind},
     [FORMAT_PROTO] = {print_proto, .is_binary = true},
-    [FORMAT_DOT] = {print_dot, .has_heading = true},
-    [FORMAT_SVG] = {print_picture, .has_heading = true},
-    [FORMAT_PS] = {print_picture, .has_heading = true},
-    [FORMAT_PDF] = {print_picture, .is_binary = true, .has_heading = true},
-    [FORMAT_PNG] = {print_picture, .is_binary = true, .has_heading = true},
-    [FORMAT_GIF] = {print_picture, .is_binary = true, .has_heading = true},
+    [FORMAT_HTML] = {print_page, .shows_warnings = true},
+    [FORMAT_DOT] = {print_dot, .shows_warnings = true},
+    [FORMAT_SVG] = {print_picture, .shows_warnings = true},
+    [FORMAT_PS] = {print_picture, .shows_warnings = true},
+    [FORMAT_PDF] = {print_picture, .is_binary = true, .shows_warnings = true},
+    [FORMAT_PNG] = {print_picture, .is_binary = true, .shows_warnings = true},
+    [FORMAT_GIF] = {print_picture, .is_binary = true, .shows_warnings = true},
 };
 
 static bool print_text(FILE *out, const struct report *report, struct error *error)
@@ -74,7 +75,7 @@ static bool print_to(FILE *out, const struct report *report, struct error *error
     enum format format = report->options->format;
     if (formats[format].is_binary && isatty(fileno(out)))
         return FAIL(error, "this report is binary; redirect it, or pass --output=FILE");
-    if (!formats[format].has_heading)
+    if (!formats[format].shows_warnings)
         for (char **line = report->subjects.items[0].heading; *line; line++)
             if (text_starts_with(*line, HEADING_WARNING))
                 notice("%s", *line + strlen(HEADING_WARNING));
