@@ -141,6 +141,9 @@ static struct cpu_timer_plan choose_plan(uint64_t blocked)
     int asked = (int)settings.cpu_timer_signal;
     if (asked && take_signal(asked, blocked))
         plan.signal = asked;
+    else if (asked && asked != plan.signal && lineage_is_first())
+        message_print("CPUPROFILE_TIMER_SIGNAL: signal %d is not free; using %d", asked,
+                      plan.signal);
     return plan;
 }
 

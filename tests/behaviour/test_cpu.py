@@ -2,6 +2,8 @@
 
 import re
 import time
+from pathlib import Path
+from signal import SIGTERM
 
 import pprof_file
 import pytest
@@ -68,9 +70,35 @@ def test_sampling_goes_on_when_the_itimer_has_to_go(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 
 
-@pytest.mark.parametrize("setting", ["CPUPROFILE_PER_THREAD_TIMERS", "CPUPROFILE_TIMER_SIGNAL"])
-def test_per_thread_timers_need_no_itimer(setting, tmp_path):
-    Run(tmp_path, "long_threads", refused="setitimer", **{setting: 40}).assert_is_right()
+@pytest.mark.skipif(not Path("/proc/self/timers").exists(), reason="the kernel lists no timers")
+@pytest.mark.parametrize(
+    "settings, signals",
+    [
+        ({}, []),
+        ({"CPUPROFILE_PER_THREAD_TIMERS": 1}, ["32"]),
+        ({"CPUPROFILE_TIMER_SIGNAL": 40}, ["40"]),
+        ({"CPUPROFILE_TIMER_SIGNAL": SIGTERM.value}, ["32"]),
+    ],
+)
+def test_settings_pick_the_posix_timer_and_its_signal(settings, signals):
+    result = preloaded("cat", "/proc/self/timers", CPUPROFILE="/dev/null", **settings)
+    assert re.findall(r"signal: (\d+)", result.stdout) == signals
+    assert ("is not free" in result.stderr) == (SIGTERM in settings.values())
+
+
+def test_timer_signal_samples_every_thread(tmp_path):
+    Run(tmp_path, "long_threads", CPUPROFILE_TIMER_SIGNAL=40).assert_is_right()
+
+
+@pytest.mark.parametrize("rate", [100, 4000])
+def test_restarts_among_running_threads_count_from_zero(rate, tmp_path):
+    result = preloaded(build("cpu/restarts.c"), cwd=tmp_path, CPUPROFILE_FREQUENCY=rate)
+    assert result.returncode == 0, result.stdout
+    profile = pprof_file.read(tmp_path / "last")
+    assert profile.total() == approx(400 * MS, rel=0.1)
+    assert profile.cum("veteran") == approx(300 * MS, abs=BLUR)
+    labelled = profile.total(where=lambda sample: sample.labels.get("job") == "old")
+    assert labelled == approx(300 * MS, abs=BLUR)
 
 
 @pytest.mark.parametrize("rate", [100, 4000])

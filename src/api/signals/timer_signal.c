@@ -8,6 +8,7 @@
 #include <sys/single_threaded.h>
 
 _Atomic(uint64_t) timer_signal_bit;
+atomic_bool timer_signal_was_sigprof;
 static atomic_int owner_pid;
 static struct lock lock;
 
@@ -32,6 +33,8 @@ bool timer_signal_take(int number)
     }
     owner_pid = os_process_id();
     timer_signal_bit = os_signal_bit(number);
+    if (number == SIGPROF)
+        timer_signal_was_sigprof = true;
     return true;
 }
 

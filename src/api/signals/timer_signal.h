@@ -12,6 +12,9 @@
 /* The signal's bit, or 0 while the sampler uses none that the program could see. */
 extern HIDDEN _Atomic(uint64_t) timer_signal_bit;
 
+/* Whether this process has ever had the itimer, whose effect on a clock outlasts it. */
+extern HIDDEN atomic_bool timer_signal_was_sigprof;
+
 /* False if the program or another claim uses the signal. */
 bool timer_signal_take(int number);
 void timer_signal_give_up(void);

@@ -64,7 +64,11 @@ static int64_t thread_now_ns(const struct cpu_thread *thread)
 
 static void advance_perf(struct cpu_thread *thread)
 {
+    /* This takes long enough to swell the share of a 1 ms thread, and is no work of its own. */
+    int64_t before_ns = thread_now_ns(thread);
     int error = cpu_timers_advance_perf(&thread->timers, plan, thread->id);
+    if (thread->id == os_thread_id())
+        thread->counted_ns += thread_now_ns(thread) - before_ns;
     if (error && os_thread_exists(thread->id))
         sampler.faults.perf_error = error;
 }
@@ -203,9 +207,8 @@ void cpu_sampler_remove_thread(void)
         return;
     struct cpu_thread *thread = cpu_threads_find(os_thread_id());
     if (thread) {
-        cpu_timers_stop(&thread->timers);
         cpu_weigh_tail(sampler.tally, plan, thread, thread_now_ns(thread));
-        cpu_threads_remove(thread);
+        remove_thread(thread);
     }
     leave(mask);
 }
