@@ -86,16 +86,19 @@ class MallocExtension
     }
 
   private:
-    /* The library writes to libstdc++'s C++11 string, and this std::string is laid out otherwise.
-     */
+    /* The library writes to libstdc++'s C++11 string; this std::string has another layout. */
     struct Text {
         char *bytes;
         size_t length;
         char local[16];
     };
 
-    virtual void WriteHeapSample(Text *text);
-    virtual void WriteHeapGrowthStacks(Text *text);
+    virtual void
+    WriteHeapSample(Text *text) __asm__("_ZN15MallocExtension13GetHeapSample"
+                                        "EPNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE");
+    virtual void WriteHeapGrowthStacks(Text *text) __asm__(
+        "_ZN15MallocExtension19GetHeapGrowthStacks"
+        "EPNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE");
 
     void AppendText(void (MallocExtension::*write)(Text *), MallocExtensionWriter *writer)
     {
