@@ -2,21 +2,20 @@
  * A memo keeps both for each frame of the last stack. When a new walk arrives at one of those
  * positions and the slots beyond it still hold the same words, the rest of the stack is the same
  * and its node is known. Comparing slots takes independent loads, and no lookups.
+ * Before any of that, the memo's path cache may know the whole stack.
  *
  * So a memo is right whichever thread used it last. Threads borrow one from a fixed pool for each
  * capture and come back to the same one, and an ended thread leaves nothing behind. */
 #include "sampler/stack/memo.h"
 
 #include "base/own_array.h"
+#include "sampler/stack/path_cache.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 
-enum { MEMO_COUNT = 256, MAX_SLOTS_PER_FRAME = 3 };
+#include <sys/single_threaded.h>
 
-struct slot {
-    const uintptr_t *address;
-    uintptr_t word;
-};
+enum { MEMO_COUNT = 256, MAX_SLOTS_PER_FRAME = 3 };
 
 /* A frame of the last stack. The first entry is a sentinel, outside the outermost frame. */
 struct entry {
@@ -36,12 +35,14 @@ struct step {
 };
 
 struct memo {
+    uintptr_t site_fp; /* the register, copied here so that it can be checked like a slot */
     struct walk walk;
     const void *thread; /* whose stack walk.stack is */
     struct entry *innermost;
     struct entry entries[1 + STACK_MAX_DEPTH];
     struct step steps[STACK_MAX_DEPTH];
-    struct slot slots[STACK_MAX_DEPTH * MAX_SLOTS_PER_FRAME];
+    struct slot slots[STACK_MAX_DEPTH * MAX_SLOTS_PER_FRAME + 1];
+    struct path_cache paths;
 };
 
 /* A memo that another thread held at a fork stays taken in the child. */
@@ -52,8 +53,14 @@ static struct loan {
 
 static _Thread_local struct loan *last_loan;
 
-static bool try_borrow(struct loan *loan)
+ALWAYS_INLINE bool try_borrow(struct loan *loan)
 {
+    /* A signal handler that comes between the load and the store has given the memo back by then. */
+    if (__libc_single_threaded && !atomic_load_explicit(&loan->taken, memory_order_relaxed)) {
+        atomic_store_explicit(&loan->taken, true, memory_order_relaxed);
+        atomic_signal_fence(memory_order_seq_cst);
+        return true;
+    }
     /* Pairs with give_back. */
     return !atomic_exchange_explicit(&loan->taken, true, memory_order_acquire);
 }
@@ -222,7 +229,7 @@ static NOINLINE stack_id intern_from_root(struct memo *memo, const struct step *
     return intern(memo, entry, node, end);
 }
 
-ALWAYS_INLINE stack_id capture(struct memo *memo, const struct call_site *site)
+ALWAYS_INLINE stack_id walk_and_intern(struct memo *memo, const struct call_site *site)
 {
     struct frame_table *table = atomic_load_explicit(&frame_table, memory_order_relaxed);
     struct position position = walk_position_of_site(site);
@@ -247,6 +254,44 @@ ALWAYS_INLINE stack_id capture(struct memo *memo, const struct call_site *site)
     return intern(memo, entry, entry->node, step);
 }
 
+static struct path_key key_of_site(const struct call_site *site)
+{
+    return (struct path_key){site->sp, site->pc};
+}
+
+/* Possible if the entries reach all the way in, so that their slots prove the whole stack. */
+static NOINLINE void remember_path(struct memo *memo, const struct call_site *site, stack_id stack)
+{
+    const struct entry *entry = memo->innermost;
+    if (stack == STACK_OVERFLOW_ID || entry->position.sp != site->sp ||
+        entry->position.address != walk_address_of_call(site->pc))
+        return;
+    struct slot *end = entry->slots_end;
+    if (entry->needs_fp)
+        end = note_slot(end, (uintptr_t)&memo->site_fp);
+    struct path_proof proof = {.slots = memo->slots, .slot_count = (size_t)(end - memo->slots)};
+    for (size_t index = entry->lapsing_entry; index;
+         index = memo->entries[index - 1].lapsing_entry) {
+        if (proof.lapsing_count == PATH_MAX_LAPSING_FRAMES)
+            return;
+        proof.lapsing[proof.lapsing_count++] = memo->entries[index].frame;
+    }
+    path_cache_add(&memo->paths, key_of_site(site), &proof, stack);
+}
+
+static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct call_site *site)
+{
+    if (UNLIKELY(memo->thread != &last_loan)) {
+        memo->thread = &last_loan;
+        memo->walk.stack = (struct readable_range){0};
+    }
+    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
+    stack_id stack = walk_and_intern(memo, site);
+    remember_path(memo, site, stack);
+    return stack;
+}
+
+/* A known stack costs about 50 instructions, and 4 more for each frame. */
 stack_id memo_capture(const struct call_site *site)
 {
     struct loan *loan = last_loan;
@@ -255,12 +300,10 @@ stack_id memo_capture(const struct call_site *site)
     if (UNLIKELY(!loan))
         return STACK_UNSAMPLED_ID;
     struct memo *memo = atomic_load_explicit(&loan->memo, memory_order_relaxed);
-    if (UNLIKELY(memo->thread != &last_loan)) {
-        memo->thread = &last_loan;
-        memo->walk.stack = (struct readable_range){0};
-    }
-    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
-    stack_id stack = capture(memo, site);
+    memo->site_fp = site->fp;
+    stack_id stack = path_cache_find(&memo->paths, key_of_site(site));
+    if (UNLIKELY(stack == STACK_UNSAMPLED_ID))
+        stack = capture_unknown_stack(memo, site);
     give_back(loan);
     return stack;
 }
