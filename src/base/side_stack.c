@@ -17,6 +17,7 @@ static struct slot {
     atomic_bool taken;
     atomic_uintptr_t top;
 } slots[MAX_STACKS];
+static atomic_size_t slots_used;
 
 static size_t mapped_bytes(void)
 {
@@ -51,13 +52,21 @@ static void give_back(struct slot *slot)
     atomic_store_explicit(&slot->taken, false, memory_order_release);
 }
 
+static void give_stack(struct slot *slot)
+{
+    size_t needed = (size_t)(slot - slots) + 1, used = slots_used;
+    while (used < needed && !atomic_compare_exchange_weak(&slots_used, &used, needed)) {
+    }
+    slot->top = map_stack();
+}
+
 static bool run_in_slot(void (*function)(void *context), void *context)
 {
     struct slot *slot = take_slot();
     if (!slot)
         return false;
     if (!slot->top)
-        slot->top = map_stack();
+        give_stack(slot);
     uintptr_t top = slot->top;
     if (top)
         arch_call_on_stack(context, function, top);
@@ -80,7 +89,7 @@ bool side_stack_run(void (*function)(void *context), void *context)
 
 bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)
 {
-    for (struct slot *slot = slots; slot < slots + MAX_STACKS; slot++) {
+    for (struct slot *slot = slots; slot < slots + slots_used; slot++) {
         uintptr_t end = slot->top;
         if (sp < end && end - sp <= SIDE_STACK_BYTES) {
             *top = end;

@@ -6,6 +6,7 @@
 #include "base/os/descriptor.h"
 #include "base/own_memory.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define ZLIB_CONST
@@ -22,6 +23,7 @@ struct gzip_stream {
     z_stream deflater;
     gz_header header;
     int descriptor;
+    struct file_identity identity;
     int error;
     size_t input_bytes;
     unsigned char input[BUFFER_BYTES];
@@ -64,6 +66,7 @@ struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
     if (!stream)
         return NULL;
     stream->descriptor = descriptor;
+    stream->identity = descriptor_identity(descriptor);
     stream->deflater.zalloc = allocate;
     stream->deflater.zfree = release;
     if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER,
@@ -76,6 +79,14 @@ struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
     return stream;
 }
 
+/* Another thread may have closed every descriptor and got this number for a file of its own. */
+static int write_output(const struct gzip_stream *stream, size_t bytes)
+{
+    if (!descriptor_is(stream->descriptor, stream->identity))
+        return EBADF;
+    return -descriptor_write(stream->descriptor, stream->output, bytes);
+}
+
 static void deflate_input(struct gzip_stream *stream, int flush)
 {
     z_stream *deflater = &stream->deflater;
@@ -86,8 +97,7 @@ static void deflate_input(struct gzip_stream *stream, int flush)
         deflater->next_out = stream->output;
         deflater->avail_out = BUFFER_BYTES;
         zlib.deflate(deflater, flush);
-        stream->error = -descriptor_write(stream->descriptor, stream->output,
-                                          BUFFER_BYTES - deflater->avail_out);
+        stream->error = write_output(stream, BUFFER_BYTES - deflater->avail_out);
     }
     stream->input_bytes = 0;
 }

@@ -55,7 +55,8 @@ static _Thread_local struct loan *last_loan;
 
 ALWAYS_INLINE bool try_borrow(struct loan *loan)
 {
-    /* A signal handler that comes between the load and the store has given the memo back by then. */
+    /* A signal handler that comes between the load and the store has given the memo back by then.
+     */
     if (__libc_single_threaded && !atomic_load_explicit(&loan->taken, memory_order_relaxed)) {
         atomic_store_explicit(&loan->taken, true, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);

@@ -53,8 +53,8 @@ void path_cache_add(struct path_cache *cache, struct path_key key, const struct 
         return;
     struct path *path = (struct path *)(cache->store + cache->used_bytes);
     uint32_t *bucket = path_cache_bucket(cache, key);
-    *path = (struct path){key, path_cache_first(cache, *bucket), stack,
-                          (uint32_t)proof->lapsing_count};
+    *path =
+        (struct path){key, path_cache_first(cache, *bucket), stack, (uint32_t)proof->lapsing_count};
     for (size_t i = 0; i < count; i++)
         path->slots[i] = proof->slots[count - 1 - i];
     path->slots[count] = (struct slot){&cache->never_matches, !cache->never_matches};

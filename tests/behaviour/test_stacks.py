@@ -1,0 +1,179 @@
+"""Stacks are whole, and their frames get the right mappings and names."""
+
+import re
+import shutil
+import subprocess
+import time
+
+import pprof_file
+import pytest
+from support import EMULATOR, LIBRARY, PROGRAMS, build, environment, preloaded, run
+
+native = pytest.mark.skipif(bool(EMULATOR), reason="needs the machine's own programs and limits")
+
+
+def heap_profile(folder, *command):
+    settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off"}
+    result = preloaded(*command, cwd=folder, **settings)
+    assert result.returncode == 0, result.stderr
+    return pprof_file.read(max(folder.glob("heap.*.heap"))), result
+
+
+def cpu_profile(folder, *command):
+    result = preloaded(*command, cwd=folder, CPUPROFILE="cpu", CPUPROFILE_FREQUENCY=1000)
+    assert result.returncode == 0, result.stderr
+    return pprof_file.read(folder / "cpu")
+
+
+def plugin(folder, name, frame_bytes=200, flags=()):
+    defines = (f"-DNAME={name}", f"-DFRAME_BYTES={frame_bytes}")
+    variant = re.sub(r"\W", "", f"{name}{frame_bytes}{flags}")
+    library = build("stack/plugin.c", "-shared", "-fPIC", *defines, *flags, name=variant)
+    shutil.copy(library, folder / f"{name}.so")
+    return f"./{name}.so"
+
+
+def plugin_samples(profile):
+    return [
+        sample
+        for sample in profile.samples
+        if sample.frames[0].mapping
+        and re.search(r"/(left|rite)\.so$", sample.frames[0].mapping.path)
+    ]
+
+
+def share_of_whole_stacks(profile):
+    """Of the samples that have a stack. A whole one ends in _start or in libc's clone."""
+
+    def is_whole(sample):
+        root = sample.frames[-1]
+        if "__libc_start_main" in sample.names[-2:]:
+            return True
+        return bool(root.mapping and re.search(r"/(libc\.so|ld-linux)", root.mapping.path))
+
+    taken = profile.total("samples", lambda sample: sample.names != ["[unsampled]"])
+    assert taken >= 50
+    return profile.total("samples", is_whole) / taken
+
+
+BUILD_IDS = pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids=["id", "no-id"])
+
+
+@BUILD_IDS
+def test_unloaded_libraries_that_shared_an_address_keep_their_names_and_rules(tmp_path, flags):
+    left, rite = plugin(tmp_path, "left", 200, flags), plugin(tmp_path, "rite", 4000, flags)
+    steps = ["run", left, 1000, "run", rite, 70] * 5
+    profile, result = heap_profile(tmp_path, build("stack/load_plugins.c"), *steps, "cd", "/")
+    assert EMULATOR or len(set(result.stdout.split()[2:])) == 1
+    assert profile.flat("left", "alloc_space") == 5000
+    assert profile.flat("rite", "alloc_space") == 350
+    for sample in plugin_samples(profile):
+        assert sample.frames[0].mapping.path == str(tmp_path / f"{sample.names[0]}.so")
+        assert sample.names[1:4] == ["plugin_run", "run_plugin", "main"]
+
+
+@BUILD_IDS
+def test_a_replaced_library_lends_no_names_to_the_old_one(tmp_path, flags):
+    left, rite = plugin(tmp_path, "left", 200, flags), plugin(tmp_path, "rite", 200, flags)
+    program = build("stack/load_plugins.c")
+    profile, _ = heap_profile(tmp_path, program, "run", left, 1000, "move", rite, left)
+    (sample,) = plugin_samples(profile)
+    assert sample.names[:3] == [None, None, "run_plugin"]
+
+
+def test_stripped_code_does_not_get_the_nearest_export(tmp_path):
+    left = plugin(tmp_path, "left", flags=("-s",))
+    profile, _ = heap_profile(tmp_path, build("stack/load_plugins.c"), "run", left, 1000)
+    (sample,) = plugin_samples(profile)
+    assert sample.names[:2] == [None, "plugin_run"]
+
+
+@native
+def test_frames_get_names_with_only_one_free_descriptor(tmp_path):
+    steps = ["run", plugin(tmp_path, "left"), 1000, "descriptors"]
+    profile, _ = heap_profile(tmp_path, build("stack/load_plugins.c"), *steps)
+    assert profile.flat("left", "alloc_space") == 1000
+
+
+def test_the_first_mapping_is_the_program_with_its_build_id_and_hprof_has_none(tmp_path):
+    program = build("stack/shapes.c", "-Wl,--build-id=0x0123456789abcdef", name="shapes-with-id")
+    profile, _ = heap_profile(tmp_path, program, "deep", "two words")
+    assert (profile.mappings[0].path, profile.mappings[0].build_id) == (
+        str(program),
+        "0123456789abcdef",
+    )
+    assert not any("libhprof" in mapping.path for mapping in profile.mappings)
+    assert profile.fact("command") == f"{program} deep two words"
+
+
+def test_a_very_deep_stack_keeps_its_innermost_frames_and_is_marked(tmp_path):
+    profile, _ = heap_profile(tmp_path, build("stack/shapes.c"), "deep")
+    whole, cut = sorted((s.names for s in profile.samples if s.names[0] == "allocate"), key=len)
+    assert (whole.count("recurse"), whole[-1]) == (101, "_start")
+    assert cut.count("recurse") > 500 and cut[-1] == "[truncated]"
+
+
+def test_generated_code_is_crossed_by_its_frame_pointer(tmp_path):
+    profile, _ = heap_profile(tmp_path, build("stack/shapes.c"), "generated")
+    (sample,) = (sample for sample in profile.samples if sample.names[0] == "allocate")
+    assert sample.names[:4] == ["allocate", None, "call_generated_code", "main"]
+    assert sample.frames[1].mapping is None
+    assert sample.names[-1] == "_start"
+
+
+@native
+def test_a_full_stack_table_keeps_the_totals_and_says_so(tmp_path):
+    """The table's size follows the limit on address space."""
+    program = build("stack/shapes.c")
+    profile, _ = heap_profile(tmp_path, "sh", "-c", f"ulimit -v 1000000; exec '{program}' many")
+    overflow = profile.flat("[overflow]", "alloc_objects")
+    assert overflow > 0
+    assert overflow + profile.flat("allocate", "alloc_objects") == 2**18
+    assert any("[overflow]" in warning for warning in profile.facts("warning"))
+
+
+@native
+def test_cpu_samples_cross_the_vdso_plt_stubs_and_a_signal_frame(tmp_path):
+    profile = cpu_profile(tmp_path, build("stack/shapes.c"), "handler")
+    assert share_of_whole_stacks(profile) >= 0.99
+    handled = [sample for sample in profile.samples if "read_clocks" in sample.names]
+    assert handled and all("main" in sample.names for sample in handled)
+    assert "[vdso]" in {mapping.path for mapping in profile.mappings}
+
+
+PYTHON_WORK = "import json\nfor i in range(300): json.loads(json.dumps([{'a': i}] * 3000))"
+REAL_PROGRAMS = {
+    "python3": ["/usr/bin/python3", "-c", PYTHON_WORK],
+    "clang++": ["clang++", "-O2", "-c", PROGRAMS / "host" / "loader-and-unwinder-loops.cc"],
+    "openssl": ["openssl", "speed", "-seconds", "1", "rsa2048"],
+}
+
+
+@native
+@pytest.mark.parametrize("name", REAL_PROGRAMS)
+def test_stacks_of_real_programs_reach_their_entry(tmp_path, name):
+    assert share_of_whole_stacks(cpu_profile(tmp_path, *REAL_PROGRAMS[name])) >= 0.99
+
+
+@native
+def test_stacks_of_redis_reach_their_entry(tmp_path):
+    command = ["redis-server", "--port", "0", "--unixsocket", "socket", "--save", ""]
+    settings = environment(LD_PRELOAD=LIBRARY, CPUPROFILE="cpu", CPUPROFILE_FREQUENCY=1000)
+    with subprocess.Popen(command, cwd=tmp_path, env=settings, stdout=subprocess.DEVNULL) as server:
+        try:
+            while not (tmp_path / "socket").exists() and server.poll() is None:
+                time.sleep(0.05)
+            load = ["-s", "socket", "-n", "200000", "-P", "16", "-t", "set,lpush,zadd", "-q"]
+            assert run("redis-benchmark", *load, cwd=tmp_path).returncode == 0
+        finally:
+            server.terminate()
+    assert share_of_whole_stacks(pprof_file.read(tmp_path / "cpu")) >= 0.99
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs go tool pprof")
+def test_pprof_reads_the_names_without_the_program(tmp_path):
+    program = shutil.copy(build("stack/shapes.c"), tmp_path)
+    heap_profile(tmp_path, program, "deep")
+    (tmp_path / "shapes").unlink()
+    result = run("go", "tool", "pprof", "-top", "-unit=B", max(tmp_path.glob("heap.*.heap")))
+    assert re.search(r"^ *2000B .* allocate$", result.stdout, re.M), result.stdout + result.stderr

@@ -1,0 +1,42 @@
+/* Follows its arguments in order: `run LIBRARY BYTES` loads a plugin, lets it allocate and unloads
+ * it; `move FROM TO` renames a file; `cd FOLDER`; `descriptors` leaves only one free. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static __attribute__((noinline)) int run_plugin(const char *path, size_t bytes)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library)
+        return 1;
+    void (*run)(size_t) = (void (*)(size_t))dlsym(library, "plugin_run");
+    printf("%p\n", (void *)run);
+    run(bytes);
+    return dlclose(library) != 0;
+}
+
+static int leave_one_descriptor(void)
+{
+    int lowest_free = dup(0);
+    close(lowest_free);
+    return setrlimit(RLIMIT_NOFILE, &(struct rlimit){lowest_free + 1, lowest_free + 1});
+}
+
+int main(int argc, char **argv)
+{
+    int failed = 0;
+    for (char **word = argv + 1; word < argv + argc && !failed; word++) {
+        if (strcmp(*word, "run") == 0)
+            failed = run_plugin(word[1], strtoul(word[2], NULL, 10));
+        else if (strcmp(*word, "move") == 0)
+            failed = rename(word[1], word[2]);
+        else if (strcmp(*word, "cd") == 0)
+            failed = chdir(word[1]);
+        else if (strcmp(*word, "descriptors") == 0)
+            failed = leave_one_descriptor();
+    }
+    return failed != 0;
+}
