@@ -1,6 +1,10 @@
 /* A library with one function, whose name and frame size are given when it is compiled. */
 #include <stdlib.h>
 
+#ifndef FRAME_BYTES
+#define FRAME_BYTES 200
+#endif
+
 void *volatile kept;
 
 static __attribute__((noinline)) void NAME(size_t bytes)
