@@ -89,7 +89,8 @@ def test_stripped_code_does_not_get_the_nearest_export(tmp_path):
 
 
 @native
-def test_frames_get_names_with_only_one_free_descriptor(tmp_path):
+def test_frames_get_names_when_no_descriptor_is_left(tmp_path):
+    """The copy of stderr and the profile itself take the last two."""
     steps = ["run", plugin(tmp_path, "left"), 1000, "descriptors"]
     profile, _ = heap_profile(tmp_path, build("stack/load_plugins.c"), *steps)
     assert profile.flat("left", "alloc_space") == 1000

@@ -1,5 +1,5 @@
 /* Follows its arguments in order: `run LIBRARY BYTES` loads a plugin, lets it allocate and unloads
- * it; `move FROM TO` renames a file; `cd FOLDER`; `descriptors` leaves only one free. */
+ * it; `move FROM TO` renames a file; `cd FOLDER`; `descriptors` leaves only two free. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,11 +18,11 @@ static __attribute__((noinline)) int run_plugin(const char *path, size_t bytes)
     return dlclose(library) != 0;
 }
 
-static int leave_one_descriptor(void)
+static int leave_two_descriptors(void)
 {
     int lowest_free = dup(0);
     close(lowest_free);
-    return setrlimit(RLIMIT_NOFILE, &(struct rlimit){lowest_free + 1, lowest_free + 1});
+    return setrlimit(RLIMIT_NOFILE, &(struct rlimit){lowest_free + 2, lowest_free + 2});
 }
 
 int main(int argc, char **argv)
@@ -36,7 +36,7 @@ int main(int argc, char **argv)
         else if (strcmp(*word, "cd") == 0)
             failed = chdir(word[1]);
         else if (strcmp(*word, "descriptors") == 0)
-            failed = leave_one_descriptor();
+            failed = leave_two_descriptors();
     }
     return failed != 0;
 }
