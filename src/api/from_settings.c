@@ -34,11 +34,9 @@ static char *const *find_environment(void)
 
 static void set_retention(void)
 {
-    if (settings.disable_memory_release)
-        malloc_set_retention(RETAIN_ALL);
-    else if (settings.aggressive_decommit)
+    if (settings.aggressive_decommit && !settings.disable_memory_release)
         malloc_set_retention(RETAIN_NOTHING);
-    else if (settings.release_rate == 0)
+    else if (settings.disable_memory_release || settings.release_rate == 0)
         malloc_set_retention(RETAIN_ALL);
 }
 

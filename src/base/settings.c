@@ -207,45 +207,58 @@ static bool store(const struct setting *setting, struct text value, void *field)
     }
 }
 
-/* The count of insertions, deletions, replacements and swaps, without regard to letter case. */
-static size_t edit_distance(struct text name, const char *known)
+/* The count of insertions, deletions, replacements and swaps, without regard to letter case. Once
+ * that is sure to pass the limit, any number above it. */
+static size_t edit_distance(struct text name, const char *known, size_t limit)
 {
     size_t length = strlen(known);
     uint8_t rows[3][MAX_NAME_BYTES + 1];
-    for (size_t i = 0; i <= name.length; i++) {
+    for (size_t j = 0; j <= length; j++)
+        rows[0][j] = (uint8_t)j;
+    for (size_t i = 1; i <= name.length; i++) {
         uint8_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-        row[0] = (uint8_t)i;
+        char letter = ascii_upper(name.start[i - 1]);
+        size_t lowest = row[0] = (uint8_t)i;
         for (size_t j = 1; j <= length; j++) {
-            if (i == 0) {
-                row[j] = (uint8_t)j;
-                continue;
-            }
-            char letter = ascii_upper(name.start[i - 1]);
             size_t best = size_min(size_min(above[j], row[j - 1]) + 1,
                                    above[j - 1] + (letter != known[j - 1]));
             if (i > 1 && j > 1 && letter == known[j - 2] &&
                 ascii_upper(name.start[i - 2]) == known[j - 1])
                 best = size_min(best, two_above[j - 2] + 1);
             row[j] = (uint8_t)best;
+            lowest = size_min(lowest, best);
         }
+        if (lowest > limit)
+            return lowest;
     }
     return rows[name.length % 3][length];
 }
 
-/* Every process runs this on its whole environment, so it must be quick: a name of ours with a
- * slip or two in it keeps most of its first letters in place, or one place off. */
+/* One bit for each letter, whatever its case. */
+static uint32_t first_letters(const char *text, size_t count)
+{
+    enum { LETTER_MASK = 31 };
+    uint32_t letters = 0;
+    for (size_t i = 0; i < count && text[i] && text[i] != '='; i++)
+        letters |= UINT32_C(1) << (text[i] & LETTER_MASK);
+    return letters;
+}
+
+/* Every process runs this on its whole environment, so it must be quick. A name of ours with a slip
+ * in it still has all but one of its stem's letters near its start. */
 static bool may_be_ours(const char *entry)
 {
-    static const char stems[][sizeof "HEAP"] = {"CPUP", "HEAP", "HPRO", "TCMA", "PPRO", "MALL"};
-    enum { STEM_LETTERS = sizeof stems[0] - 1 };
-    uint32_t letters = 0;
-    for (size_t i = 0; i <= STEM_LETTERS && entry[i]; i++)
-        letters |= UINT32_C(1) << (entry[i] & 31);
-    for (size_t stem = 0; stem < COUNT_OF(stems); stem++) {
-        int found = 0;
-        for (size_t i = 0; i < STEM_LETTERS; i++)
-            found += (int)(letters >> (stems[stem][i] & 31)) & 1;
-        if (found >= STEM_LETTERS - 1)
+    static const char stems[][sizeof "CPUPROFI"] = {"CPUPROFI", "HEAPPROF", "HEAP_PRO", "HEAPCHEC",
+                                                    "HPROF_",   "TCMALLOC", "PPROF_PA", "MALLOCST"};
+    uint32_t letters = first_letters(entry, sizeof stems[0] + 1);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < COUNT_OF(stems); i++) {
+        uint32_t stem = 0;
+#pragma GCC unroll 8
+        for (size_t j = 0; j < sizeof stems[0] - 1; j++)
+            stem |= first_letters(&stems[i][j], 1);
+        uint32_t lacking = stem & ~letters;
+        if (!(lacking & (lacking - 1)))
             return true;
     }
     return false;
@@ -276,7 +289,7 @@ static const struct setting *find_near(struct text name)
         if (table[i].kind == INTERNAL || name.length + allowed < length ||
             name.length > length + allowed)
             continue;
-        size_t distance = edit_distance(name, table[i].name);
+        size_t distance = edit_distance(name, table[i].name, allowed);
         if (distance <= allowed && distance < nearest_distance) {
             nearest = &table[i];
             nearest_distance = distance;

@@ -24,6 +24,13 @@ def test_docs_list_exactly_the_variables_of_the_table():
     assert all(f"`{name}`" in page for name in kinds)
 
 
+def test_every_variable_of_the_table_is_noticed():
+    table = (ROOT / "src/base/settings.c").read_text()
+    names = re.findall(r'^    \{"([A-Z_]+)", (?!INTERNAL)', table, re.MULTILINE)
+    lines = preloaded("true", **{name.lower(): 1 for name in names}).stderr.splitlines()
+    assert [line.split()[-1] for line in lines] == [f"{name}?" for name in names]
+
+
 def test_with_no_variable_nothing_is_printed_written_or_exported(tmp_path):
     result = preloaded("env", cwd=tmp_path)
     assert result.stderr == "" and not list(tmp_path.iterdir())
