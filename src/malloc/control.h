@@ -18,6 +18,21 @@ struct malloc_stats {
 /* Takes no lock, so it is safe in signal handlers, and approximate while other threads allocate. */
 struct malloc_stats malloc_read_stats(void);
 
+struct malloc_flow {
+    size_t count, bytes;
+};
+
+/* Totals since the process began. */
+struct malloc_traffic {
+    struct malloc_flow mapped;    /* address space taken from the kernel */
+    struct malloc_flow committed; /* unbacked memory put to use */
+    struct malloc_flow released;  /* memory given back */
+    size_t release_rounds;        /* searches for memory to give back */
+};
+
+/* Takes no lock either. */
+struct malloc_traffic malloc_read_traffic(void);
+
 /* Bytes of the blocks' mappings that are resident now, by asking the kernel. Takes no lock. */
 size_t malloc_resident_bytes(void);
 

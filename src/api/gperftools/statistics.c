@@ -24,6 +24,7 @@ static size_t committed_bytes(const struct malloc_stats *heap)
 static bool read_figure(const char *name, size_t *value)
 {
     struct malloc_stats heap = malloc_read_stats();
+    struct malloc_traffic traffic = malloc_read_traffic();
     const struct property figures[] = {
         {"generic.current_allocated_bytes", heap.live_bytes},
         {"generic.heap_size", heap.mapped_bytes},
@@ -36,6 +37,13 @@ static bool read_figure(const char *name, size_t *value)
         {"tcmalloc.pageheap_free_bytes", heap.retained_bytes},
         {"tcmalloc.pageheap_unmapped_bytes", heap.released_bytes},
         {"tcmalloc.pageheap_committed_bytes", committed_bytes(&heap)},
+        {"tcmalloc.pageheap_scavenge_count", traffic.release_rounds},
+        {"tcmalloc.pageheap_reserve_count", traffic.mapped.count},
+        {"tcmalloc.pageheap_total_reserve_bytes", traffic.mapped.bytes},
+        {"tcmalloc.pageheap_commit_count", traffic.committed.count},
+        {"tcmalloc.pageheap_total_commit_bytes", traffic.committed.bytes},
+        {"tcmalloc.pageheap_decommit_count", traffic.released.count},
+        {"tcmalloc.pageheap_total_decommit_bytes", traffic.released.bytes},
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         if (!strcmp(name, figures[i].name)) {

@@ -6,6 +6,8 @@
  */
 #include "malloc/allocate.h"
 #include "malloc/check.h"
+#include "malloc/entry/libc.h"
+#include "malloc/libc_heap.h"
 #include "malloc/release.h"
 
 #include <dlfcn.h>
@@ -82,10 +84,12 @@ static void *ask_runtime(size_t size, size_t alignment, struct new_form *form)
 static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *form,
                                size_t headroom_bytes)
 {
-    void *block = allocate(&(struct request){.size = size,
-                                             .alignment = alignment,
-                                             .headroom_bytes = headroom_bytes,
-                                             .site = CALL_SITE()});
+    struct request request = {.size = size,
+                              .alignment = alignment,
+                              .headroom_bytes = headroom_bytes,
+                              .site = CALL_SITE()};
+    /* Beside libc's malloc, the block may be deleted by a C++ runtime that calls libc's free. */
+    void *block = libc_serves_malloc() ? libc_heap_allocate(size, alignment) : allocate(&request);
     if (!block && !(block = ask_runtime(size, alignment, form)) && !form->is_nothrow)
         malloc_fail(
             "operator new is out of memory, and there is no C++ runtime to throw bad_alloc");

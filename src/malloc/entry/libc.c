@@ -1,5 +1,7 @@
 /* libc's allocation functions, with glibc's answers wherever the standards leave a choice.
  * Slow paths are reached by tail calls, so that their call site is the program's. */
+#include "malloc/entry/libc.h"
+
 #include "base/os/os.h"
 #include "malloc/block.h"
 #include "malloc/release.h"
@@ -169,3 +171,13 @@ LIBC_ALIAS(realloc);
 LIBC_ALIAS(memalign);
 LIBC_ALIAS(valloc);
 LIBC_ALIAS(pvalloc);
+
+static __typeof__(malloc) own_malloc ALIAS_OF(malloc);
+
+/* Not malloc itself, which a program may have replaced with a wrapper around ours. */
+bool libc_serves_malloc(void)
+{
+    /* Volatile, or the compiler may assume that two aliases are equal. */
+    __typeof__(malloc) *volatile bound = __libc_malloc;
+    return bound != own_malloc;
+}

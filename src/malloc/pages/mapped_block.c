@@ -5,6 +5,7 @@
 #include "malloc/guard.h"
 #include "malloc/pages/page_map.h"
 #include "malloc/pages/region.h"
+#include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
 static struct span *in_use, *spare;
@@ -16,12 +17,21 @@ static size_t mapping_bytes(size_t bytes)
     return align_up(bytes, CHUNK_BYTES);
 }
 
+static void count_resize(size_t old_bytes, size_t new_bytes)
+{
+    size_t kept_bytes = size_min(old_bytes, new_bytes);
+    traffic_count(&traffic.mapped, new_bytes - kept_bytes);
+    traffic_count(&traffic.committed, new_bytes - kept_bytes);
+    traffic_count(&traffic.released, old_bytes - kept_bytes);
+}
+
 static bool remap(struct span *span, size_t bytes)
 {
     void *start = page_map_prepare() ? os_remap((void *)span->start, span->bytes, bytes) : NULL;
     if (!start)
         return false;
     page_map_cover((uintptr_t)start, 1);
+    count_resize(span->bytes, bytes);
     span->start = (uintptr_t)start;
     span->bytes = bytes;
     return true;
@@ -51,6 +61,7 @@ static struct span *map_new(size_t bytes, size_t alignment, bool zeroed)
         return NULL;
     }
     page_map_cover(start, 1);
+    count_resize(0, bytes);
     /* One setting for all of it: mremap cannot move a range that has two. */
     if (!zeroed)
         os_set_huge_pages(start, bytes, true);
@@ -102,6 +113,7 @@ void mapped_block_drop_spare(void)
     spare = NULL;
     totals.spare_bytes = 0;
     os_unmap((void *)span->start, span->bytes);
+    count_resize(span->bytes, 0);
     records_give_span(span);
 }
 

@@ -7,6 +7,7 @@
 #include "malloc/pages/page_map.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/retention.h"
+#include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
 /* Bigger blocks get a mapping of their own. So do smaller ones that would otherwise be copied again
@@ -51,7 +52,9 @@ static size_t claim(struct run run, size_t units, bool zeroed)
         huge_pages_before_use(run.region, run.first, units, zeroed);
     run_set_remove(&run.region->free, run.first, units);
     state.taken_bytes += units * UNIT_BYTES;
-    return units - run_set_remove(&run.region->dirty, run.first, units);
+    size_t fresh_units = units - run_set_remove(&run.region->dirty, run.first, units);
+    traffic_count(&traffic.committed, fresh_units * UNIT_BYTES);
+    return fresh_units;
 }
 
 static void unclaim(struct region *region, size_t first, size_t units)

@@ -5,6 +5,7 @@
 #include "malloc/guard.h"
 #include "malloc/pages/huge_pages.h"
 #include "malloc/pages/mapped_block.h"
+#include "malloc/pages/traffic.h"
 
 READS_UNLOCKED size_t purge_retained_bytes(void)
 {
@@ -24,8 +25,10 @@ static size_t purge_run(struct region *region, size_t first, size_t units, struc
     bool purged = os_purge(region_address(region, first), units * UNIT_BYTES);
     guard_acquire(lock);
     run_set_add(&region->free, first, units);
-    if (purged)
+    if (purged) {
+        traffic_count(&traffic.released, dirty_units * UNIT_BYTES);
         return dirty_units;
+    }
     run_set_add(&region->dirty, first, units);
     return 0;
 }
@@ -57,8 +60,10 @@ static size_t purge_region(struct region *region, size_t grain, size_t excess, s
 
 void purge_down_to(size_t retained_bytes, struct lock *lock)
 {
-    if (purge_retained_bytes() > retained_bytes)
+    if (purge_retained_bytes() > retained_bytes) {
+        traffic.release_rounds++;
         mapped_block_drop_spare();
+    }
     size_t excess =
         (size_max(purge_retained_bytes(), retained_bytes) - retained_bytes) / UNIT_BYTES;
     /* Whole chunks go first: that is the cheapest, and splits no huge page. */

@@ -4,6 +4,7 @@
 #include "base/os/os.h"
 #include "malloc/guard.h"
 #include "malloc/pages/page_map.h"
+#include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
 #include <string.h>
@@ -69,6 +70,7 @@ static bool map_exactly(struct region *region, size_t bytes)
     region->units = bytes / UNIT_BYTES;
     run_set_add(&region->free, 0, region->units);
     regions.mapped_bytes += bytes;
+    traffic_count(&traffic.mapped, bytes);
     return true;
 }
 
