@@ -168,6 +168,11 @@ const char *unwinder_load(void)
     return NULL;
 }
 
+const void *unwinder_heap_block(void)
+{
+    return address_space;
+}
+
 bool unwinder_is_loaded(void)
 {
     return address_space != NULL;

@@ -28,6 +28,9 @@ enum unwinder_result {
 const char *unwinder_load(void);
 bool unwinder_is_loaded(void);
 
+/* The one block that libunwind has from malloc, which only hprof points to, or NULL. */
+const void *unwinder_heap_block(void);
+
 void unwinder_before_fork(void);
 void unwinder_after_fork(void);
 
