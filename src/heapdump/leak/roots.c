@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "base/sort.h"
+#include "sampler/stack/unwinder.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -235,7 +236,7 @@ bool leak_roots_add(struct walker *walker, struct world *world, const struct lea
     return !roots.is_out_of_memory && !world->is_out_of_memory;
 }
 
-/* What glibc keeps */
+/* What the runtime keeps */
 
 struct block_visitor {
     void (*visit)(const struct survey_block *block, void *context);
@@ -263,5 +264,8 @@ static void visit_dynamic_tls(const struct libc_thread *known, void *context)
 void leak_roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
                                 void *context)
 {
+    struct survey_block block;
+    if (survey_find((uintptr_t)unwinder_heap_block(), &block))
+        visit(&block, context);
     libc_threads_each(visit_dynamic_tls, &(struct block_visitor){visit, context});
 }
