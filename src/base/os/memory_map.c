@@ -144,10 +144,12 @@ const struct mapping *memory_map_from(const struct memory_map *map, uintptr_t ad
 static bool ask_which_are_used(const struct memory_map *map, const struct mapping *mapping,
                                uintptr_t first_page, size_t pages, uint8_t used[PAGES_PER_QUERY])
 {
+    memset(used, 0, pages);
     if (!map->may_be_swapped)
         return OS_CALL(SYS_mincore, first_page, pages * os_page_bytes(), used) == 0;
     uint64_t entries[PAGES_PER_QUERY];
     size_t bytes = pages * sizeof *entries;
+    memset(entries, 0, bytes);
     size_t offset = first_page / os_page_bytes() * sizeof *entries;
     if (mapping->is_shared ||
         OS_CALL(SYS_pread64, map->page_table, entries, bytes, offset) != (long)bytes)

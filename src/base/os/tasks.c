@@ -28,7 +28,7 @@ int tasks_each(bool (*visit)(int id, void *context), void *context)
     int folder = descriptor_open(TASK_FOLDER, O_RDONLY | O_DIRECTORY);
     if (folder < 0)
         return folder;
-    _Alignas(struct dirent64) char entries[TEXT_BYTES];
+    _Alignas(struct dirent64) char entries[TEXT_BYTES] = {0};
     long bytes = 0;
     bool wants_more = true;
     while (wants_more && (bytes = OS_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {

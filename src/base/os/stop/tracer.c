@@ -124,7 +124,7 @@ static int run_helper(void *parent_id)
         return 0;
     for (;;) {
         /* Pairs with post. */
-        switch (helper.command) {
+        switch (atomic_load(&helper.command)) {
         case COMMAND_STOP:
             seize_threads(helper.world);
             post(COMMAND_NONE);
