@@ -1,5 +1,6 @@
 /* The hprof command: a subcommand, or the pipeline from profiles to a report. */
 #include "base/compiler.h"
+#include "base/frame_protocol.h"
 #include "report/cli/flags.h"
 #include "report/commands/dump.h"
 #include "report/commands/run.h"
@@ -15,7 +16,7 @@ static const struct {
 } commands[] = {
     {"run", command_run},
     {"dump", command_dump},
-    {"--name-frames", command_symbolize}, /* For the library's leak report. */
+    {FRAME_PROTOCOL_OPTION, command_symbolize}, /* For the library's leak report. */
 };
 
 static enum exit_status run_report(const struct options *options, struct error *error)

@@ -174,8 +174,27 @@ static bool choose_base(struct report *report, struct subject *subject, struct e
                 subject->type_name);
 }
 
+/* Without a build ID, as in gperftools' files, only its date gives away a rebuilt program. */
+static void warn_if_rebuilt(const struct source *source, const char *program)
+{
+    const struct mapping *mapping = source->profile->mappings.items;
+    if (!mapping || *mapping->build_id || mapping->has_functions || mapping->has_lines)
+        return;
+    program = program ? program : mapping->path;
+    if (path_modified_ns(program) > path_modified_ns(source->path))
+        notice("%s is newer than %s, which has no build ID; if it was rebuilt, the names are "
+               "wrong, so pass the program that was profiled",
+               program, source->path);
+}
+
 static void name_sources(struct report *report, const char *program)
 {
+    const struct subject *first = report->subjects.items;
+    if (report->options->symbolize) {
+        warn_if_rebuilt(first->now.source, program);
+        if (first->base.source)
+            warn_if_rebuilt(first->base.source, program);
+    }
     ARRAY(struct profile *) profiles = {0};
     ARRAY_EACH (subject, &report->subjects) {
         ARRAY_PUSH(&profiles, subject->now.source->profile);

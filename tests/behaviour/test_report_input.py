@@ -7,9 +7,10 @@ import struct
 
 import pytest
 from made_profile import CPU, MB, field, flats, message, rows, write, write_cpu
-from support import PROGRAMS, hprof, run
+from support import PROGRAMS, ROOT, build, hprof, preloaded, run
 from test_report import refusal, report
 
+FIXTURES = ROOT / "tests" / "fixtures"  # Profiles of programs/legacy/shop.c.
 IN_USE = {"stock_shelves": 8 * MB, "load_catalog": 4 * MB, "lose_receipts": MB}
 LEGACY_TEXT = ["gperftools.0001.heap", "gperftools.heap_v2", "gperftools.growth", "jemalloc.heap"]
 
@@ -118,3 +119,32 @@ def test_input_past_a_limit_is_refused(tmp_path):
     assert "limit of 256 MiB" in refusal(tmp_path / "bomb")
     assert "65536 frames" in refusal(write(tmp_path / "deep", CPU, [(["f"] * 65537, (1, 1))]))
     assert flats(report(write(tmp_path / "fits", CPU, [(["f"] * 65536, (1, 1))]))) == {"f": 1}
+
+
+def test_a_program_newer_than_a_profile_without_build_ids_is_pointed_out(legacy, tmp_path):
+    assert "is newer" not in hprof(legacy / "gperftools.cpu").stderr
+    rebuilt = shutil.copy(legacy / "shop", tmp_path)
+    assert f"{rebuilt} is newer than" in hprof(rebuilt, legacy / "gperftools.cpu").stderr
+
+
+def test_files_of_format_version_1_stay_readable():
+    cpu = report("--symbolize=none", FIXTURES / "version-1.cpu")
+    assert "Command: ./shop\n" in cpu
+    assert list(flats(cpu))[:3] == ["price_items", "count_stock", "sweep_floor"]
+    assert flats(cpu)["price_items"] == pytest.approx(600e6, rel=0.1)
+
+    heap = ["--symbolize=none", FIXTURES / "version-1.heap"]
+    assert flats(report(*heap)) == {**IN_USE, "wrap_parcels": 32 * MB}
+    assert flats(report("--inuse_space", *heap)) == IN_USE
+    assert report("--leaks", *heap).endswith("hprof: leaked 1048576 bytes in 1024 blocks\n")
+
+
+def test_a_comparison_works_across_a_rebuild_with_the_old_binary_gone(tmp_path):
+    for prefix, blocks in (("before", 100), ("after", 300)):
+        program = build("report/inlined-allocation.c", f"-DBLOCKS={blocks}", name=f"keep{blocks}")
+        shutil.copy(program, tmp_path / "app")
+        assert preloaded("./app", cwd=tmp_path, HEAPPROFILE=prefix).returncode == 0
+    assert flats(report("after", cwd=tmp_path))["make_block (inline)"] == 300 * 1024
+    assert flats(report("--base=before", "after", cwd=tmp_path)) == {"fill": 200 * 1024}
+    result = hprof("--base=before", "--lines", "after", cwd=tmp_path)
+    assert result.returncode == 2 and "only one side" in result.stderr

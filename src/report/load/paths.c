@@ -54,26 +54,58 @@ static int compare_relatives(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Keeps the listing, since the next of a thousand files is most likely in the same folder. */
+static void list_folder(struct path_list *list, const char *file)
+{
+    size_t length = path_base_name(file) - file;
+    if (list->folder && strlen(list->folder) == length && strncmp(list->folder, file, length) == 0)
+        return;
+    list->folder = key_table_intern_bytes(&list->names, file, length);
+    list->folder_names.count = 0;
+    DIR *folder = opendir(length ? list->folder : ".");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        ARRAY_PUSH(&list->folder_names, key_table_intern(&list->names, entry->d_name));
+    closedir(folder);
+    if (list->folder_names.count)
+        qsort(list->folder_names.items, list->folder_names.count, sizeof(char *), compare_names);
+}
+
+static size_t first_name_from(const path_array *names, const char *name)
+{
+    size_t first = 0;
+    for (size_t end = names->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (strcmp(names->items[middle], name) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
 static relative_array find_relatives(struct path_list *list, const char *stem)
 {
     relative_array relatives = {0};
     const char *name = path_base_name(stem);
-    char *folder_path = checked_format("%.*s.", (int)(name - stem), stem);
-    DIR *folder = opendir(folder_path);
-    free(folder_path);
-    if (!folder)
-        return relatives;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    const path_array *names = &list->folder_names;
+    list_folder(list, stem);
+    for (size_t i = first_name_from(names, name);
+         i < names->count && text_starts_with(names->items[i], name); i++) {
         struct relative relative;
-        if (!text_starts_with(entry->d_name, name) ||
-            !parse_relative(entry->d_name + strlen(name), &relative))
+        if (!parse_relative(names->items[i] + strlen(name), &relative))
             continue;
-        char *path = checked_format("%s%s", stem, entry->d_name + strlen(name));
-        relative.path = arena_copy(&list->strings, path, strlen(path));
+        char *path = checked_format("%s%s", list->folder, names->items[i]);
+        relative.path = key_table_intern(&list->names, path);
         free(path);
         ARRAY_PUSH(&relatives, relative);
     }
-    closedir(folder);
     if (relatives.count)
         qsort(relatives.items, relatives.count, sizeof(struct relative), compare_relatives);
     return relatives;
@@ -88,10 +120,7 @@ static bool has_newer_dump(const relative_array *relatives, const struct relativ
 /* Only heap dumps are removed when a run starts, so CPU profiles of earlier runs' children stay. */
 static bool predates_run(const char *path, int64_t start_ns)
 {
-    struct stat status;
-    return stat(path, &status) == 0 &&
-           status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec <
-               start_ns - FILE_CLOCK_LAG_NS;
+    return path_modified_ns(path) < start_ns - FILE_CLOCK_LAG_NS;
 }
 
 /* Returns 0 if it is unknown. */
@@ -111,7 +140,6 @@ static void add_file(struct path_list *list, const char *path)
     int64_t number;
     size_t prefix_length = path_split_dump_name(path, &number);
     char *stem = checked_format("%.*s", (int)(prefix_length ? prefix_length : strlen(path)), path);
-    /* One look at the folder serves a thousand dumps. */
     size_t known_stems = list->stems.keys.count;
     bool is_new = key_table_add(&list->stems, stem, strlen(stem)) == known_stems;
     relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
@@ -182,7 +210,16 @@ void path_list_free(struct path_list *list)
     key_table_free(&list->stems);
     free(list->profiles.items);
     free(list->children.items);
-    arena_free(&list->strings);
+    free(list->folder_names.items);
+    key_table_free(&list->names);
+}
+
+int64_t path_modified_ns(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    return status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
 }
 
 bool path_is_regular(const char *path)

@@ -9,8 +9,11 @@ typedef ARRAY(const char *) path_array;
 struct path_list {
     path_array profiles;
     path_array children; /* Their files, where they are not among the profiles. */
-    struct key_table stems;
-    struct arena strings;
+
+    struct key_table stems; /* Those whose children were looked for. */
+    const char *folder;
+    path_array folder_names; /* Sorted. */
+    struct key_table names;  /* Owns the strings. */
 };
 
 struct path_request {
@@ -24,6 +27,8 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
 void path_list_settle_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);
 
+/* Returns 0 for a missing file. */
+int64_t path_modified_ns(const char *path);
 bool path_is_regular(const char *path);
 bool path_is_program(const char *path);
 

@@ -24,7 +24,7 @@ static FILE *open_source(const char *path, const char *folders)
 {
     while (folders && *folders) {
         int length = (int)strcspn(folders, ":");
-        for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/')) {
+        for (const char *tail = path; *tail; tail = strchrnul(tail + 1, '/')) {
             char *candidate = checked_format("%.*s/%s", length, folders, tail);
             FILE *file = open_regular(candidate);
             free(candidate);
