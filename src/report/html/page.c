@@ -7,17 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The stacks of all profiles, as the numbers of their functions' names, root first. */
-struct stack_set {
-    struct key_table names, stacks;
-    struct key *sorted; /* So that each stack can be written as a change to the one before */
-    uint32_t *ranks;    /* A stack's place in `sorted` */
+/* Each sample type of each source has two columns in the view. */
+enum { VALUE_COLUMN, BASE_COLUMN, COLUMNS_PER_METRIC };
+
+struct metric {
+    const struct page_source *source;
+    uint32_t type, base_type; /* The latter may be NO_INDEX */
 };
 
-/* The number of each sample's stack, in a source's two profiles. */
-struct source_stacks {
-    uint32_t *of_profile, *of_base;
-};
+typedef ARRAY(struct metric) metric_list;
 
 /* With < escaped, no text can end the script element or open a comment in it. */
 static void write_string(FILE *out, const char *text)
@@ -39,155 +37,116 @@ static const char *separator(size_t index)
     return index > 0 ? "," : "";
 }
 
-static uint32_t number_name(struct stack_set *set, const char *name)
+static metric_list list_metrics(const struct page *page)
 {
-    return key_table_add(&set->names, name, strlen(name));
-}
-
-static uint32_t number_unnamed(struct stack_set *set, const struct profile *profile,
-                               const struct location *location)
-{
-    if (location->mapping == NO_INDEX)
-        return number_name(set, "[unknown]");
-    char *name =
-        checked_format("[%s]", path_base_name(profile->mappings.items[location->mapping].path));
-    uint32_t number = number_name(set, name);
-    free(name);
-    return number;
-}
-
-static uint32_t *number_stacks(struct stack_set *set, const struct profile *profile)
-{
-    uint32_t *names = checked_calloc(profile->functions.count, sizeof(*names));
-    for (size_t i = 0; i < profile->functions.count; i++)
-        names[i] = NO_INDEX;
-    uint32_t *stacks = checked_calloc(profile->samples.count, sizeof(*stacks));
-    ARRAY(uint32_t) frames = {0};
-    ARRAY_RESERVE(&frames, 1);
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct sample *sample = &profile->samples.items[i];
-        frames.count = 0;
-        for (size_t depth = sample->depth; depth-- > 0;) {
-            const struct location *location = &profile->locations.items[sample->locations[depth]];
-            if (location->line_count == 0)
-                ARRAY_PUSH(&frames, number_unnamed(set, profile, location));
-            for (size_t line = location->line_count; line-- > 0;) {
-                uint32_t function = location->lines[line].function;
-                if (names[function] == NO_INDEX)
-                    names[function] = number_name(set, profile->functions.items[function].name);
-                ARRAY_PUSH(&frames, names[function]);
-            }
+    metric_list metrics = {0};
+    for (size_t i = 0; i < page->source_count; i++) {
+        const struct page_source *source = &page->sources[i];
+        for (uint32_t type = 0; type < source->profile->types.count; type++) {
+            const char *name = source->profile->types.items[type].name;
+            uint32_t base_type = source->base ? profile_find_type(source->base, name) : NO_INDEX;
+            ARRAY_PUSH(&metrics, (struct metric){source, type, base_type});
         }
-        stacks[i] = key_table_add(&set->stacks, frames.items, frames.count * sizeof(uint32_t));
     }
-    free(frames.items);
-    free(names);
-    return stacks;
+    return metrics;
 }
 
-static int compare_stacks(const void *left, const void *right)
+static struct view *view_of(const struct page *page, const metric_list *metrics)
 {
-    const struct key *a = left, *b = right;
-    int order = memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size);
-    return order ? order : (a->size > b->size) - (a->size < b->size);
+    struct view *view = view_new((struct view_shape){
+        .granularity = page->granularity,
+        .column_count = metrics->count * COLUMNS_PER_METRIC,
+    });
+    for (size_t i = 0; i < metrics->count; i++) {
+        const struct metric *metric = &metrics->items[i];
+        const struct page_source *source = metric->source;
+        size_t first = i * COLUMNS_PER_METRIC;
+        view_add(view, first + VALUE_COLUMN, source->profile, metric->type, 1);
+        if (metric->base_type != NO_INDEX)
+            view_add(view, first + BASE_COLUMN, source->base, metric->base_type, 1);
+    }
+    return view;
 }
 
-static void sort_stacks(struct stack_set *set)
+static uint32_t node_from_root(const struct trace *trace, uint32_t level)
 {
-    size_t count = set->stacks.keys.count;
-    set->sorted = checked_calloc(count, sizeof(*set->sorted));
-    set->ranks = checked_calloc(count, sizeof(*set->ranks));
-    for (size_t i = 0; i < count; i++)
-        set->sorted[i] = set->stacks.keys.items[i];
-    qsort(set->sorted, count, sizeof(*set->sorted), compare_stacks);
-    for (size_t i = 0; i < count; i++)
-        set->ranks[key_table_find(&set->stacks, set->sorted[i].bytes, set->sorted[i].size)] = i;
+    return trace->nodes[trace->depth - 1 - level];
 }
 
-/* Each stack is: how many frames it shares with the one before, how many follow, and those. */
-static void write_stacks(FILE *out, const struct stack_set *set)
+static uint32_t shared_levels(const struct trace *a, const struct trace *b)
+{
+    uint32_t level = 0;
+    while (level < a->depth && level < b->depth &&
+           node_from_root(a, level) == node_from_root(b, level))
+        level++;
+    return level;
+}
+
+static int compare_from_root(const void *left, const void *right)
+{
+    const struct trace *a = left, *b = right;
+    uint32_t level = shared_levels(a, b);
+    if (level == a->depth || level == b->depth)
+        return (a->depth > b->depth) - (a->depth < b->depth);
+    return node_from_root(a, level) < node_from_root(b, level) ? -1 : 1;
+}
+
+/* Each stack is: how many frames from the root it shares with the one before, how many follow, and
+ * the numbers of those frames' names. */
+static void write_stacks(FILE *out, const struct view *view)
 {
     fputs(",\n\"names\":[", out);
-    for (size_t i = 0; i < set->names.keys.count; i++) {
+    for (size_t i = 0; i < view->nodes.count; i++) {
         fputs(separator(i), out);
-        write_string(out, set->names.keys.items[i].bytes);
+        write_string(out, view->nodes.items[i].name);
     }
     fputs("],\n\"stacks\":[", out);
-    const uint32_t *previous = NULL;
-    size_t previous_depth = 0;
-    for (size_t i = 0; i < set->stacks.keys.count; i++) {
-        const uint32_t *frames = set->sorted[i].bytes;
-        size_t depth = set->sorted[i].size / sizeof(*frames), shared = 0;
-        while (shared < depth && shared < previous_depth && frames[shared] == previous[shared])
-            shared++;
-        fprintf(out, "%s%zu,%zu", separator(i), shared, depth - shared);
-        for (size_t frame = shared; frame < depth; frame++)
-            fprintf(out, ",%" PRIu32, frames[frame]);
-        previous = frames;
-        previous_depth = depth;
+    for (size_t i = 0; i < view->traces.count; i++) {
+        const struct trace *trace = &view->traces.items[i];
+        uint32_t shared = i > 0 ? shared_levels(trace - 1, trace) : 0;
+        fprintf(out, "%s%" PRIu32 ",%" PRIu32, separator(i), shared, trace->depth - shared);
+        for (uint32_t level = shared; level < trace->depth; level++)
+            fprintf(out, ",%" PRIu32, node_from_root(trace, level));
     }
     putc(']', out);
 }
 
-static void write_values(FILE *out, const char *key, const struct stack_set *set,
-                         const struct profile *profile, const uint32_t *stacks, uint32_t type)
+static void write_column(FILE *out, const char *key, const struct view *view, size_t column)
 {
-    int64_t *sums = checked_calloc(set->stacks.keys.count, sizeof(*sums));
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        int64_t *sum = &sums[set->ranks[stacks[i]]];
-        *sum = value_add(*sum, profile->samples.items[i].values[type]);
-    }
     fprintf(out, ",\"%s\":[", key);
-    for (size_t i = 0; i < set->stacks.keys.count; i++)
-        fprintf(out, "%s%" PRId64, separator(i), sums[i]);
+    for (size_t i = 0; i < view->traces.count; i++)
+        fprintf(out, "%s%" PRId64, separator(i), view->traces.items[i].columns[column].value);
     putc(']', out);
-    free(sums);
 }
 
-static void write_metric(FILE *out, const struct stack_set *set, const struct page_source *source,
-                         const struct source_stacks *stacks, uint32_t type)
+static void write_metrics(FILE *out, const struct view *view, const metric_list *metrics)
 {
-    const struct value_type *value_type = &source->profile->types.items[type];
-    fputs("\n{\"type\":", out);
-    write_string(out, value_type->name);
-    fputs(",\"unit\":", out);
-    write_string(out, value_type->unit);
-    write_values(out, "values", set, source->profile, stacks->of_profile, type);
-    uint32_t base_type =
-        source->base ? profile_find_type(source->base, value_type->name) : NO_INDEX;
-    if (base_type != NO_INDEX)
-        write_values(out, "base", set, source->base, stacks->of_base, base_type);
-    putc('}', out);
+    fputs(",\n\"metrics\":[", out);
+    for (size_t i = 0; i < metrics->count; i++) {
+        const struct metric *metric = &metrics->items[i];
+        const struct value_type *type = &metric->source->profile->types.items[metric->type];
+        fprintf(out, "%s\n{\"type\":", separator(i));
+        write_string(out, type->name);
+        fputs(",\"unit\":", out);
+        write_string(out, type->unit);
+        write_column(out, "values", view, i * COLUMNS_PER_METRIC + VALUE_COLUMN);
+        if (metric->base_type != NO_INDEX)
+            write_column(out, "base", view, i * COLUMNS_PER_METRIC + BASE_COLUMN);
+        putc('}', out);
+    }
+    putc(']', out);
 }
 
 static void write_samples(FILE *out, const struct page *page)
 {
-    struct stack_set set = {0};
-    struct source_stacks *stacks = checked_calloc(page->source_count, sizeof(*stacks));
-    for (size_t i = 0; i < page->source_count; i++) {
-        stacks[i].of_profile = number_stacks(&set, page->sources[i].profile);
-        if (page->sources[i].base)
-            stacks[i].of_base = number_stacks(&set, page->sources[i].base);
-    }
-    sort_stacks(&set);
-    write_stacks(out, &set);
-
-    fputs(",\n\"metrics\":[", out);
-    size_t written = 0;
-    for (size_t i = 0; i < page->source_count; i++) {
-        for (uint32_t type = 0; type < page->sources[i].profile->types.count; type++) {
-            fputs(separator(written++), out);
-            write_metric(out, &set, &page->sources[i], &stacks[i], type);
-        }
-        free(stacks[i].of_profile);
-        free(stacks[i].of_base);
-    }
-    putc(']', out);
-    free(stacks);
-    free(set.ranks);
-    free(set.sorted);
-    key_table_free(&set.stacks);
-    key_table_free(&set.names);
+    metric_list metrics = list_metrics(page);
+    struct view *view = view_of(page, &metrics);
+    if (view->traces.count > 0)
+        qsort(view->traces.items, view->traces.count, sizeof(struct trace), compare_from_root);
+    write_stacks(out, view);
+    write_metrics(out, view, &metrics);
+    view_free(view);
+    free(metrics.items);
 }
 
 static const char *first_fact(const struct page *page, const char *key)

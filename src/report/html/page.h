@@ -2,7 +2,7 @@
  * are built in; this file adds the data that they show. */
 #pragma once
 
-#include "report/model/profile.h"
+#include "report/aggregate/view.h"
 
 #include <stdio.h>
 
@@ -18,6 +18,7 @@ struct page {
     const struct page_source *sources; /* At least one, such as a CPU and a heap profile */
     size_t source_count;
     const char *first_type; /* The sample type to show first; NULL for the first source's default */
+    enum granularity granularity;
 };
 
 void page_write(FILE *out, const struct page *page);

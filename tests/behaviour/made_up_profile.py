@@ -1,0 +1,82 @@
+"""Writes pprof files with chosen addresses, names and values."""
+
+import re
+import subprocess
+
+LOAD_ADDRESS = 0x7F0000000000
+
+
+def _varint(number):
+    digits = bytearray()
+    while number > 0x7F:
+        digits.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*digits, number])
+
+
+def _field(number, value):
+    if isinstance(value, int):
+        return _varint(number << 3) + _varint(value)
+    return _varint(number << 3 | 2) + _varint(len(value)) + value
+
+
+def _message(*values):
+    """Fields 1, 2, 3 and so on."""
+    return b"".join(_field(number, value) for number, value in enumerate(values, 1))
+
+
+def _packed(numbers):
+    return b"".join(map(_varint, numbers))
+
+
+def write(path, samples, types=("samples/count",), modules=(), facts=()):
+    """A sample is (frames, values), leaf first. A frame is a name, or (module number, file offset,
+    stored symbol or None). A module is (path, build ID)."""
+    strings, locations, parts = {"": 0}, {}, []
+
+    def text(value):
+        return strings.setdefault(value, len(strings))
+
+    def location(frame):
+        if frame not in locations:
+            number = locations[frame] = len(locations) + 1
+            module, offset, name = (None, 0, frame) if isinstance(frame, str) else frame
+            place = (0, 0) if module is None else (module + 1, LOAD_ADDRESS + offset)
+            lines = [_message(number)] if name else []
+            parts.append(_field(4, _message(number, *place, *lines)))
+            if name:
+                parts.append(_field(5, _message(number, text(name), text(name))))
+        return locations[frame]
+
+    parts += [_field(1, _message(*map(text, each.split("/")))) for each in types]
+    for number, (file, identity) in enumerate(modules, 1):
+        extent = (LOAD_ADDRESS, LOAD_ADDRESS + (1 << 32), 0)
+        parts.append(_field(3, _message(number, *extent, text(str(file)), text(identity))))
+    for frames, values in samples:
+        stack = _packed([location(frame) for frame in frames])
+        parts.append(_field(2, _message(stack, _packed(values))))
+    parts += [_field(13, text(f"#hprof {fact}")) for fact in facts]
+    path.write_bytes(b"".join(parts + [_field(6, each.encode()) for each in strings]))
+    return path
+
+
+def _output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def build_id(binary):
+    found = re.search(r"Build ID: (\w+)", _output("readelf", "-n", binary))
+    return found[1] if found else ""
+
+
+def code_addresses(binary):
+    """Maps the file offset of every byte of a function in .text to its address and symbol."""
+    header = re.search(r" \.text +\w+ +(\w+) (\w+) (\w+)", _output("readelf", "-SW", binary))
+    start, offset, size = (int(number, 16) for number in header.groups())
+    symbols = re.findall(r"^(\w+) (\w+) [tTW] (\S+)$", _output("nm", "-S", binary), re.MULTILINE)
+    return {
+        address - start + offset: (address, name)
+        for first, length, name in symbols
+        for address in range(int(first, 16), int(first, 16) + int(length, 16))
+        if start <= address < start + size
+    }

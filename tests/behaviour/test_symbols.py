@@ -1,0 +1,303 @@
+"""Names, inlined frames and lines, against llvm-symbolizer; finding files; missing names."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import made_up_profile
+import pytest
+from made_up_profile import LOAD_ADDRESS, build_id, code_addresses
+from support import PROGRAMS, hprof, run
+
+SOURCES = PROGRAMS / "symbols"
+C_SOURCES = [SOURCES / "plain.c", SOURCES / "other.c"]
+SAMPLES_EACH = 10_000  # Enough for the tool to have no doubts of its own.
+RAW_NAMES = "--symbolize=demangle=none"
+FRAME = re.compile(r"(?:0x)?([0-9a-f]{12,16}) (.*?)(?: (/.*?)(?::(\d+))?)?")
+
+
+def tool(*command, cwd=None):
+    subprocess.run(command, check=True, cwd=cwd)
+
+
+def compile_to(binary, compiler, *flags):
+    """Compiles, then links, so that .dwo files are kept whatever the compiler."""
+    binary.parent.mkdir(parents=True, exist_ok=True)
+    sources = [SOURCES / "scopes.cc"] if compiler.endswith("++") else C_SOURCES
+    common = [compiler, "-O2", "-g", "-Wno-unused-command-line-argument"]
+    tool(*common, *flags, "-c", *sources, cwd=binary.parent)
+    objects = [source.stem + ".o" for source in sources]
+    tool(*common, "-Wl,--build-id", *flags, *objects, "-o", binary, cwd=binary.parent)
+    return binary
+
+
+class Case:
+    """A profile with a sample at every byte of a binary's functions."""
+
+    def __init__(self, binary, stores_symbols=False, keep=lambda symbol: True, path=None):
+        self.binary = binary
+        self.code = {at: place for at, place in code_addresses(binary).items() if keep(place[1])}
+        samples = [
+            ([(0, offset, symbol if stores_symbols else None)], [SAMPLES_EACH])
+            for offset, (_, symbol) in self.code.items()
+        ]
+        modules = [(path or binary, build_id(binary))]
+        self.profile = made_up_profile.write(binary.parent / "profile", samples, modules=modules)
+        self.expected = self._ask_llvm()
+        listing = run("nm", "--defined-only", binary).stdout.splitlines()
+        self.symbol_starts = {name: start for start, _, name in map(str.split, listing)}
+
+    def _ask_llvm(self):
+        addresses = "".join(f"{address:#x}\n" for address, _ in self.code.values())
+        output = run("llvm-symbolizer", "--no-demangle", "-e", self.binary, stdin=addresses).stdout
+        answers = {}
+        for offset, block in zip(self.code, output.strip().split("\n\n"), strict=True):
+            lines = block.split("\n")
+            places = [place.rsplit(":", 2) for place in lines[1::2]]
+            answers[offset] = [
+                (name, os.path.normpath(file) if int(line) else "", int(line))
+                for name, (file, line, _) in zip(lines[::2], places)
+            ]
+        return answers
+
+    def frames(self, *arguments, **settings):
+        """Returns (function, file, line) for each frame of each offset, and stderr."""
+        result = hprof("--collapsed", "--addresses", *arguments, self.profile, **settings)
+        assert result.returncode == 0, result.stderr
+        answers = {}
+        for stack in result.stdout.splitlines():
+            found = [FRAME.fullmatch(frame) for frame in stack.rsplit(" ", 1)[0].split(";")]
+            answers[int(found[0][1], 16) - LOAD_ADDRESS] = [
+                (frame[2], os.path.normpath(frame[3]) if frame[4] else "", int(frame[4] or 0))
+                for frame in reversed(found)
+            ]
+        return answers, result.stderr
+
+    def names(self, *arguments, **settings):
+        answers, stderr = self.frames(*arguments, **settings)
+        return {name for frames in answers.values() for name, _, _ in frames}, stderr
+
+    def assert_agrees_with_llvm(self, *arguments, **settings):
+        answers, stderr = self.frames(RAW_NAMES, *arguments, **settings)
+        assert stderr == ""
+        starts = self.symbol_starts
+        assert any(len(frames) > 1 for frames in self.expected.values())
+        for offset, expected in self.expected.items():
+            frames = answers[offset]
+            assert [frame[1:] for frame in frames] == [frame[1:] for frame in expected], offset
+            # Without a linkage name, llvm-symbolizer leaves out the scope.
+            for (name, _, _), (bare, _, _) in zip(frames[:-1], expected):
+                assert name == bare or name.endswith("::" + bare)
+            assert starts[frames[-1][0]] == starts[expected[-1][0]], "not even an alias"
+
+
+@pytest.fixture
+def binary(tmp_path):
+    return compile_to(tmp_path / "bin é" / "app", "gcc")
+
+
+def move_debug_information(binary, destination):
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    tool("objcopy", "--only-keep-debug", "--compress-debug-sections", binary, destination)
+    tool("strip", binary)
+    return destination
+
+
+def build_id_path(root, binary):
+    identity = build_id(binary)
+    return root / "usr/lib/debug/.build-id" / identity[:2] / f"{identity[2:]}.debug"
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-gdwarf-5",
+        "-gdwarf-4",
+        "-gdwarf-3 -O0",
+        "-gdwarf-5 -gdwarf64",
+        "-fno-pie -no-pie",
+        "-fPIC -shared",
+        "-flto",
+        "-gz",
+    ],
+)
+def test_c_frames_agree_with_llvm_symbolizer(tmp_path, compiler, flags):
+    Case(compile_to(tmp_path / "app", compiler, *flags.split())).assert_agrees_with_llvm()
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-flto"])
+def test_cxx_frames_agree_with_llvm_symbolizer(tmp_path, compiler, flags):
+    Case(compile_to(tmp_path / "app", compiler, flags)).assert_agrees_with_llvm()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++", "clang++"])
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+def test_split_dwarf_gives_the_frames_of_the_same_code_unsplit(tmp_path, compiler, version):
+    # llvm-symbolizer 14 itself loses inlined frames in split DWARF.
+    whole = Case(compile_to(tmp_path / "a" / "app", compiler, version))
+    split = Case(compile_to(tmp_path / "b" / "app", compiler, version, "-gsplit-dwarf"))
+    assert split.code == whole.code and any(split.binary.parent.glob("*.dwo"))
+    split.expected = whole.expected
+    split.assert_agrees_with_llvm()
+
+
+@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_frames_agree_with_llvm_symbolizer_and_are_demangled(tmp_path, mangling):
+    tool("rustc", "-g", "-O", *mangling, SOURCES / "traits.rs", "-o", tmp_path / "app")
+    case = Case(tmp_path / "app", keep=lambda symbol: "6traits" in symbol or "price" in symbol)
+    case.assert_agrees_with_llvm()
+    assert case.names()[0] >= {
+        "traits::main",
+        "traits::shop::with_tax",
+        "<traits::shop::Cart as traits::shop::Priced>::price",
+    }
+
+
+@pytest.mark.parametrize("method", ["zlib-gnu", "zstd"])
+def test_other_kinds_of_compressed_sections_are_read(binary, method):
+    case = Case(binary)
+    if method not in run("objcopy", "--help").stdout:
+        pytest.skip(f"this objcopy has no {method}")
+    tool("objcopy", f"--compress-debug-sections={method}", binary)
+    case.assert_agrees_with_llvm()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_code_that_the_linker_discarded_names_nothing(tmp_path, compiler):
+    flags = ["-ffunction-sections", "-Wl,--gc-sections", "-DWITH_UNUSED_CODE"]
+    answers, _ = Case(compile_to(tmp_path / "app", compiler, *flags)).frames()
+    discarded = (SOURCES / "plain.c").read_text().splitlines().index("void never_called(void)") + 3
+    assert ("plain.c", discarded) not in {
+        (Path(file).name, line) for frames in answers.values() for _, file, line in frames
+    }
+    assert [("_start", "", 0)] in answers.values()
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_cxx_function_has_one_name_whether_inlined_or_a_symbol(tmp_path, compiler):
+    inlined = Case(compile_to(tmp_path / "a" / "app", compiler))
+    separate = Case(compile_to(tmp_path / "b" / "app", compiler, "-DPLACEMENT=noinline"))
+    tool("strip", "--strip-debug", separate.binary)
+    from_dwarf, from_symbols = (
+        {name for name in case.names()[0] if name.startswith("shop")}
+        for case in (inlined, separate)
+    )
+    assert from_dwarf == from_symbols
+    assert from_dwarf > {
+        "shop::file_local",
+        "shop::(anonymous namespace)::Hidden::method",
+        "shop::(anonymous namespace)::Hidden::operator<<",
+        "shop::(anonymous namespace)::generic",
+        "shop::Cart::operator()",
+        "shop::checkout::Local::run",
+    }
+    assert len([name for name in from_dwarf if re.search(r"checkout::.*::operator", name)]) == 2
+
+
+def test_clones_keep_their_name_when_the_binary_is_gone(binary):
+    case = Case(binary, stores_symbols=True)
+    assert any("hidden_worker." in symbol for _, symbol in case.code.values())
+    before, _ = case.names("--noinlines")
+    binary.unlink()
+    after, stderr = case.names()
+    assert after == before >= {"hidden_worker", "exported", "main"}
+    assert stderr.count("\n") == 1 and f"{binary} is missing" in stderr
+
+
+@pytest.mark.parametrize("folder", [".", ".debug"])
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+def test_a_debug_file_is_found_by_its_link(tmp_path, folder, identity):
+    case = Case(compile_to(tmp_path / "app", "gcc", f"-Wl,--build-id={identity}"))
+    debug = move_debug_information(case.binary, tmp_path / folder / "app.dbg")
+    tool("objcopy", f"--add-gnu-debuglink={debug}", case.binary)
+    case.assert_agrees_with_llvm()
+
+    other = compile_to(tmp_path / "other" / "app", "gcc", "-O1", f"-Wl,--build-id={identity}")
+    move_debug_information(other, debug)
+    assert case.names()[0] == {"[app]"}
+
+
+def test_a_debug_file_is_found_by_build_id_even_without_its_binary(tmp_path, binary):
+    case = Case(binary)
+    move_debug_information(binary, build_id_path(tmp_path / "root", binary))
+    case.assert_agrees_with_llvm(f"--lib_prefix={tmp_path}/root")
+    binary.unlink()
+    case.assert_agrees_with_llvm(f"--lib_prefix={tmp_path}/root")
+
+
+def test_what_dwz_shares_is_read_and_missed(tmp_path):
+    case = Case(compile_to(tmp_path / "app", "g++", "-gdwarf-4"))
+    names, _ = case.names()
+    shutil.copy(case.binary, tmp_path / "twin")
+    tool("dwz", "-m", "shared.debug", "app", "twin", cwd=tmp_path)
+    case.assert_agrees_with_llvm()
+    assert case.names()[0] == names
+    (tmp_path / "shared.debug").unlink()
+    assert "needs shared.debug" in case.names()[1]
+
+
+def test_a_missing_dwo_file_is_named_and_symbols_remain(tmp_path):
+    case = Case(compile_to(tmp_path / "app", "gcc", "-gsplit-dwarf"))
+    (tmp_path / "plain.dwo").unlink()
+    names, stderr = case.names()
+    assert "hidden_worker" in names and "plain.dwo" in stderr
+
+
+def test_a_moved_binary_is_found_as_program_in_a_folder_or_in_a_sysroot(tmp_path, binary):
+    case = Case(binary, path="/no/such/folder/app")
+    case.assert_agrees_with_llvm(binary)
+    case.assert_agrees_with_llvm(PPROF_BINARY_PATH=f"/nowhere:{binary.parent}")
+    (tmp_path / "root/no/such/folder").mkdir(parents=True)
+    shutil.copy(binary, tmp_path / "root/no/such/folder")
+    case.assert_agrees_with_llvm(f"--lib_prefix=/nowhere,{tmp_path}/root")
+
+
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+def test_a_rebuilt_binary_is_not_used(tmp_path, identity):
+    flag = f"-Wl,--build-id={identity}"
+    case = Case(compile_to(tmp_path / "app", "gcc", flag), stores_symbols=True)
+    compile_to(case.binary, "gcc", flag, "-O0")
+    answers, stderr = case.frames(RAW_NAMES)
+    assert answers == {at: [(symbol, "", 0)] for at, (_, symbol) in case.code.items()}
+    assert stderr.count("\n") == 1 and f"{case.binary} does not match" in stderr
+
+
+def test_stripped_code_is_not_given_the_nearest_export(tmp_path):
+    case = Case(compile_to(tmp_path / "libx.so", "gcc", "-fPIC", "-shared"))
+    tool("strip", case.binary)
+    answers, stderr = case.frames()
+    for offset, (_, symbol) in case.code.items():
+        assert answers[offset][0][0] == (
+            "[libx.so]" if "hidden" in symbol else symbol.split(".")[0]
+        )
+    assert stderr.count("\n") == 1 and f"{case.binary} is stripped" in stderr
+
+
+def test_a_few_unnamed_frames_of_system_libraries_are_not_mentioned(tmp_path):
+    modules = [("/app", ""), ("/usr/lib/libgone.so", "abcdef"), ("[vdso]", "")]
+    samples = [([(2, 16, None), (1, 16, None), (1, 32, "known")], [SAMPLES_EACH])]
+    result = hprof("--collapsed", made_up_profile.write(tmp_path / "p", samples, modules=modules))
+    assert "known;[libgone.so]" in result.stdout and result.stderr == ""
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to("/dev/zero")])
+def test_a_mapping_that_is_no_regular_file_is_not_read(binary, make):
+    case = Case(binary)
+    binary.unlink()
+    make(binary)
+    names, stderr = case.names(timeout=30)
+    assert names == {"[app]"} and str(binary) in stderr
+
+
+def test_a_damaged_compressed_section_leaves_the_symbols(tmp_path):
+    case = Case(compile_to(tmp_path / "app", "gcc", "-gz"))
+    sections = run("readelf", "-SW", case.binary).stdout
+    with case.binary.open("r+b") as file:
+        file.seek(int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", sections)[1], 16) + 40)
+        file.write(bytes(40))
+    names, stderr = case.names()
+    assert "hidden_worker" in names and "damaged" in stderr
