@@ -1,5 +1,7 @@
 #include "base/sort.h"
 
+#include "base/numbers.h"
+
 struct binary_heap {
     char *items;
     size_t count, item_bytes;
@@ -33,14 +35,26 @@ static void sift_down(const struct binary_heap *heap, size_t parent)
     }
 }
 
-void sort_in_place(void *items, size_t count, size_t item_bytes,
-                   int (*compare)(const void *, const void *))
+void sort_first(void *items, size_t count, size_t wanted, size_t item_bytes,
+                int (*compare)(const void *, const void *))
 {
-    struct binary_heap heap = {items, count, item_bytes, compare};
-    for (size_t parent = count / 2; parent-- > 0;)
+    struct binary_heap heap = {items, size_min(wanted, count), item_bytes, compare};
+    for (size_t parent = heap.count / 2; parent-- > 0;)
         sift_down(&heap, parent);
+    for (size_t other = heap.count; heap.count && other < count; other++) {
+        if (compare(item(&heap, other), items) < 0) {
+            swap(&heap, 0, other);
+            sift_down(&heap, 0);
+        }
+    }
     while (heap.count > 1) {
         swap(&heap, 0, --heap.count);
         sift_down(&heap, 0);
     }
+}
+
+void sort_in_place(void *items, size_t count, size_t item_bytes,
+                   int (*compare)(const void *, const void *))
+{
+    sort_first(items, count, count, item_bytes, compare);
 }

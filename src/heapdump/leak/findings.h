@@ -16,7 +16,7 @@ struct lost_block {
 };
 
 struct leak_findings {
-    struct own_array leaks;  /* of struct heap_leak; direct ones first, then by size */
+    struct own_array leaks;  /* of struct heap_leak */
     struct own_array blocks; /* of struct lost_block, if the settings ask for addresses */
     struct leak_amount total, suppressed;
 };
