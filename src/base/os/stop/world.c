@@ -95,6 +95,8 @@ static int judge(struct world *world)
 int world_stop(struct world *world, int64_t deadline_ns)
 {
     *world = (struct world){.deadline_ns = deadline_ns};
+    if (tasks_count() == 1)
+        return 0;
     /* Threads start others until they are stopped, so list them until no new one shows. */
     for (;;) {
         struct listing listing = {.world = world, .own_id = os_thread_id()};
