@@ -287,8 +287,11 @@ static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct c
         memo->walk.stack = (struct readable_range){0};
     }
     memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
+    stack_id first_new = stack_table_count();
     stack_id stack = walk_and_intern(memo, site);
-    remember_path(memo, site, stack);
+    /* Many stacks occur only once. */
+    if (stack < first_new)
+        remember_path(memo, site, stack);
     return stack;
 }
 
