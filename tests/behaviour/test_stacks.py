@@ -60,8 +60,9 @@ BUILD_IDS = pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids
 
 
 @BUILD_IDS
-def test_unloaded_libraries_that_shared_an_address_keep_their_names_and_rules(tmp_path, flags):
-    left, rite = plugin(tmp_path, "left", 200, flags), plugin(tmp_path, "rite", 4000, flags)
+@pytest.mark.parametrize("frame", [200, 4000], ids=["same-stack", "other-rule"])
+def test_unloaded_libraries_that_shared_an_address_keep_their_own_stacks(tmp_path, flags, frame):
+    left, rite = plugin(tmp_path, "left", 200, flags), plugin(tmp_path, "rite", frame, flags)
     steps = ["run", left, 1000, "run", rite, 70] * 5
     profile, result = heap_profile(tmp_path, build("stack/load_plugins.c"), *steps, "cd", "/")
     assert EMULATOR or len(set(result.stdout.split()[2:])) == 1
