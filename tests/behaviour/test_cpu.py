@@ -119,8 +119,12 @@ def test_system_time_goes_to_the_function_that_called(rate, tmp_path):
     result.assert_is_right("second_in_kernel", blur=2 * BLUR)
 
 
-def test_threads_that_libc_starts_are_found(tmp_path):
-    result = Run(tmp_path, "thread_of_libc")
+def test_timer_callbacks_are_sampled_while_main_sleeps(tmp_path):
+    Run(tmp_path, "timer_thread").assert_is_right()
+
+
+def test_threads_that_start_past_the_guards_are_found(tmp_path):
+    result = Run(tmp_path, "thread_past_the_guards")
     result.assert_total_is_right()
     assert result.profile.cum("second") > result.truth["second"] / 2
 

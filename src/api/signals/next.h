@@ -12,7 +12,7 @@
     X(sigaction) X(signal) X(sysv_signal) X(sigset) X(sigignore)                              \
     X(sigprocmask) X(pthread_sigmask) X(sighold) X(sigblock) X(sigsetmask) X(sigaltstack)     \
     X(setitimer) X(getitimer) X(profil) X(sprofil) X(monstartup) X(clock) X(clock_gettime)    \
-    X(pthread_create) X(thrd_create) X(pthread_cancel)                                        \
+    X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)                        \
     X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(thrd_sleep) X(pause)                 \
     X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \
     X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) X(sem_timedwait) X(sem_clockwait)            \

@@ -49,7 +49,8 @@ void thread_guards_adopt(void)
 
 static NOINLINE void *launch(void *argument, unsigned family)
 {
-    enroll(family);
+    if (cpu_sampler_is_running())
+        enroll(family);
     return ((start_routine *)cpu_family_routine(family))(argument);
 }
 
@@ -88,6 +89,16 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
     return NEXT(thrd_create)(thread, launcher_for(routine), argument);
+}
+
+/* glibc starts a thread for each expiry. The routine's sigval travels as a pointer would. */
+EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
+{
+    if (!event || event->sigev_notify != SIGEV_THREAD)
+        return NEXT(timer_create)(clock, event, timer);
+    struct sigevent launched = *event;
+    launched.sigev_notify_function = launcher_for(event->sigev_notify_function);
+    return NEXT(timer_create)(clock, &launched, timer);
 }
 
 EXPORT int pthread_cancel(pthread_t thread)

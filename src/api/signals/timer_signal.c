@@ -15,11 +15,11 @@ static struct lock lock;
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
+    /* A thread has started past the guards. Moving on first lets this very sample search for it. */
+    if (number == SIGPROF && info->si_code == SI_KERNEL && !__libc_single_threaded)
+        timer_signal_give_up();
     if (!cpu_sampler_on_signal(info, context))
         signal_die_of(number);
-    /* glibc has started a thread of its own, which the itimer could interrupt. */
-    else if (info->si_code == SI_KERNEL && !__libc_single_threaded)
-        timer_signal_give_up();
     errno = saved_errno;
 }
 

@@ -1,7 +1,9 @@
 /* Runs the workload that its argument names. Prints "FUNCTION NANOSECONDS" for the CPU time that
  * each function took by its thread's own clock, and the same for the whole "process". */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -225,11 +227,11 @@ static void after_cancellation(void)
 
 static void on_timer(union sigval done)
 {
-    second(600 * MS);
+    second(300 * MS);
     *(atomic_int *)done.sival_ptr = 1;
 }
 
-static void thread_of_libc(void)
+static void timer_thread(void)
 {
     atomic_int done = 0;
     timer_t timer;
@@ -237,8 +239,19 @@ static void thread_of_libc(void)
     event.sigev_value.sival_ptr = &done;
     timer_create(CLOCK_MONOTONIC, &event, &timer);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
-    while (!done)
-        first(20 * MS);
+    while (!done) {
+        if (usleep(50000) != 0)
+            abort();
+    }
+}
+
+static void thread_past_the_guards(void)
+{
+    void *libc = dlopen(LIBC_SO, RTLD_NOW);
+    __typeof__(pthread_create) *create = dlsym(libc, "pthread_create");
+    pthread_t thread;
+    create(&thread, NULL, second_thread, (void *)(600 * MS));
+    join(thread);
 }
 
 static void closed_descriptors(void)
@@ -305,9 +318,9 @@ static const struct {
     ENTRY(one_thread), ENTRY(long_threads), ENTRY(short_threads),
     ENTRY(short_threads_of_one_routine), ENTRY(masked_threads), ENTRY(masked_later),
     ENTRY(masked_past_libc), ENTRY(masked_past_libc_for_a_while), ENTRY(system_time),
-    ENTRY(own_itimer), ENTRY(c11_threads), ENTRY(after_cancellation), ENTRY(thread_of_libc),
+    ENTRY(own_itimer), ENTRY(c11_threads), ENTRY(after_cancellation), ENTRY(timer_thread),
     ENTRY(closed_descriptors), ENTRY(forked), ENTRY(after_failed_exec), ENTRY(no_more_timers),
-    ENTRY(wall_clock), ENTRY(nothing),
+    ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(nothing),
 };
 /* clang-format on */
 
