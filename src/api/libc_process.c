@@ -26,6 +26,7 @@ const struct libc_process *libc_process(void)
         .posix_spawn = look_up("posix_spawn"),
         .posix_spawnp = look_up("posix_spawnp"),
         .daemon = look_up("daemon"),
+        .fclose = look_up("fclose"),
         .exit = look_up("exit"),
         .exit_at_once = look_up("_exit"),
         .on_exit = look_up("on_exit"),

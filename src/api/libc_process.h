@@ -2,6 +2,7 @@
 #pragma once
 
 #include <spawn.h>
+#include <stdio.h>
 
 typedef void fork_handler(void);
 
@@ -13,6 +14,7 @@ struct libc_process {
                     char *const environment[], int flags);
     __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
     int (*daemon)(int keeps_folder, int keeps_streams);
+    int (*fclose)(FILE *stream);
     void (*exit)(int status);
     void (*exit_at_once)(int status);
     int (*on_exit)(void (*handler)(int status, void *argument), void *argument);

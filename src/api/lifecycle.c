@@ -24,6 +24,7 @@
 
 /* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
 static atomic_bool is_active;
+static bool is_fork_child; /* and no exec since */
 static struct lock starting;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context);
@@ -202,6 +203,7 @@ static void after_fork_in_child(void)
     signal_claims_after_fork_in_child();
     starting = (struct lock){0};
     ending_thread = 0;
+    is_fork_child = true;
     if (is_active) {
         release_signals_if_immune();
         message_after_fork_in_child();
@@ -246,7 +248,7 @@ bool lifecycle_before_exec(bool may_succeed)
     if (!profiles_belong_here())
         return false;
     if (may_succeed && begin_ending())
-        profiles_write_before_exec();
+        profiles_write_before_exec(is_fork_child);
     cpu_profile_before_exec();
     return true;
 }
@@ -268,6 +270,13 @@ void lifecycle_before_exit_handlers(void)
 {
     if (profiles_belong_here())
         message_hold_stderr();
+}
+
+/* tar and xz do so at the end of main, to catch write errors. A daemon has forked first. */
+void lifecycle_before_closing_stderr(void)
+{
+    if (!is_fork_child)
+        lifecycle_before_exit_handlers();
 }
 
 static void on_stderr_in_danger(void *unused)

@@ -28,6 +28,7 @@ bool lifecycle_before_exec(bool may_succeed);
 void lifecycle_after_failed_exec(void);
 
 void lifecycle_before_daemon(void);
+void lifecycle_before_closing_stderr(void);
 void lifecycle_before_exit_handlers(void);
 
 /* For the ways to end that run no exit handlers. Safe where lifecycle_before_exec is. */

@@ -144,6 +144,13 @@ EXPORT int daemon(int keeps_folder, int keeps_streams)
     return libc_process()->daemon(keeps_folder, keeps_streams);
 }
 
+EXPORT int fclose(FILE *stream)
+{
+    if (stream == stderr)
+        lifecycle_before_closing_stderr();
+    return libc_process()->fclose(stream);
+}
+
 /* Under another name it is not `noreturn`, so it ends in a jump and leaves no frame of stale words
  * for the leak scan. */
 EXPORT void exit_without_frame(int status) __asm__("exit");

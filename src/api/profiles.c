@@ -18,7 +18,7 @@
 #define WORTH_A_DUMP_BYTES (64 * KIB)
 
 static struct profile_name cpu_name, heap_name;
-static bool is_toggled, is_fork_child;
+static bool is_toggled;
 static atomic_int owner_process;
 
 /* Held only on a side stack, where no signal arrives. It guards the two numbers. */
@@ -158,7 +158,7 @@ unsigned profiles_finish(unsigned kinds, const char *reason)
     return run((struct job){.kinds = kinds, .reason = reason, .is_final = true, .stops = true});
 }
 
-void profiles_write_before_exec(void)
+void profiles_write_before_exec(bool is_fork_child)
 {
     /* A script forks and execs hundreds of times, with nothing to show in between. */
     unsigned kinds = 0;
@@ -334,7 +334,6 @@ void profiles_after_fork_in_child(void)
 {
     writing = (struct lock){0};
     profiles_adopt();
-    is_fork_child = true;
     cpu_files_finished = 0;
     restart_schedule();
     side_stack_run(rename_for_child, NULL);

@@ -43,7 +43,7 @@ unsigned profiles_write(unsigned kinds, const char *reason, written_file_visitor
 unsigned profiles_finish(unsigned kinds, const char *reason);
 
 /* For an exec, which may yet fail: writes what is worth keeping, and stops nothing. */
-void profiles_write_before_exec(void);
+void profiles_write_before_exec(bool is_fork_child);
 
 /* Applies HPROF_KEEP. */
 void profiles_remove_surplus(void);

@@ -283,11 +283,16 @@ static size_t slips_allowed(size_t length)
 static const struct setting *find_near(struct text name)
 {
     const struct setting *nearest = NULL;
+    uint32_t letters = first_letters(name.start, name.length);
     size_t nearest_distance = SIZE_MAX;
     for (size_t i = 0; i < COUNT_OF(table) && name.length <= MAX_NAME_BYTES; i++) {
         size_t length = strlen(table[i].name), allowed = slips_allowed(length);
         if (table[i].kind == INTERNAL || name.length + allowed < length ||
             name.length > length + allowed)
+            continue;
+        uint32_t known = first_letters(table[i].name, length);
+        if ((size_t)__builtin_popcount(letters & ~known) > allowed ||
+            (size_t)__builtin_popcount(known & ~letters) > allowed)
             continue;
         size_t distance = edit_distance(name, table[i].name, allowed);
         if (distance <= allowed && distance < nearest_distance) {

@@ -224,6 +224,16 @@ def test_daemon_that_closes_stderr_ends_the_pipe(tmp_path):
     assert daemon.returncode == 0
 
 
+def test_forked_daemon_that_fcloses_stderr_ends_the_pipe():
+    with start_piped(build("process/streams.c"), "daemon", HEAPCHECK="normal") as parent:
+        assert parent.stderr.read().count(b"no leaks found") == 1
+
+
+def test_report_arrives_when_main_fcloses_stderr():
+    result = preloaded(build("process/streams.c"), "fclose", HEAPCHECK="normal")
+    assert "hprof: no leaks found" in result.stderr
+
+
 def test_message_to_a_broken_pipe_raises_no_signal():
     with start_piped("cat", HEAPCHECK="normal") as process:
         process.stderr.close()

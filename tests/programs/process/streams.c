@@ -12,6 +12,10 @@ int main(int argc, char **argv)
         closefrom(STDERR_FILENO);
         return open("own.dat", O_WRONLY | O_CREAT, 0600) != STDERR_FILENO;
     }
+    if (!strcmp(how, "fclose"))
+        return fclose(stderr);
+    if (!strcmp(how, "daemon"))
+        return fork() ? 0 : fclose(stderr) || getchar() != EOF;
     if (!strcmp(how, "detach")) {
         closefrom(STDOUT_FILENO);
         return getchar() != EOF;
