@@ -174,31 +174,32 @@ static _Thread_local bool froze_for_fork;
 static void before_fork(void)
 {
     leak_check_before_fork();
-    stack_capture_before_fork();
     froze_for_fork = !malloc_is_interrupted();
     if (froze_for_fork) {
         /* libc takes this lock next, and its holder may be waiting for a thread that allocates. */
         _IO_list_lock();
         malloc_freeze();
     }
+    /* Last: a signal handler that unwinds may have interrupted the holder of any lock above. */
+    stack_capture_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
+    stack_capture_after_fork();
     if (froze_for_fork) {
         malloc_thaw();
         _IO_list_unlock();
     }
-    stack_capture_after_fork();
 }
 
 static void after_fork_in_child(void)
 {
+    stack_capture_after_fork();
     if (froze_for_fork) {
         malloc_thaw_in_child();
         _IO_list_resetlock();
     }
-    stack_capture_after_fork();
     leak_check_after_fork_in_child();
     signal_claims_after_fork_in_child();
     starting = (struct lock){0};

@@ -245,7 +245,8 @@ static uint32_t first_letters(const char *text, size_t count)
 }
 
 /* Every process runs this on its whole environment, so it must be quick. A name of ours with a slip
- * in it still has all but one of its stem's letters near its start. */
+ * in it still has all but one of its stem's letters near its start, and one of its first two in
+ * place. */
 static bool may_be_ours(const char *entry)
 {
     static const char stems[][sizeof "CPUPROFI"] = {"CPUPROFI", "HEAPPROF", "HEAP_PRO", "HEAPCHEC",
@@ -258,7 +259,7 @@ static bool may_be_ours(const char *entry)
         for (size_t j = 0; j < sizeof stems[0] - 1; j++)
             stem |= first_letters(&stems[i][j], 1);
         uint32_t lacking = stem & ~letters;
-        if (!(lacking & (lacking - 1)))
+        if (!(lacking & (lacking - 1)) && (first_letters(entry, 2) & first_letters(stems[i], 2)))
             return true;
     }
     return false;
