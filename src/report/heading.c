@@ -1,6 +1,7 @@
 #include "report/heading.h"
 
 #include "base/compiler.h"
+#include "report/aggregate/noise.h"
 #include "report/util/text.h"
 
 #include <inttypes.h>
@@ -155,6 +156,21 @@ static void warn_of_few_samples(struct heading *heading, const struct profile *p
              side, count, samples_by_bytes(profile) ? "lower" : "raise", remedy);
 }
 
+/* Of many samples, few may be of blocks that are still in use. */
+static void warn_of_rough_total(struct heading *heading, const struct measure *measure,
+                                const char *side)
+{
+    const struct profile *profile = measure->source->profile;
+    int64_t count, margin = noise_margin(noise_total_variance(profile, measure->type));
+    if (!samples_by_bytes(profile) || margin <= llabs(measure->whole) / 2 ||
+        (count_samples(profile, &count) && count < ENOUGH_SAMPLES))
+        return;
+    add_line(heading,
+             HEADING_WARNING "%sThe total is small for this sampling period, and may be off by up "
+                             "to %s; lower HEAP_PROFILE_SAMPLE_INTERVAL.",
+             side, value_text(heading, margin, profile->types.items[measure->type].unit).text);
+}
+
 static bool ends_at_marker(const struct profile *profile, const struct sample *sample,
                            const char *marker)
 {
@@ -190,6 +206,7 @@ static void warn(struct heading *heading, const struct measure *measure, const c
                      measure->source->file_count > 1 ? "In one or more files: " : "",
                      comment_fact(*comment, "warning"));
     warn_of_few_samples(heading, profile, side);
+    warn_of_rough_total(heading, measure, side);
     warn_of_markers(heading, measure, side);
     if (measure->source->types_differ)
         add_line(heading,

@@ -238,13 +238,10 @@ static void sum_up(struct measure *measure)
     if (!measure->source)
         return;
     const struct profile *profile = measure->source->profile;
-    struct noise_model noise = noise_model_for(profile, measure->type);
-    measure->total.value = value_scale(profile_total(profile, measure->type), measure->scale);
-    /* A leak scan counts every block; only their stacks are sampled. */
-    if (text_starts_with(profile->types.items[measure->type].name, "leaked_"))
-        return;
-    ARRAY_EACH (sample, &profile->samples)
-        measure->total.variance += noise_variance(&noise, sample) * measure->scale * measure->scale;
+    measure->total = (struct estimate){
+        value_scale(profile_total(profile, measure->type), measure->scale),
+        noise_total_variance(profile, measure->type) * measure->scale * measure->scale,
+    };
 }
 
 static void mention_children(const struct path_list *paths)
@@ -352,8 +349,12 @@ struct profile *subject_net_profile(const struct subject *subject)
 {
     struct profile *net = profile_new();
     profile_merge(net, subject->now.source->profile, subject->now.scale);
-    if (subject->base.source)
-        profile_merge(net, subject->base.source->profile, -1);
+    if (subject->base.source) {
+        /* A merge would add up the facts of both, which is untrue of a difference. */
+        struct profile without_facts = *subject->base.source->profile;
+        without_facts.comments.count = 0;
+        profile_merge(net, &without_facts, -1);
+    }
     net->default_type = profile_intern(net, subject->type_name);
     return net;
 }

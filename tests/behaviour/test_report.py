@@ -347,3 +347,14 @@ def test_a_sum_shows_each_warning_once_and_judges_its_own_sample_count(tmp_path)
     warnings = [f"the run was too short: {n} samples" for n in (1, 2)] + ["5 lost", "17 lost"]
     paths = [write_cpu(tmp_path / f"p{n}", {"a": 20}, warning=w) for n, w in enumerate(warnings)]
     assert re.findall("Warning: (.*)", report(*paths)) == ["In one or more files: 5 lost"]
+
+
+def test_a_heap_total_near_the_sampling_period_gets_a_warning(tmp_path):
+    assert "may be off" in report(write_heap(tmp_path / "h", {"a": 2 * MB}, MB, samples=999))
+    assert "Warning" not in report(write_heap(tmp_path / "h", {"a": 99 * MB}, MB, samples=999))
+
+
+def test_a_graph_of_deep_stacks_keeps_the_hot_functions(tmp_path):
+    path = ";".join(f"f{n}" for n in range(200))
+    graph = report("--dot", write_cpu(tmp_path / "p", {f"{path};hot": 60, f"{path};warm": 40}))
+    assert '"hot\\n' in graph and '"warm\\n' in graph and "style=dotted" in graph

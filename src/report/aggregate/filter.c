@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "report/model/merge.h"
+#include "report/util/text.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,6 +83,15 @@ static unsigned marks_of_function(const struct filter *filter, const struct func
            (dropped ? MARK_DROP : 0);
 }
 
+/* The C++ library is usually stripped, so its inner frames have no std:: names. */
+static unsigned marks_of_module(const struct filter *filter, const char *path)
+{
+    const char *name = path_base_name(path);
+    bool is_wrapper = filter->wanted->charge_callers &&
+                      (text_starts_with(name, "libstdc++.") || text_starts_with(name, "libc++."));
+    return marks_of_text(filter->wanted, path) | (is_wrapper ? MARK_WRAPPER : 0);
+}
+
 static void mark_names(struct filter *filter, const struct profile *profile)
 {
     filter->function_marks = checked_calloc(profile->functions.count, sizeof(unsigned));
@@ -90,7 +99,7 @@ static void mark_names(struct filter *filter, const struct profile *profile)
     for (size_t i = 0; i < profile->functions.count; i++)
         filter->function_marks[i] = marks_of_function(filter, &profile->functions.items[i]);
     for (size_t i = 0; i < profile->mappings.count; i++)
-        filter->mapping_marks[i] = marks_of_text(filter->wanted, profile->mappings.items[i].path);
+        filter->mapping_marks[i] = marks_of_module(filter, profile->mappings.items[i].path);
 }
 
 static bool has_matching_label(const struct sample *sample, const struct label_pattern *pattern)

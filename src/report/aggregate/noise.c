@@ -47,6 +47,18 @@ double noise_variance(const struct noise_model *model, const struct sample *samp
     return value * block_value / expm1(block_bytes / model->period_bytes);
 }
 
+double noise_total_variance(const struct profile *profile, uint32_t type)
+{
+    /* A leak scan counts every block; only their stacks are sampled. */
+    if (text_starts_with(profile->types.items[type].name, "leaked_"))
+        return 0;
+    struct noise_model model = noise_model_for(profile, type);
+    double variance = 0;
+    ARRAY_EACH (sample, &profile->samples)
+        variance += noise_variance(&model, sample);
+    return variance;
+}
+
 int64_t noise_margin(double variance)
 {
     return value_round(DEVIATIONS_FOR_99_PERCENT * sqrt(variance));

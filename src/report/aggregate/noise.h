@@ -17,6 +17,7 @@ struct noise_model {
 
 struct noise_model noise_model_for(const struct profile *profile, uint32_t type);
 double noise_variance(const struct noise_model *model, const struct sample *sample);
+double noise_total_variance(const struct profile *profile, uint32_t type);
 
 /* Sampling alone stays within this of the truth 99 times in 100. */
 int64_t noise_margin(double variance);

@@ -3,10 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Under ORDER_BOTH, how much more a value counts in the function that spent it. */
+enum { FLAT_WEIGHT = 20 };
+
 struct table_limits table_limits_from(const struct options *options, size_t default_row_count)
 {
     struct table_limits limits = {
-        .by_cum = options->by_cum,
+        .order = options->by_cum ? ORDER_CUM : ORDER_FLAT,
         .drop_negative = options->drop_negative,
         .keep_flat_nodes = options->keep_flat_nodes,
     };
@@ -47,12 +50,21 @@ static int compare_magnitudes(int64_t a, int64_t b)
     return (llabs(a) < llabs(b)) - (llabs(a) > llabs(b));
 }
 
-static int compare_rows(const void *left, const void *right, void *by_cum)
+static int64_t rank_of(const struct row *row, enum row_order order)
+{
+    int64_t flat = llabs(row->flat[0].value), cum = llabs(row->cum[0].value);
+    if (order == ORDER_BOTH)
+        return value_add(value_scale(flat, FLAT_WEIGHT), cum);
+    return order == ORDER_CUM ? cum : flat;
+}
+
+static int compare_rows(const void *left, const void *right, void *wanted)
 {
     const struct row *a = left, *b = right;
-    int flat = compare_magnitudes(a->flat[0].value, b->flat[0].value);
-    int cum = compare_magnitudes(a->cum[0].value, b->cum[0].value);
-    int order = *(bool *)by_cum ? (cum ? cum : flat) : (flat ? flat : cum);
+    enum row_order first = *(enum row_order *)wanted;
+    int order = compare_magnitudes(rank_of(a, first), rank_of(b, first));
+    if (!order)
+        order = compare_magnitudes(rank_of(a, ORDER_BOTH), rank_of(b, ORDER_BOTH));
     return order ? order : strcmp(a->node->name, b->node->name);
 }
 
@@ -73,7 +85,7 @@ struct table table_build(const struct view *view, struct table_limits limits)
         else
             table.rows.items[table.rows.count++] = row;
     }
-    qsort_r(table.rows.items, table.rows.count, sizeof(struct row), compare_rows, &limits.by_cum);
+    qsort_r(table.rows.items, table.rows.count, sizeof(struct row), compare_rows, &limits.order);
     if (limits.row_count && table.rows.count > limits.row_count) {
         table.excess_row_count = table.rows.count - limits.row_count;
         table.rows.count = limits.row_count;

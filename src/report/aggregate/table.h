@@ -18,8 +18,15 @@ struct call {
     bool skips_rows; /* It passes through nodes that were trimmed. */
 };
 
+enum row_order {
+    ORDER_FLAT,
+    ORDER_CUM,
+    ORDER_BOTH, /* For graphs, which need the hot functions and the paths that lead to them. */
+};
+
 struct table_limits {
-    bool by_cum, drop_negative, keep_flat_nodes;
+    enum row_order order;
+    bool drop_negative, keep_flat_nodes;
     size_t row_count; /* 0 keeps all. */
     double node_fraction, edge_fraction;
 };

@@ -84,21 +84,30 @@ static void gather_queries(struct batches *batches, struct profile *profile,
     free(batch_of);
 }
 
-static void store_answer(struct asker asker, const struct symbolizer_query *query)
+static bool found_lines(const struct batch *batch)
+{
+    ARRAY_EACH (query, &batch->queries)
+        if (query->frame_count && query->frames[0].line)
+            return true;
+    return false;
+}
+
+static void store_answer(struct asker asker, const struct symbolizer_query *query,
+                         bool module_has_lines)
 {
     struct profile *profile = asker.profile;
     const struct location *location = &profile->locations.items[asker.location];
+    struct mapping *mapping = &profile->mappings.items[location->mapping];
+    mapping->has_lines |= module_has_lines;
     if (!query->frame_count || (location->line_count && !query->frames[0].line &&
                                 query->frame_count <= location->line_count))
         return; /* The profile knows as much. */
 
-    struct mapping *mapping = &profile->mappings.items[location->mapping];
     struct line *lines = checked_calloc(query->frame_count, sizeof(*lines));
     for (size_t i = 0; i < query->frame_count; i++) {
         const struct symbolizer_frame *frame = &query->frames[i];
         struct function function = {frame->function, frame->function, frame->file, 0};
         lines[i] = (struct line){profile_add_function(profile, function), frame->line};
-        mapping->has_lines |= frame->line != 0;
     }
     mapping->has_functions = true;
     profile_set_lines(profile, asker.location, lines, query->frame_count);
@@ -118,8 +127,9 @@ static void symbolize(struct profile *const *profiles, size_t count, const char 
         if (batch->queries.count)
             symbolizer_resolve(symbolizer, &batch->module, batch->queries.items,
                                batch->queries.count);
+        bool has_lines = found_lines(batch);
         for (size_t i = 0; i < batch->queries.count; i++)
-            store_answer(batch->askers.items[i], &batch->queries.items[i]);
+            store_answer(batch->askers.items[i], &batch->queries.items[i], has_lines);
         free(batch->queries.items);
         free(batch->askers.items);
     }

@@ -121,7 +121,7 @@ bool print_dot(FILE *out, const struct report *report, struct error *error)
 {
     (void)error;
     struct table_limits limits = table_limits_from(report->options, DEFAULT_NODE_COUNT);
-    limits.by_cum = true; /* Keeps the paths that lead to the hot functions. */
+    limits.order = ORDER_BOTH;
     struct view *view = report_view(report);
     struct table table = table_build(view, limits);
     table_add_calls(&table, view, limits);

@@ -21,7 +21,7 @@ bool print_page(FILE *out, const struct report *report, struct error *error)
     (void)error;
     struct page_source sources[INPUT_MAX_KINDS];
     struct profile *scaled[INPUT_MAX_KINDS] = {0};
-    struct page page = {.sources = sources};
+    struct page page = {.sources = sources, .granularity = report->options->granularity};
     struct key_table seen = {0};
     ARRAY(const char *) notes = {0};
     ARRAY_EACH (subject, &report->subjects) {

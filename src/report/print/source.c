@@ -158,7 +158,7 @@ bool print_source(FILE *out, const struct report *report, struct error *error)
         subject, (struct view_shape){.granularity = BY_FILE_AND_FUNCTION, .column_count = 1});
     struct view *line_view =
         subject_view(subject, (struct view_shape){.granularity = BY_LINE, .column_count = 1});
-    struct table_limits untrimmed = {.by_cum = report->options->by_cum};
+    struct table_limits untrimmed = {.order = table_limits_from(report->options, 0).order};
     struct table functions = table_build(function_view, untrimmed);
     struct table lines = table_build(line_view, untrimmed);
     qsort(lines.rows.items, lines.rows.count, sizeof(struct row), compare_lines);

@@ -72,7 +72,7 @@ bool print_tree(FILE *out, const struct report *report, struct error *error)
     const struct options *options = report->options;
     struct table_limits limits = table_limits_from(options, DEFAULT_ROW_COUNT);
     if (options->format == FORMAT_PEEK)
-        limits = (struct table_limits){.by_cum = limits.by_cum};
+        limits = (struct table_limits){.order = limits.order};
     struct view *view = report_view(report);
     struct table table = table_build(view, limits);
     table_add_calls(&table, view, limits);

@@ -294,9 +294,13 @@ static void read_line(struct reader *reader, struct bytes message)
 {
     struct flat_message flat = read_flat(reader, message);
     uint32_t place, number = flat.at[LINE_NUMBER] <= INT32_MAX ? flat.at[LINE_NUMBER] : 0;
-    if (flat.at[LINE_FUNCTION] &&
-        id_find(reader, &reader->functions, flat.at[LINE_FUNCTION], &place))
-        ARRAY_PUSH(&reader->lines, (struct line){reader->functions.indexes.items[place], number});
+    if (!flat.at[LINE_FUNCTION] ||
+        !id_find(reader, &reader->functions, flat.at[LINE_FUNCTION], &place))
+        return;
+    struct line line = {reader->functions.indexes.items[place], number};
+    const struct function *function = &reader->profile->functions.items[line.function];
+    count_expansion(reader, strlen(function->name) + strlen(function->file));
+    ARRAY_PUSH(&reader->lines, line);
     if (reader->lines.count > READ_MAX_DEPTH)
         REJECT(reader, FAIL_TOO_DEEP(reader->error));
 }
