@@ -225,8 +225,9 @@ void lifecycle_register_fork_handlers(void)
 
 /* ---- Exec ---- */
 
-/* Threads take turns, so that one cannot end the process while another writes its profiles. False
- * if there is nothing to write, or if a signal has interrupted this thread's own turn. */
+/* Threads take turns, so that one cannot end the process while another writes its profiles. A
+ * signal arrives only between two files, so its handler may go on with the turn that it interrupts.
+ */
 static bool begin_ending(void)
 {
     enum { PATIENCE_MS = 10000 };
@@ -235,10 +236,8 @@ static bool begin_ending(void)
     int self = os_thread_id();
     for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
         int other = 0;
-        if (atomic_compare_exchange_strong(&ending_thread, &other, self))
+        if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self)
             return true;
-        if (other == self)
-            break;
         OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS});
     }
     return false;

@@ -177,12 +177,14 @@ static void write_what_is_due(void *unused)
         return;
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
     if (now_ns >= interval_due_ns) {
-        int64_t late_ns = (now_ns - interval_due_ns) % settings.continuous_interval_ns;
-        interval_due_ns = now_ns - late_ns + settings.continuous_interval_ns;
-        checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
         write_locked(&(struct job){.kinds = is_toggled ? PROFILE_HEAP : PROFILE_BOTH,
                                    .reason = "interval",
                                    .ends_interval = true});
+        /* From the end of the write, or a very short interval would leave the program no time. */
+        now_ns = os_clock_ns(CLOCK_MONOTONIC);
+        int64_t late_ns = (now_ns - interval_due_ns) % settings.continuous_interval_ns;
+        interval_due_ns = now_ns - late_ns + settings.continuous_interval_ns;
+        checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
     } else if (now_ns >= checkpoint_due_ns) {
         checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
         if (!output_file_is_special(cpu_name.own))

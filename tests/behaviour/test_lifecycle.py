@@ -1,7 +1,10 @@
 """No profile is lost, however a process starts others or ends."""
 
+import fcntl
+import os
 import signal
 import subprocess
+import time
 
 import pprof_file
 import pytest
@@ -57,6 +60,23 @@ def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
     launcher = ["prlimit", "--core=0", "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]
     result = run(*launcher, build("process/endings.c"), how, int(number), cwd=tmp_path, **BOTH)
     assert result.returncode == -number
+    assert_complete(tmp_path)
+
+
+def test_sigterm_between_the_last_two_files_loses_neither(tmp_path):
+    """A full stderr holds the program at the CPU profile's closing line until it is signalled."""
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    command = [build("process/endings.c"), "return"]
+    env = environment(LD_PRELOAD=LIBRARY, **BOTH)
+    with subprocess.Popen(command, cwd=tmp_path, env=env, stderr=writer) as process:
+        os.close(writer)
+        while not (tmp_path / "cpu.prof").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.terminate()
+        with open(reader, "rb") as stderr:
+            stderr.read()
+    assert process.returncode == -signal.SIGTERM
     assert_complete(tmp_path)
 
 
