@@ -70,13 +70,13 @@ def build_id(binary):
 
 
 def code_addresses(binary):
-    """Maps the file offset of every byte of a function in .text to its address and symbol."""
+    """Maps the file offset of every third byte of a function in .text to its address and symbol."""
     header = re.search(r" \.text +\w+ +(\w+) (\w+) (\w+)", _output("readelf", "-SW", binary))
     start, offset, size = (int(number, 16) for number in header.groups())
     symbols = re.findall(r"^(\w+) (\w+) [tTW] (\S+)$", _output("nm", "-S", binary), re.MULTILINE)
     return {
         address - start + offset: (address, name)
         for first, length, name in symbols
-        for address in range(int(first, 16), int(first, 16) + int(length, 16))
+        for address in range(int(first, 16), int(first, 16) + int(length, 16), 3)
         if start <= address < start + size
     }

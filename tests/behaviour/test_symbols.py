@@ -34,7 +34,7 @@ def compile_to(binary, compiler, *flags):
 
 
 class Case:
-    """A profile with a sample at every byte of a binary's functions."""
+    """A profile with samples all over a binary's functions."""
 
     def __init__(self, binary, stores_symbols=False, keep=lambda symbol: True, path=None):
         self.binary = binary

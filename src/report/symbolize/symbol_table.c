@@ -8,7 +8,7 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* By address, outer before inner. Among aliases, the first is the one that the profile writer would
+/* By address, outer before inner. Among aliases, the last is the one that the profile writer would
  * store: `read` before `__read`, and `free` before `cfree`. */
 static int compare_symbols(const void *left, const void *right)
 {
@@ -17,33 +17,18 @@ static int compare_symbols(const void *left, const void *right)
     if (!order)
         order = compare_numbers(b->end, a->end);
     if (!order)
-        order = compare_numbers(strspn(a->name, "_"), strspn(b->name, "_"));
+        order = compare_numbers(strspn(b->name, "_"), strspn(a->name, "_"));
     if (!order)
-        order = compare_numbers(strcspn(a->name, "@"), strcspn(b->name, "@"));
-    return order ? order : compare_numbers(a->place_in_file, b->place_in_file);
+        order = compare_numbers(strcspn(b->name, "@"), strcspn(a->name, "@"));
+    return order ? order : compare_numbers(b->place_in_file, a->place_in_file);
 }
 
-/* From this symbol outwards, the first that reaches past the address. */
-static const struct function_symbol *covering(const struct function_symbol *symbol,
+const struct function_symbol *symbol_covering(const struct function_symbol *symbol,
                                               uint64_t address)
 {
     while (symbol && symbol->end <= address)
         symbol = symbol->enclosing;
     return symbol;
-}
-
-static void drop_aliases_and_nest(struct symbol_table *table)
-{
-    struct function_symbol *symbols = table->symbols.items, *last = NULL;
-    size_t kept = 0;
-    for (size_t i = 0; i < table->symbols.count; i++) {
-        if (last && symbols[i].start == last->start && symbols[i].end == last->end)
-            continue;
-        symbols[i].enclosing = covering(last, symbols[i].start);
-        last = &symbols[kept++];
-        *last = symbols[i];
-    }
-    table->symbols.count = kept;
 }
 
 void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
@@ -72,10 +57,12 @@ void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
     if (table->symbols.items)
         qsort(table->symbols.items, table->symbols.count, sizeof(struct function_symbol),
               compare_symbols);
-    drop_aliases_and_nest(table);
+    struct function_symbol *symbols = table->symbols.items;
+    for (size_t i = 1; i < table->symbols.count; i++)
+        symbols[i].enclosing = symbol_covering(&symbols[i - 1], symbols[i].start);
 }
 
-const char *symbol_table_find(const struct symbol_table *table, uint64_t address)
+const struct function_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
     const struct function_symbol *symbols = table->symbols.items;
     size_t low = 0, high = table->symbols.count;
@@ -86,8 +73,7 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t address
         else
             high = middle;
     }
-    const struct function_symbol *symbol = low > 0 ? covering(&symbols[low - 1], address) : NULL;
-    return symbol ? symbol->name : NULL;
+    return low > 0 ? symbol_covering(&symbols[low - 1], address) : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -8,7 +8,7 @@ struct function_symbol {
     uint64_t start, end;
     const char *name; /* Lives as long as the file is open */
     int place_in_file;
-    const struct function_symbol *enclosing; /* In assembly, symbols may nest */
+    const struct function_symbol *enclosing; /* An alias, or in assembly an outer symbol */
 };
 
 struct symbol_table {
@@ -18,5 +18,8 @@ struct symbol_table {
 
 void symbol_table_read(struct symbol_table *table, const struct elf_file *file);
 /* Returns the symbol that covers the address, or NULL: never one that merely precedes it. */
-const char *symbol_table_find(const struct symbol_table *table, uint64_t address);
+const struct function_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+/* From this symbol outwards, the first that reaches past the address. Takes NULL too. */
+const struct function_symbol *symbol_covering(const struct function_symbol *symbol,
+                                              uint64_t address);
 void symbol_table_free(struct symbol_table *table);

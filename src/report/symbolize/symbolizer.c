@@ -11,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Other profilers spell a few names in their own way, even for the right file. */
+enum { TOLERATED_MISMATCH_ONE_IN = 20 };
+
 struct symbolizer {
     struct locator locator;
     struct arena arenas[JOBS_MAX_WORKERS];
@@ -77,8 +80,16 @@ static bool is_same_function(const char *symbol, const char *other_symbol)
     return same;
 }
 
-/* Without a build ID, only the stored symbols can give a rebuilt file away. Aliases cause some
- * differences even in the right file. */
+static bool has_alias(const struct function_symbol *symbol, uint64_t address, const char *name)
+{
+    for (; symbol; symbol = symbol_covering(symbol->enclosing, address)) {
+        if (strcmp(symbol->name, name) == 0 || is_same_function(symbol->name, name))
+            return true;
+    }
+    return false;
+}
+
+/* Without a build ID, only the stored symbols can give a rebuilt file away. */
 static bool contradicts_profile(const struct resolution *work)
 {
     if (work->module->build_id && *work->module->build_id)
@@ -88,13 +99,14 @@ static bool contradicts_profile(const struct resolution *work)
         const char *stored = work->placed.items[i].query->symbol;
         if (!stored || !*stored)
             continue;
-        const char *found = symbol_table_find(&work->symbols, work->placed.items[i].address);
-        if (found && is_same_function(stored, found))
+        uint64_t address = work->placed.items[i].address;
+        const struct function_symbol *found = symbol_table_find(&work->symbols, address);
+        if (has_alias(found, address, stored))
             agreeing++;
         else if (found || !work->symbols.only_exports)
             differing++;
     }
-    return differing > agreeing;
+    return differing * TOLERATED_MISMATCH_ONE_IN > agreeing + differing;
 }
 
 static void find_dwarf_frames(struct resolution *work, struct frame_list *answers)
@@ -160,8 +172,8 @@ static void answer_from_binary(struct resolution *work, struct symbolizer_query 
     find_dwarf_frames(work, answers);
     for (size_t i = 0; i < work->placed.count; i++) {
         const struct placed_query *placed = &work->placed.items[i];
-        answer(work->symbolizer, placed->query, symbol_table_find(&work->symbols, placed->address),
-               answers[i]);
+        const struct function_symbol *symbol = symbol_table_find(&work->symbols, placed->address);
+        answer(work->symbolizer, placed->query, symbol ? symbol->name : NULL, answers[i]);
     }
     free(answers);
 }
