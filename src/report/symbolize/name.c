@@ -62,6 +62,9 @@ static char *original_symbol(const char *symbol)
     char *end = copy;
     while (isalnum((unsigned char)*end) || *end == '_' || *end == '$' || !isascii(*end))
         end++;
+    /* A static initializer is named after its source file, dot and all. */
+    if (*end == '.' && text_starts_with(copy, "_GLOBAL__"))
+        end += 1 + strcspn(end + 1, ".");
     if (end > copy && is_clone_suffix(end))
         *end = '\0';
     return copy;

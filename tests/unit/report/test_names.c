@@ -62,6 +62,7 @@ Test(names, clones_and_versions_get_the_name_of_their_original)
         {"f.cold", "f"},
         {"f.isra.0.part.12", "f"},
         {"f.lto_priv.0", "f"},
+        {"_GLOBAL__sub_I_app.cc.cold", "_GLOBAL__sub_I_app.cc"},
         {"f.llvm.1234567", "f"},
         {"_ZN1A1fEv.constprop.0.cold", "A::f"},
         {"memcpy@@GLIBC_2.14", "memcpy"},
