@@ -45,13 +45,13 @@ def without_ptrace(how="refuse"):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_case_leaks_what_its_first_line_states(case):
-    if EMULATOR and case == "raw-masked-thread.c":
-        pytest.skip("needs ptrace")
+    if EMULATOR and case in ("raw-masked-thread.c", "main-ends-first.c"):
+        pytest.skip("qemu has no ptrace, and no /proc/self/cmdline once main has ended")
     size, blocks, function = stated(case)
     result = checked(build(f"leaks/{case}"))
     assert last_line(result) == leaked(size, blocks), result.stderr
     assert result.returncode == (1 if blocks else 0)
-    assert not function or f" {function} " in result.stderr
+    assert not function or re.search(rf" {function}\b", result.stderr)
 
 
 @pytest.mark.parametrize("interval", [{}, {"HEAP_PROFILE_SAMPLE_INTERVAL": "1G"}])
@@ -119,6 +119,7 @@ def test_ignored_objects_and_scopes_are_no_leaks(settings, tmp_path):
     assert (result.returncode, last_line(result)) == (0, NO_LEAKS), result.stderr
 
 
+@native
 def test_direct_leaks_come_first_with_what_they_alone_keep():
     report = checked(build("leaks/lost-shapes.c")).stderr
     assert entries(report)[:4] == [
@@ -196,6 +197,12 @@ def test_the_mode_says_what_counts(settings, size, blocks):
 def test_globals_can_be_left_out_of_the_roots():
     report = modes(HEAP_CHECK_IGNORE_GLOBAL_LIVE="false").stderr
     assert "leak of 1000 bytes" in report and "leak of 10000 bytes" not in report
+
+
+def test_unaligned_pointers_count_only_on_request():
+    program = build("leak_checks/unaligned.c")
+    assert last_line(checked(program)) == leaked(50, 1)
+    assert last_line(checked(program, HEAP_CHECK_POINTER_SOURCE_ALIGNMENT=1)) == NO_LEAKS
 
 
 def test_deep_interior_pointers_can_be_left_out():

@@ -1,0 +1,44 @@
+#include "base/arch/wipe.h"
+
+/* The depth to which the allocator and the observer save registers that hold the address. */
+#define WIPED_BYTES "384"
+
+#if defined(__x86_64__)
+#define WIPE_BODY                    \
+    "endbr64\n"                      \
+    "mov %rdi, %rax\n"               \
+    ".irp r, cx, dx, si, di\n"       \
+    "xor %e\\r, %e\\r\n"             \
+    ".endr\n"                        \
+    ".irp r, 8, 9, 10, 11\n"         \
+    "xor %r\\r\\()d, %r\\r\\()d\n"   \
+    ".endr\n"                        \
+    "pxor %xmm0, %xmm0\n"            \
+    ".set .Lwiped, 0\n"              \
+    ".rept " WIPED_BYTES " / 16\n"   \
+    ".set .Lwiped, .Lwiped + 16\n"   \
+    "movups %xmm0, -.Lwiped(%rsp)\n" \
+    ".endr\n"
+#else
+#define WIPE_BODY                                                         \
+    "hint #34\n" /* bti c */                                              \
+    ".irp r, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17\n" \
+    "mov x\\r, xzr\n"                                                     \
+    ".endr\n"                                                             \
+    ".set .Lwiped, 0\n"                                                   \
+    ".rept " WIPED_BYTES " / 16\n"                                        \
+    ".set .Lwiped, .Lwiped + 16\n"                                        \
+    "stp xzr, xzr, [sp, -.Lwiped]\n"                                      \
+    ".endr\n"
+#endif
+
+__asm__(".pushsection .text\n"
+        ".p2align 4\n"
+        ".globl arch_wipe_traces\n"
+        ".hidden arch_wipe_traces\n"
+        ".type arch_wipe_traces, %function\n"
+        "arch_wipe_traces:\n"
+        ".cfi_startproc\n" WIPE_BODY "ret\n"
+        ".cfi_endproc\n"
+        ".size arch_wipe_traces, . - arch_wipe_traces\n"
+        ".popsection\n");
