@@ -1,5 +1,6 @@
 #include "malloc/allocate.h"
 
+#include "base/arch/wipe.h"
 #include "malloc/guard.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
@@ -69,5 +70,5 @@ void *allocate(const struct request *request)
     void *block = allocate_quietly(heap, request, decision);
     if (LIKELY(block))
         allocate_announce(block, request, decision);
-    return block;
+    return decision.observer ? arch_wipe_traces(block) : block;
 }

@@ -1,5 +1,6 @@
 #include "malloc/resize.h"
 
+#include "base/arch/wipe.h"
 #include "malloc/block.h"
 #include "malloc/guard.h"
 #include "malloc/large.h"
@@ -38,7 +39,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
             span->large.note = 0;
         }
         allocate_announce(kept, request, decision);
-        return kept;
+        return decision.observer ? arch_wipe_traces(kept) : kept;
     }
 
     request->use = USE_GROWING;
@@ -51,7 +52,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     allocate_announce(moved, request, decision);
     memcpy(moved, block, size_min(old_size, request->size));
     release_quietly(block, span, identity.note);
-    return moved;
+    return decision.observer ? arch_wipe_traces(moved) : moved;
 }
 
 void *resize(void *block, struct request *request)

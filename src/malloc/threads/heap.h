@@ -50,6 +50,7 @@ struct countdown_plan {
     int64_t tick_bytes;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): other threads write from `lock` on. */
 struct heap {
     void **tops[CACHE_COUNT];
     void **limits[CACHE_COUNT];

@@ -117,7 +117,7 @@ size_t page_take_blocks(struct heap *heap, size_t bin_index, void **blocks, size
     while (bin->free_blocks * 2 < wanted && add_page(heap, bin_index)) {
     }
     size_t count = size_min(wanted, bin->free_blocks);
-    for (size_t left = count; left;) {
+    for (size_t left = count; left && bin->open_pages;) {
         struct span *page = bin->open_pages;
         size_t taken = size_min(left, page->free_blocks);
         take_from_page(page, blocks + left, blocks + left - taken);
