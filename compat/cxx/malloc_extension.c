@@ -8,6 +8,7 @@
 #include "system_memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The class has no data, so no member needs its `this`. */
 #define THIS struct cxx_object *self __attribute__((unused))
@@ -195,9 +196,18 @@ EXPORT struct cxx_object *_ZN15MallocExtension8instanceEv(void)
     return current_instance;
 }
 
+/* Where hprof is preloaded over gperftools, that registers itself, though its heap stays empty. */
+static bool is_of_gperftools(const struct cxx_object *instance)
+{
+    const struct cxx_type_info *type = instance->slots[-1];
+    return type && (strstr(type->name, "TCMallocImplementation") ||
+                    strstr(type->name, "DebugMallocImplementation"));
+}
+
 EXPORT void _ZN15MallocExtension8RegisterEPS_(struct cxx_object *instance)
 {
-    current_instance = instance;
+    if (instance && !is_of_gperftools(instance))
+        current_instance = instance;
 }
 
 EXPORT void _ZN15MallocExtension10InitializeEv(void)

@@ -85,10 +85,26 @@ def test_client_gets_true_answers(client, part):
     assert (result.returncode, result.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("part", ["hooks", "stacks", "exhaustion"])
+@pytest.mark.parametrize("part", ["hooks", "stacks", "exhaustion", "promised_sizes"])
 def test_client_works_while_profiled(client, part, tmp_path):
     result = client(part, cwd=tmp_path, HEAPPROFILE="heap", CPUPROFILE="cpu")
     assert result.returncode == 0, result.stderr
+
+
+def test_preloading_over_gperftools_gives_hprofs_figures():
+    program = build("compat/client.cc", *CLIENT_FLAGS, "-ltcmalloc", "-lprofiler")
+    for part in ["allocation", "figures", "hooks"]:
+        result = preloaded(program, part, timeout=30)
+        assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_preloading_over_gperftools_keeps_its_profilers_off(tmp_path):
+    program = build("compat/client.cc", *CLIENT_FLAGS, "-ltcmalloc", "-lprofiler")
+    settings = dict(CPUPROFILE="cpu", HEAPPROFILE="heap", HEAPCHECK="local")
+    result = preloaded(program, "stacks", cwd=tmp_path, **settings)
+    assert result.returncode == 0 and result.stderr.count("PROFILE:") == 1, result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cpu", "heap.0001.heap"]
+    assert pprof_file.read(tmp_path / "cpu").sample_types[-1] == "cpu"
 
 
 def test_heap_sample_is_appended_to_the_string(client):

@@ -5,6 +5,7 @@
 #include "compat/gperftools/malloc_hook_c.h"
 #include "malloc/observer.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 
@@ -92,18 +93,30 @@ static NOINLINE void *set_hook(hook_list hooks, void *hook)
     return old;
 }
 
-#define DEFINE_HOOK(Kind, hooks)                                   \
-    int MallocHook_Add##Kind(MallocHook_##Kind hook)               \
-    {                                                              \
-        return add_hook(hooks, hook);                              \
-    }                                                              \
-    int MallocHook_Remove##Kind(MallocHook_##Kind hook)            \
-    {                                                              \
-        return replace_first(hooks, hook, NULL);                   \
-    }                                                              \
-    MallocHook_##Kind MallocHook_Set##Kind(MallocHook_##Kind hook) \
-    {                                                              \
-        return set_hook(hooks, hook);                              \
+/* Where hprof is preloaded over gperftools, that library manages hooks of its own through these
+ * names, and aborts if they fail. Returns 0 if it is not there. */
+static uintptr_t pass_to_gperftools(const char *name, void *hook)
+{
+    malloc_pause_sampling();
+    uintptr_t (*next)(void *) = dlsym(RTLD_NEXT, name);
+    if (!next)
+        dlerror();
+    malloc_resume_sampling();
+    return next ? next(hook) : 0;
+}
+
+#define DEFINE_HOOK(Kind, hooks)                                                            \
+    int MallocHook_Add##Kind(MallocHook_##Kind hook)                                        \
+    {                                                                                       \
+        return add_hook(hooks, hook);                                                       \
+    }                                                                                       \
+    int MallocHook_Remove##Kind(MallocHook_##Kind hook)                                     \
+    {                                                                                       \
+        return replace_first(hooks, hook, NULL) || (int)pass_to_gperftools(__func__, hook); \
+    }                                                                                       \
+    MallocHook_##Kind MallocHook_Set##Kind(MallocHook_##Kind hook)                          \
+    {                                                                                       \
+        return set_hook(hooks, hook);                                                       \
     }
 
 DEFINE_HOOK(NewHook, new_hooks)
@@ -118,8 +131,7 @@ int MallocHook_GetCallerStackTrace(void **pcs, int capacity, int skip)
 #define DEFINE_INERT(Result, Verb, Kind)                   \
     Result MallocHook_##Verb##Kind(MallocHook_##Kind hook) \
     {                                                      \
-        (void)hook;                                        \
-        return 0;                                          \
+        return (Result)pass_to_gperftools(__func__, hook); \
     }
 
 #define DEFINE_INERT_HOOK(Kind)     \

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "compat/gperftools/malloc_extension_c.h"
+#include "compat/gperftools/nallocx.h"
 #include "compat/gperftools/tcmalloc.h"
 #include "malloc/control.h"
 
@@ -114,7 +115,7 @@ size_t MallocExtension_GetThreadCacheSize(void)
 
 size_t MallocExtension_GetEstimatedAllocatedSize(size_t size)
 {
-    return malloc_rounded_size(size, 1);
+    return tc_nallocx(size, 0);
 }
 
 size_t MallocExtension_GetAllocatedSize(const void *block)

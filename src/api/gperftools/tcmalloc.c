@@ -212,9 +212,11 @@ size_t tc_malloc_size(void *block)
 
 ALSO_NAMED(malloc_size, tc_malloc_size);
 
+/* A sampled block offers only what was asked for, and the caller may use all that this promises. */
 size_t tc_nallocx(size_t size, int flags)
 {
-    return malloc_rounded_size(size, (size_t)1 << (flags & NALLOCX_ALIGNMENT_MASK));
+    size_t bytes = malloc_rounded_size(size, (size_t)1 << (flags & NALLOCX_ALIGNMENT_MASK));
+    return size && sampling_is_observed() ? size_min(size, bytes) : bytes;
 }
 
 ALSO_NAMED(nallocx, tc_nallocx);

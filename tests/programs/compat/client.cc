@@ -79,6 +79,15 @@ static void allocation()
     tc_delete(tc_new_nothrow(8, std::nothrow));
 }
 
+static void promised_sizes()
+{
+    for (size_t size : {1, 100, 5000, 70000}) {
+        void *block = tc_malloc(size);
+        CHECK(nallocx(size, 0) >= size && nallocx(size, 0) <= tc_malloc_size(block));
+        tc_free(block);
+    }
+}
+
 static int handler_calls;
 
 static void give_up()
@@ -451,9 +460,9 @@ int main(int, char **arguments)
 #name, name \
     }
     const std::map<std::string, void (*)()> parts = {
-        PART(allocation), PART(exhaustion), PART(figures), PART(controls), PART(layout),
-        PART(subclass),   PART(samples),    PART(hooks),   PART(stacks),   PART(cpu),
-        PART(heap),       PART(checker),    PART(cleaner),
+        PART(allocation), PART(exhaustion), PART(figures), PART(controls),       PART(layout),
+        PART(subclass),   PART(samples),    PART(hooks),   PART(stacks),         PART(cpu),
+        PART(heap),       PART(checker),    PART(cleaner), PART(promised_sizes),
     };
     parts.find(arguments[1])->second();
 }
