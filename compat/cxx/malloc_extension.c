@@ -206,7 +206,11 @@ static bool is_of_gperftools(const struct cxx_object *instance)
 
 EXPORT void _ZN15MallocExtension8RegisterEPS_(struct cxx_object *instance)
 {
-    if (instance && !is_of_gperftools(instance))
+    /* Kept, or it would count as a leak. */
+    static struct cxx_object *volatile displaced __attribute__((unused));
+    if (instance && is_of_gperftools(instance))
+        displaced = instance;
+    else if (instance)
         current_instance = instance;
 }
 

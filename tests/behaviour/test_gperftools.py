@@ -100,10 +100,11 @@ def test_preloading_over_gperftools_gives_hprofs_figures():
 
 def test_preloading_over_gperftools_keeps_its_profilers_off(tmp_path):
     program = build("compat/client.cc", *CLIENT_FLAGS, "-ltcmalloc", "-lprofiler")
-    settings = dict(CPUPROFILE="cpu", HEAPPROFILE="heap", HEAPCHECK="local")
+    settings = dict(CPUPROFILE="cpu", HEAPPROFILE="heap", HEAPCHECK="normal")
     result = preloaded(program, "stacks", cwd=tmp_path, **settings)
     assert result.returncode == 0 and result.stderr.count("PROFILE:") == 1, result.stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["cpu", "heap.0001.heap"]
+    assert "no leaks found" in result.stderr
+    assert "alloc_space" in pprof_file.read(tmp_path / "heap.0001.heap").sample_types
     assert pprof_file.read(tmp_path / "cpu").sample_types[-1] == "cpu"
 
 
