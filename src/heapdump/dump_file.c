@@ -87,6 +87,8 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
     struct stack_profile *profile = stack_profile_begin(file.descriptor, &header);
     stack_profile_comment_number(profile, "dump", number);
     stack_profile_comment_number(profile, "samples", (int64_t)ledger_sample_count());
+    if (request->resets)
+        stack_profile_comment(profile, "resets", "1");
     add_timeline(profile);
     add_resident_split(profile);
     if (request->resets)

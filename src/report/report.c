@@ -277,6 +277,10 @@ bool report_prepare(struct report *report, const struct options *options, struct
         subject->heading = heading_describe(subject, options);
     }
     mention_children(&report->paths);
+    if (options->children && report->paths.stale_count)
+        notice("left out children's profiles that seem to be of an earlier run (%zu); name them "
+               "to add them",
+               report->paths.stale_count);
     name_sources(report, program);
     if (!filter_sources(report, error))
         return false;

@@ -169,11 +169,24 @@ def test_a_prefix_means_its_newest_dump_and_children_are_named(tmp_path):
         assert flats(report("--children", *words, cwd=tmp_path)) == {"new": MB, "child": 2 * MB}
 
 
-def test_children_of_an_earlier_run_are_left_out(tmp_path):
-    path = write_cpu(tmp_path / "cpu", {"parent": 1}, time_ns=time.time_ns() - 10**10)
-    write_cpu(tmp_path / "cpu_5", {"child": 1})
-    os.utime(write_cpu(tmp_path / "cpu_4", {"stale": 1}), (1e9, 1e9))
-    assert set(flats(report("--children", path))) == {"parent", "child"}
+def test_children_of_an_earlier_run_are_left_out_but_not_those_from_before_an_exec(tmp_path):
+    path = write_cpu(tmp_path / "cpu", {"parent": 1}, time_ns=time.time_ns() - 10**10, pid=50)
+    write_cpu(tmp_path / "cpu_5", {"wrapped_pid": 1})
+    os.utime(write_cpu(tmp_path / "cpu_40", {"stale": 1}), (1e9, 1e9))
+    os.utime(write_cpu(tmp_path / "cpu_51", {"before_exec": 1}), (1e9, 1e9))
+    result = hprof("--children", path)
+    assert set(flats(result.stdout)) == {"parent", "wrapped_pid", "before_exec"}
+    assert "of an earlier run (1)" in result.stderr
+
+
+def test_dumps_from_before_an_exec_join_neither_the_sum_nor_the_growth(tmp_path):
+    dumps = [("shell", 9), ("app", 1), ("app", 2), ("app", 3)]
+    paths = [
+        write_heap(tmp_path / f"h.000{n}.heap", {name: size * MB}, process=name, pid=7, dump=n)
+        for n, (name, size) in enumerate(dumps, 1)
+    ]
+    assert report("--collapsed", *paths) == f"app {3 * MB}\n"
+    assert "Totals: 1MB 2MB 3MB\n" in report("--growth", tmp_path / "h")
 
 
 def test_intervals_add_their_allocations_but_not_their_live_bytes(tmp_path):
@@ -358,3 +371,10 @@ def test_a_graph_of_deep_stacks_keeps_the_hot_functions(tmp_path):
     path = ";".join(f"f{n}" for n in range(200))
     graph = report("--dot", write_cpu(tmp_path / "p", {f"{path};hot": 60, f"{path};warm": 40}))
     assert '"hot\\n' in graph and '"warm\\n' in graph and "style=dotted" in graph
+
+
+def test_clean_up_at_exit_does_not_hide_growth(tmp_path):
+    for n, size in enumerate((1, 2, 3, 0)):
+        reason = "interval" if size else "exit"
+        write_heap(tmp_path / f"h.{n}.heap", {"cache": size * MB}, process="p", reason=reason)
+    assert report("--growth", tmp_path / "h").split()[-5:] == "1MB 3MB +2MB 2/2 cache".split()

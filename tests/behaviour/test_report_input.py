@@ -148,3 +148,14 @@ def test_a_comparison_works_across_a_rebuild_with_the_old_binary_gone(tmp_path):
     assert flats(report("--base=before", "after", cwd=tmp_path)) == {"fill": 200 * 1024}
     result = hprof("--base=before", "--lines", "after", cwd=tmp_path)
     assert result.returncode == 2 and "only one side" in result.stderr
+
+
+def test_the_dumps_of_continuous_mode_add_up_to_the_whole_run(tmp_path):
+    settings = {"HEAPPROFILE": "h", "HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HPROF_INTERVAL": 1}
+    assert (
+        preloaded(build("legacy/shop.c"), cwd=tmp_path, CPUPROFILE="c", **settings).returncode == 0
+    )
+    dumps = list(tmp_path.glob("h.*.heap"))
+    allocated = report("--collapsed", "--alloc_space", *dumps).splitlines()
+    assert sum(int(line.split()[-1]) for line in allocated) == 45 * MB
+    assert flats(report("c", cwd=tmp_path))["price_items"] == pytest.approx(600e6, rel=0.5)

@@ -12,7 +12,7 @@ enum { HELD_DUMPS_MAX = 4 };
 
 struct dump {
     const char *path;
-    uint32_t process;
+    uint32_t process, program; /* A process that calls exec runs several programs. */
     int64_t number, time_ns;
     size_t position;
     bool ends_interval;      /* Allocations count from zero after it. */
@@ -23,7 +23,8 @@ struct loader {
     struct input *input;
     struct input_request request;
     struct error *error;
-    struct key_table processes;
+    struct key_table process_names;
+    ARRAY(uint32_t) processes; /* For each of those names. */
     ARRAY(struct dump) dumps;
 };
 
@@ -83,19 +84,48 @@ static bool add_to_sum(struct loader *loader, struct profile *profile, const cha
                 input->sources.items[0].path, input->sources.items[1].path);
 }
 
+/* Returns the name's number. A new name is one of `process`, or with NO_INDEX of a new process. */
+static uint32_t add_process_name(struct loader *loader, const char *name, uint32_t process)
+{
+    uint32_t index = key_table_add(&loader->process_names, name, strlen(name));
+    if (index == loader->processes.count)
+        ARRAY_PUSH(&loader->processes, process == NO_INDEX ? index : process);
+    return index;
+}
+
+/* A program's token survives the renaming of files, and the prefix and PID survive an exec. */
+static bool identify_process(struct loader *loader, struct dump *dump)
+{
+    const char *token = profile_fact(dump->profile, "process");
+    const char *pid = profile_fact(dump->profile, "pid");
+    int prefix_length = (int)path_split_dump_name(dump->path, &dump->number);
+    uint32_t process = NO_INDEX;
+    if (prefix_length && (pid || !token)) {
+        char *name = checked_format("%s %.*s", pid ? pid : "", prefix_length, dump->path);
+        uint32_t known =
+            token ? key_table_find(&loader->process_names, token, strlen(token)) : NO_INDEX;
+        dump->program = add_process_name(
+            loader, name, known == NO_INDEX ? NO_INDEX : loader->processes.items[known]);
+        process = loader->processes.items[dump->program];
+        free(name);
+    }
+    if (token) {
+        dump->program = add_process_name(loader, token, process);
+        process = loader->processes.items[dump->program];
+    }
+    dump->process = process;
+    return process != NO_INDEX;
+}
+
 /* Returns false for a file that belongs to no series. */
 static bool identify_dump(struct loader *loader, struct dump *dump)
 {
     const struct profile *profile = dump->profile;
-    if (profile_find_type(profile, "inuse_space") == NO_INDEX)
+    if (profile_find_type(profile, "inuse_space") == NO_INDEX || !identify_process(loader, dump))
         return false;
-    const char *process = profile_fact(profile, "process");
-    size_t length = process ? strlen(process) : path_split_dump_name(dump->path, &dump->number);
-    if (!length)
-        return false;
-    dump->process = key_table_add(&loader->processes, process ? process : dump->path, length);
-    if (process && !profile_number_fact(profile, "dump", &dump->number, 1))
-        dump->number = 0;
+    int64_t number;
+    if (profile_number_fact(profile, "dump", &number, 1))
+        dump->number = number;
     dump->time_ns = profile->time_ns;
     dump->ends_interval = profile_fact(profile, "resets") != NULL;
     return true;
@@ -200,19 +230,25 @@ static bool sum_dumps(struct loader *loader)
     return true;
 }
 
-static bool is_one_series(const struct loader *loader)
+/* How many of the last dumps form a series: those of the last program, if all are of one process.
+ */
+static size_t series_length(const struct loader *loader)
 {
-    const struct dump *dumps = loader->dumps.items;
-    return !loader->input->sources.count && loader->processes.keys.count == 1 &&
-           compare_moments(&dumps[0], &dumps[loader->dumps.count - 1]) != 0;
+    const struct dump *first = loader->dumps.items, *last = first + loader->dumps.count - 1;
+    if (loader->input->sources.count || first->process != last->process)
+        return 0;
+    while (first->program != last->program)
+        first++;
+    return compare_moments(first, last) != 0 ? last - first + 1 : 0;
 }
 
-static bool load_series(struct loader *loader)
+static bool load_series(struct loader *loader, size_t length)
 {
-    size_t length = loader->dumps.count, kept = size_min(length, INPUT_MAX_SERIES);
+    struct dump *dumps = loader->dumps.items + loader->dumps.count - length;
+    size_t kept = size_min(length, INPUT_MAX_SERIES);
     loader->input->series_length = length;
     for (size_t i = 0; i < kept; i++) {
-        struct dump *dump = &loader->dumps.items[i * (length - 1) / size_max(kept - 1, 1)];
+        struct dump *dump = &dumps[i * (length - 1) / size_max(kept - 1, 1)];
         struct profile *profile = claim_dump(loader, dump);
         if (!profile)
             return false;
@@ -226,18 +262,20 @@ bool input_load(struct input *input, const path_array *paths, struct input_reque
                 struct error *error)
 {
     struct loader loader = {.input = input, .request = request, .error = error};
+    ARRAY_RESERVE(&loader.processes, 1);
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++)
         ok = take_file(&loader, paths->items[i]);
     if (ok && loader.dumps.count) {
         qsort(loader.dumps.items, loader.dumps.count, sizeof(struct dump), compare_dumps);
-        ok = request.keeps_series && is_one_series(&loader) ? load_series(&loader)
-                                                            : sum_dumps(&loader);
+        size_t length = request.keeps_series ? series_length(&loader) : 0;
+        ok = length ? load_series(&loader, length) : sum_dumps(&loader);
     }
     ARRAY_EACH (dump, &loader.dumps)
         profile_free(dump->profile);
     free(loader.dumps.items);
-    key_table_free(&loader.processes);
+    free(loader.processes.items);
+    key_table_free(&loader.process_names);
     return ok;
 }
 

@@ -117,20 +117,28 @@ static bool has_newer_dump(const relative_array *relatives, const struct relativ
            relative[1].pid == relative->pid;
 }
 
-/* Only heap dumps are removed when a run starts, so CPU profiles of earlier runs' children stay. */
-static bool predates_run(const char *path, int64_t start_ns)
-{
-    return path_modified_ns(path) < start_ns - FILE_CLOCK_LAG_NS;
-}
+struct first_process {
+    int64_t start_ns; /* Of its last program; 0 if unknown. */
+    int64_t pid;
+};
 
-/* Returns 0 if it is unknown. */
-static int64_t start_of_run(const char *path)
+static struct first_process first_process_of(const char *path)
 {
+    struct first_process first = {0};
     struct error error;
     struct profile *profile = path_is_regular(path) ? profile_read_file(path, &error) : NULL;
-    int64_t start_ns = profile && profile->time_ns > 0 ? profile->time_ns : 0;
+    if (profile && profile->time_ns > 0 && profile_number_fact(profile, "pid", &first.pid, 1))
+        first.start_ns = profile->time_ns;
     profile_free(profile);
-    return start_ns;
+    return first;
+}
+
+/* A run removes old heap dumps only, so CPU profiles of earlier runs' children stay. Children that
+ * a script started before it called exec are older than its profile too, but have higher PIDs. */
+static bool is_of_earlier_run(const struct relative *child, struct first_process first)
+{
+    return child->pid < first.pid &&
+           path_modified_ns(child->path) < first.start_ns - FILE_CLOCK_LAG_NS;
 }
 
 /* The file itself, and the files of its kind that children wrote. */
@@ -144,11 +152,17 @@ static void add_file(struct path_list *list, const char *path)
     bool is_new = key_table_add(&list->stems, stem, strlen(stem)) == known_stems;
     relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
     bool is_heap = prefix_length > 0;
-    int64_t start_ns = relatives.count && !is_heap ? start_of_run(path) : 0;
-    ARRAY_EACH (relative, &relatives)
-        if (relative->pid != NOT_A_CHILD && relative->is_heap == is_heap &&
-            !has_newer_dump(&relatives, relative) && !predates_run(relative->path, start_ns))
+    struct first_process first =
+        relatives.count && !is_heap ? first_process_of(path) : (struct first_process){0};
+    ARRAY_EACH (relative, &relatives) {
+        if (relative->pid == NOT_A_CHILD || relative->is_heap != is_heap ||
+            has_newer_dump(&relatives, relative))
+            continue;
+        if (is_of_earlier_run(relative, first))
+            list->stale_count++;
+        else
             ARRAY_PUSH(&list->children, relative->path);
+    }
     free(relatives.items);
     free(stem);
 }

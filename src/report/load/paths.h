@@ -9,6 +9,7 @@ typedef ARRAY(const char *) path_array;
 struct path_list {
     path_array profiles;
     path_array children; /* Their files, where they are not among the profiles. */
+    size_t stale_count;  /* Children's files that an earlier run left. */
 
     struct key_table stems; /* Those whose children were looked for. */
     const char *folder;

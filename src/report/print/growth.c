@@ -4,6 +4,7 @@
 #include "report/util/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEFAULT_STACK_COUNT = 20 };
 
@@ -13,10 +14,21 @@ struct trend {
     bool within_noise;
 };
 
+/* A program that frees everything on its way out would hide what grew while it ran. */
+static size_t compared_count(const struct report *report)
+{
+    size_t count = report->subjects.count;
+    const struct subject *last = &report->subjects.items[count - 1];
+    const char *reason = profile_fact(last->now.source->profile, "reason");
+    bool tore_down =
+        count > 2 && reason && strcmp(reason, "exit") == 0 && last->now.whole < last[-1].now.whole;
+    return tore_down ? count - 1 : count;
+}
+
 /* The view has a column for each dump, then one for the change from first to last. */
 static struct view *series_view(const struct report *report)
 {
-    size_t count = report->subjects.count;
+    size_t count = compared_count(report);
     struct view *view = view_new((struct view_shape){
         .granularity = report->options->granularity,
         .column_count = count + 1,
@@ -42,7 +54,7 @@ static int64_t margin_between(const struct report *report, const struct trace *t
 
 static struct trend trend_of(const struct report *report, const struct trace *trace)
 {
-    size_t count = report->subjects.count;
+    size_t count = compared_count(report);
     struct trend trend = {
         .within_noise = trace->columns[count].value <= margin_between(report, trace, 0, count - 1),
     };
@@ -68,7 +80,7 @@ static void print_stack(FILE *out, const struct report *report, const struct vie
                         const struct trace *trace, struct trend trend)
 {
     const struct subject *subject = report->subjects.items;
-    size_t count = report->subjects.count;
+    size_t count = compared_count(report);
     char *rises = checked_format("%zu/%zu", trend.rises, count - 1);
     fprintf(out, "%10s %10s %10s %6s %5s",
             subject_text(report, subject, trace->columns[0].value).text,
@@ -84,7 +96,7 @@ static void print_stack(FILE *out, const struct report *report, const struct vie
 static void print_series_heading(FILE *out, const struct report *report)
 {
     const struct subject *first = report->subjects.items;
-    print_heading(out, &first[report->subjects.count - 1]);
+    print_heading(out, &first[compared_count(report) - 1]);
     fprintf(out, "Series: %zu dumps of one process, from ", report->input.series_length);
     text_print(out, first->now.source->path);
     if (report->subjects.count < report->input.series_length)
@@ -92,6 +104,8 @@ static void print_series_heading(FILE *out, const struct report *report)
     fputs("\nTotals:", out);
     ARRAY_EACH (dump, &report->subjects)
         fprintf(out, " %s", subject_text(report, dump, dump->now.total.value).text);
+    if (compared_count(report) < report->subjects.count)
+        fputs(" (at exit, after clean-up, and so not compared)", out);
     fputs("\nShowing stacks that keep growing; ~ marks a change within sampling noise\n", out);
     fprintf(out, "%10s %10s %10s %6s %5s\n", "first", "last", "change", "rises", "noise");
 }
@@ -100,7 +114,7 @@ bool print_growth(FILE *out, const struct report *report, struct error *error)
 {
     (void)error;
     struct view *view = series_view(report);
-    size_t count = report->subjects.count, growing = 0;
+    size_t count = compared_count(report), growing = 0;
     size_t most = table_limits_from(report->options, DEFAULT_STACK_COUNT).row_count;
     print_series_heading(out, report);
     ARRAY_EACH (trace, &view->traces) {
