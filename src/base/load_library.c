@@ -8,16 +8,25 @@
 
 enum { MAX_MESSAGE_BYTES = 256 };
 
-static bool load(const char *soname, const struct library_function *functions, size_t count)
+static bool find_all(void *scope, const struct library_function *functions, size_t count)
 {
-    void *library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
-    for (size_t i = 0; library && i < count; i++) {
-        void *address = dlsym(library, functions[i].name);
+    for (size_t i = 0; i < count; i++) {
+        void *address = dlsym(scope, functions[i].name);
         if (!address)
             return false;
         memcpy(functions[i].pointer, &address, sizeof address);
     }
-    return library != NULL;
+    return true;
+}
+
+static bool load(const char *soname, const struct library_function *functions, size_t count)
+{
+    /* A program may export its own copy, as node does of zlib. The loader would bind the calls
+     * inside ours to that one, whose structures differ, so that one has to serve throughout. */
+    if (find_all(RTLD_DEFAULT, functions, count))
+        return true;
+    void *library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+    return library && find_all(library, functions, count);
 }
 
 const char *load_library(const char *soname, const struct library_function *functions, size_t count)

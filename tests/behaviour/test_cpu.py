@@ -212,3 +212,10 @@ def test_tiny_children_of_a_script_stay_quiet(tmp_path):
     script = "/bin/true; /bin/true; /bin/true; :"
     result = preloaded("sh", "-c", script, cwd=tmp_path, CPUPROFILE="cpu.prof")
     assert result.stderr.count("too short") == result.stderr.count("PROFILE:") == 1
+
+
+def test_program_that_exports_its_own_zlib_gets_a_profile(tmp_path):
+    program = build("cpu/own_zlib.c", "-rdynamic")
+    result = preloaded(program, cwd=tmp_path, CPUPROFILE="cpu.prof")
+    assert result.returncode == 0, result.stderr
+    assert pprof_file.read(tmp_path / "cpu.prof").sample_types == ["samples", "cpu"]
