@@ -16,9 +16,10 @@
 
 enum { TOOL_TIMEOUT_SECONDS = 60 };
 
-/* From the library's folder: in a build tree, under a prefix, and under a multiarch prefix. */
+/* From the library's folder: in a build tree, under a prefix, under a multiarch prefix, and the
+ * link beside the copies with gperftools' sonames. */
 static const char *const places_near_library[] = {"src/report/hprof", "../bin/hprof",
-                                                  "../../bin/hprof"};
+                                                  "../../bin/hprof", "pprof"};
 
 /* All that the tool gets of the environment, so that nothing preloads or profiles it. */
 static const char *const passed_variables[] = {"PPROF_BINARY_PATH=", "LD_LIBRARY_PATH="};
