@@ -23,8 +23,8 @@ HEAP_TYPES += ["inuse_space/bytes", "peak_space/bytes", "leaked_space/bytes"]
 DRIVER = """
 const find = (selector) => document.querySelector(selector);
 const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
-const press = (label) =>
-  [...document.querySelectorAll("button, label")].find((e) => e.textContent.includes(label)).click();
+const controls = () => [...document.querySelectorAll("button, label")];
+const press = (label) => controls().find((e) => e.textContent.includes(label)).click();
 const table = () =>
   [...find("tbody").rows].map((row) => [...row.cells].map((cell) => cell.textContent));
 const mouse = (type, share, row) => {

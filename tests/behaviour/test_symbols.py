@@ -64,6 +64,7 @@ class Case:
 
     def frames(self, *arguments, **settings):
         """Returns (function, file, line) for each frame of each offset, and stderr."""
+        self.profile.touch()  # As after a copy, when the times of files prove nothing.
         result = hprof("--collapsed", "--addresses", *arguments, self.profile, **settings)
         assert result.returncode == 0, result.stderr
         answers = {}
@@ -261,7 +262,6 @@ def test_a_rebuilt_binary_is_not_used(tmp_path, identity):
     flag = f"-Wl,--build-id={identity}"
     case = Case(compile_to(tmp_path / "app", "gcc", flag), stores_symbols=True)
     compile_to(case.binary, "gcc", flag, "-O0")
-    case.profile.touch()  # As after a copy, when the times of files prove nothing.
     answers, stderr = case.frames(RAW_NAMES)
     assert answers == {at: [(symbol, "", 0)] for at, (_, symbol) in case.code.items()}
     assert stderr.count("\n") == 1 and f"{case.binary} does not match" in stderr
