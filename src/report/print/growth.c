@@ -21,7 +21,7 @@ static size_t compared_count(const struct report *report)
     const struct subject *last = &report->subjects.items[count - 1];
     const char *reason = profile_fact(last->now.source->profile, "reason");
     bool tore_down =
-        count > 2 && reason && strcmp(reason, "exit") == 0 && last->now.whole < last[-1].now.whole;
+        count > 2 && reason && strcmp(reason, "exit") == 0 && last->now.whole < last[-1].now.whole / 2;
     return tore_down ? count - 1 : count;
 }
 
