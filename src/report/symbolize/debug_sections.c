@@ -108,7 +108,6 @@ static void inflate_section(void *context, size_t job, size_t worker)
     if (output == MAP_FAILED)
         return;
     section->output = output;
-    madvise(output, size, MADV_HUGEPAGE);
     if (section->header.ch_type == ELFCOMPRESS_ZLIB)
         section->inflated = inflate_zlib(input, output, size);
     else if (section->header.ch_type == COMPRESSED_WITH_ZSTD)
