@@ -53,7 +53,8 @@ int main(void)
         CHECK(usleep(20000) == 0);
     pthread_join(thread, NULL);
     CHECK(dup(0) == lowest_free);
-    CHECK(lines_of("/proc/self/timers") < 20);
+    /* A timer takes four lines. The last few threads may not have been tidied away yet. */
+    CHECK(lines_of("/proc/self/timers") < 4 * 3 * BATCH);
     CHECK(lines_of("/proc/self/maps") < 500);
     return 0;
 }
