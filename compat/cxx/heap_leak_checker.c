@@ -126,7 +126,7 @@ struct cleanup {
 };
 
 /* Sequentially consistent, so that whoever takes the list sees its entries. */
-static struct cleanup *_Atomic latest_cleanup;
+static LEAK_ROOT struct cleanup *_Atomic latest_cleanup;
 
 static void run_in_order(struct cleanup *cleanup)
 {

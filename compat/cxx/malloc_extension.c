@@ -3,6 +3,7 @@
 #include "api/gperftools/heap_text.h"
 #include "compat/gperftools/malloc_extension_c.h"
 #include "heap_ranges.h"
+#include "heapdump/leak/check.h"
 #include "malloc/control.h"
 #include "malloc/size_class.h"
 #include "system_memory.h"
@@ -189,7 +190,8 @@ EXPORT void *const _ZTV15MallocExtension[] = {NULL, (void *)&_ZTI15MallocExtensi
 static struct cxx_object own_instance = {_ZTV15MallocExtension + CXX_VTABLE_HEADER_WORDS};
 
 /* Sequentially consistent, so that whoever gets an instance sees it constructed. */
-static struct cxx_object *_Atomic current_instance = &own_instance;
+static LEAK_ROOT struct cxx_object *_Atomic current_instance = &own_instance;
+static LEAK_ROOT struct cxx_object *_Atomic displaced_instance;
 
 EXPORT struct cxx_object *_ZN15MallocExtension8instanceEv(void)
 {
@@ -206,10 +208,8 @@ static bool is_of_gperftools(const struct cxx_object *instance)
 
 EXPORT void _ZN15MallocExtension8RegisterEPS_(struct cxx_object *instance)
 {
-    /* Kept, or it would count as a leak. */
-    static struct cxx_object *volatile displaced __attribute__((unused));
     if (instance && is_of_gperftools(instance))
-        displaced = instance;
+        displaced_instance = instance;
     else if (instance)
         current_instance = instance;
 }

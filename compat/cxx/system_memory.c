@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
+#include "heapdump/leak/check.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -28,7 +29,7 @@ EXPORT void *const _ZTV12SysAllocator[] = {NULL, (void *)&_ZTI12SysAllocator, de
 static struct cxx_object mapping_allocator = {_ZTV12SysAllocator + CXX_VTABLE_HEADER_WORDS};
 
 /* Sequentially consistent, so that whoever gets an allocator sees it constructed. */
-static struct cxx_object *_Atomic current = &mapping_allocator;
+static LEAK_ROOT struct cxx_object *_Atomic current = &mapping_allocator;
 
 struct cxx_object *system_allocator_get(void)
 {

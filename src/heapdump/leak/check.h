@@ -55,6 +55,10 @@ bool leak_check_from_signal(const ucontext_t *context, struct leak_amount *leake
 bool leak_ignore_object(const void *address);
 bool leak_unignore_object(const void *address);
 
+/* The library's data is not scanned. This marks a variable that may hold the only pointer to a
+ * block of the program's. */
+#define LEAK_ROOT __attribute__((section("hprof_leak_roots"), used))
+
 /* What the calling thread allocates in between is ignored likewise. Scopes nest. */
 void leak_ignore_begin(void);
 void leak_ignore_end(void);

@@ -37,8 +37,15 @@ bool leak_is_exempt(const struct survey_block *block)
     return marks != forks || forks == MARK_LAST_FORK;
 }
 
+/* The linker's bounds of the LEAK_ROOT variables. */
+extern HIDDEN char __start_hprof_leak_roots[] __attribute__((weak));
+extern HIDDEN char __stop_hprof_leak_roots[] __attribute__((weak));
+
 void leak_exempt_add_roots(struct walker *walker)
 {
+    struct own_array variables = {.data = __start_hprof_leak_roots,
+                                  .bytes = __stop_hprof_leak_roots - __start_hprof_leak_roots};
+    walker_add_own(walker, &variables);
     walker_add_own(walker, &untagged_objects);
 }
 

@@ -450,6 +450,8 @@ static void checker()
 
 static void cleaner()
 {
+    elsewhere([] { MallocExtension::Register(new Subclass); });
+    CHECK(HeapLeakChecker::NoGlobalLeaks());
     elsewhere([] { hidden = HiddenPointer<int>(new int); });
 }
 
