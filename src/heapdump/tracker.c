@@ -58,11 +58,6 @@ static block_tag tag_block(size_t size, uint32_t rate, const struct call_site *s
     return tag_pack((struct tag_fields){.stack = stack, .marks = marks_now()});
 }
 
-static void forget_block(size_t size, block_tag tag)
-{
-    (void)size, (void)tag;
-}
-
 static block_tag count_block(size_t size, uint32_t rate, const struct call_site *site)
 {
     struct tag_fields tag = {.stack = capture(site), .rate = rate, .marks = marks_now()};
@@ -98,10 +93,7 @@ static void forward_bad_free(enum bad_free kind, void *pointer, block_tag tag,
 static const struct malloc_observer *observer_for(uint64_t interval_bytes)
 {
     static const struct malloc_observer checking[] = {
-        {.sampled = tag_block,
-         .released = forget_block,
-         .bad_free = forward_bad_free,
-         .clears_blocks = true},
+        {.sampled = tag_block, .bad_free = forward_bad_free, .clears_blocks = true},
         {.sampled = count_block,
          .released = uncount_block,
          .bad_free = forward_bad_free,

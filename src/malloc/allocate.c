@@ -57,7 +57,7 @@ static NOINLINE void *allocate_reentered(const struct request *request)
     return block && request->use == USE_ZEROED ? memset(block, 0, request->size) : block;
 }
 
-void *allocate(const struct request *request)
+void *allocate_any(const struct request *request)
 {
     if (UNLIKELY((request->size | request->alignment) >= MAX_REQUEST_BYTES)) {
         errno = ENOMEM;

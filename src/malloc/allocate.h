@@ -2,7 +2,7 @@
 #pragma once
 
 #include "malloc/pages/page_heap.h"
-#include "malloc/sampling.h"
+#include "malloc/sampled_path.h"
 #include "malloc/threads/cache.h"
 #include "malloc/threads/registry.h"
 
@@ -45,11 +45,21 @@ struct request {
     struct call_site site;
 };
 
-/* Sets errno when it returns NULL, and only then. */
-void *allocate(const struct request *request);
+void *allocate_any(const struct request *request);
 
-/* Its two steps, for a request that sampling_count has seen: getting the block, and telling the
- * observer and listener of it. */
+/* Sets errno when it returns NULL, and only then. */
+ALWAYS_INLINE void *allocate(size_t size, size_t alignment, enum block_use use,
+                             const struct call_site *site)
+{
+    size_t bin = alignment <= MIN_ALIGNMENT ? sampled_path_bin(size) : NO_CLASS;
+    if (bin != NO_CLASS)
+        return sampled_path_allocate(size, bin, use == USE_ZEROED, site);
+    return allocate_any(
+        &(struct request){.size = size, .alignment = alignment, .use = use, .site = *site});
+}
+
+/* The two steps of allocate_any, for a request that sampling_count has seen: getting the block, and
+ * telling the observer and listener of it. */
 void *allocate_quietly(struct heap *heap, const struct request *request,
                        struct sample_decision decision);
 

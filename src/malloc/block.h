@@ -13,20 +13,24 @@ struct block_identity {
 
 enum block_kind block_identify_stray(const void *pointer, const struct span *span);
 
+ALWAYS_INLINE struct block_identity block_identify_in_sampled_page(struct span *page,
+                                                                   const void *pointer)
+{
+    size_t index = span_block_index(page, (uintptr_t)pointer);
+    if (index >= page->blocks || (uintptr_t)pointer != page->start + index * page->block_bytes)
+        return (struct block_identity){BLOCK_INVALID, NULL, NULL};
+    uint64_t *note = &span_notes(page)[index];
+    return (struct block_identity){*note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_FREED, page, note};
+}
+
 /* Any pointer into a page of plain blocks passes for one. */
 ALWAYS_INLINE struct block_identity block_identify(const void *pointer)
 {
     uintptr_t address = (uintptr_t)pointer;
     struct span *span = page_map_find(address);
-    if (span && span->kind == SPAN_PAGE) {
-        if (!bin_is_sampled(span->bin))
-            return (struct block_identity){BLOCK_PLAIN, span, NULL};
-        size_t index = span_block_index(span, address);
-        if (index >= span->blocks || address != span->start + index * span->block_bytes)
-            return (struct block_identity){BLOCK_INVALID, NULL, NULL};
-        uint64_t *note = &span_notes(span)[index];
-        return (struct block_identity){*note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_FREED, span, note};
-    }
+    if (span && span->kind == SPAN_PAGE)
+        return bin_is_sampled(span->bin) ? block_identify_in_sampled_page(span, pointer)
+                                         : (struct block_identity){BLOCK_PLAIN, span, NULL};
     if (span && span->kind == SPAN_LARGE && span->start == address)
         return (struct block_identity){span->large.note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_PLAIN,
                                        span, &span->large.note};

@@ -32,7 +32,7 @@ struct malloc_observer {
     struct sample_point (*next_point)(void);
     /* The call site may lie inside hprof. */
     block_tag (*sampled)(size_t size, uint32_t rate, const struct call_site *site);
-    /* Also gets the blocks that an earlier observer tagged. */
+    /* Optional. Also gets the blocks that an earlier observer tagged. */
     void (*released)(size_t size, block_tag tag);
     /* Optional. The free is then skipped. `tag` is the block's last one after a double free of a
      * small block, and otherwise 0. */

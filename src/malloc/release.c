@@ -4,6 +4,7 @@
 #include "malloc/guard.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
+#include "malloc/sampled_path.h"
 #include "malloc/threads/page.h"
 #include "malloc/threads/thread.h"
 
@@ -51,15 +52,22 @@ static NOINLINE void release_any(void *block)
     release_quietly(block, identity.span, identity.note);
 }
 
-/* The commonest case after the fast path is a plain block of another running thread. */
+/* The commonest cases after the fast path: a plain block of another running thread, and under a
+ * leak check, a sampled one of this thread. */
 void release_slow(void *block, page_key key)
 {
     struct heap *heap = current_heap;
     page_key own_key = atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
     size_t bin = page_key_bin(key);
-    if (key && !bin_is_sampled(bin) && own_key != NO_FAST_KEY && key - bin != own_key &&
-        !registry_is_orphan(key) && !guard_state.held)
+    if (key - bin == own_key) {
+        if (bin_is_sampled(bin) && !sampling_hears_releases() &&
+            sampled_path_release(heap, bin, block))
+            return;
+    } else if (key && LIKELY(!bin_is_sampled(bin)) && LIKELY(own_key != NO_FAST_KEY) &&
+               !registry_is_orphan(key) && LIKELY(!guard_state.held)) {
         cache_send_home(heap, key, size_class_bytes[bin], block);
-    else if (block)
+        return;
+    }
+    if (block)
         release_any(block);
 }

@@ -67,7 +67,7 @@ void *resize(void *block, struct request *request)
     }
     if (identity.kind != BLOCK_FROM_LIBC && !guard_state.held)
         return resize_own(block, identity, request);
-    void *moved = allocate(request);
+    void *moved = allocate_any(request);
     if (moved) {
         memcpy(moved, block, size_min(block_usable_size(block, identity), request->size));
         release(block);

@@ -11,7 +11,7 @@ enum { TICK_BYTES = CLASS_TABLE_MAX_BYTES };
 const struct malloc_observer *_Atomic sampling_observer;
 const struct malloc_listener *_Atomic sampling_listener;
 
-static __thread unsigned pauses;
+__thread unsigned sampling_pauses;
 
 static const struct malloc_observer *load_observer(void)
 {
@@ -20,7 +20,7 @@ static const struct malloc_observer *load_observer(void)
 
 const struct malloc_listener *sampling_active_listener(void)
 {
-    return pauses ? NULL : atomic_load_explicit(&sampling_listener, memory_order_acquire);
+    return sampling_pauses ? NULL : atomic_load_explicit(&sampling_listener, memory_order_acquire);
 }
 
 static void close_fast_paths_and_unlock(void)
@@ -28,6 +28,7 @@ static void close_fast_paths_and_unlock(void)
     for (struct heap *heap = registry_first(); heap; heap = heap->next) {
         atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
         atomic_store_explicit(&heap->fast_classes, size_class_empty_table, memory_order_relaxed);
+        atomic_store_explicit(&heap->sampled_classes, size_class_empty_table, memory_order_relaxed);
         atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
     }
     guard_release(registry_lock());
@@ -49,12 +50,12 @@ void malloc_listen(const struct malloc_listener *listener)
 
 void malloc_pause_sampling(void)
 {
-    pauses++;
+    sampling_pauses++;
 }
 
 void malloc_resume_sampling(void)
 {
-    pauses--;
+    sampling_pauses--;
 }
 
 void malloc_redraw_sample_point(void)
@@ -71,9 +72,9 @@ static void draw(struct countdown_plan *plan)
     plan->sample_bytes = NEVER_BYTES;
     if (!plan->observer || !plan->observer->next_point)
         return;
-    pauses++;
+    sampling_pauses++;
     struct sample_point point = plan->observer->next_point();
-    pauses--;
+    sampling_pauses--;
     plan->sample_bytes = (int64_t)size_min(point.distance_bytes, NEVER_BYTES);
     plan->rate = point.rate;
 }
@@ -98,6 +99,9 @@ void sampling_refresh_plan(struct heap *heap)
     atomic_store_explicit(&heap->fast_classes,
                           is_heard || samples_all ? size_class_empty_table : size_class_table,
                           memory_order_relaxed);
+    atomic_store_explicit(&heap->sampled_classes,
+                          samples_all && !is_heard ? size_class_table : size_class_empty_table,
+                          memory_order_relaxed);
     atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->key,
                           memory_order_relaxed);
     heap->countdown_bytes = 0;
@@ -108,7 +112,7 @@ void sampling_refresh_plan(struct heap *heap)
 /* A point that falls in a paused allocation is discarded, which memoryless distances allow. */
 static struct sample_decision decide(struct countdown_plan *plan, int64_t spent_bytes)
 {
-    struct sample_decision decision = {pauses ? NULL : plan->observer, plan->rate};
+    struct sample_decision decision = {sampling_pauses ? NULL : plan->observer, plan->rate};
     if (plan->samples_all)
         return decision;
     plan->sample_bytes -= spent_bytes;
@@ -138,30 +142,32 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
         thread_tick(heap);
     }
     struct sample_decision decision = decide(plan, spent_bytes);
-    if (!plan->samples_all)
-        plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->tick_bytes);
+    plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->tick_bytes);
     return decision;
 }
 
 void sampling_record(struct sample_decision decision, void *block, size_t size,
                      const struct call_site *site)
 {
-    pauses++;
+    sampling_pauses++;
     block_tag tag = decision.observer->sampled(size, decision.rate, site);
-    pauses--;
+    sampling_pauses--;
     struct span *span = page_map_known_span((uintptr_t)block);
-    uint64_t slack_bytes = span->kind == SPAN_PAGE ? span->block_bytes - size : 0;
-    *note_of(span, (uintptr_t)block) = NOTE_LIVE | slack_bytes << BLOCK_TAG_BITS | note_tag(tag);
+    if (span->kind == SPAN_PAGE)
+        span_notes(span)[span_block_index(span, (uintptr_t)block)] =
+            note_make(span->block_bytes - size, tag);
+    else
+        span->large.note = note_make(0, tag);
 }
 
 void sampling_release(const struct span *span, uint64_t note)
 {
     const struct malloc_observer *observer = load_observer();
-    if (!observer)
+    if (!observer || !observer->released)
         return;
-    pauses++;
+    sampling_pauses++;
     observer->released(note_requested_bytes(span, note), note_tag(note));
-    pauses--;
+    sampling_pauses--;
 }
 
 bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
@@ -170,8 +176,8 @@ bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
     const struct malloc_observer *observer = load_observer();
     if (!observer || !observer->bad_free)
         return false;
-    pauses++;
+    sampling_pauses++;
     observer->bad_free(kind, pointer, tag, site);
-    pauses--;
+    sampling_pauses--;
     return true;
 }

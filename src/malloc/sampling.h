@@ -13,10 +13,9 @@ static inline block_tag note_tag(uint64_t note)
     return note & ((UINT64_C(1) << BLOCK_TAG_BITS) - 1);
 }
 
-static inline uint64_t *note_of(struct span *span, uintptr_t block)
+static inline uint64_t note_make(size_t slack_bytes, block_tag tag)
 {
-    return span->kind == SPAN_PAGE ? &span_notes(span)[span_block_index(span, block)]
-                                   : &span->large.note;
+    return NOTE_LIVE | (uint64_t)slack_bytes << BLOCK_TAG_BITS | note_tag(tag);
 }
 
 static inline size_t note_requested_bytes(const struct span *span, uint64_t note)
@@ -47,12 +46,21 @@ bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
 
 void sampling_refresh_plan(struct heap *heap);
 
+extern HIDDEN __thread unsigned sampling_pauses;
 extern HIDDEN const struct malloc_observer *_Atomic sampling_observer;
 extern HIDDEN const struct malloc_listener *_Atomic sampling_listener;
 
 static inline bool sampling_is_observed(void)
 {
     return atomic_load_explicit(&sampling_observer, memory_order_relaxed);
+}
+
+static inline bool sampling_hears_releases(void)
+{
+    /* Pairs with malloc_observe. */
+    const struct malloc_observer *observer =
+        atomic_load_explicit(&sampling_observer, memory_order_acquire);
+    return observer && observer->released;
 }
 
 /* The listener that should hear of the calling thread's blocks, or NULL. */

@@ -7,7 +7,7 @@
 void *__wrap_memalign(size_t alignment, size_t size)
 {
     void *block = allocate_aligned_fast(size, alignment);
-    return block ? block : allocate(&(struct request){.size = size, .alignment = alignment});
+    return block ? block : allocate_any(&(struct request){.size = size, .alignment = alignment});
 }
 
 void *__wrap_malloc(size_t size)
@@ -17,7 +17,7 @@ void *__wrap_malloc(size_t size)
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return allocate(
+    return allocate_any(
         &(struct request){.size = count * size, .alignment = MIN_ALIGNMENT, .use = USE_ZEROED});
 }
 

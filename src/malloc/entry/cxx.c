@@ -84,12 +84,16 @@ static void *ask_runtime(size_t size, size_t alignment, struct new_form *form)
 static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *form,
                                size_t headroom_bytes)
 {
-    struct request request = {.size = size,
-                              .alignment = alignment,
-                              .headroom_bytes = headroom_bytes,
-                              .site = CALL_SITE()};
+    const struct call_site site = CALL_SITE();
+    void *block;
     /* Beside libc's malloc, the block may be deleted by a C++ runtime that calls libc's free. */
-    void *block = libc_serves_malloc() ? libc_heap_allocate(size, alignment) : allocate(&request);
+    if (libc_serves_malloc())
+        block = libc_heap_allocate(size, alignment);
+    else if (headroom_bytes)
+        block = allocate_any(&(struct request){
+            .size = size, .alignment = alignment, .headroom_bytes = headroom_bytes, .site = site});
+    else
+        block = allocate(size, alignment, USE_PLAIN, &site);
     if (!block && !(block = ask_runtime(size, alignment, form)) && !form->is_nothrow)
         malloc_fail(
             "operator new is out of memory, and there is no C++ runtime to throw bad_alloc");

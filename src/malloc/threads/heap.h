@@ -57,6 +57,7 @@ struct heap {
     size_t countdown_bytes; /* at most CLASS_TABLE_MAX_BYTES */
     /* Any thread closes the fast paths by setting these to the empty table and NO_FAST_KEY. */
     const uint8_t *_Atomic fast_classes;
+    const uint8_t *_Atomic sampled_classes;
     _Atomic page_key fast_key;
     page_key key; /* of its pages in bin 0 */
     size_t outbox_bytes;

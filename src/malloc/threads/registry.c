@@ -9,6 +9,7 @@ static void *no_blocks[1];
 struct heap no_heap = {
     .tops[NO_CLASS] = no_blocks + 1,
     .fast_classes = size_class_empty_table,
+    .sampled_classes = size_class_empty_table,
     .fast_key = NO_FAST_KEY,
     .key = NO_FAST_KEY,
 };
@@ -35,7 +36,7 @@ static struct heap *create_heap(void)
     if (!heap)
         return NULL;
     heap->key = ++registry.count << PAGE_KEY_BIN_BITS;
-    heap->fast_classes = size_class_empty_table;
+    heap->fast_classes = heap->sampled_classes = size_class_empty_table;
     heap->fast_key = NO_FAST_KEY;
     heap->plan_is_stale = true;
     for (size_t cache = 0; cache < CACHE_COUNT; cache++)

@@ -9,7 +9,8 @@
 static void *take(size_t size)
 {
     void *block = allocate_fast(size);
-    return block ? block : allocate(&(struct request){.size = size, .alignment = MIN_ALIGNMENT});
+    return block ? block
+                 : allocate_any(&(struct request){.size = size, .alignment = MIN_ALIGNMENT});
 }
 
 static void *grow(void *block, size_t size)

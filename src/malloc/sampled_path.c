@@ -1,0 +1,35 @@
+#include "malloc/sampled_path.h"
+
+#include <errno.h>
+#include <string.h>
+
+static NOINLINE void *refill(struct heap *heap, size_t bin, const struct malloc_observer *observer,
+                             size_t size, block_tag tag)
+{
+    void *block = cache_refill(heap, bin);
+    if (!block) {
+        if (observer->released)
+            observer->released(size, tag);
+        errno = ENOMEM;
+    }
+    return block;
+}
+
+/* The observer runs first, so that no frame of its saves the block's address, where a leak scan
+ * would find it. It may allocate, and so empty the cache. */
+void *sampled_path_allocate(size_t size, size_t bin, bool zeroed, const struct call_site *site)
+{
+    struct heap *heap = current_heap;
+    const struct malloc_observer *observer = heap->plan.observer;
+    heap->countdown_bytes -= size;
+    sampling_pauses++;
+    block_tag tag = observer->sampled(size, 0, site);
+    sampling_pauses--;
+    void *block = cache_try_pop(heap, bin);
+    if (UNLIKELY(!block) && !(block = refill(heap, bin, observer, size, tag)))
+        return NULL;
+    struct span *page = page_map_known_span((uintptr_t)block);
+    span_notes(page)[span_block_index(page, (uintptr_t)block)] =
+        note_make(page->block_bytes - size, tag);
+    return zeroed || observer->clears_blocks ? memset(block, 0, size) : block;
+}

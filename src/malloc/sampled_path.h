@@ -1,0 +1,33 @@
+/* Short paths for small blocks while every block is sampled, as under a leak check. They do what
+ * allocate() and release_slow() would. Any thread. */
+#pragma once
+
+#include "malloc/block.h"
+#include "malloc/threads/cache.h"
+#include "malloc/threads/registry.h"
+
+/* The bin to pass to sampled_path_allocate, or NO_CLASS if the path does not apply. */
+ALWAYS_INLINE size_t sampled_path_bin(size_t size)
+{
+    const struct heap *heap = current_heap;
+    if (size > heap->countdown_bytes || sampling_pauses)
+        return NO_CLASS;
+    const uint8_t *classes = atomic_load_explicit(&heap->sampled_classes, memory_order_relaxed);
+    size_t bin = CLASS_COUNT + classes[size_class_step(size)];
+    return heap->tops[bin] != heap->caches[bin].bottom ? bin : NO_CLASS;
+}
+
+/* Clears the block if asked to or if the observer wants that. NULL when out of memory. */
+void *sampled_path_allocate(size_t size, size_t bin, bool zeroed, const struct call_site *site);
+
+/* For a pointer into a sampled page of the caller's heap. False if that is not all there is to it.
+ * The caller has checked that the observer need not hear of it. */
+ALWAYS_INLINE bool sampled_path_release(struct heap *heap, size_t bin, void *block)
+{
+    struct block_identity identity =
+        block_identify_in_sampled_page(page_map_known_span((uintptr_t)block), block);
+    if (identity.kind != BLOCK_SAMPLED || heap->tops[bin] == heap->limits[bin])
+        return false;
+    *identity.note &= ~NOTE_LIVE;
+    return cache_try_push(heap, bin, block);
+}
