@@ -1,8 +1,8 @@
 #include "api/cpu_profile.h"
 
 #include "api/lineage.h"
+#include "api/next.h"
 #include "api/signals/claims.h"
-#include "api/signals/next.h"
 #include "api/signals/shield.h"
 #include "api/signals/threads.h"
 #include "api/signals/timer_signal.h"

@@ -2,7 +2,8 @@
 
 #include "api/dump_requests.h"
 #include "api/from_settings.h"
-#include "api/libc_process.h"
+#include "api/glibc_private.h"
+#include "api/next.h"
 #include "api/signals/claims.h"
 #include "base/lock.h"
 #include "base/message.h"
@@ -119,6 +120,7 @@ static void end_own_work(struct own_work work)
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
+    next_functions_find_all();
     lifecycle_register_fork_handlers();
     lifecycle_register_exit_handler();
     if (start_early()) {
@@ -219,8 +221,7 @@ void lifecycle_register_fork_handlers(void)
 {
     static atomic_bool registered;
     if (!atomic_exchange(&registered, true))
-        libc_process()->register_atfork(before_fork, after_fork_in_parent, after_fork_in_child,
-                                        NULL);
+        NEXT(__register_atfork)(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
 /* ---- Exec ---- */
@@ -307,7 +308,7 @@ static void after_all_exit_handlers(int status, void *unused)
     ending_thread = 0;
     /* glibc goes on from here with the new status, and still flushes the streams. */
     if (checked_status != status)
-        libc_process()->exit(checked_status);
+        NEXT(exit)(checked_status);
 }
 
 /* Registered first, it runs last: even after the loader's handler, which runs the destructors. */
@@ -315,7 +316,7 @@ void lifecycle_register_exit_handler(void)
 {
     static atomic_bool registered;
     if (!atomic_exchange(&registered, true))
-        libc_process()->on_exit(after_all_exit_handlers, NULL);
+        NEXT(on_exit)(after_all_exit_handlers, NULL);
 }
 
 /* No leak check here: the program has had no chance to free anything. */

@@ -1,15 +1,18 @@
 /* Stands in front of libc's exec and exit functions, to tell lifecycle.c. They are as safe in
  * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
  * timers, and starts afresh from the environment. */
-#include "api/libc_process.h"
+#include "api/glibc_private.h"
 #include "api/lifecycle.h"
+#include "api/next.h"
 #include "base/compiler.h"
 #include "base/os/os.h"
 
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,7 +43,7 @@ static int exec_path(const char *path, char *const arguments[], char *const envi
 {
     COMPLETE(environment);
     bool prepared = profiles_belong_here() && lifecycle_before_exec(may_exist(path));
-    return after_exec(prepared, libc_process()->execve(path, arguments, environment));
+    return after_exec(prepared, NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
@@ -48,7 +51,7 @@ static int exec_search(const char *file, char *const arguments[], char *const en
     COMPLETE(environment);
     bool prepared =
         profiles_belong_here() && lifecycle_before_exec(!strchr(file, '/') || may_exist(file));
-    return after_exec(prepared, libc_process()->execvpe(file, arguments, environment));
+    return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -75,7 +78,7 @@ EXPORT int fexecve(int descriptor, char *const arguments[], char *const environm
 {
     COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
-    return after_exec(prepared, libc_process()->fexecve(descriptor, arguments, environment));
+    return after_exec(prepared, NEXT(fexecve)(descriptor, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
@@ -83,8 +86,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
 {
     COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
-    return after_exec(prepared,
-                      libc_process()->execveat(folder, path, arguments, environment, flags));
+    return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
 EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
@@ -92,7 +94,7 @@ EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_ac
                        char *const environment[])
 {
     COMPLETE(environment);
-    return libc_process()->posix_spawn(child, path, actions, attributes, arguments, environment);
+    return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
 }
 
 EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
@@ -100,7 +102,7 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
                         char *const environment[])
 {
     COMPLETE(environment);
-    return libc_process()->posix_spawnp(child, file, actions, attributes, arguments, environment);
+    return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
 }
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
@@ -141,14 +143,14 @@ DEFINE_LIST_FORM(execle, WITH_ENVIRONMENT)
 EXPORT int daemon(int keeps_folder, int keeps_streams)
 {
     lifecycle_before_daemon();
-    return libc_process()->daemon(keeps_folder, keeps_streams);
+    return NEXT(daemon)(keeps_folder, keeps_streams);
 }
 
 EXPORT int fclose(FILE *stream)
 {
     if (stream == stderr)
         lifecycle_before_closing_stderr();
-    return libc_process()->fclose(stream);
+    return NEXT(fclose)(stream);
 }
 
 /* Under another name it is not `noreturn`, so it ends in a jump and leaves no frame of stale words
@@ -157,13 +159,13 @@ EXPORT void exit_without_frame(int status) __asm__("exit");
 void exit_without_frame(int status)
 {
     lifecycle_before_exit_handlers();
-    libc_process()->exit(status);
+    ((void (*)(int))next_function(GUARDED_exit))(status);
 }
 
 EXPORT void _exit(int status)
 {
     lifecycle_before_abrupt_exit();
-    libc_process()->exit_at_once(status);
+    NEXT(_exit)(status);
     __builtin_unreachable();
 }
 
@@ -172,7 +174,7 @@ EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 EXPORT int on_exit(void (*handler)(int status, void *argument), void *argument)
 {
     lifecycle_register_exit_handler();
-    return libc_process()->on_exit(handler, argument);
+    return NEXT(on_exit)(handler, argument);
 }
 
 /* What pthread_atfork calls. */
@@ -180,5 +182,5 @@ EXPORT int __register_atfork(fork_handler *before, fork_handler *in_parent, fork
                              void *module)
 {
     lifecycle_register_fork_handlers();
-    return libc_process()->register_atfork(before, in_parent, in_child, module);
+    return NEXT(__register_atfork)(before, in_parent, in_child, module);
 }

@@ -1,6 +1,6 @@
 /* Guards on the calls that set and read signal actions. */
+#include "api/next.h"
 #include "api/signals/claims.h"
-#include "api/signals/next.h"
 #include "api/signals/shield.h"
 #include "api/signals/timer_signal.h"
 

@@ -1,7 +1,7 @@
 /* Guards on the process's CPU clock. Under the itimer the kernel reads it from a sum that moves
  * only at ticks, so a program would measure a millisecond of work as nothing. Reading the thread's
  * clock first brings that sum up to date. */
-#include "api/signals/next.h"
+#include "api/next.h"
 #include "api/signals/timer_signal.h"
 #include "base/os/os.h"
 

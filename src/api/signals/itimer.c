@@ -1,6 +1,6 @@
 /* Guards on the calls by which a program uses ITIMER_PROF itself. glibc's profil, and so gprof, set
  * it and SIGPROF from the inside, past the other guards. */
-#include "api/signals/next.h"
+#include "api/next.h"
 #include "api/signals/timer_signal.h"
 
 #include <sys/gmon.h>

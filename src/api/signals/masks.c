@@ -1,7 +1,7 @@
 /* Guards on the calls that block signals. A blocked timer signal would cost samples, and show in
  * sigpending, sigwait and signalfd. As it is given up instead, those need no guards, and the masks
  * that threads and new programs inherit are the program's own. */
-#include "api/signals/next.h"
+#include "api/next.h"
 #include "api/signals/shield.h"
 #include "api/signals/timer_signal.h"
 #include "base/side_stack.h"

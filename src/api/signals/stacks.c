@@ -1,6 +1,6 @@
 #include "api/signals/stacks.h"
 
-#include "api/signals/next.h"
+#include "api/next.h"
 #include "api/signals/shield.h"
 #include "api/signals/timer_signal.h"
 #include "base/numbers.h"

@@ -1,6 +1,6 @@
 /* Guards on the blocking calls that the kernel does not restart after a signal. Only the wall clock
  * signals a thread that waits, so only under CPUPROFILE_REALTIME is there anything to do. */
-#include "api/signals/next.h"
+#include "api/next.h"
 #include "sampler/cpu/sampler.h"
 
 #include <poll.h>

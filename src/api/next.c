@@ -1,4 +1,4 @@
-#include "api/signals/next.h"
+#include "api/next.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,7 +21,7 @@ void *next_function_find(enum guarded_function function)
     return found;
 }
 
-__attribute__((constructor)) static void find_all(void)
+void next_functions_find_all(void)
 {
     for (enum guarded_function function = 0; function < GUARDED_COUNT; function++)
         next_function(function);

@@ -16,7 +16,9 @@
     X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(thrd_sleep) X(pause)                 \
     X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \
     X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) X(sem_timedwait) X(sem_clockwait)            \
-    X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)
+    X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)                                              \
+    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
+    X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork)
 /* clang-format on */
 
 enum guarded_function {
@@ -27,6 +29,8 @@ enum guarded_function {
 };
 
 extern HIDDEN _Atomic(void *) next_functions[GUARDED_COUNT];
+
+void next_functions_find_all(void);
 
 /* For callers that come before this library's constructor. */
 void *next_function_find(enum guarded_function function);
