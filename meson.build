@@ -20,7 +20,6 @@ add_project_arguments(
   language: 'c',
 )
 includes = include_directories('src', 'include')
-list_sources = find_program('scripts/list-sources')
 
 zlib = dependency('zlib')
 libunwind = dependency('libunwind-generic')
@@ -36,24 +35,19 @@ if get_option('heap_checks')
   library_args += '-DHPROF_HEAP_CHECKS=1'
 endif
 
-malloc_sources = []
-malloc_entry_sources = []
-foreach source : run_command(list_sources, 'src/malloc', check: true).stdout().split()
-  if source.contains('/entry/')
-    malloc_entry_sources += files(source)
-  else
-    malloc_sources += files(source)
-  endif
+foreach layer : ['base', 'malloc', 'profile', 'sampler', 'heapdump', 'api']
+  subdir('src' / layer)
 endforeach
+subdir('compat/cxx')
 
 # Everything but the entry points, so that unit tests can link it and keep libc's malloc.
 core = static_library('hprof-core',
-  run_command(list_sources, 'core', check: true).stdout().split(),
+  base_sources, malloc_sources, profile_sources, sampler_sources, heapdump_sources,
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', pic: true,
 )
 libhprof = shared_library('hprof',
-  run_command(list_sources, 'entry', check: true).stdout().split(),
+  malloc_entry_sources, api_sources, compat_sources,
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', link_whole: core,
   link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],

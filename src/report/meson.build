@@ -16,10 +16,63 @@ if not build_tool
   subdir_done()
 endif
 
-tool_sources = []
-foreach source : run_command(list_sources, 'src/report', check: true).stdout().split()
-  tool_sources += meson.project_source_root() / source
-endforeach
+tool_sources = files(
+  'heading.c',
+  'report.c',
+  'threshold.c',
+  'aggregate/filter.c',
+  'aggregate/noise.c',
+  'aggregate/table.c',
+  'aggregate/view.c',
+  'cli/flags.c',
+  'cli/options.c',
+  'commands/dump.c',
+  'commands/preload.c',
+  'commands/run.c',
+  'commands/symbolize.c',
+  'html/page.c',
+  'load/input.c',
+  'load/naming.c',
+  'load/paths.c',
+  'model/encode.c',
+  'model/merge.c',
+  'model/profile.c',
+  'print/callgrind.c',
+  'print/contents.c',
+  'print/graph.c',
+  'print/growth.c',
+  'print/leaks.c',
+  'print/page.c',
+  'print/print.c',
+  'print/source.c',
+  'print/stacks.c',
+  'print/text.c',
+  'print/tree.c',
+  'read/legacy.c',
+  'read/legacy_cpu.c',
+  'read/legacy_heap.c',
+  'read/protobuf.c',
+  'read/read.c',
+  'symbolize/advice.c',
+  'symbolize/debug_sections.c',
+  'symbolize/dwarf_frames.c',
+  'symbolize/elf_file.c',
+  'symbolize/function_namer.c',
+  'symbolize/jobs.c',
+  'symbolize/line_table.c',
+  'symbolize/locate.c',
+  'symbolize/name.c',
+  'symbolize/scopes.c',
+  'symbolize/shorten.c',
+  'symbolize/symbol_table.c',
+  'symbolize/symbolizer.c',
+  'util/error.c',
+  'util/key_table.c',
+  'util/memory.c',
+  'util/pattern.c',
+  'util/quantity.c',
+  'util/text.c',
+)
 subdir('html')
 
 # Everything but main, so that unit tests and fuzzers can link it.

@@ -1,0 +1,10 @@
+profile_sources = files(
+  'elf_image.c',
+  'gzip_stream.c',
+  'locations.c',
+  'module.c',
+  'module_file.c',
+  'protobuf.c',
+  'symbols.c',
+  'writer.c',
+)

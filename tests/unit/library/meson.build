@@ -1,0 +1,18 @@
+library_unit_sources = files(
+  'test_allocator.c',
+  'test_byte_sampler.c',
+  'test_cpu_sampler.c',
+  'test_cpu_tally.c',
+  'test_dump_schedule.c',
+  'test_heap_text.c',
+  'test_leak_patterns.c',
+  'test_ledger.c',
+  'test_own_memory.c',
+  'test_run_set.c',
+  'test_settings.c',
+  'test_side_stack.c',
+  'test_size_class.c',
+  'test_sort.c',
+  'test_stack_capture.c',
+  'test_stack_profile.c',
+)
