@@ -7,9 +7,11 @@
 
 #include <stdatomic.h>
 
-#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
-#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
-#define ADD(variable, value) atomic_fetch_add_explicit(&(variable), value, memory_order_relaxed)
+/* These pair with each other. A dump reads an account while threads write it, and must see their
+ * writes in order: the stack before any count, and a block allocated before it is in use. */
+#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_acquire)
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_release)
+#define ADD(variable, value) atomic_fetch_add_explicit(&(variable), value, memory_order_acq_rel)
 
 enum {
     NO_ACCOUNT,
@@ -149,9 +151,9 @@ static struct account *find_or_open_account(stack_id stack)
         STORE(books->accounts[fresh].stack, stack);
     else
         fresh = OVERFLOW_ACCOUNT;
-    /* The loser of a race leaves an empty account behind, which no walk shows. */
-    if (atomic_compare_exchange_strong_explicit(slot, &index, fresh, memory_order_relaxed,
-                                                memory_order_relaxed))
+    /* The loser of a race leaves an empty account behind, which no walk shows. Pairs with the
+     * load of the slot above. */
+    if (atomic_compare_exchange_strong(slot, &index, fresh))
         index = fresh;
     return &books->accounts[index];
 }
@@ -226,9 +228,8 @@ bool ledger_remove(stack_id stack, struct sample_weight weight, uint32_t generat
 
 struct ledger_totals ledger_read_totals(void)
 {
-    /* Pairs with nothing: it orders the loads, so that a delay between them cannot inflate `live`.
-     */
-    uint64_t allocated = atomic_load_explicit(&totals.allocated, memory_order_acquire);
+    /* In this order, so that a delay between the loads cannot inflate `live`. */
+    uint64_t allocated = LOAD(totals.allocated);
     uint64_t freed = LOAD(totals.freed);
     return (struct ledger_totals){allocated, freed, live_weight(allocated, freed)};
 }
@@ -253,11 +254,12 @@ static struct ledger_row read_row(struct account *account, bool resets)
     uint64_t at_peak = changed_since_peak ? LOAD(account->bytes_at_peak) : live.bytes;
     uint64_t objects = LOAD(account->alloc_objects), bytes = LOAD(account->alloc_bytes);
     uint32_t wraps = LOAD(account->alloc_bytes_wraps);
-    /* Idle accounts are not written, so that a child goes on sharing their pages. */
+    /* Idle accounts are not written, so that a child goes on sharing their pages. The exchanges
+     * pair with ADD. */
     if (resets && (objects || bytes || wraps)) {
-        objects = atomic_exchange_explicit(&account->alloc_objects, 0, memory_order_relaxed);
-        bytes = atomic_exchange_explicit(&account->alloc_bytes, 0, memory_order_relaxed);
-        wraps = atomic_exchange_explicit(&account->alloc_bytes_wraps, 0, memory_order_relaxed);
+        objects = atomic_exchange(&account->alloc_objects, 0);
+        bytes = atomic_exchange(&account->alloc_bytes, 0);
+        wraps = atomic_exchange(&account->alloc_bytes_wraps, 0);
     }
     stack_id stack = LOAD(account->stack);
     return (struct ledger_row){
