@@ -1,9 +1,9 @@
 #include "base/arch/wipe.h"
 
-/* The depth to which the allocator and the observer save registers that hold the address. */
-#define WIPED_BYTES "384"
-
+/* WIPED_BYTES is the depth to which the allocator and the observer save registers that hold the
+ * address. On aarch64 there are more of them, and they lie at the far end of each frame. */
 #if defined(__x86_64__)
+#define WIPED_BYTES "384"
 #define WIPE_BODY                    \
     "endbr64\n"                      \
     "mov %rdi, %rax\n"               \
@@ -20,15 +20,17 @@
     "movups %xmm0, -.Lwiped(%rsp)\n" \
     ".endr\n"
 #else
+#define WIPED_BYTES "672"
 #define WIPE_BODY                                                         \
     "hint #34\n" /* bti c */                                              \
     ".irp r, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17\n" \
     "mov x\\r, xzr\n"                                                     \
     ".endr\n"                                                             \
+    "movi v0.2d, 0\n"                                                     \
     ".set .Lwiped, 0\n"                                                   \
-    ".rept " WIPED_BYTES " / 16\n"                                        \
-    ".set .Lwiped, .Lwiped + 16\n"                                        \
-    "stp xzr, xzr, [sp, -.Lwiped]\n"                                      \
+    ".rept " WIPED_BYTES " / 32\n"                                        \
+    ".set .Lwiped, .Lwiped + 32\n"                                        \
+    "stp q0, q0, [sp, -.Lwiped]\n"                                        \
     ".endr\n"
 #endif
 
