@@ -1,3 +1,12 @@
+if get_option('fuzzers')
+  subdir('fuzz')
+endif
+if meson.is_cross_build()
+  subdir('cross')
+  subdir('stress')
+  subdir_done()
+endif
+
 criterion = dependency('criterion', required: get_option('tests'))
 if not criterion.found()
   subdir_done()
