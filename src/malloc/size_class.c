@@ -39,17 +39,14 @@ size_t size_class_aligned(size_t size, size_t alignment)
     return size_class;
 }
 
-/* Pages are small, so that a few survivors pin little, yet hold enough blocks to be worth setting
- * up. Blocks of 5 or 7 times a power of two divide a page of as many units exactly. */
+/* Pages are small, so that a few survivors or a sparse thread pin little, yet hold enough blocks to be
+ * worth setting up, and waste little at their end. */
 size_t size_class_page_units(size_t block_bytes)
 {
-    enum { TINY_BYTES = 512, MODEST_BYTES = 1024, MEDIUM_UNITS = 4 };
-    if (block_bytes <= TINY_BYTES)
-        return 1;
-    if (block_bytes <= MODEST_BYTES)
-        return 2;
-    size_t units = block_bytes >> __builtin_ctzl(block_bytes);
-    while (units < MEDIUM_UNITS || units * UNIT_BYTES < 2 * block_bytes)
-        units *= 2;
-    return units;
+    enum { ENOUGH_BLOCKS = 8, ENOUGH_BYTES = 64 * 1024, FEWEST_BLOCKS = 2, BYTES_PER_WASTED_BYTE = 40 };
+    size_t bytes = size_max(FEWEST_BLOCKS * block_bytes, size_min(ENOUGH_BLOCKS * block_bytes, ENOUGH_BYTES));
+    bytes = align_up(bytes, UNIT_BYTES);
+    while (bytes % block_bytes > bytes / BYTES_PER_WASTED_BYTE)
+        bytes += UNIT_BYTES;
+    return bytes / UNIT_BYTES;
 }

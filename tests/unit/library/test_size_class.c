@@ -28,7 +28,7 @@ Test(size_class, pages_fit_their_bitmap_and_waste_little)
         size_t bytes = size_class_page_units(block_bytes) * UNIT_BYTES;
         cr_assert_leq(bytes / block_bytes, PAGE_MAX_BLOCKS);
         cr_assert_geq(bytes / block_bytes, 2);
-        cr_assert_leq(bytes % block_bytes, bytes / 48, "class of %zu bytes", block_bytes);
+        cr_assert_leq(bytes % block_bytes, bytes / 40, "class of %zu bytes", block_bytes);
     }
 }
 
