@@ -9,6 +9,10 @@
 #include <errno.h>
 #include <string.h>
 
+/* With more threads, occasional samples share the common heap's pages: a page for each thread and
+ * class would hold a block or two. */
+enum { MAX_THREADS_WITH_SAMPLED_PAGES = 8 };
+
 static void *take_small(struct heap *heap, size_t bin)
 {
     if (UNLIKELY(!heap))
@@ -28,6 +32,9 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
     if (size_class == NO_CLASS)
         return large_take(heap, request->size, bytes, request->alignment,
                           clears ? USE_ZEROED : request->use);
+    if (decision.observer && heap && !heap->plan.samples_all &&
+        registry_threads() > MAX_THREADS_WITH_SAMPLED_PAGES)
+        heap = NULL;
     void *block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class);
     return block && clears ? memset(block, 0, request->size) : block;
 }

@@ -40,6 +40,16 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
 #endif
 }
 
+static inline void arch_prefetch_for_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* Compilers emit it only for newer CPUs, but older ones take it as a no-op. */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* One turn of a spin-wait. */
 static inline void arch_pause(void)
 {

@@ -17,7 +17,7 @@ static const struct cache_size FIRST_SIZE = {32, 4 * KIB};
 static const struct cache_size MODEST_SIZE = {256, 32 * KIB};
 static const struct cache_size MAX_SIZE = {4096, 512 * KIB};
 
-enum { MIN_ORDER = 2, OUTBOX_ORDER = 8 };
+enum { MIN_ORDER = 2, OUTBOX_ORDER = 8, PREFETCHED_BLOCKS = 24 };
 
 /* For growth past the modest size. */
 #define ALL_GROWN_BYTES (32 * MIB)
@@ -101,6 +101,9 @@ void *cache_refill(struct heap *heap, size_t bin)
     heap->tops[bin] = cache->bottom + count;
     guard_release(&heap->lock);
     extend_streak(cache, (int32_t)count);
+    /* Another core may have used them last. Fetching several at once overlaps the waits. */
+    for (size_t next = 1; next <= size_min(count, PREFETCHED_BLOCKS); next++)
+        arch_prefetch_for_write(cache->bottom[count - next]);
     return cache_try_pop(heap, bin);
 }
 

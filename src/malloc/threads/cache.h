@@ -57,6 +57,6 @@ void cache_tidy(struct heap *heap);
 /* Safe from any thread, if stale. */
 size_t cache_bytes(const struct heap *heap);
 
-/* For a thread that has no heap. */
+/* From the common heap. */
 void *uncached_take(size_t bin);
 void uncached_give(void *block);

@@ -43,7 +43,6 @@ static struct heap *create_heap(void)
         heap->tops[cache] = heap->limits[cache] = heap->caches[cache].bottom = no_blocks + 1;
     if (guard_state.freezes)
         lock_acquire(&heap->lock);
-    set_orphan(heap, true);
     heap->next = registry_first();
     /* Pairs with registry_first. */
     atomic_store_explicit(&registry.first, heap, memory_order_release);
@@ -93,10 +92,14 @@ struct heap *registry_common_heap(void)
     return heap;
 }
 
+size_t registry_threads(void)
+{
+    return atomic_load_explicit(&registry.attached, memory_order_relaxed);
+}
+
 size_t registry_share(size_t total, size_t least, size_t most)
 {
-    size_t threads = size_max(1, atomic_load_explicit(&registry.attached, memory_order_relaxed));
-    return size_min(most, size_max(least, total / threads));
+    return size_min(most, size_max(least, total / size_max(1, registry_threads())));
 }
 
 struct heap *registry_first(void)
@@ -114,6 +117,6 @@ struct lock *registry_lock(void)
 void registry_orphan_others(void)
 {
     for (struct heap *heap = registry_first(); heap; heap = heap->next)
-        if (heap != current_heap && !registry_is_orphan(heap->key))
+        if (heap != current_heap && heap != registry.common && !registry_is_orphan(heap->key))
             add_orphan(heap);
 }

@@ -22,8 +22,12 @@ struct heap *registry_attach(void);
 /* The caller has emptied its caches. */
 void registry_detach(void);
 
-/* The heap whose pages serve threads that have none, uncached. NULL when out of memory. */
+/* The heap that serves uncached blocks. It is no thread's, yet no orphan. NULL when out of memory.
+ */
 struct heap *registry_common_heap(void);
+
+/* How many threads have a heap. */
+size_t registry_threads(void);
 
 /* Each thread's share of a budget for all, within bounds. */
 size_t registry_share(size_t total, size_t least, size_t most);
