@@ -81,7 +81,7 @@ def _time_targets(time: Ratios, peers: list[str]) -> list[Target]:
 
 
 def _report_allocators(results: Results) -> Report:
-    peers = [name for name in results.setups if name not in (HPROF, CONTROL)]
+    peers = [name for name in results.setups if name not in (HPROF, CONTROL, GLIBC.name)]
     time = Ratios.of(results, elapsed_s, peers or [HPROF], "Time", show_seconds)
     memory = Ratios.of(results, peak_bytes, peers or [HPROF], "Peak RSS", show_megabytes)
     over_jemalloc = memory.mean(HPROF).over(memory.mean(JEMALLOC.name))
