@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/message.h"
+#include "base/os/os.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/leak/bad_free.h"
@@ -13,6 +14,8 @@
 #include "heapdump/leak/scan.h"
 #include "heapdump/leak/suppressions.h"
 #include "heapdump/profiler.h"
+
+#include <errno.h>
 
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
@@ -178,6 +181,13 @@ int leak_check_at_exit(int program_status)
     bool has_failed = is_exact && (check.leaked.blocks || leak_bad_free_count());
     return has_failed && !(program_status & STATUS_MASK) ? (int)settings.leak_exit_status
                                                          : program_status;
+}
+
+void leak_check_note_abrupt_exit(void)
+{
+    if (is_exact && checks_at_exit())
+        message_print("no leak check of %s (pid %d): it ends by _exit, without destructors",
+                      program_invocation_short_name, os_process_id());
 }
 
 bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *leaked)

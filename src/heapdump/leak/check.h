@@ -28,6 +28,10 @@ void leak_check_after_fork_in_child(void);
  * Returns the status that the process should end with. */
 int leak_check_at_exit(int program_status);
 
+/* In its place, for _exit and quick_exit: under HEAPCHECK, one line keeps silence from passing for
+ * a clean check. Safe in signal handlers. */
+void leak_check_note_abrupt_exit(void);
+
 /* Leaves leak_check_at_exit only the final dump. */
 void leak_check_cancel_at_exit(void);
 
