@@ -5,11 +5,11 @@
 #include "api/signals/claims.h"
 #include "api/signals/shield.h"
 #include "api/signals/threads.h"
-#include "api/signals/timer_signal.h"
 #include "base/message.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/output_file.h"
 #include "base/settings.h"
@@ -22,7 +22,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 static atomic_bool is_prepared;
@@ -104,18 +103,6 @@ bool cpu_profile_prepare(void)
     return is_prepared;
 }
 
-static bool take_signal(int number, uint64_t blocked)
-{
-    return has_guards && !(blocked & os_signal_bit(number)) && !shield_has_seen_small_stack() &&
-           timer_signal_take(number);
-}
-
-static bool take_itimer(uint64_t blocked)
-{
-    return !settings.cpu_per_thread_timers && !settings.cpu_timer_signal &&
-           __libc_single_threaded && !os_itimer_is_running() && take_signal(SIGPROF, blocked);
-}
-
 /* The kernel sends SIGIO in place of a perf event's signal when too many are queued. */
 static void on_io_signal(int number, siginfo_t *info, void *context)
 {
@@ -124,46 +111,33 @@ static void on_io_signal(int number, siginfo_t *info, void *context)
         signal_die_of(number);
 }
 
-static struct cpu_timer_plan choose_plan(uint64_t blocked)
+static struct cpu_timer_plan choose_plan(void)
 {
     struct cpu_timer_plan plan = {CPU_TIMER_TICKS, NS_PER_SECOND / settings.cpu_frequency_hz,
-                                  os_tick_ns(), RESERVED_SIGNAL};
+                                  os_tick_ns()};
     if (settings.cpu_realtime) {
         plan.kind = CPU_TIMER_WALL;
     } else if (plan.period_ns < plan.tick_ns) {
         plan.kind = CPU_TIMER_PERF;
         if (has_guards && !signal_is_claimed(SIGIO))
             signal_claim(SIGIO, on_io_signal);
-    } else if (take_itimer(blocked)) {
-        plan.kind = CPU_TIMER_ITIMER;
-        plan.signal = SIGPROF;
     }
-    int asked = (int)settings.cpu_timer_signal;
-    if (asked && take_signal(asked, blocked))
-        plan.signal = asked;
-    else if (asked && asked != plan.signal && lineage_is_first())
-        message_print("CPUPROFILE_TIMER_SIGNAL: signal %d is not free; using %d", asked,
-                      plan.signal);
     return plan;
 }
 
 struct start_request {
     const char *path;
     struct cpu_profile_options options;
-    uint64_t blocked; /* the program's mask */
     bool has_started;
 };
 
 static bool start_sampler(const struct start_request *request)
 {
     const struct cpu_profile_options *options = &request->options;
-    struct cpu_sampler_config config = {choose_plan(request->blocked), options->filter,
-                                        options->filter_argument, options->after_sample};
+    struct cpu_sampler_config config = {choose_plan(), options->filter, options->filter_argument,
+                                        options->after_sample};
     shield_enable();
     int error = cpu_sampler_start(&config);
-    struct cpu_sampler_state state = {0};
-    if (error || !cpu_sampler_state(&state) || state.plan.signal == RESERVED_SIGNAL)
-        timer_signal_give_up();
     if (error) {
         message_print("no CPU profile at %s: cannot start a timer: %s%s", request->path,
                       message_error_text(error), error == -EAGAIN ? "; raise ulimit -i" : "");
@@ -171,7 +145,8 @@ static bool start_sampler(const struct start_request *request)
     }
     if (has_guards)
         thread_guards_adopt();
-    if (lineage_is_first())
+    struct cpu_sampler_state state;
+    if (lineage_is_first() && cpu_sampler_state(&state))
         tell_of_faults(&(struct cpu_snapshot){.plan = state.plan, .faults = state.faults});
     return true;
 }
@@ -193,7 +168,7 @@ static void start_on_side_stack(void *argument)
 
 bool cpu_profile_start(const char *path, const struct cpu_profile_options *options)
 {
-    struct start_request request = {.path = path, .blocked = os_signal_mask(SIG_BLOCK, 0)};
+    struct start_request request = {.path = path};
     if (options)
         request.options = *options;
     if (cpu_profile_prepare() && !side_stack_run(start_on_side_stack, &request))
@@ -252,7 +227,6 @@ static void stop_on_side_stack(void *argument)
     lock_acquire(&lock);
     if (cpu_sampler_stop(&snapshot)) {
         run.is_on = false;
-        timer_signal_give_up();
         long bytes = write_file(&snapshot, request);
         request->has_written = bytes >= 0;
         if (request->has_written && deserves_closing_lines(&snapshot)) {
@@ -303,7 +277,6 @@ void cpu_profile_after_fork_in_child(const char *path)
     run.is_on = false;
     lock = (struct lock){0};
     cpu_sampler_forget();
-    timer_signal_after_fork_in_child();
     shield_after_fork_in_child();
     if (was_on && path)
         cpu_profile_start(path, &run.options);
@@ -312,7 +285,6 @@ void cpu_profile_after_fork_in_child(const char *path)
 void cpu_profile_before_exec(void)
 {
     cpu_sampler_pause();
-    timer_signal_give_up();
 }
 
 void cpu_profile_after_failed_exec(void)

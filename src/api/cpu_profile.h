@@ -51,7 +51,7 @@ bool cpu_profile_set_label(const char *key, const char *value);
  * profiler counts from zero and writes to the new path, or stops without a file for NULL. */
 void cpu_profile_after_fork_in_child(const char *path);
 
-/* Around every exec: the first stops the timers, which would kill the new program. It does not
+/* Around every exec: the first stops the timers, whose signal could outlast it. It does not
  * write; call cpu_profile_write for that. */
 void cpu_profile_before_exec(void);
 void cpu_profile_after_failed_exec(void);

@@ -19,12 +19,9 @@ api_sources = files(
   'gperftools/tuning.c',
   'signals/actions.c',
   'signals/claims.c',
-  'signals/clocks.c',
-  'signals/itimer.c',
   'signals/masks.c',
   'signals/shield.c',
   'signals/stacks.c',
   'signals/threads.c',
-  'signals/timer_signal.c',
   'signals/waits.c',
 )

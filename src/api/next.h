@@ -9,9 +9,8 @@
 
 /* clang-format off */
 #define GUARDED_FUNCTIONS(X)                                                                  \
-    X(sigaction) X(signal) X(sysv_signal) X(sigset) X(sigignore)                              \
-    X(sigprocmask) X(pthread_sigmask) X(sighold) X(sigblock) X(sigsetmask) X(sigaltstack)     \
-    X(setitimer) X(getitimer) X(profil) X(sprofil) X(monstartup) X(clock) X(clock_gettime)    \
+    X(sigaction) X(signal) X(sysv_signal) X(sigset)                                           \
+    X(sigprocmask) X(pthread_sigmask) X(sigaltstack)                                          \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)                        \
     X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(thrd_sleep) X(pause)                 \
     X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \

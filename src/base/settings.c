@@ -44,7 +44,7 @@ static const struct setting table[] = {
     {"CPUPROFILE_FREQUENCY", COUNT, FIELD(cpu_frequency_hz), .min = 1, .max = MAX_HZ},
     {"CPUPROFILE_REALTIME", PRESENCE, FIELD(cpu_realtime)},
     {"CPUPROFILE_PER_THREAD_TIMERS", PRESENCE, FIELD(cpu_per_thread_timers)},
-    {"CPUPROFILE_TIMER_SIGNAL", SIGNAL, FIELD(cpu_timer_signal)},
+    {"CPUPROFILE_TIMER_SIGNAL", INERT, .reason = "the timers use a signal that no program sees"},
     {"CPUPROFILESIGNAL", SIGNAL, FIELD(cpu_toggle_signal)},
     {"CPUPROFILE_USE_PID", FLAG, FIELD(cpu_use_pid)},
 

@@ -3,7 +3,6 @@
 import re
 import time
 from pathlib import Path
-from signal import SIGTERM
 
 import pprof_file
 import pytest
@@ -66,28 +65,17 @@ def test_shares_are_right(workload, rate, tmp_path):
 
 
 @pytest.mark.parametrize("workload", ["masked_later", "own_itimer", "c11_threads"])
-def test_sampling_goes_on_when_the_itimer_has_to_go(workload, tmp_path):
+def test_sampling_goes_on_whatever_the_program_turns_to(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 
 
 @pytest.mark.skipif(not Path("/proc/self/timers").exists(), reason="the kernel lists no timers")
-@pytest.mark.parametrize(
-    "settings, signals",
-    [
-        ({}, []),
-        ({"CPUPROFILE_PER_THREAD_TIMERS": 1}, ["32"]),
-        ({"CPUPROFILE_TIMER_SIGNAL": 40}, ["40"]),
-        ({"CPUPROFILE_TIMER_SIGNAL": SIGTERM.value}, ["32"]),
-    ],
-)
-def test_settings_pick_the_posix_timer_and_its_signal(settings, signals):
-    result = preloaded("cat", "/proc/self/timers", CPUPROFILE="/dev/null", **settings)
-    assert re.findall(r"signal: (\d+)", result.stdout) == signals
-    assert ("is not free" in result.stderr) == (SIGTERM in settings.values())
-
-
-def test_timer_signal_samples_every_thread(tmp_path):
-    Run(tmp_path, "long_threads", CPUPROFILE_TIMER_SIGNAL=40).assert_is_right()
+@pytest.mark.parametrize("name", ["FREQUENCY", "PER_THREAD_TIMERS", "TIMER_SIGNAL"])
+def test_a_thread_always_has_its_own_timer_on_the_reserved_signal(name):
+    settings = {"CPUPROFILE": "/dev/null", f"CPUPROFILE_{name}": 40}
+    result = preloaded("cat", "/proc/self/timers", **settings)
+    assert re.findall(r"signal: (\d+)", result.stdout) == ["32"]
+    assert ("no effect" in result.stderr) == (name == "TIMER_SIGNAL")
 
 
 @pytest.mark.parametrize("rate", [100, 4000])
@@ -179,13 +167,8 @@ def test_refused_perf_events_give_the_rate_reached_and_why(tmp_path):
     assert result.profile.period == approx(1e9 / TICK_HZ, abs=1)
 
 
-@pytest.mark.parametrize("refused", ["setitimer", "timer_create"])
-def test_either_kind_of_timer_is_enough_for_one_thread(refused, tmp_path):
-    Run(tmp_path, "one_thread", refused=refused).assert_is_right()
-
-
 def test_without_any_timer_the_program_runs_and_one_line_says_so(tmp_path):
-    result = Run(tmp_path, "nothing", refused="setitimer,timer_create")
+    result = Run(tmp_path, "nothing", refused="timer_create")
     assert re.fullmatch(r"hprof: no CPU profile at .*: cannot start a timer: .*\n", result.stderr)
 
 

@@ -18,7 +18,6 @@ SIGNAL_CASES = [
     "reset-all-signals-to-default.c",
     "sees-only-its-own-signal-state.c",
 ]
-TIMERS = {"CPUPROFILE_REALTIME": 1, "CPUPROFILE_TIMER_SIGNAL": 40}
 
 
 def assert_passes(case, folder, settings):
@@ -38,10 +37,9 @@ def test_host_program_is_unharmed(case, mode, tmp_path):
         assert (tmp_path / "cpu.prof").exists()
 
 
-@pytest.mark.parametrize("timer", TIMERS)
 @pytest.mark.parametrize("case", SIGNAL_CASES)
-def test_host_program_is_unharmed_by_other_timers(case, timer, tmp_path):
-    assert_passes(case, tmp_path, {"CPUPROFILE": "cpu.prof", timer: TIMERS[timer]})
+def test_host_program_is_unharmed_by_the_wall_clock(case, tmp_path):
+    assert_passes(case, tmp_path, {"CPUPROFILE": "cpu.prof", "CPUPROFILE_REALTIME": 1})
 
 
 @pytest.mark.parametrize("mode", ["on", "intense"])

@@ -2,7 +2,6 @@
 #include "api/next.h"
 #include "api/signals/claims.h"
 #include "api/signals/shield.h"
-#include "api/signals/timer_signal.h"
 
 /* Programs still call what glibc has deprecated. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -15,10 +14,6 @@ static void after_setting(int number)
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (action) {
-        timer_signal_give_up_if(number);
-        timer_signal_give_up_among(os_signal_bits(&action->sa_mask));
-    }
     int result = NEXT(sigaction)(number, action, old);
     if (result != 0)
         return result;
@@ -34,7 +29,6 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number,
                                 sighandler_t handler)
 {
-    timer_signal_give_up_if(number);
     sighandler_t old = next(number, handler);
     if (old != SIG_ERR)
         after_setting(number);
@@ -54,12 +48,6 @@ EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
 EXPORT sighandler_t sigset(int number, sighandler_t handler)
 {
     return set_handler(NEXT(sigset), number, handler);
-}
-
-EXPORT int sigignore(int number)
-{
-    timer_signal_give_up_if(number);
-    return NEXT(sigignore)(number);
 }
 
 /* glibc's other names for the same functions. */

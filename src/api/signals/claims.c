@@ -1,6 +1,5 @@
 #include "api/signals/claims.h"
 
-#include "api/signals/timer_signal.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
 
@@ -39,7 +38,6 @@ bool signal_claim(int number, signal_claim_handler *handler)
 {
     if (!can_be_claimed(number))
         return false;
-    timer_signal_give_up_if(number);
     uint64_t mask = os_signal_safe_lock(&lock);
     owner_pid = os_process_id();
     handlers[number] = handler;

@@ -1,21 +1,14 @@
-/* Guards on the calls that block signals. A blocked timer signal would cost samples, and show in
- * sigpending, sigwait and signalfd. As it is given up instead, those need no guards, and the masks
- * that threads and new programs inherit are the program's own. */
+/* Guards on the calls that set the signal mask. glibc keeps the reserved signal out of any set that
+ * the program passes, so blocking needs no guard. */
 #include "api/next.h"
 #include "api/signals/shield.h"
-#include "api/signals/timer_signal.h"
 #include "base/side_stack.h"
 #include "sampler/stack/unwinder.h"
-
-/* Programs still call what glibc has deprecated. */
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 static void before_masking(int how, const sigset_t *set)
 {
     if (set && how == SIG_UNBLOCK)
         shield_lift_outside_handlers();
-    else if (set)
-        timer_signal_give_up_among(os_signal_bits(set));
 }
 
 /* libunwind sets the mask around its locks. On a side stack everything is blocked already, and
@@ -39,22 +32,4 @@ EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     before_masking(how, set);
     return NEXT(pthread_sigmask)(how, set, old);
-}
-
-EXPORT int sighold(int number)
-{
-    timer_signal_give_up_if(number);
-    return NEXT(sighold)(number);
-}
-
-EXPORT int sigblock(int bits)
-{
-    timer_signal_give_up_among((unsigned)bits);
-    return NEXT(sigblock)(bits);
-}
-
-EXPORT int sigsetmask(int bits)
-{
-    timer_signal_give_up_among((unsigned)bits);
-    return NEXT(sigsetmask)(bits);
 }

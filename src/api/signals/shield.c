@@ -68,11 +68,6 @@ void shield_note_cancellation(void)
     update();
 }
 
-bool shield_has_seen_small_stack(void)
-{
-    return has_small_stack;
-}
-
 void shield_hide_in_action(int number, struct sigaction *old)
 {
     if (shielded_signals & os_signal_bit(number))

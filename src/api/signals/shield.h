@@ -13,7 +13,6 @@ void shield_enable(void);
 /* The program is about to install a signal stack, or to cancel a thread. */
 void shield_note_stack(size_t bytes);
 void shield_note_cancellation(void);
-bool shield_has_seen_small_stack(void);
 
 /* Around the program's own calls: hide first, and renew if it has set an action. */
 void shield_hide_in_action(int number, struct sigaction *old);

@@ -2,7 +2,6 @@
 
 #include "api/next.h"
 #include "api/signals/shield.h"
-#include "api/signals/timer_signal.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
@@ -88,10 +87,8 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     stack_t wanted = stack ? *stack : (stack_t){0};
     bool disables = wanted.ss_flags & SS_DISABLE;
-    if (stack && !disables) {
-        timer_signal_give_up();
+    if (stack && !disables)
         shield_note_stack(wanted.ss_size);
-    }
     int result = NEXT(sigaltstack)(stack, old);
     if (result != 0)
         return result;

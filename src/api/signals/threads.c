@@ -3,7 +3,6 @@
 #include "api/next.h"
 #include "api/signals/shield.h"
 #include "api/signals/stacks.h"
-#include "api/signals/timer_signal.h"
 #include "base/os/reserved_signal.h"
 #include "sampler/cpu/families.h"
 #include "sampler/cpu/sampler.h"
@@ -74,7 +73,6 @@ static void *launcher_for(void *routine)
 {
     if (!cpu_sampler_is_running())
         return routine;
-    timer_signal_give_up_if(SIGPROF);
     unsigned family = cpu_family_of((uintptr_t)routine);
     return family ? (void *)launchers[family - 1] : routine;
 }

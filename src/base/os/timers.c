@@ -7,7 +7,6 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/time.h>
 
 /* How the kernel packs a CPU clock's id. */
 enum { CLOCK_OF_THREAD = 4, CLOCK_OWNER_SHIFT = 3 };
@@ -15,12 +14,6 @@ enum { CLOCK_OF_THREAD = 4, CLOCK_OWNER_SHIFT = 3 };
 static struct timespec timespec_of(int64_t ns)
 {
     return (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
-}
-
-static struct timeval timeval_of(int64_t ns)
-{
-    int64_t rounded_up = ns + NS_PER_US - 1;
-    return (struct timeval){rounded_up / NS_PER_SECOND, rounded_up % NS_PER_SECOND / NS_PER_US};
 }
 
 static int64_t ns_of(struct timespec time)
@@ -38,19 +31,6 @@ int64_t os_tick_ns(void)
     struct timespec tick = {0};
     OS_CALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
     return ns_of(tick);
-}
-
-int os_itimer_set(int64_t first_ns, int64_t interval_ns)
-{
-    struct itimerval value = {timeval_of(interval_ns), timeval_of(first_ns)};
-    return (int)OS_CALL(SYS_setitimer, ITIMER_PROF, &value, NULL);
-}
-
-bool os_itimer_is_running(void)
-{
-    struct itimerval value = {0};
-    OS_CALL(SYS_getitimer, ITIMER_PROF, &value);
-    return timerisset(&value.it_value);
 }
 
 int os_timer_create(clockid_t clock, int thread_id, int signal, void *tag)

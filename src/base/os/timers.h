@@ -1,4 +1,4 @@
-/* The kernel's CPU clocks and the three kinds of timer that can interrupt a thread.
+/* The kernel's CPU clocks and the two kinds of timer that can interrupt a thread.
  * Failures return -errno. */
 #pragma once
 
@@ -13,10 +13,6 @@ enum os_cpu_clock { OS_CLOCK_ALL_TICKS, OS_CLOCK_USER_TICKS, OS_CLOCK_EXACT };
 /* Reads as 0 once the thread has ended. */
 clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind);
 int64_t os_tick_ns(void);
-
-/* ITIMER_PROF. Zeros stop it. */
-int os_itimer_set(int64_t first_ns, int64_t interval_ns);
-bool os_itimer_is_running(void);
 
 /* A POSIX timer that signals one thread with SI_TIMER and the tag. Returns its id. */
 int os_timer_create(clockid_t clock, int thread_id, int signal, void *tag);

@@ -1,36 +1,27 @@
 #include "sampler/cpu/sampler.h"
 
-#include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
-#include "base/os/thread_ids.h"
 #include "base/os/timers.h"
 #include "base/side_stack.h"
-#include "sampler/cpu/threads.h"
 #include "sampler/cpu/weights.h"
 #include "sampler/stack/capture.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
-#include <sys/single_threaded.h>
-
-/* How often to look for threads that glibc or a raw clone started past our guards. */
-#define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
 
 static struct lock lock;
 static atomic_int owner_pid; /* 0 while stopped */
 atomic_bool cpu_sampler_holds_waits;
 static struct sampler {
     struct cpu_sampler_config config;
-    struct cpu_sampler_faults faults;
+    struct cpu_roster roster;
     struct cpu_tally *tally;
-    int pauses;
     int64_t start_ns;
     int64_t process_start_ns;
-    int64_t next_search_ns;
 } sampler;
-static struct cpu_timer_plan *const plan = &sampler.config.plan;
+static const struct cpu_timer_plan *const plan = &sampler.roster.plan;
 
 bool cpu_sampler_is_running(void)
 {
@@ -59,110 +50,7 @@ static void leave(uint64_t mask)
 
 static int64_t thread_now_ns(const struct cpu_thread *thread)
 {
-    return os_clock_ns(cpu_timers_clock(plan, thread->id));
-}
-
-static void advance_perf(struct cpu_thread *thread)
-{
-    /* This takes long enough to swell the share of a 1 ms thread, and is no work of its own. */
-    int64_t before_ns = thread_now_ns(thread);
-    int error = cpu_timers_advance_perf(&thread->timers, plan, thread->id);
-    if (thread->id == os_thread_id())
-        thread->counted_ns += thread_now_ns(thread) - before_ns;
-    if (error && os_thread_exists(thread->id))
-        sampler.faults.perf_error = error;
-}
-
-static void start_timers(struct cpu_thread *thread)
-{
-    if (sampler.pauses)
-        return;
-    int error = cpu_timers_start(&thread->timers, plan, thread->id);
-    if (error && os_thread_exists(thread->id))
-        sampler.faults.timer_error = error;
-    if (!error && plan->kind == CPU_TIMER_PERF)
-        advance_perf(thread);
-    if (!error && thread->is_waiting)
-        thread->timer_left_ns = os_timer_set(thread->timers.timer, 0, 0);
-}
-
-static void stop_all_timers(void)
-{
-    for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));)
-        cpu_timers_stop(&thread->timers);
-}
-
-static void start_all_timers(void)
-{
-    for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));)
-        start_timers(thread);
-}
-
-static void remove_thread(struct cpu_thread *thread)
-{
-    cpu_timers_stop(&thread->timers);
-    cpu_threads_remove(thread);
-}
-
-static void add_thread(int id, unsigned family)
-{
-    struct cpu_thread *thread = cpu_threads_add(id);
-    if (!thread) {
-        sampler.faults.timer_error = -EAGAIN;
-        return;
-    }
-    thread->family = family;
-    if (!family || plan->kind == CPU_TIMER_WALL)
-        thread->counted_ns = thread_now_ns(thread);
-    start_timers(thread);
-}
-
-static void add_thread_if_new(int id, void *unused)
-{
-    (void)unused;
-    if (!cpu_threads_find(id))
-        add_thread(id, 0);
-}
-
-static void remove_ended_threads(void)
-{
-    for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
-        if (!thread->family && !os_thread_exists(thread->id))
-            remove_thread(thread);
-    }
-}
-
-static void search_threads(void)
-{
-    if (__libc_single_threaded || plan->kind == CPU_TIMER_ITIMER)
-        return;
-    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (now_ns < sampler.next_search_ns)
-        return;
-    sampler.next_search_ns = now_ns + SEARCH_INTERVAL_NS;
-    remove_ended_threads();
-    if (os_thread_count() > cpu_threads_count())
-        os_each_thread(add_thread_if_new, NULL);
-}
-
-static void replan(enum cpu_timer_kind kind, int signal)
-{
-    stop_all_timers();
-    plan->kind = kind;
-    plan->signal = signal;
-    if (kind == CPU_TIMER_TICKS && plan->period_ns < plan->tick_ns)
-        plan->period_ns = plan->tick_ns;
-    start_all_timers();
-}
-
-void cpu_sampler_use_reserved_signal(void)
-{
-    uint64_t mask;
-    if (!enter(&mask))
-        return;
-    if (plan->signal != RESERVED_SIGNAL)
-        replan(plan->kind == CPU_TIMER_ITIMER ? CPU_TIMER_TICKS : plan->kind, RESERVED_SIGNAL);
-    leave(mask);
+    return cpu_roster_now_ns(&sampler.roster, thread);
 }
 
 void cpu_sampler_pause(void)
@@ -170,8 +58,7 @@ void cpu_sampler_pause(void)
     uint64_t mask;
     if (!enter(&mask))
         return;
-    sampler.pauses++;
-    stop_all_timers();
+    cpu_roster_pause(&sampler.roster);
     leave(mask);
 }
 
@@ -180,8 +67,7 @@ void cpu_sampler_resume(void)
     uint64_t mask;
     if (!enter(&mask))
         return;
-    if (sampler.pauses && !--sampler.pauses)
-        start_all_timers();
+    cpu_roster_resume(&sampler.roster);
     leave(mask);
 }
 
@@ -190,13 +76,7 @@ void cpu_sampler_add_thread(unsigned family)
     uint64_t mask;
     if (!enter(&mask))
         return;
-    int id = os_thread_id();
-    /* A search has found it a moment ago, or an ended thread had its id. */
-    struct cpu_thread *known = cpu_threads_find(id);
-    if (known && family)
-        remove_thread(known);
-    if (!known || family)
-        add_thread(id, family);
+    cpu_roster_add(&sampler.roster, os_thread_id(), family);
     leave(mask);
 }
 
@@ -208,7 +88,7 @@ void cpu_sampler_remove_thread(void)
     struct cpu_thread *thread = cpu_threads_find(os_thread_id());
     if (thread) {
         cpu_weigh_tail(sampler.tally, plan, thread, thread_now_ns(thread));
-        remove_thread(thread);
+        cpu_roster_remove(thread);
     }
     leave(mask);
 }
@@ -246,7 +126,7 @@ static void record_sample(struct cpu_thread *thread, stack_id stack, int code)
         cpu_weigh_kernel_tick(sampler.tally, plan, thread, &key, now_ns);
     /* Also at a tick, in case the first event's only signal went astray. */
     if (thread->timers.perf_is_first && (code == POLL_HUP || code == SI_TIMER))
-        advance_perf(thread);
+        cpu_roster_advance_perf(&sampler.roster, thread);
 }
 
 struct interruption {
@@ -264,7 +144,7 @@ static void take_sample(void *argument)
         struct cpu_thread *thread = cpu_threads_find(os_thread_id());
         if (thread && !thread->is_waiting)
             record_sample(thread, stack, interruption->code);
-        search_threads();
+        cpu_roster_search(&sampler.roster);
         after_sample = sampler.config.after_sample;
     }
     lock_release(&lock);
@@ -276,12 +156,10 @@ static bool is_from_our_timer(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
         return info->si_value.sival_ptr == &cpu_timer_tag;
-    if (info->si_signo == RESERVED_SIGNAL)
-        return info->si_code == POLL_IN || info->si_code == POLL_HUP;
-    return info->si_signo == SIGPROF && info->si_code == SI_KERNEL;
+    return info->si_code == POLL_IN || info->si_code == POLL_HUP;
 }
 
-bool cpu_sampler_on_signal(const siginfo_t *info, ucontext_t *context)
+static bool on_signal(const siginfo_t *info, ucontext_t *context)
 {
     if (!is_from_our_timer(info))
         return false;
@@ -340,17 +218,10 @@ void cpu_sampler_end_wait(void)
 
 /* Start, snapshots and stop */
 
-static int64_t process_now_ns(void)
-{
-    /* While the itimer runs, the process's clock moves only when a thread's is brought up. */
-    os_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    return os_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-}
-
 static void count_from_now(void)
 {
     sampler.start_ns = os_clock_ns(CLOCK_REALTIME);
-    sampler.process_start_ns = process_now_ns();
+    sampler.process_start_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static void discard_all(void)
@@ -365,25 +236,22 @@ static void discard_all(void)
 
 static int start_locked(const struct cpu_sampler_config *config)
 {
-    sampler = (struct sampler){.config = *config, .tally = cpu_tally_create()};
+    sampler = (struct sampler){
+        .config = *config, .roster.plan = config->plan, .tally = cpu_tally_create()};
     if (!sampler.tally || !cpu_threads_create())
         return -ENOMEM;
-    if (!reserved_signal_listen(cpu_sampler_on_signal))
+    if (!reserved_signal_listen(on_signal))
         return -EINVAL;
     count_from_now();
-    add_thread(os_thread_id(), 0);
-    if (plan->kind == CPU_TIMER_ITIMER && sampler.faults.timer_error) {
-        sampler.faults.timer_error = 0;
-        replan(CPU_TIMER_TICKS, RESERVED_SIGNAL);
-    }
-    if (sampler.faults.perf_error)
-        replan(CPU_TIMER_TICKS, plan->signal);
-    if (sampler.faults.timer_error)
-        return sampler.faults.timer_error;
+    cpu_roster_add(&sampler.roster, os_thread_id(), 0);
+    if (sampler.roster.faults.perf_error)
+        cpu_roster_fall_back_to_ticks(&sampler.roster);
+    if (sampler.roster.faults.timer_error)
+        return sampler.roster.faults.timer_error;
     /* First, so that a thread that starts from now on either is found or adds itself. */
     owner_pid = os_process_id();
     cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL;
-    search_threads();
+    cpu_roster_search(&sampler.roster);
     return 0;
 }
 
@@ -402,8 +270,8 @@ bool cpu_sampler_state(struct cpu_sampler_state *state)
     uint64_t mask;
     if (!enter(&mask))
         return false;
-    *state =
-        (struct cpu_sampler_state){*plan, sampler.faults, sampler.start_ns, sampler.tally->samples};
+    *state = (struct cpu_sampler_state){*plan, sampler.roster.faults, sampler.start_ns,
+                                        sampler.tally->samples};
     leave(mask);
     return true;
 }
@@ -411,7 +279,7 @@ bool cpu_sampler_state(struct cpu_sampler_state *state)
 /* Unless it resets them, the threads go on as if nobody had looked. */
 static struct cpu_snapshot snapshot_into(struct cpu_tally *tally, bool resets)
 {
-    remove_ended_threads();
+    cpu_roster_remove_ended();
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
         struct cpu_thread copy = *thread;
         int64_t now_ns = thread_now_ns(thread);
@@ -421,10 +289,10 @@ static struct cpu_snapshot snapshot_into(struct cpu_tally *tally, bool resets)
     return (struct cpu_snapshot){
         .tally = tally,
         .plan = *plan,
-        .faults = sampler.faults,
+        .faults = sampler.roster.faults,
         .is_filtered = sampler.config.filter != NULL,
         .start_ns = sampler.start_ns,
-        .process_ns = process_now_ns() - sampler.process_start_ns,
+        .process_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - sampler.process_start_ns,
     };
 }
 
@@ -449,7 +317,7 @@ bool cpu_sampler_stop(struct cpu_snapshot *snapshot)
     uint64_t mask;
     if (!enter(&mask))
         return false;
-    stop_all_timers();
+    cpu_roster_pause(&sampler.roster);
     *snapshot = snapshot_into(sampler.tally, true);
     sampler.tally = NULL;
     discard_all();

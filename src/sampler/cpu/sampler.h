@@ -5,31 +5,23 @@
 
 #include "base/arch/arch.h"
 #include "base/compiler.h"
+#include "sampler/cpu/roster.h"
 #include "sampler/cpu/tally.h"
-#include "sampler/cpu/timers.h"
 
-#include <signal.h>
 #include <stdatomic.h>
-#include <ucontext.h>
 
 struct cpu_sampler_config {
-    /* Start falls back from the itimer and from perf events to ticks, and the period to a tick. */
+    /* Start falls back from perf events to ticks, and the period to a tick. */
     struct cpu_timer_plan plan;
     int (*filter)(void *argument);
     void *filter_argument;
     void (*after_sample)(void);
 };
 
-/* What the kernel has refused so far, each as -errno. */
-struct cpu_sampler_faults {
-    int timer_error;
-    int perf_error;
-};
-
 struct cpu_snapshot {
     struct cpu_tally *tally; /* the taker destroys it */
     struct cpu_timer_plan plan;
-    struct cpu_sampler_faults faults;
+    struct cpu_timer_faults faults;
     bool is_filtered;
     int64_t start_ns;   /* on CLOCK_REALTIME */
     int64_t process_ns; /* the process's CPU time since then */
@@ -37,13 +29,12 @@ struct cpu_snapshot {
 
 struct cpu_sampler_state {
     struct cpu_timer_plan plan;
-    struct cpu_sampler_faults faults;
+    struct cpu_timer_faults faults;
     int64_t start_ns;
     int64_t samples;
 };
 
-/* Returns 0 or -errno. The caller must send the plan's signal to cpu_sampler_on_signal, unless it
- * is the reserved one. */
+/* Returns 0 or -errno. */
 int cpu_sampler_start(const struct cpu_sampler_config *config);
 bool cpu_sampler_is_running(void);
 /* Both return false if it is not running, or, for a snapshot, out of memory. */
@@ -58,12 +49,6 @@ void cpu_sampler_forget(void);
 /* Takes every timer away, or gives it back. Pauses nest. */
 void cpu_sampler_pause(void);
 void cpu_sampler_resume(void);
-
-/* Moves from the itimer, or from a signal that the program can see, to the reserved signal. */
-void cpu_sampler_use_reserved_signal(void);
-
-/* For a handler that blocks every signal. Returns whether one of our timers sent this one. */
-bool cpu_sampler_on_signal(const siginfo_t *info, ucontext_t *context);
 
 /* For the calling thread. A family other than 0 says that the thread has only just started. */
 void cpu_sampler_add_thread(unsigned family);

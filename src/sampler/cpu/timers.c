@@ -14,22 +14,13 @@ static int64_t random_phase_ns(int64_t period_ns, int thread_id)
     return 1 + (int64_t)(hash_mix(seed) % (uint64_t)period_ns);
 }
 
-static int start_itimer(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
-{
-    int error = os_itimer_set(random_phase_ns(plan->period_ns, thread_id), plan->period_ns);
-    timers->has_itimer = !error;
-    return error;
-}
-
 int cpu_timers_start(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
 {
-    if (plan->kind == CPU_TIMER_ITIMER)
-        return start_itimer(timers, plan, thread_id);
     /* Timers are checked only at ticks. On the exact clock a short thread would need a tick after
      * its timer has run out; on the clock of ticks, its chance is in proportion to its time. */
     clockid_t clock = plan->kind == CPU_TIMER_WALL ? CLOCK_MONOTONIC
                                                    : os_thread_clock(thread_id, OS_CLOCK_ALL_TICKS);
-    int timer = os_timer_create(clock, thread_id, plan->signal, &cpu_timer_tag);
+    int timer = os_timer_create(clock, thread_id, RESERVED_SIGNAL, &cpu_timer_tag);
     if (timer < 0)
         return timer;
     int64_t interval_ns = plan->kind == CPU_TIMER_PERF ? plan->tick_ns : plan->period_ns;
@@ -62,15 +53,7 @@ int cpu_timers_advance_perf(struct cpu_timers *timers, const struct cpu_timer_pl
 void cpu_timers_stop(struct cpu_timers *timers)
 {
     stop_perf(timers);
-    if (timers->has_itimer)
-        os_itimer_set(0, 0);
     if (timers->has_timer)
         os_timer_delete(timers->timer);
     *timers = (struct cpu_timers){0};
-}
-
-clockid_t cpu_timers_clock(const struct cpu_timer_plan *plan, int thread_id)
-{
-    return plan->kind == CPU_TIMER_WALL ? CLOCK_MONOTONIC
-                                        : os_thread_clock(thread_id, OS_CLOCK_EXACT);
 }

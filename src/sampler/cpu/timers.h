@@ -1,31 +1,27 @@
-/* Picks the timers that give a rate, and runs them for one thread. The caller locks.
+/* Runs the timers of one thread. The caller locks.
  *
  * A timer on CPU time fires as its thread returns to user mode, and signals only that thread, so
- * it never interrupts a system call. The itimer signals the whole process: it is as harmless only
- * while there is one thread. */
+ * it never interrupts a system call. Neither fork nor exec passes one on, and all of them send the
+ * reserved signal, so the program has nothing to notice. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
 enum cpu_timer_kind {
-    CPU_TIMER_ITIMER, /* ITIMER_PROF and SIGPROF */
-    CPU_TIMER_TICKS,  /* a POSIX timer on the ticks that find the thread running */
-    CPU_TIMER_PERF,   /* a perf event for user time, and every tick for system time */
-    CPU_TIMER_WALL,   /* a POSIX timer on the wall clock */
+    CPU_TIMER_TICKS, /* a POSIX timer on the ticks that find the thread running */
+    CPU_TIMER_PERF,  /* a perf event for user time, and every tick for system time */
+    CPU_TIMER_WALL,  /* a POSIX timer on the wall clock */
 };
 
 struct cpu_timer_plan {
     enum cpu_timer_kind kind;
     int64_t period_ns;
     int64_t tick_ns;
-    int signal; /* for POSIX timers; perf events always use the reserved signal */
 };
 
 /* All zero: stopped. */
 struct cpu_timers {
-    bool has_itimer;
     bool has_timer;
     bool perf_is_first; /* the event fires once, at a random phase */
     int timer;
@@ -44,6 +40,3 @@ int cpu_timers_advance_perf(struct cpu_timers *timers, const struct cpu_timer_pl
                             int thread_id);
 
 void cpu_timers_stop(struct cpu_timers *timers);
-
-/* The clock that a thread's samples are weighed by. */
-clockid_t cpu_timers_clock(const struct cpu_timer_plan *plan, int thread_id);

@@ -251,6 +251,7 @@ static void thread_past_the_guards(void)
     __typeof__(pthread_create) *create = dlsym(libc, "pthread_create");
     pthread_t thread;
     create(&thread, NULL, second_thread, (void *)(600 * MS));
+    first(200 * MS);
     join(thread);
 }
 

@@ -1,6 +1,5 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
-#include "base/os/reserved_signal.h"
 #include "base/os/timers.h"
 #include "sampler/cpu/sampler.h"
 
@@ -25,7 +24,7 @@ static void burn_ms(int64_t ms)
 static void start(void)
 {
     struct cpu_sampler_config config = {
-        .plan = {CPU_TIMER_TICKS, 10 * NS_PER_MS, os_tick_ns(), RESERVED_SIGNAL},
+        .plan = {CPU_TIMER_TICKS, 10 * NS_PER_MS, os_tick_ns()},
         .filter = filter,
         .filter_argument = (void *)&is_wanted,
     };

@@ -6,8 +6,8 @@
 
 #define MS INT64_C(1000000)
 
-static const struct cpu_timer_plan ticks = {CPU_TIMER_TICKS, 10 * MS, 4 * MS, 0};
-static const struct cpu_timer_plan perf = {CPU_TIMER_PERF, 1 * MS, 4 * MS, 0};
+static const struct cpu_timer_plan ticks = {CPU_TIMER_TICKS, 10 * MS, 4 * MS};
+static const struct cpu_timer_plan perf = {CPU_TIMER_PERF, 1 * MS, 4 * MS};
 static const struct cpu_key here = {.stack = 10}, there = {.stack = 11};
 
 static int64_t ns_of(const struct cpu_tally *tally, stack_id stack)
