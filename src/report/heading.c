@@ -12,6 +12,9 @@
 /* With fewer, even a share of a half is uncertain by more than a third of itself. */
 enum { ENOUGH_SAMPLES = 50 };
 
+/* A marker with less of the total than this changes no conclusion. */
+#define NOTABLE_MARKED_SHARE 0.001
+
 struct heading {
     ARRAY(char *) lines;
     const struct unit *shown_unit;
@@ -143,14 +146,16 @@ static void describe_sampling(struct heading *heading, const struct profile *pro
 static void warn_of_few_samples(struct heading *heading, const struct profile *profile,
                                 const char *side)
 {
+    const char *short_run = profile_fact(profile, "short_run");
+    if (short_run) {
+        add_line(heading, HEADING_WARNING "%s%s", side, short_run);
+        return;
+    }
     int64_t count;
     if (!count_samples(profile, &count) || count >= ENOUGH_SAMPLES || is_exact(profile))
         return;
     const char *remedy =
         samples_by_bytes(profile) ? "HEAP_PROFILE_SAMPLE_INTERVAL" : "CPUPROFILE_FREQUENCY";
-    ARRAY_EACH (comment, &profile->comments)
-        if (comment_fact(*comment, "warning") && strstr(*comment, remedy))
-            return;
     add_line(heading,
              HEADING_WARNING "%s%" PRId64 " samples are too few to trust; run longer, or %s %s.",
              side, count, samples_by_bytes(profile) ? "lower" : "raise", remedy);
@@ -190,7 +195,8 @@ static void warn_of_markers(struct heading *heading, const struct measure *measu
         ARRAY_EACH (sample, &profile->samples)
             if (ends_at_marker(profile, sample, markers[i].name))
                 marked = value_add(marked, sample->values[measure->type]);
-        if (marked && (!markers[i].heap_only || samples_by_bytes(profile)))
+        bool is_notable = llabs(marked) > value_scale(llabs(measure->whole), NOTABLE_MARKED_SHARE);
+        if (is_notable && (!markers[i].heap_only || samples_by_bytes(profile)))
             add_line(heading, HEADING_WARNING "%s%s of the total is under %s: %s.", side,
                      percent_text(marked, measure->whole).text, markers[i].name,
                      markers[i].consequence);

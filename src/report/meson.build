@@ -67,6 +67,7 @@ tool_sources = files(
   'symbolize/symbol_table.c',
   'symbolize/symbolizer.c',
   'util/error.c',
+  'util/file.c',
   'util/key_table.c',
   'util/memory.c',
   'util/pattern.c',

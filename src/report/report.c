@@ -7,7 +7,6 @@
 #include "report/model/merge.h"
 #include "report/util/text.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -174,35 +173,16 @@ static bool choose_base(struct report *report, struct subject *subject, struct e
                 subject->type_name);
 }
 
-/* Without a build ID, as in gperftools' files, only its date gives away a rebuilt program. */
-static void warn_if_rebuilt(const struct source *source, const char *program)
-{
-    const struct mapping *mapping = source->profile->mappings.items;
-    if (!mapping || *mapping->build_id || mapping->has_functions || mapping->has_lines)
-        return;
-    program = program ? program : mapping->path;
-    if (path_modified_ns(program) > path_modified_ns(source->path))
-        notice("%s is newer than %s, which has no build ID; if it was rebuilt, the names are "
-               "wrong, so pass the program that was profiled",
-               program, source->path);
-}
-
 static void name_sources(struct report *report, const char *program)
 {
-    const struct subject *first = report->subjects.items;
-    if (report->options->symbolize) {
-        warn_if_rebuilt(first->now.source, program);
-        if (first->base.source)
-            warn_if_rebuilt(first->base.source, program);
-    }
-    ARRAY(struct profile *) profiles = {0};
+    ARRAY(const struct source *) sources = {0};
     ARRAY_EACH (subject, &report->subjects) {
-        ARRAY_PUSH(&profiles, subject->now.source->profile);
+        ARRAY_PUSH(&sources, subject->now.source);
         if (subject->base.source)
-            ARRAY_PUSH(&profiles, subject->base.source->profile);
+            ARRAY_PUSH(&sources, subject->base.source);
     }
-    profiles_name(profiles.items, profiles.count, program, report->options);
-    free(profiles.items);
+    sources_name(sources.items, sources.count, program, report->options);
+    free(sources.items);
 }
 
 /* Inlined frames on one side alone would show as changes that never happened. */
@@ -327,14 +307,8 @@ int64_t subject_whole(const struct report *report, const struct subject *subject
 double change_variance(const struct measure *before, double before_variance,
                        const struct measure *after, double after_variance)
 {
-    const struct profile *earlier = before->source->profile, *later = after->source->profile;
-    const char *process = profile_fact(earlier, "process");
-    const char *later_process = profile_fact(later, "process");
-    /* A process's later dump repeats the earlier one's allocation samples, and those cancel. */
-    bool repeats = process && later_process && strcmp(process, later_process) == 0 &&
-                   text_starts_with(later->types.items[after->type].name, "alloc_") &&
-                   !profile_fact(earlier, "resets");
-    return repeats ? fabs(after_variance - before_variance) : after_variance + before_variance;
+    return noise_change_variance(before->source->profile, after->source->profile, after->type,
+                                 before_variance, after_variance);
 }
 
 struct short_text subject_text(const struct report *report, const struct subject *subject,

@@ -357,9 +357,15 @@ def test_completion_offers_every_flag():
 
 
 def test_a_sum_shows_each_warning_once_and_judges_its_own_sample_count(tmp_path):
-    warnings = [f"the run was too short: {n} samples" for n in (1, 2)] + ["5 lost", "17 lost"]
-    paths = [write_cpu(tmp_path / f"p{n}", {"a": 20}, warning=w) for n, w in enumerate(warnings)]
-    assert re.findall("Warning: (.*)", report(*paths)) == ["In one or more files: 5 lost"]
+    facts = [{"short_run": f"only {n}"} for n in (1, 2)]
+    facts += [{"warning": f"{n} too short"} for n in (5, 17)]
+    paths = [write_cpu(tmp_path / f"p{n}", {"a": 20}, **each) for n, each in enumerate(facts)]
+    assert re.findall("Warning: (.*)", report(paths[0])) == ["only 1"]
+    assert re.findall("Warning: (.*)", report(*paths)) == ["In one or more files: 5 too short"]
+
+
+def test_a_trace_of_cut_stacks_gets_no_warning(tmp_path):
+    assert "Warning" not in report(write_cpu(tmp_path / "p", {"a": 5000, "[truncated];b": 1}))
 
 
 def test_a_heap_total_near_the_sampling_period_gets_a_warning(tmp_path):

@@ -267,6 +267,15 @@ def test_a_rebuilt_binary_is_not_used(tmp_path, identity):
     assert stderr.count("\n") == 1 and f"{case.binary} does not match" in stderr
 
 
+@pytest.mark.parametrize("stores_symbols, words", [(True, "does not match"), (False, "is newer")])
+def test_a_rebuilt_binary_without_a_build_id_gets_one_line(tmp_path, stores_symbols, words):
+    case = Case(compile_to(tmp_path / "app", "gcc", "-Wl,--build-id=none"), stores_symbols)
+    os.utime(case.profile, (1e9, 1e9))
+    compile_to(case.binary, "gcc", "-Wl,--build-id=none", "-O0")
+    stderr = hprof(f"--base={case.profile}", case.profile).stderr
+    assert stderr.count("\n") == 1 and f"{case.binary} {words}" in stderr
+
+
 def test_stripped_code_is_not_given_the_nearest_export(tmp_path):
     case = Case(compile_to(tmp_path / "libx.so", "gcc", "-fPIC", "-shared"))
     tool("strip", case.binary)

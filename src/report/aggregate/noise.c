@@ -59,7 +59,24 @@ double noise_total_variance(const struct profile *profile, uint32_t type)
     return variance;
 }
 
+double noise_change_variance(const struct profile *earlier, const struct profile *later,
+                             uint32_t later_type, double earlier_variance, double later_variance)
+{
+    const char *process = profile_fact(earlier, "process");
+    const char *later_process = profile_fact(later, "process");
+    /* A process's later dump repeats the earlier one's allocation samples, and those cancel. */
+    bool repeats = process && later_process && strcmp(process, later_process) == 0 &&
+                   text_starts_with(later->types.items[later_type].name, "alloc_") &&
+                   !profile_fact(earlier, "resets");
+    return repeats ? fabs(later_variance - earlier_variance) : later_variance + earlier_variance;
+}
+
+double noise_margin_unrounded(double variance)
+{
+    return DEVIATIONS_FOR_99_PERCENT * sqrt(variance);
+}
+
 int64_t noise_margin(double variance)
 {
-    return value_round(DEVIATIONS_FOR_99_PERCENT * sqrt(variance));
+    return value_round(noise_margin_unrounded(variance));
 }

@@ -19,5 +19,10 @@ struct noise_model noise_model_for(const struct profile *profile, uint32_t type)
 double noise_variance(const struct noise_model *model, const struct sample *sample);
 double noise_total_variance(const struct profile *profile, uint32_t type);
 
+/* The variance of the difference of two estimates of a sample type, given theirs. */
+double noise_change_variance(const struct profile *earlier, const struct profile *later,
+                             uint32_t later_type, double earlier_variance, double later_variance);
+
 /* Sampling alone stays within this of the truth 99 times in 100. */
+double noise_margin_unrounded(double variance);
 int64_t noise_margin(double variance);

@@ -58,7 +58,10 @@ function showSwitch() {
 function legendOf({ values, base, inverted }) {
   if (!values.some(Boolean) && !base?.some(Boolean)) return "The profile has no such samples.";
   const direction = inverted ? "Callers are below their callees." : "Callees are below callers.";
-  const colors = base ? " Red grew, blue shrank; width is the larger of before and after." : "";
+  const colors = base
+    ? " Red grew, blue shrank, grey and ~ are within sampling noise." +
+      " Width is the larger of before and after."
+    : "";
   return `${direction}${colors} Click to zoom, Esc to reset.`;
 }
 
@@ -67,6 +70,7 @@ function showMetric() {
     stacks,
     values: metric.values,
     base: byId("compare").checked ? metric.base : undefined,
+    squaredMargins: metric.margins?.map((margin) => margin ** 2),
     unit: metric.unit,
     inverted: byId("inverted").checked,
   };

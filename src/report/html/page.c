@@ -1,5 +1,6 @@
 #include "report/html/page.h"
 
+#include "report/aggregate/noise.h"
 #include "report/html/assets.h"
 #include "report/util/text.h"
 
@@ -61,7 +62,7 @@ static struct view *view_of(const struct page *page, const metric_list *metrics)
         const struct metric *metric = &metrics->items[i];
         const struct page_source *source = metric->source;
         size_t first = i * COLUMNS_PER_METRIC;
-        view_add(view, first + VALUE_COLUMN, source->profile, metric->type, 1);
+        view_add(view, first + VALUE_COLUMN, source->profile, metric->type, source->scale);
         if (metric->base_type != NO_INDEX)
             view_add(view, first + BASE_COLUMN, source->base, metric->base_type, 1);
     }
@@ -119,6 +120,21 @@ static void write_column(FILE *out, const char *key, const struct view *view, si
     putc(']', out);
 }
 
+/* For each stack, the largest change that sampling alone could cause. Their squares add up. */
+static void write_margins(FILE *out, const struct view *view, const struct metric *metric,
+                          size_t first_column)
+{
+    fputs(",\"margins\":[", out);
+    for (size_t i = 0; i < view->traces.count; i++) {
+        const struct estimate *columns = view->traces.items[i].columns + first_column;
+        double variance =
+            noise_change_variance(metric->source->base, metric->source->profile, metric->type,
+                                  columns[BASE_COLUMN].variance, columns[VALUE_COLUMN].variance);
+        fprintf(out, "%s%.5g", separator(i), noise_margin_unrounded(variance));
+    }
+    putc(']', out);
+}
+
 static void write_metrics(FILE *out, const struct view *view, const metric_list *metrics)
 {
     fputs(",\n\"metrics\":[", out);
@@ -130,8 +146,10 @@ static void write_metrics(FILE *out, const struct view *view, const metric_list 
         fputs(",\"unit\":", out);
         write_string(out, type->unit);
         write_column(out, "values", view, i * COLUMNS_PER_METRIC + VALUE_COLUMN);
-        if (metric->base_type != NO_INDEX)
+        if (metric->base_type != NO_INDEX) {
             write_column(out, "base", view, i * COLUMNS_PER_METRIC + BASE_COLUMN);
+            write_margins(out, view, metric, i * COLUMNS_PER_METRIC);
+        }
         putc('}', out);
     }
     putc(']', out);

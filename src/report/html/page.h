@@ -10,6 +10,7 @@
 struct page_source {
     const struct profile *profile;
     const struct profile *base; /* What to compare it with, or NULL */
+    double scale;               /* Of `profile`: 1, but for --normalize */
 };
 
 struct page {

@@ -62,7 +62,7 @@ class Stacks {
 // A call path, with the stacks that share it. Children are worked out only once they are drawn,
 // so a view costs what is visible, however many paths there are.
 class CallNode {
-  // `view` has the stacks, their values, their base values if compared, and `inverted`.
+  // `view` has the stacks, their values, `inverted`, and if compared `base` and `squaredMargins`.
   static root(view) {
     const root = new CallNode(view, null, -1);
     for (let stack = 0; stack < view.stacks.count; stack++)
@@ -75,6 +75,7 @@ class CallNode {
   value = 0;
   base = 0;
   weight = 0;
+  squaredMargin = 0;
 
   constructor(view, parent, name) {
     this.view = view;
@@ -94,6 +95,7 @@ class CallNode {
     this.#members.push(stack);
     this.value += value;
     this.base += base;
+    this.squaredMargin += this.view.squaredMargins?.[stack] ?? 0;
     this.weight += Math.max(Math.abs(value), Math.abs(base));
   }
 
@@ -112,6 +114,11 @@ class CallNode {
     this.#children = [...byName.values()].sort((a, b) => b.weight - a.weight || a.name - b.name);
     return this.#children;
   }
+}
+
+// Whether sampling alone could cause the change, as for ~ in --text.
+function isNoise(change, squaredMargin) {
+  return change !== 0 && Math.abs(change) <= Math.round(Math.sqrt(squaredMargin));
 }
 
 function sum(values) {

@@ -17,9 +17,11 @@ function shareColumn(title, values, total) {
   return { title, key: (name) => values[name], cell };
 }
 
-function changeColumn(title, after, before, unit) {
+function changeColumn(title, after, before, squaredMargins, unit) {
   const cell = (name) => {
     const change = after[name] - before[name];
+    if (isNoise(change, squaredMargins[name]))
+      return element("td", { title: "Within sampling noise" }, `~ ${formatChange(change, unit)}`);
     const className = change > 0 ? "grew" : change < 0 ? "shrank" : "";
     return element("td", { className }, formatChange(change, unit));
   };
@@ -50,14 +52,15 @@ class FunctionTable {
     };
   }
 
-  show({ stacks, values, base, unit }) {
+  show({ stacks, values, base, squaredMargins, unit }) {
     const after = stacks.sumByName(values);
     const before = base && stacks.sumByName(base);
+    const noise = base && stacks.sumByName(squaredMargins);
     const total = sum(values);
     const columnsOf = (kind) =>
       base
         ? [
-            changeColumn(`${kind} change`, after[kind], before[kind], unit),
+            changeColumn(`${kind} change`, after[kind], before[kind], noise[kind], unit),
             valueColumn(`${kind} before`, before[kind], unit),
             valueColumn(`${kind} after`, after[kind], unit),
           ]

@@ -1,6 +1,7 @@
 #include "report/load/naming.h"
 
 #include "report/symbolize/symbolizer.h"
+#include "report/util/file.h"
 #include "report/util/text.h"
 
 #include <stdlib.h>
@@ -38,6 +39,9 @@ static uint32_t batch_for(struct batches *batches, struct symbolizer_module modu
     free(key);
     if (index == batches->list.count)
         ARRAY_PUSH(&batches->list, (struct batch){.module = module});
+    struct symbolizer_module *known = &batches->list.items[index].module;
+    if (module.profiled_ns < known->profiled_ns)
+        known->profiled_ns = module.profiled_ns;
     return index;
 }
 
@@ -51,9 +55,11 @@ static bool needs_binary(const struct profile *profile, const struct location *l
            (!has_line && !profile->mappings.items[location->mapping].has_lines);
 }
 
-static void gather_queries(struct batches *batches, struct profile *profile,
+static void gather_queries(struct batches *batches, const struct source *source,
                            const struct options *options)
 {
+    struct profile *profile = source->profile;
+    int64_t profiled_ns = path_modified_ns(source->path);
     uint32_t *batch_of = checked_calloc(profile->mappings.count, sizeof(*batch_of));
     for (size_t i = 0; i < profile->mappings.count; i++) {
         const struct mapping *mapping = &profile->mappings.items[i];
@@ -64,7 +70,8 @@ static void gather_queries(struct batches *batches, struct profile *profile,
                                    : mapping->build_id;
         batch_of[i] = batch_for(batches, (struct symbolizer_module){.path = mapping->path,
                                                                     .build_id = build_id,
-                                                                    .is_program = is_program});
+                                                                    .is_program = is_program,
+                                                                    .profiled_ns = profiled_ns});
     }
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct location *location = &profile->locations.items[i];
@@ -114,12 +121,12 @@ static void store_answer(struct asker asker, const struct symbolizer_query *quer
     free(lines);
 }
 
-static void symbolize(struct profile *const *profiles, size_t count, const char *program,
+static void symbolize(const struct source *const *sources, size_t count, const char *program,
                       const struct options *options)
 {
     struct batches batches = {0};
     for (size_t i = 0; i < count; i++)
-        gather_queries(&batches, profiles[i], options);
+        gather_queries(&batches, sources[i], options);
 
     struct symbolizer_options where = {.program = program, .search_path = options->search_path};
     struct symbolizer *symbolizer = symbolizer_new(&where);
@@ -166,13 +173,13 @@ static void set_display_names(struct profile *profile, const struct options *opt
     }
 }
 
-void profiles_name(struct profile *const *profiles, size_t count, const char *program,
-                   const struct options *options)
+void sources_name(const struct source *const *sources, size_t count, const char *program,
+                  const struct options *options)
 {
     if (options->symbolize)
-        symbolize(profiles, count, program, options);
+        symbolize(sources, count, program, options);
     for (size_t i = 0; i < count; i++)
-        set_display_names(profiles[i], options);
+        set_display_names(sources[i]->profile, options);
 }
 
 /* Whether a module that has lines in one profile was sampled without them in the other. */

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "report/cli/options.h"
-#include "report/model/profile.h"
+#include "report/load/input.h"
 
 /* Reads each binary once for all the profiles. Says on stderr which binaries were of no use.
  * The program may be NULL. */
-void profiles_name(struct profile *const *profiles, size_t count, const char *program,
-                   const struct options *options);
+void sources_name(const struct source *const *sources, size_t count, const char *program,
+                  const struct options *options);
 
 /* Whether both know inlined frames and lines, or lack them, for the same code. */
 bool profiles_equally_detailed(const struct profile *a, const struct profile *b);

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -226,32 +225,6 @@ void path_list_free(struct path_list *list)
     free(list->children.items);
     free(list->folder_names.items);
     key_table_free(&list->names);
-}
-
-int64_t path_modified_ns(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return 0;
-    return status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-}
-
-bool path_is_regular(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-bool path_is_program(const char *path)
-{
-    /* Reading from a pipe would take bytes that the profile's reader needs. */
-    FILE *file = path_is_regular(path) ? fopen(path, "rbe") : NULL;
-    if (!file)
-        return false;
-    char magic[SELFMAG];
-    bool is_elf = fread(magic, SELFMAG, 1, file) == 1 && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    fclose(file);
-    return is_elf;
 }
 
 size_t path_split_dump_name(const char *path, int64_t *number)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/util/error.h"
+#include "report/util/file.h"
 #include "report/util/key_table.h"
 
 typedef ARRAY(const char *) path_array;
@@ -27,11 +28,6 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
 /* Call after the last word, so that a child's file that was also named counts once. */
 void path_list_settle_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);
-
-/* Returns 0 for a missing file. */
-int64_t path_modified_ns(const char *path);
-bool path_is_regular(const char *path);
-bool path_is_program(const char *path);
 
 /* For gperftools' PREFIX.0007.heap and jemalloc's PREFIX.7.i5.heap: returns the length of PREFIX
  * and sets the number. Returns 0 for other names. */

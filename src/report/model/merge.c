@@ -13,7 +13,7 @@ enum { MERGED_COMMENTS_MAX = 64 };
 
 /* Facts that are untrue of a sum, or that are added up. */
 static const char *const facts_of_one_file[] = {
-    "pid", "process", "reason", "dump", "resets", "timeline", "samples", "resident",
+    "pid", "process", "reason", "dump", "resets", "timeline", "samples", "resident", "short_run",
 };
 
 bool profiles_same_kind(const struct profile *a, const struct profile *b)
@@ -36,9 +36,7 @@ static bool survives_merge(const char *comment)
     for (size_t i = 0; i < COUNT_OF(facts_of_one_file); i++)
         if (comment_fact(comment, facts_of_one_file[i]))
             return false;
-    /* Many short runs make a long one, and a report judges the sum for itself. */
-    const char *warning = comment_fact(comment, "warning");
-    return !warning || !strstr(warning, "too short");
+    return true;
 }
 
 /* Each process words one warning with its own figures. */

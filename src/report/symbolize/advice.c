@@ -44,14 +44,19 @@ static bool lacks_notable_names(const struct symbolizer_module *module,
            outcome->unnamed_count * NOTABLE_UNNAMED_ONE_IN >= outcome->address_count;
 }
 
+static const char *remedy_for_other_build(const struct symbolizer_module *module)
+{
+    return module->is_program ? "pass the profiled build before the profile"
+                              : "pass --lib_prefix=FOLDER with the profiled build";
+}
+
 static char *advice_without_binary(const struct symbolizer_module *module,
                                    const struct module_outcome *outcome)
 {
     const char *effect = outcome->unnamed_count == outcome->address_count
                              ? "its functions have no names"
                              : "its names come from the profile, without lines or inlined calls";
-    const char *remedy = module->is_program ? "pass the profiled build before the profile"
-                                            : "pass --lib_prefix=FOLDER with the profiled build";
+    const char *remedy = remedy_for_other_build(module);
     if (outcome->other_build && module->build_id && *module->build_id)
         return checked_format("%s does not match the profile's build ID %s, so %s; %s",
                               outcome->other_build, module->build_id, effect, remedy);
@@ -80,6 +85,10 @@ char *advice_for(const struct symbolizer_module *module, const struct module_out
 {
     if (!outcome->binary)
         return advice_without_binary(module, outcome);
+    if (outcome->may_be_rebuilt && !is_system_library(module))
+        return checked_format("%s is newer than the profile, which has no build ID; if it was "
+                              "rebuilt, the names are wrong, so %s",
+                              outcome->binary, remedy_for_other_build(module));
     if (outcome->damaged_file)
         return checked_format("the debug information in %s is damaged, so lines and inlined calls "
                               "are missing; rebuild or reinstall it",

@@ -11,6 +11,7 @@ struct module_outcome {
     const char *missing_debug_part; /* A .dwo or dwz file */
     bool is_stripped;
     size_t address_count, unnamed_count;
+    bool may_be_rebuilt; /* It is newer than the profile, which cannot vouch for it */
 };
 
 /* Returns one sentence, which the caller frees, or NULL. */

@@ -5,6 +5,7 @@
 #include "report/symbolize/locate.h"
 #include "report/symbolize/name.h"
 #include "report/symbolize/symbol_table.h"
+#include "report/util/file.h"
 #include "report/util/key_table.h"
 #include "report/util/text.h"
 
@@ -109,6 +110,18 @@ static bool contradicts_profile(const struct resolution *work)
     return differing * TOLERATED_MISMATCH_ONE_IN > agreeing + differing;
 }
 
+/* With neither, as in gperftools' files, only its date can. */
+static bool may_be_rebuilt(const struct resolution *work)
+{
+    const struct symbolizer_module *module = work->module;
+    if ((module->build_id && *module->build_id) || !module->profiled_ns)
+        return false;
+    ARRAY_EACH (placed, &work->placed)
+        if (placed->query->symbol && *placed->query->symbol)
+            return false;
+    return path_modified_ns(work->binary->path) > module->profiled_ns;
+}
+
 static void find_dwarf_frames(struct resolution *work, struct frame_list *answers)
 {
     const struct elf_file *file =
@@ -168,6 +181,7 @@ static void answer_from_binary(struct resolution *work, struct symbolizer_query 
         return;
     }
     work->outcome.binary = work->binary->path;
+    work->outcome.may_be_rebuilt = may_be_rebuilt(work);
     struct frame_list *answers = checked_calloc(work->placed.count, sizeof(*answers));
     find_dwarf_frames(work, answers);
     for (size_t i = 0; i < work->placed.count; i++) {

@@ -17,6 +17,7 @@ struct symbolizer_module {
     const char *path;     /* As it was mapped */
     const char *build_id; /* In hexadecimal; NULL or empty if the profile has none */
     bool is_program;
+    int64_t profiled_ns; /* When the oldest profile of it was written; 0 if unknown */
 };
 
 struct symbolizer_frame {

@@ -1,0 +1,34 @@
+#include "report/util/file.h"
+
+#include "base/numbers.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+int64_t path_modified_ns(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    return status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+}
+
+bool path_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool path_is_program(const char *path)
+{
+    /* Reading from a pipe would take bytes that the profile's reader needs. */
+    FILE *file = path_is_regular(path) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    char magic[SELFMAG];
+    bool is_elf = fread(magic, SELFMAG, 1, file) == 1 && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    fclose(file);
+    return is_elf;
+}

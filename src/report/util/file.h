@@ -1,0 +1,10 @@
+/* What a path leads to. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returns 0 for a missing file. */
+int64_t path_modified_ns(const char *path);
+bool path_is_regular(const char *path);
+bool path_is_program(const char *path);
