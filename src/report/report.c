@@ -307,8 +307,10 @@ int64_t subject_whole(const struct report *report, const struct subject *subject
 double change_variance(const struct measure *before, double before_variance,
                        const struct measure *after, double after_variance)
 {
-    return noise_change_variance(before->source->profile, after->source->profile, after->type,
-                                 before_variance, after_variance);
+    struct noise_comparison comparison =
+        noise_compare((struct noise_side){before->source->profile, before->type, before->scale},
+                      (struct noise_side){after->source->profile, after->type, after->scale});
+    return noise_change_variance(comparison, before_variance, after_variance);
 }
 
 struct short_text subject_text(const struct report *report, const struct subject *subject,

@@ -243,6 +243,19 @@ def test_threshold_fails_on_growth_beyond_noise(tmp_path, period, threshold, sta
     assert hprof(f"--base={before}", f"--threshold={threshold}", after).returncode == status
 
 
+@pytest.mark.parametrize(
+    "deviation, files, status", [(0, 1, 1), (MB, 1, 0), (MB // 3, 1, 0), (MB // 3, 4, 1)]
+)
+def test_a_recorded_deviation_bounds_the_noise_of_totals_rows_and_sums(
+    tmp_path, deviation, files, status
+):
+    facts = {"deviation": f"0 0 0 {deviation} 0"}
+    before = write_heap(tmp_path / "b", {"a": 10 * MB}, MB, **facts)
+    after = write_heap(tmp_path / "a", {"a": 11 * MB}, MB, **facts)
+    result = hprof(*[f"--diff_base={before}", after] * files, "--threshold=5%")
+    assert (result.returncode, result.stdout.endswith("~  a\n")) == (status, status == 0)
+
+
 def test_cpu_and_heap_show_side_by_side(cpu, tmp_path):
     heap = write_heap(tmp_path / "h", {"main;serve;walk": MB, "main;log": 3 * MB})
     walk = next(line for line in report(heap, cpu).splitlines() if line.endswith("walk"))

@@ -1,6 +1,7 @@
 """hprof run."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -69,3 +70,16 @@ def test_run_finds_the_library_of_a_moved_installation(tmp_path):
     assert "cannot find" in run(tool, "run", "true", cwd=tmp_path).stderr
     shutil.copy(LIBRARY, prefix / "lib" / "libhprof.so.0")
     assert str(prefix) in run(tool, "run", "cat", "/proc/self/maps", cwd=tmp_path).stdout
+
+
+def test_the_summarys_commands_work_as_pasted(tmp_path):
+    result = hprof("run", "--output=it's $é; x", "--", "true", cwd=tmp_path)
+    commands = re.findall("from: hprof (.*)", result.stderr)
+    assert len(commands) == 2
+    for command in commands:
+        assert run("sh", "-c", f'"$0" {command}', TOOL, cwd=tmp_path).returncode == 0
+
+
+def test_an_earlier_runs_profiles_are_not_summarized(tmp_path):
+    assert "hot spots" in hprof("run", f"--output={tmp_path}", "true").stderr
+    assert "hot spots" not in hprof("run", f"--output={tmp_path}", "/no/such/program").stderr

@@ -8,6 +8,24 @@
 
 #define DEVIATIONS_FOR_99_PERCENT 2.576
 
+static const char *const deviation_types[DEVIATION_PARTS] = {
+    [DEVIATION_ALLOC_OBJECTS] = "alloc_objects", [DEVIATION_ALLOC_SPACE] = "alloc_space",
+    [DEVIATION_INUSE_OBJECTS] = "inuse_objects", [DEVIATION_INUSE_SPACE] = "inuse_space",
+    [DEVIATION_PEAK_SPACE] = "peak_space",
+};
+
+/* Of a type's total, or infinity if the file does not say. */
+static double recorded_variance(struct noise_side side)
+{
+    int64_t deviations[DEVIATION_PARTS];
+    if (!profile_number_fact(side.profile, "deviation", deviations, DEVIATION_PARTS))
+        return INFINITY;
+    for (size_t i = 0; i < DEVIATION_PARTS; i++)
+        if (strcmp(side.profile->types.items[side.type].name, deviation_types[i]) == 0)
+            return pow((double)deviations[i] * side.scale, 2);
+    return INFINITY;
+}
+
 /* For alloc_space and "objects": alloc_objects. */
 static uint32_t find_sibling(const struct profile *profile, const char *name, const char *suffix)
 {
@@ -56,19 +74,34 @@ double noise_total_variance(const struct profile *profile, uint32_t type)
     double variance = 0;
     ARRAY_EACH (sample, &profile->samples)
         variance += noise_variance(&model, sample);
-    return variance;
+    return fmin(variance, recorded_variance((struct noise_side){profile, type, 1}));
 }
 
-double noise_change_variance(const struct profile *earlier, const struct profile *later,
-                             uint32_t later_type, double earlier_variance, double later_variance)
+/* A process's later dump counts the earlier one's allocations again. */
+static bool repeats_samples(struct noise_side earlier, struct noise_side later)
 {
-    const char *process = profile_fact(earlier, "process");
-    const char *later_process = profile_fact(later, "process");
-    /* A process's later dump repeats the earlier one's allocation samples, and those cancel. */
-    bool repeats = process && later_process && strcmp(process, later_process) == 0 &&
-                   text_starts_with(later->types.items[later_type].name, "alloc_") &&
-                   !profile_fact(earlier, "resets");
-    return repeats ? fabs(later_variance - earlier_variance) : later_variance + earlier_variance;
+    const char *process = profile_fact(earlier.profile, "process");
+    const char *later_process = profile_fact(later.profile, "process");
+    return process && later_process && strcmp(process, later_process) == 0 &&
+           text_starts_with(later.profile->types.items[later.type].name, "alloc_") &&
+           !profile_fact(earlier.profile, "resets");
+}
+
+struct noise_comparison noise_compare(struct noise_side earlier, struct noise_side later)
+{
+    struct noise_comparison comparison = {repeats_samples(earlier, later), INFINITY};
+    double before = recorded_variance(earlier), after = recorded_variance(later);
+    if (isfinite(before) && isfinite(after))
+        comparison.variance_limit = noise_change_variance(comparison, before, after);
+    return comparison;
+}
+
+double noise_change_variance(struct noise_comparison comparison, double earlier_variance,
+                             double later_variance)
+{
+    double variance = comparison.repeats_samples ? fabs(later_variance - earlier_variance)
+                                                 : later_variance + earlier_variance;
+    return fmin(variance, comparison.variance_limit);
 }
 
 double noise_margin_unrounded(double variance)

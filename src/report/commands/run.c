@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/tool_protocol.h"
 #include "report/commands/preload.h"
+#include "report/util/file.h"
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
@@ -31,6 +32,10 @@ static const char usage[] =
 
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                         SIGUSR2, SIGALRM, SIGABRT, SIGWINCH};
+
+static const struct {
+    const char *name, *title;
+} summaries[] = {{CPU_NAME, "CPU hot spots"}, {HEAP_NAME, "allocation hot spots"}};
 
 struct run {
     char **command;
@@ -161,25 +166,31 @@ static int run_command(char **command)
     return wait_and_forward(child, &awaited);
 }
 
-static bool holds_file_starting(const char *folder, const char *name)
+/* When the newest file of a profile was written, or 0 if there is none. */
+static int64_t last_written_ns(const char *folder, const char *name)
 {
     DIR *listing = opendir(folder);
-    bool found = false;
-    for (struct dirent *entry; listing && !found && (entry = readdir(listing));)
-        found = text_starts_with(entry->d_name, name);
+    int64_t newest_ns = 0;
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (!text_starts_with(entry->d_name, name))
+            continue;
+        char *path = checked_format("%s/%s", folder, entry->d_name);
+        int64_t written_ns = path_modified_ns(path);
+        newest_ns = written_ns > newest_ns ? written_ns : newest_ns;
+        free(path);
+    }
     if (listing)
         closedir(listing);
-    return found;
+    return newest_ns;
 }
 
-/* On standard error, for standard output is the command's. Returns whether there was a profile. */
-static bool print_hot_spots(const char *title, const char *folder, const char *name)
+/* On standard error, for standard output is the command's. */
+static void print_hot_spots(const char *title, const char *folder, const char *name)
 {
-    if (!holds_file_starting(folder, name))
-        return false;
-    char *path = checked_format("%s/%s", folder, name);
+    char *path = checked_format("%s/%s", folder, name), *word = text_shell_word(path);
     fputc('\n', stderr);
-    notice("%s, from: hprof --text --children %s", title, path);
+    notice("%s, from: hprof --text --children %s", title, word);
+    free(word);
     pid_t reporter = fork();
     if (reporter == 0) {
         sigset_t none;
@@ -193,7 +204,6 @@ static bool print_hot_spots(const char *title, const char *folder, const char *n
     if (reporter > 0)
         waitpid(reporter, NULL, 0);
     free(path);
-    return true;
 }
 
 static int pass_on(int status)
@@ -216,10 +226,20 @@ static int run_and_summarize(const struct run *run, const char *folder)
     const char *obstacle = preload_obstacle(run->command[0]);
     if (obstacle)
         notice("%s %s. It runs without profiling.", run->command[0], obstacle);
+    /* The folder may hold an earlier run's profiles, which say nothing of this one. */
+    int64_t earlier_ns[COUNT_OF(summaries)];
+    for (size_t i = 0; i < COUNT_OF(summaries); i++)
+        earlier_ns[i] = last_written_ns(folder, summaries[i].name);
     int status = run_command(run->command);
     signal(SIGPIPE, SIG_IGN);
-    bool any = print_hot_spots("CPU hot spots", folder, CPU_NAME);
-    any |= print_hot_spots("allocation hot spots", folder, HEAP_NAME);
+    bool any = false;
+    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
+        int64_t written_ns = last_written_ns(folder, summaries[i].name);
+        if (!written_ns || written_ns == earlier_ns[i])
+            continue;
+        print_hot_spots(summaries[i].title, folder, summaries[i].name);
+        any = true;
+    }
     bool has_run = !WIFEXITED(status) || (WEXITSTATUS(status) != STATUS_NOT_FOUND &&
                                           WEXITSTATUS(status) != STATUS_CANNOT_RUN);
     if (!any && !obstacle && has_run)

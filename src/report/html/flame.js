@@ -20,7 +20,7 @@ function nameColor(name) {
 }
 
 function changeColor(node) {
-  if (isNoise(node.value - node.base, node.squaredMargin)) return COLORS.plain;
+  if (node.isNoise) return COLORS.plain;
   const change = (node.value - node.base) / node.weight;
   const strength = Math.sqrt(Math.min(Math.abs(change), 1));
   return `hsl(${change > 0 ? 2 : 212} ${90 * strength}% ${88 - 20 * strength}%)`;
@@ -136,7 +136,7 @@ class FlameGraph {
     const { unit, base } = node.view;
     const value = formatValue(node.value, unit);
     const change = formatChange(node.value - node.base, unit);
-    const doubt = isNoise(node.value - node.base, node.squaredMargin) ? ", within noise" : "";
+    const doubt = node.isNoise ? ", within noise" : "";
     const detail = base
       ? `${formatValue(node.base, unit)} → ${value} (${change}${doubt})`
       : `${value}, ${formatShare(node.value, this.#root.value)} of all`;

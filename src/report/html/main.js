@@ -71,6 +71,7 @@ function showMetric() {
     values: metric.values,
     base: byId("compare").checked ? metric.base : undefined,
     squaredMargins: metric.margins?.map((margin) => margin ** 2),
+    marginLimit: metric.marginLimit,
     unit: metric.unit,
     inverted: byId("inverted").checked,
   };

@@ -5,6 +5,7 @@
 #include "report/util/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -120,16 +121,22 @@ static void write_column(FILE *out, const char *key, const struct view *view, si
     putc(']', out);
 }
 
-/* For each stack, the largest change that sampling alone could cause. Their squares add up. */
+/* For each stack, the largest change that sampling alone could cause. Their squares add up, as
+ * far as the limit, if there is one. */
 static void write_margins(FILE *out, const struct view *view, const struct metric *metric,
                           size_t first_column)
 {
+    const struct page_source *source = metric->source;
+    struct noise_comparison comparison =
+        noise_compare((struct noise_side){source->base, metric->base_type, 1},
+                      (struct noise_side){source->profile, metric->type, source->scale});
+    if (isfinite(comparison.variance_limit))
+        fprintf(out, ",\"marginLimit\":%" PRId64, noise_margin(comparison.variance_limit));
     fputs(",\"margins\":[", out);
     for (size_t i = 0; i < view->traces.count; i++) {
         const struct estimate *columns = view->traces.items[i].columns + first_column;
-        double variance =
-            noise_change_variance(metric->source->base, metric->source->profile, metric->type,
-                                  columns[BASE_COLUMN].variance, columns[VALUE_COLUMN].variance);
+        double variance = noise_change_variance(comparison, columns[BASE_COLUMN].variance,
+                                                columns[VALUE_COLUMN].variance);
         fprintf(out, "%s%.5g", separator(i), noise_margin_unrounded(variance));
     }
     putc(']', out);

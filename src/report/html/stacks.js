@@ -62,7 +62,7 @@ class Stacks {
 // A call path, with the stacks that share it. Children are worked out only once they are drawn,
 // so a view costs what is visible, however many paths there are.
 class CallNode {
-  // `view` has the stacks, their values, `inverted`, and if compared `base` and `squaredMargins`.
+  // `view` has the stacks, their values, `inverted`, and if compared `base` and the margins.
   static root(view) {
     const root = new CallNode(view, null, -1);
     for (let stack = 0; stack < view.stacks.count; stack++)
@@ -86,6 +86,10 @@ class CallNode {
 
   get label() {
     return this.parent ? this.view.stacks.names[this.name] : "all";
+  }
+
+  get isNoise() {
+    return isNoise(this.value - this.base, this.squaredMargin, this.view);
   }
 
   // The larger of the two sides gives the width, so that code which has gone stays in sight.
@@ -117,8 +121,9 @@ class CallNode {
 }
 
 // Whether sampling alone could cause the change, as for ~ in --text.
-function isNoise(change, squaredMargin) {
-  return change !== 0 && Math.abs(change) <= Math.round(Math.sqrt(squaredMargin));
+function isNoise(change, squaredMargin, { marginLimit = Infinity }) {
+  const margin = Math.min(Math.round(Math.sqrt(squaredMargin)), marginLimit);
+  return change !== 0 && Math.abs(change) <= margin;
 }
 
 function sum(values) {

@@ -17,10 +17,11 @@ function shareColumn(title, values, total) {
   return { title, key: (name) => values[name], cell };
 }
 
-function changeColumn(title, after, before, squaredMargins, unit) {
+function changeColumn(title, after, before, squaredMargins, view) {
+  const { unit } = view;
   const cell = (name) => {
     const change = after[name] - before[name];
-    if (isNoise(change, squaredMargins[name]))
+    if (isNoise(change, squaredMargins[name], view))
       return element("td", { title: "Within sampling noise" }, `~ ${formatChange(change, unit)}`);
     const className = change > 0 ? "grew" : change < 0 ? "shrank" : "";
     return element("td", { className }, formatChange(change, unit));
@@ -52,7 +53,8 @@ class FunctionTable {
     };
   }
 
-  show({ stacks, values, base, squaredMargins, unit }) {
+  show(view) {
+    const { stacks, values, base, squaredMargins, unit } = view;
     const after = stacks.sumByName(values);
     const before = base && stacks.sumByName(base);
     const noise = base && stacks.sumByName(squaredMargins);
@@ -60,7 +62,7 @@ class FunctionTable {
     const columnsOf = (kind) =>
       base
         ? [
-            changeColumn(`${kind} change`, after[kind], before[kind], noise[kind], unit),
+            changeColumn(`${kind} change`, after[kind], before[kind], noise[kind], view),
             valueColumn(`${kind} before`, before[kind], unit),
             valueColumn(`${kind} after`, after[kind], unit),
           ]

@@ -179,6 +179,14 @@ static void keep_only_allocations(struct profile *profile)
         if (!text_starts_with(profile->types.items[type].name, "alloc_"))
             ARRAY_EACH (sample, &profile->samples)
                 sample->values[type] = 0;
+
+    int64_t deviations[DEVIATION_PARTS] = {0};
+    bool has_deviations =
+        profile_number_fact(profile, "deviation", deviations, DEVIATION_ALLOC_SPACE + 1);
+    profile->comments.count = 0;
+    profile_add_fact(profile, "resident", "0 0 0");
+    if (has_deviations)
+        profile_add_numbers_fact(profile, "deviation", deviations, DEVIATION_PARTS);
 }
 
 /* Adds what an interval allocated to the newest dump, which does not count it. */
@@ -188,8 +196,6 @@ static bool add_interval(struct loader *loader, struct profile *newest, struct d
     if (!interval)
         return false;
     keep_only_allocations(interval);
-    interval->comments.count = 0;
-    profile_add_fact(interval, "resident", "0 0 0");
     if (profiles_same_kind(newest, interval))
         profile_merge(newest, interval, 1);
     profile_free(interval);

@@ -2,7 +2,7 @@
 
 #include "base/compiler.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,9 +11,26 @@
 /* Keeps a merge of many files from growing with their number. */
 enum { MERGED_COMMENTS_MAX = 64 };
 
-/* Facts that are untrue of a sum, or that are added up. */
+/* Facts that are untrue of a sum. */
 static const char *const facts_of_one_file[] = {
-    "pid", "process", "reason", "dump", "resets", "timeline", "samples", "resident", "short_run",
+    "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run",
+};
+
+static int64_t add_deviations(int64_t a, int64_t b)
+{
+    return value_round(ceil(hypot((double)a, (double)b)));
+}
+
+/* A sum has one of these if both of its parts do. */
+enum { FACT_MAX_NUMBERS = DEVIATION_PARTS };
+static const struct summed_fact {
+    const char *key;
+    size_t count;
+    int64_t (*add)(int64_t a, int64_t b);
+} summed_facts[] = {
+    {"samples", 1, value_add},
+    {"resident", RESIDENT_PARTS, value_add},
+    {"deviation", DEVIATION_PARTS, add_deviations},
 };
 
 bool profiles_same_kind(const struct profile *a, const struct profile *b)
@@ -35,6 +52,9 @@ static bool survives_merge(const char *comment)
 {
     for (size_t i = 0; i < COUNT_OF(facts_of_one_file); i++)
         if (comment_fact(comment, facts_of_one_file[i]))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
+        if (comment_fact(comment, summed_facts[i].key))
             return false;
     return true;
 }
@@ -63,22 +83,24 @@ static void keep_comment(struct profile *into, const char *comment)
     ARRAY_PUSH(&into->comments, profile_intern(into, comment));
 }
 
-static bool sum_fact(const struct profile *a, const struct profile *b, const char *key,
-                     int64_t *sums, size_t count)
+static bool sum_fact(const struct profile *a, const struct profile *b,
+                     const struct summed_fact *fact, int64_t *sums)
 {
-    int64_t others[RESIDENT_PARTS];
-    if (!profile_number_fact(a, key, sums, count) || !profile_number_fact(b, key, others, count))
+    int64_t others[FACT_MAX_NUMBERS];
+    if (!profile_number_fact(a, fact->key, sums, fact->count) ||
+        !profile_number_fact(b, fact->key, others, fact->count))
         return false;
-    for (size_t i = 0; i < count; i++)
-        sums[i] = value_add(sums[i], others[i]);
+    for (size_t i = 0; i < fact->count; i++)
+        sums[i] = fact->add(sums[i], others[i]);
     return true;
 }
 
 static void merge_comments(struct profile *into, const struct profile *from)
 {
-    int64_t samples, resident[RESIDENT_PARTS];
-    bool has_samples = sum_fact(into, from, "samples", &samples, 1);
-    bool has_resident = sum_fact(into, from, "resident", resident, RESIDENT_PARTS);
+    int64_t sums[COUNT_OF(summed_facts)][FACT_MAX_NUMBERS];
+    bool has_sum[COUNT_OF(summed_facts)];
+    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
+        has_sum[i] = sum_fact(into, from, &summed_facts[i], sums[i]);
 
     size_t former_count = into->comments.count;
     into->comments.count = 0;
@@ -87,14 +109,9 @@ static void merge_comments(struct profile *into, const struct profile *from)
     ARRAY_EACH (comment, &from->comments)
         keep_comment(into, *comment);
 
-    if (has_samples)
-        profile_add_number_fact(into, "samples", samples);
-    if (has_resident) {
-        char *text = checked_format("%" PRId64 " %" PRId64 " %" PRId64, resident[RESIDENT_LIVE],
-                                    resident[RESIDENT_FREE], resident[RESIDENT_OTHER]);
-        profile_add_fact(into, "resident", text);
-        free(text);
-    }
+    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
+        if (has_sum[i])
+            profile_add_numbers_fact(into, summed_facts[i].key, sums[i], summed_facts[i].count);
 }
 
 static void copy_header(struct profile *into, const struct profile *from)

@@ -197,7 +197,18 @@ const char *profile_fact(const struct profile *profile, const char *key)
 
 void profile_add_number_fact(struct profile *profile, const char *key, int64_t value)
 {
-    char *text = checked_format("%" PRId64, value);
+    profile_add_numbers_fact(profile, key, &value, 1);
+}
+
+void profile_add_numbers_fact(struct profile *profile, const char *key, const int64_t *numbers,
+                              size_t count)
+{
+    char *text = checked_format("%" PRId64, numbers[0]);
+    for (size_t i = 1; i < count; i++) {
+        char *longer = checked_format("%s %" PRId64, text, numbers[i]);
+        free(text);
+        text = longer;
+    }
     profile_add_fact(profile, key, text);
     free(text);
 }

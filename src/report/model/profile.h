@@ -105,12 +105,24 @@ const char *comment_fact(const char *comment, const char *key);
 /* The first value of this key, or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);
 void profile_add_number_fact(struct profile *profile, const char *key, int64_t value);
+void profile_add_numbers_fact(struct profile *profile, const char *key, const int64_t *numbers,
+                              size_t count);
 /* Returns false unless the fact starts with so many numbers, none of them negative. */
 bool profile_number_fact(const struct profile *profile, const char *key, int64_t *numbers,
                          size_t count);
 
 /* The numbers of the fact "resident". */
 enum { RESIDENT_LIVE, RESIDENT_FREE, RESIDENT_OTHER, RESIDENT_PARTS };
+
+/* The numbers of the fact "deviation": one for each of a heap dump's sampled types. */
+enum {
+    DEVIATION_ALLOC_OBJECTS,
+    DEVIATION_ALLOC_SPACE,
+    DEVIATION_INUSE_OBJECTS,
+    DEVIATION_INUSE_SPACE,
+    DEVIATION_PEAK_SPACE,
+    DEVIATION_PARTS,
+};
 
 /* Arithmetic on values saturates. */
 int64_t value_round(double value);

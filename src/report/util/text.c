@@ -64,3 +64,18 @@ void text_print(FILE *out, const char *text)
     fputs(printable, out);
     free(printable);
 }
+
+char *text_shell_word(const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "_-+.,/:@%";
+    if (*text && !text[strspn(text, plain)])
+        return checked_strdup(text);
+    static const char escaped_quote[] = "'\\''";
+    char *word = checked_calloc(strlen(text) + 1, sizeof(escaped_quote)), *end = word;
+    *end++ = '\'';
+    for (; *text; text++)
+        end = *text == '\'' ? stpcpy(end, escaped_quote) : mempcpy(end, text, 1);
+    *end = '\'';
+    return word;
+}

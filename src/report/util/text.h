@@ -13,3 +13,6 @@ const char *path_base_name(const char *path);
  * invalid bytes become \xNN. The caller frees it. */
 char *text_printable(const char *text);
 void text_print(FILE *out, const char *text);
+
+/* The text as one word for a shell, quoted if need be. The caller frees it. */
+char *text_shell_word(const char *text);
