@@ -148,6 +148,10 @@ def test_the_report_names_command_function_file_and_line():
     assert (result.returncode, result.stdout) == (1, "buffered output\n")
 
 
+def test_a_stack_is_shown_as_far_as_main():
+    assert re.search(r"#\d+ main .*\n\n", checked(build("leaks/plain-sizes.c")).stderr)
+
+
 @native
 @pytest.mark.parametrize("place", [None, "bin", "on path", "named"])
 def test_the_tool_is_looked_for_and_functions_have_names_without_it(place, tmp_path):

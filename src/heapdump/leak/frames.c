@@ -80,6 +80,33 @@ static void collect_points(struct leak_frames *frames)
     }
 }
 
+size_t leak_frames_shown_depth(struct code_point *const *points, size_t depth)
+{
+    for (size_t shown = depth; shown > 0; shown--) {
+        const char *function = points[shown - 1]->named.function;
+        if (function && !strcmp(function, "main"))
+            return shown;
+    }
+    return depth;
+}
+
+/* Where libc's debug file is installed, reading it would take most of a small report's time. */
+static void choose_shown_points(struct leak_frames *frames)
+{
+    const stack_id *stacks = (const stack_id *)frames->stacks.data;
+    struct code_point *points[LEAK_MAX_POINTS];
+    for (size_t i = 0; i < frames->stacks.bytes / sizeof *stacks; i++) {
+        size_t depth = leak_frames_points(frames, stacks[i], points);
+        for (size_t level = leak_frames_shown_depth(points, depth); level-- > 0;)
+            points[level]->is_shown = true;
+    }
+}
+
+static bool is_asked_about(const struct code_point *point)
+{
+    return point->is_shown && point->named.module;
+}
+
 static bool put_field(struct own_array *text, const char *field)
 {
     field = field ? field : "";
@@ -93,8 +120,9 @@ static bool write_questions(const struct leak_frames *frames, struct own_array *
         const struct named_frame *named = &point->named;
         char offset[NUMBER_BYTES];
         snprintf(offset, sizeof offset, "%" PRIu64, (uint64_t)named->file_offset);
-        if (named->module && !(put_field(text, named->module) && put_field(text, named->build_id) &&
-                               put_field(text, offset) && put_field(text, named->function)))
+        if (is_asked_about(point) &&
+            !(put_field(text, named->module) && put_field(text, named->build_id) &&
+              put_field(text, offset) && put_field(text, named->function)))
             return false;
     }
     return text->bytes > 0;
@@ -115,7 +143,7 @@ static void read_answers(struct leak_frames *frames)
     for (struct code_point *point = points_begin(frames); point < points_end(frames); point++) {
         point->first_source = frames->sources.bytes / sizeof(struct source_frame);
         struct source_frame source;
-        while (point->named.module && *(source.name = take_field(text, &at))) {
+        while (is_asked_about(point) && *(source.name = take_field(text, &at))) {
             source.full_name = take_field(text, &at);
             source.file = take_field(text, &at);
             source.line = take_field(text, &at);
@@ -130,6 +158,7 @@ void leak_frames_resolve(struct leak_frames *frames)
         return;
     stack_names_resolve(frames->names);
     collect_points(frames);
+    choose_shown_points(frames);
     struct own_array questions = {0};
     if (write_questions(frames, &questions) && leak_tool_ask(&questions, &frames->answers))
         read_answers(frames);

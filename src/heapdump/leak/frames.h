@@ -14,6 +14,7 @@ struct source_frame {
 /* One address, which all the stacks that pass through it share. */
 struct code_point {
     struct named_frame named;
+    bool is_shown; /* in some stack; the others get no sources */
     size_t first_source, source_count;
     enum { POINT_UNJUDGED, POINT_SUPPRESSED, POINT_NOT_SUPPRESSED } verdict; /* the caller's */
 };
@@ -37,6 +38,8 @@ void leak_frames_resolve(struct leak_frames *frames);
 /* Leaf first. Returns how many. */
 size_t leak_frames_points(const struct leak_frames *frames, stack_id stack,
                           struct code_point *points[LEAK_MAX_POINTS]);
+/* How many of those a report shows: libc's start-up code, beyond main, is left out. */
+size_t leak_frames_shown_depth(struct code_point *const *points, size_t depth);
 void leak_frames_free(struct leak_frames *frames);
 
 static inline const struct source_frame *

@@ -93,6 +93,7 @@ static void add_stack(struct report *report, stack_id stack)
 {
     struct code_point *points[LEAK_MAX_POINTS];
     size_t depth = leak_frames_points(report->frames, stack, points), level = 0;
+    depth = leak_frames_shown_depth(points, depth);
     for (size_t number = 0; level < depth && number < MAX_FRAMES_SHOWN; level++)
         number = add_point(report, number, points[level]);
     if (level < depth)

@@ -8,6 +8,8 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "base/sort.h"
+#include "heapdump/leak/bit_set.h"
+#include "heapdump/leak/inner_stack.h"
 #include "sampler/stack/unwinder.h"
 
 #include <dlfcn.h>
@@ -20,12 +22,14 @@ struct live_thread {
     int id;
     uintptr_t thread_pointer;
     uintptr_t lowest_used;
+    bool was_unwound; /* so `has_switched_stacks` is known */
     bool has_switched_stacks;
     bool has_libc_stack;
 };
 
 struct roots {
     struct walker *walker;
+    uint64_t *reached;        /* by block index */
     struct own_array threads; /* of struct live_thread */
     struct own_array cuts;    /* of struct address_range */
     bool is_out_of_memory;
@@ -73,6 +77,14 @@ static void add_borrowed_stacks(struct roots *roots, uintptr_t sp)
     own_memory_each(add_if_stack, &(struct own_stack_search){roots, sp});
 }
 
+static bool has_switched_stacks(const struct roots *roots, const struct live_thread *thread,
+                                uintptr_t stack_end)
+{
+    struct address_range used = {thread->lowest_used, stack_end};
+    return thread->was_unwound ? thread->has_switched_stacks
+                               : inner_stack_may_be_in_use(roots->walker->map, used);
+}
+
 /* `stack` is the one that the thread was started on. */
 static void add_live_stack(struct roots *roots, const struct live_thread *thread,
                            struct address_range stack)
@@ -80,7 +92,7 @@ static void add_live_stack(struct roots *roots, const struct live_thread *thread
     bool is_at_home = thread->lowest_used >= stack.start && thread->lowest_used < stack.end;
     if (!is_at_home)
         add_borrowed_stacks(roots, thread->lowest_used);
-    bool is_dead_below = is_at_home && !thread->has_switched_stacks;
+    bool is_dead_below = is_at_home && !has_switched_stacks(roots, thread, stack.end);
     add_thread_range(roots, is_dead_below ? thread->lowest_used : stack.start, stack.end);
 }
 
@@ -102,6 +114,19 @@ static void add_idle_descriptor(struct roots *roots, const struct libc_thread *k
     add_thread_range(roots, known->argument_slot + spent_bytes, known->descriptor_end);
 }
 
+/* If the program took the stack from malloc, the block is reached, but not read as a whole. */
+static void add_block_around_stack(struct roots *roots, const struct libc_thread *known)
+{
+    struct walker *walker = roots->walker;
+    struct survey_block block;
+    if (!settings.leak_threads_are_roots || !survey_find(known->stack, &block) ||
+        !bit_set_add(roots->reached, block.index))
+        return;
+    walker_add_range(block.start, known->stack, walker);
+    if (known->stack_end < block.start + block.size)
+        walker_add_range(known->stack_end, block.start + block.size, walker);
+}
+
 static void add_libc_thread(const struct libc_thread *known, void *context)
 {
     struct roots *roots = context;
@@ -111,6 +136,7 @@ static void add_libc_thread(const struct libc_thread *known, void *context)
     struct live_thread *live = find_live(roots, known->id, known->thread_pointer);
     if (live) {
         live->has_libc_stack = true;
+        add_block_around_stack(roots, known);
         add_live_stack(roots, live, (struct address_range){known->stack, known->stack_end});
     } else if (!known->is_cached) {
         add_idle_descriptor(roots, known);
@@ -152,6 +178,7 @@ static void note_caller(struct roots *roots, struct world *world, const struct l
               (struct live_thread){.id = os_thread_id(),
                                    .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
                                    .lowest_used = caller->sp,
+                                   .was_unwound = !caller->interrupted,
                                    .has_switched_stacks = caller->has_switched_stacks});
 }
 
@@ -222,9 +249,11 @@ static void add_globals(struct roots *roots)
     add_global_range(roots, start, UINTPTR_MAX);
 }
 
-bool leak_roots_add(struct walker *walker, struct world *world, const struct leak_caller *caller)
+bool leak_roots_add(struct walker *walker, uint64_t *reached, struct world *world,
+                    const struct leak_caller *caller)
 {
     struct roots roots = {.walker = walker};
+    roots.reached = reached;
     own_memory_each(cut_out, &roots);
     survey_each_mapping(cut_out, &roots);
     cut_out((uintptr_t)__ehdr_start, (uintptr_t)_end, &roots);

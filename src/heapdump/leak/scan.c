@@ -74,7 +74,8 @@ static void leave_out_if_old(const struct survey_block *block, void *context)
 static bool mark_and_sweep(struct scan *scan, struct world *world)
 {
     const struct leak_scan_request *request = scan->request;
-    if (!request->has_no_roots && !leak_roots_add(&scan->walker, world, &request->caller))
+    if (!request->has_no_roots &&
+        !leak_roots_add(&scan->walker, scan->reached, world, &request->caller))
         return false;
     leak_exempt_add_roots(&scan->walker);
     walker_run(&scan->walker, claim_unreached, scan->reached);
