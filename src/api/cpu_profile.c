@@ -5,11 +5,11 @@
 #include "api/signals/claims.h"
 #include "api/signals/shield.h"
 #include "api/signals/threads.h"
+#include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
-#include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/output_file.h"
 #include "base/settings.h"
@@ -88,8 +88,6 @@ static void prepare(void)
     if (!has_guards)
         reserved_signal_avoid_signal_stacks();
     thread_guards_prepare();
-    /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
-    os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
     is_prepared = true;
 }
 
@@ -138,6 +136,10 @@ static bool start_sampler(const struct start_request *request)
                                         options->after_sample};
     shield_enable();
     int error = cpu_sampler_start(&config);
+    if (error == -ENOMEM) {
+        message_print("no CPU profile at %s: out of memory", request->path);
+        return false;
+    }
     if (error) {
         message_print("no CPU profile at %s: cannot start a timer: %s%s", request->path,
                       message_error_text(error), error == -EAGAIN ? "; raise ulimit -i" : "");
@@ -191,7 +193,7 @@ static long write_file(const struct cpu_snapshot *snapshot, const struct write_r
     struct output_file file;
     if (!output_file_open(&file, request->path ?: run.path))
         return -1;
-    file.error = -cpu_snapshot_write(snapshot, file.descriptor, request->reason);
+    file.error = -cpu_snapshot_write(snapshot, file.descriptor, request->reason, lineage_run());
     long bytes = OS_CALL(SYS_lseek, file.descriptor, 0, SEEK_CUR);
     if (!output_file_commit(&file))
         return -1;
@@ -277,7 +279,6 @@ void cpu_profile_after_fork_in_child(const char *path)
     run.is_on = false;
     lock = (struct lock){0};
     cpu_sampler_forget();
-    shield_after_fork_in_child();
     if (was_on && path)
         cpu_profile_start(path, &run.options);
 }

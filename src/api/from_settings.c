@@ -144,10 +144,12 @@ void from_settings_start(void)
         leak_check_start();
     if (settings.heap_profile && settings.heap_dump_signal)
         claim("HEAPPROFILESIGNAL", settings.heap_dump_signal, on_heap_signal);
-    if (settings.cpu_profile && !settings.cpu_toggle_signal)
-        profiles_start_cpu(NULL);
-    else if (settings.cpu_profile && cpu_profile_prepare())
+    if (settings.cpu_profile && settings.cpu_toggle_signal && cpu_profile_prepare())
         claim("CPUPROFILESIGNAL", settings.cpu_toggle_signal, on_cpu_signal);
+    if (settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start_cpu(NULL))
+        profiles_replace_stale_cpu_file();
+    else if (settings.heap_profile)
+        profiles_start_heartbeat();
 }
 
 static const char *copy_into(char **space, struct text text)

@@ -5,6 +5,8 @@
 #include "api/glibc_private.h"
 #include "api/next.h"
 #include "api/signals/claims.h"
+#include "api/signals/heartbeat.h"
+#include "api/signals/shield.h"
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
@@ -63,6 +65,7 @@ static void activate_locked(void)
     is_active = true;
     profiles_adopt();
     message_note_stderr_path();
+    descriptor_make_room();
     const char *failure = stack_capture_start();
     if (failure)
         message_print("%s; stacks will be incomplete", failure);
@@ -204,12 +207,15 @@ static void after_fork_in_child(void)
     }
     leak_check_after_fork_in_child();
     signal_claims_after_fork_in_child();
+    shield_after_fork_in_child();
+    heartbeat_after_fork_in_child();
     starting = (struct lock){0};
     ending_thread = 0;
     is_fork_child = true;
     if (is_active) {
         release_signals_if_immune();
         message_after_fork_in_child();
+        descriptor_make_room();
         profiles_after_fork_in_child();
     } else {
         cpu_profile_after_fork_in_child(NULL);
@@ -322,8 +328,11 @@ void lifecycle_register_exit_handler(void)
 /* No leak check here: the program has had no chance to free anything. */
 void lifecycle_before_abrupt_exit(void)
 {
-    if (begin_last_files())
-        profiles_finish(PROFILE_BOTH, "exit");
+    if (!begin_last_files())
+        return;
+    profiles_finish(PROFILE_BOTH, "exit");
+    if (!is_fork_child)
+        leak_check_note_abrupt_exit();
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)

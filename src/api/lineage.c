@@ -8,6 +8,7 @@
 #include "base/tool_protocol.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,8 @@ static const char *const note_names[NOTE_COUNT] = {
 };
 
 /* Whole NAME=VALUE entries, or empty. */
-static char notes[NOTE_COUNT][PATH_MAX + NUMBERS_BYTES];
+static char notes[NOTE_COUNT][PATH_MAX + 2 * NUMBERS_BYTES];
+static char cpu_run[NUMBERS_BYTES];
 static unsigned new_notes; /* a bit for each that the environment lacks */
 static bool is_descendant;
 
@@ -89,15 +91,15 @@ static void name_with_pid(struct profile_name *name)
         name->own[0] = '\0';
 }
 
-/* A note reads HASH:PID:PATH. The hash is of the value, so a descendant that sets another value
- * begins a run of its own. */
+/* A note reads HASH:PID-TIME:PATH. The hash is of the value, so a descendant that sets another
+ * value begins a run of its own. The first process and its start name the run. */
 bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
                   bool always_with_pid, char *const *environment)
 {
     char rank[NUMBERS_BYTES] = "", hash[NUMBERS_BYTES], pid[NUMBERS_BYTES];
     always_with_pid |= !find_rank(rank, environment);
     snprintf(hash, sizeof hash, "%x:", text_hash(value) + text_hash(rank));
-    snprintf(pid, sizeof pid, "%d:", os_process_id());
+    snprintf(pid, sizeof pid, "%d-", os_process_id());
 
     const char *owner = after(look_up(environment, note_names[note]), hash);
     const char *inherited = owner ? strchr(owner, ':') : NULL;
@@ -105,10 +107,14 @@ bool lineage_name(struct profile_name *name, enum lineage_note note, const char 
         make_absolute(name->shared, inherited + 1, "");
         snprintf(notes[note], sizeof notes[note], "%s=%s%s", note_names[note], hash, owner);
     } else if (make_absolute(name->shared, value, rank)) {
-        snprintf(notes[note], sizeof notes[note], "%s=%s%s%s", note_names[note], hash, pid,
-                 name->shared);
+        snprintf(notes[note], sizeof notes[note], "%s=%s%s%" PRId64 ":%s", note_names[note], hash,
+                 pid, os_clock_ns(CLOCK_REALTIME), name->shared);
         new_notes |= 1U << note;
     }
+
+    const char *run = strchr(notes[note], ':');
+    if (run && note == NOTE_CPU_OWNER)
+        snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(run + 1, ":"), run + 1);
 
     bool is_child = inherited && !after(owner, pid);
     is_descendant |= is_child;
@@ -128,6 +134,11 @@ void lineage_name_child(struct profile_name *name)
 {
     is_descendant = true;
     name_with_pid(name);
+}
+
+const char *lineage_run(void)
+{
+    return cpu_run[0] ? cpu_run : NULL;
 }
 
 bool lineage_is_first(void)

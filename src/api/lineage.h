@@ -40,6 +40,9 @@ void lineage_publish(void);
 size_t lineage_completed_bytes(char *const *environment);
 char *const *lineage_complete(char *const *environment, char **copy);
 
+/* A name that the processes of one run under CPUPROFILE share, or NULL. Safe anywhere. */
+const char *lineage_run(void);
+
 /* False in a descendant of the process that began the run. Safe anywhere. */
 bool lineage_is_first(void);
 

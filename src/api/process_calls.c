@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -144,13 +143,6 @@ EXPORT int daemon(int keeps_folder, int keeps_streams)
 {
     lifecycle_before_daemon();
     return NEXT(daemon)(keeps_folder, keeps_streams);
-}
-
-EXPORT int fclose(FILE *stream)
-{
-    if (stream == stderr)
-        lifecycle_before_closing_stderr();
-    return NEXT(fclose)(stream);
 }
 
 /* Under another name it is not `noreturn`, so it ends in a jump and leaves no frame of stale words

@@ -1,5 +1,9 @@
 #include "api/profiles.h"
 
+#include "api/next.h"
+#include "api/signals/heartbeat.h"
+#include "api/signals/shield.h"
+#include "api/signals/threads.h"
 #include "base/lock.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
@@ -193,7 +197,7 @@ static void write_what_is_due(void *unused)
     lock_release(&writing);
 }
 
-/* Samples are the only clock: a thread or a timer of our own would show in the program. */
+/* Work is the only clock: a thread or an alarm of our own would show in the program. */
 static void tick(void)
 {
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
@@ -201,10 +205,26 @@ static void tick(void)
         side_stack_run(write_what_is_due, NULL);
 }
 
-static void after_cpu_sample(void)
+static void after_cpu_time(void)
 {
     tick();
     heap_profiler_tick();
+}
+
+void profiles_start_heartbeat(void)
+{
+    if (!guards_are_in_force())
+        return;
+    thread_guards_prepare();
+    shield_enable();
+    heartbeat_start(after_cpu_time);
+    thread_guards_adopt();
+}
+
+void profiles_replace_stale_cpu_file(void)
+{
+    if (!is_continuous() && output_file_is_regular(cpu_name.own))
+        run((struct job){.kinds = PROFILE_CPU, .reason = "checkpoint"});
 }
 
 static void restart_schedule(void)
@@ -223,7 +243,7 @@ static void find_last_cpu_file(void *unused)
 static bool start_cpu(const struct cpu_profile_options *options)
 {
     struct cpu_profile_options own = options ? *options : (struct cpu_profile_options){0};
-    own.after_sample = after_cpu_sample;
+    own.after_sample = after_cpu_time;
     restart_schedule();
     return cpu_name.own[0] && cpu_profile_start(cpu_name.own, &own);
 }

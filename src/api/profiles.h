@@ -49,3 +49,10 @@ void profiles_write_before_exec(bool is_fork_child);
 void profiles_remove_surplus(void);
 
 void profiles_after_fork_in_child(void);
+
+/* For a heap profiler without the CPU profiler, whose samples would keep the time. */
+void profiles_start_heartbeat(void);
+
+/* Writes a checkpoint over an earlier run's or program's CPU profile, which would otherwise pass
+ * for this one's after an early SIGKILL. */
+void profiles_replace_stale_cpu_file(void);

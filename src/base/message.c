@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PREFIX "hprof: "
@@ -19,6 +20,7 @@ enum { LINE_BYTES = 2048, NO_DESCRIPTOR = -1 };
 
 static bool started;
 static struct file_identity stderr_identity;
+static struct file_identity log_identity;
 static char stderr_path[PATH_MAX];
 static atomic_int held = NO_DESCRIPTOR;
 
@@ -36,6 +38,14 @@ void message_note_stderr_path(void)
 {
     if (descriptor_is(STDERR_FILENO, stderr_identity))
         OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/2", stderr_path, sizeof stderr_path - 1);
+}
+
+void message_follow_stderr(void)
+{
+    struct stat status = {0};
+    OS_CALL(SYS_fstat, STDERR_FILENO, &status);
+    if (S_ISREG(status.st_mode))
+        log_identity = descriptor_identity(STDERR_FILENO);
 }
 
 void message_hold_stderr(void)
@@ -94,7 +104,8 @@ void message_write(const char *text, size_t bytes)
 {
     if (diverted_thread == os_thread_id() && descriptor_is(diversion, diversion_identity))
         descriptor_write(diversion, text, bytes);
-    else if (!started || descriptor_is(STDERR_FILENO, stderr_identity))
+    else if (!started || descriptor_is(STDERR_FILENO, stderr_identity) ||
+             descriptor_is(STDERR_FILENO, log_identity))
         descriptor_write(STDERR_FILENO, text, bytes);
     else if (descriptor_is(held, stderr_identity))
         descriptor_write(held, text, bytes);

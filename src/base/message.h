@@ -1,6 +1,7 @@
-/* Messages to the user, on the standard error that the process started with, and never on a file
- * that has since taken its descriptor. Safe from any thread and in signal handlers, given 4 KiB of
- * stack. These calls keep errno, do not allocate and raise no signal. */
+/* Messages to the user, on the standard error that the process started with or a log that the
+ * program chose, and never on a file that merely took its descriptor. Safe from any thread and in
+ * signal handlers, given 4 KiB of stack. These calls keep errno, do not allocate and raise no
+ * signal. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +21,10 @@ const char *message_error_text(long error);
 void message_start(void);
 /* Notes its name too, so that a file or terminal can be reached after the program closes it. */
 void message_note_stderr_path(void);
+
+/* The program has redirected standard error on purpose. Messages follow it to a regular file, but
+ * not to a socket or pipe, whose reader may speak a protocol. */
+void message_follow_stderr(void);
 
 /* Holds the file open from now on, for exit handlers may close it. Any earlier, that would keep a
  * daemon's parent waiting for the end of a pipe. */

@@ -54,6 +54,11 @@ bool output_file_is_special(const char *path)
     return type > 0 && type != S_IFREG && type != S_IFDIR;
 }
 
+bool output_file_is_regular(const char *path)
+{
+    return file_type(path) == S_IFREG;
+}
+
 /* A rename would replace a symbolic link, not the file that the user pointed it at. */
 static int follow_links(struct output_file *file)
 {

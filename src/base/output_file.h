@@ -32,3 +32,4 @@ void output_file_check_quietly(const char *path);
 
 /* Whether the path exists and is no regular file. */
 bool output_file_is_special(const char *path);
+bool output_file_is_regular(const char *path);

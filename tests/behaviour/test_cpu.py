@@ -187,7 +187,7 @@ def test_closing_line_gives_samples_and_bytes(tmp_path):
 
 def test_short_run_says_what_to_set(tmp_path):
     result = Run(tmp_path, "nothing")
-    for text in result.stderr, result.profile.fact("warning"):
+    for text in result.stderr, result.profile.fact("short_run"):
         assert "too short" in text and "CPUPROFILE_FREQUENCY=4000" in text
 
 

@@ -93,6 +93,25 @@ def test_checkpoints_survive_sigkill(tmp_path):
     assert_complete(tmp_path)
 
 
+@pytest.mark.parametrize("where", ["main", "thread", "child"])
+def test_heap_checkpoint_comes_without_further_allocation(tmp_path, where):
+    preloaded(build("process/computes.c"), where, cwd=tmp_path, HEAPPROFILE="heap")
+    assert heap_work(max(tmp_path.glob("heap*"))) == {"work"}
+
+
+def test_early_sigkill_leaves_no_earlier_runs_profile(tmp_path):
+    preloaded(build("process/endings.c"), "return", cwd=tmp_path, **BOTH)
+    preloaded("sh", "-c", "kill -9 $$", cwd=tmp_path, **BOTH)
+    assert cpu_work(tmp_path / "cpu.prof") == set()
+
+
+def test_processes_of_one_run_share_its_name(tmp_path):
+    for _ in range(2):
+        preloaded("sh", "-c", "/bin/true; (:); exec true", cwd=tmp_path, CPUPROFILE="cpu")
+    runs = [pprof_file.read(path).fact("run") for path in tmp_path.iterdir()]
+    assert sorted(runs.count(name) for name in set(runs)) == [2, 3]
+
+
 def test_parent_of_a_daemon_keeps_its_profile(tmp_path):
     preloaded(build("process/endings.c"), "daemon", cwd=tmp_path, **BOTH)
     assert cpu_work(tmp_path / "cpu.prof") == heap_work(tmp_path / "heap.0001.heap") == {"work"}
@@ -225,6 +244,22 @@ def test_report_reaches_a_closed_log_and_not_the_file_on_its_descriptor(tmp_path
     assert result.returncode == 0
     assert (tmp_path / "own.dat").read_text() == ""
     assert "hprof: no leaks found" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("how", ["dup2", "freopen"])
+def test_report_follows_stderr_to_the_programs_log(tmp_path, how):
+    preloaded(build("process/streams.c"), how, cwd=tmp_path, HEAPCHECK="normal")
+    assert "hprof: no leaks found" in (tmp_path / "log").read_text()
+
+
+def test_report_does_not_follow_stderr_into_a_stream_of_data():
+    assert preloaded(build("process/streams.c"), "to-stdout", HEAPCHECK="normal").stdout == ""
+
+
+def test_descriptor_table_of_a_child_is_grown_before_there_are_threads():
+    child = '(while read -r line; do echo "$line"; done < /proc/self/status); :'
+    status = preloaded("sh", "-c", child, CPUPROFILE="/dev/null").stdout
+    assert int(status.split("FDSize:")[1].split()[0]) > 768
 
 
 def test_no_descriptor_is_held_while_the_program_runs(tmp_path):

@@ -1,9 +1,11 @@
 #include "api/signals/threads.h"
 
 #include "api/next.h"
+#include "api/signals/heartbeat.h"
 #include "api/signals/shield.h"
 #include "api/signals/stacks.h"
 #include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
 #include "sampler/cpu/families.h"
 #include "sampler/cpu/sampler.h"
 
@@ -24,31 +26,42 @@ static void on_thread_exit(void *rounds)
         return;
     }
     cpu_sampler_remove_thread();
+    heartbeat_detach();
     signal_stack_detach();
 }
 
 void thread_guards_prepare(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    if (!has_exit_key)
+        has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
+    os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
+}
+
+static bool wants_timers(void)
+{
+    return heartbeat_is_on() || cpu_sampler_is_running();
 }
 
 static void enroll(unsigned family)
 {
     bool sees_exit = has_exit_key && pthread_setspecific(exit_key, (void *)1) == 0;
-    if (sees_exit)
+    if (sees_exit) {
         signal_stack_attach();
+        heartbeat_attach();
+    }
     cpu_sampler_add_thread(sees_exit ? family : 0);
 }
 
 void thread_guards_adopt(void)
 {
-    if (cpu_sampler_is_running())
+    if (wants_timers())
         enroll(0);
 }
 
 static NOINLINE void *launch(void *argument, unsigned family)
 {
-    if (cpu_sampler_is_running())
+    if (wants_timers())
         enroll(family);
     return ((start_routine *)cpu_family_routine(family))(argument);
 }
@@ -71,7 +84,7 @@ _Static_assert(COUNT_OF(launchers) == CPU_FAMILIES - 1, "each family but 0 has a
 /* A thread without a family starts as it is, and the sampler's search finds it. */
 static void *launcher_for(void *routine)
 {
-    if (!cpu_sampler_is_running())
+    if (!wants_timers())
         return routine;
     unsigned family = cpu_family_of((uintptr_t)routine);
     return family ? (void *)launchers[family - 1] : routine;

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     HIGH_DESCRIPTOR = 768, /* above what shells use, below the usual limit */
@@ -36,6 +37,13 @@ int descriptor_copy_high(int descriptor)
     size_t last_quarter = limit.rlim_cur - limit.rlim_cur / 4;
     return (int)OS_CALL(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC,
                         size_min(HIGH_DESCRIPTOR, last_quarter));
+}
+
+void descriptor_make_room(void)
+{
+    int high = descriptor_copy_high(STDERR_FILENO);
+    if (high >= 0)
+        descriptor_close(high);
 }
 
 int descriptor_move_high(int low)

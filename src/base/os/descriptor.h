@@ -17,6 +17,10 @@ bool descriptor_is(int descriptor, struct file_identity identity);
 /* A close-on-exec copy, numbered far above what the program's next open expects. */
 int descriptor_copy_high(int descriptor);
 
+/* Grows the process's table to hold such numbers. Once there are threads, the kernel makes that
+ * wait for tens of milliseconds. */
+void descriptor_make_room(void);
+
 /* Moves it up if there is room, and returns its number. An error passes through. */
 int descriptor_move_high(int descriptor);
 

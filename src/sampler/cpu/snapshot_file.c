@@ -101,7 +101,6 @@ static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
 }
 
 static cpu_warning *const warnings[] = {
-    cpu_warn_of_short_run,
     cpu_warn_of_refused_perf,
     cpu_warn_of_refused_timer,
     warn_of_unsampled_time,
@@ -149,7 +148,8 @@ static void add_samples(struct stack_profile *profile, const struct cpu_snapshot
         add_time(profile, STACK_UNSAMPLED_ID, uncounted_ns(snapshot));
 }
 
-int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason)
+int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason,
+                       const char *run)
 {
     struct profile_value_type time = {is_wall(snapshot) ? "wall" : "cpu", "nanoseconds"};
     struct profile_value_type types[] = {{"samples", "count"}, time};
@@ -164,8 +164,12 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
     struct stack_profile *profile = stack_profile_begin(fd, &header);
     stack_profile_comment_number(profile, "samples", snapshot->tally->samples);
     add_samples(profile, snapshot);
+    if (run)
+        stack_profile_comment(profile, "run", run);
+    char text[CPU_WARNING_BYTES];
+    if (cpu_warn_of_short_run(snapshot, text))
+        stack_profile_comment(profile, "short_run", text);
     for (size_t i = 0; i < COUNT_OF(warnings); i++) {
-        char text[CPU_WARNING_BYTES];
         if (warnings[i](snapshot, text))
             stack_profile_comment(profile, "warning", text);
     }

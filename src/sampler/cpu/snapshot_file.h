@@ -10,8 +10,10 @@ enum {
     CPU_WARNING_BYTES = 400,
 };
 
-/* Uses up the snapshot's pools. Returns 0, or the errno of the first failure. */
-int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason);
+/* Uses up the snapshot's pools. The run may be NULL. Returns 0, or the errno of the first failure.
+ */
+int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason,
+                       const char *run);
 
 /* Each puts a sentence in the text and returns true if it has something to warn of. */
 typedef bool cpu_warning(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);

@@ -12,6 +12,12 @@ int main(int argc, char **argv)
         closefrom(STDERR_FILENO);
         return open("own.dat", O_WRONLY | O_CREAT, 0600) != STDERR_FILENO;
     }
+    if (!strcmp(how, "dup2"))
+        return dup2(open("log", O_WRONLY | O_CREAT, 0600), STDERR_FILENO) < 0;
+    if (!strcmp(how, "freopen"))
+        return !freopen("log", "a", stderr);
+    if (!strcmp(how, "to-stdout"))
+        return dup2(STDOUT_FILENO, STDERR_FILENO) < 0;
     if (!strcmp(how, "fclose"))
         return fclose(stderr);
     if (!strcmp(how, "daemon"))

@@ -1,0 +1,16 @@
+/* A slow timer on each thread's CPU time, for a heap profiler that runs alone: without it, a
+ * program that works on but no longer allocates would write no checkpoint. Like the CPU sampler's
+ * timers it never interrupts a system call, and neither fork nor exec passes it on. */
+#pragma once
+
+#include <stdbool.h>
+
+/* From now on threads can attach. The function runs in a signal handler, maybe on a tiny stack. */
+void heartbeat_start(void (*beat)(void));
+bool heartbeat_is_on(void);
+
+/* For the calling thread. */
+void heartbeat_attach(void);
+void heartbeat_detach(void);
+
+void heartbeat_after_fork_in_child(void);
