@@ -1,6 +1,5 @@
 #include "base/os/residency.h"
 
-#include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
 
@@ -8,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DECIMAL = 10, STATM_BYTES = 64, BATCH_PAGES = 4096 };
+enum { DECIMAL = 10, STATM_BYTES = 64 };
 
 size_t residency_of_process(void)
 {
@@ -21,18 +20,4 @@ size_t residency_of_process(void)
     descriptor_close(file);
     const char *second_field = strchr(text, ' ');
     return second_field ? strtoul(second_field, NULL, DECIMAL) * os_page_bytes() : 0;
-}
-
-size_t residency_of_range(uintptr_t start, uintptr_t end)
-{
-    size_t page_bytes = os_page_bytes(), resident_pages = 0;
-    unsigned char states[BATCH_PAGES] = {0};
-    for (; start < end; start += BATCH_PAGES * page_bytes) {
-        size_t pages = size_min((end - start) / page_bytes, BATCH_PAGES);
-        if (OS_CALL(SYS_mincore, start, pages * page_bytes, states) != 0)
-            continue;
-        for (size_t page = 0; page < pages; page++)
-            resident_pages += states[page] & 1;
-    }
-    return resident_pages * page_bytes;
 }
