@@ -7,6 +7,9 @@
 
 enum { SPARE_MAX_BYTES = SPARE_MAX_UNITS * UNIT_BYTES, RESIZE_STEPS = 8 };
 
+/* A mapping is made of huge pages, so a block that shrinks below this moves out of its own. */
+#define LEAST_MAPPED_BYTES (8 * MIB)
+
 static struct span *take_spare(struct heap *heap, size_t size)
 {
     size_t units = page_heap_block_bytes(size) / UNIT_BYTES;
@@ -40,15 +43,25 @@ void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
     return block;
 }
 
+static void *grow(struct span *span, size_t size, size_t roomy_bytes)
+{
+    void *block = page_heap_resize(span, size_max(size, roomy_bytes));
+    if (block || span->region != NO_REGION)
+        return block;
+    /* Memory is short, and a copy would need twice as much. */
+    malloc_release_memory();
+    return page_heap_resize(span, size);
+}
+
 /* A block grows by an eighth at least. It gives up its tail when it shrinks by as much, which keeps
  * the headroom of one that is growing. */
 void *large_resize(struct span *span, size_t size)
 {
     size_t step_bytes = span->bytes / RESIZE_STEPS;
-    if (size <= SMALL_MAX_BYTES)
+    if (size <= (span->region == NO_REGION ? LEAST_MAPPED_BYTES : SMALL_MAX_BYTES))
         return NULL;
     if (size > span->bytes)
-        return page_heap_resize(span, size_max(size, span->bytes + step_bytes));
+        return grow(span, size, span->bytes + step_bytes);
     if (size < span->large.requested_bytes && size <= span->bytes - step_bytes)
         page_heap_resize(span, size);
     return (void *)span->start;

@@ -52,6 +52,40 @@ def test_a_freed_heap_goes_back_to_the_kernel(thread):
     assert int(result.stdout) <= 20
 
 
+@native_only
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "16 4096 own shuffled",
+        "16 1024 swapped shuffled",
+        "16 4096 staggered ordered",
+        "1000000 8000000 staggered ordered",
+    ],
+)
+def test_sleeping_threads_keep_at_most_a_tenth_of_what_they_freed(shape):
+    result = preloaded(build("malloc/goes-idle.c"), *shape.split())
+    assert int(result.stdout) <= 51
+
+
+@native_only
+@pytest.mark.parametrize("pattern", ["threads", "shrunk"])
+def test_survivors_do_not_each_pin_a_page(pattern):
+    result = preloaded(build("malloc/survivors.c"), pattern)
+    assert int(result.stdout) <= 32
+
+
+@native_only
+@pytest.mark.parametrize("use", ["grow", "mixed", "mmap"])
+def test_most_of_a_limited_address_space_can_be_used(use):
+    result = preloaded(build("malloc/limited-address-space.c"), use)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_a_guard_page_does_not_outlive_its_huge_block():
+    result = preloaded(build("malloc/protected-block.c"))
+    assert (result.returncode, result.stdout) == (0, "")
+
+
 @pytest.mark.parametrize("fault, words", [("double", "freed twice"), ("invalid", "did not return")])
 def test_a_bad_free_stops_the_program_and_names_the_next_step(fault, words):
     result = preloaded(build("malloc/bad-free.c"), fault)

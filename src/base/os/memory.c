@@ -32,16 +32,21 @@ bool os_purge(uintptr_t start, size_t bytes)
     return OS_CALL(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
 }
 
+bool os_make_writable(uintptr_t start, size_t bytes)
+{
+    return OS_CALL(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE) == 0;
+}
+
 void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted)
 {
     OS_CALL(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
-bool os_address_space_is_limited(void)
+size_t os_address_space_limit_bytes(void)
 {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
     OS_CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-    return limit.rlim_cur != RLIM_INFINITY;
+    return limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX : limit.rlim_cur;
 }
 
 size_t os_resident_bytes(uintptr_t start, size_t bytes)

@@ -14,9 +14,13 @@ void *os_remap(void *start, size_t old_bytes, size_t new_bytes);
 /* Drops the pages, which then read as zero. Fails if the program has locked one of them. */
 bool os_purge(uintptr_t start, size_t bytes);
 
+bool os_make_writable(uintptr_t start, size_t bytes);
+
 /* Says whether later faults in the range should bring in huge pages. */
 void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted);
 
-bool os_address_space_is_limited(void);
+/* SIZE_MAX if there is none. */
+size_t os_address_space_limit_bytes(void);
 
+/* The range is page-aligned. Parts that are not mapped may hide their neighbours. */
 size_t os_resident_bytes(uintptr_t start, size_t bytes);

@@ -2,6 +2,8 @@
 
 #include "base/os/memory.h"
 
+#include <string.h>
+
 enum {
     CHUNKS_PER_PROBE = 32,
     /* A block is touched from one of its ends. Once that reaches this far in, it is in real use. */
@@ -71,6 +73,14 @@ void huge_pages_before_use(struct region *region, size_t first, size_t units, bo
         else
             state.probe = region_address(region, chunk_first);
     }
+}
+
+void huge_pages_before_unmap(struct region *region)
+{
+    bool *huge = region->uses_huge_page;
+    for (size_t chunk = 1; chunk < region->units / CHUNK_UNITS; chunk++)
+        state.edges -= huge[chunk - 1] != huge[chunk];
+    memset(huge, 0, sizeof region->uses_huge_page);
 }
 
 void huge_pages_before_purge(struct region *region, size_t first, size_t units)

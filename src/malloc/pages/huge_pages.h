@@ -11,3 +11,5 @@ void huge_pages_before_use(struct region *region, size_t first, size_t units, bo
 
 /* Call before purging these units, or the kernel would in time fill the holes in their chunks. */
 void huge_pages_before_purge(struct region *region, size_t first, size_t units);
+
+void huge_pages_before_unmap(struct region *region);

@@ -43,7 +43,8 @@ static struct span *reuse_spare(size_t bytes)
     span->large.dirty_bytes = size_min(span->bytes, bytes);
     /* Keeping some excess saves faulting it in again for the next, bigger block. */
     bool fits = bytes <= span->bytes && bytes >= span->bytes / 2;
-    if (!fits && !remap(span, bytes))
+    /* libc would have unmapped it, so a program gets away with leaving a guard page behind. */
+    if (!os_make_writable(span->start, span->bytes) || (!fits && !remap(span, bytes)))
         return NULL;
     spare = NULL;
     totals.spare_bytes = 0;

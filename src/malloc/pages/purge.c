@@ -53,8 +53,10 @@ static size_t purge_region(struct region *region, size_t grain, size_t excess, s
     }
     /* The first region stays, or a small program would map it again and again. */
     if (region->index > 0 && region->units && region->free.count == region->units &&
-        !region->dirty.count)
+        !region->dirty.count) {
+        huge_pages_before_unmap(region);
         region_unmap(region);
+    }
     return excess;
 }
 

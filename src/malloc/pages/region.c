@@ -7,14 +7,14 @@
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
-#include <string.h>
-
 enum {
     MAX_REGIONS = 32768,
     FIRST_REGION_BYTES = 64 * 1024 * 1024,
     MAX_REGION_BYTES = RUN_SET_UNITS * UNIT_BYTES,
     /* A region made for a large block has room for this many. */
     BLOCKS_PER_REGION = 4,
+    /* What a region holds in reserve is lost to thread stacks, files and huge blocks. */
+    REGIONS_PER_ADDRESS_LIMIT = 32,
 };
 
 static struct {
@@ -65,7 +65,6 @@ static bool map_exactly(struct region *region, size_t bytes)
         return false;
     }
     os_set_huge_pages((uintptr_t)start, bytes, false);
-    memset(region->uses_huge_page, 0, sizeof region->uses_huge_page);
     region->start = (uintptr_t)start;
     region->units = bytes / UNIT_BYTES;
     run_set_add(&region->free, 0, region->units);
@@ -82,7 +81,9 @@ struct region *region_map(size_t units)
     size_t needed = align_up(units * UNIT_BYTES, CHUNK_BYTES);
     size_t bytes =
         size_max(size_max(FIRST_REGION_BYTES, regions.mapped_bytes), BLOCKS_PER_REGION * needed);
-    bytes = size_min(bytes, MAX_REGION_BYTES);
+    size_t share_bytes = os_address_space_limit_bytes() / REGIONS_PER_ADDRESS_LIMIT;
+    bytes = size_min(bytes, size_min(MAX_REGION_BYTES, align_down(share_bytes, CHUNK_BYTES)));
+    bytes = size_max(bytes, needed);
     while (!map_exactly(region, bytes)) {
         if (bytes == needed)
             return NULL;

@@ -7,6 +7,9 @@
 #include <stdatomic.h>
 
 #define BASE_BUDGET_BYTES (24 * MIB)
+/* A program that has just shed a big heap keeps less: this much, or the base less a share of it. */
+#define LEAST_BUDGET_BYTES (4 * MIB)
+enum { PURGED_BYTES_PER_CUT_BYTE = 16 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
 #define DECAY_PERIOD_NS (2 * NS_PER_SECOND)
@@ -15,12 +18,38 @@
 static struct {
     enum malloc_retention mode;
     size_t learnt_bytes;
+    size_t peak_used_bytes;
     size_t refused_bytes; /* the kernel would not drop these, so trying at each free is futile */
     size_t lately_purged_bytes;
     int64_t last_purge_ns;
     size_t least_retained_bytes; /* in this decay period: nobody needed them */
     _Atomic int64_t next_decay_ns;
 } state;
+
+/* A thread that grows for the first time, just as another has shrunk, shows no cycle. That time
+ * ends when it frees, or has taken more than the heap ever held, so that others must be freeing for
+ * it. */
+static __thread struct {
+    bool is_on;
+    size_t bytes;
+} first_growth;
+
+void retention_note_new_heap(void)
+{
+    first_growth.is_on = true;
+}
+
+void retention_note_free(size_t used_bytes)
+{
+    first_growth.is_on = false;
+    state.peak_used_bytes = size_max(state.peak_used_bytes, used_bytes);
+}
+
+static bool is_first_growth(size_t fresh_bytes)
+{
+    first_growth.bytes += fresh_bytes;
+    return first_growth.is_on && first_growth.bytes <= state.peak_used_bytes;
+}
 
 void retention_set_mode(enum malloc_retention mode)
 {
@@ -33,7 +62,10 @@ size_t retention_budget_bytes(size_t used_bytes)
         return SIZE_MAX;
     if (state.mode == RETAIN_NOTHING)
         return state.refused_bytes;
-    return size_max(BASE_BUDGET_BYTES, used_bytes) + state.learnt_bytes + state.refused_bytes;
+    size_t cut_bytes = size_min(state.lately_purged_bytes / PURGED_BYTES_PER_CUT_BYTE,
+                                BASE_BUDGET_BYTES - LEAST_BUDGET_BYTES);
+    return size_max(BASE_BUDGET_BYTES, used_bytes) - cut_bytes + state.learnt_bytes +
+           state.refused_bytes;
 }
 
 static void forget_old_purges(int64_t now_ns)
@@ -48,7 +80,7 @@ void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
     forget_old_purges(now_ns);
     state.last_purge_ns = now_ns;
     /* What is retained stays mapped, and the program's own mmap cannot ask for it back. */
-    if (!os_address_space_is_limited())
+    if (os_address_space_limit_bytes() == SIZE_MAX)
         state.lately_purged_bytes += purged_bytes;
     state.refused_bytes = refused_bytes;
 }
@@ -56,7 +88,7 @@ void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
 void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
 {
     state.least_retained_bytes = size_min(state.least_retained_bytes, retained_bytes);
-    if (!fresh_bytes || !state.lately_purged_bytes)
+    if (is_first_growth(fresh_bytes) || !fresh_bytes || !state.lately_purged_bytes)
         return;
     forget_old_purges(os_clock_ns(CLOCK_MONOTONIC_COARSE));
     size_t refaulted_bytes = size_min(fresh_bytes, state.lately_purged_bytes);
@@ -74,6 +106,7 @@ size_t retention_decay(int64_t now_ns, size_t retained_bytes)
     if (!retention_decay_is_due(now_ns))
         return retained_bytes;
     atomic_store_explicit(&state.next_decay_ns, now_ns + DECAY_PERIOD_NS, memory_order_relaxed);
+    forget_old_purges(now_ns);
     size_t unneeded_bytes = size_min(state.least_retained_bytes, retained_bytes);
     size_t dropped_bytes = 0;
     if (state.mode != RETAIN_ALL && unneeded_bytes > UNDECAYED_BYTES)

@@ -62,7 +62,10 @@ static void lower_hints(struct run_set *set, size_t first, size_t end)
     size_t run_first = run_set_previous(set, low, first, false);
     size_t run_end = run_set_next(set, end, high, false);
     bool may_be_longer = run_first == low || run_end == high;
-    size_t last_hint = hint_for(may_be_longer ? RUN_SET_UNITS : run_end - run_first);
+    size_t most_length = may_be_longer ? RUN_SET_UNITS : run_end - run_first;
+    if (most_length >= set->missing_length)
+        set->missing_length = 0;
+    size_t last_hint = hint_for(most_length);
     for (size_t hint = 0; hint <= last_hint; hint++)
         set->hints[hint] = size_min(set->hints[hint], first - size_min(first, hint_length(hint)));
 }
@@ -104,9 +107,13 @@ static size_t find_from(const struct run_set *set, size_t unit, size_t length)
 
 size_t run_set_find(struct run_set *set, size_t length)
 {
-    if (set->count < length)
+    if (set->count < length || (set->missing_length && length >= set->missing_length))
         return RUN_SET_UNITS;
     size_t hint = hint_for(length);
     size_t unit = set->hints[hint] = find_from(set, set->hints[hint], hint_length(hint));
-    return length == hint_length(hint) ? unit : find_from(set, unit, length);
+    if (length != hint_length(hint))
+        unit = find_from(set, unit, length);
+    if (unit == RUN_SET_UNITS)
+        set->missing_length = length;
+    return unit;
 }

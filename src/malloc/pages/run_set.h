@@ -10,6 +10,8 @@ enum {
 
 struct run_set {
     size_t count;
+    /* There is no run of this length; 0 if that is not known of any. */
+    uint16_t missing_length;
     /* No run as long as a hint's length (see run_set.c) starts before that hint. */
     uint16_t hints[RUN_SET_HINTS];
     uint64_t bits[RUN_SET_UNITS / WORD_BITS];

@@ -27,6 +27,11 @@ enum { MIN_ORDER = 2, OUTBOX_ORDER = 8, PREFETCHED_BLOCKS = 24 };
 /* Freeing this much of a bin with no refill between means that the heap is shrinking. */
 #define SHRINKING_BYTES (1 * MIB)
 
+/* Blocks that lie this far apart are each in a page of their own. If their thread goes to sleep
+ * while others free the rest, each pins that page, so only a few are kept. */
+#define SCATTERED_BYTES (32 * MIB)
+enum { SCATTERED_STREAK_BLOCKS = 512, SCATTERED_CACHE_BLOCKS = 7, SCATTERED_OUTBOX_BLOCKS = 31 };
+
 static unsigned order_for(struct cache_size size, size_t block_bytes)
 {
     size_t blocks = size_min(size.blocks, size.bytes / block_bytes);
@@ -89,6 +94,19 @@ static void flush(struct heap *heap, size_t index)
     page_return_blocks(heap->caches[index].bottom, &heap->tops[index]);
 }
 
+/* Judges by the last few blocks. One leap between regions does not count. */
+static bool is_scattered(const struct heap *heap, size_t index)
+{
+    enum { GAPS = 6, LEAST_WIDE_GAPS = 2 };
+    void *const *top = heap->tops[index];
+    if (top - heap->caches[index].bottom <= GAPS)
+        return false;
+    int wide_gaps = 0;
+    for (void *const *slot = top - GAPS; slot < top; slot++)
+        wide_gaps += (size_t)labs((intptr_t)slot[0] - (intptr_t)slot[-1]) > SCATTERED_BYTES;
+    return wide_gaps >= LEAST_WIDE_GAPS;
+}
+
 void *cache_refill(struct heap *heap, size_t bin)
 {
     struct cache *cache = &heap->caches[bin];
@@ -109,11 +127,11 @@ void *cache_refill(struct heap *heap, size_t bin)
 
 /* Each cached block may pin a page. So while the heap shrinks, the cache holds no more than half of
  * the blocks that are still out, and none at the end. */
-static void limit_while_shrinking(struct heap *heap, size_t bin)
+static void limit_while_shrinking(struct heap *heap, size_t bin, size_t most_blocks)
 {
     struct cache *cache = &heap->caches[bin];
     guard_acquire(&heap->lock);
-    size_t blocks = size_min(page_bin_taken_blocks(heap->bins[bin]) / 2, MODEST_SIZE.blocks);
+    size_t blocks = size_min(page_bin_taken_blocks(heap->bins[bin]) / 2, most_blocks);
     heap->limits[bin] = cache->bottom + size_min(blocks, capacity_of(cache));
     guard_release(&heap->lock);
 }
@@ -122,25 +140,30 @@ void cache_overflow(struct heap *heap, size_t bin, void *block)
 {
     struct cache *cache = &heap->caches[bin];
     int32_t count = (int32_t)(heap->tops[bin] - cache->bottom);
+    bool keeps_few = -cache->streak >= SCATTERED_STREAK_BLOCKS && registry_threads() > 1 &&
+                     is_scattered(heap, bin);
     flush(heap, bin);
     adapt(heap, bin, cache->streak > 0);
     extend_streak(cache, -count);
-    if ((size_t)-cache->streak * bin_block_bytes(bin) >= SHRINKING_BYTES)
-        limit_while_shrinking(heap, bin);
+    if (keeps_few || (size_t)-cache->streak * bin_block_bytes(bin) >= SHRINKING_BYTES)
+        limit_while_shrinking(heap, bin, keeps_few ? SCATTERED_CACHE_BLOCKS : MODEST_SIZE.blocks);
     if (!cache_try_push(heap, bin, block))
         uncached_give(block);
 }
 
 void cache_outbox_overflow(struct heap *heap, size_t outbox, void *block)
 {
+    struct cache *cache = &heap->caches[outbox];
+    bool keeps_few = is_scattered(heap, outbox);
     if (heap->outbox_bytes > OUTBOX_MAX_BYTES) {
         for (size_t index = BIN_COUNT; index < CACHE_COUNT; index++)
             flush(heap, index);
         heap->outbox_bytes = 0;
     }
     flush(heap, outbox);
-    if (!heap->caches[outbox].order)
-        resize(heap, outbox, OUTBOX_ORDER);
+    if (cache->order || resize(heap, outbox, OUTBOX_ORDER))
+        heap->limits[outbox] =
+            cache->bottom + (keeps_few ? SCATTERED_OUTBOX_BLOCKS : capacity_of(cache));
     if (!cache_try_push(heap, outbox, block))
         uncached_give(block);
 }

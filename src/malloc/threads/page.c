@@ -210,9 +210,20 @@ void page_return_blocks(void **bottom, void ***top)
     }
 }
 
+/* A thread that frees but does not allocate would collect pages without end, each held by a
+ * survivor, while new threads make new ones. */
+static READS_UNLOCKED bool has_use_for(const struct heap *heap, const struct span *page)
+{
+    enum { IDLE_PAGES = 8 };
+    const struct page_bin *bin = &heap->bins[page->bin];
+    return bin->free_blocks <= bin->blocks / 2 + (size_t)IDLE_PAGES * page->blocks;
+}
+
 bool page_adopt(struct heap *heap, void *block)
 {
     struct span *page = page_of(block);
+    if (!has_use_for(heap, page))
+        return false;
     struct heap *orphan = owner_of(page);
     bool adopted = false;
     guard_acquire(&heap->lock);

@@ -11,5 +11,6 @@ size_t page_take_blocks(struct heap *heap, size_t bin, void **blocks, size_t wan
  * lowers `*top` under them, so that a frozen heap never has a block in both places. */
 void page_return_blocks(void **bottom, void ***top);
 
-/* Takes over the page that holds this live block, if its heap is still an orphan and not busy. */
+/* Takes over the page that holds this live block, if its heap is still an orphan and not busy, and
+ * this one is not rich in such blocks already. */
 bool page_adopt(struct heap *heap, void *block);

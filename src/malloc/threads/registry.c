@@ -1,6 +1,7 @@
 #include "malloc/threads/registry.h"
 
 #include "malloc/guard.h"
+#include "malloc/pages/retention.h"
 #include "malloc/records.h"
 
 /* Under every cache that has no array yet: empty, and full too. */
@@ -63,8 +64,8 @@ struct heap *registry_attach(void)
     struct heap *heap = registry.orphans;
     if (heap)
         registry.orphans = heap->next_orphan;
-    else
-        heap = create_heap();
+    else if ((heap = create_heap()))
+        retention_note_new_heap();
     if (heap) {
         set_orphan(heap, false);
         atomic_fetch_add_explicit(&registry.attached, 1, memory_order_relaxed);
