@@ -1,5 +1,7 @@
 #include "heapdump/ledger.h"
 
+#include "base/arch/arch.h"
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
@@ -19,6 +21,7 @@ enum {
     FIRST_ACCOUNT,
     ACCOUNT_LIMIT = FIRST_ACCOUNT + LEDGER_MAX_STACKS,
     LAST_GENERATION = (1 << TAG_GENERATION_BITS) - 1,
+    DESK_COUNT = 32,
     WHOLE_BITS = 64 - WEIGHT_FRACTION_BITS,
 };
 
@@ -46,13 +49,36 @@ static atomic_uint accounts_used;
 static atomic_uint open_generation;
 static uint32_t last_generation;
 
-/* All that every sample writes, on one cache line. */
+/* Every sample writes the first cache line. A heap that has stopped growing only reads the second.
+ */
 static struct {
     _Alignas(CACHE_LINE_BYTES) counter allocated;
-    counter freed, samples;
-    counter peak, peak_version;
-    atomic_int writers;
+    counter freed;
+    _Alignas(CACHE_LINE_BYTES) counter peak;
+    counter peak_version;
 } totals;
+
+/* Counts that no sample needs the sum of. Threads take the desks in turn, so few share one. */
+static struct desk {
+    _Alignas(CACHE_LINE_BYTES) atomic_int writers;
+    counter samples;
+} desks[DESK_COUNT];
+
+static struct desk *own_desk(void)
+{
+    static atomic_uint desks_taken;
+    static _Thread_local struct desk *desk;
+    if (UNLIKELY(!desk))
+        desk =
+            &desks[atomic_fetch_add_explicit(&desks_taken, 1, memory_order_relaxed) % DESK_COUNT];
+    return desk;
+}
+
+static void reset_sample_count(void)
+{
+    for (struct desk *desk = desks; desk < desks + DESK_COUNT; desk++)
+        STORE(desk->samples, 0);
+}
 
 static size_t account_count(void)
 {
@@ -75,10 +101,15 @@ static bool map_books(void)
 static void await_writers(void)
 {
     int64_t deadline_ns = os_clock_ns(CLOCK_MONOTONIC) + WRITER_PATIENCE_NS;
-    /* Pairs with enter and leave. */
-    while (atomic_load(&totals.writers) > 0 && os_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-        OS_CALL(SYS_sched_yield);
-    STORE(totals.writers, 0);
+    for (struct desk *desk = desks; desk < desks + DESK_COUNT; desk++) {
+        /* Pairs with enter and leave. */
+        while (atomic_load(&desk->writers) > 0) {
+            if (os_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+                OS_CALL(SYS_sched_yield);
+            else
+                STORE(desk->writers, 0);
+        }
+    }
 }
 
 static void reset_allocations(struct account *account)
@@ -107,7 +138,7 @@ bool ledger_open(void)
     }
     STORE(totals.allocated, 0);
     STORE(totals.freed, 0);
-    STORE(totals.samples, 0);
+    reset_sample_count();
     reset_peak();
     last_generation = last_generation % LAST_GENERATION + 1;
     /* Pairs with enter. */
@@ -121,22 +152,22 @@ void ledger_close(void)
     atomic_store(&open_generation, LEDGER_CLOSED);
 }
 
-static void leave(void)
+static void leave(struct desk *desk)
 {
     /* Pairs with await_writers. */
-    atomic_fetch_sub_explicit(&totals.writers, 1, memory_order_release);
+    atomic_fetch_sub_explicit(&desk->writers, 1, memory_order_release);
 }
 
 /* Keeps the next run from starting under a writer. */
-static bool enter(uint32_t generation)
+static bool enter(struct desk *desk, uint32_t generation)
 {
     if (generation == LEDGER_CLOSED)
         return false;
     /* Both pair with ledger_close, await_writers and ledger_open. */
-    atomic_fetch_add(&totals.writers, 1);
+    atomic_fetch_add(&desk->writers, 1);
     if (atomic_load(&open_generation) == generation)
         return true;
-    leave();
+    leave(desk);
     return false;
 }
 
@@ -156,6 +187,14 @@ static struct account *find_or_open_account(stack_id stack)
     if (atomic_compare_exchange_strong(slot, &index, fresh))
         index = fresh;
     return &books->accounts[index];
+}
+
+/* Another core may hold either line. This fetches both at once, and spares a second trip for the
+ * one that is read before it is written. */
+static void prefetch_for_change(const struct account *account)
+{
+    arch_prefetch_for_write(account);
+    arch_prefetch_for_write(&totals.allocated);
 }
 
 static void save_bytes_at_peak(struct account *account)
@@ -192,27 +231,31 @@ static void raise_peak(uint64_t live)
 uint32_t ledger_add(stack_id stack, struct sample_weight weight)
 {
     uint32_t generation = LOAD(open_generation);
-    if (!enter(generation))
+    struct desk *desk = own_desk();
+    if (!enter(desk, generation))
         return LEDGER_CLOSED;
     struct account *account = find_or_open_account(stack);
+    prefetch_for_change(account);
     save_bytes_at_peak(account);
     ADD(account->alloc_objects, weight.objects);
     if (ADD(account->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes)
         ADD(account->alloc_bytes_wraps, 1);
     ADD(account->live_objects, weight.objects);
     ADD(account->live_bytes, weight.bytes);
-    ADD(totals.samples, 1);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
     raise_peak(live_weight(allocated, LOAD(totals.freed)));
-    leave();
+    ADD(desk->samples, 1);
+    leave(desk);
     return generation;
 }
 
 bool ledger_remove(stack_id stack, struct sample_weight weight, uint32_t generation)
 {
-    if (!enter(generation))
+    struct desk *desk = own_desk();
+    if (!enter(desk, generation))
         return false;
     struct account *account = &books->accounts[LOAD(books->account_of_stack[stack])];
+    prefetch_for_change(account);
     /* Generations come round again, so a very old block may pass for one of this run. */
     bool counted =
         LOAD(account->live_objects) >= weight.objects && LOAD(account->live_bytes) >= weight.bytes;
@@ -222,7 +265,7 @@ bool ledger_remove(stack_id stack, struct sample_weight weight, uint32_t generat
         ADD(account->live_bytes, -weight.bytes);
         ADD(totals.freed, weight.bytes);
     }
-    leave();
+    leave(desk);
     return counted;
 }
 
@@ -236,7 +279,10 @@ struct ledger_totals ledger_read_totals(void)
 
 uint64_t ledger_sample_count(void)
 {
-    return LOAD(totals.samples);
+    uint64_t samples = 0;
+    for (struct desk *desk = desks; desk < desks + DESK_COUNT; desk++)
+        samples += LOAD(desk->samples);
+    return samples;
 }
 
 int64_t ledger_round(uint64_t weight, stack_id stack)
@@ -290,13 +336,16 @@ void ledger_each(ledger_visitor *visit, void *context)
 
 void ledger_each_and_reset(ledger_visitor *visit, void *context)
 {
-    STORE(totals.samples, 0);
+    reset_sample_count();
     walk(visit, context, true);
     reset_peak();
 }
 
 void ledger_after_fork_in_child(void)
 {
-    STORE(totals.writers, 0);
+    if (!books)
+        return;
+    for (struct desk *desk = desks; desk < desks + DESK_COUNT; desk++)
+        STORE(desk->writers, 0);
     ledger_each_and_reset(NULL, NULL);
 }

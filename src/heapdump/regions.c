@@ -167,8 +167,9 @@ void regions_note(const struct region_change *change, const struct call_site *si
     if (is_from_unwinder(site))
         return;
     struct errand errand = {change, change->added.bytes ? stack_capture(site) : STACK_UNSAMPLED_ID};
+    uint64_t earlier = ledger_read_totals().live;
     side_stack_run(note_on_side_stack, &errand);
-    series_note_change();
+    series_note_change((int64_t)(ledger_read_totals().live - earlier));
 }
 
 void regions_after_fork_in_child(void)

@@ -130,13 +130,14 @@ static void write_what_is_due(void *unused)
     lock_release(&series.lock);
 }
 
-static void catch_up(int64_t now_ns)
+static void catch_up(int64_t now_ns, int64_t added_weight)
 {
     /* Pairs with series_open. */
     if (!atomic_load_explicit(&series.owner, memory_order_acquire))
         return;
     struct ledger_totals totals = ledger_read_totals();
-    timeline_note(now_ns, totals.live / WEIGHT_ONE);
+    int64_t earlier = (int64_t)totals.live - added_weight;
+    timeline_note(now_ns, earlier > 0 ? earlier / WEIGHT_ONE : 0, totals.live / WEIGHT_ONE);
     if (triggers_due(totals, now_ns) != TRIGGER_NONE &&
         atomic_load_explicit(&series.lock.state, memory_order_relaxed) == LOCK_FREE)
         side_stack_run(write_what_is_due, NULL);
@@ -144,7 +145,7 @@ static void catch_up(int64_t now_ns)
 
 void series_tick(void)
 {
-    catch_up(timeline_now_ns());
+    catch_up(timeline_now_ns(), 0);
 }
 
 void series_on_tick(void (*hook)(void))
@@ -153,11 +154,11 @@ void series_on_tick(void (*hook)(void))
     atomic_store_explicit(&tick_hook, hook, memory_order_release);
 }
 
-void series_note_change(void)
+void series_note_change(int64_t added_weight)
 {
     static _Atomic int64_t last_tick_ns;
     int64_t now_ns = timeline_now_ns();
-    catch_up(now_ns);
+    catch_up(now_ns, added_weight);
     /* Pairs with series_on_tick. */
     void (*hook)(void) = atomic_load_explicit(&tick_hook, memory_order_acquire);
     if (hook && now_ns != atomic_load_explicit(&last_tick_ns, memory_order_relaxed)) {

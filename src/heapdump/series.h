@@ -18,8 +18,9 @@ bool series_dump(const struct heap_dump_request *request);
 
 /* Notes the heap's size, and writes what is due. */
 void series_tick(void);
-/* After each change to the ledger: the same, and then the hook, at most once a kernel tick. */
-void series_note_change(void);
+/* After each change to the ledger: the same, and then the hook, at most once a kernel tick.
+ * The weight is of the bytes that the change added, and negative for a free. */
+void series_note_change(int64_t added_weight);
 void series_on_tick(void (*hook)(void));
 
 /* Frees the lock and closes the series. */

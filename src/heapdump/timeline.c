@@ -8,18 +8,32 @@
 
 static struct {
     struct lock lock; /* only ever tried */
+    /* The last span's end and highest size again, for reading without the lock. */
+    _Atomic int64_t last_end_ns;
+    _Atomic uint64_t last_highest_bytes;
     int64_t start_ns, span_ns;
     size_t used;
-    uint64_t latest_bytes;
     uint64_t highest_bytes[TIMELINE_SPANS];
 } timeline;
+
+static int64_t end_of_last_span_ns(void)
+{
+    return timeline.start_ns + (int64_t)timeline.used * timeline.span_ns;
+}
+
+static void set_last_span(uint64_t highest_bytes)
+{
+    timeline.highest_bytes[timeline.used - 1] = highest_bytes;
+    atomic_store_explicit(&timeline.last_highest_bytes, highest_bytes, memory_order_relaxed);
+    atomic_store_explicit(&timeline.last_end_ns, end_of_last_span_ns(), memory_order_relaxed);
+}
 
 void timeline_restart(int64_t now_ns, uint64_t live_bytes)
 {
     timeline.start_ns = now_ns;
     timeline.span_ns = NS_PER_MS;
     timeline.used = 1;
-    timeline.latest_bytes = timeline.highest_bytes[0] = live_bytes;
+    set_last_span(live_bytes);
     /* After a fork, its holder may be gone. */
     lock_release(&timeline.lock);
 }
@@ -33,23 +47,25 @@ static void merge_neighbours(void)
     timeline.span_ns *= 2;
 }
 
-static void advance(int64_t now_ns, uint64_t live_bytes)
+static void advance(int64_t now_ns, uint64_t earlier_bytes, uint64_t live_bytes)
 {
-    while (now_ns - timeline.start_ns >= (int64_t)timeline.used * timeline.span_ns) {
+    while (now_ns >= end_of_last_span_ns()) {
         if (timeline.used == TIMELINE_SPANS)
             merge_neighbours();
-        timeline.highest_bytes[timeline.used++] = timeline.latest_bytes;
+        timeline.highest_bytes[timeline.used++] = earlier_bytes;
     }
-    uint64_t *highest = &timeline.highest_bytes[timeline.used - 1];
-    *highest = size_max(*highest, live_bytes);
-    timeline.latest_bytes = live_bytes;
+    set_last_span(size_max(timeline.highest_bytes[timeline.used - 1], live_bytes));
 }
 
-void timeline_note(int64_t now_ns, uint64_t live_bytes)
+void timeline_note(int64_t now_ns, uint64_t earlier_bytes, uint64_t live_bytes)
 {
-    if (!lock_try(&timeline.lock))
+    /* Most samples change nothing here, and then write nothing that threads share. */
+    bool is_news =
+        now_ns >= atomic_load_explicit(&timeline.last_end_ns, memory_order_relaxed) ||
+        live_bytes > atomic_load_explicit(&timeline.last_highest_bytes, memory_order_relaxed);
+    if (!is_news || !lock_try(&timeline.lock))
         return;
-    advance(now_ns, live_bytes);
+    advance(now_ns, earlier_bytes, live_bytes);
     lock_release(&timeline.lock);
 }
 
@@ -63,7 +79,7 @@ void timeline_format(int64_t now_ns, uint64_t live_bytes, char text[TIMELINE_TEX
     /* A handler may have interrupted the holder, and reading without the lock does no harm. */
     bool locked = lock_try(&timeline.lock);
     if (locked)
-        advance(now_ns, live_bytes);
+        advance(now_ns, live_bytes, live_bytes);
     const char *limit = text + TIMELINE_TEXT_BYTES;
     const uint64_t *highest = timeline.highest_bytes;
     size_t used = timeline.used;

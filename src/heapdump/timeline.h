@@ -20,7 +20,8 @@ static inline int64_t timeline_now_ns(void)
 }
 
 void timeline_restart(int64_t now_ns, uint64_t live_bytes);
-void timeline_note(int64_t now_ns, uint64_t live_bytes);
+/* The heap had `earlier_bytes` from the previous note until now. */
+void timeline_note(int64_t now_ns, uint64_t earlier_bytes, uint64_t live_bytes);
 
 /* MILLISECONDS:BYTES pairs, ending with the present. Needs a side stack's room. */
 void timeline_format(int64_t now_ns, uint64_t live_bytes, char text[TIMELINE_TEXT_BYTES]);

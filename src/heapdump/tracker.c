@@ -62,8 +62,9 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
 {
     struct tag_fields tag = {.stack = capture(site), .rate = rate, .marks = marks_now()};
     byte_sampler_count_sample();
-    tag.generation = ledger_add(tag.stack, byte_sampler_weight(size, rate));
-    series_note_change();
+    struct sample_weight weight = byte_sampler_weight(size, rate);
+    tag.generation = ledger_add(tag.stack, weight);
+    series_note_change((int64_t)weight.bytes);
     if (UNLIKELY(tracker.choice_is_pending) && lock_try(&tracker.lock))
         install_and_unlock();
     return tag_pack(tag);
@@ -72,8 +73,9 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
 static void uncount_block(size_t size, block_tag packed)
 {
     struct tag_fields tag = tag_unpack(packed);
-    if (ledger_remove(tag.stack, byte_sampler_weight(size, tag.rate), tag.generation))
-        series_note_change();
+    struct sample_weight weight = byte_sampler_weight(size, tag.rate);
+    if (ledger_remove(tag.stack, weight, tag.generation))
+        series_note_change(-(int64_t)weight.bytes);
 }
 
 static struct sample_point next_point(void)

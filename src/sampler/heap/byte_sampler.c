@@ -13,6 +13,8 @@ enum {
     FRACTION_BITS = 64,
     /* q^n is below 2^-64 once n is 45 intervals. */
     MAX_POWERS = 47,
+    /* The last 10 powers reach from about a sixteenth of the interval up to that. */
+    COARSE_BITS = 10,
     FIRST_ADAPTIVE_RATE = SAMPLE_RATE_EXACT + 1,
     FIRST_FIXED_RATE = FIRST_ADAPTIVE_RATE + ADAPTIVE_STEPS,
     ADAPTIVE_SAMPLES = ADAPTIVE_EXACT_SAMPLES + (ADAPTIVE_STEPS - 1) * ADAPTIVE_SAMPLES_PER_STEP,
@@ -130,29 +132,6 @@ static fraction random_fraction(void)
     return split_mix(&random_state);
 }
 
-/* The largest n for which q^n exceeds a uniform number, found bit by bit. */
-static uint64_t draw_distance(const struct rate *rate)
-{
-    if (!rate->power_count)
-        return 0;
-    fraction uniform = random_fraction(), passed = UINT64_MAX;
-    uint64_t distance = 0;
-    for (unsigned bit = rate->power_count; bit-- > 0;) {
-        fraction further = multiply(passed, rate->powers[bit]);
-        /* A mask, because a branch here would be a coin toss. */
-        uint64_t take = -(uint64_t)(further > uniform);
-        passed ^= (passed ^ further) & take;
-        distance = distance << 1 | (take & 1);
-    }
-    return distance;
-}
-
-struct sample_point byte_sampler_next_point(void)
-{
-    uint32_t rate = byte_sampler_rate_now();
-    return (struct sample_point){.distance_bytes = draw_distance(&rates[rate]), .rate = rate};
-}
-
 /* q^bytes */
 static fraction chance_to_pass_over(const struct rate *rate, uint64_t bytes)
 {
@@ -162,6 +141,48 @@ static fraction chance_to_pass_over(const struct rate *rate, uint64_t bytes)
     for (; bytes; bytes &= bytes - 1)
         passed = multiply(passed, rate->powers[__builtin_ctzll(bytes)]);
     return passed;
+}
+
+/* The distance's bits from `fine_bits` up: the largest n for which q^n exceeds a uniform number,
+ * found bit by bit. */
+static uint64_t draw_coarse(const struct rate *rate, unsigned fine_bits)
+{
+    fraction uniform = random_fraction(), passed = UINT64_MAX;
+    uint64_t distance = 0;
+    for (unsigned bit = rate->power_count; bit-- > fine_bits;) {
+        fraction further = multiply(passed, rate->powers[bit]);
+        /* A mask, because a branch here would be a coin toss. */
+        uint64_t take = -(uint64_t)(further > uniform);
+        passed ^= (passed ^ further) & take;
+        distance = distance << 1 | (take & 1);
+    }
+    return distance << fine_bits;
+}
+
+/* The bits below, which are independent of those and nearly uniform. A uniform n is kept with the
+ * chance q^n, and that is seldom worth working out: it exceeds the next power. */
+static uint64_t draw_fine(const struct rate *rate, unsigned fine_bits)
+{
+    for (;;) {
+        uint64_t distance = random_fraction() & ((UINT64_C(1) << fine_bits) - 1);
+        fraction uniform = random_fraction();
+        if (uniform < rate->powers[fine_bits] || uniform < chance_to_pass_over(rate, distance))
+            return distance;
+    }
+}
+
+static uint64_t draw_distance(const struct rate *rate)
+{
+    if (rate->power_count <= COARSE_BITS)
+        return rate->power_count ? draw_coarse(rate, 0) : 0;
+    unsigned fine_bits = rate->power_count - COARSE_BITS;
+    return draw_coarse(rate, fine_bits) | draw_fine(rate, fine_bits);
+}
+
+struct sample_point byte_sampler_next_point(void)
+{
+    uint32_t rate = byte_sampler_rate_now();
+    return (struct sample_point){.distance_bytes = draw_distance(&rates[rate]), .rate = rate};
 }
 
 struct sample_weight byte_sampler_weight(size_t size, uint32_t rate)

@@ -46,6 +46,18 @@ Test(byte_sampler, distances_are_geometric)
     }
 }
 
+/* Uniform low bits would put this share at a half, 15 deviations away. */
+Test(byte_sampler, the_low_bits_of_a_distance_lean_towards_zero_too)
+{
+    enum { DRAWS = 1000000, INTERVAL = 1024, BIT = 32 };
+    byte_sampler_seed(3);
+    cr_assert(byte_sampler_configure(INTERVAL));
+    double hits = 0, odds = 1 - chance(BIT, INTERVAL);
+    for (int draw = 0; draw < DRAWS; draw++)
+        hits += (byte_sampler_next_point().distance_bytes & BIT) != 0;
+    cr_assert_float_eq(hits, DRAWS * odds / (1 + odds), SIGMAS * sqrt(DRAWS / 4.0));
+}
+
 Test(byte_sampler, the_adaptive_interval_is_exact_at_first_and_widens_to_512_kib)
 {
     cr_assert(byte_sampler_configure(SAMPLE_INTERVAL_ADAPTIVE));

@@ -72,9 +72,20 @@ Test(timeline, a_short_spike_survives_a_month_of_merging)
     const int64_t month_ns = SECOND * 3600 * 24 * 30;
     char text[TIMELINE_TEXT_BYTES];
     timeline_restart(0, 0);
-    timeline_note(SECOND, 9000);
-    timeline_note(SECOND + 1, 70);
+    timeline_note(SECOND, 0, 9000);
+    timeline_note(SECOND + 1, 9000, 70);
     timeline_format(month_ns, 70, text);
     cr_assert_eq(strncmp(text, "0:9000 ", strlen("0:9000 ")), 0, "%s", text);
     cr_assert_str_eq(strrchr(text, ' '), " 2592000000:70");
+}
+
+Test(timeline, an_idle_stretch_shows_the_size_that_the_last_free_left)
+{
+    char text[TIMELINE_TEXT_BYTES];
+    timeline_restart(0, 0);
+    timeline_note(1, 0, 9000);
+    timeline_note(2, 9000, 70);
+    timeline_note(100 * NS_PER_MS, 70, 500);
+    timeline_format(100 * NS_PER_MS, 500, text);
+    cr_assert_str_eq(text, "0:9000 1:70 99:70 100:500 100:500");
 }
