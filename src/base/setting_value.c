@@ -121,6 +121,9 @@ static bool parse_with_unit(struct text text, const struct named_value *units, d
     int64_t unit;
     if (!any_digit || !setting_value_choice(text_trim(text), units, &unit))
         return false;
+    /* To many people 1.000 is a thousand, and half a byte would pass for 0, which means off. */
+    if (in_fraction && unit == 1 && units != no_units)
+        return false;
     double magnitude = digits * (double)unit / divisor;
     *number = negative ? -magnitude : magnitude;
     return magnitude < MAX_VALUE;

@@ -54,6 +54,9 @@ Test(settings, bad_value_names_its_variable_and_leaves_the_default)
     for (size_t i = 0; i < COUNT_OF(entries); i++)
         cr_assert_eq(refused(entries[i], entries[i]).cpu_frequency_hz, 100);
     refused("HEAP_PROFILE_INUSE_INTERVAL=99999999999999999999999", "a size in bytes");
+    refused("CPUPROFILE_FREQUENCY=1.000", "a whole number");
+    refused("HEAP_PROFILE_SAMPLE_INTERVAL=524.288", "a size in bytes");
+    refused("HEAP_PROFILE_INUSE_INTERVAL=0.5", "a size in bytes");
     refused("HEAPPROFILESIGNAL=KILL", "can be caught");
     refused("HEAPPROFILESIGNAL=32", "can be caught");
     refused("HPROF_LABELS=service", "pairs");
