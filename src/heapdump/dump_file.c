@@ -1,13 +1,17 @@
 #include "heapdump/dump_file.h"
 
 #include "base/compiler.h"
+#include "base/numbers.h"
 #include "base/output_file.h"
 #include "heapdump/ledger.h"
 #include "heapdump/resident.h"
 #include "heapdump/timeline.h"
 #include "sampler/stack/stack_profile.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+enum { MAX_NUMBER_BYTES = sizeof "18446744073709551615" };
 
 enum column {
     ALLOC_OBJECTS,
@@ -28,14 +32,72 @@ static const struct profile_value_type sample_types[] = {
     [LEAKED_SPACE] = {"leaked_space", "bytes"},
 };
 
-static void add_row(const struct ledger_row *row, void *profile)
+/* Integers, because the program's floating-point flags are not ours to touch. */
+typedef unsigned __int128 variance;
+
+struct dump {
+    struct stack_profile *profile;
+    variance variances[COLUMNS_WITHOUT_LEAKS];
+};
+
+/* As if every block had the mean size. */
+static variance variance_of_count(int64_t objects, int64_t bytes, uint64_t gap_bytes)
 {
+    return objects ? (variance)objects * gap_bytes / size_max(bytes / objects, 1) : 0;
+}
+
+static void add_variances(variance *sums, const struct ledger_row *row)
+{
+    uint64_t gap_bytes = row->widest_gap_bytes;
+    if (!gap_bytes)
+        return;
+    sums[ALLOC_OBJECTS] += variance_of_count(row->alloc_objects, row->alloc_bytes, gap_bytes);
+    sums[ALLOC_SPACE] += (variance)row->alloc_bytes * gap_bytes;
+    sums[INUSE_OBJECTS] += variance_of_count(row->inuse_objects, row->inuse_bytes, gap_bytes);
+    sums[INUSE_SPACE] += (variance)row->inuse_bytes * gap_bytes;
+    sums[PEAK_SPACE] += (variance)row->peak_bytes * gap_bytes;
+}
+
+static uint64_t square_root(variance square)
+{
+    uint64_t root = 0;
+    for (uint64_t bit = UINT64_MAX / 2 + 1; bit; bit >>= 1) {
+        if ((variance)(root | bit) * (root | bit) <= square)
+            root |= bit;
+    }
+    return root;
+}
+
+static void add_deviations(const struct dump *dump)
+{
+    char text[COLUMNS_WITHOUT_LEAKS * MAX_NUMBER_BYTES + 1], *end = text;
+    for (size_t column = 0; column < COLUMNS_WITHOUT_LEAKS; column++)
+        end += snprintf(end, text + sizeof text - end, "%" PRIu64 " ",
+                        square_root(dump->variances[column]));
+    end[-1] = '\0';
+    stack_profile_comment(dump->profile, "deviation", text);
+}
+
+static void add_row(const struct ledger_row *row, void *context)
+{
+    struct dump *dump = context;
     const int64_t values[COLUMNS_WITH_LEAKS] = {
         [ALLOC_OBJECTS] = row->alloc_objects, [ALLOC_SPACE] = row->alloc_bytes,
         [INUSE_OBJECTS] = row->inuse_objects, [INUSE_SPACE] = row->inuse_bytes,
         [PEAK_SPACE] = row->peak_bytes,
     };
-    stack_profile_add(profile, row->stack, values, NULL, 0);
+    stack_profile_add(dump->profile, row->stack, values, NULL, 0);
+    add_variances(dump->variances, row);
+}
+
+static void add_ledger(struct stack_profile *profile, bool resets)
+{
+    struct dump dump = {.profile = profile};
+    if (resets)
+        ledger_each_and_reset(add_row, &dump);
+    else
+        ledger_each(add_row, &dump);
+    add_deviations(&dump);
 }
 
 static void add_leak(struct stack_profile *profile, const struct heap_leak *leak)
@@ -56,7 +118,7 @@ static void add_resident_split(struct stack_profile *profile)
     struct resident_split split;
     if (!resident_measure(&split))
         return;
-    char text[3 * sizeof "18446744073709551615"];
+    char text[3 * MAX_NUMBER_BYTES];
     snprintf(text, sizeof text, "%zu %zu %zu", split.live_bytes, split.free_bytes,
              split.other_bytes);
     stack_profile_comment(profile, "resident", text);
@@ -91,10 +153,7 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
         stack_profile_comment(profile, "resets", "1");
     add_timeline(profile);
     add_resident_split(profile);
-    if (request->resets)
-        ledger_each_and_reset(add_row, profile);
-    else
-        ledger_each(add_row, profile);
+    add_ledger(profile, request->resets);
     for (size_t index = 0; index < request->leak_count; index++)
         add_leak(profile, &request->leaks[index]);
     file.error = -stack_profile_finish(profile);

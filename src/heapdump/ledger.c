@@ -35,6 +35,7 @@ struct account {
     counter alloc_bytes;
     counter live_objects, live_bytes;
     counter bytes_at_peak, peak_version;
+    counter widest_gap_bytes;
     atomic_uint alloc_bytes_wraps;
     _Atomic stack_id stack;
 };
@@ -135,6 +136,7 @@ bool ledger_open(void)
         reset_allocations(account);
         STORE(account->live_objects, 0);
         STORE(account->live_bytes, 0);
+        STORE(account->widest_gap_bytes, 0);
     }
     STORE(totals.allocated, 0);
     STORE(totals.freed, 0);
@@ -216,16 +218,16 @@ static uint64_t live_weight(uint64_t allocated, uint64_t freed)
     return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
 }
 
-static void raise_peak(uint64_t live)
+/* Whether the value is the new highest. */
+static bool raise_to(counter *highest, uint64_t value)
 {
-    uint64_t peak = LOAD(totals.peak);
-    while (live > peak) {
-        if (atomic_compare_exchange_weak_explicit(&totals.peak, &peak, live, memory_order_relaxed,
-                                                  memory_order_relaxed)) {
-            ADD(totals.peak_version, 1);
-            return;
-        }
+    uint64_t seen = LOAD(*highest);
+    while (value > seen) {
+        if (atomic_compare_exchange_weak_explicit(highest, &seen, value, memory_order_relaxed,
+                                                  memory_order_relaxed))
+            return true;
     }
+    return false;
 }
 
 uint32_t ledger_add(stack_id stack, struct sample_weight weight)
@@ -237,13 +239,15 @@ uint32_t ledger_add(stack_id stack, struct sample_weight weight)
     struct account *account = find_or_open_account(stack);
     prefetch_for_change(account);
     save_bytes_at_peak(account);
+    raise_to(&account->widest_gap_bytes, byte_sampler_gap_bytes(weight));
     ADD(account->alloc_objects, weight.objects);
     if (ADD(account->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes)
         ADD(account->alloc_bytes_wraps, 1);
     ADD(account->live_objects, weight.objects);
     ADD(account->live_bytes, weight.bytes);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
-    raise_peak(live_weight(allocated, LOAD(totals.freed)));
+    if (raise_to(&totals.peak, live_weight(allocated, LOAD(totals.freed))))
+        ADD(totals.peak_version, 1);
     ADD(desk->samples, 1);
     leave(desk);
     return generation;
@@ -316,6 +320,7 @@ static struct ledger_row read_row(struct account *account, bool resets)
         .inuse_bytes = ledger_round(live.bytes, stack),
         .peak_bytes = ledger_round(at_peak, stack),
         .live = live,
+        .widest_gap_bytes = LOAD(account->widest_gap_bytes),
     };
 }
 

@@ -40,6 +40,7 @@ struct ledger_row {
     stack_id stack;
     int64_t alloc_objects, alloc_bytes, inuse_objects, inuse_bytes, peak_bytes;
     struct sample_weight live; /* the in-use values before rounding */
+    uint64_t widest_gap_bytes; /* of its samples in this run; see byte_sampler_gap_bytes */
 };
 
 typedef void ledger_visitor(const struct ledger_row *row, void *context);

@@ -19,6 +19,7 @@
  * Safe from any thread and in signal handlers, unless a function says otherwise. */
 #pragma once
 
+#include "base/numbers.h"
 #include "malloc/observer.h"
 
 /* A rate is a small number that stands for one interval for the life of the process. */
@@ -59,6 +60,16 @@ struct sample_point byte_sampler_next_point(void);
 void byte_sampler_count_sample(void);
 
 struct sample_weight byte_sampler_weight(size_t size, uint32_t rate);
+
+/* The bytes that a sample stands for beyond its own block: 0 if the block was sure to be sampled,
+ * and nearly the interval for a small one. The sample adds its bytes times this to the variance. */
+static inline uint64_t byte_sampler_gap_bytes(struct sample_weight weight)
+{
+    if (weight.objects <= WEIGHT_ONE)
+        return 0;
+    uint64_t size = size_max(weight.bytes / weight.objects, 1);
+    return align_up(size * (weight.objects - WEIGHT_ONE), WEIGHT_ONE) / WEIGHT_ONE;
+}
 
 uint32_t byte_sampler_rate_now(void);
 uint64_t byte_sampler_interval_bytes(uint32_t rate);
