@@ -142,6 +142,7 @@ static bool describe(struct module *module, const struct dl_find_object *found)
     *module = (struct module){
         .header = (uintptr_t)header,
         .bias = map->l_addr,
+        .dynamic = (uintptr_t)map->l_ld,
         .eh_frame_header = found->dlfo_eh_frame,
         .is_program = map == _r_debug.r_map,
         .is_loader = map->l_addr == _r_debug.r_ldbase,

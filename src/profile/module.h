@@ -22,6 +22,7 @@ struct module {
     const char *loader_name; /* the link map's, which may be relative or empty */
     uintptr_t header;        /* where the ELF header is mapped */
     uintptr_t bias;          /* an address in memory minus the same address in the file */
+    uintptr_t dynamic;       /* where the dynamic section is mapped */
     uintptr_t code_start, code_end;
     uint64_t code_file_offset;
     const void *eh_frame_header;

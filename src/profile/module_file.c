@@ -1,7 +1,7 @@
 #include "profile/module_file.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
-#include "base/os/descriptor.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/os/readable.h"
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_NOTES_BYTES = 4096 };
+enum { MAX_NOTES_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096 };
 
 static struct file_version version_at(int descriptor, const char *path)
 {
@@ -32,26 +32,47 @@ struct file_version module_file_version(const struct module *module)
 
 size_t module_file_read(const struct module_file *file, uint64_t offset, void *data, size_t bytes)
 {
-    if (!file->in_memory) {
+    if (file->descriptor >= 0) {
         long length = OS_CALL(SYS_pread64, file->descriptor, data, bytes, offset);
         return length > 0 ? (size_t)length : 0;
     }
-    /* Section headers follow the loaded segment, within the pages that the kernel maps. */
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->in_memory->header;
-    size_t image_bytes = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
-    bytes = offset < image_bytes ? size_min(bytes, image_bytes - offset) : 0;
-    uintptr_t start = file->in_memory->header + offset;
-    if (!bytes || !readable_check(&(struct readable_range){0}, start, bytes))
+    struct readable_range range = {0};
+    if (!readable_check(&range, offset, bytes))
+        bytes = size_min(bytes, os_page_bytes() - offset % os_page_bytes());
+    if (!bytes || !readable_check(&range, offset, bytes))
         return 0;
-    memcpy(data, (const void *)start, bytes);
+    memcpy(data, (const void *)offset, bytes);
     return bytes;
 }
 
-static bool has_build_id_of(const struct module_file *file, const struct module *module)
+static bool read_whole(const struct module_file *file, uint64_t offset, void *data, size_t bytes)
 {
-    for (size_t i = 0; i < file->header.e_phnum; i++) {
+    return module_file_read(file, offset, data, bytes) == bytes;
+}
+
+/* Another thread may have closed every descriptor, and opened its own file under our number. */
+void module_file_close(const struct module_file *file)
+{
+    if (file->descriptor >= 0 && descriptor_is(file->descriptor, file->identity))
+        descriptor_close(file->descriptor);
+}
+
+static int open_descriptor(struct module_file *file, const char *path)
+{
+    /* Whatever has taken the file's place, even a pipe, must not block. */
+    *file = (struct module_file){.descriptor = descriptor_open(path, O_RDONLY | O_NONBLOCK)};
+    if (file->descriptor < 0)
+        return -file->descriptor;
+    file->identity = descriptor_identity(file->descriptor);
+    return 0;
+}
+
+static bool has_build_id_of(const struct module_file *file, const Elf64_Ehdr *header,
+                            const struct module *module)
+{
+    for (size_t i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment = {0};
-        module_file_read(file, file->header.e_phoff + i * sizeof segment, &segment, sizeof segment);
+        module_file_read(file, header->e_phoff + i * sizeof segment, &segment, sizeof segment);
         if (segment.p_type != PT_NOTE)
             continue;
         uint8_t notes[MAX_NOTES_BYTES];
@@ -64,46 +85,106 @@ static bool has_build_id_of(const struct module_file *file, const struct module 
     return false;
 }
 
-static bool read_header(struct module_file *file)
-{
-    return module_file_read(file, 0, &file->header, sizeof file->header) == sizeof file->header &&
-           elf_header_is_valid(&file->header);
-}
-
-static bool is_file_of(const struct module_file *file, const struct module *module)
+static bool is_file_of(const struct module_file *file, const Elf64_Ehdr *header,
+                       const struct module *module)
 {
     if (module->build_id_bytes)
-        return has_build_id_of(file, module);
+        return has_build_id_of(file, header, module);
     struct file_version version = version_at(file->descriptor, "");
     return memcmp(&version, &module->version, sizeof version) == 0;
 }
 
-static int open_path(struct module_file *file, const struct module *module, const char *path)
+static bool read_section(const struct module_file *file, const Elf64_Ehdr *header, size_t index,
+                         Elf64_Shdr *section)
 {
-    /* Whatever has taken the file's place, even a pipe, must not block. */
-    *file = (struct module_file){.descriptor = descriptor_open(path, O_RDONLY | O_NONBLOCK)};
-    if (file->descriptor < 0)
-        return -file->descriptor;
-    if (read_header(file) && is_file_of(file, module))
+    return read_whole(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
+}
+
+static bool find_tables_by_sections(struct module_file *file, const Elf64_Ehdr *header)
+{
+    Elf64_Shdr section, symbols = {.sh_type = SHT_NULL};
+    for (size_t i = 0; i < header->e_shnum && symbols.sh_type != SHT_SYMTAB &&
+                       read_section(file, header, i, &section);
+         i++) {
+        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM)
+            symbols = section;
+    }
+    if (symbols.sh_type == SHT_NULL || !read_section(file, header, symbols.sh_link, &section))
+        return false;
+    file->symbols_offset = symbols.sh_offset;
+    file->symbols_bytes = symbols.sh_size;
+    file->strings_offset = section.sh_offset;
+    return true;
+}
+
+static int open_on_disk(struct module_file *file, const struct module *module, const char *path)
+{
+    int error = open_descriptor(file, path);
+    if (error)
+        return error;
+    Elf64_Ehdr header;
+    if (read_whole(file, 0, &header, sizeof header) && elf_header_is_valid(&header) &&
+        is_file_of(file, &header, module) && find_tables_by_sections(file, &header))
         return 0;
     module_file_close(file);
     return ESTALE;
 }
 
-int module_file_open(struct module_file *file, const struct module *module)
+/* Returns 0 if the dynamic section has no such entry. */
+static uintptr_t find_table(const struct module_file *file, const struct module *module,
+                            Elf64_Sxword tag)
 {
-    if (module->is_vdso) {
-        *file = (struct module_file){.descriptor = -1, .in_memory = module};
-        return read_header(file) ? 0 : ENOEXEC;
+    Elf64_Dyn entry;
+    for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES &&
+                       read_whole(file, module->dynamic + i * sizeof entry, &entry, sizeof entry) &&
+                       entry.d_tag != DT_NULL;
+         i++) {
+        /* The loader has added the bias to some of them. */
+        if (entry.d_tag == tag)
+            return entry.d_un.d_ptr + (entry.d_un.d_ptr < module->header ? module->bias : 0);
     }
-    int error = open_path(file, module, module->path);
-    if (error && module->is_program && open_path(file, module, OWN_PROGRAM_LINK) == 0)
-        return 0;
-    return error;
+    return 0;
 }
 
-void module_file_close(struct module_file *file)
+/* Nothing gives the symbol table's size, but every linker puts one of these right after it. */
+static bool find_tables_in_memory(struct module_file *file, const struct module *module)
 {
-    if (!file->in_memory)
-        descriptor_close(file->descriptor);
+    static const Elf64_Sxword followers[] = {DT_STRTAB,  DT_VERSYM,   DT_VERDEF,
+                                             DT_VERNEED, DT_GNU_HASH, DT_HASH};
+    uintptr_t start = find_table(file, module, DT_SYMTAB), end = UINTPTR_MAX;
+    for (size_t i = 0; i < COUNT_OF(followers); i++) {
+        uintptr_t table = find_table(file, module, followers[i]);
+        if (table > start)
+            end = size_min(end, table);
+    }
+    file->symbols_offset = start;
+    file->symbols_bytes = end - start;
+    file->strings_offset = find_table(file, module, DT_STRTAB);
+    return start && end != UINTPTR_MAX && file->strings_offset;
+}
+
+static bool is_still_loaded(const struct module *module)
+{
+    return module_get(module_find(module->code_start)) == module;
+}
+
+static bool open_in_memory(struct module_file *file, const struct module *module)
+{
+    *file = (struct module_file){.descriptor = -1};
+    if (!module->is_permanent && !module->is_vdso &&
+        (!is_still_loaded(module) || open_descriptor(file, "/proc/thread-self/mem")))
+        return false;
+    if (find_tables_in_memory(file, module))
+        return true;
+    module_file_close(file);
+    return false;
+}
+
+int module_file_open(struct module_file *file, const struct module *module)
+{
+    int error = module->is_vdso ? ENOENT : open_on_disk(file, module, module->path);
+    if (error && module->is_program && open_on_disk(file, module, OWN_PROGRAM_LINK) == 0)
+        return 0;
+    /* The caller can make room, and the file has more names. */
+    return error && error != EMFILE && open_in_memory(file, module) ? 0 : error;
 }

@@ -8,6 +8,7 @@
 #include "base/own_memory.h"
 #include "profile/module_file.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -37,31 +38,9 @@ struct search {
     const struct module *module;
     location_id first;
     struct module_file file;
-    Elf64_Shdr symbols, strings;
     struct own_array buckets; /* of location_id */
     struct own_array matches;
 };
-
-static bool read_section(const struct module_file *file, size_t index, Elf64_Shdr *section)
-{
-    uint64_t offset = file->header.e_shoff + index * sizeof *section;
-    return module_file_read(file, offset, section, sizeof *section) == sizeof *section;
-}
-
-static bool find_tables(struct search *search)
-{
-    Elf64_Shdr section;
-    search->symbols.sh_type = SHT_NULL;
-    for (size_t i = 0; i < search->file.header.e_shnum && read_section(&search->file, i, &section);
-         i++) {
-        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM)
-            search->symbols = section;
-        if (section.sh_type == SHT_SYMTAB)
-            break;
-    }
-    return search->symbols.sh_type != SHT_NULL &&
-           read_section(&search->file, search->symbols.sh_link, &search->strings);
-}
 
 static location_id *bucket_of(const struct search *search, uintptr_t address)
 {
@@ -89,8 +68,9 @@ static size_t read_name(const struct search *search, const Elf64_Sym *symbol, ch
 {
     size_t length = 0, got = 0;
     do {
-        got = module_file_read(&search->file, search->strings.sh_offset + symbol->st_name + length,
-                               name + length, size_min(NAME_BYTES_PER_READ, capacity - 1 - length));
+        got =
+            module_file_read(&search->file, search->file.strings_offset + symbol->st_name + length,
+                             name + length, size_min(NAME_BYTES_PER_READ, capacity - 1 - length));
         length += got;
     } while (got && !memchr(name + length - got, '\0', got));
     name[length] = '\0';
@@ -154,10 +134,10 @@ static void offer_symbol(struct search *search, const Elf64_Sym *symbol)
 static void offer_symbols(struct search *search)
 {
     Elf64_Sym chunk[SYMBOLS_PER_READ];
-    const Elf64_Shdr *table = &search->symbols;
-    for (uint64_t offset = 0; offset < table->sh_size; offset += sizeof chunk) {
-        size_t bytes = module_file_read(&search->file, table->sh_offset + offset, chunk,
-                                        size_min(sizeof chunk, table->sh_size - offset));
+    const struct module_file *file = &search->file;
+    for (uint64_t offset = 0; offset < file->symbols_bytes; offset += sizeof chunk) {
+        size_t bytes = module_file_read(file, file->symbols_offset + offset, chunk,
+                                        size_min(sizeof chunk, file->symbols_bytes - offset));
         if (!bytes)
             return;
         for (size_t i = 0; i < bytes / sizeof *chunk; i++)
@@ -186,7 +166,7 @@ static int search_module(struct search *search)
     if (error)
         return error;
     search->matches.bytes = 0;
-    if (find_tables(search) && fill_buckets(search)) {
+    if (fill_buckets(search)) {
         offer_symbols(search);
         copy_names(search);
     }

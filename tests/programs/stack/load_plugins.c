@@ -1,5 +1,6 @@
 /* Follows its arguments in order: `run LIBRARY BYTES` loads a plugin, lets it allocate and unloads
- * it; `move FROM TO` renames a file; `cd FOLDER`; `descriptors` leaves only two free. */
+ * it; `keep LIBRARY` loads one for good; `move FROM TO` renames a file; `cd FOLDER`; `descriptors`
+ * leaves only two free. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,8 @@ int main(int argc, char **argv)
     for (char **word = argv + 1; word < argv + argc && !failed; word++) {
         if (strcmp(*word, "run") == 0)
             failed = run_plugin(word[1], strtoul(word[2], NULL, 10));
+        else if (strcmp(*word, "keep") == 0)
+            failed = !dlopen(word[1], RTLD_NOW);
         else if (strcmp(*word, "move") == 0)
             failed = rename(word[1], word[2]);
         else if (strcmp(*word, "cd") == 0)
