@@ -204,13 +204,12 @@ def test_the_profilers_memory_levels_off(tmp_path):
 
 
 def test_too_many_stacks_keep_totals_right_and_warn(tmp_path):
-    depth = 20
-    lifetime(tmp_path, "branch", depth, **EXACT)
+    profiled(tmp_path, "stack/shapes.c", "too-many", **EXACT)
     # The tests' own reader would take a minute over half a million deep stacks.
     report = hprof("--text", "--alloc_objects", dump_paths(tmp_path)[-1])
     rows = {line.split()[-1]: line.split()[0] for line in report.stdout.splitlines() if line}
-    assert int(rows["branch"]) + int(rows["[overflow]"]) == 2**depth
-    assert "filled up" in report.stdout + report.stderr
+    assert int(rows["allocate"]) + int(rows["[overflow]"]) == 3 * 2**18
+    assert "no room" in report.stdout + report.stderr
 
 
 MAPPED_UNITS = {"holed": (10, 6), "overlay": (2, 2), "moved": (3, 0), "regrown": (7, 7)}
@@ -242,3 +241,18 @@ def test_the_programs_own_mappings_count_on_request(tmp_path, setting, expected)
 def test_mapping_calls_pass_through_with_nothing_set():
     result = preloaded(build("heap/mapper.c"))
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_dump_says_how_far_sampling_may_have_moved_its_totals(tmp_path):
+    """The shape allocates 2**18 blocks of 1000 bytes, and frees each at once."""
+    interval = 64 * KIB
+    profiled(tmp_path, "stack/shapes.c", "recursive", HEAP_PROFILE_SAMPLE_INTERVAL=interval)
+    objects, space, _, inuse, _ = map(int, last_dump(tmp_path).fact("deviation").split())
+    expected = math.sqrt(2**18 / math.expm1(1000 / interval))
+    assert (objects, space) == pytest.approx((expected, 1000 * expected), rel=0.1)
+    assert inuse == 0
+
+
+def test_values_that_were_recorded_exactly_have_no_deviation(tmp_path):
+    profiled(tmp_path, "stack/shapes.c", "deep")
+    assert last_dump(tmp_path).fact("deviation") == "0 0 0 0 0"

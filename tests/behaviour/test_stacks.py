@@ -82,6 +82,18 @@ def test_a_replaced_library_lends_no_names_to_the_old_one(tmp_path, flags):
     assert sample.names[:3] == [None, None, "run_plugin"]
 
 
+@BUILD_IDS
+@pytest.mark.parametrize("how", ["keep", "linked"])
+def test_a_library_that_was_upgraded_while_loaded_keeps_its_exported_names(tmp_path, flags, how):
+    left, rite = plugin(tmp_path, "left", 200, flags), plugin(tmp_path, "rite", 200, flags)
+    steps = ["keep", left, "run", left, 1000, "move", rite, left]
+    needs = ["-Wl,--no-as-needed", "-l:left.so", f"-L{tmp_path}", "-Wl,-rpath,."]
+    program = build("stack/load_plugins.c", *needs * (how != "keep"), name=f"load_plugins-{how}")
+    profile, _ = heap_profile(tmp_path, program, *steps)
+    (sample,) = plugin_samples(profile)
+    assert sample.names[:3] == [None, "plugin_run", "run_plugin"]
+
+
 def test_stripped_code_does_not_get_the_nearest_export(tmp_path):
     left = plugin(tmp_path, "left", flags=("-s",))
     profile, _ = heap_profile(tmp_path, build("stack/load_plugins.c"), "run", left, 1000)
@@ -123,15 +135,29 @@ def test_generated_code_is_crossed_by_its_frame_pointer(tmp_path):
     assert sample.names[-1] == "_start"
 
 
-@native
-def test_a_full_stack_table_keeps_the_totals_and_says_so(tmp_path):
+def profile_with_small_table(folder, shape):
     """The table's size follows the limit on address space."""
-    program = build("stack/shapes.c")
-    profile, _ = heap_profile(tmp_path, "sh", "-c", f"ulimit -v 1000000; exec '{program}' many")
-    overflow = profile.flat("[overflow]", "alloc_objects")
-    assert overflow > 0
-    assert overflow + profile.flat("allocate", "alloc_objects") == 2**18
-    assert any("[overflow]" in warning for warning in profile.facts("warning"))
+    command = f"ulimit -v 400000; exec '{build('stack/shapes.c')}' {shape}"
+    return heap_profile(folder, "sh", "-c", command)[0]
+
+
+@native
+def test_a_full_stack_table_keeps_the_innermost_frames_and_says_so(tmp_path):
+    profile = profile_with_small_table(tmp_path, "many")
+    assert profile.flat("allocate", "alloc_objects") == 2**18
+    (last,) = (sample for sample in profile.samples if sample.names[0] == "allocate_last")
+    assert (last.names[1], last.names[-1]) == ("main", "[truncated]")
+    assert any("innermost" in warning for warning in profile.facts("warning"))
+
+
+@native
+def test_recursion_through_two_call_sites_does_not_fill_the_table(tmp_path):
+    profile = profile_with_small_table(tmp_path, "recursive")
+    assert profile.flat("allocate", "alloc_objects") == 2**18
+    assert profile.cum("main", "alloc_objects") == 2**18
+    assert len(profile.samples) < 2**15
+    (warning,) = profile.facts("warning")
+    assert "recursive" in warning
 
 
 @native

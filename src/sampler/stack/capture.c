@@ -51,13 +51,6 @@ static struct whole_walk walk_from_context(const ucontext_t *context)
         {.context = context}, walk_position_of_context(context), STACK_OVERFLOW_ID};
 }
 
-static enum walk_result step_out(struct whole_walk *whole, const struct frame *frame)
-{
-    if (walk_step_quickly(&whole->walk, frame, &whole->position))
-        return WALK_STEPPED;
-    return walk_step_slowly(&whole->walk, frame, &whole->position);
-}
-
 static void intern_whole_stack(void *context)
 {
     struct whole_walk *whole = context;
@@ -71,12 +64,14 @@ static void intern_whole_stack(void *context)
         if (!frame)
             return;
         frames[depth++] = frame;
-        result = step_out(whole, frame);
+        result = walk_step(&whole->walk, frame, &whole->position);
     }
     node_id node = result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED;
-    while (depth)
-        node = tree_child(tree_nodes, node, frames[--depth]);
+    for (size_t left = depth; left; left--)
+        node = tree_child(tree_nodes, node, frames[left - 1]);
     whole->stack = tree_stack(tree_nodes, node);
+    if (whole->stack == STACK_OVERFLOW_ID)
+        whole->stack = tree_add_innermost(frames, depth);
 }
 
 static NOINLINE stack_id capture_without_memo(const struct call_site *site)
@@ -115,7 +110,7 @@ static size_t copy_pcs(struct whole_walk *whole, size_t skip, void **pcs, size_t
             skip--;
         else if (!frame->hidden)
             pcs[count++] = (void *)(frame->address + !is_exact);
-        if (step_out(whole, frame) != WALK_STEPPED)
+        if (walk_step(&whole->walk, frame, &whole->position) != WALK_STEPPED)
             break;
     }
     return count;

@@ -38,6 +38,7 @@ struct memo {
     uintptr_t site_fp; /* the register, copied here so that it can be checked like a slot */
     struct walk walk;
     const void *thread; /* whose stack walk.stack is */
+    size_t unknown_stacks;
     struct entry *innermost;
     struct entry entries[1 + STACK_MAX_DEPTH];
     struct step steps[STACK_MAX_DEPTH];
@@ -255,6 +256,24 @@ ALWAYS_INLINE stack_id walk_and_intern(struct memo *memo, const struct call_site
     return intern(memo, entry, entry->node, step);
 }
 
+/* For a stack that the table has no room for. */
+static NOINLINE stack_id intern_innermost(struct memo *memo, const struct call_site *site)
+{
+    const struct frame *frames[STACK_SHORT_DEPTH];
+    size_t depth = 0;
+    struct position position = walk_position_of_site(site);
+    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
+    while (depth < STACK_SHORT_DEPTH) {
+        const struct frame *frame = walk_frame(&memo->walk, frame_table, position.address);
+        if (!frame)
+            break;
+        frames[depth++] = frame;
+        if (walk_step(&memo->walk, frame, &position) != WALK_STEPPED)
+            break;
+    }
+    return tree_add_innermost(frames, depth);
+}
+
 static struct path_key key_of_site(const struct call_site *site)
 {
     return (struct path_key){site->sp, site->pc};
@@ -264,8 +283,7 @@ static struct path_key key_of_site(const struct call_site *site)
 static NOINLINE void remember_path(struct memo *memo, const struct call_site *site, stack_id stack)
 {
     const struct entry *entry = memo->innermost;
-    if (stack == STACK_OVERFLOW_ID || entry->position.sp != site->sp ||
-        entry->position.address != walk_address_of_call(site->pc))
+    if (entry->position.sp != site->sp || entry->position.address != walk_address_of_call(site->pc))
         return;
     struct slot *end = entry->slots_end;
     if (entry->needs_fp)
@@ -280,6 +298,14 @@ static NOINLINE void remember_path(struct memo *memo, const struct call_site *si
     path_cache_add(&memo->paths, key_of_site(site), &proof, stack);
 }
 
+/* A stack with folded recursion is seldom new to the table, though it may never come again. One
+ * that does keep coming gets its turn. */
+static bool is_worth_a_path(struct memo *memo)
+{
+    enum { CAPTURES_PER_PATH = 61 };
+    return !stack_table_has_folded_recursion() || ++memo->unknown_stacks % CAPTURES_PER_PATH == 0;
+}
+
 static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct call_site *site)
 {
     if (UNLIKELY(memo->thread != &last_loan)) {
@@ -289,8 +315,10 @@ static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct c
     memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
     stack_id first_new = stack_table_count();
     stack_id stack = walk_and_intern(memo, site);
+    if (UNLIKELY(stack == STACK_OVERFLOW_ID))
+        return intern_innermost(memo, site);
     /* Many stacks occur only once. */
-    if (stack < first_new)
+    if (stack < first_new && is_worth_a_path(memo))
         remember_path(memo, site, stack);
     return stack;
 }

@@ -48,14 +48,28 @@ void stack_profile_comment_number(struct stack_profile *profile, const char *key
         profile_writer_comment_number(profile->writer, key, value);
 }
 
+static void warn_of_lost_detail(struct stack_profile *profile)
+{
+    if (stack_table_has_folded_recursion())
+        stack_profile_comment(profile, "warning",
+                              "There were so many stacks that later ones leave out repeats of a "
+                              "recursive call. Flat and cumulative values are right, but callers "
+                              "inside a recursion may not be.");
+    if (stack_table_has_shortened_stacks())
+        stack_profile_comment(profile, "warning",
+                              "The stack table filled up. Totals and flat values are right, but "
+                              "later stacks keep only their innermost frames, under [truncated].");
+    if (profile->has_overflow)
+        stack_profile_comment(profile, "warning",
+                              "There was no room for more stacks. Totals are right, but samples "
+                              "with new stacks were counted as [overflow].");
+}
+
 int stack_profile_finish(struct stack_profile *profile)
 {
     if (!profile)
         return ENOMEM;
-    if (profile->has_overflow)
-        stack_profile_comment(profile, "warning",
-                              "The stack table filled up. Totals are right, but samples with new "
-                              "stacks were counted as [overflow].");
+    warn_of_lost_detail(profile);
     stack_names_resolve(profile->names);
     int error = profile_writer_close(profile->writer, stack_names_locations(profile->names));
     stack_names_destroy(profile->names);

@@ -3,13 +3,22 @@
 #include "base/own_array.h"
 #include "sampler/stack/tree.h"
 
-enum { MAX_NODES = STACK_ID_LIMIT };
+enum { MAX_NODES = STACK_ID_LIMIT, RECURSION_SEARCH_DEPTH = 16 };
+
+/* How much of the table may be in use for a node of each kind to be added, in sixteenths. */
+enum share {
+    SHARE_RECURSION = 2,
+    SHARE_WHOLE_STACKS = 12,
+    SHARE_SHORT_STACKS = 15,
+    SHARE_ALL = 16,
+};
 
 void *_Atomic tree_nodes;
 static void *_Atomic leaves; /* the node of each stack id */
 static atomic_size_t capacity;
 static atomic_size_t nodes_used = NODE_FIRST_CHILD;
 static atomic_size_t stacks_used = STACK_FIRST_CAPTURED_ID;
+static atomic_bool has_folded, has_shortened;
 
 bool tree_prepare(void)
 {
@@ -21,19 +30,24 @@ bool tree_prepare(void)
            own_array_map_once(&tree_nodes, capacity * sizeof(struct node));
 }
 
-/* Returns 0 when none is left. */
-static uint32_t take_index(atomic_size_t *used)
+static size_t limit_of(enum share share)
 {
-    size_t index = *used;
-    while (index < capacity && !atomic_compare_exchange_weak(used, &index, index + 1)) {
-    }
-    return index < capacity ? (uint32_t)index : 0;
+    return capacity / SHARE_ALL * share;
 }
 
-node_id tree_add_child(node_id parent, frame_id frame)
+/* Returns 0 when none is left. */
+static uint32_t take_index(atomic_size_t *used, enum share share)
+{
+    size_t index = *used, limit = limit_of(share);
+    while (index < limit && !atomic_compare_exchange_weak(used, &index, index + 1)) {
+    }
+    return index < limit ? (uint32_t)index : 0;
+}
+
+static node_id add_node(node_id parent, frame_id frame, enum share share)
 {
     struct node *nodes = tree_nodes;
-    node_id fresh = parent == NODE_OVERFLOW ? 0 : take_index(&nodes_used);
+    node_id fresh = parent == NODE_OVERFLOW ? 0 : take_index(&nodes_used, share);
     if (!fresh)
         return NODE_OVERFLOW;
     nodes[fresh].frame = frame;
@@ -50,11 +64,75 @@ node_id tree_add_child(node_id parent, frame_id frame)
     }
 }
 
+static bool is_recursive(node_id parent, frame_id frame)
+{
+    const struct node *nodes = tree_nodes;
+    for (size_t depth = 0; depth < RECURSION_SEARCH_DEPTH && parent >= NODE_FIRST_CHILD; depth++) {
+        if (nodes[parent].frame == frame)
+            return true;
+        parent = nodes[parent].parent;
+    }
+    return false;
+}
+
+/* Writes the line that all threads read only once. */
+static void raise_flag(atomic_bool *flag)
+{
+    if (!*flag)
+        *flag = true;
+}
+
+node_id tree_add_child(node_id parent, frame_id frame)
+{
+    if (nodes_used < limit_of(SHARE_RECURSION) || !is_recursive(parent, frame))
+        return add_node(parent, frame, SHARE_WHOLE_STACKS);
+    raise_flag(&has_folded);
+    return parent;
+}
+
+static node_id add_short_stack(const struct frame *const *frames, size_t depth, enum share share)
+{
+    node_id node = NODE_TRUNCATED;
+    while (depth--) {
+        _Atomic node_id *link = NULL;
+        node_id child = tree_search(tree_nodes, node, frames[depth]->id, &link);
+        node = child ? child : add_node(node, frames[depth]->id, share);
+    }
+    return node;
+}
+
+stack_id tree_add_innermost(const struct frame *const *frames, size_t depth)
+{
+    const struct frame *shown[STACK_SHORT_DEPTH];
+    size_t count = 0;
+    for (size_t i = 0; i < depth && count < STACK_SHORT_DEPTH; i++) {
+        if (!frames[i]->hidden)
+            shown[count++] = frames[i];
+    }
+    if (!count)
+        return STACK_OVERFLOW_ID;
+    raise_flag(&has_shortened);
+    node_id leaf = add_short_stack(shown, count, SHARE_SHORT_STACKS);
+    if (leaf == NODE_OVERFLOW)
+        leaf = add_short_stack(shown, 1, SHARE_ALL);
+    return tree_stack(tree_nodes, leaf);
+}
+
+bool stack_table_has_folded_recursion(void)
+{
+    return has_folded;
+}
+
+bool stack_table_has_shortened_stacks(void)
+{
+    return has_shortened;
+}
+
 stack_id tree_add_stack(node_id leaf)
 {
     if (leaf < NODE_FIRST_CHILD)
         return leaf == NODE_OVERFLOW ? STACK_OVERFLOW_ID : STACK_TRUNCATED_ID;
-    stack_id fresh = take_index(&stacks_used), present = 0;
+    stack_id fresh = take_index(&stacks_used, SHARE_ALL), present = 0;
     if (!fresh)
         return STACK_OVERFLOW_ID;
     ((node_id *)leaves)[fresh] = leaf;
@@ -116,5 +194,6 @@ stack_id stack_table_push(stack_id callers, uintptr_t address)
         return STACK_OVERFLOW_ID;
     node_id parent =
         callers == STACK_TRUNCATED_ID ? NODE_TRUNCATED : ((const node_id *)leaves)[callers];
-    return tree_stack(tree_nodes, tree_child(tree_nodes, parent, frame));
+    stack_id stack = tree_stack(tree_nodes, tree_child(tree_nodes, parent, frame));
+    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(&frame, 1);
 }

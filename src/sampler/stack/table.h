@@ -1,8 +1,14 @@
 /* Interns call stacks, so that a sample is one small id. The table is a tree from the outermost
  * frame inwards, and entries are never freed. Lock-free: safe from any thread, in signal handlers
- * and across fork. */
+ * and across fork.
+ *
+ * New stacks lose detail as the table fills. From an eighth on, a call that repeats one of its
+ * nearest callers is left out: recursion through two call sites would make a stack for every path,
+ * and the leaf and the set of functions stay the same without it. From three quarters on, a stack
+ * keeps only its innermost frames, and at last only its leaf. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +20,7 @@ enum {
     STACK_ID_LIMIT = 1 << STACK_ID_BITS,
     /* A deeper stack keeps its innermost frames and is marked as truncated. */
     STACK_MAX_DEPTH = 512,
+    STACK_SHORT_DEPTH = 8,                  /* what a stack keeps when the table is nearly full */
     STACK_MAX_FRAMES = STACK_MAX_DEPTH + 1, /* with the marker */
 };
 
@@ -27,6 +34,9 @@ enum {
 
 /* Every id handed out so far is below this. */
 stack_id stack_table_count(void);
+
+bool stack_table_has_folded_recursion(void);
+bool stack_table_has_shortened_stacks(void);
 
 /* Copies the innermost addresses, leaf first and without markers, and returns how many. Each lies
  * inside its instruction: a return address comes minus one. */

@@ -24,8 +24,13 @@ extern HIDDEN void *_Atomic tree_nodes;
 /* False when out of memory. The functions that take nodes may be called only after true. */
 bool tree_prepare(void);
 
+/* Returns the parent itself for a call that is folded away, as table.h describes. */
 node_id tree_add_child(node_id parent, frame_id frame);
 stack_id tree_add_stack(node_id leaf);
+
+/* For a stack that came out as STACK_OVERFLOW_ID: interns its innermost frames, which come leaf
+ * first, in the room that is kept for this. */
+stack_id tree_add_innermost(const struct frame *const *frames, size_t depth);
 
 /* Follows the links to the frame's node and returns it, or 0 and the empty link where it goes. */
 static inline node_id tree_search(struct node *nodes, node_id parent, frame_id frame,

@@ -78,3 +78,11 @@ ALWAYS_INLINE bool walk_step_quickly(const struct walk *walk, const struct frame
     position->sp = cfa;
     return true;
 }
+
+static inline enum walk_result walk_step(struct walk *walk, const struct frame *frame,
+                                         struct position *position)
+{
+    if (walk_step_quickly(walk, frame, position))
+        return WALK_STEPPED;
+    return walk_step_slowly(walk, frame, position);
+}

@@ -124,32 +124,6 @@ static void serve(size_t rounds)
     }
 }
 
-SITE void branch(size_t depth);
-
-SITE void left(size_t depth)
-{
-    branch(depth);
-    keep(blocks);
-}
-
-SITE void right(size_t depth)
-{
-    branch(depth);
-    keep(blocks);
-}
-
-/* One block of 10 bytes from each of 2^depth stacks. */
-SITE void branch(size_t depth)
-{
-    if (depth == 0) {
-        free(keep(malloc(10)));
-        return;
-    }
-    left(depth - 1);
-    right(depth - 1);
-    keep(blocks);
-}
-
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -163,7 +137,6 @@ int main(int argc, char **argv)
         {"exec", exec_self},
         {"resident", resident},
         {"serve", serve},
-        {"branch", branch},
         {0},
     };
     return run_scenario(scenarios, argc, argv);

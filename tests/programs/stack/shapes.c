@@ -41,6 +41,28 @@ FRAME void branch(int depth)
     KEEP_FRAME();
 }
 
+/* The same without a call site that repeats. */
+#define FORK(name, callee) \
+    FRAME void name(void)  \
+    {                      \
+        callee();          \
+        KEEP_FRAME();      \
+        callee();          \
+        KEEP_FRAME();      \
+    }
+#define FORK_2(name, callee) FORK(name##_0, callee) FORK(name, name##_0)
+#define FORK_6(name, callee) \
+    FORK_2(name##_a, callee) FORK_2(name##_b, name##_a) FORK_2(name, name##_b)
+FORK_6(fork_6, allocate)
+FORK_6(fork_12, fork_6)
+FORK_6(fork_18, fork_12)
+
+FRAME void allocate_last(void)
+{
+    kept = malloc(77);
+    KEEP_FRAME();
+}
+
 /* Spends its time in PLT stubs and the vDSO. */
 FRAME void read_clocks(int unused)
 {
@@ -77,8 +99,15 @@ int main(int argc, char **argv)
     if (strcmp(shape, "deep") == 0) {
         recurse(100);
         recurse(2000);
-    } else if (strcmp(shape, "many") == 0) {
+    } else if (strcmp(shape, "recursive") == 0) {
         branch(18);
+    } else if (strcmp(shape, "many") == 0) {
+        fork_18();
+        allocate_last();
+    } else if (strcmp(shape, "too-many") == 0) {
+        fork_18();
+        fork_18();
+        fork_18();
     } else if (strcmp(shape, "handler") == 0) {
         sigaction(SIGUSR1, &(struct sigaction){.sa_handler = read_clocks}, NULL);
         raise(SIGUSR1);
