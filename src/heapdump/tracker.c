@@ -17,6 +17,7 @@ _Thread_local uint32_t tracker_thread_marks;
 static struct {
     struct lock lock;
     bool tags_every_block;
+    bool tags_marked_blocks;
     bad_free_handler *on_bad_free;
     /* The choice is stored before the flag is set, and read after it is cleared. */
     _Atomic uint64_t chosen_interval_bytes;
@@ -86,6 +87,17 @@ static struct sample_point next_point(void)
     return byte_sampler_next_point();
 }
 
+static struct sample_point next_marked_point(void)
+{
+    return (struct sample_point){.distance_bytes = tracker_thread_marks ? 0 : UINT64_MAX};
+}
+
+static block_tag mark_block(size_t size, uint32_t rate, const struct call_site *site)
+{
+    (void)size, (void)rate, (void)site;
+    return tag_pack((struct tag_fields){.stack = STACK_UNSAMPLED_ID, .marks = marks_now()});
+}
+
 static void forward_bad_free(enum bad_free kind, void *pointer, block_tag tag,
                              const struct call_site *site)
 {
@@ -112,11 +124,13 @@ static const struct malloc_observer *observer_for(uint64_t interval_bytes)
          .released = uncount_block,
          .clears_blocks = true},
     };
+    static const struct malloc_observer marking = {.next_point = next_marked_point,
+                                                   .sampled = mark_block};
     bool counts = interval_bytes != TRACKER_NOT_COUNTING;
     if (tracker.tags_every_block)
         return &checking[counts];
     if (!counts)
-        return NULL;
+        return tracker.tags_marked_blocks ? &marking : NULL;
     bool scan_follows = settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF;
     return interval_bytes == 1 ? &exact[scan_follows] : &sampling[scan_follows];
 }
@@ -137,6 +151,17 @@ void tracker_tag_every_block(bad_free_handler *on_bad_free)
     tracker.on_bad_free = on_bad_free;
     tracker.tags_every_block = true;
     install_and_unlock();
+}
+
+void tracker_tag_marked_blocks(void)
+{
+    lock_acquire(&tracker.lock);
+    const struct malloc_observer *before = observer_for(tracker.chosen_interval_bytes);
+    tracker.tags_marked_blocks = true;
+    if (before)
+        lock_release(&tracker.lock);
+    else
+        install_and_unlock();
 }
 
 void tracker_choose(uint64_t interval_bytes)

@@ -19,6 +19,10 @@ typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
  * Allocates nothing, so malloc_first_use may call it. Not for signal handlers. */
 void tracker_tag_every_block(bad_free_handler *on_bad_free);
 
+/* From now on a thread's marks reach its blocks even while nothing else samples. Takes a lock, so
+ * not for signal handlers. */
+void tracker_tag_marked_blocks(void);
+
 #define TRACKER_NOT_COUNTING UINT64_MAX
 
 /* Chooses the interval at which blocks are sampled into the ledger: bytes, SAMPLE_INTERVAL_ADAPTIVE
