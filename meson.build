@@ -31,8 +31,6 @@ library_headers = [
 ]
 library_args = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables', '-fno-plt',
                 '-U_FORTIFY_SOURCE']
-# Merging equal functions would put a jump in front of some fast paths.
-library_args += cc.get_supported_arguments('-fno-ipa-icf')
 if get_option('heap_checks')
   library_args += '-DHPROF_HEAP_CHECKS=1'
 endif

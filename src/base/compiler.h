@@ -6,8 +6,13 @@
 #define HIDDEN __attribute__((visibility("hidden")))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-/* Starts a function on a cache line, so that its common path takes the fewest fetches. */
+/* Starts a function on a cache line, so that its common path takes the fewest fetches, and keeps
+ * gcc from replacing it with a jump to an equal one. */
+#if __has_attribute(no_icf)
+#define HOT_ENTRY __attribute__((aligned(64), no_icf))
+#else
 #define HOT_ENTRY __attribute__((aligned(64)))
+#endif
 /* gcc wants an alias to have its target's attributes; clang has no way to copy them. */
 #if __has_attribute(copy)
 #define ALIAS_OF(name) __attribute__((alias(#name), copy(name)))
