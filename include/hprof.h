@@ -42,8 +42,7 @@ HPROF_API int hprof_check_leaks(struct hprof_leaks *leaks);
 HPROF_API int hprof_ignore_object(const void *address);
 HPROF_API int hprof_unignore_object(const void *address);
 
-/* What the calling thread allocates between these two is no leak. Scopes nest. They need HEAPCHECK
- * or a running heap profiler. */
+/* What the calling thread allocates between these two is no leak. Scopes nest. */
 HPROF_API void hprof_ignore_begin(void);
 HPROF_API void hprof_ignore_end(void);
 

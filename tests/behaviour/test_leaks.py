@@ -112,7 +112,7 @@ def test_checks_of_a_busy_server_find_nothing_and_fail_no_call(variable, has_ptr
 
 @pytest.mark.parametrize(
     "settings",
-    [{"HEAPCHECK": "local"}, {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "1G"}],
+    [{"HEAPCHECK": "local"}, {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "1G"}, {}],
 )
 def test_ignored_objects_and_scopes_are_no_leaks(settings, tmp_path):
     result = preloaded(build("leak_checks/ignoring.c"), cwd=tmp_path, **settings)
@@ -226,6 +226,12 @@ def test_some_modes_do_not_check_at_exit(mode, tmp_path):
 )
 def test_leaks_set_the_status_unless_the_program_fails(own, setting, expected):
     assert modes(own, HEAP_CHECK_EXIT_STATUS=setting).returncode == expected
+
+
+def test_an_end_by_underscore_exit_says_that_there_is_no_check():
+    result = checked(build("leak_checks/abrupt-exit.c"))
+    assert result.returncode == 0
+    assert re.fullmatch(r"hprof: no leak check of .* it ends by _exit.*\n", result.stderr)
 
 
 def test_the_report_can_be_cut_short_and_can_list_addresses():

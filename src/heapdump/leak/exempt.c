@@ -18,6 +18,7 @@ enum {
 };
 
 static bool is_started;
+static atomic_bool tags_scopes; /* only spares later scopes the tracker's lock */
 /* Addresses. Freezing the allocator is their lock, which every scan and fork holds anyway. */
 static struct own_array untagged_objects;
 static _Thread_local unsigned scope_depth;
@@ -56,6 +57,25 @@ static block_tag ignored_bit(void)
     return tag_pack((struct tag_fields){.marks = MARK_IGNORED});
 }
 
+struct heap_search {
+    uintptr_t address;
+    bool is_found;
+};
+
+static void look_in_mapping(uintptr_t start, uintptr_t end, void *context)
+{
+    struct heap_search *search = context;
+    search->is_found |= search->address >= start && search->address < end;
+}
+
+/* Unlike malloc_owns, this knows the inside of a large block. */
+static bool lies_in_heap(const void *address)
+{
+    struct heap_search search = {.address = (uintptr_t)address};
+    survey_each_mapping(look_in_mapping, &search);
+    return search.is_found;
+}
+
 bool leak_ignore_object(const void *address)
 {
     block_tag old = 0;
@@ -63,10 +83,11 @@ bool leak_ignore_object(const void *address)
         return false;
     if (malloc_change_tag(address, ignored_bit(), 0, &old))
         return true;
-    if (!malloc_owns(address) || leak_check_is_exact())
+    if (leak_check_is_exact())
         return false;
     malloc_freeze();
-    bool is_noted = own_array_append(&untagged_objects, &address, sizeof address);
+    bool is_noted =
+        lies_in_heap(address) && own_array_append(&untagged_objects, &address, sizeof address);
     malloc_thaw();
     return is_noted;
 }
@@ -103,6 +124,10 @@ bool leak_unignore_object(const void *address)
 void leak_ignore_begin(void)
 {
     if (scope_depth++ == 0) {
+        if (!tags_scopes) {
+            tracker_tag_marked_blocks();
+            tags_scopes = true;
+        }
         /* The tracker samples every block of a thread that has marks. */
         tracker_thread_marks = MARK_IGNORED;
         malloc_redraw_sample_point();

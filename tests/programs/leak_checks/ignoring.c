@@ -15,6 +15,13 @@ HELPER void call_on_owner(int (*function)(const void *))
     REQUIRE(function((char *)~hidden_owner + 8) == 0);
 }
 
+HELPER void ignore_large_block_by_its_middle(void)
+{
+    char *block = calloc(1, 1 << 20);
+    REQUIRE(hprof_ignore_object(block + (1 << 19)) == 0);
+    REQUIRE(hprof_ignore_object(&block) == -1);
+}
+
 HELPER void lose_in_scope(void)
 {
     hprof_ignore_begin();
@@ -30,6 +37,7 @@ int main(void)
 {
     REQUIRE(leaked_blocks() == 0);
     lose_in_scope();
+    ignore_large_block_by_its_middle();
     REQUIRE(leaked_blocks() == 0);
     make_owner();
     REQUIRE(leaked_blocks() == 2);
