@@ -122,6 +122,11 @@ static bool shows_two_kinds(const struct options *options)
            (options->format == FORMAT_TEXT && !options->leaks && !compares);
 }
 
+static bool measures_time(const struct subject *subject)
+{
+    return subject->unit && subject->unit->dimension == DIMENSION_TIME;
+}
+
 static bool choose_subjects(struct report *report, struct error *error)
 {
     const struct options *options = report->options;
@@ -147,7 +152,7 @@ static bool choose_subjects(struct report *report, struct error *error)
                     first[0].path, first[1].path);
 
     struct subject *subjects = report->subjects.items, later = subjects[1];
-    if (later.unit && later.unit->dimension == DIMENSION_TIME) {
+    if (measures_time(&later) && !measures_time(&subjects[0])) {
         subjects[1] = subjects[0];
         subjects[0] = later;
     }
@@ -258,7 +263,7 @@ bool report_prepare(struct report *report, const struct options *options, struct
     }
     mention_children(&report->paths);
     if (options->children && report->paths.stale_count)
-        notice("left out children's profiles that seem to be of an earlier run (%zu); name them "
+        notice("left out children's profiles of an earlier run (%zu); name them "
                "to add them",
                report->paths.stale_count);
     name_sources(report, program);

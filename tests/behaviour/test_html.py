@@ -163,14 +163,16 @@ def test_a_difference_shows_growth_in_red_and_what_has_gone_in_blue(tmp_path):
 
 
 def test_a_difference_marks_the_changes_that_text_calls_noise(tmp_path):
-    before = cpu_profile(tmp_path / "before", {("steady",): 90, ("slower",): 2})
-    after = cpu_profile(tmp_path / "after", {("steady",): 91, ("slower",): 9})
+    before = cpu_profile(tmp_path / "before", {("steady",): 900, ("slower",): 2})
+    after = cpu_profile(tmp_path / "after", {("steady",): 901, ("slower",): 9})
     steps = """
         seen.box = hover(0.1, 1);
+        seen.card = texts("#metrics span").at(-1);
         seen.changes = table().map((row) => [row[0], row.at(-1)]);
     """
     assert explore(tmp_path, [f"--diff_base={before}", after], steps) == {
-        "box": ["steady", "90s → 91s (+1s, within noise)"],
+        "box": ["steady", "900s → 901s (+1s, within noise)"],
+        "card": "~ +8s",
         "changes": [["+7s", "slower"], ["~ +1s", "steady"]],
     }
     assert re.findall(r"~  (\w+)", hprof(f"--diff_base={before}", after).stdout) == ["steady"]

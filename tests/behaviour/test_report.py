@@ -169,13 +169,12 @@ def test_a_prefix_means_its_newest_dump_and_children_are_named(tmp_path):
         assert flats(report("--children", *words, cwd=tmp_path)) == {"new": MB, "child": 2 * MB}
 
 
-def test_children_of_an_earlier_run_are_left_out_but_not_those_from_before_an_exec(tmp_path):
-    path = write_cpu(tmp_path / "cpu", {"parent": 1}, time_ns=time.time_ns() - 10**10, pid=50)
-    write_cpu(tmp_path / "cpu_5", {"wrapped_pid": 1})
-    os.utime(write_cpu(tmp_path / "cpu_40", {"stale": 1}), (1e9, 1e9))
-    os.utime(write_cpu(tmp_path / "cpu_51", {"before_exec": 1}), (1e9, 1e9))
+def test_children_of_an_earlier_run_are_left_out_whatever_their_pids_and_dates(tmp_path):
+    path = write_cpu(tmp_path / "cpu", {"parent": 1}, time_ns=time.time_ns(), pid=50, run="new")
+    os.utime(write_cpu(tmp_path / "cpu_5", {"old_date": 1}, run="new"), (1e9, 1e9))
+    write_cpu(tmp_path / "cpu_51", {"stale": 1}, run="old")
     result = hprof("--children", path)
-    assert set(flats(result.stdout)) == {"parent", "wrapped_pid", "before_exec"}
+    assert set(flats(result.stdout)) == {"parent", "old_date"}
     assert "of an earlier run (1)" in result.stderr
 
 

@@ -83,3 +83,10 @@ def test_the_summarys_commands_work_as_pasted(tmp_path):
 def test_an_earlier_runs_profiles_are_not_summarized(tmp_path):
     assert "hot spots" in hprof("run", f"--output={tmp_path}", "true").stderr
     assert "hot spots" not in hprof("run", f"--output={tmp_path}", "/no/such/program").stderr
+
+
+def test_a_second_run_into_one_folder_adds_up_only_its_own_children(tmp_path):
+    for _ in range(2):
+        result = hprof("run", "--output=out", "sh", "-c", "/bin/true; :", cwd=tmp_path)
+    counts = re.findall(r"the sum of out/(cpu|heap)\S* and (\d+) more", result.stderr)
+    assert counts == [("cpu", "1"), ("heap", "1")]

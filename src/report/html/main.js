@@ -12,6 +12,7 @@ const CARDS = [
 const UNIT_TITLES = new Map([["bytes", "Bytes"], ["nanoseconds", "Time"], ["count", "Count"]]);
 
 const data = JSON.parse(byId("data").textContent);
+for (const each of data.metrics) each.squaredMargins = each.margins?.map((margin) => margin ** 2);
 const stacks = new Stacks(data.names, data.stacks);
 const cards = groupIntoCards(data.metrics);
 const flame = new FlameGraph();
@@ -39,9 +40,14 @@ function choiceButton(choice, isChosen, ...children) {
 
 function cardButton({ title, metrics }) {
   const isChosen = metrics.includes(metric);
-  const { values, base, unit } = isChosen ? metric : metrics[0];
+  const shown = isChosen ? metric : metrics[0];
+  const { values, base, unit } = shown;
   const lines = [element("span", {}, title), element("strong", {}, formatValue(sum(values), unit))];
-  if (base) lines.push(element("span", {}, formatChange(sum(values) - sum(base), unit)));
+  if (base) {
+    const change = sum(values) - sum(base);
+    const mark = isNoise(change, sum(shown.squaredMargins), shown) ? "~ " : "";
+    lines.push(element("span", {}, mark + formatChange(change, unit)));
+  }
   return choiceButton(metrics[0], isChosen, ...lines);
 }
 
@@ -70,7 +76,7 @@ function showMetric() {
     stacks,
     values: metric.values,
     base: byId("compare").checked ? metric.base : undefined,
-    squaredMargins: metric.margins?.map((margin) => margin ** 2),
+    squaredMargins: metric.squaredMargins,
     marginLimit: metric.marginLimit,
     unit: metric.unit,
     inverted: byId("inverted").checked,

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 
 #define DIGITS "0123456789"
-#define FILE_CLOCK_LAG_NS (20 * NS_PER_MS) /* Files are stamped with the last tick's time. */
 enum { NOT_A_CHILD = -1, UNNUMBERED = -1 };
 
 /* A file named STEM[_PID][.NNNN.heap | .NNNN.cpu]. */
@@ -116,28 +115,22 @@ static bool has_newer_dump(const relative_array *relatives, const struct relativ
            relative[1].pid == relative->pid;
 }
 
-struct first_process {
-    int64_t start_ns; /* Of its last program; 0 if unknown. */
-    int64_t pid;
-};
-
-static struct first_process first_process_of(const char *path)
+/* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
+static const char *run_of(struct path_list *list, const char *path)
 {
-    struct first_process first = {0};
     struct error error;
     struct profile *profile = path_is_regular(path) ? profile_read_file(path, &error) : NULL;
-    if (profile && profile->time_ns > 0 && profile_number_fact(profile, "pid", &first.pid, 1))
-        first.start_ns = profile->time_ns;
+    const char *run = profile ? profile_fact(profile, "run") : NULL;
+    run = run ? key_table_intern(&list->names, run) : NULL;
     profile_free(profile);
-    return first;
+    return run;
 }
 
-/* A run removes old heap dumps only, so CPU profiles of earlier runs' children stay. Children that
- * a script started before it called exec are older than its profile too, but have higher PIDs. */
-static bool is_of_earlier_run(const struct relative *child, struct first_process first)
+/* A run removes old heap dumps only, so CPU profiles of earlier runs' children stay. */
+static bool is_of_other_run(struct path_list *list, const char *child, const char *run)
 {
-    return child->pid < first.pid &&
-           path_modified_ns(child->path) < first.start_ns - FILE_CLOCK_LAG_NS;
+    const char *childs_run = run ? run_of(list, child) : NULL;
+    return childs_run && childs_run != run;
 }
 
 /* The file itself, and the files of its kind that children wrote. */
@@ -151,13 +144,12 @@ static void add_file(struct path_list *list, const char *path)
     bool is_new = key_table_add(&list->stems, stem, strlen(stem)) == known_stems;
     relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
     bool is_heap = prefix_length > 0;
-    struct first_process first =
-        relatives.count && !is_heap ? first_process_of(path) : (struct first_process){0};
+    const char *run = relatives.count && !is_heap ? run_of(list, path) : NULL;
     ARRAY_EACH (relative, &relatives) {
         if (relative->pid == NOT_A_CHILD || relative->is_heap != is_heap ||
             has_newer_dump(&relatives, relative))
             continue;
-        if (is_of_earlier_run(relative, first))
+        if (is_of_other_run(list, relative->path, run))
             list->stale_count++;
         else
             ARRAY_PUSH(&list->children, relative->path);
