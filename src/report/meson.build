@@ -1,7 +1,9 @@
 tool_dependencies = [
   dependency('libdw', required: get_option('tool')),
   dependency('libelf', required: get_option('tool')),
+  # Inflating debug sections is much of the time on big programs, and zlib takes twice as long.
   dependency('libdeflate', required: get_option('tool')),
+  # For sections compressed with zstd, which libelf reads only from 0.189, if built for it.
   dependency('libzstd', required: get_option('tool')),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: get_option('tool')),
   cc.find_library('m'),

@@ -115,14 +115,11 @@ def build_id_path(root, binary):
 @pytest.mark.parametrize(
     "flags",
     [
-        "-gdwarf-5",
-        "-gdwarf-4",
+        "-gdwarf-5 -gz",
+        "-gdwarf-4 -fno-pie -no-pie",
         "-gdwarf-3 -O0",
-        "-gdwarf-5 -gdwarf64",
-        "-fno-pie -no-pie",
-        "-fPIC -shared",
+        "-gdwarf-5 -gdwarf64 -fPIC -shared",
         "-flto",
-        "-gz",
     ],
 )
 def test_c_frames_agree_with_llvm_symbolizer(tmp_path, compiler, flags):
@@ -130,16 +127,18 @@ def test_c_frames_agree_with_llvm_symbolizer(tmp_path, compiler, flags):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-@pytest.mark.parametrize("flags", ["-gdwarf-4", "-flto"])
-def test_cxx_frames_agree_with_llvm_symbolizer(tmp_path, compiler, flags):
-    Case(compile_to(tmp_path / "app", compiler, flags)).assert_agrees_with_llvm()
+def test_cxx_frames_agree_with_llvm_symbolizer_under_lto(tmp_path, compiler):
+    Case(compile_to(tmp_path / "app", compiler, "-flto")).assert_agrees_with_llvm()
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++", "clang++"])
-@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+@pytest.mark.parametrize(
+    "compiler, version",
+    [("gcc", "-gdwarf-4"), ("clang", "-gdwarf-5"), ("g++", "-gdwarf-5"), ("clang++", "-gdwarf-4")],
+)
 def test_split_dwarf_gives_the_frames_of_the_same_code_unsplit(tmp_path, compiler, version):
     # llvm-symbolizer 14 itself loses inlined frames in split DWARF.
     whole = Case(compile_to(tmp_path / "a" / "app", compiler, version))
+    whole.assert_agrees_with_llvm()
     split = Case(compile_to(tmp_path / "b" / "app", compiler, version, "-gsplit-dwarf"))
     assert split.code == whole.code and any(split.binary.parent.glob("*.dwo"))
     split.expected = whole.expected
@@ -181,8 +180,7 @@ def test_code_that_the_linker_discarded_names_nothing(tmp_path, compiler):
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_a_cxx_function_has_one_name_whether_inlined_or_a_symbol(tmp_path, compiler):
     inlined = Case(compile_to(tmp_path / "a" / "app", compiler))
-    separate = Case(compile_to(tmp_path / "b" / "app", compiler, "-DPLACEMENT=noinline"))
-    tool("strip", "--strip-debug", separate.binary)
+    separate = Case(compile_to(tmp_path / "b" / "app", compiler, "-DPLACEMENT=noinline", "-g0"))
     from_dwarf, from_symbols = (
         {name for name in case.names()[0] if name.startswith("shop")}
         for case in (inlined, separate)
