@@ -142,9 +142,15 @@ def test_charge_callers_removes_only_inner_library_frames(tmp_path):
         "main;load;xmalloc": MB,
         "main;std::sort;compare;strdup": MB,
         "main;smalloc_report": MB,
+        "<app::Id as core::fmt::Display>::fmt;<u32 as core::fmt::Display>::fmt;<str>::repeat": MB,
     }
     text = report("--charge_callers", write_heap(tmp_path / "h", stacks))
-    assert flats(text) == {"load": 2 * MB, "compare": MB, "smalloc_report": MB}
+    assert flats(text) == {
+        "load": 2 * MB,
+        "compare": MB,
+        "smalloc_report": MB,
+        "<app::Id as core::fmt::Display>::fmt": MB,
+    }
     assert "std::sort" in rows(text)
 
 

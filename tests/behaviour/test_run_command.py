@@ -90,3 +90,11 @@ def test_a_second_run_into_one_folder_adds_up_only_its_own_children(tmp_path):
         result = hprof("run", "--output=out", "sh", "-c", "/bin/true; :", cwd=tmp_path)
     counts = re.findall(r"the sum of out/(cpu|heap)\S* and (\d+) more", result.stderr)
     assert counts == [("cpu", "1"), ("heap", "1")]
+
+
+def test_dump_takes_the_pid_of_run_for_its_commands(tmp_path):
+    command = [TOOL, "run", f"--output={tmp_path}", "sh", "-c", "echo ready; read line"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=environment(), **pipes) as process:
+        process.stdout.readline()
+        assert f"{tmp_path}/cpu.prof\n" in hprof("dump", process.pid).stdout

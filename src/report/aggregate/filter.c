@@ -12,9 +12,11 @@
 #define OWN_PATTERN_MAX_BYTES (2 * KIB)
 #define COSTLY_SYNTAX "[{]|\\\\[0-9]|[+*?][+*]"
 
-/* Library code that allocates on its caller's behalf. */
+/* Library code that allocates on its caller's behalf. In Rust's <TYPE as TRAIT>, a type without a
+ * path is built in or generic. */
 #define WRAPPERS                                                                               \
     "^<?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::|^operator new|^__(rust|rdl|rg)_|"    \
+    "^<[^:]*( as (std|alloc|core)::|>::)|^__rustc::|"                                          \
     "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$|"       \
     "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)[0-9A-Za-z]*$|"                                   \
     "(^|_|::)(x|z|ztry|try|xn|xz|x2n?|d|s)?(malloc|calloc|realloc|reallocarray|zalloc|memdup|" \

@@ -25,7 +25,8 @@ enum {
 
 static const char usage[] =
     "Usage: hprof dump [--leaks] [--timeout=SECONDS] PID\n"
-    "Makes a process that runs under hprof write its profiles now, and prints their names.\n\n"
+    "Makes a process that runs under hprof write its profiles now, and prints their names.\n"
+    "The PID of `hprof run` stands for its command's.\n\n"
     "  --leaks            check for leaks instead; the exit status is 1 if there are any\n"
     "  --timeout=SECONDS  how long to wait for the process to begin its answer (10)\n";
 
@@ -102,6 +103,21 @@ static char *find_in_proc(pid_t pid, const char *name, const char *text)
     free(pattern);
     errno = failure;
     return found;
+}
+
+/* After `hprof run -- COMMAND &`, the shell knows the tool's PID and not the command's. */
+static pid_t past_hprof_run(pid_t pid)
+{
+    char *link = checked_format("/proc/%d/exe", pid);
+    char *program = realpath(link, NULL), *tool = realpath("/proc/self/exe", NULL);
+    char *children =
+        program && tool && strcmp(program, tool) == 0 ? find_in_proc(pid, "children", "") : NULL;
+    pid_t command = children ? (pid_t)strtol(children, NULL, 10) : 0;
+    free(children);
+    free(tool);
+    free(program);
+    free(link);
+    return command > 0 ? command : pid;
 }
 
 static bool has_library(pid_t pid, struct error *error)
@@ -242,6 +258,7 @@ int command_dump(int argc, char **argv)
         fputs(usage, parsed ? stdout : stderr);
         return parsed ? STATUS_OK : STATUS_FAILED;
     }
+    dump.pid = past_hprof_run(dump.pid);
     struct error error;
     union dump_request request = {.magic = DUMP_REQUEST_MAGIC,
                                   .wants_leak_check = dump.checks_leaks};

@@ -33,9 +33,13 @@ static const char usage[] =
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                         SIGUSR2, SIGALRM, SIGABRT, SIGWINCH};
 
-static const struct {
-    const char *name, *title;
-} summaries[] = {{CPU_NAME, "CPU hot spots"}, {HEAP_NAME, "allocation hot spots"}};
+/* Without --charge_callers, a C++ program's allocations would all show as std::allocator's. */
+static const struct summary {
+    const char *name, *title, *flag;
+} summaries[] = {
+    {CPU_NAME, "CPU hot spots", "--text"},
+    {HEAP_NAME, "allocation hot spots", "--charge_callers"},
+};
 
 struct run {
     char **command;
@@ -185,11 +189,11 @@ static int64_t last_written_ns(const char *folder, const char *name)
 }
 
 /* On standard error, for standard output is the command's. */
-static void print_hot_spots(const char *title, const char *folder, const char *name)
+static void print_hot_spots(const struct summary *summary, const char *folder)
 {
-    char *path = checked_format("%s/%s", folder, name), *word = text_shell_word(path);
+    char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
     fputc('\n', stderr);
-    notice("%s, from: hprof --text --children %s", title, word);
+    notice("%s, from: hprof %s --children %s", summary->title, summary->flag, word);
     free(word);
     pid_t reporter = fork();
     if (reporter == 0) {
@@ -198,7 +202,7 @@ static void print_hot_spots(const char *title, const char *folder, const char *n
         sigprocmask(SIG_SETMASK, &none, NULL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         unsetenv("LD_PRELOAD");
-        execl("/proc/self/exe", "hprof", "--text", "--children", "--nodecount=10", path, NULL);
+        execl("/proc/self/exe", "hprof", summary->flag, "--children", "--nodecount=10", path, NULL);
         _exit(STATUS_FAILED);
     }
     if (reporter > 0)
@@ -237,7 +241,7 @@ static int run_and_summarize(const struct run *run, const char *folder)
         int64_t written_ns = last_written_ns(folder, summaries[i].name);
         if (!written_ns || written_ns == earlier_ns[i])
             continue;
-        print_hot_spots(summaries[i].title, folder, summaries[i].name);
+        print_hot_spots(&summaries[i], folder);
         any = true;
     }
     bool has_run = !WIFEXITED(status) || (WEXITSTATUS(status) != STATUS_NOT_FOUND &&
