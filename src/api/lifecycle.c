@@ -36,8 +36,8 @@ static void on_stderr_in_danger(void *unused);
 /* ---- Start ---- */
 
 /* Those that end programs every day. A profile is written first, and the program still dies. */
-static const int fatal_signals[] = {SIGTERM, SIGINT,  SIGHUP, SIGQUIT, SIGPIPE,
-                                    SIGABRT, SIGSEGV, SIGBUS, SIGILL,  SIGFPE};
+static const int fatal_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGABRT, SIGSEGV,
+                                    SIGBUS,  SIGILL, SIGFPE, SIGTRAP, SIGALRM, SIGXCPU};
 
 /* The first process of a container does not die of a signal's default action. */
 static void release_signals_if_immune(void)

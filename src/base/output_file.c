@@ -22,8 +22,8 @@ static bool is_news(int error)
 
 static void complain(const char *path, int error)
 {
-    message_print("cannot write %s: %s; the program goes on without that profile", path,
-                  message_error_text(error));
+    message_print("cannot write %s: %s; the program goes on without any profile that fails so",
+                  path, message_error_text(error));
 }
 
 static bool fail(const char *path, int error)

@@ -38,6 +38,11 @@ def test_host_program_is_unharmed(case, mode, tmp_path):
 
 
 @pytest.mark.parametrize("case", SIGNAL_CASES)
+def test_host_program_is_unharmed_by_the_heap_profilers_timer(case, tmp_path):
+    assert_passes(case, tmp_path, {"HEAPPROFILE": "heap"})
+
+
+@pytest.mark.parametrize("case", SIGNAL_CASES)
 def test_host_program_is_unharmed_by_the_wall_clock(case, tmp_path):
     assert_passes(case, tmp_path, {"CPUPROFILE": "cpu.prof", "CPUPROFILE_REALTIME": 1})
 

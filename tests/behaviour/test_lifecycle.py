@@ -52,6 +52,7 @@ def test_profiles_are_complete_when_main_ends_by_pthread_exit(tmp_path):
         ("signal", signal.SIGTERM),
         ("signal", signal.SIGINT),
         ("signal", signal.SIGPIPE),
+        ("signal", signal.SIGXCPU),
         ("abort", signal.SIGABRT),
         ("fault", signal.SIGSEGV),
     ],
