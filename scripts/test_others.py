@@ -18,6 +18,7 @@ TIMEOUT = ["timeout", "--kill-after=10", "1200"]
 CPYTHON_MODULES = """
     threading signal subprocess os fork1 mmap ctypes json re
     thread threading_local wait4 posix faulthandler resource gc zlib
+    eintr threadsignals time select poll fcntl pty tracemalloc queue
 """.split()
 NETWORK_TESTS = "TestSendfile"
 # A test that reads the standard error of a busy child finds the CPU profiler's closing line there.
