@@ -88,7 +88,9 @@ def test_the_child_of_a_single_thread_reports_inherited_leaks_too():
 
 @native
 @pytest.mark.parametrize("how", ["refuse", "kill"])
-@pytest.mark.parametrize("case", ["masked-thread.c", "running-thread.c", "thread-dead-stack.c"])
+@pytest.mark.parametrize(
+    "case", ["masked-thread.c", "running-thread.c", "thread-dead-stack.c", "inner-stacks.c"]
+)
 def test_threads_are_examined_without_ptrace(case, how):
     result = checked(*without_ptrace(how), build(f"leaks/{case}"))
     assert last_line(result) == leaked(*stated(case)[:2]), result.stderr

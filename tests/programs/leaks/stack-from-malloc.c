@@ -4,7 +4,7 @@
 
 struct task {
     void *volatile before;
-    _Alignas(4096) char stack[1 << 18];
+    char stack[1 << 18];
     void *volatile after;
 };
 
@@ -33,7 +33,7 @@ static void *worker(void *unused)
 
 HELPER void start_task(void)
 {
-    struct task *task = aligned_alloc(_Alignof(struct task), sizeof *task);
+    struct task *task = malloc(sizeof *task);
     fill(&task->before, 200);
     fill(&task->after, 400);
     pthread_attr_t attributes;
