@@ -200,6 +200,22 @@ static bool needs_coarser_names(const struct report *report)
     return false;
 }
 
+static void filter_both_sides(struct report *report, const struct filters *filters)
+{
+    ARRAY_EACH (source, &report->input.sources)
+        profile_filter(&source->profile, filters);
+    ARRAY_EACH (source, &report->base_input.sources)
+        profile_filter(&source->profile, filters);
+}
+
+static size_t count_stacks(const struct input *input)
+{
+    size_t count = 0;
+    ARRAY_EACH (source, &input->sources)
+        count += source->profile->samples.count;
+    return count;
+}
+
 static bool filter_sources(struct report *report, struct error *error)
 {
     struct filters filters = report->options->filters;
@@ -207,14 +223,17 @@ static bool filter_sources(struct report *report, struct error *error)
         if (report->options->granularity != BY_FUNCTION || report->options->format == FORMAT_LIST)
             return FAIL(error, "only one side of the comparison has files and lines; compare "
                                "--functions, or pass the other's binary with --lib_prefix");
-        filters.no_inlines = true;
+        /* Patterns must not match on one side what the other cannot show. */
+        filter_both_sides(report, &(struct filters){.no_inlines = true});
+        filters.skips_files = true;
         notice("only one side of the comparison has debug information, so inlined code counts "
                "for the function that holds it");
     }
-    ARRAY_EACH (source, &report->input.sources)
-        profile_filter(&source->profile, &filters);
-    ARRAY_EACH (source, &report->base_input.sources)
-        profile_filter(&source->profile, &filters);
+    bool had_stacks = count_stacks(&report->input) > 0;
+    filter_both_sides(report, &filters);
+    if (had_stacks && !count_stacks(&report->input))
+        notice("no stack of %s is left after the filters; check their patterns",
+               report->input.sources.items[0].path);
     return true;
 }
 

@@ -154,6 +154,11 @@ def test_charge_callers_removes_only_inner_library_frames(tmp_path):
     assert "std::sort" in rows(text)
 
 
+def test_a_pattern_that_leaves_nothing_is_pointed_out(cpu):
+    assert "left after the filters" in hprof("--focus=prase", cpu).stderr
+    assert hprof("--focus=parse", cpu).stderr == ""
+
+
 def test_labels_filter_and_add_up(tmp_path):
     samples = [("a", (3, 30), {"thread": "io"}), ("a", (1, 10), {"thread": "ui"}), ("b", (4, 40))]
     path = write(tmp_path / "p", CPU, samples)

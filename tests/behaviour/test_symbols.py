@@ -274,6 +274,16 @@ def test_a_rebuilt_binary_without_a_build_id_gets_one_line(tmp_path, stores_symb
     assert stderr.count("\n") == 1 and f"{case.binary} {words}" in stderr
 
 
+def test_a_pattern_cannot_match_what_only_one_side_of_a_comparison_shows(binary):
+    case = Case(binary, stores_symbols=True)
+    inlined = case.names()[0] - case.names("--noinlines")[0]
+    gone = binary.parent / "gone"
+    gone.write_bytes(case.profile.read_bytes().replace(build_id(binary).encode(), b"0" * 40))
+    for pattern in ("|".join(f"^{name}$" for name in inlined), r"plain\.c"):
+        result = hprof(f"--diff_base={gone}", f"--focus={pattern}", "--threshold=0", case.profile)
+        assert inlined and result.returncode == 0, result.stderr
+
+
 def test_stripped_code_is_not_given_the_nearest_export(tmp_path):
     case = Case(compile_to(tmp_path / "libx.so", "gcc", "-fPIC", "-shared"))
     tool("strip", case.binary)

@@ -78,8 +78,9 @@ static unsigned marks_of_text(const struct filters *wanted, const char *text)
 static unsigned marks_of_function(const struct filter *filter, const struct function *function)
 {
     const char *name = function->name;
+    const char *file = filter->wanted->skips_files ? "" : function->file;
     bool dropped = pattern_matches(&filter->drop, name) && !pattern_matches(&filter->keep, name);
-    return marks_of_text(filter->wanted, name) | marks_of_text(filter->wanted, function->file) |
+    return marks_of_text(filter->wanted, name) | marks_of_text(filter->wanted, file) |
            (pattern_matches(&filter->wanted->prune_from, name) ? MARK_PRUNE_FROM : 0) |
            (pattern_matches(&filter->wrappers, name) ? MARK_WRAPPER : 0) |
            (dropped ? MARK_DROP : 0);

@@ -36,6 +36,7 @@ struct filters {
     struct pattern focus, ignore, hide, show, show_from, prune_from;
     struct label_pattern tag_focus, tag_ignore;
     bool charge_callers, no_inlines;
+    bool skips_files; /* Patterns do not match source files. */
 };
 
 /* Growth that fails the run: a share of the base, or an amount. */
