@@ -3,30 +3,13 @@
 import re
 import subprocess
 
+from made_profile import field, message, varint
+
 LOAD_ADDRESS = 0x7F0000000000
 
 
-def _varint(number):
-    digits = bytearray()
-    while number > 0x7F:
-        digits.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*digits, number])
-
-
-def _field(number, value):
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    return _varint(number << 3 | 2) + _varint(len(value)) + value
-
-
-def _message(*values):
-    """Fields 1, 2, 3 and so on."""
-    return b"".join(_field(number, value) for number, value in enumerate(values, 1))
-
-
 def _packed(numbers):
-    return b"".join(map(_varint, numbers))
+    return b"".join(map(varint, numbers))
 
 
 def write(path, samples, types=("samples/count",), modules=(), facts=()):
@@ -42,21 +25,21 @@ def write(path, samples, types=("samples/count",), modules=(), facts=()):
             number = locations[frame] = len(locations) + 1
             module, offset, name = (None, 0, frame) if isinstance(frame, str) else frame
             place = (0, 0) if module is None else (module + 1, LOAD_ADDRESS + offset)
-            lines = [_message(number)] if name else []
-            parts.append(_field(4, _message(number, *place, *lines)))
+            lines = [message(number)] if name else []
+            parts.append(field(4, message(number, *place, *lines)))
             if name:
-                parts.append(_field(5, _message(number, text(name), text(name))))
+                parts.append(field(5, message(number, text(name), text(name))))
         return locations[frame]
 
-    parts += [_field(1, _message(*map(text, each.split("/")))) for each in types]
+    parts += [field(1, message(*map(text, each.split("/")))) for each in types]
     for number, (file, identity) in enumerate(modules, 1):
         extent = (LOAD_ADDRESS, LOAD_ADDRESS + (1 << 32), 0)
-        parts.append(_field(3, _message(number, *extent, text(str(file)), text(identity))))
+        parts.append(field(3, message(number, *extent, text(str(file)), text(identity))))
     for frames, values in samples:
         stack = _packed([location(frame) for frame in frames])
-        parts.append(_field(2, _message(stack, _packed(values))))
-    parts += [_field(13, text(f"#hprof {fact}")) for fact in facts]
-    path.write_bytes(b"".join(parts + [_field(6, each.encode()) for each in strings]))
+        parts.append(field(2, message(stack, _packed(values))))
+    parts += [field(13, text(f"#hprof {fact}")) for fact in facts]
+    path.write_bytes(b"".join(parts + [field(6, each.encode()) for each in strings]))
     return path
 
 
