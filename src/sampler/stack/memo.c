@@ -38,7 +38,6 @@ struct memo {
     uintptr_t site_fp; /* the register, copied here so that it can be checked like a slot */
     struct walk walk;
     const void *thread; /* whose stack walk.stack is */
-    size_t unknown_stacks;
     struct entry *innermost;
     struct entry entries[1 + STACK_MAX_DEPTH];
     struct step steps[STACK_MAX_DEPTH];
@@ -298,12 +297,16 @@ static NOINLINE void remember_path(struct memo *memo, const struct call_site *si
     path_cache_add(&memo->paths, key_of_site(site), &proof, stack);
 }
 
-/* A stack with folded recursion is seldom new to the table, though it may never come again. One
- * that does keep coming gets its turn. */
-static bool is_worth_a_path(struct memo *memo)
+/* Such a stack is seldom new to the table, though it may never come again. */
+static bool has_folded_call(const struct memo *memo)
 {
-    enum { CAPTURES_PER_PATH = 61 };
-    return !stack_table_has_folded_recursion() || ++memo->unknown_stacks % CAPTURES_PER_PATH == 0;
+    if (!stack_table_has_folded_recursion())
+        return false;
+    for (const struct entry *entry = memo->innermost; entry > memo->entries + 1; entry--) {
+        if (entry->node == entry[-1].node && !entry->frame->hidden)
+            return true;
+    }
+    return false;
 }
 
 static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct call_site *site)
@@ -318,7 +321,7 @@ static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct c
     if (UNLIKELY(stack == STACK_OVERFLOW_ID))
         return intern_innermost(memo, site);
     /* Many stacks occur only once. */
-    if (stack < first_new && is_worth_a_path(memo))
+    if (stack < first_new && !has_folded_call(memo))
         remember_path(memo, site, stack);
     return stack;
 }
