@@ -8,14 +8,16 @@
 #define TIB (GIB * KIB)
 /* Leaves room to add a setting to a counter. */
 #define MAX_VALUE 0x1p62
+/* People write the largest integer to mean "never". */
+#define MAX_WRITTEN_VALUE 0x1p64
 
 static const struct named_value no_units[] = {{"", 1}, {NULL, 0}};
 static const struct named_value count_units[] = {
     {"", 1}, {"hz", 1}, {"k", 1000}, {"khz", 1000}, {NULL, 0}};
 static const struct named_value size_units[] = {
-    {"", 1},      {"b", 1},    {"k", KIB},   {"kb", KIB},  {"kib", KIB},
-    {"m", MIB},   {"mb", MIB}, {"mib", MIB}, {"g", GIB},   {"gb", GIB},
-    {"gib", GIB}, {"t", TIB},  {"tb", TIB},  {"tib", TIB}, {NULL, 0},
+    {"", 1},     {"b", 1},    {"k", KIB},   {"kb", KIB},  {"ki", KIB}, {"kib", KIB}, {"m", MIB},
+    {"mb", MIB}, {"mi", MIB}, {"mib", MIB}, {"g", GIB},   {"gb", GIB}, {"gi", GIB},  {"gib", GIB},
+    {"t", TIB},  {"tb", TIB}, {"ti", TIB},  {"tib", TIB}, {NULL, 0},
 };
 static const struct named_value time_units[] = {
     {"", NS_PER_SECOND},
@@ -125,8 +127,8 @@ static bool parse_with_unit(struct text text, const struct named_value *units, d
     if (in_fraction && unit == 1 && units != no_units)
         return false;
     double magnitude = digits * (double)unit / divisor;
-    *number = negative ? -magnitude : magnitude;
-    return magnitude < MAX_VALUE;
+    *number = (negative ? -1 : 1) * (magnitude < MAX_VALUE ? magnitude : MAX_VALUE);
+    return magnitude <= MAX_WRITTEN_VALUE;
 }
 
 static bool parse_rounded(struct text text, const struct named_value *units, int64_t *result)
@@ -195,7 +197,10 @@ bool setting_value_signal(struct text text, int64_t *number)
     if (!parsed && !setting_value_count(text, &parsed))
         return false;
     bool is_libcs = parsed > SIGSYS && parsed < SIGRTMIN;
-    if (parsed < 1 || parsed >= NSIG || parsed == SIGKILL || parsed == SIGSTOP || is_libcs)
+    /* A handler that returns from one of these would turn a crash into an endless loop. */
+    bool is_fault = parsed == SIGSEGV || parsed == SIGBUS || parsed == SIGILL || parsed == SIGFPE;
+    if (parsed < 1 || parsed >= NSIG || parsed == SIGKILL || parsed == SIGSTOP || is_libcs ||
+        is_fault)
         return false;
     *number = parsed;
     return true;

@@ -142,7 +142,7 @@ static const char *const expected[] = {
     [SIZE] = "a size in bytes, such as 4096, 512k or 1M",
     [SECONDS] = "a time in seconds, such as 30, 500ms or 5m",
     [RATE] = "a number such as 0 or 1.5",
-    [SIGNAL] = "a signal that can be caught, such as 12 or USR2",
+    [SIGNAL] = "a signal that can be caught and is no fault, such as 12 or USR2",
     [CHECK_MODE] = "normal, strict, minimal, draconian, as-is, local or off",
 };
 
@@ -304,11 +304,13 @@ static const struct setting *find_near(struct text name)
     return nearest;
 }
 
-/* A long name that was cut short, as CPUPROFILE_FREQ. */
+/* A long name that was cut short, as CPUPROFILE_FREQ, or given another ending, as
+ * HEAP_PROFILE_SAMPLE_RATE. */
 static const struct setting *find_completion(struct text name)
 {
+    size_t stem_length = size_min(name.length, strlen("HEAP_PROFILE_INUSE"));
     for (size_t i = 0; i < COUNT_OF(table) && name.length > strlen("HEAP_PROFILE_"); i++) {
-        if (!strncmp(table[i].name, name.start, name.length))
+        if (!strncmp(table[i].name, name.start, stem_length))
             return &table[i];
     }
     return NULL;

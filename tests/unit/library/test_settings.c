@@ -29,6 +29,10 @@ Test(settings, sizes_take_suffixes_in_either_case)
     cr_assert_eq(accepted("HEAP_PROFILE_INUSE_INTERVAL= 1.5 MiB\r").heap_inuse_interval_bytes,
                  1536 * KIB);
     cr_assert_eq(accepted("HEAP_PROFILE_INUSE_INTERVAL=8g").heap_inuse_interval_bytes, 8 * GIB);
+    cr_assert_eq(accepted("HEAP_PROFILE_INUSE_INTERVAL=2Gi").heap_inuse_interval_bytes, 2 * GIB);
+    cr_assert_gt(
+        accepted("HEAP_PROFILE_INUSE_INTERVAL=9223372036854775807").heap_inuse_interval_bytes,
+        (int64_t)(GIB * GIB));
     cr_assert_eq(accepted("HEAP_PROFILE_INUSE_INTERVAL=0").heap_inuse_interval_bytes, 0);
 }
 
@@ -57,6 +61,7 @@ Test(settings, bad_value_names_its_variable_and_leaves_the_default)
     refused("CPUPROFILE_FREQUENCY=1.000", "a whole number");
     refused("HEAP_PROFILE_SAMPLE_INTERVAL=524.288", "a size in bytes");
     refused("HEAP_PROFILE_INUSE_INTERVAL=0.5", "a size in bytes");
+    refused("HEAPPROFILESIGNAL=SEGV", "no fault");
     refused("HEAPPROFILESIGNAL=KILL", "can be caught");
     refused("HEAPPROFILESIGNAL=32", "can be caught");
     refused("HPROF_LABELS=service", "pairs");
@@ -69,6 +74,7 @@ Test(settings, near_miss_names_the_variable_meant)
     refused("PCUPROFILE=x", "mean CPUPROFILE?");
     refused("HEAP_CHECK=normal", "mean HEAPCHECK?");
     refused("EAPPROFILE=x", "mean HEAPPROFILE?");
+    refused("HEAP_PROFILE_SAMPLE_RATE=1", "mean HEAP_PROFILE_SAMPLE_INTERVAL?");
     refused("CPUPROFILE_FREQ=1", "mean CPUPROFILE_FREQUENCY?");
     refused("HEAPPROFILE_SAMPLE_INTERVAL=1", "mean HEAP_PROFILE_SAMPLE_INTERVAL?");
 }
