@@ -1,6 +1,7 @@
 #include "base/side_stack.h"
 
 #include "base/arch/stack_switch.h"
+#include "base/message.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
 
@@ -60,6 +61,15 @@ static void give_stack(struct slot *slot)
     slot->top = map_stack();
 }
 
+/* Not message_print, which needs more of the caller's stack. */
+static void complain_once(void)
+{
+    static const char text[] = "hprof: out of memory; a profile may be missing or incomplete\n";
+    static atomic_bool complained;
+    if (!atomic_exchange(&complained, true))
+        message_write(text, sizeof text - 1);
+}
+
 static bool run_in_slot(void (*function)(void *context), void *context)
 {
     struct slot *slot = take_slot();
@@ -82,6 +92,8 @@ bool side_stack_run(void (*function)(void *context), void *context)
     int saved_errno = errno;
     OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &mask, sizeof mask);
     bool ran = run_in_slot(function, context);
+    if (!ran)
+        complain_once();
     OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     errno = saved_errno;
     return ran;
