@@ -102,7 +102,7 @@ static bool read_section(const struct module_file *file, const Elf64_Ehdr *heade
 
 static bool find_tables_by_sections(struct module_file *file, const Elf64_Ehdr *header)
 {
-    Elf64_Shdr section, symbols = {.sh_type = SHT_NULL};
+    Elf64_Shdr section = {0}, symbols = {.sh_type = SHT_NULL};
     for (size_t i = 0; i < header->e_shnum && symbols.sh_type != SHT_SYMTAB &&
                        read_section(file, header, i, &section);
          i++) {
@@ -122,7 +122,7 @@ static int open_on_disk(struct module_file *file, const struct module *module, c
     int error = open_descriptor(file, path);
     if (error)
         return error;
-    Elf64_Ehdr header;
+    Elf64_Ehdr header = {0};
     if (read_whole(file, 0, &header, sizeof header) && elf_header_is_valid(&header) &&
         is_file_of(file, &header, module) && find_tables_by_sections(file, &header))
         return 0;
@@ -134,11 +134,11 @@ static int open_on_disk(struct module_file *file, const struct module *module, c
 static uintptr_t find_table(const struct module_file *file, const struct module *module,
                             Elf64_Sxword tag)
 {
-    Elf64_Dyn entry;
-    for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES &&
-                       read_whole(file, module->dynamic + i * sizeof entry, &entry, sizeof entry) &&
-                       entry.d_tag != DT_NULL;
-         i++) {
+    for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES; i++) {
+        Elf64_Dyn entry = {.d_tag = DT_NULL};
+        read_whole(file, module->dynamic + i * sizeof entry, &entry, sizeof entry);
+        if (entry.d_tag == DT_NULL)
+            break;
         /* The loader has added the bias to some of them. */
         if (entry.d_tag == tag)
             return entry.d_un.d_ptr + (entry.d_un.d_ptr < module->header ? module->bias : 0);

@@ -90,17 +90,25 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *con
     return -UNW_ENOINFO;
 }
 
+static NOINLINE int read_outside_tables(struct step *step, unw_word_t address, unw_word_t *word)
+{
+    if (step->frame->read && step->frame->read(address, word, step->frame->context))
+        return 0;
+    if (!readable_check(&step->readable, address, sizeof *word))
+        return -UNW_EINVAL;
+    memcpy(word, (const void *)address, sizeof *word);
+    return 0;
+}
+
+/* libunwind calls this for every byte of a table. */
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int writes,
                          void *context)
 {
     (void)space, (void)writes;
     struct step *step = context;
-    bool in_tables = address >= step->module->eh_frame_start &&
-                     address <= step->module->eh_frame_end - sizeof *word;
-    if (!in_tables && step->frame->read && step->frame->read(address, word, step->frame->context))
-        return 0;
-    if (!in_tables && !readable_check(&step->readable, address, sizeof *word))
-        return -UNW_EINVAL;
+    if (address < step->module->eh_frame_start ||
+        address > step->module->eh_frame_end - sizeof *word)
+        return read_outside_tables(step, address, word);
     memcpy(word, (const void *)address, sizeof *word);
     return 0;
 }
