@@ -39,7 +39,7 @@ size_t module_file_read(const struct module_file *file, uint64_t offset, void *d
     struct readable_range range = {0};
     if (!readable_check(&range, offset, bytes))
         bytes = size_min(bytes, os_page_bytes() - offset % os_page_bytes());
-    if (!bytes || !readable_check(&range, offset, bytes))
+    if (!offset || !bytes || !readable_check(&range, offset, bytes))
         return 0;
     memcpy(data, (const void *)offset, bytes);
     return bytes;
