@@ -31,6 +31,7 @@ malloc_sources = files(
 
 malloc_entry_sources = files(
   'entry/cxx.c',
+  'entry/cxx_runtime.c',
   'entry/libc.c',
   'entry/libc_info.c',
 )

@@ -86,6 +86,26 @@ def test_a_guard_page_does_not_outlive_its_huge_block():
     assert (result.returncode, result.stdout) == (0, "")
 
 
+@native_only
+@pytest.mark.parametrize(
+    "function, runtimes",
+    [
+        ("ask_too_much", "static"),
+        ("ask_too_much", "shared static"),
+        ("use_everything", "shared"),
+        ("use_everything", "static"),
+    ],
+)
+def test_new_fails_through_the_runtime_of_its_plugin(function, runtimes):
+    flags = {"shared": [], "static": ["-static-libstdc++"]}
+    plugins = [
+        build("malloc/new-in-plugin.cc", "-shared", "-fPIC", *flags[runtime], name=f"{runtime}.so")
+        for runtime in runtimes.split()
+    ]
+    result = preloaded(build("malloc/call-plugins.c"), function, *plugins)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
 @pytest.mark.parametrize("fault, words", [("double", "freed twice"), ("invalid", "did not return")])
 def test_a_bad_free_stops_the_program_and_names_the_next_step(fault, words):
     result = preloaded(build("malloc/bad-free.c"), fault)

@@ -7,10 +7,10 @@
 #include "base/os/os.h"
 #include "compat/gperftools/nallocx.h"
 #include "malloc/block.h"
+#include "malloc/entry/cxx_runtime.h"
 #include "malloc/release.h"
 #include "malloc/resize.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
@@ -43,16 +43,13 @@ int tc_query_new_mode(void)
 
 enum on_failure { RETURN_NULL, FOLLOW_NEW_MODE, ASK_HANDLER, ASK_HANDLER_OR_THROW };
 
-/* Only the C++ runtime can call the new_handler, and throw or catch. Its operator retries through
- * aligned_alloc, and does not read its nothrow tag. */
 static void *ask_runtime(size_t size, size_t alignment, bool throws)
 {
-    const char *name = throws ? "_ZnwmSt11align_val_t" : "_ZnwmSt11align_val_tRKSt9nothrow_t";
-    malloc_pause_sampling();
-    void *(*operator_new)(size_t, size_t) = dlsym(RTLD_NEXT, name) ?: dlsym(RTLD_DEFAULT, name);
-    malloc_resume_sampling();
-    /* The runtime rounds the size up, which must not wrap around. */
-    void *block = operator_new(size_min(size, MAX_REQUEST_BYTES), alignment);
+    const struct new_form form = {
+        .name = throws ? "_ZnwmSt11align_val_t" : "_ZnwmSt11align_val_tRKSt9nothrow_t",
+        .is_nothrow = !throws,
+    };
+    void *block = cxx_runtime_new(&form, size, alignment, NULL);
     if (!block)
         errno = ENOMEM;
     return block;

@@ -5,12 +5,10 @@
  * or call a new_handler is left to the C++ runtime's own operator, which comes back through malloc.
  */
 #include "malloc/allocate.h"
-#include "malloc/check.h"
+#include "malloc/entry/cxx_runtime.h"
 #include "malloc/entry/libc.h"
 #include "malloc/libc_heap.h"
 #include "malloc/release.h"
-
-#include <dlfcn.h>
 
 #define NEW _Znwm
 #define NEW_ARRAY _Znam
@@ -47,41 +45,7 @@ ALWAYS_INLINE bool same_function(const void *bound, const void *own)
 
 #define IS_OURS(form) same_function(form, own_##form)
 
-/* A runtime that a plugin brought in is not in the global scope. */
-static void *runtime_operator(const char *name)
-{
-    static const char *const RUNTIMES[] = {"libstdc++.so.6", "libc++abi.so.1", "libc++.so.1"};
-    malloc_pause_sampling();
-    void *found = dlsym(RTLD_NEXT, name);
-    for (size_t i = 0; !found && i < COUNT_OF(RUNTIMES); i++) {
-        void *runtime = dlopen(RUNTIMES[i], RTLD_LAZY | RTLD_NOLOAD);
-        found = runtime ? dlsym(runtime, name) : NULL;
-    }
-    malloc_resume_sampling();
-    return found;
-}
-
-/* Every form of new can be called as this: a form ignores the arguments that it lacks, and none
- * reads its nothrow tag. */
-typedef void *any_new(size_t size, size_t alignment);
-
-struct new_form {
-    const char *name;
-    bool is_nothrow;
-    any_new *_Atomic in_runtime;
-};
-
-static void *ask_runtime(size_t size, size_t alignment, struct new_form *form)
-{
-    any_new *function = atomic_load_explicit(&form->in_runtime, memory_order_relaxed);
-    if (!function) {
-        function = runtime_operator(form->name);
-        atomic_store_explicit(&form->in_runtime, function, memory_order_relaxed);
-    }
-    return function ? function(size, alignment) : NULL;
-}
-
-static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *form,
+static NOINLINE void *new_slow(size_t size, size_t alignment, const struct new_form *form,
                                size_t headroom_bytes)
 {
     const struct call_site site = CALL_SITE();
@@ -94,13 +58,10 @@ static NOINLINE void *new_slow(size_t size, size_t alignment, struct new_form *f
             .size = size, .alignment = alignment, .headroom_bytes = headroom_bytes, .site = site});
     else
         block = allocate(size, alignment, USE_PLAIN, &site);
-    if (!block && !(block = ask_runtime(size, alignment, form)) && !form->is_nothrow)
-        malloc_fail(
-            "operator new is out of memory, and there is no C++ runtime to throw bad_alloc");
-    return block;
+    return block ? block : cxx_runtime_new(form, size, alignment, __builtin_return_address(0));
 }
 
-ALWAYS_INLINE void *new_block(size_t size, size_t alignment, struct new_form *form)
+ALWAYS_INLINE void *new_block(size_t size, size_t alignment, const struct new_form *form)
 {
     void *block = allocate_aligned_fast(size, alignment);
     return LIKELY(block) ? block : new_slow(size, alignment, form, 0);
@@ -108,15 +69,15 @@ ALWAYS_INLINE void *new_block(size_t size, size_t alignment, struct new_form *fo
 
 /* new T[0] asks for just a count, padded to T's alignment, and keeps the address past it. A leak
  * scan must find that address inside the block. */
-ALWAYS_INLINE void *new_array(size_t size, size_t alignment, struct new_form *form)
+ALWAYS_INLINE void *new_array(size_t size, size_t alignment, const struct new_form *form)
 {
     if (UNLIKELY(size == size_max(alignment, MIN_ALIGNMENT)) && sampling_is_observed())
         return new_slow(size, alignment, form, 1);
     return new_block(size, alignment, form);
 }
 
-static struct new_form plain_form = {.name = NAME_OF(NEW)};
-static struct new_form aligned_form = {.name = NAME_OF(NEW_ALIGNED)};
+static const struct new_form plain_form = {.name = NAME_OF(NEW)};
+static const struct new_form aligned_form = {.name = NAME_OF(NEW_ALIGNED)};
 
 HOT_ENTRY void *NEW(size_t size)
 {
@@ -139,13 +100,25 @@ void *NEW_ARRAY_ALIGNED(size_t size, size_t alignment)
                                 : NEW_ALIGNED(size, alignment);
 }
 
+/* A runtime's nothrow form calls the program's throwing one, and catches. */
+static any_new *find_catcher(any_new *_Atomic *known, const char *name)
+{
+    any_new *function = atomic_load_explicit(known, memory_order_relaxed);
+    if (!function) {
+        function = cxx_runtime_operator(name, NULL);
+        atomic_store_explicit(known, function, memory_order_relaxed);
+    }
+    return function;
+}
+
 /* Defines a nothrow form over a throwing one. Without a runtime nothing can throw. */
-#define NOTHROW_BODY(is_ours, alignment, throwing_call)                   \
-    static struct new_form form = {.name = __func__, .is_nothrow = true}; \
-    if (is_ours)                                                          \
-        return new_array(size, alignment, &form);                         \
-    void *block = ask_runtime(size, alignment, &form);                    \
-    return atomic_load_explicit(&form.in_runtime, memory_order_relaxed) ? block : (throwing_call)
+#define NOTHROW_BODY(is_ours, alignment, throwing_call)                         \
+    static const struct new_form form = {.name = __func__, .is_nothrow = true}; \
+    static any_new *_Atomic known;                                              \
+    if (is_ours)                                                                \
+        return new_array(size, alignment, &form);                               \
+    any_new *catcher = find_catcher(&known, __func__);                          \
+    return catcher ? catcher(size, alignment) : (throwing_call)
 
 EXPORT void *_ZnwmRKSt9nothrow_t(size_t size)
 {
