@@ -98,3 +98,9 @@ def test_dump_takes_the_pid_of_run_for_its_commands(tmp_path):
     with subprocess.Popen(command, env=environment(), **pipes) as process:
         process.stdout.readline()
         assert f"{tmp_path}/cpu.prof\n" in hprof("dump", process.pid).stdout
+
+
+def test_a_runs_folder_stands_for_both_of_its_profiles(tmp_path):
+    hprof("run", "--output=out", "true", cwd=tmp_path)
+    both = hprof("out/cpu.prof", "out/heap", cwd=tmp_path).stdout
+    assert "Type: cpu" in both and hprof("out/", cwd=tmp_path).stdout == both

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/tool_protocol.h"
 #include "report/commands/preload.h"
+#include "report/load/paths.h"
 #include "report/util/file.h"
 #include "report/util/memory.h"
 #include "report/util/text.h"
@@ -17,9 +18,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define CPU_NAME "cpu.prof"
-#define HEAP_NAME "heap"
 
 /* As env and the shells have them. */
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
@@ -37,8 +35,8 @@ static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGU
 static const struct summary {
     const char *name, *title, *flag;
 } summaries[] = {
-    {CPU_NAME, "CPU hot spots", "--text"},
-    {HEAP_NAME, "allocation hot spots", "--charge_callers"},
+    {RUN_CPU_NAME, "CPU hot spots", "--text"},
+    {RUN_HEAP_NAME, "allocation hot spots", "--charge_callers"},
 };
 
 struct run {
@@ -103,8 +101,8 @@ static void set_path(const char *variable, const char *folder, const char *name)
 
 static bool prepare_environment(const struct run *run, const char *folder, struct error *error)
 {
-    set_path("CPUPROFILE", folder, CPU_NAME);
-    set_path("HEAPPROFILE", folder, HEAP_NAME);
+    set_path("CPUPROFILE", folder, RUN_CPU_NAME);
+    set_path("HEAPPROFILE", folder, RUN_HEAP_NAME);
     if (run->checks_leaks)
         setenv("HEAPCHECK", "normal", true);
     /* The command begins a run of its own, even if this tool is part of another. */

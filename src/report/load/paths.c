@@ -176,6 +176,24 @@ static bool add_prefix(struct path_list *list, const char *prefix, struct path_r
     return relatives.count > 0;
 }
 
+static bool add_from_folder(struct path_list *list, const char *folder, const char *name,
+                            struct path_request request)
+{
+    char *joined = checked_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+    const char *path = key_table_intern(&list->names, joined);
+    free(joined);
+    if (!path_is_regular(path))
+        return add_prefix(list, path, request);
+    add_file(list, path);
+    return true;
+}
+
+static bool add_run_folder(struct path_list *list, const char *folder, struct path_request request)
+{
+    bool has_cpu = !request.all_dumps && add_from_folder(list, folder, RUN_CPU_NAME, request);
+    return add_from_folder(list, folder, RUN_HEAP_NAME, request) || has_cpu;
+}
+
 bool path_list_add(struct path_list *list, const char *word, struct path_request request,
                    struct error *error)
 {
@@ -183,6 +201,8 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
     int cause = stat(word, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
     /* HEAPPROFILE=app ./app makes the program's name a prefix too. */
     if ((cause || path_is_program(word)) && add_prefix(list, word, request))
+        return true;
+    if (cause == EISDIR && add_run_folder(list, word, request))
         return true;
     if (!cause) {
         add_file(list, word);

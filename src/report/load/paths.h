@@ -5,6 +5,10 @@
 #include "report/util/file.h"
 #include "report/util/key_table.h"
 
+/* What `hprof run` calls the profiles in its folder. */
+#define RUN_CPU_NAME "cpu.prof"
+#define RUN_HEAP_NAME "heap"
+
 typedef ARRAY(const char *) path_array;
 
 struct path_list {
