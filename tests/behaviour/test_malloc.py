@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from support import BUILD, EMULATOR, build, preloaded, run
+from support import BUILD, EMULATOR, LIBRARY, build, preloaded, run
 
 STRESS = BUILD / "tests" / "stress"
 native_only = pytest.mark.skipif(bool(EMULATOR), reason="needs the real kernel's memory manager")
@@ -103,6 +103,13 @@ def test_new_fails_through_the_runtime_of_its_plugin(function, runtimes):
         for runtime in runtimes.split()
     ]
     result = preloaded(build("malloc/call-plugins.c"), function, *plugins)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@native_only
+def test_new_throws_in_a_program_linked_with_a_static_runtime():
+    flags = ("-DPROGRAM", "-static-libstdc++", LIBRARY, f"-Wl,-rpath,{BUILD}")
+    result = run(build("malloc/new-in-plugin.cc", *flags, name="static-runtime"))
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 

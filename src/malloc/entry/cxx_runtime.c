@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
 
 #define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
 
@@ -71,12 +72,30 @@ any_new *cxx_runtime_operator(const char *name, void *caller)
     return found;
 }
 
+/* A program that links this library and a static runtime has no other operator, but its linker
+ * exports what is asked for here. */
+typedef void new_handler(void);
+EXPORT extern new_handler *get_new_handler(void) __asm__(GET_NEW_HANDLER) __attribute__((weak));
+EXPORT extern void throw_bad_alloc(void) __asm__("_ZSt17__throw_bad_allocv") __attribute__((weak));
+
+static void *retry_or_throw(size_t size, size_t alignment)
+{
+    for (new_handler *handler; get_new_handler && (handler = get_new_handler());) {
+        handler();
+        void *block = aligned_alloc(alignment, size);
+        if (block)
+            return block;
+    }
+    if (throw_bad_alloc)
+        throw_bad_alloc();
+    malloc_fail("operator new is out of memory, and there is no C++ runtime to throw bad_alloc");
+}
+
 void *cxx_runtime_new(const struct new_form *form, size_t size, size_t alignment, void *caller)
 {
     any_new *function = cxx_runtime_operator(form->name, caller);
     if (!function && !form->is_nothrow)
-        malloc_fail(
-            "operator new is out of memory, and there is no C++ runtime to throw bad_alloc");
+        return retry_or_throw(size, alignment);
     /* The runtime rounds the size up, which must not wrap around. */
     return function ? function(size_min(size, MAX_REQUEST_BYTES), alignment) : NULL;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <new>
 #include <sys/resource.h>
+#include <vector>
 
 static int handler_calls;
 static void *volatile block;
@@ -48,3 +49,13 @@ extern "C" void use_everything()
     CHECK(!setrlimit(RLIMIT_AS, &nothing_more));
     expect_bad_alloc([] { return operator new(64); });
 }
+
+#ifdef PROGRAM
+int main(int argc, char **)
+{
+    /* Like most programs, it uses a container, which brings in the runtime's ways to throw. */
+    std::vector<int> numbers(argc);
+    block = numbers.data();
+    ask_too_much();
+}
+#endif
