@@ -32,9 +32,9 @@ REPLACEABLE(void *, NEW_ARRAY, size_t);
 REPLACEABLE(void *, NEW_ALIGNED, size_t, size_t);
 REPLACEABLE(void *, NEW_ARRAY_ALIGNED, size_t, size_t);
 REPLACEABLE(void, DELETE, void *);
-REPLACEABLE(void, DELETE_ARRAY, void *);
-REPLACEABLE(void, DELETE_ALIGNED, void *, size_t);
-REPLACEABLE(void, DELETE_ARRAY_ALIGNED, void *, size_t);
+EXPORT void DELETE_ARRAY(void *);
+EXPORT void DELETE_ALIGNED(void *, size_t);
+EXPORT void DELETE_ARRAY_ALIGNED(void *, size_t);
 
 /* The empty statement keeps the compiler from assuming that an alias equals its target. */
 ALWAYS_INLINE bool same_function(const void *bound, const void *own)

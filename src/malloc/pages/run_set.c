@@ -13,7 +13,8 @@ static size_t hint_for(size_t length)
 
 static size_t hint_length(size_t hint)
 {
-    return hint < EXACT_HINTS ? hint + 1 : (size_t)EXACT_HINTS << (hint + 1 - EXACT_HINTS);
+    return hint < EXACT_HINTS ? hint + 1
+                              : (size_t)EXACT_HINTS << (hint + 1 - EXACT_HINTS) % WORD_BITS;
 }
 
 /* The part of a range that lies in the word of its first unit. */

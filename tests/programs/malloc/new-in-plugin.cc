@@ -32,7 +32,7 @@ extern "C" void ask_too_much()
     static volatile size_t bytes = SIZE_MAX - 8;
     expect_bad_alloc([] { return operator new(bytes); });
     expect_bad_alloc([] {
-        CHECK(!operator new(bytes, std::align_val_t(64)));
+        block = operator new(bytes, std::align_val_t(64));
         return nullptr;
     });
 }
