@@ -43,16 +43,28 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
     return stats;
 }
 
-static void add_resident(uintptr_t start, uintptr_t end, void *total)
+struct residency {
+    size_t stride_chunks, chunks_seen, bytes;
+};
+
+static void add_resident(uintptr_t start, uintptr_t end, void *context)
 {
-    *(size_t *)total += os_resident_bytes(start, end - start);
+    struct residency *residency = context;
+    size_t stride = residency->stride_chunks, chunks = (end - start) / CHUNK_BYTES;
+    for (size_t chunk = (stride - residency->chunks_seen % stride) % stride; chunk < chunks;
+         chunk += stride)
+        residency->bytes += stride * os_resident_bytes(start + chunk * CHUNK_BYTES, CHUNK_BYTES);
+    residency->chunks_seen += chunks;
 }
 
+/* Every dump asks, so the cost must not follow the size of the heap. An odd stride does not fall
+ * into step with blocks whose size is a power of two. */
 size_t malloc_resident_bytes(void)
 {
-    size_t total = 0;
-    page_heap_each_mapping(add_resident, &total);
-    return total;
+    size_t mapped_bytes = region_mapped_bytes() + mapped_block_totals().bytes;
+    struct residency residency = {.stride_chunks = (mapped_bytes / RESIDENT_EXACT_BYTES + 1) | 1};
+    page_heap_each_mapping(add_resident, &residency);
+    return residency.bytes;
 }
 
 size_t malloc_thread_cache_bytes(void)

@@ -33,7 +33,9 @@ struct malloc_traffic {
 /* Takes no lock either. */
 struct malloc_traffic malloc_read_traffic(void);
 
-/* Bytes of the blocks' mappings that are resident now, by asking the kernel. Takes no lock. */
+/* Bytes of the blocks' mappings that are resident now, by asking the kernel; in a bigger heap
+ * than this, about evenly spaced parts. Takes no lock. */
+#define RESIDENT_EXACT_BYTES ((size_t)4 << 30)
 size_t malloc_resident_bytes(void);
 
 size_t malloc_thread_cache_bytes(void);

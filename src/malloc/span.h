@@ -17,6 +17,13 @@ enum {
     RECIPROCAL_SHIFT = 35,
 };
 
+/* What a large block is wanted for. */
+enum block_use {
+    USE_PLAIN,
+    USE_ZEROED,  /* the caller clears large.dirty_bytes */
+    USE_GROWING, /* a realloc has outgrown its block */
+};
+
 enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };
 
 struct span {

@@ -8,6 +8,9 @@
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
+/* A malloc of this much is as likely to reserve room as to be filled. */
+#define RESERVATION_BYTES (512 * MIB)
+
 static struct span *in_use, *spare;
 static struct mapped_block_totals totals;
 
@@ -51,7 +54,7 @@ static struct span *reuse_spare(size_t bytes)
     return span;
 }
 
-static struct span *map_new(size_t bytes, size_t alignment, bool zeroed)
+static struct span *map_new(size_t bytes, size_t alignment, bool is_dense)
 {
     struct span *span = page_map_prepare() ? records_take_span() : NULL;
     if (!span)
@@ -64,19 +67,19 @@ static struct span *map_new(size_t bytes, size_t alignment, bool zeroed)
     page_map_cover(start, 1);
     count_resize(0, bytes);
     /* One setting for all of it: mremap cannot move a range that has two. */
-    if (!zeroed)
-        os_set_huge_pages(start, bytes, true);
+    os_set_huge_pages(start, bytes, is_dense);
     *span = (struct span){.start = start, .bytes = bytes, .region = NO_REGION};
     return span;
 }
 
-struct span *mapped_block_take(size_t bytes, size_t alignment, bool zeroed)
+struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use use)
 {
     bytes = mapping_bytes(bytes);
     struct span *span =
-        spare && !zeroed && alignment <= os_page_bytes() ? reuse_spare(bytes) : NULL;
+        spare && use != USE_ZEROED && alignment <= os_page_bytes() ? reuse_spare(bytes) : NULL;
     if (!span)
-        span = map_new(bytes, alignment, zeroed);
+        span = map_new(bytes, alignment,
+                       use == USE_GROWING || (use == USE_PLAIN && bytes < RESERVATION_BYTES));
     if (!span)
         return NULL;
     span_ring_append(&in_use, span);

@@ -6,7 +6,7 @@
 #include "malloc/span.h"
 
 /* NULL when the kernel refuses. */
-struct span *mapped_block_take(size_t bytes, size_t alignment, bool zeroed);
+struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use use);
 bool mapped_block_resize(struct span *span, size_t bytes);
 
 /* Makes it the spare, in place of any other. */

@@ -127,7 +127,7 @@ struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use
     if (size_max(bytes, alignment) <= region_max_bytes) {
         span = take_from_region(units_for(bytes), alignment, use == USE_ZEROED, &fresh_bytes);
     } else {
-        span = mapped_block_take(size_max(bytes, 1), alignment, use == USE_ZEROED);
+        span = mapped_block_take(size_max(bytes, 1), alignment, use);
         if (span && use != USE_ZEROED)
             fresh_bytes = bytes - size_min(bytes, span->large.dirty_bytes);
     }

@@ -12,12 +12,6 @@
 /* Up to `count` spans of this many units. */
 struct span *page_heap_take_pages(size_t units, size_t count);
 
-enum block_use {
-    USE_PLAIN,
-    USE_ZEROED,  /* the caller clears large.dirty_bytes */
-    USE_GROWING, /* a realloc has outgrown its block */
-};
-
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use);
 
 /* Resizes a large block without copying, and returns its start. NULL if that cannot be done. */

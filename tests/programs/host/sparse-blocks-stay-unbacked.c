@@ -1,4 +1,4 @@
-/* A huge calloc that is touched here and there, and many big blocks that are touched at one end,
+/* A huge block that is touched here and there, and many big blocks that are touched at one end,
  * must not become resident as a whole. */
 #include <stdint.h>
 #include <stdio.h>
@@ -6,7 +6,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MIB = 1 << 20, STACKS = 128, STACK_BYTES = 8 * MIB, TABLE_BYTES = 1024 * MIB };
+enum {
+    MIB = 1 << 20,
+    STACKS = 128,
+    STACK_BYTES = 8 * MIB,
+    TABLE_BYTES = 1024 * MIB,
+    STRIDE_BYTES = 16 * MIB
+};
 
 static size_t resident_bytes(const char *block, size_t bytes)
 {
@@ -19,14 +25,28 @@ static size_t resident_bytes(const char *block, size_t bytes)
     return resident;
 }
 
+static size_t resident_when_mapped(void)
+{
+    char *table =
+        mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t at = 0; at < TABLE_BYTES; at += STRIDE_BYTES)
+        table[at] = 1;
+    size_t resident = resident_bytes(table, TABLE_BYTES);
+    munmap(table, TABLE_BYTES);
+    return resident;
+}
+
 int main(void)
 {
-    char *volatile table = calloc(1, TABLE_BYTES);
-    for (size_t at = 0; at < TABLE_BYTES; at += 16 * MIB)
-        table[at] = 1;
-    if (resident_bytes(table, TABLE_BYTES) > TABLE_BYTES / 6)
-        return puts("a huge calloc is resident"), 1;
-    free(table);
+    for (int zeroed = 0; zeroed < 2; zeroed++) {
+        char *volatile table = zeroed ? calloc(1, TABLE_BYTES) : malloc(TABLE_BYTES);
+        for (size_t at = 0; at < TABLE_BYTES; at += STRIDE_BYTES)
+            table[at] = 1;
+        /* Where the system gives every mapping huge pages, glibc's blocks have them too. */
+        if (resident_bytes(table, TABLE_BYTES) > resident_when_mapped() + TABLE_BYTES / 32)
+            return puts("a huge, sparse block is resident"), 1;
+        free(table);
+    }
 
     static char *volatile stacks[STACKS];
     size_t resident = 0;

@@ -56,6 +56,19 @@ Test(allocator, survey_finds_live_blocks_by_any_address_and_no_freed_one)
     survey_end();
 }
 
+Test(allocator, estimates_what_is_resident_in_a_heap_too_big_to_ask_about)
+{
+    enum { BLOCKS = 10, TOUCHED_BYTES = 60 << 20 };
+    for (int i = 0; i < BLOCKS; i++) {
+        char *block = take(RESIDENT_EXACT_BYTES / 8);
+        cr_assert_not_null(block);
+        if (i == BLOCKS / 2)
+            memset(block, 1, TOUCHED_BYTES);
+    }
+    /* Every third chunk is asked about, and 30 in a row are resident. */
+    cr_assert_eq(malloc_resident_bytes(), TOUCHED_BYTES);
+}
+
 enum { DISTANCE_BYTES = 1000 };
 static size_t sampled_bytes, released_bytes;
 
