@@ -65,3 +65,8 @@ def test_enough_memory_loses_nothing(tmp_path):
     assert count(LOST_PROFILE, stderr) == count(LOST_LEAK_CHECK, stderr) == 0
     for name in "cpu", "heap.0001.heap":
         assert "work" in pprof_file.read(tmp_path / name).names()
+
+
+def test_work_that_gets_no_stack_to_run_on_is_reported_once(tmp_path):
+    stderr = starve(tmp_path, "start", 0, CPUPROFILE="cpu")
+    assert count(r"^hprof: out of memory; a profile may be missing", stderr) == 1, stderr
