@@ -40,6 +40,7 @@ struct search {
     struct module_file file;
     struct own_array buckets; /* of location_id */
     struct own_array matches;
+    bool is_out_of_memory;
 };
 
 static location_id *bucket_of(const struct search *search, uintptr_t address)
@@ -97,8 +98,10 @@ static struct match *match_at(const struct search *search, uint32_t number)
 static uint32_t add_match(struct search *search, const Elf64_Sym *symbol)
 {
     struct match match = {.symbol = *symbol};
-    if (!own_array_append(&search->matches, &match, sizeof match))
+    if (!own_array_append(&search->matches, &match, sizeof match)) {
+        search->is_out_of_memory = true;
         return 0;
+    }
     return (uint32_t)(search->matches.bytes / sizeof match);
 }
 
@@ -169,6 +172,8 @@ static int search_module(struct search *search)
     if (fill_buckets(search)) {
         offer_symbols(search);
         copy_names(search);
+    } else {
+        search->is_out_of_memory = true;
     }
     module_file_close(&search->file);
     return 0;
@@ -181,7 +186,7 @@ static int search_module_with_room(void *search)
     return search_module(search);
 }
 
-void symbols_name_locations(struct locations *locations)
+bool symbols_name_locations(struct locations *locations)
 {
     location_id count = locations_count(locations);
     struct search search = {
@@ -189,7 +194,7 @@ void symbols_name_locations(struct locations *locations)
         .queries = own_memory_map((count + 1) * sizeof(struct query)),
     };
     if (!search.queries)
-        return;
+        return false;
     location_id first_in_module[MODULE_LIMIT] = {0};
     for (location_id id = 1; id <= count; id++) {
         location_id *first = &first_in_module[locations_get(locations, id)->module];
@@ -207,4 +212,5 @@ void symbols_name_locations(struct locations *locations)
     own_array_free(&search.buckets);
     own_array_free(&search.matches);
     own_memory_unmap(search.queries);
+    return !search.is_out_of_memory && !locations->out_of_memory;
 }

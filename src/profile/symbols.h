@@ -4,5 +4,5 @@
 
 #include "profile/locations.h"
 
-/* Call it once, after the last location was added. */
-void symbols_name_locations(struct locations *locations);
+/* Call it once, after the last location was added. False if memory ran out for some of them. */
+bool symbols_name_locations(struct locations *locations);

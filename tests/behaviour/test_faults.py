@@ -9,6 +9,7 @@ from support import build, preloaded
 WENT_WELL = 7
 LEAKED_BYTES = 12345
 LOST_PROFILE = r"^hprof: .*(no profile|no CPU profile|cannot write|cannot start the heap)"
+LOST_FRAMES = r"^hprof: .*stacks (may lack frames|will be incomplete)"
 LOST_LEAK_CHECK = r"^hprof: no leak check of process \d+: Cannot allocate memory$"
 
 
@@ -51,6 +52,9 @@ def test_little_memory_gives_right_results_or_says_which_are_lost(tmp_path, mome
     stderr = starve_everything(tmp_path, moment, spare_kib << 10)
     has_scan = f"hprof: leaked {LEAKED_BYTES} bytes in 1 blocks" in stderr
     assert has_scan != bool(count(LOST_LEAK_CHECK, stderr)), stderr
+
+    if has_scan and "#0 leak" not in stderr:
+        assert count(LOST_FRAMES, stderr), stderr
 
     cpu, heap = tmp_path / "cpu", tmp_path / "heap.0001.heap"
     assert (cpu.exists() and heap.exists()) or count(LOST_PROFILE, stderr), stderr

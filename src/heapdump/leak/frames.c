@@ -56,6 +56,8 @@ void leak_frames_add(struct leak_frames *frames, stack_id stack)
         frames->names = stack_names_create();
     if (own_array_append(&frames->stacks, &stack, sizeof stack))
         stack_names_add(frames->names, stack);
+    else
+        stack_names_report_loss();
 }
 
 static void collect_points(struct leak_frames *frames)
@@ -68,6 +70,8 @@ static void collect_points(struct leak_frames *frames)
         most_points += stack_names_frames(frames->names, stacks[i], named, LEAK_MAX_POINTS);
     frames->slot_count = 2 * size_min(most_points, STACK_ID_LIMIT) + 1;
     frames->point_slots = own_memory_map(frames->slot_count * sizeof *frames->point_slots);
+    if (!frames->point_slots)
+        stack_names_report_loss();
 
     for (size_t i = 0; frames->point_slots && i < stack_count; i++) {
         size_t depth = stack_names_frames(frames->names, stacks[i], named, LEAK_MAX_POINTS);
@@ -76,6 +80,8 @@ static void collect_points(struct leak_frames *frames)
             struct code_point point = {.named = named[level]};
             if (!*slot && own_array_append(&frames->points, &point, sizeof point))
                 *slot = points_end(frames) - points_begin(frames);
+            if (!*slot)
+                stack_names_report_loss();
         }
     }
 }

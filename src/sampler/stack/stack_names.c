@@ -1,5 +1,6 @@
 #include "sampler/stack/stack_names.h"
 
+#include "base/message.h"
 #include "base/numbers.h"
 #include "base/own_memory.h"
 #include "profile/symbols.h"
@@ -64,10 +65,17 @@ void stack_names_add(struct stack_names *names, stack_id stack)
         stack_names_locate(names, stack, locations);
 }
 
+void stack_names_report_loss(void)
+{
+    static atomic_bool is_reported;
+    if (!atomic_exchange_explicit(&is_reported, true, memory_order_relaxed))
+        message_print("out of memory; stacks may lack frames or function names");
+}
+
 void stack_names_resolve(struct stack_names *names)
 {
-    if (names)
-        symbols_name_locations(&names->locations);
+    if (!names || !symbols_name_locations(&names->locations))
+        stack_names_report_loss();
 }
 
 const struct locations *stack_names_locations(const struct stack_names *names)
