@@ -65,7 +65,7 @@ void *resize(void *block, struct request *request)
         errno = ENOMEM;
         return NULL;
     }
-    if (identity.kind != BLOCK_FROM_LIBC && !guard_state.held)
+    if (identity.span && !guard_state.held)
         return resize_own(block, identity, request);
     void *moved = allocate_any(request);
     if (moved) {

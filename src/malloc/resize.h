@@ -20,6 +20,5 @@ static inline bool resize_fits(size_t block_bytes, size_t size)
     return size <= block_bytes && size + MIN_ALIGNMENT > block_bytes / 2;
 }
 
-/* The block is not NULL, and the size not 0. Sets errno and keeps the block when it returns NULL.
- */
-void *resize(void *block, struct request *request);
+/* The size is not 0. Sets errno and keeps the block when it returns NULL. */
+__attribute__((nonnull)) void *resize(void *block, struct request *request);

@@ -39,12 +39,18 @@ size_t size_class_aligned(size_t size, size_t alignment)
     return size_class;
 }
 
-/* Pages are small, so that a few survivors or a sparse thread pin little, yet hold enough blocks to be
- * worth setting up, and waste little at their end. */
+/* Pages are small, so that a few survivors or a sparse thread pin little, yet hold enough blocks to
+ * be worth setting up, and waste little at their end. */
 size_t size_class_page_units(size_t block_bytes)
 {
-    enum { ENOUGH_BLOCKS = 8, ENOUGH_BYTES = 64 * 1024, FEWEST_BLOCKS = 2, BYTES_PER_WASTED_BYTE = 40 };
-    size_t bytes = size_max(FEWEST_BLOCKS * block_bytes, size_min(ENOUGH_BLOCKS * block_bytes, ENOUGH_BYTES));
+    enum {
+        ENOUGH_BLOCKS = 8,
+        ENOUGH_BYTES = 64 * 1024,
+        FEWEST_BLOCKS = 2,
+        BYTES_PER_WASTED_BYTE = 40
+    };
+    size_t bytes =
+        size_max(FEWEST_BLOCKS * block_bytes, size_min(ENOUGH_BLOCKS * block_bytes, ENOUGH_BYTES));
     bytes = align_up(bytes, UNIT_BYTES);
     while (bytes % block_bytes > bytes / BYTES_PER_WASTED_BYTE)
         bytes += UNIT_BYTES;

@@ -10,6 +10,9 @@ NO_TOOL = "qemu refuses the clone that starts the tool, so frames have only symb
 # By a part of the test's name.
 LIMITS = {
     "close-all-fds-then-open-own": NO_EXEC,
+    "every-ending-on-a-minimal-stack": NO_EXEC,
+    "exec-from-a-thread": NO_EXEC,
+    "raw-calls-reset-sigprof-and-exec": NO_EXEC,
     "exec-into-clean-environment": NO_EXEC,
     "exit-while-threads-allocate": NO_EXEC,
     "vfork-spawn-and-popen": NO_EXEC,

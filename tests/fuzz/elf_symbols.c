@@ -13,8 +13,8 @@ static struct module module = {
     .code_end = LOAD_ADDRESS + CODE_BYTES,
 };
 
-/* Takes the place of profile/module.c, which knows only what the loader has loaded. */
-const struct module *module_get(module_id id)
+/* The linker puts this in place of module_get, which knows only what the loader has loaded. */
+const struct module *__wrap_module_get(module_id id)
 {
     REQUIRE(id == ONLY_MODULE);
     return &module;

@@ -2,7 +2,7 @@
 library_parts = declare_dependency(link_with: core, include_directories: includes)
 fuzzers = {
   'elf_file': tool_parts,
-  'elf_symbols': library_parts,
+  'elf_symbols': [library_parts, declare_dependency(link_args: '-Wl,--wrap=module_get')],
   'line_table': tool_parts,
   'maps': library_parts,
   'names': tool_parts,

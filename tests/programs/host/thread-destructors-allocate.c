@@ -12,7 +12,7 @@ static pthread_key_t key;
 
 static void destroy(void *value)
 {
-    char *block = value;
+    unsigned char *block = value;
     int round = block[0];
     if (block[SIZE - 1] != round)
         abort();
