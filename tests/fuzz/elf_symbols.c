@@ -16,8 +16,8 @@ static struct module module = {
 /* The linker puts this in place of module_get, which knows only what the loader has loaded. */
 const struct module *__wrap_module_get(module_id id)
 {
-    REQUIRE(id == ONLY_MODULE);
-    return &module;
+    REQUIRE(id == ONLY_MODULE || id == MODULE_NONE);
+    return id == ONLY_MODULE ? &module : NULL;
 }
 
 static void check_notes(const uint8_t *data, size_t size, size_t alignment)
