@@ -9,6 +9,7 @@
 #include "base/own_memory.h"
 #include "base/side_stack.h"
 #include "profile/gzip_stream.h"
+#include "profile/pprof_fields.h"
 #include "profile/protobuf.h"
 
 #include <errno.h>
@@ -17,37 +18,6 @@
 #include <string.h>
 
 #define FORMAT_VERSION "1"
-
-/* The field numbers of pprof's profile.proto. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE = 2,
-    PROFILE_MAPPING = 3,
-    PROFILE_LOCATION = 4,
-    PROFILE_FUNCTION = 5,
-    PROFILE_STRING = 6,
-    PROFILE_TIME = 9,
-    PROFILE_DURATION = 10,
-    PROFILE_PERIOD_TYPE = 11,
-    PROFILE_PERIOD = 12,
-    PROFILE_COMMENT = 13,
-    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-};
-enum { VALUE_TYPE_TYPE = 1, VALUE_TYPE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT };
-enum {
-    MAPPING_ID = 1,
-    MAPPING_START,
-    MAPPING_LIMIT,
-    MAPPING_FILE_OFFSET,
-    MAPPING_PATH,
-    MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS,
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME };
 
 enum { RECENT_LABELS = 64, RECENT_LABEL_BYTES = 56, MAX_NUMBER_BYTES = 48 };
 
@@ -163,8 +133,8 @@ static void write_value_type(struct profile_writer *writer, unsigned field,
                              const struct profile_value_type *type)
 {
     size_t opened = protobuf_open(&writer->message, field);
-    protobuf_number(&writer->message, VALUE_TYPE_TYPE, add_string(writer, type->type));
-    protobuf_number(&writer->message, VALUE_TYPE_UNIT, add_string(writer, type->unit));
+    protobuf_number(&writer->message, TYPE_NAME, add_string(writer, type->type));
+    protobuf_number(&writer->message, TYPE_UNIT, add_string(writer, type->unit));
     finish_message(writer, opened);
 }
 
@@ -176,8 +146,7 @@ static void write_header(struct profile_writer *writer, const struct profile_hea
         write_value_type(writer, PROFILE_SAMPLE_TYPE, &header->sample_types[i]);
     write_value_type(writer, PROFILE_PERIOD_TYPE, &header->period_type);
     protobuf_number(message, PROFILE_PERIOD, (uint64_t)header->period);
-    protobuf_number(message, PROFILE_DEFAULT_SAMPLE_TYPE,
-                    add_string(writer, header->default_sample_type));
+    protobuf_number(message, PROFILE_DEFAULT_TYPE, add_string(writer, header->default_sample_type));
     int64_t duration_ns = os_clock_ns(CLOCK_REALTIME) - header->start_ns;
     protobuf_number(message, PROFILE_TIME, (uint64_t)header->start_ns);
     protobuf_number(message, PROFILE_DURATION, duration_ns > 0 ? (uint64_t)duration_ns : 0);
@@ -244,12 +213,12 @@ void profile_writer_sample(struct profile_writer *writer, const location_id *sta
     struct protobuf *message = &writer->message;
     size_t sample = protobuf_open(message, PROFILE_SAMPLE);
 
-    size_t list = protobuf_open(message, SAMPLE_LOCATIONS);
+    size_t list = protobuf_open(message, SAMPLE_LOCATION);
     for (size_t i = 0; i < depth; i++)
         protobuf_varint(message, stack[i]);
     protobuf_close(message, list);
 
-    list = protobuf_open(message, SAMPLE_VALUES);
+    list = protobuf_open(message, SAMPLE_VALUE);
     for (size_t i = 0; i < writer->sample_type_count; i++)
         protobuf_varint(message, (uint64_t)values[i]);
     protobuf_close(message, list);
@@ -274,7 +243,7 @@ static void write_mapping_once(struct profile_writer *writer, module_id id)
     protobuf_number(message, MAPPING_ID, writer->mapping_count);
     protobuf_number(message, MAPPING_START, module->code_start);
     protobuf_number(message, MAPPING_LIMIT, module->code_end);
-    protobuf_number(message, MAPPING_FILE_OFFSET, module->code_file_offset);
+    protobuf_number(message, MAPPING_OFFSET, module->code_file_offset);
     protobuf_number(message, MAPPING_PATH, add_string(writer, module->path));
     protobuf_number(message, MAPPING_BUILD_ID, add_string(writer, module->build_id_text));
     protobuf_number(message, MAPPING_HAS_FUNCTIONS, true);

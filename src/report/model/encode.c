@@ -1,6 +1,6 @@
 #include "report/model/encode.h"
 
-#include "report/model/pprof_fields.h"
+#include "profile/pprof_fields.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>

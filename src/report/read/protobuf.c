@@ -1,7 +1,7 @@
 /* Reads pprof's protobuf. Its entries refer to each other and come in any order, so the message is
  * walked once for each level: strings, what names them, locations, samples. */
 #include "base/compiler.h"
-#include "report/model/pprof_fields.h"
+#include "profile/pprof_fields.h"
 #include "report/read/formats.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 #include "sampler/heap/byte_sampler.h"
 
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 
@@ -111,10 +112,7 @@ uint64_t byte_sampler_interval_bytes(uint32_t rate)
 /* SplitMix64 (Steele, Lea and Flood, 2014). */
 static uint64_t split_mix(uint64_t *state)
 {
-    uint64_t value = *state += UINT64_C(0x9e3779b97f4a7c15);
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
+    return hash_mix(*state += UINT64_C(0x9e3779b97f4a7c15));
 }
 
 void byte_sampler_seed(uint64_t seed)
