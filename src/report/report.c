@@ -159,6 +159,16 @@ static bool choose_subjects(struct report *report, struct error *error)
     return true;
 }
 
+/* Where another type is shown, a missing scan would read as "no leaks found". */
+static bool require_leak_scan(const struct report *report, struct error *error)
+{
+    const struct source *source = report->subjects.items[0].now.source;
+    return !report->options->leaks || report->options->format != FORMAT_TEXT ||
+           report->base_input.sources.count ||
+           profile_find_type(source->profile, "leaked_space") != NO_INDEX ||
+           fail_missing_type(source, "leaked_space", error);
+}
+
 static bool choose_base(struct report *report, struct subject *subject, struct error *error)
 {
     ARRAY_EACH (source, &report->base_input.sources) {
@@ -273,7 +283,8 @@ bool report_prepare(struct report *report, const struct options *options, struct
     if (options->arguments.count == 1 || !path_is_program(program))
         program = NULL;
     if (!load(report, program ? 1 : 0, error) ||
-        !(report->input.series_length ? choose_series_subjects : choose_subjects)(report, error))
+        !(report->input.series_length ? choose_series_subjects : choose_subjects)(report, error) ||
+        !require_leak_scan(report, error))
         return false;
     ARRAY_EACH (subject, &report->subjects) {
         if (!choose_base(report, subject, error))

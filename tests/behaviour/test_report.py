@@ -113,6 +113,7 @@ def test_flags_take_either_dash_and_either_separator(cpu):
         ("--nodefraction=5", "from 0 to 1"),
         ("--focus=(", "--focus=(: bad regular expression"),
         ("--unit=miles", "--unit=miles"),
+        ("--symbolize=local:remote", "expected none, local"),
         ("--web", "--web is not supported"),
         ("--disasm=main", "--disasm is not supported"),
         ("--dot --svg", "choose one report"),
@@ -159,6 +160,24 @@ def test_a_pattern_that_leaves_nothing_is_pointed_out(cpu):
     assert hprof("--focus=parse", cpu).stderr == ""
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^v\d::", r"^[\w:]+f$", r"^[[:alpha:]\d]+:", r"^v1[(?:]+f", r"(?i)^(?:V1)", r"^[]\dv]+:"],
+)
+def test_patterns_take_perls_classes_inside_brackets_too(tmp_path, pattern):
+    path = write_cpu(tmp_path / "p", {"v1::f": 1, "other": 1})
+    assert list(flats(report(f"--focus={pattern}", path))) == ["v1::f"]
+
+
+@pytest.mark.parametrize(
+    "mode, name",
+    [("None", "A::f"), ("local:demangle=full", "A::f()"), ("DEMANGLE=none", "_ZN1A1fEv")],
+)
+def test_symbolize_takes_pprofs_lists_in_any_letter_case(tmp_path, mode, name):
+    path = write_cpu(tmp_path / "p", {"_ZN1A1fEv": 1})
+    assert list(flats(report(f"--symbolize={mode}", path))) == [name]
+
+
 def test_labels_filter_and_add_up(tmp_path):
     samples = [("a", (3, 30), {"thread": "io"}), ("a", (1, 10), {"thread": "ui"}), ("b", (4, 40))]
     path = write(tmp_path / "p", CPU, samples)
@@ -178,6 +197,14 @@ def test_a_prefix_means_its_newest_dump_and_children_are_named(tmp_path):
     assert flats(result.stdout) == {"new": MB} and "h_77.0002.heap" in result.stderr
     for words in (["h"], ["h.10000.heap", "h_77.0002.heap"], ["h", "h_77.0001.heap"]):
         assert flats(report("--children", *words, cwd=tmp_path)) == {"new": MB, "child": 2 * MB}
+
+
+def test_children_of_both_kinds_are_found_when_the_profiles_share_a_name(tmp_path):
+    for stem in ("p", "p_7"):
+        write_cpu(tmp_path / stem, {"a": 1})
+        write_heap(tmp_path / f"{stem}.0001.heap", {"a": MB})
+    text = report("--children", "p", "p.0001.heap", cwd=tmp_path)
+    assert "cpu, 20ms total" in text and "inuse_space, 2MB total" in text
 
 
 def test_children_of_an_earlier_run_are_left_out_whatever_their_pids_and_dates(tmp_path):
@@ -274,6 +301,12 @@ def test_cpu_and_heap_show_side_by_side(cpu, tmp_path):
     assert "cannot be the base" in refusal(f"--base={cpu}", heap)
 
 
+def test_stacks_follow_the_table_of_one_kind_or_two(cpu, tmp_path):
+    assert report("--stacks", cpu).endswith(report("--traces", cpu).split("10ms\n")[1])
+    heap = write_heap(tmp_path / "h", {"main;log": 3 * MB})
+    assert "       3MB   log\n" in report("--stacks", cpu, heap)
+
+
 def test_leaks_come_direct_first_with_what_they_keep_and_add_up_over_processes(tmp_path):
     chain = {"leak": "direct", "kept_bytes": 3168, "kept_blocks": 99}
     samples = [
@@ -290,6 +323,11 @@ def test_leaks_come_direct_first_with_what_they_keep_and_add_up_over_processes(t
         "Indirect leak of 6336 bytes in 198 blocks, allocated at:\n    #0 link app.c:10",
     ]
     assert text.endswith("hprof: leaked 6600 bytes in 202 blocks\n")
+
+
+def test_a_dump_without_a_leak_scan_never_passes_for_free_of_leaks(tmp_path):
+    heap = write_heap(tmp_path / "h", {"a": MB})
+    assert "holds no leak scan" in refusal("--leaks", "--inuse_space", heap)
 
 
 def test_peek_shows_callers_and_callees(cpu):

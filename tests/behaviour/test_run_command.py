@@ -51,6 +51,12 @@ def test_run_explains_a_set_uid_program(tmp_path):
     assert "is set-uid" in hprof("run", "--", program, cwd=tmp_path).stderr
 
 
+def test_run_refuses_a_file_as_its_folder_before_the_command_starts(tmp_path):
+    (tmp_path / "file").touch()
+    result = hprof("run", "--output=file", "echo", "started", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "") and "Not a directory" in result.stderr
+
+
 def test_run_names_a_missing_command(tmp_path):
     result = hprof("run", "--", "no-such-command", cwd=tmp_path)
     assert result.returncode == 127 and "no-such-command: No such file" in result.stderr

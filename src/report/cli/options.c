@@ -111,7 +111,7 @@ static bool parse_fraction(const char *value, double *fraction, struct error *er
 static bool parse_unit(const char *value, const struct unit **unit, struct error *error)
 {
     *unit = unit_find(value);
-    return *unit || strcmp(value, "auto") == 0 || strcmp(value, "minimum") == 0 ||
+    return *unit || strcasecmp(value, "auto") == 0 || strcasecmp(value, "minimum") == 0 ||
            FAIL(error, "expected B, kB, MB, GB, TB, ns, us, ms, s, hrs or auto");
 }
 
@@ -126,7 +126,7 @@ static bool parse_threshold(const char *value, struct threshold *threshold, stru
            FAIL(error, "expected an amount such as 5%%, 10MB, 200ms or 1000");
 }
 
-static bool parse_symbolize(const char *value, struct options *options, struct error *error)
+static bool parse_symbolize_mode(const char *value, struct options *options, struct error *error)
 {
     static const char *const styles[] = {
         [NAME_SHORT] = "demangle=default",
@@ -135,16 +135,27 @@ static bool parse_symbolize(const char *value, struct options *options, struct e
         [NAME_RAW] = "demangle=none",
     };
     for (size_t style = 0; style < COUNT_OF(styles); style++) {
-        if (strcmp(value, styles[style]) == 0) {
+        if (strcasecmp(value, styles[style]) == 0) {
             options->name_style = style;
             return true;
         }
     }
-    options->symbolize = strcmp(value, "none") != 0 && strcmp(value, "no") != 0;
-    options->force_symbolize = strcmp(value, "force") == 0;
-    return !options->symbolize || options->force_symbolize || strcmp(value, "local") == 0 ||
-           strcmp(value, "fastlocal") == 0 ||
+    options->symbolize = strcasecmp(value, "none") != 0 && strcasecmp(value, "no") != 0;
+    options->force_symbolize = strcasecmp(value, "force") == 0;
+    return !options->symbolize || options->force_symbolize || strcasecmp(value, "local") == 0 ||
+           strcasecmp(value, "fastlocal") == 0 ||
            FAIL(error, "expected none, local, force or demangle=none|default|templates|full");
+}
+
+/* As in pprof, colons separate several modes. */
+static bool parse_symbolize(const char *value, struct options *options, struct error *error)
+{
+    char *modes = checked_strdup(value);
+    bool ok = true;
+    for (char *rest = modes; ok && rest;)
+        ok = parse_symbolize_mode(strsep(&rest, ":"), options, error);
+    free(modes);
+    return ok;
 }
 
 static bool set_format(struct parser *parser, const struct flag *flag, const char *value)

@@ -75,6 +75,14 @@ static char *make_new_folder(const char *parent, const char *command)
     return NULL;
 }
 
+static bool is_writable_folder(const char *path)
+{
+    char *inside = checked_format("%s/.", path);
+    bool is_writable = access(inside, W_OK) == 0;
+    free(inside);
+    return is_writable;
+}
+
 static char *make_folder(const struct run *run, struct error *error)
 {
     char *folder = NULL;
@@ -83,7 +91,7 @@ static char *make_folder(const struct run *run, struct error *error)
         if (!folder)
             folder = make_new_folder(getenv("TMPDIR") ?: P_tmpdir, run->command[0]);
     } else if ((!mkdir(run->output, ACCESSPERMS) || errno == EEXIST) &&
-               !access(run->output, W_OK)) {
+               is_writable_folder(run->output)) {
         folder = checked_format("%s%s", run->output[0] == '-' ? "./" : "", run->output);
     }
     if (!folder)

@@ -140,10 +140,11 @@ static void add_file(struct path_list *list, const char *path)
     int64_t number;
     size_t prefix_length = path_split_dump_name(path, &number);
     char *stem = checked_format("%.*s", (int)(prefix_length ? prefix_length : strlen(path)), path);
-    size_t known_stems = list->stems.keys.count;
-    bool is_new = key_table_add(&list->stems, stem, strlen(stem)) == known_stems;
-    relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
     bool is_heap = prefix_length > 0;
+    struct key_table *stems = is_heap ? &list->heap_stems : &list->cpu_stems;
+    size_t known_stems = stems->keys.count;
+    bool is_new = key_table_add(stems, stem, strlen(stem)) == known_stems;
+    relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
     const char *run = relatives.count && !is_heap ? run_of(list, path) : NULL;
     ARRAY_EACH (relative, &relatives) {
         if (relative->pid == NOT_A_CHILD || relative->is_heap != is_heap ||
@@ -232,7 +233,8 @@ void path_list_settle_children(struct path_list *list, bool take)
 
 void path_list_free(struct path_list *list)
 {
-    key_table_free(&list->stems);
+    key_table_free(&list->cpu_stems);
+    key_table_free(&list->heap_stems);
     free(list->profiles.items);
     free(list->children.items);
     free(list->folder_names.items);

@@ -16,7 +16,7 @@ struct path_list {
     path_array children; /* Their files, where they are not among the profiles. */
     size_t stale_count;  /* Children's files that an earlier run left. */
 
-    struct key_table stems; /* Those whose children were looked for. */
+    struct key_table cpu_stems, heap_stems; /* Those whose children were looked for. */
     const char *folder;
     path_array folder_names; /* Sorted. */
     struct key_table names;  /* Owns the strings. */

@@ -43,12 +43,12 @@ static bool print_text(FILE *out, const struct report *report, struct error *err
     const struct options *options = report->options;
     if (report->input.series_length)
         return print_growth(out, report, error);
-    if (report->subjects.count > 1)
-        return print_side_by_side(out, report, error);
     if (options->leaks && !report->subjects.items[0].base.source)
         return print_leaks(out, report, error);
-    return (options->diff_base.count ? print_difference : print_table)(out, report, error) &&
-           (!options->stacks || print_traces(out, report, error));
+    printer *print = report->subjects.count > 1 ? print_side_by_side
+                     : options->diff_base.count ? print_difference
+                                                : print_table;
+    return print(out, report, error) && (!options->stacks || print_traces(out, report, error));
 }
 
 bool print_proto(FILE *out, const struct report *report, struct error *error)

@@ -12,13 +12,12 @@ static bool is_shown(const struct report *report, const struct trace *trace)
     return value > 0 || (value < 0 && !report->options->drop_negative);
 }
 
-static void print_trace(FILE *out, const struct report *report, const struct view *view,
-                        const struct trace *trace)
+static void print_trace(FILE *out, const struct report *report, const struct subject *subject,
+                        const struct view *view, const struct trace *trace)
 {
     for (const char *label = trace->labels; *label; label = strchr(label, '\n') + 1)
         fprintf(out, "    %.*s\n", (int)strcspn(label, "\n"), label);
-    fprintf(out, "%10s",
-            subject_text(report, report->subjects.items, trace->columns[0].value).text);
+    fprintf(out, "%10s", subject_text(report, subject, trace->columns[0].value).text);
     for (size_t depth = 0; depth < trace->depth; depth++) {
         const struct node *node = &view->nodes.items[trace->nodes[depth]];
         fprintf(out, "%s   %s%s", depth ? "\n          " : "", node->name, node_inline_note(node));
@@ -26,21 +25,27 @@ static void print_trace(FILE *out, const struct report *report, const struct vie
     fputs("\n" RULE, out);
 }
 
-bool print_traces(FILE *out, const struct report *report, struct error *error)
+static void print_traces_of(FILE *out, const struct report *report, const struct subject *subject)
 {
-    (void)error;
     const struct options *options = report->options;
-    struct view *view = subject_view(
-        report->subjects.items, (struct view_shape){options->granularity, 1, .keeps_labels = true});
+    struct view *view =
+        subject_view(subject, (struct view_shape){options->granularity, 1, .keeps_labels = true});
     view_sort_traces(view, 0);
     if (options->format == FORMAT_TRACES)
-        print_heading(out, report->subjects.items);
+        print_heading(out, subject);
     fputs(RULE, out);
     size_t most = table_limits_from(options, 0).row_count, seen = 0;
     ARRAY_EACH (trace, &view->traces)
         if (is_shown(report, trace) && (seen++ < most || !most))
-            print_trace(out, report, view, trace);
+            print_trace(out, report, subject, view, trace);
     view_free(view);
+}
+
+bool print_traces(FILE *out, const struct report *report, struct error *error)
+{
+    (void)error;
+    ARRAY_EACH (subject, &report->subjects)
+        print_traces_of(out, report, subject);
     return true;
 }
 

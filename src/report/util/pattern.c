@@ -1,5 +1,6 @@
 #include "report/util/pattern.h"
 
+#include "base/compiler.h"
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
@@ -8,26 +9,53 @@
 
 #define ANY_CASE "(?i)"
 #define PLAIN_GROUP "(?:"
-#define DIGIT "\\d"
+
+/* Perl's classes, as members of a POSIX bracket expression. */
+static const struct {
+    const char *perl, *members;
+} classes[] = {{"\\d", "0-9"}, {"\\s", "[:space:]"}, {"\\w", "[:alnum:]_"}};
+#define LONGEST_CLASS "[[:alnum:]_]"
+
+static const char *members_of_class_at(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(classes); i++)
+        if (text_starts_with(text, classes[i].perl))
+            return classes[i].members;
+    return NULL;
+}
+
+/* How many bytes belong together, so that none but the first can open or close brackets. */
+static size_t token_length(const char *text, bool in_brackets)
+{
+    if (text[0] == '\\' && text[1])
+        return 2;
+    if (*text != '[')
+        return 1;
+    if (in_brackets) {
+        const char *end = text[1] == ':' ? strstr(text, ":]") : NULL;
+        return end ? end + strlen(":]") - text : 1;
+    }
+    size_t length = text[1] == '^' ? strlen("[^") : 1;
+    return length + (text[length] == ']');
+}
 
 static char *to_posix(const char *text)
 {
-    char *posix = checked_calloc(strlen(text) + 1, strlen("[0-9]"));
+    char *posix = checked_calloc(strlen(text) + 1, strlen(LONGEST_CLASS));
     bool in_brackets = false;
     for (char *end = posix; *text;) {
-        if (text_starts_with(text, DIGIT)) {
-            end = stpcpy(end, in_brackets ? "0-9" : "[0-9]");
-            text += strlen(DIGIT);
-        } else if (text_starts_with(text, PLAIN_GROUP)) {
+        const char *members = members_of_class_at(text);
+        size_t length = token_length(text, in_brackets);
+        if (members) {
+            end += sprintf(end, in_brackets ? "%s" : "[%s]", members);
+        } else if (!in_brackets && text_starts_with(text, PLAIN_GROUP)) {
             *end++ = '(';
-            text += strlen(PLAIN_GROUP);
-        } else if (text[0] == '\\' && text[1]) {
-            end = mempcpy(end, text, 2);
-            text += 2;
+            length = strlen(PLAIN_GROUP);
         } else {
             in_brackets = *text == '[' || (in_brackets && *text != ']');
-            *end++ = *text++;
+            end = mempcpy(end, text, length);
         }
+        text += length;
     }
     return posix;
 }

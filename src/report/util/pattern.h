@@ -1,4 +1,5 @@
-/* Regular expressions: POSIX extended ones, with Perl's and Go's \d, (?: and leading (?i). */
+/* Regular expressions: POSIX extended ones, with Perl's and Go's \d, \s, \w, (?: and leading (?i).
+ */
 #pragma once
 
 #include "report/util/error.h"
