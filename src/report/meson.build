@@ -21,6 +21,7 @@ endif
 tool_sources = files(
   'heading.c',
   'report.c',
+  'subject.c',
   'threshold.c',
   'aggregate/filter.c',
   'aggregate/noise.c',

@@ -1,6 +1,7 @@
 #include "report/threshold.h"
 
 #include "report/aggregate/noise.h"
+#include "report/subject.h"
 
 #include <stdlib.h>
 

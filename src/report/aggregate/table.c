@@ -1,5 +1,7 @@
 #include "report/aggregate/table.h"
 
+#include "base/sort.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,7 +49,7 @@ static struct row *tally_rows(const struct view *view)
 
 static int compare_magnitudes(int64_t a, int64_t b)
 {
-    return (llabs(a) < llabs(b)) - (llabs(a) > llabs(b));
+    return COMPARE(llabs(b), llabs(a));
 }
 
 static int64_t rank_of(const struct row *row, enum row_order order)
@@ -138,8 +140,8 @@ static int compare_calls(const void *left, const void *right)
     if (order)
         return order;
     if (a->caller != b->caller)
-        return a->caller < b->caller ? -1 : 1;
-    return (a->callee > b->callee) - (a->callee < b->callee);
+        return COMPARE(a->caller, b->caller);
+    return COMPARE(a->callee, b->callee);
 }
 
 void table_add_calls(struct table *table, const struct view *view, struct table_limits limits)

@@ -1,6 +1,7 @@
 #include "report/aggregate/view.h"
 
 #include "base/numbers.h"
+#include "base/sort.h"
 #include "report/aggregate/noise.h"
 #include "report/util/text.h"
 
@@ -200,7 +201,7 @@ static int compare_traces(const void *left, const void *right, void *column)
 {
     int64_t a = llabs(((const struct trace *)left)->columns[*(size_t *)column].value);
     int64_t b = llabs(((const struct trace *)right)->columns[*(size_t *)column].value);
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 void view_sort_traces(struct view *view, size_t column)

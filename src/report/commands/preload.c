@@ -2,12 +2,11 @@
 
 #include "base/compiler.h"
 #include "base/tool_protocol.h"
+#include "report/symbolize/elf_file.h"
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,18 +111,15 @@ static bool has_interpreter(Elf *elf)
 
 static const char *elf_obstacle(const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
+    struct elf_file *file = elf_file_open(path);
+    if (!file)
         return NULL;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
     const char *obstacle = NULL;
-    if (elf_kind(elf) == ELF_K_ELF && !has_interpreter(elf))
+    if (!has_interpreter(file->elf))
         obstacle = "is statically linked, so it cannot load libhprof.so; link it dynamically";
-    else if (gelf_getclass(elf) == ELFCLASS32)
+    else if (gelf_getclass(file->elf) == ELFCLASS32)
         obstacle = "is a 32-bit program, and libhprof.so is a 64-bit library";
-    elf_end(elf);
-    close(descriptor);
+    elf_file_close(file);
     return obstacle;
 }
 

@@ -1,5 +1,6 @@
 #include "report/html/page.h"
 
+#include "base/sort.h"
 #include "report/aggregate/noise.h"
 #include "report/html/assets.h"
 #include "report/util/text.h"
@@ -89,7 +90,7 @@ static int compare_from_root(const void *left, const void *right)
     const struct trace *a = left, *b = right;
     uint32_t level = shared_levels(a, b);
     if (level == a->depth || level == b->depth)
-        return (a->depth > b->depth) - (a->depth < b->depth);
+        return COMPARE(a->depth, b->depth);
     return node_from_root(a, level) < node_from_root(b, level) ? -1 : 1;
 }
 

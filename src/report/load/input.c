@@ -1,5 +1,6 @@
 #include "report/load/input.h"
 
+#include "base/sort.h"
 #include "report/model/merge.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
@@ -160,17 +161,17 @@ static struct profile *claim_dump(const struct loader *loader, struct dump *dump
 static int compare_moments(const struct dump *a, const struct dump *b)
 {
     if (a->number != b->number)
-        return a->number < b->number ? -1 : 1;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+        return COMPARE(a->number, b->number);
+    return COMPARE(a->time_ns, b->time_ns);
 }
 
 static int compare_dumps(const void *left, const void *right)
 {
     const struct dump *a = left, *b = right;
     if (a->process != b->process)
-        return a->process < b->process ? -1 : 1;
+        return COMPARE(a->process, b->process);
     int order = compare_moments(a, b);
-    return order ? order : (a->position > b->position) - (a->position < b->position);
+    return order ? order : COMPARE(a->position, b->position);
 }
 
 static void keep_only_allocations(struct profile *profile)

@@ -131,9 +131,7 @@ static void symbolize(const struct source *const *sources, size_t count, const c
     struct symbolizer_options where = {.program = program, .search_path = options->search_path};
     struct symbolizer *symbolizer = symbolizer_new(&where);
     ARRAY_EACH (batch, &batches.list) {
-        if (batch->queries.count)
-            symbolizer_resolve(symbolizer, &batch->module, batch->queries.items,
-                               batch->queries.count);
+        symbolizer_resolve(symbolizer, &batch->module, batch->queries.items, batch->queries.count);
         bool has_lines = found_lines(batch);
         for (size_t i = 0; i < batch->queries.count; i++)
             store_answer(batch->askers.items[i], &batch->queries.items[i], has_lines);

@@ -1,6 +1,7 @@
 #include "report/load/paths.h"
 
 #include "base/output_name.h"
+#include "base/sort.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
 
@@ -11,7 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define DIGITS "0123456789"
 enum { NOT_A_CHILD = -1, UNNUMBERED = -1 };
 
 /* A file named STEM[_PID][.NNNN.heap | .NNNN.cpu]. */
@@ -48,8 +48,8 @@ static int compare_relatives(const void *left, const void *right)
     if (a->is_heap != b->is_heap)
         return a->is_heap - b->is_heap;
     if (a->pid != b->pid)
-        return a->pid < b->pid ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+        return COMPARE(a->pid, b->pid);
+    return COMPARE(a->number, b->number);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -180,7 +180,7 @@ static bool add_prefix(struct path_list *list, const char *prefix, struct path_r
 static bool add_from_folder(struct path_list *list, const char *folder, const char *name,
                             struct path_request request)
 {
-    char *joined = checked_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+    char *joined = path_within(folder, name);
     const char *path = key_table_intern(&list->names, joined);
     free(joined);
     if (!path_is_regular(path))

@@ -1,12 +1,11 @@
 #include "report/model/merge.h"
 
 #include "base/compiler.h"
+#include "report/util/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define DIGITS "0123456789"
 
 /* Keeps a merge of many files from growing with their number. */
 enum { MERGED_COMMENTS_MAX = 64 };

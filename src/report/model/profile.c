@@ -195,11 +195,6 @@ const char *profile_fact(const struct profile *profile, const char *key)
     return NULL;
 }
 
-void profile_add_number_fact(struct profile *profile, const char *key, int64_t value)
-{
-    profile_add_numbers_fact(profile, key, &value, 1);
-}
-
 void profile_add_numbers_fact(struct profile *profile, const char *key, const int64_t *numbers,
                               size_t count)
 {

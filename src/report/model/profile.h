@@ -104,7 +104,6 @@ void profile_add_fact(struct profile *profile, const char *key, const char *valu
 const char *comment_fact(const char *comment, const char *key);
 /* The first value of this key, or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);
-void profile_add_number_fact(struct profile *profile, const char *key, int64_t value);
 void profile_add_numbers_fact(struct profile *profile, const char *key, const int64_t *numbers,
                               size_t count);
 /* Returns false unless the fact starts with so many numbers, none of them negative. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/aggregate/table.h"
-#include "report/report.h"
+#include "report/subject.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
 /* --list: the source of functions, with each line's values. */
 #include "base/numbers.h"
+#include "base/sort.h"
 #include "report/print/print.h"
 #include "report/util/text.h"
 
@@ -120,7 +121,7 @@ static int compare_lines(const void *left, const void *right)
 {
     const struct node *a = ((const struct row *)left)->node, *b = ((const struct row *)right)->node;
     int order = compare_functions(a, b);
-    return order ? order : (a->line > b->line) - (a->line < b->line);
+    return order ? order : COMPARE(a->line, b->line);
 }
 
 static void print_function(FILE *out, const struct report *report, const struct row *function,

@@ -1,6 +1,7 @@
 #include "report/read/legacy.h"
 
 #include "base/compiler.h"
+#include "base/sort.h"
 #include "report/util/text.h"
 
 #include <ctype.h>
@@ -64,7 +65,7 @@ static void add_program_mapping(struct profile *profile, struct bytes text)
 static int compare_regions(const void *left, const void *right)
 {
     const struct legacy_region *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 bool legacy_read_maps(struct legacy_builder *builder, struct bytes text, struct error *error)

@@ -250,7 +250,7 @@ static bool read_all(struct heap_reader *reader)
             return false;
     if (reader->awaits_counts)
         return fail_at_line(reader, "the last stack's counts");
-    profile_add_number_fact(reader->builder.profile, "samples", reader->sample_count);
+    profile_add_numbers_fact(reader->builder.profile, "samples", &reader->sample_count, 1);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
+#include "base/sort.h"
 #include "report/symbolize/jobs.h"
 #include "report/util/text.h"
 
@@ -117,7 +118,7 @@ static void inflate_section(void *context, size_t job, size_t worker)
 static int largest_first(const void *left, const void *right)
 {
     const struct compressed_section *a = left, *b = right;
-    return (a->input.size < b->input.size) - (a->input.size > b->input.size);
+    return COMPARE(b->input.size, a->input.size);
 }
 
 static bool present_as_plain(const struct compressed_section *section)

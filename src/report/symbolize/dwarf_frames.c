@@ -1,5 +1,6 @@
 #include "report/symbolize/dwarf_frames.h"
 
+#include "base/sort.h"
 #include "report/symbolize/debug_sections.h"
 #include "report/symbolize/function_namer.h"
 #include "report/symbolize/scopes.h"
@@ -146,7 +147,7 @@ static struct frame_list frames_of(struct unit_reader *reader, struct scope *sco
 static int compare_indexes(const void *left, const void *right)
 {
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static struct address_set addresses_of(struct unit *unit, struct address_set all,

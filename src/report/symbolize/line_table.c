@@ -1,5 +1,7 @@
 #include "report/symbolize/line_table.h"
 
+#include "report/util/text.h"
+
 #include <dwarf.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -338,13 +340,6 @@ void line_table_find(const struct line_table *table, struct address_set set,
                 read_unsigned(&program);
         }
     }
-}
-
-static char *path_within(const char *folder, const char *path)
-{
-    if (!*folder || *path == '/')
-        return checked_strdup(path);
-    return checked_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", path);
 }
 
 const char *line_table_path(struct line_table *table, uint64_t file, struct arena *arena)

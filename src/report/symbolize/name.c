@@ -6,7 +6,6 @@
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
-#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdlib.h>
@@ -33,7 +32,7 @@ struct demangled {
 
 static bool is_clone_mark(const char *word, size_t length)
 {
-    if (length > 0 && strspn(word, "0123456789") == length)
+    if (length > 0 && strspn(word, DIGITS) == length)
         return true;
     for (size_t i = 0; i < COUNT_OF(clone_marks); i++) {
         if (strlen(clone_marks[i]) == length && memcmp(word, clone_marks[i], length) == 0)
@@ -60,7 +59,7 @@ static char *original_symbol(const char *symbol)
         symbol += strlen(INTERNAL_ALIAS_PREFIX);
     char *copy = checked_strdup(symbol);
     char *end = copy;
-    while (isalnum((unsigned char)*end) || *end == '_' || *end == '$' || !isascii(*end))
+    while (is_word_letter(*end))
         end++;
     /* A static initializer is named after its source file, dot and all. */
     if (*end == '.' && text_starts_with(copy, "_GLOBAL__"))

@@ -23,7 +23,7 @@ struct editor {
     const char *in;
 };
 
-static bool is_word_letter(char letter)
+bool is_word_letter(char letter)
 {
     return isalnum((unsigned char)letter) || letter == '_' || letter == '$' || !isascii(letter);
 }

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* Whether the byte may stand in an identifier. */
+bool is_word_letter(char letter);
+
 /* Tells demangled C++ from the names of Go, Java and Python, which have brackets too. */
 bool looks_like_cxx_name(const char *name);
 

@@ -1,26 +1,23 @@
 #include "report/symbolize/symbol_table.h"
 
+#include "base/sort.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
 
 /* By address, outer before inner. Among aliases, the last is the one that the profile writer would
  * store: `read` before `__read`, and `free` before `cfree`. */
 static int compare_symbols(const void *left, const void *right)
 {
     const struct function_symbol *a = left, *b = right;
-    int order = compare_numbers(a->start, b->start);
+    int order = COMPARE(a->start, b->start);
     if (!order)
-        order = compare_numbers(b->end, a->end);
+        order = COMPARE(b->end, a->end);
     if (!order)
-        order = compare_numbers(strspn(b->name, "_"), strspn(a->name, "_"));
+        order = COMPARE(strspn(b->name, "_"), strspn(a->name, "_"));
     if (!order)
-        order = compare_numbers(strcspn(b->name, "@"), strcspn(a->name, "@"));
-    return order ? order : compare_numbers(b->place_in_file, a->place_in_file);
+        order = COMPARE(strcspn(b->name, "@"), strcspn(a->name, "@"));
+    return order ? order : COMPARE(b->place_in_file, a->place_in_file);
 }
 
 const struct function_symbol *symbol_covering(const struct function_symbol *symbol,

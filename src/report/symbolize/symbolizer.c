@@ -1,5 +1,6 @@
 #include "report/symbolize/symbolizer.h"
 
+#include "base/sort.h"
 #include "report/symbolize/advice.h"
 #include "report/symbolize/dwarf_frames.h"
 #include "report/symbolize/locate.h"
@@ -48,7 +49,7 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
 static int compare_placed(const void *left, const void *right)
 {
     const struct placed_query *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->address, b->address);
 }
 
 static void place_queries(struct resolution *work, struct symbolizer_query *queries, size_t count)
@@ -206,11 +207,11 @@ static void end_resolution(struct resolution *work)
     elf_file_close(work->binary);
 }
 
-bool symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
+void symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
                         struct symbolizer_query *queries, size_t count)
 {
     if (count == 0)
-        return false;
+        return;
     for (size_t i = 0; i < count; i++) {
         queries[i].frames = NULL;
         queries[i].frame_count = 0;
@@ -225,9 +226,7 @@ bool symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_m
             answer(symbolizer, &queries[i], NULL, (struct frame_list){0});
         work.outcome.unnamed_count += queries[i].frame_count == 0;
     }
-    bool found = work.outcome.binary != NULL;
     end_resolution(&work);
-    return found;
 }
 
 const char *symbolizer_warning(const struct symbolizer *symbolizer, size_t index)

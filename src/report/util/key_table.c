@@ -1,30 +1,24 @@
 #include "report/util/key_table.h"
 
+#include "base/hash.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { FIRST_SLOT_COUNT = 16 };
-#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
-
-static uint64_t hash_mix(uint64_t hash, uint64_t word)
-{
-    __uint128_t product = (__uint128_t)(hash ^ word) * HASH_MULTIPLIER;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
 
 static uint32_t hash_bytes(const char *bytes, size_t size)
 {
-    uint64_t hash = hash_mix(HASH_MULTIPLIER, size), word;
+    uint64_t hash = hash_mix(size), word;
     for (; size >= sizeof(word); bytes += sizeof(word), size -= sizeof(word)) {
         memcpy(&word, bytes, sizeof(word));
-        hash = hash_mix(hash, word);
+        hash = hash_mix(hash ^ word);
     }
     word = 0;
     if (size)
         memcpy(&word, bytes, size);
-    return (uint32_t)hash_mix(hash, word);
+    return (uint32_t)hash_mix(hash ^ word);
 }
 
 /* The slot that holds the key, or the empty one where it belongs. */

@@ -25,6 +25,13 @@ const char *path_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+char *path_within(const char *folder, const char *path)
+{
+    if (!*folder || *path == '/')
+        return checked_strdup(path);
+    return checked_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", path);
+}
+
 /* The bytes of the first character, or 0 if it must be escaped. Output is UTF-8 in any locale. */
 static size_t printable_length(const char *text)
 {

@@ -4,10 +4,15 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#define DIGITS "0123456789"
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *path_base_name(const char *path);
+
+/* The path as seen from the folder, which may be empty. The caller frees it. */
+char *path_within(const char *folder, const char *path);
 
 /* A copy that is one line of valid UTF-8 and cannot steer a terminal: control characters and
  * invalid bytes become \xNN. The caller frees it. */
