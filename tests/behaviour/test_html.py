@@ -7,17 +7,13 @@ import random
 import re
 import shutil
 
-import made_up_profile
 import pytest
+from made_profile import HEAP, MB, write, write_cpu
 from support import hprof, run
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 BROWSER_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
     --disable-background-networking --disable-component-update --window-size=1200,900""".split()
-MB = 1 << 20
-CPU_TYPES = ["samples/count", "cpu/nanoseconds"]
-HEAP_TYPES = ["alloc_objects/count", "alloc_space/bytes", "inuse_objects/count"]
-HEAP_TYPES += ["inuse_space/bytes", "peak_space/bytes", "leaked_space/bytes"]
 
 # Acts as a user does, through events, and reads only what is on the page.
 DRIVER = """
@@ -71,10 +67,9 @@ def explore(folder, arguments, steps):
     return seen
 
 
-def cpu_profile(path, seconds_by_stack, facts=()):
+def cpu_profile(path, seconds_by_stack, **facts):
     """Stacks are tuples, root first."""
-    samples = [(stack[::-1], [100 * s, s * 10**9]) for stack, s in seconds_by_stack.items()]
-    return made_up_profile.write(path, samples, CPU_TYPES, facts=facts)
+    return write_cpu(path, {stack: 100 * s for stack, s in seconds_by_stack.items()}, **facts)
 
 
 @pytest.fixture
@@ -130,9 +125,9 @@ def test_the_table_sorts_and_counts_recursion_once(tmp_path, cpu):
 
 
 def test_one_page_switches_between_cpu_and_heap_and_shows_the_timeline(tmp_path, cpu):
-    samples = [(["grow", "main"], [7, 9 * MB, 2, 3 * MB, 4 * MB, 1 * MB])]
-    facts = [f"timeline=0:0 1500:{4 * MB} 2000:{3 * MB}"]
-    heap = made_up_profile.write(tmp_path / "heap", samples, HEAP_TYPES, facts=facts)
+    samples = [("main;grow", [7, 9 * MB, 2, 3 * MB, 4 * MB, 1 * MB])]
+    types = (*HEAP, "peak_space/bytes", "leaked_space/bytes")
+    heap = write(tmp_path / "heap", types, samples, timeline=f"0:0 1500:{4 * MB} 2000:{3 * MB}")
     steps = """
         seen.tops = ["CPU", "In use", "Peak", "Leaked", "Allocated", "Count"].map(
           (label) => (press(label), `${table()[0][0]} ${table()[0].at(-1)}`));
@@ -181,7 +176,7 @@ def test_a_difference_marks_the_changes_that_text_calls_noise(tmp_path):
 def test_markup_in_symbols_and_commands_stays_text(tmp_path):
     names = ["</script><img src=x onerror=alert(1)>", "<!--<script>", "\"\\'&amp;é", "__proto__"]
     stacks = {(name,): 9 - place for place, name in enumerate(names)}
-    profile = cpu_profile(tmp_path / "cpu", stacks, facts=[f"command=app {names[0]}"])
+    profile = cpu_profile(tmp_path / "cpu", stacks, command=f"app {names[0]}")
     steps = """
         seen.names = table().map((row) => row.at(-1));
         seen.others = [texts("#title")[0], hover(0.1, 1)[0], document.images.length];

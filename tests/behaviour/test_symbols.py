@@ -6,9 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import made_up_profile
+import address_profile
 import pytest
-from made_up_profile import LOAD_ADDRESS, build_id, code_addresses
+from address_profile import LOAD_ADDRESS, build_id, code_addresses
 from support import PROGRAMS, hprof, run
 
 SOURCES = PROGRAMS / "symbols"
@@ -44,7 +44,7 @@ class Case:
             for offset, (_, symbol) in self.code.items()
         ]
         modules = [(path or binary, build_id(binary))]
-        self.profile = made_up_profile.write(binary.parent / "profile", samples, modules=modules)
+        self.profile = address_profile.write(binary.parent / "profile", samples, modules=modules)
         self.expected = self._ask_llvm()
         listing = run("nm", "--defined-only", binary).stdout.splitlines()
         self.symbol_starts = {name: start for start, _, name in map(str.split, listing)}
@@ -298,7 +298,7 @@ def test_stripped_code_is_not_given_the_nearest_export(tmp_path):
 def test_a_few_unnamed_frames_of_system_libraries_are_not_mentioned(tmp_path):
     modules = [("/app", ""), ("/usr/lib/libgone.so", "abcdef"), ("[vdso]", "")]
     samples = [([(2, 16, None), (1, 16, None), (1, 32, "known")], [SAMPLES_EACH])]
-    result = hprof("--collapsed", made_up_profile.write(tmp_path / "p", samples, modules=modules))
+    result = hprof("--collapsed", address_profile.write(tmp_path / "p", samples, modules=modules))
     assert "known;[libgone.so]" in result.stdout and result.stderr == ""
 
 

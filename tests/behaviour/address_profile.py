@@ -1,4 +1,4 @@
-"""Writes pprof files with chosen addresses, names and values."""
+"""Writes pprof files whose frames are places in binaries, and finds such places."""
 
 import re
 import subprocess
@@ -12,9 +12,9 @@ def _packed(numbers):
     return b"".join(map(varint, numbers))
 
 
-def write(path, samples, types=("samples/count",), modules=(), facts=()):
-    """A sample is (frames, values), leaf first. A frame is a name, or (module number, file offset,
-    stored symbol or None). A module is (path, build ID)."""
+def write(path, samples, modules):
+    """A sample is (frames, counts), leaf first. A frame is (module number, file offset, stored
+    symbol or None). A module is (path, build ID)."""
     strings, locations, parts = {"": 0}, {}, []
 
     def text(value):
@@ -23,22 +23,21 @@ def write(path, samples, types=("samples/count",), modules=(), facts=()):
     def location(frame):
         if frame not in locations:
             number = locations[frame] = len(locations) + 1
-            module, offset, name = (None, 0, frame) if isinstance(frame, str) else frame
-            place = (0, 0) if module is None else (module + 1, LOAD_ADDRESS + offset)
+            module, offset, name = frame
+            place = (module + 1, LOAD_ADDRESS + offset)
             lines = [message(number)] if name else []
             parts.append(field(4, message(number, *place, *lines)))
             if name:
                 parts.append(field(5, message(number, text(name), text(name))))
         return locations[frame]
 
-    parts += [field(1, message(*map(text, each.split("/")))) for each in types]
+    parts.append(field(1, message(text("samples"), text("count"))))
     for number, (file, identity) in enumerate(modules, 1):
         extent = (LOAD_ADDRESS, LOAD_ADDRESS + (1 << 32), 0)
         parts.append(field(3, message(number, *extent, text(str(file)), text(identity))))
     for frames, values in samples:
         stack = _packed([location(frame) for frame in frames])
         parts.append(field(2, message(stack, _packed(values))))
-    parts += [field(13, text(f"#hprof {fact}")) for fact in facts]
     path.write_bytes(b"".join(parts + [field(6, each.encode()) for each in strings]))
     return path
 
