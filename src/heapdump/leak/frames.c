@@ -1,6 +1,7 @@
 #include "heapdump/leak/frames.h"
 
 #include "base/frame_protocol.h"
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/own_memory.h"
 #include "heapdump/leak/tool.h"
@@ -10,8 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define GOLDEN_RATIO_HASH UINT64_C(0x9e3779b97f4a7c15)
-enum { HASH_SHIFT = 32, NUMBER_BYTES = 24 };
+enum { NUMBER_BYTES = 24 };
 
 extern char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status)
     __attribute__((weak, visibility("default")));
@@ -41,7 +41,7 @@ static struct code_point *points_end(const struct leak_frames *frames)
  * modules, and markers have only a name. */
 static uint32_t *find_slot(const struct leak_frames *frames, const struct named_frame *named)
 {
-    for (size_t hash = named->address * GOLDEN_RATIO_HASH >> HASH_SHIFT;; hash++) {
+    for (size_t hash = hash_mix(named->address);; hash++) {
         uint32_t *slot = &frames->point_slots[hash % frames->slot_count];
         const struct named_frame *held = *slot ? &points_begin(frames)[*slot - 1].named : named;
         if (held->address == named->address && held->module == named->module &&
