@@ -47,10 +47,19 @@ static struct profile *random_profile(unsigned seed, uint64_t load_address)
     profile_add_type(profile, "cpu", "nanoseconds");
     profile_add_fact(profile, "command", any_word(&seed));
     profile->period = below(&seed, MAX_VALUE);
+    profile->time_ns = below(&seed, MAX_VALUE);
+    profile->duration_ns = below(&seed, MAX_VALUE);
+    profile->period_type = profile->types.items[1];
+    profile->default_type = profile->types.items[below(&seed, TYPES)].name;
+    profile->drop_frames = any_word(&seed);
+    profile->keep_frames = any_word(&seed);
     profile_add_mapping(profile, (struct mapping){.start = load_address,
                                                   .limit = load_address + MODULE_BYTES,
+                                                  .file_offset = below(&seed, MAX_VALUE),
                                                   .path = "/bin/app",
-                                                  .build_id = "ab12"});
+                                                  .build_id = "ab12",
+                                                  .has_functions = below(&seed, 2),
+                                                  .has_lines = below(&seed, 2)});
     for (size_t i = 0; i < LOCATIONS; i++)
         add_random_location(profile, &seed);
     for (size_t i = 0; i < SAMPLES; i++) {
@@ -72,42 +81,98 @@ static void assert_same_samples(const struct sample *a, const struct sample *b)
     cr_assert_arr_eq(a->locations, b->locations, a->depth * sizeof(*a->locations));
     cr_assert_arr_eq(a->values, b->values, TYPES * sizeof(*a->values));
     for (size_t i = 0; i < a->label_count; i++) {
+        cr_assert_str_eq(a->labels[i].key, b->labels[i].key);
+        cr_assert_str_eq(a->labels[i].unit, b->labels[i].unit);
         cr_assert_str_eq(a->labels[i].text, b->labels[i].text);
         cr_assert_eq(a->labels[i].number, b->labels[i].number);
     }
 }
 
+static void assert_same_types(const struct value_type *a, const struct value_type *b)
+{
+    cr_assert_str_eq(a->name, b->name);
+    cr_assert_str_eq(a->unit, b->unit);
+}
+
+static void assert_same_mappings(const struct mapping *a, const struct mapping *b)
+{
+    cr_assert(a->start == b->start && a->limit == b->limit && a->file_offset == b->file_offset);
+    cr_assert(a->has_functions == b->has_functions && a->has_lines == b->has_lines);
+    cr_assert_str_eq(a->path, b->path);
+    cr_assert_str_eq(a->build_id, b->build_id);
+}
+
+static void assert_same_functions(const struct function *a, const struct function *b)
+{
+    cr_assert_str_eq(a->name, b->name);
+    cr_assert_str_eq(a->system_name, b->system_name);
+    cr_assert_str_eq(a->file, b->file);
+    cr_assert_eq(a->start_line, b->start_line);
+}
+
+static void assert_same_locations(const struct location *a, const struct location *b)
+{
+    cr_assert(a->address == b->address && a->mapping == b->mapping &&
+              a->line_count == b->line_count);
+    cr_assert_arr_eq(a->lines, b->lines, a->line_count * sizeof(*a->lines));
+}
+
+static void assert_same_texts(const char *const *a, const char *const *b)
+{
+    cr_assert_str_eq(*a, *b);
+}
+
+static void assert_same_headers(const struct profile *a, const struct profile *b)
+{
+    cr_assert(a->period == b->period && a->time_ns == b->time_ns &&
+              a->duration_ns == b->duration_ns);
+    assert_same_types(&a->period_type, &b->period_type);
+    cr_assert_str_eq(a->default_type, b->default_type);
+    cr_assert_str_eq(a->drop_frames, b->drop_frames);
+    cr_assert_str_eq(a->keep_frames, b->keep_frames);
+}
+
+#define ASSERT_SAME_ITEMS(a, b, assert_same)           \
+    do {                                               \
+        cr_assert_eq((a).count, (b).count);            \
+        for (size_t i = 0; i < (a).count; i++)         \
+            assert_same(&(a).items[i], &(b).items[i]); \
+    } while (0)
+
 Test(profile, writing_then_reading_changes_nothing)
 {
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         struct error error;
-        size_t size, size_again;
+        size_t size;
         struct profile *written = random_profile(seed, MODULE_BYTES);
         void *bytes = profile_encode(written, &size, &error);
         struct profile *read = profile_read_bytes(bytes, size, &error);
         cr_assert_not_null(read, "%s", error.message);
-        cr_assert_eq(read->samples.count, written->samples.count);
-        for (size_t i = 0; i < read->samples.count; i++)
-            assert_same_samples(&read->samples.items[i], &written->samples.items[i]);
-        void *bytes_again = profile_encode(read, &size_again, &error);
-        cr_assert_eq(size_again, size);
-        cr_assert_arr_eq(bytes_again, bytes, size);
+        assert_same_headers(read, written);
+        ASSERT_SAME_ITEMS(read->types, written->types, assert_same_types);
+        ASSERT_SAME_ITEMS(read->mappings, written->mappings, assert_same_mappings);
+        ASSERT_SAME_ITEMS(read->functions, written->functions, assert_same_functions);
+        ASSERT_SAME_ITEMS(read->locations, written->locations, assert_same_locations);
+        ASSERT_SAME_ITEMS(read->samples, written->samples, assert_same_samples);
+        ASSERT_SAME_ITEMS(read->comments, written->comments, assert_same_texts);
         free(bytes);
-        free(bytes_again);
         profile_free(written);
         profile_free(read);
     }
 }
 
+/* Parts repeat, so that samples meet their equals as well as strangers. */
 Test(profile, merging_conserves_totals)
 {
+    enum { DISTINCT_PARTS = SEEDS / 3 };
     struct profile *sum = profile_new();
     int64_t expected[TYPES] = {0};
     for (unsigned seed = 0; seed < SEEDS; seed++) {
-        struct profile *part = random_profile(seed, seed * MODULE_BYTES);
+        struct profile *part = random_profile(seed % DISTINCT_PARTS, seed * MODULE_BYTES);
         profile_merge(sum, part, 1);
         for (size_t type = 0; type < TYPES; type++) {
-            expected[type] += profile_total(part, type);
+            ARRAY_EACH (sample, &part->samples)
+                expected[type] += sample->values[type];
             cr_assert_eq(profile_total(sum, type), expected[type]);
         }
         profile_free(part);
