@@ -21,8 +21,6 @@ CPYTHON_MODULES = """
     eintr threadsignals time select poll fcntl pty tracemalloc queue
 """.split()
 NETWORK_TESTS = "TestSendfile"
-# A test that reads the standard error of a busy child finds the CPU profiler's closing line there.
-SAW_CLOSING_LINE = "failed on the PROFILE line"
 
 Outcomes = dict[str, str]
 
@@ -55,16 +53,15 @@ class Run:
 
 
 def junit_outcome(case: ElementTree.Element) -> str:
-    for fault in *case.findall("failure"), *case.findall("error"):
-        return SAW_CLOSING_LINE if "PROFILE: " in "".join(fault.itertext()) else "failed"
+    if case.find("failure") is not None or case.find("error") is not None:
+        return "failed"
     return "passed" if case.find("skipped") is None else "skipped"
 
 
 def cpython(module: str, run: Run) -> Outcomes:
-    """The leak scan is off, since many tests demand an empty standard error of their children."""
     command = [sys.executable, "-m", "test", "-v", "--junit-xml=results.xml"]
     command += [f"--ignore={NETWORK_TESTS}", f"test_{module}"]
-    run.output(*command, check=False, PYTHONMALLOC="malloc", HEAPCHECK="off")
+    run.output(*command, check=False, PYTHONMALLOC="malloc")
     cases = ElementTree.parse(run.work / "results.xml").iter("testcase")
     return {case.attrib["name"]: junit_outcome(case) for case in cases}
 
@@ -122,6 +119,8 @@ def compare(name: str, folder: Path) -> bool:
         "LD_PRELOAD": shutil.copy(BUILD / "libhprof.so", str(folder)),
         "CPUPROFILE": str(profiles / "cpu"),
         "HEAPPROFILE": str(profiles / "heap"),
+        # Many tests demand an empty standard error of their children.
+        "HPROF_LOG": str(folder / "messages.log"),
     }
     expected = SUITES[name](Run(folder, "glibc", {}))
     found = SUITES[name](Run(folder, "hprof", settings))
@@ -137,7 +136,7 @@ def compare(name: str, folder: Path) -> bool:
     )
     for key in changed:
         print(f"    {key}: {expected.get(key)!r} became {found.get(key)!r}")
-    return bool(expected) and all(found.get(key) == SAW_CLOSING_LINE for key in changed)
+    return bool(expected) and not changed
 
 
 def passes(name: str) -> bool:

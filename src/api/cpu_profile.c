@@ -15,8 +15,6 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "sampler/cpu/snapshot_file.h"
-#include "sampler/stack/capture.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -80,9 +78,6 @@ static void prepare(void)
         message_print("no CPU profile: %s", error);
         return;
     }
-    error = stack_capture_start();
-    if (error)
-        message_print("CPU stacks follow only frame pointers: %s", error);
     has_guards = guards_are_in_force();
     /* A sample could then interrupt another on its side stack, and overwrite its signal frame. */
     if (!has_guards)
@@ -173,7 +168,7 @@ bool cpu_profile_start(const char *path, const struct cpu_profile_options *optio
     struct start_request request = {.path = path};
     if (options)
         request.options = *options;
-    if (cpu_profile_prepare() && !side_stack_run(start_on_side_stack, &request))
+    if (cpu_profile_prepare() && !side_stack_try(start_on_side_stack, &request))
         message_print("no CPU profile at %s: out of memory", path);
     return request.has_started;
 }

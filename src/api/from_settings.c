@@ -84,16 +84,28 @@ static bool wants_profilers(void)
            settings.tcmalloc_sample_interval_bytes;
 }
 
+static void start_log(char *const *environment)
+{
+    static char path[PATH_MAX];
+    bool is_first = lineage_name_log(path, settings.log_path, environment);
+    int error = path[0] ? message_use_log(path) : 0;
+    if (error && is_first)
+        message_print("HPROF_LOG: cannot write %s: %s; messages go to standard error", path,
+                      message_error_text(error));
+}
+
 bool from_settings_start_early(void)
 {
     if (getauxval(AT_SECURE))
         return false;
     char *const *environment = find_environment();
     uint32_t faults = settings_load(environment);
-    if ((faults || wants_profilers()) && lineage_program_is_tool()) {
+    if ((faults || wants_profilers() || settings.log_path) && lineage_program_is_tool()) {
         settings = settings_defaults();
         return false;
     }
+    if (settings.log_path)
+        start_log(environment);
     if (faults && lineage_should_warn(faults, environment))
         settings_complain(environment);
     set_retention();
@@ -140,6 +152,7 @@ static void claim(const char *setting, int64_t number, signal_claim_handler *han
 
 void from_settings_start(void)
 {
+    profiles_confirm_heap();
     if (settings.heap_profile || settings_record_every_block())
         leak_check_start();
     if (settings.heap_profile && settings.heap_dump_signal)

@@ -19,6 +19,7 @@
 #include "malloc/observer.h"
 #include "profile/writer.h"
 #include "sampler/stack/capture.h"
+#include "sampler/stack/loss.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -66,12 +67,11 @@ static void activate_locked(void)
     profiles_adopt();
     message_note_stderr_path();
     descriptor_make_room();
+    /* Each profiler says for itself that it cannot write. */
+    bool can_write = profile_writer_start() == NULL;
     const char *failure = stack_capture_start();
-    if (failure)
+    if (failure && (can_write || settings_record_every_block()) && stack_loss_is_news())
         message_print("%s; stacks will be incomplete", failure);
-    failure = profile_writer_start();
-    if (failure)
-        message_print("%s; no profile can be written", failure);
     from_settings_apply_labels();
     watch_for_endings();
     dump_requests_listen();

@@ -20,6 +20,7 @@ enum { NUMBERS_BYTES = 64 };
 static const char *const note_names[NOTE_COUNT] = {
     [NOTE_CPU_OWNER] = CPU_OWNER_VARIABLE,
     [NOTE_HEAP_OWNER] = HEAP_OWNER_VARIABLE,
+    [NOTE_LOG_OWNER] = LOG_OWNER_VARIABLE,
     [NOTE_WARNED] = WARNED_VARIABLE,
 };
 
@@ -92,37 +93,52 @@ static void name_with_pid(struct profile_name *name)
 }
 
 /* A note reads HASH:PID-TIME:PATH. The hash is of the value, so a descendant that sets another
- * value begins a run of its own. The first process and its start name the run. */
-bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
-                  bool always_with_pid, char *const *environment)
+ * value begins a run of its own. The first process and its start name the run. Returns the note
+ * from its PID on if it was inherited, or else NULL. */
+static const char *fix_path(char path[PATH_MAX], enum lineage_note note, const char *value,
+                            const char *suffix, char *const *environment)
 {
-    char rank[NUMBERS_BYTES] = "", hash[NUMBERS_BYTES], pid[NUMBERS_BYTES];
-    always_with_pid |= !find_rank(rank, environment);
-    snprintf(hash, sizeof hash, "%x:", text_hash(value) + text_hash(rank));
-    snprintf(pid, sizeof pid, "%d-", os_process_id());
-
+    char hash[NUMBERS_BYTES];
+    snprintf(hash, sizeof hash, "%x:", text_hash(value) + text_hash(suffix));
     const char *owner = after(look_up(environment, note_names[note]), hash);
     const char *inherited = owner ? strchr(owner, ':') : NULL;
     if (inherited) {
-        make_absolute(name->shared, inherited + 1, "");
+        make_absolute(path, inherited + 1, "");
         snprintf(notes[note], sizeof notes[note], "%s=%s%s", note_names[note], hash, owner);
-    } else if (make_absolute(name->shared, value, rank)) {
-        snprintf(notes[note], sizeof notes[note], "%s=%s%s%" PRId64 ":%s", note_names[note], hash,
-                 pid, os_clock_ns(CLOCK_REALTIME), name->shared);
+        return owner;
+    }
+    if (make_absolute(path, value, suffix)) {
+        snprintf(notes[note], sizeof notes[note], "%s=%s%d-%" PRId64 ":%s", note_names[note], hash,
+                 os_process_id(), os_clock_ns(CLOCK_REALTIME), path);
         new_notes |= 1U << note;
     }
+    return NULL;
+}
+
+bool lineage_name_log(char path[PATH_MAX], const char *value, char *const *environment)
+{
+    return !fix_path(path, NOTE_LOG_OWNER, value, "", environment);
+}
+
+bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
+                  bool always_with_pid, char *const *environment)
+{
+    char rank[NUMBERS_BYTES] = "", pid[NUMBERS_BYTES];
+    always_with_pid |= !find_rank(rank, environment);
+    snprintf(pid, sizeof pid, "%d-", os_process_id());
+    const char *owner = fix_path(name->shared, note, value, rank, environment);
 
     const char *run = strchr(notes[note], ':');
     if (run && note == NOTE_CPU_OWNER)
         snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(run + 1, ":"), run + 1);
 
-    bool is_child = inherited && !after(owner, pid);
+    bool is_child = owner && !after(owner, pid);
     is_descendant |= is_child;
     if (is_child || always_with_pid)
         name_with_pid(name);
     else
         memcpy(name->own, name->shared, strlen(name->shared) + 1);
-    return !inherited;
+    return !owner;
 }
 
 bool lineage_name_exactly(struct profile_name *name, const char *path)
@@ -207,8 +223,9 @@ void lineage_publish(void)
 
 static unsigned missing_notes(char *const *environment)
 {
-    static const char *const subjects[] = {
-        [NOTE_CPU_OWNER] = "CPUPROFILE", [NOTE_HEAP_OWNER] = "HEAPPROFILE"};
+    static const char *const subjects[] = {[NOTE_CPU_OWNER] = "CPUPROFILE",
+                                           [NOTE_HEAP_OWNER] = "HEAPPROFILE",
+                                           [NOTE_LOG_OWNER] = "HPROF_LOG"};
     unsigned missing = 0;
     for (size_t note = 0; environment && note < COUNT_OF(subjects); note++) {
         if (notes[note][0] && look_up(environment, subjects[note]) &&

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum lineage_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_WARNED, NOTE_COUNT };
+enum lineage_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_LOG_OWNER, NOTE_WARNED, NOTE_COUNT };
 
 /* A name leaves this much of PATH_MAX for a PID, a number and a suffix. */
 enum { PROFILE_NAME_SPARE_BYTES = 32 };
@@ -21,6 +21,9 @@ struct profile_name {
 /* Names the files of a variable's value. True if this program is the first of its run. */
 bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
                   bool always_with_pid, char *const *environment);
+
+/* Likewise for the log, which the whole run shares. The path is empty if it is too long. */
+bool lineage_name_log(char path[PATH_MAX], const char *value, char *const *environment);
 
 /* For a path that the program chose itself. False, after a message, if it is too long. */
 bool lineage_name_exactly(struct profile_name *name, const char *path);

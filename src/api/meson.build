@@ -9,6 +9,7 @@ api_sources = files(
   'next.c',
   'process_calls.c',
   'profiles.c',
+  'raw_calls.c',
   'stderr_calls.c',
   'gperftools/displace.c',
   'gperftools/heap_text.c',

@@ -18,7 +18,7 @@
     X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)                                              \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
     X(dup2) X(dup3) X(freopen) X(freopen64)                                                   \
-    X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork)
+    X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */
 
 enum guarded_function {

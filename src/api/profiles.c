@@ -5,6 +5,7 @@
 #include "api/signals/shield.h"
 #include "api/signals/threads.h"
 #include "base/lock.h"
+#include "base/message.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/output_file.h"
@@ -13,6 +14,8 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/profiler.h"
+#include "profile/writer.h"
+#include "sampler/cpu/sampler.h"
 
 #include <stdio.h>
 
@@ -29,6 +32,8 @@ static atomic_int owner_process;
 static struct lock writing;
 static unsigned cpu_files_finished; /* in continuous mode, or under CPUPROFILESIGNAL */
 static _Atomic int64_t checkpoint_due_ns, interval_due_ns;
+static _Atomic int64_t samples_at_checkpoint; /* -1 if the file under way has had none */
+atomic_bool profiles_have_schedule;
 
 struct job {
     unsigned kinds, written;
@@ -102,6 +107,8 @@ static bool write_cpu(const struct job *job, char path[PATH_MAX])
                               : cpu_profile_write(path, job->reason, job->ends_interval);
     if (job->stops || (written && job->ends_interval && !is_toggled))
         cpu_files_finished++;
+    if (job->ends_interval)
+        samples_at_checkpoint = -1;
     return written;
 }
 
@@ -174,10 +181,18 @@ void profiles_write_before_exec(bool is_fork_child)
         .kinds = kinds, .reason = "exec", .is_final = true, .ends_interval = is_continuous()});
 }
 
+static void write_cpu_checkpoint(void)
+{
+    int64_t samples = cpu_profile_state().samples;
+    if (atomic_exchange(&samples_at_checkpoint, samples) != samples &&
+        !output_file_is_special(cpu_name.own))
+        write_locked(&(struct job){.kinds = PROFILE_CPU, .reason = "checkpoint"});
+}
+
 static void write_what_is_due(void *unused)
 {
     (void)unused;
-    if (!lock_try(&writing))
+    if (!profiles_belong_here() || !lock_try(&writing))
         return;
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
     if (now_ns >= interval_due_ns) {
@@ -191,13 +206,13 @@ static void write_what_is_due(void *unused)
         checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
     } else if (now_ns >= checkpoint_due_ns) {
         checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
-        if (!output_file_is_special(cpu_name.own))
-            write_locked(&(struct job){.kinds = PROFILE_CPU, .reason = "checkpoint"});
+        write_cpu_checkpoint();
     }
     lock_release(&writing);
 }
 
-/* Work is the only clock: a thread or an alarm of our own would show in the program. */
+/* Only samples and the ends of waits look at the clock: a thread or an alarm of our own would show
+ * in the program. */
 static void tick(void)
 {
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
@@ -205,7 +220,7 @@ static void tick(void)
         side_stack_run(write_what_is_due, NULL);
 }
 
-static void after_cpu_time(void)
+void profiles_catch_up(void)
 {
     tick();
     heap_profiler_tick();
@@ -217,7 +232,7 @@ void profiles_start_heartbeat(void)
         return;
     thread_guards_prepare();
     shield_enable();
-    heartbeat_start(after_cpu_time);
+    heartbeat_start(profiles_catch_up);
     thread_guards_adopt();
 }
 
@@ -232,6 +247,8 @@ static void restart_schedule(void)
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
     checkpoint_due_ns = now_ns + FIRST_CHECKPOINT_NS;
     interval_due_ns = is_continuous() ? now_ns + settings.continuous_interval_ns : INT64_MAX;
+    samples_at_checkpoint = -1;
+    profiles_have_schedule = true;
 }
 
 static void find_last_cpu_file(void *unused)
@@ -243,7 +260,7 @@ static void find_last_cpu_file(void *unused)
 static bool start_cpu(const struct cpu_profile_options *options)
 {
     struct cpu_profile_options own = options ? *options : (struct cpu_profile_options){0};
-    own.after_sample = after_cpu_time;
+    own.after_sample = profiles_catch_up;
     restart_schedule();
     return cpu_name.own[0] && cpu_profile_start(cpu_name.own, &own);
 }
@@ -307,6 +324,18 @@ bool profiles_start_heap(bool looks_for_dumps)
     return heap_profiler_start(heap_name.own, last_number);
 }
 
+bool profiles_confirm_heap(void)
+{
+    if (!heap_profiler_is_running())
+        return false;
+    const char *failure = profile_writer_start();
+    if (failure) {
+        message_print("no heap profile: %s", failure);
+        heap_profiler_stop();
+    }
+    return !failure;
+}
+
 struct naming {
     enum profile_kind kind;
     const char *name;
@@ -337,8 +366,10 @@ bool profiles_start_named(enum profile_kind kind, const char *name,
     struct naming naming = {.kind = kind, .name = name};
     if (!(profiles_running() & kind))
         side_stack_run(name_as_asked, &naming);
-    return naming.succeeded &&
-           (kind == PROFILE_CPU ? profiles_start_cpu(options) : profiles_start_heap(true));
+    if (!naming.succeeded)
+        return false;
+    return kind == PROFILE_CPU ? profiles_start_cpu(options)
+                               : profiles_start_heap(true) && profiles_confirm_heap();
 }
 
 static void rename_for_child(void *unused)
@@ -354,9 +385,12 @@ static void rename_for_child(void *unused)
 
 void profiles_after_fork_in_child(void)
 {
+    static const char no_memory[] = "hprof: out of memory; a forked child gets no profile\n";
+    bool had_profiles = cpu_sampler_may_be_running() || heap_profiler_is_running();
     writing = (struct lock){0};
     profiles_adopt();
     cpu_files_finished = 0;
     restart_schedule();
-    side_stack_run(rename_for_child, NULL);
+    if (!side_stack_try(rename_for_child, NULL) && had_profiles)
+        message_write(no_memory, sizeof no_memory - 1);
 }

@@ -5,7 +5,9 @@
 
 #include "api/cpu_profile.h"
 #include "api/lineage.h"
+#include "base/compiler.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum profile_kind { PROFILE_CPU = 1, PROFILE_HEAP = 2, PROFILE_BOTH = PROFILE_CPU | PROFILE_HEAP };
@@ -22,6 +24,10 @@ struct profile_name *profiles_name(enum profile_kind kind);
 bool profiles_start_cpu(const struct cpu_profile_options *options);
 /* The next dump is the one after those that are in the folder, if `looks_for_dumps`, else 0001. */
 bool profiles_start_heap(bool looks_for_dumps);
+
+/* The heap profiler may start before zlib can be loaded. This stops it, with a message, if that
+ * fails. Returns whether it runs. */
+bool profiles_confirm_heap(void);
 
 /* Names the files too. One thread at a time. */
 bool profiles_start_named(enum profile_kind kind, const char *name,
@@ -49,6 +55,10 @@ void profiles_write_before_exec(bool is_fork_child);
 void profiles_remove_surplus(void);
 
 void profiles_after_fork_in_child(void);
+
+/* Writes the checkpoints and timed files that are due. Worth calling once the flag is set. */
+extern HIDDEN atomic_bool profiles_have_schedule;
+void profiles_catch_up(void);
 
 /* For a heap profiler without the CPU profiler, whose samples would keep the time. */
 void profiles_start_heartbeat(void);

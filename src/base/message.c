@@ -20,8 +20,9 @@ enum { LINE_BYTES = 2048, NO_DESCRIPTOR = -1 };
 
 static bool started;
 static struct file_identity stderr_identity;
-static struct file_identity log_identity;
+static struct file_identity followed_identity;
 static char stderr_path[PATH_MAX];
+static const char *log_path;
 static atomic_int held = NO_DESCRIPTOR;
 
 static atomic_int diverted_thread;
@@ -40,12 +41,27 @@ void message_note_stderr_path(void)
         OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/2", stderr_path, sizeof stderr_path - 1);
 }
 
+static int open_log(const char *path)
+{
+    return descriptor_open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK);
+}
+
+int message_use_log(const char *path)
+{
+    int descriptor = open_log(path);
+    if (descriptor < 0)
+        return descriptor;
+    descriptor_close(descriptor);
+    log_path = path;
+    return 0;
+}
+
 void message_follow_stderr(void)
 {
     struct stat status = {0};
     OS_CALL(SYS_fstat, STDERR_FILENO, &status);
     if (S_ISREG(status.st_mode))
-        log_identity = descriptor_identity(STDERR_FILENO);
+        followed_identity = descriptor_identity(STDERR_FILENO);
 }
 
 void message_hold_stderr(void)
@@ -100,17 +116,34 @@ static void write_by_name(const char *text, size_t bytes)
     descriptor_close(descriptor);
 }
 
-void message_write(const char *text, size_t bytes)
+/* Opened for each message, so that the program never sees a descriptor of ours. */
+static bool write_to_log(const char *text, size_t bytes)
 {
-    if (diverted_thread == os_thread_id() && descriptor_is(diversion, diversion_identity))
-        descriptor_write(diversion, text, bytes);
-    else if (!started || descriptor_is(STDERR_FILENO, stderr_identity) ||
-             descriptor_is(STDERR_FILENO, log_identity))
+    int descriptor = log_path ? open_log(log_path) : NO_DESCRIPTOR;
+    if (descriptor < 0)
+        return false;
+    int error = descriptor_write(descriptor, text, bytes);
+    descriptor_close(descriptor);
+    return !error;
+}
+
+static void write_to_stderr(const char *text, size_t bytes)
+{
+    if (!started || descriptor_is(STDERR_FILENO, stderr_identity) ||
+        descriptor_is(STDERR_FILENO, followed_identity))
         descriptor_write(STDERR_FILENO, text, bytes);
     else if (descriptor_is(held, stderr_identity))
         descriptor_write(held, text, bytes);
     else
         write_by_name(text, bytes);
+}
+
+void message_write(const char *text, size_t bytes)
+{
+    if (diverted_thread == os_thread_id() && descriptor_is(diversion, diversion_identity))
+        descriptor_write(diversion, text, bytes);
+    else if (!write_to_log(text, bytes))
+        write_to_stderr(text, bytes);
 }
 
 void message_print(const char *format, ...)

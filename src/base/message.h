@@ -22,6 +22,10 @@ void message_start(void);
 /* Notes its name too, so that a file or terminal can be reached after the program closes it. */
 void message_note_stderr_path(void);
 
+/* Appends messages to this file from now on, whenever it can be written. The path is absolute, and
+ * stays valid. Start-up only. Returns 0 or -errno. */
+int message_use_log(const char *path);
+
 /* The program has redirected standard error on purpose. Messages follow it to a regular file, but
  * not to a socket or pipe, whose reader may speak a protocol. */
 void message_follow_stderr(void);

@@ -82,9 +82,11 @@ static const struct setting table[] = {
     {"HPROF_INTERVAL", SECONDS, FIELD(continuous_interval_ns)},
     {"HPROF_KEEP", COUNT, FIELD(continuous_files_kept), .min = 1},
     {"HPROF_LABELS", LABELS, FIELD(labels)},
+    {"HPROF_LOG", TEXT, FIELD(log_path)},
     {"HPROF_WARNED", INTERNAL, .offset = 0},
     {"HPROF_CPU_OWNER", INTERNAL, .offset = 0},
     {"HPROF_HEAP_OWNER", INTERNAL, .offset = 0},
+    {"HPROF_LOG_OWNER", INTERNAL, .offset = 0},
 
     {"TCMALLOC_RELEASE_RATE", RATE, FIELD(release_rate)},
     {"TCMALLOC_AGGRESSIVE_DECOMMIT", FLAG, FIELD(aggressive_decommit)},

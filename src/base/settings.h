@@ -60,6 +60,7 @@ struct settings {
     int64_t continuous_interval_ns; /* 0: off */
     int64_t continuous_files_kept;
     const char *labels; /* KEY=VALUE pairs, separated by commas */
+    const char *log_path;
 
     double release_rate;
     bool aggressive_decommit;

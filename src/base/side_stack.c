@@ -19,10 +19,14 @@ static struct slot {
     atomic_uintptr_t top;
 } slots[MAX_STACKS];
 static atomic_size_t slots_used;
+static __thread uintptr_t current_top;
+
+/* The surplus lets most nested calls stay on their caller's side stack. */
+enum { WHOLE_BYTES = SIDE_STACK_BYTES + SIDE_STACK_BYTES / 4 };
 
 static size_t mapped_bytes(void)
 {
-    return os_page_bytes() + SIDE_STACK_BYTES;
+    return os_page_bytes() + WHOLE_BYTES;
 }
 
 static uintptr_t map_stack(void)
@@ -77,25 +81,59 @@ static bool run_in_slot(void (*function)(void *context), void *context)
         return false;
     if (!slot->top)
         give_stack(slot);
-    uintptr_t top = slot->top;
+    uintptr_t top = slot->top, outer_top = current_top;
+    current_top = top;
     if (top)
         arch_call_on_stack(context, function, top);
+    current_top = outer_top;
     give_back(slot);
     return top != 0;
 }
 
-bool side_stack_run(void (*function)(void *context), void *context)
+/* The address decides, since a helper process may share this thread's variables. */
+static size_t used_bytes(void)
+{
+    return current_top - (uintptr_t)__builtin_frame_address(0);
+}
+
+bool side_stack_is_current(void)
+{
+    return used_bytes() < WHOLE_BYTES;
+}
+
+static bool run_nested(void (*function)(void *context), void *context)
+{
+    if (used_bytes() > WHOLE_BYTES - SIDE_STACK_BYTES)
+        return run_in_slot(function, context);
+    function(context);
+    return true;
+}
+
+static bool run_with_signals_blocked(void (*function)(void *context), void *context)
 {
     /* The kernel's masks: a sigset_t would take 128 bytes of the caller's stack. */
     static const uint64_t all_signals = UINT64_MAX;
     uint64_t mask = 0;
-    int saved_errno = errno;
     OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &mask, sizeof mask);
     bool ran = run_in_slot(function, context);
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    return ran;
+}
+
+bool side_stack_try(void (*function)(void *context), void *context)
+{
+    int saved_errno = errno;
+    bool ran = side_stack_is_current() ? run_nested(function, context)
+                                       : run_with_signals_blocked(function, context);
+    errno = saved_errno;
+    return ran;
+}
+
+bool side_stack_run(void (*function)(void *context), void *context)
+{
+    bool ran = side_stack_try(function, context);
     if (!ran)
         complain_once();
-    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
-    errno = saved_errno;
     return ran;
 }
 
@@ -103,7 +141,7 @@ bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)
 {
     for (struct slot *slot = slots; slot < slots + slots_used; slot++) {
         uintptr_t end = slot->top;
-        if (sp < end && end - sp <= SIDE_STACK_BYTES) {
+        if (sp < end && end - sp <= WHOLE_BYTES) {
             *top = end;
             *caller_sp = ((const uintptr_t *)end)[-1];
             return true;

@@ -10,7 +10,12 @@ enum { SIDE_STACK_BYTES = 256 * 1024 };
 /* Calls the function on a side stack, with every signal blocked and errno kept. Calls may nest.
  * Takes under 200 bytes of the caller's stack. False, with the function not called, only when
  * there is no memory for a stack. */
+bool side_stack_try(void (*function)(void *context), void *context);
+
+/* The same, for callers that cannot say what was lost: the first failure prints a line. */
 bool side_stack_run(void (*function)(void *context), void *context);
+
+bool side_stack_is_current(void);
 
 /* For the stack pointer of a stopped thread. If it lies on a side stack, gives that stack's top and
  * the stack pointer that the thread came from, which may lie on a side stack again. */

@@ -11,6 +11,7 @@
 /* The first process of a run leaves these for its descendants. */
 #define CPU_OWNER_VARIABLE "HPROF_CPU_OWNER"
 #define HEAP_OWNER_VARIABLE "HPROF_HEAP_OWNER"
+#define LOG_OWNER_VARIABLE "HPROF_LOG_OWNER"
 #define WARNED_VARIABLE "HPROF_WARNED"
 
 /* A program that carries this ELF note ignores the variables. */

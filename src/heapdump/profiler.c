@@ -41,11 +41,16 @@ struct start {
     bool succeeded;
 };
 
+static void report_no_memory(void)
+{
+    message_print("cannot start the heap profiler: out of memory");
+}
+
 static bool start_locked(const struct start *start)
 {
     ledger_close();
     if (!ledger_open()) {
-        message_print("cannot start the heap profiler: out of memory");
+        report_no_memory();
         return false;
     }
     allocated_at_start = 0;
@@ -81,7 +86,8 @@ static void start_in_memory_on_side_stack(void *context)
 
 static bool run_start(void (*function)(void *context), struct start start)
 {
-    side_stack_run(function, &start);
+    if (!side_stack_try(function, &start))
+        report_no_memory();
     if (start.succeeded)
         tracker_apply_choice();
     return start.succeeded;

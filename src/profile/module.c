@@ -104,6 +104,7 @@ static void note_load_segment(struct module *module, const Elf64_Phdr *segment)
     }
     if (!(segment->p_flags & PF_X))
         return;
+    module->has_plain_code = !module->code_end && (segment->p_flags & PF_R);
     if (!module->code_end) {
         module->code_start = align_down(start, os_page_bytes());
         module->code_file_offset = segment->p_offset - (start - module->code_start);

@@ -34,7 +34,8 @@ struct module {
     struct file_version version;
     bool is_program, is_loader, is_vdso;
     bool is_hprof;
-    bool is_permanent; /* loaded with the program, so it cannot be unloaded */
+    bool has_plain_code; /* all of it is readable, with no gap */
+    bool is_permanent;   /* loaded with the program, so it cannot be unloaded */
 };
 
 /* The module whose code holds the address now. Needs a side stack's room. */

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_NOTES_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096 };
+enum { MAX_NOTES_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096, SECTIONS_PER_READ = 64 };
 
 static struct file_version version_at(int descriptor, const char *path)
 {
@@ -94,26 +94,34 @@ static bool is_file_of(const struct module_file *file, const Elf64_Ehdr *header,
     return memcmp(&version, &module->version, sizeof version) == 0;
 }
 
-static bool read_section(const struct module_file *file, const Elf64_Ehdr *header, size_t index,
-                         Elf64_Shdr *section)
+/* The full table if there is one, or else the dynamic one, or else a section of type SHT_NULL. */
+static Elf64_Shdr find_symbol_section(const struct module_file *file, const Elf64_Ehdr *header)
 {
-    return read_whole(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
+    Elf64_Shdr sections[SECTIONS_PER_READ], found = {.sh_type = SHT_NULL};
+    for (size_t first = 0; first < header->e_shnum; first += SECTIONS_PER_READ) {
+        size_t wanted = size_min(header->e_shnum - first, SECTIONS_PER_READ);
+        size_t bytes = module_file_read(file, header->e_shoff + first * sizeof *sections, sections,
+                                        wanted * sizeof *sections);
+        for (size_t i = 0; i < bytes / sizeof *sections; i++) {
+            if (sections[i].sh_type == SHT_SYMTAB)
+                return sections[i];
+            if (sections[i].sh_type == SHT_DYNSYM)
+                found = sections[i];
+        }
+    }
+    return found;
 }
 
 static bool find_tables_by_sections(struct module_file *file, const Elf64_Ehdr *header)
 {
-    Elf64_Shdr section = {0}, symbols = {.sh_type = SHT_NULL};
-    for (size_t i = 0; i < header->e_shnum && symbols.sh_type != SHT_SYMTAB &&
-                       read_section(file, header, i, &section);
-         i++) {
-        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM)
-            symbols = section;
-    }
-    if (symbols.sh_type == SHT_NULL || !read_section(file, header, symbols.sh_link, &section))
+    Elf64_Shdr symbols = find_symbol_section(file, header), strings = {0};
+    if (symbols.sh_type == SHT_NULL ||
+        !read_whole(file, header->e_shoff + symbols.sh_link * sizeof strings, &strings,
+                    sizeof strings))
         return false;
     file->symbols_offset = symbols.sh_offset;
     file->symbols_bytes = symbols.sh_size;
-    file->strings_offset = section.sh_offset;
+    file->strings_offset = strings.sh_offset;
     return true;
 }
 

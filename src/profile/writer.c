@@ -68,7 +68,7 @@ const char *profile_writer_start(void)
     const char *error = gzip_stream_load();
     if (error)
         return error;
-    side_stack_run(note_process, NULL);
+    side_stack_try(note_process, NULL);
     return command_line ? NULL : "out of memory";
 }
 

@@ -12,6 +12,7 @@ sampler_sources = files(
   'stack/capture.c',
   'stack/frame_states.c',
   'stack/frames.c',
+  'stack/loss.c',
   'stack/memo.c',
   'stack/path_cache.c',
   'stack/rule.c',

@@ -8,7 +8,7 @@ from support import build, preloaded
 
 WENT_WELL = 7
 LEAKED_BYTES = 12345
-LOST_PROFILE = r"^hprof: .*(no profile|no CPU profile|cannot write|cannot start the heap)"
+LOST_PROFILE = r"^hprof: .*(no \w+ profile|a profile may be|cannot write|cannot start the heap)"
 LOST_FRAMES = r"^hprof: .*stacks (may lack frames|will be incomplete)"
 LOST_LEAK_CHECK = r"^hprof: no leak check of process \d+: Cannot allocate memory$"
 
@@ -41,8 +41,7 @@ def test_profile_without_memory_is_reported_and_leaves_no_file(tmp_path, setting
     stderr = starve(tmp_path, moment, 0, HEAPCHECK="off", **{setting: "profile"})
     # The forked child speaks for itself, and names its own file.
     own_lines = re.sub(r"^.*profile_\d+.*$", "", stderr, flags=re.M)
-    # At start, zlib cannot be loaded either, which has a line of its own.
-    assert 1 <= count(LOST_PROFILE, own_lines) <= 1 + (moment == "start"), stderr
+    assert count(LOST_PROFILE, own_lines) == 1, stderr
     assert [path for path in tmp_path.iterdir() if "_" not in path.name] == []
 
 
@@ -71,6 +70,9 @@ def test_enough_memory_loses_nothing(tmp_path):
         assert "work" in pprof_file.read(tmp_path / name).names()
 
 
-def test_work_that_gets_no_stack_to_run_on_is_reported_once(tmp_path):
-    stderr = starve(tmp_path, "start", 0, CPUPROFILE="cpu")
-    assert count(r"^hprof: out of memory; a profile may be missing", stderr) == 1, stderr
+@pytest.mark.parametrize("spare_kib", [0, 100, 300, 1000, 3000])
+@pytest.mark.parametrize("setting", ["CPUPROFILE", "HEAPPROFILE"])
+def test_each_loss_at_start_gets_one_line(tmp_path, setting, spare_kib):
+    stderr = starve(tmp_path, "start", spare_kib << 10, HEAPCHECK="off", **{setting: "profile"})
+    assert count(LOST_PROFILE, stderr) <= 1 and count(LOST_FRAMES, stderr) <= 1, stderr
+    assert spare_kib or len(stderr.splitlines()) == 1, stderr

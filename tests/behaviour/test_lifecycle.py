@@ -34,7 +34,9 @@ def assert_complete(folder):
     assert cpu_work(folder / "cpu.prof") == heap_work(folder / "heap.0001.heap") == {"work"}
 
 
-@pytest.mark.parametrize("how", "return chdir _exit _Exit quick_exit handler thread".split())
+@pytest.mark.parametrize(
+    "how", "return chdir _exit _Exit exit_group quick_exit handler thread".split()
+)
 def test_profiles_are_complete_after_every_kind_of_exit(tmp_path, how):
     assert preloaded(build("process/endings.c"), how, cwd=tmp_path, **BOTH).returncode == 7
     assert_complete(tmp_path)
@@ -100,6 +102,13 @@ def test_heap_checkpoint_comes_without_further_allocation(tmp_path, where):
     assert heap_work(max(tmp_path.glob("heap*"))) == {"work"}
 
 
+@pytest.mark.parametrize("settings", [BOTH, {"HEAPPROFILE": "heap"}], ids=["both", "heap"])
+def test_program_that_works_briefly_and_then_polls_gets_a_checkpoint(tmp_path, settings):
+    preloaded(build("process/computes.c"), "polls", cwd=tmp_path, **settings)
+    assert heap_work(tmp_path / "heap.0001.heap") == {"work"}
+    assert "CPUPROFILE" not in settings or cpu_work(tmp_path / "cpu.prof") == {"work"}
+
+
 def test_early_sigkill_leaves_no_earlier_runs_profile(tmp_path):
     preloaded(build("process/endings.c"), "return", cwd=tmp_path, **BOTH)
     preloaded("sh", "-c", "kill -9 $$", cwd=tmp_path, **BOTH)
@@ -139,7 +148,7 @@ def test_failed_exec_in_a_vfork_child_changes_nothing_in_the_parent(tmp_path):
     assert cpu_work(tmp_path / "cpu.prof") == {"first_work", "last_work"}
 
 
-@pytest.mark.parametrize("form", EXEC_FORMS)
+@pytest.mark.parametrize("form", [*EXEC_FORMS, "SYS_execve"])
 def test_exec_keeps_the_name_and_dump_numbers_go_on(tmp_path, form):
     assert preloaded(build("process/family.c"), form, cwd=tmp_path, **BOTH).returncode == 0
     assert names_in(tmp_path) == ["cpu.prof", "heap.0001.heap", "heap.0002.heap"]

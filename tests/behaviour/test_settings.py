@@ -68,6 +68,24 @@ def test_program_setting_leaves_other_programs_alone(tmp_path):
     assert "leaked" not in result.stderr and result.stderr.count("no leaks found") == 1
 
 
+def test_log_takes_the_messages_of_every_process_wherever_it_runs(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "le journal").write_text("an earlier run\n")
+    settings = {"HPROF_LOG": "le journal", "HEAPCHECK": "normal", "HEAP_CHECK_MAX_LEAK": 1}
+    result = preloaded("bash", "-c", "cd sub; expr 1 + 2; :", cwd=tmp_path, **settings)
+    assert (result.stdout, result.stderr, os.listdir(tmp_path / "sub")) == ("3\n", "", [])
+    log = (tmp_path / "le journal").read_text()
+    assert log.startswith("an earlier run\n") and "did you mean HEAP_CHECK_MAX_LEAKS?" in log
+    assert log.count("hprof: leaked") + log.count("hprof: no leaks found") == 2
+
+
+def test_log_that_cannot_be_written_leaves_the_messages_on_standard_error(tmp_path):
+    settings = {"HPROF_LOG": "missing/log", "HEAPCHECK": "normal"}
+    stderr = preloaded("bash", "-c", "/bin/true; :", cwd=tmp_path, **settings).stderr
+    assert stderr.count("missing/log: No such file or directory") == 1
+    assert stderr.count("hprof: no leaks found") == 2
+
+
 def test_tool_ignores_exported_variables(tmp_path):
     settings = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap", "cwd": tmp_path}
     preloaded(build("process/endings.c"), "return", **settings)

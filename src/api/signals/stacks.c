@@ -52,32 +52,35 @@ static void give_back(char *stack)
     stack_count--;
 }
 
-static stack_t installed_stack(void)
+/* One call where a look first would take two. A stack that the program installed past the guard
+ * is put back. False if the thread is running on its signal stack. */
+static bool replace_own_or_no_stack(stack_t stack)
 {
-    stack_t installed = {0};
-    OS_CALL(SYS_sigaltstack, NULL, &installed);
-    return installed;
+    stack_t old = {0};
+    if (OS_CALL(SYS_sigaltstack, &stack, &old) != 0)
+        return false;
+    if (old.ss_sp != own_stack && !(old.ss_flags & SS_DISABLE))
+        OS_CALL(SYS_sigaltstack, &old, NULL);
+    return true;
 }
 
 static void install_own_stack(void)
 {
-    stack_t stack = {.ss_sp = own_stack, .ss_size = STACK_BYTES};
-    OS_CALL(SYS_sigaltstack, &stack, NULL);
+    replace_own_or_no_stack((stack_t){.ss_sp = own_stack, .ss_size = STACK_BYTES});
 }
 
 void signal_stack_attach(void)
 {
     if (!own_stack)
         own_stack = take_stack();
-    if (own_stack && (installed_stack().ss_flags & SS_DISABLE))
+    if (own_stack && !program_stack)
         install_own_stack();
 }
 
 void signal_stack_detach(void)
 {
-    stack_t none = {.ss_flags = SS_DISABLE};
     if (!own_stack ||
-        (installed_stack().ss_sp == own_stack && OS_CALL(SYS_sigaltstack, &none, NULL) != 0))
+        (!program_stack && !replace_own_or_no_stack((stack_t){.ss_flags = SS_DISABLE})))
         return;
     give_back(own_stack);
     own_stack = NULL;

@@ -40,7 +40,7 @@ void thread_guards_prepare(void)
 
 static bool wants_timers(void)
 {
-    return heartbeat_is_on() || cpu_sampler_is_running();
+    return heartbeat_is_on() || cpu_sampler_may_be_running();
 }
 
 static void enroll(unsigned family)

@@ -1,6 +1,9 @@
-/* Guards on the blocking calls that the kernel does not restart after a signal. Only the wall clock
- * signals a thread that waits, so only under CPUPROFILE_REALTIME is there anything to do. */
+/* Guards on the blocking calls that the kernel does not restart after a signal. The wall clock of
+ * CPUPROFILE_REALTIME is held during them. And a program that mostly waits takes few samples, so
+ * files that are due get written as a wait ends. Not as it begins: a signal that is meant to end
+ * the wait would arrive during the writing, and be spent. */
 #include "api/next.h"
+#include "api/profiles.h"
 #include "sampler/cpu/sampler.h"
 
 #include <poll.h>
@@ -16,12 +19,15 @@
 #define GUARD_WAIT(type, name, parameters, ...)                                            \
     EXPORT type name parameters                                                            \
     {                                                                                      \
-        if (LIKELY(!atomic_load_explicit(&cpu_sampler_holds_waits, memory_order_relaxed))) \
+        if (LIKELY(!atomic_load_explicit(&profiles_have_schedule, memory_order_relaxed)))  \
             return NEXT(name)(__VA_ARGS__);                                                \
-        struct call_site site = CALL_SITE();                                               \
-        cpu_sampler_begin_wait(&site, (uintptr_t)NEXT(name));                              \
+        bool holds = atomic_load_explicit(&cpu_sampler_holds_waits, memory_order_relaxed); \
+        if (holds)                                                                         \
+            cpu_sampler_begin_wait(&CALL_SITE(), (uintptr_t)NEXT(name));                   \
         type result = NEXT(name)(__VA_ARGS__);                                             \
-        cpu_sampler_end_wait();                                                            \
+        if (holds)                                                                         \
+            cpu_sampler_end_wait();                                                        \
+        profiles_catch_up();                                                               \
         return result;                                                                     \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */

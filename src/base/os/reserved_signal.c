@@ -64,6 +64,20 @@ bool reserved_signal_listen(reserved_signal_listener *listener)
     return false;
 }
 
+bool reserved_signal_shield(const struct kernel_sigaction *action, struct kernel_sigaction *old)
+{
+    struct kernel_sigaction found = {0};
+    if (!os_signal_action(RESERVED_SIGNAL, NULL, &found) || found.handler != (void *)on_signal)
+        return false;
+    signal_handler *behind = glibc_handler;
+    /* Never cleared, since the caller may be the child of a vfork. */
+    if (action && os_signal_is_handler(action->handler))
+        glibc_handler = (signal_handler *)action->handler;
+    if (old)
+        *old = behind ? os_signal_handled_by(behind, false) : (struct kernel_sigaction){0};
+    return true;
+}
+
 void reserved_signal_reinstall(void)
 {
     if (listeners[0])

@@ -3,6 +3,8 @@
  * still reaches glibc. Safe from any thread and in signal handlers. */
 #pragma once
 
+#include "base/arch/signal_return.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <ucontext.h>
@@ -17,6 +19,10 @@ typedef bool reserved_signal_listener(const siginfo_t *info, ucontext_t *context
 /* Installs the handler, for good. A listener that is there already is not added again.
  * False when the kernel refuses, or there are too many listeners. */
 bool reserved_signal_listen(reserved_signal_listener *listener);
+
+/* Stands in for the program's own rt_sigaction on the signal, so that our handler stays. False if
+ * that is not installed. */
+bool reserved_signal_shield(const struct kernel_sigaction *action, struct kernel_sigaction *old);
 
 /* Takes the signal back after glibc's first pthread_cancel has installed its own handler. */
 void reserved_signal_reinstall(void);

@@ -23,6 +23,11 @@ static struct sampler {
 } sampler;
 static const struct cpu_timer_plan *const plan = &sampler.roster.plan;
 
+bool cpu_sampler_may_be_running(void)
+{
+    return atomic_load_explicit(&owner_pid, memory_order_relaxed);
+}
+
 bool cpu_sampler_is_running(void)
 {
     int pid = atomic_load_explicit(&owner_pid, memory_order_relaxed);

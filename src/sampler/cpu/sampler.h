@@ -37,6 +37,8 @@ struct cpu_sampler_state {
 /* Returns 0 or -errno. */
 int cpu_sampler_start(const struct cpu_sampler_config *config);
 bool cpu_sampler_is_running(void);
+/* Takes no system call, and so is also true in a process that counts as stopped. */
+bool cpu_sampler_may_be_running(void);
 /* Both return false if it is not running, or, for a snapshot, out of memory. */
 bool cpu_sampler_state(struct cpu_sampler_state *state);
 bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets);

@@ -2,9 +2,12 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
+#include "base/numbers.h"
 #include "base/own_memory.h"
 
 #include <string.h>
+
+enum { FIRST_SLOTS = 1024 };
 
 struct cpu_tally *cpu_tally_create(void)
 {
@@ -19,7 +22,7 @@ static uint32_t *find_slot(struct cpu_tally *tally, const struct cpu_key *key)
         hash = hash_mix(hash + words[i]);
     /* The slots are at most half full. */
     for (;; hash++) {
-        uint32_t *slot = &tally->row_by_hash[hash % COUNT_OF(tally->row_by_hash)];
+        uint32_t *slot = &tally->row_by_hash[hash & (tally->slot_count - 1)];
         if (!*slot || memcmp(&tally->rows[*slot - 1].key, key, sizeof *key) == 0)
             return slot;
     }
@@ -33,6 +36,8 @@ struct cpu_tally *cpu_tally_copy(const struct cpu_tally *tally)
     /* The copy's index stays empty: a key that is added again gets a second row, which is cheaper
      * than touching every page of the index. */
     memcpy(copy, tally, (const char *)&tally->rows[tally->row_count] - (const char *)tally);
+    copy->first_indexed_row = copy->row_count;
+    copy->slot_count = 0;
     return copy;
 }
 
@@ -41,10 +46,22 @@ void cpu_tally_destroy(struct cpu_tally *tally)
     own_memory_unmap(tally);
 }
 
+static void keep_index_half_empty(struct cpu_tally *tally)
+{
+    if (2 * (tally->row_count - tally->first_indexed_row) < tally->slot_count ||
+        tally->slot_count == COUNT_OF(tally->row_by_hash))
+        return;
+    tally->slot_count = size_max(FIRST_SLOTS, 2 * tally->slot_count);
+    memset(tally->row_by_hash, 0, tally->slot_count * sizeof *tally->row_by_hash);
+    for (size_t row = tally->first_indexed_row; row < tally->row_count; row++)
+        *find_slot(tally, &tally->rows[row].key) = (uint32_t)row + 1;
+}
+
 /* The last rows are kept for [overflow]: one for each family, in the tally and in its copy. */
 static struct cpu_row *find_row(struct cpu_tally *tally, const struct cpu_key *key, int64_t count)
 {
     struct cpu_key overflow = {.stack = STACK_OVERFLOW_ID, .family = key->family};
+    keep_index_half_empty(tally);
     uint32_t *slot = find_slot(tally, key);
     if (!*slot && tally->row_count >= CPU_TALLY_MAX_ROWS - 2 * CPU_FAMILIES) {
         key = &overflow;

@@ -42,6 +42,9 @@ struct cpu_tally {
     int64_t pool_ns[CPU_FAMILIES];
     int64_t pool_shares[CPU_FAMILIES];
     size_t row_count;
+    /* The index starts small and doubles, so that a short run touches few of its pages. */
+    size_t slot_count;
+    size_t first_indexed_row;
     struct cpu_row rows[CPU_TALLY_MAX_ROWS];
     uint32_t row_by_hash[2 * CPU_TALLY_MAX_ROWS]; /* plus one; 0 in an empty slot */
 };

@@ -1,6 +1,6 @@
 #include "sampler/stack/capture.h"
 
-#include "base/side_stack.h"
+#include "sampler/stack/loss.h"
 #include "sampler/stack/memo.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/unwinder.h"
@@ -77,7 +77,7 @@ static void intern_whole_stack(void *context)
 static NOINLINE stack_id capture_without_memo(const struct call_site *site)
 {
     struct whole_walk whole = walk_from_site(site);
-    side_stack_run(intern_whole_stack, &whole);
+    stack_loss_try_aside(intern_whole_stack, &whole);
     return whole.stack;
 }
 
@@ -90,7 +90,7 @@ stack_id stack_capture(const struct call_site *site)
 stack_id stack_capture_signal(const ucontext_t *context)
 {
     struct whole_walk whole = walk_from_context(context);
-    side_stack_run(intern_whole_stack, &whole);
+    stack_loss_try_aside(intern_whole_stack, &whole);
     return whole.stack;
 }
 

@@ -1,7 +1,7 @@
 #include "sampler/stack/frames.h"
 
 #include "base/own_array.h"
-#include "base/side_stack.h"
+#include "sampler/stack/loss.h"
 #include "sampler/stack/unwinder.h"
 
 enum { MAX_FRAMES = 512 * 1024 };
@@ -87,6 +87,6 @@ const struct frame *frames_learn(uintptr_t address)
 {
     struct lesson lesson = {.address = address};
     if (used < capacity)
-        side_stack_run(learn, &lesson);
+        stack_loss_try_aside(learn, &lesson);
     return lesson.frame;
 }

@@ -77,9 +77,12 @@ static enum rule_kind decode(const uintptr_t *outer, const struct loads *loads, 
     return is_leaf ? RULE_LEAF : RULE_COMPLEX;
 }
 
-static bool is_signal_return(uintptr_t address)
+static bool is_signal_return(uintptr_t address, const struct module *module)
 {
-    return readable_check(&(struct readable_range){0}, address, ARCH_CODE_WINDOW_BYTES) &&
+    bool is_readable =
+        module && module->has_plain_code && address + ARCH_CODE_WINDOW_BYTES <= module->code_end;
+    return (is_readable ||
+            readable_check(&(struct readable_range){0}, address, ARCH_CODE_WINDOW_BYTES)) &&
            arch_is_signal_return((const uint8_t *)address);
 }
 
@@ -96,7 +99,7 @@ enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct
     uintptr_t return_address = address + 1;
     if (!return_address || is_fiber_return(return_address))
         return RULE_NO_FRAME;
-    if (is_signal_return(return_address) || is_signal_return(address))
+    if (is_signal_return(return_address, module) || is_signal_return(address, module))
         return RULE_SIGNAL;
 
     struct loads loads = {0};

@@ -1,9 +1,9 @@
 #include "sampler/stack/stack_names.h"
 
-#include "base/message.h"
 #include "base/numbers.h"
 #include "base/own_memory.h"
 #include "profile/symbols.h"
+#include "sampler/stack/loss.h"
 #include "sampler/stack/tree.h"
 
 struct stack_names {
@@ -67,9 +67,7 @@ void stack_names_add(struct stack_names *names, stack_id stack)
 
 void stack_names_report_loss(void)
 {
-    static atomic_bool is_reported;
-    if (!atomic_exchange_explicit(&is_reported, true, memory_order_relaxed))
-        message_print("out of memory; stacks may lack frames or function names");
+    stack_loss_report_no_memory();
 }
 
 void stack_names_resolve(struct stack_names *names)

@@ -6,6 +6,7 @@
 #include "base/os/apart.h"
 #include "base/os/os.h"
 #include "base/os/readable.h"
+#include "base/os/signals.h"
 #include "base/side_stack.h"
 #include "profile/module.h"
 
@@ -31,6 +32,8 @@ static struct {
 } libunwind;
 
 static _Atomic(unw_addr_space_t) address_space;
+static atomic_int gate_process;
+static atomic_bool mask_calls_are_absorbed;
 
 struct step {
     struct unwinder_frame *frame;
@@ -52,10 +55,23 @@ enum { ENCODING_FORMAT = 0x07, FOUR_BYTES = 0x03, SIGNED_FOUR_BYTES_FROM_HEADER 
 
 static bool has_sorted_table(const struct eh_frame_header *header)
 {
-    return header && header->version == 1 &&
+    return header && header->version == 1 && header->count &&
            (header->frames_encoding & ENCODING_FORMAT) == FOUR_BYTES &&
            header->count_encoding == FOUR_BYTES &&
            header->table_encoding == SIGNED_FOUR_BYTES_FROM_HEADER;
+}
+
+/* The last entry that starts at or before the address. libunwind's own search would fetch each
+ * byte through access_memory. */
+static size_t nearest_entry(const struct eh_frame_header *header, uintptr_t address)
+{
+    intptr_t offset = (intptr_t)(address - (uintptr_t)header);
+    size_t first = 0;
+    for (size_t count = header->count; count > 1; count -= count / 2) {
+        if (header->table[first + count / 2].function <= offset)
+            first += count / 2;
+    }
+    return first;
 }
 
 static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *info,
@@ -68,8 +84,8 @@ static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t 
         .end_ip = pc + 1,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
         .u.rti.segbase = (unw_word_t)header,
-        .u.rti.table_data = (unw_word_t)header->table,
-        .u.rti.table_len = header->count * sizeof *header->table / sizeof(unw_word_t),
+        .u.rti.table_data = (unw_word_t)&header->table[nearest_entry(header, pc)],
+        .u.rti.table_len = sizeof *header->table / sizeof(unw_word_t),
     };
     /* On UNW_ENOINFO libunwind would guess, and not say so. */
     if (libunwind.search_unwind_table(space, pc, &table, info, needs_unwind_info, step) < 0)
@@ -169,8 +185,9 @@ const char *unwinder_load(void)
     if (error)
         return error;
     unw_addr_space_t space = libunwind.create_addr_space(&accessors, 0), none = NULL;
-    if (!space || !side_stack_run(set_up, space))
+    if (!space || !side_stack_try(set_up, space))
         return "out of memory";
+    gate_process = os_process_id();
     if (!atomic_compare_exchange_strong(&address_space, &none, space))
         free(space);
     return NULL;
@@ -186,28 +203,34 @@ bool unwinder_is_loaded(void)
     return address_space != NULL;
 }
 
+bool unwinder_absorbs_mask_call(void)
+{
+    if (!unwinder_is_loaded() || !side_stack_is_current())
+        return false;
+    if (!mask_calls_are_absorbed)
+        mask_calls_are_absorbed = true;
+    return true;
+}
+
 /* libunwind takes a mutex of its own, so one thread at a time goes in, through a gate that can be
  * given up on: the holder may be stopped, or forking and waiting for a lock that we interrupted.
- * The gate holds the process ID, so a child that skipped the fork handlers gives up at once. */
-static atomic_int gate_holder;
+ * A child that skipped the fork handlers is not gate_process, and gives up at once. */
+static atomic_bool gate_is_held;
 static _Thread_local bool holds_gate_for_fork;
 
 static bool enter_gate(void)
 {
     enum { SPINS = 200, NAPS = 2000, NAP_NS = 100 * NS_PER_US };
-    int process = os_process_id();
     for (int turn = 0; turn < SPINS + NAPS; turn++) {
-        int holder = 0;
         /* Pairs with leave_gate. */
-        if (atomic_compare_exchange_strong_explicit(&gate_holder, &holder, process,
-                                                    memory_order_acquire, memory_order_relaxed))
+        if (!atomic_exchange_explicit(&gate_is_held, true, memory_order_acquire))
             return true;
-        if (holder != process)
-            return false;
         if (turn < SPINS)
             arch_pause();
-        else
+        else if (gate_process == os_process_id())
             OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        else
+            break;
     }
     return false;
 }
@@ -215,7 +238,7 @@ static bool enter_gate(void)
 static void leave_gate(void)
 {
     /* Pairs with enter_gate. */
-    atomic_store_explicit(&gate_holder, 0, memory_order_release);
+    atomic_store_explicit(&gate_is_held, false, memory_order_release);
 }
 
 /* These two run with signals blocked, so that no handler finds the gate and the flag at odds. */
@@ -229,18 +252,19 @@ static void open_gate_after_fork(void *unused)
 {
     (void)unused;
     holds_gate_for_fork = false;
+    gate_process = os_process_id();
     leave_gate();
 }
 
 void unwinder_before_fork(void)
 {
     if (unwinder_is_loaded())
-        side_stack_run(close_gate_for_fork, NULL);
+        side_stack_try(close_gate_for_fork, NULL);
 }
 
 void unwinder_after_fork(void)
 {
-    if (holds_gate_for_fork && !side_stack_run(open_gate_after_fork, NULL))
+    if (holds_gate_for_fork && !side_stack_try(open_gate_after_fork, NULL))
         open_gate_after_fork(NULL);
 }
 
@@ -256,6 +280,9 @@ static enum unwinder_result take_step(struct step *step)
     if (libunwind.init_remote(&cursor, address_space, step) < 0)
         return UNWINDER_FAILED;
     int result = libunwind.step(&cursor);
+    /* No guard stands in front of libc when this library came by dlopen. */
+    if (!mask_calls_are_absorbed && side_stack_is_current())
+        os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     if (!step->found_function)
         return UNWINDER_NO_TABLE;
     if (result <= 0)

@@ -31,6 +31,10 @@ bool unwinder_is_loaded(void);
 /* The one block that libunwind has from malloc, which only hprof points to, or NULL. */
 const void *unwinder_heap_block(void);
 
+/* libunwind sets the signal mask around its locks. On a side stack everything is blocked already,
+ * and glibc would take the reserved signal out again. True if the caller should skip the call. */
+bool unwinder_absorbs_mask_call(void);
+
 void unwinder_before_fork(void);
 void unwinder_after_fork(void);
 

@@ -1,7 +1,7 @@
 #include "sampler/stack/walk.h"
 
 #include "base/numbers.h"
-#include "base/side_stack.h"
+#include "sampler/stack/loss.h"
 #include "sampler/stack/table.h"
 #include "sampler/stack/unwinder.h"
 
@@ -123,7 +123,7 @@ static void replay_with_all_registers(void *context)
 static bool step_by_libunwind(const struct walk *walk, struct position *position)
 {
     struct replay replay = {walk, position, false};
-    side_stack_run(replay_with_all_registers, &replay);
+    stack_loss_try_aside(replay_with_all_registers, &replay);
     return replay.stepped;
 }
 

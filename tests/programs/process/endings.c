@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 DEFINE_WORK(work)
@@ -47,6 +48,8 @@ int main(int argc, char **argv)
         _exit(7);
     if (!strcmp(how, "_Exit"))
         _Exit(7);
+    if (!strcmp(how, "exit_group"))
+        syscall(SYS_exit_group, 7);
     if (!strcmp(how, "quick_exit"))
         quick_exit(7);
     while (!strcmp(how, "no-descriptors") && dup(STDIN_FILENO) >= 0) {

@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,6 +38,8 @@ static int exec_by(const char *form, char *path)
         return execvp(path, arguments);
     if (!strcmp(form, "execvpe"))
         return execvpe(path, arguments, environ);
+    if (!strcmp(form, "SYS_execve"))
+        return (int)syscall(SYS_execve, path, arguments, environ);
     if (!strcmp(form, "fexecve"))
         return fexecve(open(path, O_RDONLY), arguments, environ);
     if (!strcmp(form, "execveat"))

@@ -36,12 +36,16 @@ enum { NESTING = 40 };
 
 static void nest(void *depth)
 {
-    uintptr_t sp = (uintptr_t)__builtin_frame_address(0), top = 0;
+    /* So big that the next call has no room on this stack. */
+    volatile char ballast[SIDE_STACK_BYTES / 2];
+    ballast[0] = 0;
+    uintptr_t sp = (uintptr_t)ballast, top = 0;
     int stacks = 0;
     while (side_stack_find(sp, &top, &sp))
         stacks++;
     if (stacks == *(int *)depth + 1 && ++*(int *)depth < NESTING)
         side_stack_run(nest, depth);
+    (void)ballast[0];
 }
 
 Test(side_stack, nests_past_the_kept_stacks_and_leads_back_to_each_caller)
@@ -51,4 +55,23 @@ Test(side_stack, nests_past_the_kept_stacks_and_leads_back_to_each_caller)
         side_stack_run(nest, &depth);
         cr_assert_eq(depth, NESTING);
     }
+}
+
+static void find_top(void *top)
+{
+    uintptr_t caller_sp = 0;
+    side_stack_find((uintptr_t)&caller_sp, top, &caller_sp);
+}
+
+static void find_two_tops(void *tops)
+{
+    find_top(tops);
+    side_stack_run(find_top, (uintptr_t *)tops + 1);
+}
+
+Test(side_stack, shallow_nested_call_needs_no_second_stack)
+{
+    uintptr_t tops[2] = {0};
+    side_stack_run(find_two_tops, tops);
+    cr_assert(tops[0] && tops[0] == tops[1]);
 }
