@@ -31,6 +31,11 @@ def test_run_forwards_a_signal_and_dies_of_it_too(tmp_path):
     assert tool.returncode == -signal.SIGTERM
 
 
+def test_the_command_gains_no_descriptor(tmp_path):
+    command = ["ls", "/proc/self/fd"]
+    assert hprof("run", "--", *command, cwd=tmp_path).stdout == run(*command).stdout != ""
+
+
 def test_run_with_leaks_fails_on_a_leak(tmp_path):
     result = hprof("run", "--leaks", build("process/server.c"), cwd=tmp_path, stdin="l\n")
     assert result.returncode == 1 and "leaked 4321 bytes in 1 blocks" in result.stderr

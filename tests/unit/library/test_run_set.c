@@ -27,6 +27,10 @@ Test(run_set, always_finds_the_lowest_fit)
             memset(model + found, false, length);
         }
         size_t first = rand_r(&seed) % RUN_SET_UNITS;
+        /* Often right behind a run, which then grows past the hints that skipped it. */
+        if (step % 2)
+            first = run_set_next(&set, run_set_next(&set, first, RUN_SET_UNITS, true),
+                                 RUN_SET_UNITS, false);
         size_t end = run_set_next(&set, first, size_min(first + 2 * length, RUN_SET_UNITS), true);
         if (end > first) {
             run_set_add(&set, first, end - first);
