@@ -5,50 +5,50 @@
 /* It would turn the name mmap into mmap64, and both are defined here. */
 #undef _FILE_OFFSET_BITS
 
+#include "api/next.h"
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "heapdump/regions.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 void *__sbrk(intptr_t increment);
 
+/* These serve until the functions that come next have been looked up. libc's syscall() is no help:
+ * its guard would look up. */
+#define KERNEL_CALL(...) with_errno(OS_CALL(__VA_ARGS__))
+
+static long with_errno(long result)
+{
+    if (result >= 0)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
 static void *kernel_mmap(void *hint, size_t bytes, int protection, int flags, int file,
                          off_t offset)
 {
-    return (void *)syscall(SYS_mmap, hint, bytes, (long)protection, (long)flags, (long)file,
-                           offset);
+    return (void *)KERNEL_CALL(SYS_mmap, hint, bytes, (long)protection, (long)flags, (long)file,
+                               offset);
 }
 
 static int kernel_munmap(void *start, size_t bytes)
 {
-    return (int)syscall(SYS_munmap, start, bytes);
+    return (int)KERNEL_CALL(SYS_munmap, start, bytes);
 }
 
-static void *kernel_mremap(void *start, size_t old_bytes, size_t bytes, int flags, void *target)
+static void *kernel_mremap(void *start, size_t old_bytes, size_t bytes, int flags, ...)
 {
-    return (void *)syscall(SYS_mremap, start, old_bytes, bytes, (long)flags, target);
-}
-
-/* Another preloaded library may be next in line. Until the look-up, calls go to the kernel. */
-static struct {
-    __typeof__(mmap) *mmap;
-    __typeof__(munmap) *munmap;
-    __typeof__(mremap) *mremap;
-    __typeof__(sbrk) *sbrk;
-} next = {.mmap = kernel_mmap, .munmap = kernel_munmap, .sbrk = __sbrk};
-
-/* Not on first use: that may be in a signal handler, or between a failed dlopen and dlerror. */
-__attribute__((constructor)) static void find_next(void)
-{
-    next.mmap = dlsym(RTLD_NEXT, "mmap") ?: (void *)next.mmap;
-    next.munmap = dlsym(RTLD_NEXT, "munmap") ?: (void *)next.munmap;
-    next.mremap = dlsym(RTLD_NEXT, "mremap");
-    next.sbrk = dlsym(RTLD_NEXT, "sbrk") ?: (void *)next.sbrk;
+    va_list arguments;
+    va_start(arguments, flags);
+    void *target = va_arg(arguments, void *);
+    va_end(arguments);
+    return (void *)KERNEL_CALL(SYS_mremap, start, old_bytes, bytes, (long)flags, target);
 }
 
 static struct address_span whole_pages(void *start, size_t bytes)
@@ -59,8 +59,8 @@ static struct address_span whole_pages(void *start, size_t bytes)
 EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int file, off_t offset)
 {
     if (!regions_are_watched())
-        return next.mmap(hint, bytes, protection, flags, file, offset);
-    void *start = next.mmap(hint, bytes, protection, flags, file, offset);
+        return NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
+    void *start = NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
     if (start != MAP_FAILED)
         regions_note(&(struct region_change){.call = "mmap", .added = {(uintptr_t)start, bytes}},
                      &CALL_SITE());
@@ -72,10 +72,10 @@ EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 EXPORT int munmap(void *start, size_t bytes)
 {
     if (!regions_are_watched())
-        return next.munmap(start, bytes);
+        return NEXT_OR(munmap, kernel_munmap)(start, bytes);
     struct region_change change = {
         .call = "munmap", .removed = whole_pages(start, bytes), .ticket = regions_ticket()};
-    int result = next.munmap(start, bytes);
+    int result = NEXT_OR(munmap, kernel_munmap)(start, bytes);
     if (result == 0)
         regions_note(&change, &CALL_SITE());
     return result;
@@ -88,8 +88,7 @@ EXPORT void *mremap(void *old_start, size_t old_bytes, size_t bytes, int flags, 
     void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
     struct region_change change = {.call = "mremap", .ticket = regions_ticket()};
-    void *start = next.mremap ? next.mremap(old_start, old_bytes, bytes, flags, target)
-                              : kernel_mremap(old_start, old_bytes, bytes, flags, target);
+    void *start = NEXT_OR(mremap, kernel_mremap)(old_start, old_bytes, bytes, flags, target);
     if (start == MAP_FAILED || !regions_are_watched())
         return start;
     if (!(flags & MREMAP_DONTUNMAP))
@@ -102,7 +101,7 @@ EXPORT void *mremap(void *old_start, size_t old_bytes, size_t bytes, int flags, 
 EXPORT void *sbrk(intptr_t increment)
 {
     struct region_change change = {.call = "sbrk", .ticket = regions_ticket()};
-    void *old_end = next.sbrk(increment);
+    void *old_end = NEXT_OR(sbrk, __sbrk)(increment);
     if (old_end == (void *)-1 || !regions_are_watched())
         return old_end;
     if (increment > 0)

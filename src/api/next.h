@@ -18,6 +18,7 @@
     X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)                                              \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
     X(dup2) X(dup3) X(freopen) X(freopen64)                                                   \
+    X(mmap) X(munmap) X(mremap) X(sbrk)                                                       \
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */
 
@@ -42,6 +43,12 @@ static inline void *next_function(enum guarded_function function)
 }
 
 #define NEXT(name) ((__typeof__(&(name)))next_function(GUARDED_##name))
+
+/* For callers that may not look up: in a signal handler, or between a failed dlopen and dlerror. */
+#define NEXT_OR(name, until_found)                                              \
+    ((__typeof__(&(name)))atomic_load_explicit(&next_functions[GUARDED_##name], \
+                                               memory_order_relaxed)            \
+         ?: (until_found))
 
 /* False when the program's calls reach libc first, as after dlopen. Not for signal handlers. */
 bool guards_are_in_force(void);
