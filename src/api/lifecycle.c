@@ -1,6 +1,7 @@
 #include "api/lifecycle.h"
 
 #include "api/dump_requests.h"
+#include "api/exit_turns.h"
 #include "api/from_settings.h"
 #include "api/glibc_private.h"
 #include "api/next.h"
@@ -209,6 +210,7 @@ static void after_fork_in_child(void)
     signal_claims_after_fork_in_child();
     shield_after_fork_in_child();
     heartbeat_after_fork_in_child();
+    exit_turns_after_fork_in_child();
     starting = (struct lock){0};
     ending_thread = 0;
     is_fork_child = true;
@@ -273,23 +275,30 @@ void lifecycle_before_daemon(void)
 
 /* ---- Exit ---- */
 
-void lifecycle_before_exit_handlers(void)
+static void hold_stderr(void)
 {
     if (profiles_belong_here())
         message_hold_stderr();
+}
+
+void lifecycle_before_exit_handlers(int status)
+{
+    hold_stderr();
+    if (profiles_belong_here())
+        exit_turns_admit(status);
 }
 
 /* tar and xz do so at the end of main, to catch write errors. A daemon has forked first. */
 void lifecycle_before_closing_stderr(void)
 {
     if (!is_fork_child)
-        lifecycle_before_exit_handlers();
+        hold_stderr();
 }
 
 static void on_stderr_in_danger(void *unused)
 {
     (void)unused;
-    lifecycle_before_exit_handlers();
+    hold_stderr();
 }
 
 /* The program may be ending because it has run out of descriptors. */
@@ -302,26 +311,43 @@ static bool begin_last_files(void)
     return true;
 }
 
-static void after_all_exit_handlers(int status, void *unused)
+static void write_last_reports(void)
 {
-    (void)unused;
     if (!begin_last_files())
         return;
     profiles_finish(PROFILE_CPU, "exit");
-    int checked_status = leak_check_at_exit(status);
+    leak_check_at_exit();
     heap_profiler_stop();
     profiles_remove_surplus();
     ending_thread = 0;
+}
+
+static void after_all_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    if (!profiles_belong_here())
+        return;
+    enum exit_turn turn = exit_turns_take();
+    if (turn == EXIT_TURN_TO_REPORT) {
+        write_last_reports();
+        exit_turns_finish();
+    } else if (turn == EXIT_TURN_IS_ANOTHERS) {
+        NEXT(on_exit)(after_all_exit_handlers, NULL); /* for the next latecomer */
+        exit_turns_wait(status);
+    }
     /* glibc goes on from here with the new status, and still flushes the streams. */
-    if (checked_status != status)
-        NEXT(exit)(checked_status);
+    int final_status = leak_check_exit_status(exit_turns_status(status));
+    if (final_status != status)
+        NEXT(exit)(final_status);
 }
 
 /* Registered first, it runs last: even after the loader's handler, which runs the destructors. */
 void lifecycle_register_exit_handler(void)
 {
     static atomic_bool registered;
-    if (!atomic_exchange(&registered, true))
+    if (atomic_exchange(&registered, true))
+        return;
+    for (int i = 0; i < EXIT_TURNS_HANDLERS; i++)
         NEXT(on_exit)(after_all_exit_handlers, NULL);
 }
 

@@ -29,7 +29,7 @@ void lifecycle_after_failed_exec(void);
 
 void lifecycle_before_daemon(void);
 void lifecycle_before_closing_stderr(void);
-void lifecycle_before_exit_handlers(void);
+void lifecycle_before_exit_handlers(int status);
 
 /* For the ways to end that run no exit handlers. Safe where lifecycle_before_exec is. */
 void lifecycle_before_abrupt_exit(void);

@@ -1,6 +1,7 @@
 api_sources = files(
   'cpu_profile.c',
   'dump_requests.c',
+  'exit_turns.c',
   'from_settings.c',
   'hprof_api.c',
   'lifecycle.c',

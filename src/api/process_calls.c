@@ -150,7 +150,7 @@ EXPORT int daemon(int keeps_folder, int keeps_streams)
 EXPORT void exit_without_frame(int status) __asm__("exit");
 void exit_without_frame(int status)
 {
-    lifecycle_before_exit_handlers();
+    lifecycle_before_exit_handlers(status);
     ((void (*)(int))next_function(GUARDED_exit))(status);
 }
 

@@ -17,6 +17,7 @@ heapdump_sources = files(
   'leak/classify.c',
   'leak/exempt.c',
   'leak/frames.c',
+  'leak/inherited.c',
   'leak/inner_stack.c',
   'leak/patterns.c',
   'leak/report.c',

@@ -8,6 +8,7 @@ from support import EMULATOR, LIBRARY, PROGRAMS, TOOL, build, hprof, preloaded, 
 
 CASES = sorted(path.name for path in (PROGRAMS / "leaks").glob("*.c*") if path.suffix[:2] == ".c")
 NO_LEAKS = "hprof: no leaks found"
+BIND_NOW = "-Wl,-z,now"  # a lazy binding would copy the registers to the stack
 native = pytest.mark.skipif(bool(EMULATOR), reason="needs ptrace, seccomp or the host's programs")
 
 
@@ -28,6 +29,10 @@ def checked(*command, **settings):
 
 def last_line(result):
     return result.stderr.splitlines()[-1]
+
+
+def verdicts(result):
+    return re.findall(r"hprof: (?:leaked|no leaks) .*", result.stderr)
 
 
 def entries(report):
@@ -77,9 +82,40 @@ def test_dynamic_tls_is_a_root_only_while_its_thread_lives():
     assert last_line(checked(build("leak_checks/dynamic-tls.c"), plugin)) == leaked(77, 1)
 
 
-def test_a_forked_child_does_not_report_what_vanished_threads_held():
-    result = checked(build("leak_checks/fork-from-threads.c"))
-    assert re.findall(r"hprof: (?:leaked|no leaks) .*", result.stderr) == [leaked(500, 1), NO_LEAKS]
+@pytest.mark.parametrize(
+    "settings",
+    [{"HEAPCHECK": "normal"}, {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "1G"}],
+)
+def test_a_forked_child_reports_its_own_leaks_but_not_what_vanished_threads_held(
+    settings, tmp_path
+):
+    program = build("leak_checks/fork-from-threads.c", BIND_NOW)
+    generations = 1 if EMULATOR else 2  # qemu aborts when such a child starts a thread
+    result = preloaded(program, generations, cwd=tmp_path, **settings)
+    assert verdicts(result) == [leaked(512, 1)] * generations + [NO_LEAKS]
+
+
+def test_the_frames_of_threads_that_vanished_in_a_fork_are_roots():
+    assert verdicts(checked(build("leak_checks/fork-from-worker.c"))) == [NO_LEAKS, NO_LEAKS]
+
+
+@pytest.mark.parametrize("who", ["main", "thread"])
+@pytest.mark.parametrize("how", ["without-tables", "ending-the-chain", "stale-tables", "by-luck"])
+def test_frames_below_a_hand_written_stack_switch_are_roots(how, who):
+    result = checked(build("leak_checks/own-switch.c"), how, who)
+    assert (result.returncode, last_line(result)) == (0, NO_LEAKS), result.stderr
+
+
+@pytest.mark.parametrize("call", ["exit", "errx"])
+def test_threads_that_exit_at_once_get_one_report(call):
+    for _ in range(5):
+        result = checked(build("leak_checks/exit-together.c"), call, 0)
+        assert (result.returncode, verdicts(result)) == (1, [leaked(40, 1)]), result.stderr
+
+
+def test_a_failure_among_threads_that_exit_at_once_is_kept():
+    result = checked(build("leak_checks/exit-together.c"), "exit", 7)
+    assert (result.returncode, verdicts(result)) == (7, [leaked(40, 1)]), result.stderr
 
 
 def test_the_child_of_a_single_thread_reports_inherited_leaks_too():
@@ -97,10 +133,18 @@ def test_threads_are_examined_without_ptrace(case, how):
 
 
 @native
-def test_a_thread_that_cannot_be_stopped_means_no_verdict():
-    result = checked(*without_ptrace(), build("leaks/raw-masked-thread.c"))
+@pytest.mark.parametrize(
+    "place, ending",
+    [
+        ("stack", NO_LEAKS),
+        ("register", "its registers may hold the 100 bytes in 1 blocks that nothing else does"),
+        ("running", "could not be stopped, by ptrace or by a signal"),
+    ],
+)
+def test_a_thread_that_cannot_be_stopped_allows_only_a_clean_verdict(place, ending):
+    result = checked(*without_ptrace(), build("leak_checks/raw-mask.c", BIND_NOW), place)
     assert result.returncode == 0
-    assert "could not be stopped" in last_line(result) and "leaked" not in result.stderr
+    assert last_line(result).endswith(ending) and "leaked" not in result.stderr
 
 
 @native

@@ -1,5 +1,8 @@
 #include "base/arch/stack_switch.h"
 
+#include "base/compiler.h"
+#include "base/numbers.h"
+
 /* The frame pointer keeps the old stack, so that debuggers can unwind through the switch. */
 __asm__(".pushsection .text\n"
         ".globl arch_call_on_stack\n"
@@ -40,3 +43,43 @@ __asm__(".pushsection .text\n"
         ".cfi_endproc\n"
         ".size arch_call_on_stack, . - arch_call_on_stack\n"
         ".popsection\n");
+
+#if defined(__x86_64__)
+
+/* A REX prefix, an opcode and a ModRM byte. */
+bool arch_code_may_switch_stacks(const uint8_t *code, size_t bytes)
+{
+    enum { FORM_BYTES = 3, FROM_FRAME_POINTER = 0x4889ec };
+    static const struct {
+        uint32_t mask, value;
+    } forms[] = {
+        {0xfbffc7, 0x4889c4}, /* mov register, %rsp */
+        {0xfcff38, 0x488b20}, /* mov memory, %rsp */
+        {0xfcff38, 0x488720}, /* xchg %rsp, anything */
+        {0xfbffc7, 0x4887c4}, /* xchg register, %rsp */
+    };
+    for (size_t at = 0; at + FORM_BYTES <= bytes; at++) {
+        uint32_t found = code[at] << 16 | code[at + 1] << 8 | code[at + 2];
+        for (size_t i = 0; found != FROM_FRAME_POINTER && i < COUNT_OF(forms); i++) {
+            if ((found & forms[i].mask) == forms[i].value)
+                return true;
+        }
+    }
+    return false;
+}
+
+#else
+
+bool arch_code_may_switch_stacks(const uint8_t *code, size_t bytes)
+{
+    static const uint32_t move_to_sp = 0x9100001f, source = 0x3e0, from_frame_pointer = 0x910003bf;
+    const uint32_t *end = (const uint32_t *)align_down((uintptr_t)code + bytes, sizeof *end);
+    for (const uint32_t *at = (const uint32_t *)align_up((uintptr_t)code, sizeof *at); at < end;
+         at++) {
+        if ((*at & ~source) == move_to_sp && *at != from_frame_pointer)
+            return true;
+    }
+    return false;
+}
+
+#endif

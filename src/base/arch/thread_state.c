@@ -1,5 +1,6 @@
 #include "base/arch/thread_state.h"
 
+#include "base/arch/unwind.h"
 #include "base/numbers.h"
 
 #include <errno.h>
@@ -75,9 +76,15 @@ void arch_signalled_restart(ucontext_t *context, const struct blocked_call *call
     }
 }
 
-uintptr_t arch_traced_sp(const struct user_regs_struct *registers)
+uintptr_t arch_traced_register(const struct user_regs_struct *registers, int dwarf_number)
 {
-    return registers->rsp;
+    const uintptr_t values[ARCH_REGISTER_COUNT] = {
+        registers->rax, registers->rdx, registers->rcx, registers->rbx, registers->rsi,
+        registers->rdi, registers->rbp, registers->rsp, registers->r8,  registers->r9,
+        registers->r10, registers->r11, registers->r12, registers->r13, registers->r14,
+        registers->r15, registers->rip,
+    };
+    return values[dwarf_number];
 }
 
 uintptr_t arch_traced_thread_pointer(const struct user_regs_struct *registers)
@@ -132,9 +139,11 @@ void arch_signalled_restart(ucontext_t *context, const struct blocked_call *call
     restart(context->uc_mcontext.regs, &context->uc_mcontext.pc, call);
 }
 
-uintptr_t arch_traced_sp(const struct user_regs_struct *registers)
+uintptr_t arch_traced_register(const struct user_regs_struct *registers, int dwarf_number)
 {
-    return registers->sp;
+    if (dwarf_number == ARCH_SP)
+        return registers->sp;
+    return dwarf_number == ARCH_PC ? registers->pc : registers->regs[dwarf_number];
 }
 
 uintptr_t arch_traced_thread_pointer(const struct user_regs_struct *registers)

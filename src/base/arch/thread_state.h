@@ -48,7 +48,7 @@ struct register_bytes arch_signalled_vectors(const ucontext_t *context);
 void arch_signalled_restart(ucontext_t *context, const struct blocked_call *call);
 
 /* For a thread under ptrace. The thread pointer is 0 where it has a register set of its own. */
-uintptr_t arch_traced_sp(const struct user_regs_struct *registers);
+uintptr_t arch_traced_register(const struct user_regs_struct *registers, int dwarf_number);
 uintptr_t arch_traced_thread_pointer(const struct user_regs_struct *registers);
 /* Returns whether it changed the registers. */
 bool arch_traced_restart(struct user_regs_struct *registers, const struct blocked_call *call);

@@ -93,17 +93,23 @@ bool task_blocks_signal(int id, int number)
     return line && (strtoull(line + strlen(key), NULL, 16) & os_signal_bit(number));
 }
 
-struct blocked_call task_blocked_call(int id)
+bool task_find_sleep(int id, struct task_sleep *sleep)
 {
     /* "NUMBER ARGUMENTS... SP PC" in a call; otherwise "running" or "-1 SP PC". */
     char text[TEXT_BYTES];
     read_task_file(id, "syscall", text);
     char *rest = NULL;
-    struct blocked_call call = {.number = strtol(text, &rest, 10)};
-    const char *last = strrchr(text, ' ');
-    if (last && call.number >= 0) {
-        call.first_argument = strtoul(rest, NULL, 16);
-        call.return_pc = strtoul(last, NULL, 16);
-    }
-    return call;
+    sleep->number = strtol(text, &rest, 10);
+    for (size_t i = 0; i < TASK_CALL_ARGUMENTS; i++)
+        sleep->arguments[i] = strtoul(rest, &rest, 16);
+    sleep->sp = strtoul(rest, &rest, 16);
+    sleep->pc = strtoul(rest, &rest, 16);
+    return sleep->pc != 0;
+}
+
+struct blocked_call task_blocked_call(int id)
+{
+    struct task_sleep sleep;
+    task_find_sleep(id, &sleep);
+    return (struct blocked_call){sleep.number, sleep.arguments[0], sleep.pc};
 }

@@ -17,4 +17,14 @@ struct task_status {
 
 struct task_status task_status(int id);
 bool task_blocks_signal(int id, int number);
+
+enum { TASK_CALL_ARGUMENTS = 6 };
+
+struct task_sleep {
+    long number;
+    uintptr_t arguments[TASK_CALL_ARGUMENTS], sp, pc;
+};
+
+/* False, with a pc of 0, unless the thread sleeps in a system call. */
+bool task_find_sleep(int id, struct task_sleep *sleep);
 struct blocked_call task_blocked_call(int id);

@@ -4,17 +4,12 @@
 #include "sampler/stack/frame_states.h"
 
 #include <dlfcn.h>
-#include <string.h>
-
-enum { MAX_FRAMES = 4096 };
 
 static uintptr_t libc_exit;
 
 struct search {
     bool wants_exit;
-    bool has_passed_callee, is_found;
-    size_t frames;
-    uintptr_t last_sp, fiber_return;
+    bool has_passed_callee;
     struct leak_caller caller;
 };
 
@@ -28,30 +23,33 @@ static bool is_in_library(uintptr_t pc)
     return pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)_end;
 }
 
+static void take_registers(const struct stack_frame_state *frame, struct leak_caller *caller)
+{
+    static const int callee_saved[ARCH_CALLEE_SAVED_COUNT] = {ARCH_CALLEE_SAVED_REGISTERS};
+    caller->registers[ARCH_SP] = frame->sp;
+    caller->registers[ARCH_PC] = frame->pc - 1;
+    for (size_t i = 0; i < ARCH_CALLEE_SAVED_COUNT; i++)
+        caller->registers[callee_saved[i]] = frame->saved[i];
+}
+
 static bool visit_frame(const struct stack_frame_state *frame, void *context)
 {
     struct search *search = context;
-    if (search->is_found) {
-        search->caller.has_switched_stacks =
-            frame->sp < search->last_sp || frame->pc == search->fiber_return;
-    } else if (search->has_passed_callee && !is_in_library(frame->pc)) {
-        search->is_found = true;
-        search->caller.sp = frame->sp;
-        memcpy(search->caller.saved, frame->saved, sizeof frame->saved);
-    } else if (!search->wants_exit || (libc_exit && frame->function_start == libc_exit)) {
-        search->has_passed_callee = true;
+    if (search->has_passed_callee && !is_in_library(frame->pc)) {
+        take_registers(frame, &search->caller);
+        return false;
     }
-    search->last_sp = frame->sp;
-    return !search->caller.has_switched_stacks && ++search->frames < MAX_FRAMES;
+    if (!search->wants_exit || (libc_exit && frame->function_start == libc_exit))
+        search->has_passed_callee = true;
+    return true;
 }
 
 static struct leak_caller find_caller(bool wants_exit)
 {
-    struct search search = {.wants_exit = wants_exit, .fiber_return = arch_fiber_return_address()};
-    stack_walk_states(visit_frame, &search);
+    struct search search = {.wants_exit = wants_exit};
     uintptr_t top = 0;
-    if (!search.is_found)
-        side_stack_find((uintptr_t)&search, &top, &search.caller.sp);
+    if (!stack_walk_states(visit_frame, &search))
+        side_stack_find((uintptr_t)&search, &top, &search.caller.registers[ARCH_SP]);
     return search.caller;
 }
 
@@ -67,6 +65,8 @@ struct leak_caller leak_caller_of_library(void)
 
 struct leak_caller leak_caller_interrupted(const ucontext_t *context)
 {
-    return (struct leak_caller){.sp = arch_signalled_sp(context) - ARCH_RED_ZONE_BYTES,
-                                .interrupted = context};
+    struct leak_caller caller = {.interrupted = context};
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        caller.registers[number] = arch_context_register(context, number);
+    return caller;
 }

@@ -3,15 +3,11 @@
  * Call these on a side stack. */
 #pragma once
 
-#include "base/arch/thread_state.h"
 #include "base/arch/unwind.h"
 
 struct leak_caller {
-    uintptr_t sp;
-    /* It runs on a fiber or a signal stack, which may be an array in the thread's own stack. Live
-     * frames may then lie below `sp`. */
-    bool has_switched_stacks;
-    uintptr_t saved[ARCH_CALLEE_SAVED_COUNT];
+    /* By DWARF number. Unknown ones are 0, and so are those that a call need not keep. */
+    uintptr_t registers[ARCH_REGISTER_COUNT];
     const ucontext_t *interrupted; /* or NULL */
 };
 

@@ -9,19 +9,22 @@
 #include "heapdump/leak/baseline.h"
 #include "heapdump/leak/bit_set.h"
 #include "heapdump/leak/exempt.h"
+#include "heapdump/leak/inherited.h"
 #include "heapdump/leak/report.h"
 #include "heapdump/leak/roots.h"
 #include "heapdump/leak/scan.h"
+#include "heapdump/leak/still_heap.h"
 #include "heapdump/leak/suppressions.h"
 #include "heapdump/profiler.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
 
 static bool is_started, is_exact;
-static atomic_bool is_exit_check_cancelled;
+static atomic_bool is_exit_check_cancelled, has_failed;
 /* Taken before moving to a side stack: there a waiter would block the signal that stops it. */
 static struct lock turn;
 
@@ -49,6 +52,7 @@ void leak_check_start(void)
     leak_roots_start();
     leak_suppressions_start();
     leak_exempt_start();
+    leak_inherited_start();
     is_started = true;
 }
 
@@ -61,7 +65,7 @@ void leak_check_after_fork_in_child(void)
 {
     if (is_started)
         turn = (struct lock){0};
-    leak_exempt_after_fork_in_child();
+    leak_inherited_after_fork_in_child();
     leak_bad_free_after_fork_in_child();
 }
 
@@ -119,6 +123,18 @@ static bool find_leaks(const struct check *check, struct leak_findings *findings
     return is_done;
 }
 
+static bool are_certain(const struct leak_findings *findings)
+{
+    int id = still_heap_unstopped_thread();
+    if (!id || !findings->total.blocks)
+        return true;
+    message_print("no leak check of process %d: its thread %d could not be stopped, and its "
+                  "registers may hold the %" PRIu64 " bytes in %" PRIu64
+                  " blocks that nothing else does",
+                  os_process_id(), id, findings->total.bytes, findings->total.blocks);
+    return false;
+}
+
 /* The findings may be NULL. */
 static void write_final_dump(const struct leak_findings *findings)
 {
@@ -136,7 +152,7 @@ static void check_and_report(void *context)
     struct check *check = context;
     struct leak_findings findings = {0};
     struct leak_frames frames = {0};
-    check->is_done = find_leaks(check, &findings, &frames);
+    check->is_done = find_leaks(check, &findings, &frames) && are_certain(&findings);
     if (check->is_at_exit)
         write_final_dump(check->is_done ? &findings : NULL);
     if (check->is_done) {
@@ -151,7 +167,7 @@ static void check_and_report(void *context)
 static NOINLINE void run_on_side_stack(void (*work)(void *context), void *context)
 {
     __builtin_unwind_init(); /* see leak_caller_of_exit */
-    if (!side_stack_run(work, context))
+    if (!side_stack_try(work, context))
         message_print("no leak check: out of memory");
     lock_release(&turn);
 }
@@ -169,7 +185,7 @@ static bool checks_at_exit(void)
            (is_exact || heap_profiler_is_running());
 }
 
-int leak_check_at_exit(int program_status)
+void leak_check_at_exit(void)
 {
     struct check check = {.is_at_exit = true};
     if (checks_at_exit()) {
@@ -178,7 +194,11 @@ int leak_check_at_exit(int program_status)
     } else {
         write_final_dump(NULL);
     }
-    bool has_failed = is_exact && (check.leaked.blocks || leak_bad_free_count());
+    has_failed = is_exact && (check.leaked.blocks || leak_bad_free_count());
+}
+
+int leak_check_exit_status(int program_status)
+{
     return has_failed && !(program_status & STATUS_MASK) ? (int)settings.leak_exit_status
                                                          : program_status;
 }

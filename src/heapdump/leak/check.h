@@ -24,12 +24,14 @@ void leak_check_before_fork(void);
 void leak_check_after_fork_in_child(void);
 
 /* The last step of exit, after all destructors, called on the program's stack. Scans if the mode
- * asks for it, writes the heap profiler's final dump if that runs, and prints the report.
- * Returns the status that the process should end with. */
-int leak_check_at_exit(int program_status);
+ * asks for it, writes the heap profiler's final dump if that runs, and prints the report. */
+void leak_check_at_exit(void);
 
-/* In its place, for _exit and quick_exit: under HEAPCHECK, one line keeps silence from passing for
- * a clean check. Safe in signal handlers. */
+/* The status that the process should then end with. */
+int leak_check_exit_status(int program_status);
+
+/* In place of both, for _exit and quick_exit: under HEAPCHECK, one line keeps silence from passing
+ * for a clean check. Safe in signal handlers. */
 void leak_check_note_abrupt_exit(void);
 
 /* Leaves leak_check_at_exit only the final dump. */

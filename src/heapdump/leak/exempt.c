@@ -1,28 +1,16 @@
 #include "heapdump/leak/exempt.h"
 
-#include "base/os/os.h"
-#include "base/os/tasks.h"
-#include "base/side_stack.h"
 #include "heapdump/leak/check.h"
+#include "heapdump/leak/inherited.h"
+#include "heapdump/leak/marks.h"
 #include "heapdump/tracker.h"
 #include "malloc/control.h"
-
-#include <sys/single_threaded.h>
-
-/* A tag's marks: one bit for "ignored", and above it how many forks of a threaded process lie
- * between the first process and the block's. */
-enum {
-    MARK_IGNORED = 1,
-    MARK_FORK_STEP = 2,
-    MARK_LAST_FORK = (1 << TAG_MARK_BITS) - MARK_FORK_STEP,
-};
 
 static bool is_started;
 static atomic_bool tags_scopes; /* only spares later scopes the tracker's lock */
 /* Addresses. Freezing the allocator is their lock, which every scan and fork holds anyway. */
 static struct own_array untagged_objects;
 static _Thread_local unsigned scope_depth;
-static _Thread_local bool forks_from_threads;
 
 void leak_exempt_start(void)
 {
@@ -31,11 +19,10 @@ void leak_exempt_start(void)
 
 bool leak_is_exempt(const struct survey_block *block)
 {
-    unsigned forks = atomic_load_explicit(&tracker_process_marks, memory_order_relaxed);
     if (!block->sampled)
-        return forks || leak_check_is_exact();
+        return leak_check_is_exact() || leak_is_inherited(block);
     uint32_t marks = tag_unpack(block->tag).marks;
-    return marks != forks || forks == MARK_LAST_FORK;
+    return marks & MARK_IGNORED || leak_is_inherited(block);
 }
 
 /* The linker's bounds of the LEAK_ROOT variables. */
@@ -140,39 +127,4 @@ void leak_ignore_end(void)
         tracker_thread_marks = 0;
         malloc_redraw_sample_point();
     }
-}
-
-/* Forks */
-
-static bool is_alone_so_far(int id, void *has_company)
-{
-    *(bool *)has_company = id != os_thread_id() && !task_status(id).has_ended;
-    return !*(bool *)has_company;
-}
-
-static void look_for_threads(void *has_company)
-{
-    *(bool *)has_company = true;
-    if (tasks_each(is_alone_so_far, has_company) != 0)
-        *(bool *)has_company = true;
-}
-
-void leak_check_before_fork(void)
-{
-    /* Checks may yet be started in the child; until they are, a guess on the safe side will do. */
-    bool has_company = !__libc_single_threaded;
-    if (has_company && is_started)
-        side_stack_run(look_for_threads, &has_company);
-    forks_from_threads = has_company;
-}
-
-void leak_exempt_after_fork_in_child(void)
-{
-    if (forks_from_threads && tracker_process_marks < MARK_LAST_FORK)
-        tracker_process_marks += MARK_FORK_STEP;
-}
-
-bool leak_exempt_has_inherited_blocks(void)
-{
-    return tracker_process_marks != 0;
 }

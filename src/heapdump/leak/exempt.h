@@ -1,6 +1,6 @@
 /* The blocks that count as reachable though nothing may point at them: those that the program has
- * asked to ignore, those that hprof did not see being made, and those that threads may have held
- * when a fork made them vanish. Implements the ignore and fork functions of check.h. */
+ * asked to ignore, those that hprof did not see being made, and those of inherited.h.
+ * Implements the ignore functions of check.h. */
 #pragma once
 
 #include "heapdump/leak/walker.h"
@@ -12,7 +12,3 @@ void leak_exempt_start(void);
  * tag to say so. */
 void leak_exempt_add_roots(struct walker *walker);
 bool leak_is_exempt(const struct survey_block *block);
-
-void leak_exempt_after_fork_in_child(void);
-/* Whether blocks from before a fork are exempt. */
-bool leak_exempt_has_inherited_blocks(void);

@@ -6,6 +6,7 @@
 #include "base/own_memory.h"
 #include "heapdump/leak/tool.h"
 #include "malloc/observer.h"
+#include "sampler/stack/loss.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -57,7 +58,7 @@ void leak_frames_add(struct leak_frames *frames, stack_id stack)
     if (own_array_append(&frames->stacks, &stack, sizeof stack))
         stack_names_add(frames->names, stack);
     else
-        stack_names_report_loss();
+        stack_loss_report_no_memory();
 }
 
 static void collect_points(struct leak_frames *frames)
@@ -71,7 +72,7 @@ static void collect_points(struct leak_frames *frames)
     frames->slot_count = 2 * size_min(most_points, STACK_ID_LIMIT) + 1;
     frames->point_slots = own_memory_map(frames->slot_count * sizeof *frames->point_slots);
     if (!frames->point_slots)
-        stack_names_report_loss();
+        stack_loss_report_no_memory();
 
     for (size_t i = 0; frames->point_slots && i < stack_count; i++) {
         size_t depth = stack_names_frames(frames->names, stacks[i], named, LEAK_MAX_POINTS);
@@ -81,7 +82,7 @@ static void collect_points(struct leak_frames *frames)
             if (!*slot && own_array_append(&frames->points, &point, sizeof point))
                 *slot = points_end(frames) - points_begin(frames);
             if (!*slot)
-                stack_names_report_loss();
+                stack_loss_report_no_memory();
         }
     }
 }

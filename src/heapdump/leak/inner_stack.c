@@ -1,42 +1,78 @@
+/* A switch of stacks need leave no mark, so it takes proof that there was none: the thread's frames
+ * must unwind, each above the last, to the one that the thread began with. */
 #include "heapdump/leak/inner_stack.h"
 
-#include "base/arch/thread_state.h"
-#include "base/arch/unwind.h"
+#include "base/arch/stack_switch.h"
 #include "base/numbers.h"
+#include "base/os/readable.h"
+#include "profile/module.h"
+#include "sampler/stack/unwinder.h"
 
-/* The part of a signal's context that is read here. */
-#define CONTEXT_BYTES (offsetof(ucontext_t, uc_mcontext) + ARCH_CONTEXT_BYTES)
+#include <dlfcn.h>
+#include <string.h>
 
-struct search {
-    struct address_range used;
-    uintptr_t fiber_return;
-    bool is_found;
+enum {
+    ENTRY_FRAME_BYTES = 64, /* what _start puts on the main thread's stack, at most */
+    SWITCH_CODE_BYTES = 32, /* how long before its call a switch sets the stack pointer */
 };
 
-/* Such a context lies in the signal stack that it describes, and was interrupted below that. */
-static bool is_entry_to_signal_stack(const ucontext_t *context, struct address_range used)
+static uintptr_t main_frames_end, libc_code, fiber_return;
+
+uintptr_t inner_stack_start(void)
 {
-    uintptr_t start = (uintptr_t)context->uc_stack.ss_sp;
-    uintptr_t end = start + context->uc_stack.ss_size;
-    return !context->uc_link && start <= used.start + ARCH_RED_ZONE_BYTES &&
-           (uintptr_t)context < end && end <= used.end && arch_signalled_sp(context) < start &&
-           arch_signalled_sp(context) > 0;
+    void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
+    main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
+    libc_code = (uintptr_t)dlsym(RTLD_DEFAULT, "gnu_get_libc_version");
+    return main_frames_end;
 }
 
-static void search_range(uintptr_t start, uintptr_t end, void *context)
+/* Inline assembly leaves the tables as they were, and by luck they may then lead past the array. */
+static bool follows_a_switch(uintptr_t pc, uintptr_t function_start, struct readable_range *code)
 {
-    struct search *search = context;
-    for (uintptr_t at = align_up(start, sizeof at); !search->is_found && at + sizeof at <= end;
-         at += sizeof at) {
-        search->is_found = arch_plain_address(*(const uintptr_t *)at) == search->fiber_return ||
-                           (at + CONTEXT_BYTES <= end &&
-                            is_entry_to_signal_stack((const ucontext_t *)at, search->used));
+    uintptr_t start = size_max(function_start, pc - SWITCH_CODE_BYTES);
+    return start < pc && (!readable_check(code, start, pc - start) ||
+                          arch_code_may_switch_stacks((const uint8_t *)start, pc - start));
+}
+
+static bool is_in_libc(uintptr_t pc)
+{
+    return module_find(pc) == module_find(libc_code);
+}
+
+/* libc's tables leave out the end of clone, where a thread that starts another often stands. */
+static enum unwinder_result step_out_of_leaf(uintptr_t registers[ARCH_REGISTER_COUNT])
+{
+    uintptr_t sp = registers[ARCH_SP];
+    int link = ARCH_LINK_REGISTER;
+    if (!readable_check(&(struct readable_range){0}, sp, sizeof sp))
+        return UNWINDER_FAILED;
+    registers[ARCH_PC] = link < 0 ? *(const uintptr_t *)sp : registers[link];
+    registers[ARCH_SP] += ARCH_CALL_PUSHES_BYTES;
+    return UNWINDER_STEPPED;
+}
+
+bool inner_stack_may_be_in_use(const uintptr_t registers[ARCH_REGISTER_COUNT],
+                               bool *is_unwinder_stuck)
+{
+    struct unwinder_frame frame = {0};
+    struct readable_range code = {0};
+    memcpy(frame.registers, registers, sizeof frame.registers);
+    fiber_return = fiber_return ?: arch_fiber_return_address();
+    for (bool is_innermost = true; !*is_unwinder_stuck; is_innermost = false) {
+        uintptr_t pc = frame.registers[ARCH_PC], sp = frame.registers[ARCH_SP];
+        if (main_frames_end - sp <= ENTRY_FRAME_BYTES)
+            return false;
+        enum unwinder_result result = unwinder_step(&frame);
+        if (result == UNWINDER_NO_TABLE && is_innermost && is_in_libc(pc))
+            result = step_out_of_leaf(frame.registers);
+        *is_unwinder_stuck = result == UNWINDER_UNAVAILABLE;
+        if (result == UNWINDER_AT_END)
+            return pc + 1 == fiber_return || !is_in_libc(pc);
+        /* Only a leaf can do without a frame. */
+        if (result != UNWINDER_STEPPED || frame.registers[ARCH_SP] < sp + !is_innermost ||
+            pc + 1 == fiber_return || follows_a_switch(pc, frame.function_start, &code))
+            return true;
+        frame.registers[ARCH_PC] = arch_plain_address(frame.registers[ARCH_PC]) - 1;
     }
-}
-
-bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range used)
-{
-    struct search search = {.used = used, .fiber_return = arch_fiber_return_address()};
-    memory_map_each_used(map, used.start, used.end, search_range, &search);
-    return search.is_found;
+    return true;
 }

@@ -1,9 +1,13 @@
-/* Tells whether a stopped thread may be running on an array inside its own stack, so that live
- * frames lie below its stack pointer. Only while that thread stands still. */
+/* Tells whether a thread may be running on an array inside its own stack, so that live frames lie
+ * below its stack pointer. Only while that thread stands still, and on a side stack. */
 #pragma once
 
-#include "heapdump/leak/walker.h"
+#include "base/arch/unwind.h"
 
-/* `used` runs from the thread's stack pointer to the top of its stack. It is searched for what
- * makecontext and the kernel's delivery of a signal leave at the top of a new stack. */
-bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range used);
+/* Not for signal handlers. Returns the top of the main thread's frames, or 0 if it is unknown. */
+uintptr_t inner_stack_start(void);
+
+/* Takes the registers by DWARF number, with the pc inside an instruction; unknown ones are 0.
+ * Once `*is_unwinder_stuck` is set, because a stopped thread is inside it, the answer is yes. */
+bool inner_stack_may_be_in_use(const uintptr_t registers[ARCH_REGISTER_COUNT],
+                               bool *is_unwinder_stuck);

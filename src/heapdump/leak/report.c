@@ -5,7 +5,7 @@
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/settings.h"
-#include "heapdump/leak/exempt.h"
+#include "heapdump/leak/inherited.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -147,7 +147,7 @@ static void add_notes(struct report *report, const struct leak_findings *finding
     if (findings->suppressed.blocks && settings.leak_suppressions)
         add_line(report, "hprof: suppressed " AMOUNT, findings->suppressed.bytes,
                  findings->suppressed.blocks);
-    if (leak_exempt_has_inherited_blocks())
+    if (leak_inherited_blocks_exist())
         add_line(report, "hprof: other threads vanished when this process was forked, so only "
                          "blocks known to be newer were checked");
     if (!leak_check_is_exact())

@@ -9,10 +9,10 @@
 #include "base/side_stack.h"
 #include "base/sort.h"
 #include "heapdump/leak/bit_set.h"
+#include "heapdump/leak/inherited.h"
 #include "heapdump/leak/inner_stack.h"
 #include "sampler/stack/unwinder.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 
 /* Above it on the main thread's stack are the arguments and the environment. */
@@ -22,8 +22,7 @@ struct live_thread {
     int id;
     uintptr_t thread_pointer;
     uintptr_t lowest_used;
-    bool was_unwound; /* so `has_switched_stacks` is known */
-    bool has_switched_stacks;
+    const uintptr_t *registers;
     bool has_libc_stack;
 };
 
@@ -32,14 +31,13 @@ struct roots {
     uint64_t *reached;        /* by block index */
     struct own_array threads; /* of struct live_thread */
     struct own_array cuts;    /* of struct address_range */
-    bool is_out_of_memory;
+    bool is_unwinder_stuck, is_out_of_memory;
 };
 
 void leak_roots_start(void)
 {
     libc_threads_start();
-    void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
-    main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
+    main_frames_end = inner_stack_start();
 }
 
 static void cut_out(uintptr_t start, uintptr_t end, void *context)
@@ -77,14 +75,6 @@ static void add_borrowed_stacks(struct roots *roots, uintptr_t sp)
     own_memory_each(add_if_stack, &(struct own_stack_search){roots, sp});
 }
 
-static bool has_switched_stacks(const struct roots *roots, const struct live_thread *thread,
-                                uintptr_t stack_end)
-{
-    struct address_range used = {thread->lowest_used, stack_end};
-    return thread->was_unwound ? thread->has_switched_stacks
-                               : inner_stack_may_be_in_use(roots->walker->map, used);
-}
-
 /* `stack` is the one that the thread was started on. */
 static void add_live_stack(struct roots *roots, const struct live_thread *thread,
                            struct address_range stack)
@@ -92,7 +82,8 @@ static void add_live_stack(struct roots *roots, const struct live_thread *thread
     bool is_at_home = thread->lowest_used >= stack.start && thread->lowest_used < stack.end;
     if (!is_at_home)
         add_borrowed_stacks(roots, thread->lowest_used);
-    bool is_dead_below = is_at_home && !has_switched_stacks(roots, thread, stack.end);
+    bool is_dead_below =
+        is_at_home && !inner_stack_may_be_in_use(thread->registers, &roots->is_unwinder_stuck);
     add_thread_range(roots, is_dead_below ? thread->lowest_used : stack.start, stack.end);
 }
 
@@ -140,6 +131,9 @@ static void add_libc_thread(const struct libc_thread *known, void *context)
         add_live_stack(roots, live, (struct address_range){known->stack, known->stack_end});
     } else if (!known->is_cached) {
         add_idle_descriptor(roots, known);
+    } else if (!known->is_exiting && leak_inherited_blocks_exist()) {
+        /* It vanished in a fork, and the child may still use what lies in its frames. */
+        add_thread_range(roots, known->stack, known->stack_end);
     }
 }
 
@@ -153,6 +147,8 @@ static void add_main_stack(struct roots *roots)
     const struct live_thread *live = find_live(roots, os_process_id(), UINTPTR_MAX);
     if (live && !live->has_libc_stack)
         add_live_stack(roots, live, (struct address_range){mapping->start, main_frames_end});
+    else if (leak_inherited_blocks_exist())
+        add_thread_range(roots, mapping->start, main_frames_end);
     walker_add_range(main_frames_end, mapping->end, roots->walker);
 }
 
@@ -169,28 +165,31 @@ static void note_caller(struct roots *roots, struct world *world, const struct l
     stack_t signal_stack = {0};
     OS_CALL(SYS_sigaltstack, NULL, &signal_stack);
     world_add_registers(world, (struct register_bytes){&signal_stack.ss_sp, sizeof(void *)});
-    world_add_registers(world, (struct register_bytes){caller->saved, sizeof caller->saved});
+    world_add_registers(world,
+                        (struct register_bytes){caller->registers, sizeof caller->registers});
     if (caller->interrupted) {
         world_add_registers(world, arch_signalled_integers(caller->interrupted));
         world_add_registers(world, arch_signalled_vectors(caller->interrupted));
     }
+    size_t red_zone_bytes = caller->interrupted ? ARCH_RED_ZONE_BYTES : 0;
     note_live(roots, world,
               (struct live_thread){.id = os_thread_id(),
                                    .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
-                                   .lowest_used = caller->sp,
-                                   .was_unwound = !caller->interrupted,
-                                   .has_switched_stacks = caller->has_switched_stacks});
+                                   .lowest_used = caller->registers[ARCH_SP] - red_zone_bytes,
+                                   .registers = caller->registers});
 }
 
 static void add_threads(struct roots *roots, struct world *world, const struct leak_caller *caller)
 {
     note_caller(roots, world, caller);
     for (const struct held_thread *held = world_begin(world); held < world_end(world); held++) {
-        if (thread_is_stopped(held))
-            note_live(roots, world,
-                      (struct live_thread){.id = held->id,
-                                           .thread_pointer = held->thread_pointer,
-                                           .lowest_used = held->sp - ARCH_RED_ZONE_BYTES});
+        if (thread_stands_still(held))
+            note_live(
+                roots, world,
+                (struct live_thread){.id = held->id,
+                                     .thread_pointer = held->thread_pointer,
+                                     .lowest_used = held->registers[ARCH_SP] - ARCH_RED_ZONE_BYTES,
+                                     .registers = held->registers});
     }
     libc_threads_each(add_libc_thread, roots);
     add_main_stack(roots);

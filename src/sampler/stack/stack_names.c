@@ -65,15 +65,10 @@ void stack_names_add(struct stack_names *names, stack_id stack)
         stack_names_locate(names, stack, locations);
 }
 
-void stack_names_report_loss(void)
-{
-    stack_loss_report_no_memory();
-}
-
 void stack_names_resolve(struct stack_names *names)
 {
     if (!names || !symbols_name_locations(&names->locations))
-        stack_names_report_loss();
+        stack_loss_report_no_memory();
 }
 
 const struct locations *stack_names_locations(const struct stack_names *names)

@@ -32,7 +32,4 @@ size_t stack_names_locate(struct stack_names *names, stack_id stack,
                           location_id locations[STACK_MAX_FRAMES]);
 const struct locations *stack_names_locations(const struct stack_names *names);
 
-/* Tells the user, once, that memory ran out for frames or names. */
-void stack_names_report_loss(void);
-
 void stack_names_destroy(struct stack_names *names);

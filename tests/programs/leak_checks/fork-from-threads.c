@@ -1,5 +1,6 @@
-/* A thread holds blocks on its stack and in a key when main forks. The child loses 500 bytes. */
-#include "../leaks/case.h"
+/* A thread holds blocks on its stack, in a key and in a register when main forks. The child loses
+ * 512 bytes, and does the same again, for as many generations as the argument says. */
+#include "sleep.h"
 
 #include <sys/wait.h>
 
@@ -11,24 +12,35 @@ static void *worker(void *unused)
     pthread_key_create(&key, NULL);
     pthread_setspecific(key, calloc(1, 200));
     void *volatile on_stack = malloc(100);
-    ready = on_stack != NULL;
-    sleep_for_ever();
+    int locked = locked_descriptor();
+    uintptr_t in_register = hidden_alloc(512);
+    scrub();
+    in_register = ~in_register;
+    __asm__ volatile("" : "+r"(in_register));
+    ready += on_stack != NULL;
+    for (;;) {
+        flock(locked, LOCK_EX);
+        __asm__ volatile("" : "+r"(in_register));
+    }
+    return NULL;
 }
 
 NOINLINE void leak_in_child(void)
 {
-    lose(malloc(500));
+    lose(malloc(512));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    start_thread(worker, NULL);
-    wait_until(&ready, 1);
-    if (fork() == 0) {
+    REQUIRE(argc == 2);
+    for (int generation = 1; generation <= atoi(argv[1]); generation++) {
+        start_thread(worker, NULL);
+        wait_until(&ready, generation);
+        if (fork() != 0)
+            break;
         leak_in_child();
-        scrub();
-        exit(0);
     }
     wait(NULL);
+    scrub();
     return 0;
 }

@@ -53,7 +53,8 @@ static void take_registers(struct world *world, struct held_thread *thread)
     if (!move_registers(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &integers, sizeof integers))
         return;
     thread->hold = THREAD_TRACED;
-    thread->sp = arch_traced_sp(&integers);
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        thread->registers[number] = arch_traced_register(&integers, number);
     thread->thread_pointer = arch_traced_thread_pointer(&integers);
     if (ARCH_THREAD_POINTER_REGSET)
         move_registers(PTRACE_GETREGSET, thread->id, ARCH_THREAD_POINTER_REGSET,

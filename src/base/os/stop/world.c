@@ -87,6 +87,7 @@ static void note_if_running(const struct libc_thread *known, void *context)
 
 static int judge(struct world *world)
 {
+    world->running_id = 0;
     if (has_running_thread(world))
         libc_threads_each(note_if_running, world);
     return world->running_id ? -EBUSY : 0;
@@ -111,6 +112,26 @@ int world_stop(struct world *world, int64_t deadline_ns)
         if (os_clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
             return judge(world) ? -EBUSY : -ETIMEDOUT;
     }
+}
+
+static void accept_if_asleep(const struct libc_thread *known, void *context)
+{
+    struct world *world = context;
+    struct held_thread *thread = world_find(world, known->id);
+    struct task_sleep sleep;
+    if (!thread || thread->hold != THREAD_RUNNING || !task_find_sleep(thread->id, &sleep))
+        return;
+    thread->hold = THREAD_ASLEEP;
+    thread->registers[ARCH_SP] = sleep.sp;
+    thread->registers[ARCH_PC] = sleep.pc;
+    thread->thread_pointer = known->thread_pointer;
+    world_add_registers(world, (struct register_bytes){sleep.arguments, sizeof sleep.arguments});
+}
+
+int world_accept_sleepers(struct world *world)
+{
+    libc_threads_each(accept_if_asleep, world);
+    return judge(world);
 }
 
 void world_resume(struct world *world)

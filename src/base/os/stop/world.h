@@ -9,14 +9,16 @@
 #pragma once
 
 #include "base/arch/thread_state.h"
+#include "base/arch/unwind.h"
 #include "base/own_array.h"
 
-enum thread_hold { THREAD_RUNNING, THREAD_ENDED, THREAD_TRACED, THREAD_PARKED };
+enum thread_hold { THREAD_RUNNING, THREAD_ENDED, THREAD_TRACED, THREAD_PARKED, THREAD_ASLEEP };
 
 struct held_thread {
     int id;
     enum thread_hold hold;
-    uintptr_t sp, thread_pointer; /* once traced or parked */
+    uintptr_t registers[ARCH_REGISTER_COUNT]; /* by DWARF number, once it stands still */
+    uintptr_t thread_pointer;
     struct blocked_call call;
     /* For the two ways of stopping. */
     bool is_seized, is_signalled;
@@ -36,6 +38,10 @@ struct world {
 int world_stop(struct world *world, int64_t deadline_ns);
 void world_resume(struct world *world);
 
+/* After -EBUSY: makes do with threads that sleep in a system call, and returns as world_stop does.
+ * They may wake, and of their registers only the call's arguments, sp and pc are known. */
+int world_accept_sleepers(struct world *world);
+
 static inline struct held_thread *world_begin(const struct world *world)
 {
     return (struct held_thread *)world->threads.data;
@@ -46,9 +52,9 @@ static inline struct held_thread *world_end(const struct world *world)
     return world_begin(world) + world->threads.bytes / sizeof(struct held_thread);
 }
 
-static inline bool thread_is_stopped(const struct held_thread *thread)
+static inline bool thread_stands_still(const struct held_thread *thread)
 {
-    return thread->hold == THREAD_TRACED || thread->hold == THREAD_PARKED;
+    return thread->hold != THREAD_RUNNING && thread->hold != THREAD_ENDED;
 }
 
 struct held_thread *world_find(const struct world *world, int id);
