@@ -188,6 +188,26 @@ bool survey_find(uintptr_t address, struct survey_block *block)
     return true;
 }
 
+void survey_prefetch(const uintptr_t *addresses, size_t count, const uint64_t *marks)
+{
+    struct span *spans[SURVEY_PREFETCH_MAX];
+    for (size_t i = 0; i < count; i++) {
+        spans[i] = page_map_find(addresses[i]);
+        __builtin_prefetch(spans[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct span *span = spans[i];
+        if (!span || span->kind != SPAN_PAGE)
+            continue;
+        size_t number = span_block_index(span, addresses[i]);
+        size_t word = (span->survey_index + number) / WORD_BITS;
+        __builtin_prefetch(&survey.live_bits[word]);
+        __builtin_prefetch(&marks[word]);
+        if (bin_is_sampled(span->bin))
+            __builtin_prefetch(&span_notes(span)[number]);
+    }
+}
+
 void survey_each_block(void (*visit)(const struct survey_block *block, void *context),
                        void *context)
 {

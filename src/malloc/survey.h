@@ -28,6 +28,12 @@ void survey_bounds(uintptr_t *low, uintptr_t *high);
 /* Finds the live block that holds the address. Slack past `size` counts as held. */
 bool survey_find(uintptr_t address, struct survey_block *block);
 
+/* Fetches what survey_find will read for these addresses. Each needs several cache misses in a
+ * row, which overlap when taken step by step for all. The addresses lie within the bounds.
+ * `marks` is the caller's bit for each index, which is fetched too. */
+enum { SURVEY_PREFETCH_MAX = 64 };
+void survey_prefetch(const uintptr_t *addresses, size_t count, const uint64_t *marks);
+
 /* In address order, which is also index order. */
 void survey_each_block(void (*visit)(const struct survey_block *block, void *context),
                        void *context);

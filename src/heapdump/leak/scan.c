@@ -96,7 +96,7 @@ static int scan_mapped_heap(struct scan *scan, struct world *world, const struct
     scan->reached = bit_set_create(survey_index_limit());
     if (!scan->reached)
         return -ENOMEM;
-    walker_start(&scan->walker, map);
+    walker_start(&scan->walker, map, scan->reached);
     fault_guard_begin();
     bool is_complete = mark_and_sweep(scan, world) && !scan->walker.is_out_of_memory;
     fault_guard_end();

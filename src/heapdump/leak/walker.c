@@ -6,19 +6,20 @@
 #include "base/os/os.h"
 #include "base/settings.h"
 
-/* A wide array is read a slice at a time, which keeps the work list short. */
-#define SLICE_BYTES (4 * KIB)
 /* An array's count takes a word, or the alignment of its elements. */
 #define MAX_ARRAY_COOKIE_BYTES (4 * KIB)
 
+enum { RANGES_PREFETCHED_AHEAD = 8 };
+
 typedef uintptr_t any_word __attribute__((aligned(1), may_alias));
 
-void walker_start(struct walker *walker, const struct memory_map *map)
+void walker_start(struct walker *walker, const struct memory_map *map, const uint64_t *reached)
 {
     uintptr_t low = 0, high = 0;
     survey_bounds(&low, &high);
     *walker = (struct walker){
         .map = map,
+        .reached = reached,
         .heap_start = low,
         .heap_bytes = high - low,
         .page_bytes = os_page_bytes(),
@@ -95,42 +96,76 @@ ALWAYS_INLINE bool keeps_alive(const struct walker *walker, uintptr_t address,
     return offset == block->size && (offset == 0 || is_empty_array(block));
 }
 
-/* Reads the words that start in the range's first slice. A fault abandons this function at any
- * read, so the walker's state is in memory by then. */
+/* Most blocks lie in three cache lines or fewer. The CPU notices a longer read by itself.
+ * Inline, since gcc drops a call that only prefetches. */
+ALWAYS_INLINE void prefetch_range(struct address_range range)
+{
+    size_t bytes = size_min(range.end - range.start, (size_t)2 * CACHE_LINE_BYTES);
+    __builtin_prefetch((const void *)range.start);
+    __builtin_prefetch((const void *)(range.start + bytes / 2));
+    __builtin_prefetch((const void *)(range.start + bytes - 1));
+}
+
+/* A fault abandons the next two functions at any read of the program's memory, so the walker's
+ * state is in memory by then. Their fences pair with the fault guard's handler. */
+
+/* Collects the words that start in the range's first slice. */
 static void read_slice(struct walker *walker, struct address_range range)
 {
-    if (UNLIKELY(range.end - range.start > SLICE_BYTES + sizeof(uintptr_t))) {
-        push(range.start + SLICE_BYTES, range.end, walker);
-        range.end = range.start + SLICE_BYTES + sizeof(uintptr_t) - walker->stride_bytes;
-    }
-    walker->reading_end = range.end;
-    const uintptr_t heap_start = walker->heap_start, last = range.end - sizeof(uintptr_t);
     const size_t heap_bytes = walker->heap_bytes, stride_bytes = walker->stride_bytes;
+    size_t slice_bytes = (WALKER_SLICE_WORDS - 1) * stride_bytes + sizeof(uintptr_t);
+    if (UNLIKELY(range.end - range.start > slice_bytes)) {
+        push(range.start + WALKER_SLICE_WORDS * stride_bytes, range.end, walker);
+        range.end = range.start + slice_bytes;
+    }
+    walker->reading = range;
+    const uintptr_t heap_start = walker->heap_start, last = range.end - sizeof(uintptr_t);
+    size_t count = walker->word_count;
     for (uintptr_t at = range.start; at <= last; at += stride_bytes) {
-        atomic_signal_fence(memory_order_seq_cst); /* pairs with the fault guard's handler */
+        atomic_signal_fence(memory_order_seq_cst);
         uintptr_t word = *(const any_word *)at;
-        struct survey_block block;
-        if (word - heap_start < heap_bytes && survey_find(word, &block) &&
-            keeps_alive(walker, word, &block) && walker->claim(&block, walker->context))
-            add_block(walker, &block);
+        /* No branch, since what a word holds is a coin toss. */
+        walker->words[count] = word;
+        count += word - heap_start < heap_bytes;
+        walker->word_count = count;
     }
 }
 
-static void read_all(void *context)
+static void follow_words(struct walker *walker)
+{
+    walker->reading = (struct address_range){0};
+    while (walker->words_followed < walker->word_count) {
+        size_t next = walker->words_followed++;
+        size_t batch = size_min(walker->word_count - next, SURVEY_PREFETCH_MAX);
+        if (next % SURVEY_PREFETCH_MAX == 0 && batch > 1)
+            survey_prefetch(&walker->words[next], batch, walker->reached);
+        atomic_signal_fence(memory_order_seq_cst);
+        uintptr_t word = walker->words[next];
+        struct survey_block block;
+        if (survey_find(word, &block) && keeps_alive(walker, word, &block) &&
+            walker->claim(&block, walker->context)) {
+            prefetch_range((struct address_range){block.start, block.start + block.size});
+            add_block(walker, &block);
+        }
+    }
+    walker->word_count = walker->words_followed = 0;
+}
+
+static struct address_range pop(struct own_array *work)
+{
+    work->bytes -= sizeof(struct address_range);
+    const struct address_range *top = (struct address_range *)(work->data + work->bytes);
+    if (work->bytes >= RANGES_PREFETCHED_AHEAD * sizeof *top)
+        prefetch_range(top[-RANGES_PREFETCHED_AHEAD]);
+    return *top;
+}
+
+static void walk_all(void *context)
 {
     struct walker *walker = context;
-    struct own_array *work = &walker->work;
-    for (;;) {
-        while (work->bytes &&
-               walker->prefetched_count - walker->taken_count < WALKER_PREFETCH_DEPTH) {
-            work->bytes -= sizeof(struct address_range);
-            struct address_range range = *(struct address_range *)(work->data + work->bytes);
-            __builtin_prefetch((const void *)range.start);
-            walker->prefetched[walker->prefetched_count++ % WALKER_PREFETCH_DEPTH] = range;
-        }
-        if (walker->taken_count == walker->prefetched_count)
-            return;
-        read_slice(walker, walker->prefetched[walker->taken_count++ % WALKER_PREFETCH_DEPTH]);
+    for (follow_words(walker); walker->work.bytes; follow_words(walker)) {
+        while (walker->work.bytes && walker->word_count < SURVEY_PREFETCH_MAX)
+            read_slice(walker, pop(&walker->work));
     }
 }
 
@@ -138,9 +173,9 @@ void walker_run(struct walker *walker, walker_claim *claim, void *context)
 {
     walker->claim = claim;
     walker->context = context;
-    for (uintptr_t fault = 0; (fault = fault_guard_run(read_all, walker));) {
+    for (uintptr_t fault = 0; (fault = fault_guard_run(walk_all, walker));) {
         uintptr_t next_page = align_up(fault + 1, walker->page_bytes);
-        if (next_page < walker->reading_end && walker->reading_end - next_page <= SLICE_BYTES)
-            push(next_page, walker->reading_end, walker);
+        if (next_page > walker->reading.start && next_page < walker->reading.end)
+            push(next_page, walker->reading.end, walker);
     }
 }

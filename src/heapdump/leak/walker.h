@@ -12,8 +12,8 @@ struct address_range {
 /* Gets each block that a word points at. Returns whether to walk through its contents. */
 typedef bool walker_claim(const struct survey_block *block, void *context);
 
-/* Enough blocks in flight to hide a cache miss behind the scans of the others. */
-enum { WALKER_PREFETCH_DEPTH = 8 };
+/* A wide array is read a slice at a time, which keeps the work list short. */
+enum { WALKER_SLICE_WORDS = 512 };
 
 struct walker {
     walker_claim *claim;
@@ -21,15 +21,18 @@ struct walker {
     bool is_out_of_memory; /* some block was not walked */
 
     const struct memory_map *map;
+    const uint64_t *reached;
     uintptr_t heap_start;
     size_t heap_bytes, page_bytes, stride_bytes, max_offset_bytes;
     struct own_array work; /* of struct address_range */
-    struct address_range prefetched[WALKER_PREFETCH_DEPTH];
-    size_t prefetched_count, taken_count;
-    uintptr_t reading_end;
+    /* Words that may be pointers are followed in batches, so that their cache misses overlap. */
+    uintptr_t words[SURVEY_PREFETCH_MAX + WALKER_SLICE_WORDS];
+    size_t word_count, words_followed;
+    struct address_range reading; /* empty while words are being followed */
 };
 
-void walker_start(struct walker *walker, const struct memory_map *map);
+/* The claims are expected to read `reached`, a bit for each block index. */
+void walker_start(struct walker *walker, const struct memory_map *map, const uint64_t *reached);
 void walker_free(struct walker *walker);
 
 /* An address_range_visitor. Unreadable and unused pages are skipped. */

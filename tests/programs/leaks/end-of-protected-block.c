@@ -1,0 +1,24 @@
+// leaks: 0 bytes in 0 blocks
+// Telling whether an end pointer is that of `new T[0]` faults here. The words after it still count.
+#include "case.h"
+
+enum { PAGE = 65536 /* a multiple of every page size */, SECRET_BYTES = 4096 };
+
+static volatile struct {
+    char *start, *end, *next;
+} vault;
+
+HELPER void fill_and_protect(void)
+{
+    REQUIRE(posix_memalign((void **)&vault.start, PAGE, SECRET_BYTES) == 0);
+    vault.end = vault.start + SECRET_BYTES;
+    vault.next = malloc(100);
+    REQUIRE(mprotect(vault.start, SECRET_BYTES, PROT_NONE) == 0);
+}
+
+int main(void)
+{
+    fill_and_protect();
+    scrub();
+    return 0;
+}
