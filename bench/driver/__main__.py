@@ -33,7 +33,7 @@ def parse_options() -> argparse.Namespace:
     add("-s", "--suite", choices=SUITES, default="allocators", help="default: %(default)s")
     add("-w", "--workloads", metavar="A,B", help="run only these")
     add("-a", "--allocators", metavar="A,B", help=f"compare only these; '{CONTROL}' is one")
-    add("-n", "--runs", type=int, default=9, help="take the best of so many (default: 9)")
+    add("-n", "--runs", type=int, default=9, help="how many rounds (default: 9)")
     add("--scale", type=float, default=1, help="multiply the work, as for a quick check")
     add(
         "--time-limit",
@@ -92,8 +92,12 @@ def prepare(setups: list[Setup]) -> None:
 
 
 def describe_method(options: argparse.Namespace) -> str:
+    if SUITES[options.suite].in_turns:
+        figure = f"Median ratio in up to {options.runs} rounds of runs that take turns,"
+    else:
+        figure = f"Best of up to {options.runs} interleaved runs"
     return (
-        f"Best of up to {options.runs} interleaved runs at scale {options.scale:g}, on "
+        f"{figure} at scale {options.scale:g}, on "
         f"{len(os.sched_getaffinity(0))} {platform.machine()} cores, Linux {platform.release()}, "
         f"{' '.join(platform.libc_ver())}. Lower is better. Runs stop once they add up to "
         f"{options.time_limit} s, and '>' marks one that was cut short. "
@@ -129,7 +133,7 @@ def main() -> int:
         runner = Runner(BUILD, Path(scratch), options.scale, options.time_limit)
         for setup in setups:
             runner.verify(setup)
-        results = collect(runner, workloads, setups, options.runs)
+        results = collect(runner, workloads, setups, options.runs, suite.in_turns)
 
     method = describe_method(options)
     if options.json:

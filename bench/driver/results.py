@@ -1,5 +1,6 @@
-"""Collects interleaved runs, and picks the best of each."""
+"""Collects interleaved runs, and picks the best of each or the median of their ratios."""
 
+import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -55,6 +56,15 @@ class Results:
         finished = [run for run in runs if not run.timed_out]
         return Value(min(metric(workload, run) for run in finished or runs), not finished)
 
+    def median_ratio(self, workload: Workload, setup: str, base: str, metric: Metric) -> Value:
+        """Over the rounds, each of which compares runs that took turns."""
+        by_setup = self.runs.get(workload.name, {})
+        pairs = list(zip(by_setup.get(setup, []), by_setup.get(base, [])))
+        if not pairs or any(run.error or other.error or other.timed_out for run, other in pairs):
+            return Value()
+        ratios = (metric(workload, run) / metric(workload, other) for run, other in pairs)
+        return Value(statistics.median(ratios), any(run.timed_out for run, _ in pairs))
+
     def errors(self) -> list[str]:
         return [
             f"{workload} under {setup}: {run.error}"
@@ -65,10 +75,10 @@ class Results:
         ]
 
 
-def _show_progress(text: str, is_milestone: bool) -> None:
+def _show_progress(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
-    elif is_milestone:
+    elif text:
         print(text, file=sys.stderr, flush=True)
 
 
@@ -80,25 +90,30 @@ def _needs_another(workload: Workload, runs: list[Run], limit_s: int) -> bool:
     )
 
 
-def collect(runner: Runner, workloads: list[Workload], setups: list[Setup], rounds: int) -> Results:
+def collect(
+    runner: Runner, workloads: list[Workload], setups: list[Setup], rounds: int, in_turns: bool
+) -> Results:
     """Every round runs everything once, so that a slow spell of the machine spoils few of any
-    pair's runs. The setups take turns to go first."""
+    pair's runs. Each round, another setup goes first."""
     results = Results(workloads, [setup.name for setup in setups])
     results.runs = {w.name: {setup.name: [] for setup in setups} for w in workloads}
     expected_hashes: dict[str, str] = {}
     for number in range(rounds):
         order = setups[number % len(setups) :] + setups[: number % len(setups)]
         for workload in workloads:
-            for setup in order:
-                runs = results.runs[workload.name][setup.name]
-                if not _needs_another(workload, runs, runner.limit_s):
-                    continue
-                step = f"round {number + 1} of {rounds}: {workload.name} under {setup.name}"
-                _show_progress(step, is_milestone=setup is order[0])
-                run = runner.run(workload, setup)
+            runs = results.runs[workload.name]
+            due = [s for s in order if _needs_another(workload, runs[s.name], runner.limit_s)]
+            if not due:
+                continue
+            _show_progress(f"round {number + 1} of {rounds}: {workload.name}")
+            if in_turns:
+                new_runs = runner.run_in_turns(workload, due)
+            else:
+                new_runs = [runner.run(workload, setup) for setup in due]
+            for setup, run in zip(due, new_runs):
                 printed = run.output_hash
                 if printed and printed != expected_hashes.setdefault(workload.name, printed):
                     run.error = "its output differs from that of this workload's first run"
-                runs.append(run)
-    _show_progress("", is_milestone=False)
+                runs[setup.name].append(run)
+    _show_progress("")
     return results

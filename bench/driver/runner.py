@@ -7,17 +7,20 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .setups import GLIBC, BenchError, Setup
+from .turns import Turns
 from .workloads import REDIS_SOCKET, Workload
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
 REDIS_REQUESTS = 60_000
 REDIS_TESTS = "set,get,lpush,sadd,hset,zadd,lpop,spop"
 POLL_S = 0.01
+NO_LIMIT = 0
 
 
 @dataclass
@@ -60,10 +63,21 @@ class Runner:
             if setup.prints not in stderr or not all(any(folder.glob(p)) for p in setup.writes):
                 raise BenchError(f"{setup.name}: {setup.variables} gave no report\n{stderr}")
 
-    def run(self, workload: Workload, setup: Setup) -> Run:
+    def run_in_turns(self, workload: Workload, setups: list[Setup]) -> list[Run]:
+        turns = Turns(self.limit_s)
+        with ThreadPoolExecutor(len(setups)) as pool:
+            runs = [pool.submit(self.run, workload, setup, turns) for setup in setups]
+            try:
+                while not all(run.done() for run in runs):
+                    turns.give_next()
+            finally:
+                turns.kill_all()
+            return [run.result() for run in runs]
+
+    def run(self, workload: Workload, setup: Setup, turns: Turns | None = None) -> Run:
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             folder = Path(name)
-            run = self._launch(workload, setup, folder)
+            run = self._launch(workload, setup, folder, turns)
             if run.timed_out:
                 return run
             if run.status not in setup.good_statuses:
@@ -82,21 +96,23 @@ class Runner:
             self._preloads[setup.name] = link
         return self._preloads[setup.name]
 
-    def _command(self, workload: Workload, setup: Setup) -> list[str]:
+    def _command(self, workload: Workload, setup: Setup, limit_s: int) -> list[str]:
         preload = str(self._preload(setup))
         variables = {"LD_PRELOAD": preload, **workload.variables, **setup.variables}
         places = {"build": self.build, "programs": PROGRAMS, "scale": self.scale}
         repeats = max(1, int(workload.repeats * self.scale)) if workload.repeats > 1 else 1
         return [
-            *(str(self.build / "bench" / "measure"), "result", str(self.limit_s), str(repeats)),
+            *(str(self.build / "bench" / "measure"), "result", str(limit_s), str(repeats)),
             *(f"{name}={value}" for name, value in variables.items()),
             *(word.format(**places) for word in workload.command),
         ]
 
-    def _launch(self, workload: Workload, setup: Setup, folder: Path) -> Run:
+    def _launch(
+        self, workload: Workload, setup: Setup, folder: Path, turns: Turns | None = None
+    ) -> Run:
         with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
             process = subprocess.Popen(
-                self._command(workload, setup),
+                self._command(workload, setup, NO_LIMIT if turns else self.limit_s),
                 cwd=folder,
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
@@ -105,14 +121,17 @@ class Runner:
                 start_new_session=True,
             )
         try:
-            client_error = self._drive_redis(process, folder) if workload.is_redis else ""
-            process.wait()
+            with turns.taken_by(process.pid) if turns else nullcontext():
+                client_error = self._drive_redis(process, folder) if workload.is_redis else ""
+                process.wait()
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
         run = Run(**json.loads(_text(folder / "result")))
+        if turns:
+            run.wall_s = turns.seconds_of(process.pid)
         if not run.timed_out:
             run.error = client_error
         return run

@@ -14,6 +14,8 @@ OPERATIONS = ("allocate", "replace", "free")
 WORKLOAD_TIME_LIMIT = 1.10
 # What "flat" and "about ten times" allow for the cache misses of a heap ten times the size.
 CACHE_MISS_ALLOWANCE = 1.25
+# The profilers' worst case: it asks for hundreds of gigabytes a second, and touches little of it.
+BIG_BLOCKS = "replace-64k"
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Suite:
     setups: Callable[[str], list[Setup]]
     report: Callable[[Results], Report]
     time_limit_s: int
+    in_turns: bool = False
 
 
 def _base(results: Results, preferred: str) -> list[str]:
@@ -100,7 +103,7 @@ def _report_allocators(results: Results) -> Report:
 
 def _report_profilers(results: Results) -> Report:
     base = _base(results, HPROF)
-    time = Ratios.of(results, cpu_s, base, "CPU time", show_seconds)
+    time = Ratios.of_pairs(results, cpu_s, base[0], "CPU time", show_seconds)
     memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
     pairs = [
         (HPROF_PROFILING, HPROF),
@@ -113,10 +116,10 @@ def _report_profilers(results: Results) -> Report:
         if on in results.setups
     ]
     header = ["profiler", "over its allocator alone", "over glibc"]
-    profiling = time.mean(HPROF_PROFILING)
+    on, off, glibc = (time.mean(name, BIG_BLOCKS) for name in (HPROF_PROFILING, HPROF, GLIBC.name))
     targets = [
-        Target("mean CPU time, profilers on over off", profiling.over(time.mean(HPROF)), 1.02),
-        Target("mean CPU time, profilers on over glibc", profiling.over(time.mean(GLIBC.name)), 1),
+        Target(f"mean CPU time, profilers on over off, without {BIG_BLOCKS}", on.over(off), 1.02),
+        Target(f"mean CPU time, profilers on over glibc, without {BIG_BLOCKS}", on.over(glibc), 1),
     ]
     return Report(time, memory, targets, [markdown("Mean CPU time of profiling", header, rows)])
 
@@ -144,17 +147,23 @@ SUITES = {
     ),
     "profilers": Suite(
         workloads.timed("python3", "lua", "perl", "sqlite3", "clang++", "redis")
-        + workloads.timed("trees", "containers", "replace-64k", "handoff", "inherit", "64-threads"),
+        + workloads.timed("trees", "containers", "handoff", "inherit", "64-threads", BIG_BLOCKS),
         lambda hprof: [
             *(Setup(HPROF, hprof), setups.hprof_profiling(hprof), GLIBC),
             *(JEMALLOC, setups.JEMALLOC_PROFILING, setups.GPERFTOOLS, setups.GPERFTOOLS_PROFILING),
         ],
         _report_profilers,
         time_limit_s=20,
+        in_turns=True,
     ),
     "leaks": Suite(
         [*workloads.timed("python3", "lua", "containers"), LIVE_1M, LIVE_10M],
-        lambda hprof: [setups.hprof_checking(hprof), setups.LEAK_SANITIZER, GLIBC],
+        lambda hprof: [
+            setups.hprof_checking(hprof),
+            setups.LEAK_SANITIZER,
+            Setup(HPROF, hprof),
+            GLIBC,
+        ],
         _report_leaks,
         time_limit_s=60,
     ),

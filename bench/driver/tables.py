@@ -76,8 +76,20 @@ class Ratios:
         base_name = base_setups[0] if len(base_setups) == 1 else "best peer"
         return Ratios(f"{title}, over {base_name}", base_name, show_base, bases, columns)
 
-    def mean(self, setup: str) -> Value:
-        return geometric_mean(list(self.columns.get(setup, {}).values()))
+    @staticmethod
+    def of_pairs(
+        results: Results, metric: Metric, base: str, title: str, show_base: Callable[[Value], str]
+    ) -> "Ratios":
+        """For runs that took turns: medians of each round's ratios, in place of the best runs'."""
+        ratios = Ratios.of(results, metric, [base], title, show_base)
+        for setup, column in ratios.columns.items():
+            for workload in results.workloads:
+                column[workload.name] = results.median_ratio(workload, setup, base, metric)
+        return ratios
+
+    def mean(self, setup: str, without: str = "") -> Value:
+        column = self.columns.get(setup, {})
+        return geometric_mean([value for name, value in column.items() if name != without])
 
     def markdown(self) -> str:
         rows = [

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/message.h"
 #include "base/os/os.h"
+#include "base/os/own_files.h"
 #include "base/output_file.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
@@ -256,7 +257,7 @@ bool lineage_program_is_among(const char *names)
     /* The first may be a script or a link; the second is the binary behind it. */
     const char *as_started = (const char *)getauxval(AT_EXECFN);
     char binary[PATH_MAX] = "";
-    OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", binary, sizeof binary - 1);
+    OS_CALL(SYS_readlinkat, AT_FDCWD, OWN_PROGRAM_LINK, binary, sizeof binary - 1);
     while (*names) {
         struct text name = text_next_item(&names);
         if (name.length && ((as_started && has_name(as_started, name)) || has_name(binary, name)))

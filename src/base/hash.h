@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+/* 2^64 over the golden ratio. Its multiples spread evenly. */
+#define HASH_GOLDEN_STEP UINT64_C(0x9e3779b97f4a7c15)
+
 /* The finalizer of splitmix64. */
 static inline uint64_t hash_mix(uint64_t value)
 {

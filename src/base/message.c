@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
+#include "base/os/own_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,7 +39,7 @@ void message_start(void)
 void message_note_stderr_path(void)
 {
     if (descriptor_is(STDERR_FILENO, stderr_identity))
-        OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/fd/2", stderr_path, sizeof stderr_path - 1);
+        OS_CALL(SYS_readlinkat, AT_FDCWD, OWN_STDERR_LINK, stderr_path, sizeof stderr_path - 1);
 }
 
 static int open_log(const char *path)

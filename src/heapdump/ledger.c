@@ -2,6 +2,7 @@
 
 #include "base/arch/arch.h"
 #include "base/compiler.h"
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
@@ -291,8 +292,7 @@ uint64_t ledger_sample_count(void)
 
 int64_t ledger_round(uint64_t weight, stack_id stack)
 {
-    /* Multiples of the golden ratio spread evenly. */
-    uint64_t threshold = stack * UINT64_C(0x9e3779b97f4a7c15) >> WHOLE_BITS;
+    uint64_t threshold = stack * HASH_GOLDEN_STEP >> WHOLE_BITS;
     return (int64_t)(weight >> WEIGHT_FRACTION_BITS) + (weight % WEIGHT_ONE > threshold);
 }
 

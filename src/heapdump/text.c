@@ -2,6 +2,7 @@
 
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
+#include "base/os/own_files.h"
 #include "base/settings.h"
 #include "heapdump/ledger.h"
 
@@ -54,7 +55,7 @@ static void print_line(struct text *text, struct counts counts, stack_id stack, 
 static void print_mappings(struct text *text)
 {
     print(text, "\nMAPPED_LIBRARIES:\n");
-    int maps = descriptor_open("/proc/thread-self/maps", O_RDONLY);
+    int maps = descriptor_open(OWN_MAPS_PATH, O_RDONLY);
     if (maps < 0)
         return;
     char batch[MAPS_BATCH_BYTES];

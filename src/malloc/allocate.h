@@ -47,15 +47,17 @@ struct request {
 
 void *allocate_any(const struct request *request);
 
-/* Sets errno when it returns NULL, and only then. */
+/* Sets errno when it returns NULL, and only then. The site goes field by field: a copy of the
+ * whole would be read back from memory, and wait for every earlier store of the program's. */
 ALWAYS_INLINE void *allocate(size_t size, size_t alignment, enum block_use use,
-                             const struct call_site *site)
+                             struct call_site site)
 {
     size_t bin = alignment <= MIN_ALIGNMENT ? sampled_path_bin(size) : NO_CLASS;
     if (bin != NO_CLASS)
-        return sampled_path_allocate(size, bin, use == USE_ZEROED, site);
-    return allocate_any(
-        &(struct request){.size = size, .alignment = alignment, .use = use, .site = *site});
+        return sampled_path_allocate(size, bin, use == USE_ZEROED,
+                                     &(struct call_site){site.pc, site.sp, site.fp});
+    return allocate_any(&(struct request){
+        .size = size, .alignment = alignment, .use = use, .site = {site.pc, site.sp, site.fp}});
 }
 
 /* The two steps of allocate_any, for a request that sampling_count has seen: getting the block, and

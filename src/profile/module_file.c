@@ -180,7 +180,7 @@ static bool open_in_memory(struct module_file *file, const struct module *module
 {
     *file = (struct module_file){.descriptor = -1};
     if (!module->is_permanent && !module->is_vdso &&
-        (!is_still_loaded(module) || open_descriptor(file, "/proc/thread-self/mem")))
+        (!is_still_loaded(module) || open_descriptor(file, OWN_MEMORY_PATH)))
         return false;
     if (find_tables_in_memory(file, module))
         return true;

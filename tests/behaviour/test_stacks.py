@@ -113,7 +113,7 @@ def test_the_first_mapping_is_the_program_with_its_build_id_and_hprof_has_none(t
     program = build("stack/shapes.c", "-Wl,--build-id=0x0123456789abcdef", name="shapes-with-id")
     profile, _ = heap_profile(tmp_path, program, "deep", "two words")
     assert (profile.mappings[0].path, profile.mappings[0].build_id) == (
-        str(program),
+        str(program.resolve()),
         "0123456789abcdef",
     )
     assert not any("libhprof" in mapping.path for mapping in profile.mappings)

@@ -59,7 +59,7 @@ static NOINLINE void *allocate_slow(size_t size, size_t alignment, enum block_us
                                     enum on_failure on_failure)
 {
     alignment = size_max(alignment, MIN_ALIGNMENT);
-    void *block = allocate(size, alignment, use, &CALL_SITE());
+    void *block = allocate(size, alignment, use, CALL_SITE());
     if (block || on_failure == RETURN_NULL ||
         (on_failure == FOLLOW_NEW_MODE && !tc_query_new_mode()))
         return block;

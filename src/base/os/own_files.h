@@ -9,6 +9,11 @@
 
 /* Opens the running program even after its file was replaced. */
 #define OWN_PROGRAM_LINK "/proc/self/exe"
+#define OWN_STDERR_LINK "/proc/self/fd/2"
+
+/* These go through the calling thread, since the main one may have ended. */
+#define OWN_MAPS_PATH "/proc/thread-self/maps"
+#define OWN_MEMORY_PATH "/proc/thread-self/mem"
 
 /* The absolute path of the file with exactly this mapping, which was opened as `name`: a relative
  * path, or an empty one for the program. */

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -24,6 +25,13 @@ static int64_t ns_of(struct timespec time)
 clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind)
 {
     return (clockid_t)(~(unsigned)thread_id << CLOCK_OWNER_SHIFT | CLOCK_OF_THREAD | kind);
+}
+
+int os_libc_thread_id(void)
+{
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    return ~(clock >> CLOCK_OWNER_SHIFT);
 }
 
 int64_t os_tick_ns(void)

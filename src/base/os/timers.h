@@ -12,6 +12,10 @@ enum os_cpu_clock { OS_CLOCK_ALL_TICKS, OS_CLOCK_USER_TICKS, OS_CLOCK_EXACT };
 
 /* Reads as 0 once the thread has ended. */
 clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind);
+
+/* os_thread_id with no system call, from the clock that libc has for the thread. In the child of a
+ * vfork or a raw clone it is the parent's. */
+int os_libc_thread_id(void);
 int64_t os_tick_ns(void);
 
 /* A POSIX timer that signals one thread with SI_TIMER and the tag. Returns its id. */

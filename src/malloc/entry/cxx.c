@@ -57,7 +57,7 @@ static NOINLINE void *new_slow(size_t size, size_t alignment, const struct new_f
         block = allocate_any(&(struct request){
             .size = size, .alignment = alignment, .headroom_bytes = headroom_bytes, .site = site});
     else
-        block = allocate(size, alignment, USE_PLAIN, &site);
+        block = allocate(size, alignment, USE_PLAIN, site);
     return block ? block : cxx_runtime_new(form, size, alignment, __builtin_return_address(0));
 }
 

@@ -14,7 +14,7 @@
 
 static NOINLINE void *allocate_slow(size_t size, size_t alignment, enum block_use use)
 {
-    return allocate(size, alignment, use, &CALL_SITE());
+    return allocate(size, alignment, use, CALL_SITE());
 }
 
 EXPORT HOT_ENTRY void *malloc(size_t size)

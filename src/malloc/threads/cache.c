@@ -62,6 +62,12 @@ static bool resize(struct heap *heap, size_t index, unsigned order)
     return true;
 }
 
+/* A profiler samples densely at first. Its caches would use up the allowance of the plain ones. */
+static bool may_grow_large(const struct heap *heap, size_t bin)
+{
+    return !bin_is_sampled(bin) || heap->plan.samples_all;
+}
+
 /* The cache is empty, after a miss. */
 static void adapt(struct heap *heap, size_t bin, bool has_turned)
 {
@@ -75,7 +81,8 @@ static void adapt(struct heap *heap, size_t bin, bool has_turned)
         resize(heap, bin, order_for(FIRST_SIZE, block_bytes));
     } else if ((size_t)2 << cache->order <= MODEST_SIZE.blocks && 2 * bytes <= MODEST_SIZE.bytes) {
         resize(heap, bin, cache->order + 1);
-    } else if (has_turned && cache->order < order_for(MAX_SIZE, block_bytes) &&
+    } else if (has_turned && may_grow_large(heap, bin) &&
+               cache->order < order_for(MAX_SIZE, block_bytes) &&
                swing <= size_min(MAX_SIZE.blocks, MAX_SIZE.bytes / block_bytes)) {
         size_t share = registry_share(ALL_GROWN_BYTES, LEAST_GROWN_BYTES, MOST_GROWN_BYTES);
         if (heap->grown_cache_bytes + bytes <= share && resize(heap, bin, cache->order + 1))

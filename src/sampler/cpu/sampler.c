@@ -34,16 +34,21 @@ bool cpu_sampler_is_running(void)
     return pid && pid == os_process_id();
 }
 
-/* Takes the lock if the sampler runs. */
-static bool enter(uint64_t *mask)
+static bool enter_if_started(uint64_t *mask)
 {
-    if (!cpu_sampler_is_running())
+    if (!cpu_sampler_may_be_running())
         return false;
     *mask = os_signal_safe_lock(&lock);
     if (owner_pid)
         return true;
     os_signal_safe_unlock(&lock, *mask);
     return false;
+}
+
+/* Takes the lock if the sampler runs. */
+static bool enter(uint64_t *mask)
+{
+    return cpu_sampler_is_running() && enter_if_started(mask);
 }
 
 static void leave(uint64_t mask)
@@ -76,21 +81,23 @@ void cpu_sampler_resume(void)
     leave(mask);
 }
 
+/* A thread's start and end touch only its own record and timers, so they need not ask the kernel
+ * which process this is. */
 void cpu_sampler_add_thread(unsigned family)
 {
     uint64_t mask;
-    if (!enter(&mask))
+    if (!enter_if_started(&mask))
         return;
-    cpu_roster_add(&sampler.roster, os_thread_id(), family);
+    cpu_roster_add(&sampler.roster, os_libc_thread_id(), family);
     leave(mask);
 }
 
 void cpu_sampler_remove_thread(void)
 {
     uint64_t mask;
-    if (!enter(&mask))
+    if (!enter_if_started(&mask))
         return;
-    struct cpu_thread *thread = cpu_threads_find(os_thread_id());
+    struct cpu_thread *thread = cpu_threads_find(os_libc_thread_id());
     if (thread) {
         cpu_weigh_tail(sampler.tally, plan, thread, thread_now_ns(thread));
         cpu_roster_remove(thread);
@@ -170,7 +177,7 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
         return false;
     /* Where no guard stands in the way, libunwind unblocks the signal in the middle of a sample. */
     static __thread bool is_sampling;
-    if (owner_pid && !is_sampling) {
+    if (!is_sampling && cpu_sampler_is_running()) {
         is_sampling = true;
         side_stack_run(take_sample, &(struct interruption){info->si_code, context});
         is_sampling = false;

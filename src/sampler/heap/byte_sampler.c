@@ -112,7 +112,7 @@ uint64_t byte_sampler_interval_bytes(uint32_t rate)
 /* SplitMix64 (Steele, Lea and Flood, 2014). */
 static uint64_t split_mix(uint64_t *state)
 {
-    return hash_mix(*state += UINT64_C(0x9e3779b97f4a7c15));
+    return hash_mix(*state += HASH_GOLDEN_STEP);
 }
 
 void byte_sampler_seed(uint64_t seed)

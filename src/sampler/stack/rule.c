@@ -35,6 +35,13 @@ static bool same_tag(uintptr_t a, uintptr_t b)
 static bool make_up_load(uintptr_t address, uintptr_t *word, void *context)
 {
     struct loads *loads = context;
+    /* For DW_OP_deref, libunwind loads the word again for each of its bytes. */
+    for (int i = 0; i < loads->count; i++) {
+        if (loads->addresses[i] == address) {
+            *word = tagged_load(i);
+            return true;
+        }
+    }
     if ((intptr_t)address >= 0 || loads->count == MAX_LOADS)
         return false;
     loads->addresses[loads->count] = address;

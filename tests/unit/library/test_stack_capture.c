@@ -82,6 +82,14 @@ static NOINLINE void realigned_frame(unsigned *seed, int depth)
     __asm__ volatile("" : : "r"(space), "r"(aligned) : "memory");
 }
 
+/* Its own frame is found by the frame pointer that the realigned one has saved. */
+static NOINLINE void growing_over_realigned(unsigned *seed, int depth)
+{
+    void *space = alloca(16 * (size_t)(rand_r(seed) % 4));
+    realigned_frame(seed, depth);
+    __asm__ volatile("" : : "r"(space) : "memory");
+}
+
 static NOINLINE void large_frame(unsigned *seed, int depth)
 {
     char space[40000];
@@ -92,8 +100,9 @@ static NOINLINE void large_frame(unsigned *seed, int depth)
 static NOINLINE void wander(unsigned *seed, int depth)
 {
     static void (*const frames[])(unsigned *, int) = {
-        plain_frame,   twin_frame,    plain_frame,     twin_frame,
-        growing_frame, growing_frame, realigned_frame, large_frame,
+        plain_frame,     twin_frame,    plain_frame,
+        twin_frame,      growing_frame, growing_over_realigned,
+        realigned_frame, large_frame,
     };
     if (depth == 0)
         compare_with_backtrace();
