@@ -51,8 +51,7 @@ static void release_signals_if_immune(void)
 
 static void watch_for_endings(void)
 {
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        signal_claim(fatal_signals[i], on_fatal_signal);
+    signal_claim_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
     release_signals_if_immune();
     at_quick_exit(lifecycle_before_abrupt_exit);
     /* When main returns, its thread's destructors run ahead of every atexit handler. */

@@ -20,7 +20,8 @@
 #include <stdio.h>
 
 #define FIRST_CHECKPOINT_NS NS_PER_SECOND
-#define CHECKPOINT_PERIOD_NS (5 * NS_PER_SECOND)
+/* A kill may lose 10 s of work, and writing takes time too. */
+#define CHECKPOINT_PERIOD_NS (8 * NS_PER_SECOND)
 /* What a shell allocates between fork and exec is well below this. */
 #define WORTH_A_DUMP_BYTES (64 * KIB)
 

@@ -34,16 +34,23 @@ static bool can_be_claimed(int number)
     return os_signal_is_valid(number) && (number < FIRST_OF_GLIBC || number >= SIGRTMIN);
 }
 
-bool signal_claim(int number, signal_claim_handler *handler)
+bool signal_claim_all(const int *numbers, size_t count, signal_claim_handler *handler)
 {
-    if (!can_be_claimed(number))
-        return false;
+    bool are_in_force = true;
     uint64_t mask = os_signal_safe_lock(&lock);
     owner_pid = os_process_id();
-    handlers[number] = handler;
-    bool is_in_force = take_if_default(number);
+    for (const int *number = numbers; number < numbers + count; number++) {
+        if (can_be_claimed(*number))
+            handlers[*number] = handler;
+        are_in_force &= can_be_claimed(*number) && take_if_default(*number);
+    }
     os_signal_safe_unlock(&lock, mask);
-    return is_in_force;
+    return are_in_force;
+}
+
+bool signal_claim(int number, signal_claim_handler *handler)
+{
+    return signal_claim_all(&number, 1, handler);
 }
 
 void signal_release(int number)

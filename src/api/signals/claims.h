@@ -13,6 +13,7 @@ typedef void signal_claim_handler(int number, siginfo_t *info, void *context);
 /* Returns whether the handler is in force now: false if the program handles or ignores the signal,
  * or if the number cannot be claimed. */
 bool signal_claim(int number, signal_claim_handler *handler);
+bool signal_claim_all(const int *numbers, size_t count, signal_claim_handler *handler);
 void signal_release(int number);
 
 /* For a claim's handler: ends the process as the signal's default action would have. */
