@@ -124,18 +124,28 @@ def _report_profilers(results: Results) -> Report:
     return Report(time, memory, targets, [markdown("Mean CPU time of profiling", header, rows)])
 
 
+def _growth(results: Results, setup: str) -> Value:
+    large, small = (results.best(workload, setup, elapsed_s) for workload in (LIVE_10M, LIVE_1M))
+    return large.over(small)
+
+
 def _report_leaks(results: Results) -> Report:
     lsan = setups.LEAK_SANITIZER.name
     base = _base(results, lsan)
     time = Ratios.of(results, elapsed_s, base, "Time", show_seconds)
     memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
-    large, small = (results.best(w, HPROF_CHECKING, elapsed_s) for w in (LIVE_10M, LIVE_1M))
     targets = [
         Target("mean time over lsan", time.mean(HPROF_CHECKING).over(time.mean(lsan)), 0.80),
         Target("mean peak RSS over lsan", memory.mean(HPROF_CHECKING).over(memory.mean(lsan)), 1),
-        Target("time for ten times the heap", large.over(small), 10 * CACHE_MISS_ALLOWANCE),
+        Target(
+            "time for ten times the heap",
+            _growth(results, HPROF_CHECKING),
+            10 * CACHE_MISS_ALLOWANCE,
+        ),
     ]
-    return Report(time, memory, targets)
+    row = ["time", *(show(_growth(results, name), "{:.1f}") for name in results.setups)]
+    growth = markdown("10 million live blocks over 1 million", ["measure", *results.setups], [row])
+    return Report(time, memory, targets, [growth])
 
 
 SUITES = {
