@@ -10,11 +10,13 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/output_file.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "sampler/cpu/snapshot_file.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -281,6 +283,8 @@ void cpu_profile_after_fork_in_child(const char *path)
 void cpu_profile_before_exec(void)
 {
     cpu_sampler_pause();
+    /* A perf event's signals that were held back would outlive the exec, and kill. */
+    os_signal_discard_pending(RESERVED_SIGNAL);
 }
 
 void cpu_profile_after_failed_exec(void)

@@ -13,7 +13,7 @@ static atomic_uint callers, waiters;
 static atomic_int reporter; /* a thread's ID, or 0 */
 static atomic_bool is_finished;
 static atomic_int failing_status;
-static _Thread_local bool is_in_exit, has_waited;
+static _Thread_local bool is_in_exit, came_before_report, has_waited;
 
 /* Only the low byte of a status reaches the parent. */
 static bool is_failure(int status)
@@ -26,7 +26,8 @@ void exit_turns_admit(int status)
     if (is_in_exit)
         return;
     is_in_exit = true;
-    if (callers++ >= EXIT_TURNS_ADMITTED || reporter)
+    came_before_report = !reporter;
+    if (callers++ >= EXIT_TURNS_ADMITTED || !came_before_report)
         exit_turns_wait(status);
 }
 
@@ -51,7 +52,8 @@ void exit_turns_finish(void)
 
 void exit_turns_wait(int status)
 {
-    if (is_failure(status))
+    /* Without the report, the process would have ended before a later thread could fail. */
+    if (came_before_report && is_failure(status))
         failing_status = status;
     /* Those that give up do so one by one, or they would use up the handlers. */
     unsigned patience_ms = PATIENCE_MS + waiters++ * NAP_MS;
@@ -61,6 +63,12 @@ void exit_turns_wait(int status)
         idle_ms = reporter && !is_finished ? 0 : idle_ms + NAP_MS;
     }
     has_waited = true;
+}
+
+void exit_turns_give_way_to(int thread_id)
+{
+    if (thread_id && thread_id == reporter)
+        exit_turns_wait(0);
 }
 
 void exit_turns_after_fork_in_child(void)

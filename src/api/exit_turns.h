@@ -17,12 +17,17 @@ enum exit_turn { EXIT_TURN_TO_REPORT, EXIT_TURN_IS_ANOTHERS, EXIT_TURN_IS_OVER }
 /* In hprof's handler. The one thread that gets to report calls exit_turns_finish afterwards. */
 enum exit_turn exit_turns_take(void);
 
-/* Returns the status, or the failing one of a thread that waits, if this one is success. */
+/* Returns the status or, if that is success, the failing one of a thread that called exit before
+ * the report began. */
 int exit_turns_status(int status);
 void exit_turns_finish(void);
 
 /* Returns only if the process outlives the report, or the report does not begin: the thread that
  * is ahead may be waiting for this one. */
 void exit_turns_wait(int status);
+
+/* For a thread that would end the process in another way, and has waited for this one's files:
+ * if they were the report, it waits on, so that the status stays the reporter's. */
+void exit_turns_give_way_to(int thread_id);
 
 void exit_turns_after_fork_in_child(void);

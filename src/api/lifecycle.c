@@ -241,11 +241,14 @@ static bool begin_ending(void)
     enum { PATIENCE_MS = 10000 };
     if (!profiles_belong_here())
         return false;
-    int self = os_thread_id();
+    int self = os_thread_id(), ahead = 0;
     for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
         int other = 0;
-        if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self)
+        if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self) {
+            exit_turns_give_way_to(ahead);
             return true;
+        }
+        ahead = other;
         OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS});
     }
     return false;

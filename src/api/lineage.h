@@ -3,6 +3,7 @@
  * Start-up only, but for those marked as safe anywhere. */
 #pragma once
 
+#include <alloca.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,6 +43,14 @@ void lineage_publish(void);
  * gives the room that a copy with the notes needs, or 0 if none is missing. Safe anywhere. */
 size_t lineage_completed_bytes(char *const *environment);
 char *const *lineage_complete(char *const *environment, char **copy);
+
+/* The copy is on the caller's stack: the child of a vfork can have no other memory. */
+#define LINEAGE_COMPLETE(environment)                                     \
+    do {                                                                  \
+        size_t bytes = lineage_completed_bytes(environment);              \
+        if (bytes)                                                        \
+            (environment) = lineage_complete(environment, alloca(bytes)); \
+    } while (0)
 
 /* A name that the processes of one run under CPUPROFILE share, or NULL. Safe anywhere. */
 const char *lineage_run(void);

@@ -16,14 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The copy is on the caller's stack: the child of a vfork can have no other memory. */
-#define COMPLETE(environment)                                             \
-    do {                                                                  \
-        size_t bytes = lineage_completed_bytes(environment);              \
-        if (bytes)                                                        \
-            (environment) = lineage_complete(environment, alloca(bytes)); \
-    } while (0)
-
 /* Shells try every folder of PATH in turn, and those tries need no profile each. */
 static bool may_exist(const char *path)
 {
@@ -40,14 +32,14 @@ static int after_exec(bool was_prepared, int result)
 /* The other forms call these two, not the exported names, which a program may define itself. */
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
-    COMPLETE(environment);
+    LINEAGE_COMPLETE(environment);
     bool prepared = profiles_belong_here() && lifecycle_before_exec(may_exist(path));
     return after_exec(prepared, NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
-    COMPLETE(environment);
+    LINEAGE_COMPLETE(environment);
     bool prepared =
         profiles_belong_here() && lifecycle_before_exec(!strchr(file, '/') || may_exist(file));
     return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
@@ -75,7 +67,7 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
-    COMPLETE(environment);
+    LINEAGE_COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
     return after_exec(prepared, NEXT(fexecve)(descriptor, arguments, environment));
 }
@@ -83,7 +75,7 @@ EXPORT int fexecve(int descriptor, char *const arguments[], char *const environm
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
-    COMPLETE(environment);
+    LINEAGE_COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
     return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
@@ -92,7 +84,7 @@ EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_ac
                        const posix_spawnattr_t *attributes, char *const arguments[],
                        char *const environment[])
 {
-    COMPLETE(environment);
+    LINEAGE_COMPLETE(environment);
     return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
 }
 
@@ -100,7 +92,7 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
                         const posix_spawnattr_t *attributes, char *const arguments[],
                         char *const environment[])
 {
-    COMPLETE(environment);
+    LINEAGE_COMPLETE(environment);
     return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
 }
 

@@ -1,5 +1,6 @@
 #include "base/message.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
@@ -24,6 +25,7 @@ static struct file_identity stderr_identity;
 static struct file_identity followed_identity;
 static char stderr_path[PATH_MAX];
 static const char *log_path;
+static struct file_identity first_log_identity;
 static atomic_int held = NO_DESCRIPTOR;
 
 static atomic_int diverted_thread;
@@ -52,6 +54,7 @@ int message_use_log(const char *path)
     int descriptor = open_log(path);
     if (descriptor < 0)
         return descriptor;
+    first_log_identity = descriptor_identity(descriptor);
     descriptor_close(descriptor);
     log_path = path;
     return 0;
@@ -117,15 +120,39 @@ static void write_by_name(const char *text, size_t bytes)
     descriptor_close(descriptor);
 }
 
+/* Such a name leads to whichever file of the program's has taken the descriptor since. */
+static bool names_a_descriptor(const char *path)
+{
+    static const char *const prefixes[] = {"/dev/std", "/dev/fd/", "/proc/"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+            return true;
+    }
+    return false;
+}
+
+/* With an offset of its own, the program would write over what we append to its output. */
+static int sharing_the_programs_offset(int descriptor)
+{
+    struct file_identity identity = descriptor_identity(descriptor);
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (descriptor_is(stream, identity))
+            return stream;
+    }
+    return descriptor;
+}
+
 /* Opened for each message, so that the program never sees a descriptor of ours. */
 static bool write_to_log(const char *text, size_t bytes)
 {
     int descriptor = log_path ? open_log(log_path) : NO_DESCRIPTOR;
     if (descriptor < 0)
         return false;
-    int error = descriptor_write(descriptor, text, bytes);
+    bool is_log = !names_a_descriptor(log_path) || descriptor_is(descriptor, first_log_identity);
+    bool written =
+        is_log && descriptor_write(sharing_the_programs_offset(descriptor), text, bytes) == 0;
     descriptor_close(descriptor);
-    return !error;
+    return written;
 }
 
 static void write_to_stderr(const char *text, size_t bytes)

@@ -17,6 +17,7 @@ SIGNAL_CASES = [
     "exec-into-clean-environment.c",
     "reset-all-signals-to-default.c",
     "sees-only-its-own-signal-state.c",
+    "threads-in-a-bare-fork.c",
 ]
 
 

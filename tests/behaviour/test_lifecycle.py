@@ -1,5 +1,6 @@
 """No profile is lost, however a process starts others or ends."""
 
+import contextlib
 import fcntl
 import os
 import signal
@@ -55,6 +56,8 @@ def test_profiles_are_complete_when_main_ends_by_pthread_exit(tmp_path):
         ("signal", signal.SIGINT),
         ("signal", signal.SIGPIPE),
         ("signal", signal.SIGXCPU),
+        ("one-shot", signal.SIGTERM),
+        ("raw-reset", signal.SIGTERM),
         ("abort", signal.SIGABRT),
         ("fault", signal.SIGSEGV),
     ],
@@ -66,21 +69,36 @@ def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
     assert_complete(tmp_path)
 
 
-def test_sigterm_between_the_last_two_files_loses_neither(tmp_path):
-    """A full stderr holds the program at the CPU profile's closing line until it is signalled."""
+@contextlib.contextmanager
+def held_between_the_last_files(*command, cwd):
+    """A full stderr holds the program at the CPU profile's closing line."""
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
-    command = [build("process/endings.c"), "return"]
     env = environment(LD_PRELOAD=LIBRARY, **BOTH)
-    with subprocess.Popen(command, cwd=tmp_path, env=env, stderr=writer) as process:
+    streams = {"stdout": subprocess.PIPE, "stderr": writer}
+    with subprocess.Popen(command, cwd=cwd, env=env, **streams) as process:
         os.close(writer)
+        with open(reader, "rb") as stderr:
+            yield process
+            stderr.read()
+
+
+def test_sigterm_between_the_last_two_files_loses_neither(tmp_path):
+    with held_between_the_last_files(build("process/endings.c"), "return", cwd=tmp_path) as process:
         while not (tmp_path / "cpu.prof").exists() and process.poll() is None:
             time.sleep(0.01)
         process.terminate()
-        with open(reader, "rb") as stderr:
-            stderr.read()
     assert process.returncode == -signal.SIGTERM
     assert_complete(tmp_path)
+
+
+@pytest.mark.parametrize("how", "exit errx _exit abort fault exec".split())
+def test_thread_that_outlives_the_exit_handlers_does_not_change_the_status(tmp_path, how):
+    with held_between_the_last_files(build("process/latecomer.c"), how, cwd=tmp_path) as process:
+        process.stdout.read()
+        time.sleep(0.1)
+    assert process.returncode == 0
+    assert names_in(tmp_path) == ["cpu.prof", "heap.0001.heap"]
 
 
 def test_inherited_ignored_signal_stays_ignored(tmp_path):
@@ -136,7 +154,7 @@ def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
     assert heap_work(tmp_path / "heap.0001.heap") == {"first_work", "last_work"}
 
 
-@pytest.mark.parametrize("how", ["vfork", "posix_spawn"])
+@pytest.mark.parametrize("how", ["vfork", "posix_spawn", "syscall"])
 def test_child_is_a_child_even_if_only_the_variables_are_passed_on(tmp_path, how):
     result = preloaded(build("process/family.c"), how, cwd=tmp_path, FORGET_NOTES=1, **BOTH)
     assert cpu_work(tmp_path / f"cpu.prof_{int(result.stdout)}") == {"second_work"}
@@ -254,6 +272,24 @@ def test_report_reaches_a_closed_log_and_not_the_file_on_its_descriptor(tmp_path
     assert result.returncode == 0
     assert (tmp_path / "own.dat").read_text() == ""
     assert "hprof: no leaks found" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("log", ["/dev/stderr", "/dev/fd/2"])
+def test_log_that_names_a_descriptor_spares_the_file_that_took_its_place(tmp_path, log):
+    script = f'LD_PRELOAD="{LIBRARY}" "$0" reuse 2> log'
+    program = build("process/streams.c")
+    run("sh", "-c", script, program, cwd=tmp_path, HEAPCHECK="normal", HPROF_LOG=log)
+    assert (tmp_path / "own.dat").read_text() == ""
+    assert "hprof: no leaks found" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("log", ["/dev/stdout", "log"])
+def test_log_that_is_the_programs_output_too_is_not_overwritten(tmp_path, log):
+    script = f'LD_PRELOAD="{LIBRARY}" "$0" > log'
+    program = build("process/streams.c")
+    run("sh", "-c", script, program, cwd=tmp_path, HEAPCHECK="normal", HPROF_LOG=log)
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert lines[-2:] == ["hprof: no leaks found", "0"]
 
 
 @pytest.mark.parametrize("how", ["dup2", "freopen"])

@@ -1,7 +1,9 @@
-/* Guards on the calls that set and read signal actions. */
+#include "api/signals/actions.h"
+
 #include "api/next.h"
 #include "api/signals/claims.h"
 #include "api/signals/shield.h"
+#include "base/os/signals.h"
 
 /* Programs still call what glibc has deprecated. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -12,15 +14,33 @@ static void after_setting(int number)
     shield_renew(number);
 }
 
+static void hide_ours(int number, struct sigaction *old)
+{
+    signal_claims_hide_in_action(number, old);
+    shield_hide_in_action(number, old);
+}
+
+void signal_actions_after_raw_call(int number, bool has_set, struct kernel_sigaction *old)
+{
+    if (old) {
+        struct sigaction seen = {
+            .sa_handler = old->handler, .sa_flags = (int)old->flags, .sa_restorer = old->restorer};
+        os_signal_set_bits(&seen.sa_mask, old->mask);
+        hide_ours(number, &seen);
+        *old = (struct kernel_sigaction){seen.sa_handler, (unsigned)seen.sa_flags, seen.sa_restorer,
+                                         os_signal_bits(&seen.sa_mask)};
+    }
+    if (has_set)
+        after_setting(number);
+}
+
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     int result = NEXT(sigaction)(number, action, old);
     if (result != 0)
         return result;
-    if (old) {
-        signal_claims_hide_in_action(number, old);
-        shield_hide_in_action(number, old);
-    }
+    if (old)
+        hide_ours(number, old);
     if (action)
         after_setting(number);
     return 0;
@@ -29,10 +49,10 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number,
                                 sighandler_t handler)
 {
-    sighandler_t old = next(number, handler);
+    sighandler_t old = signal_claims_hide_handler(number, next(number, handler));
     if (old != SIG_ERR)
         after_setting(number);
-    return signal_claims_hide_handler(old);
+    return old;
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler)

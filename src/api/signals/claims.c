@@ -9,6 +9,7 @@
  * own, needs no state of its own. */
 static _Atomic(signal_claim_handler *) handlers[NSIG];
 static struct kernel_sigaction hidden_defaults[NSIG]; /* with the program's flags and mask */
+static _Atomic(signal_claim_handler *) one_shot_handlers[NSIG]; /* the program's */
 static struct lock lock;
 static atomic_int owner_pid;
 
@@ -81,18 +82,40 @@ void signal_die_of(int number)
     os_signal_replace(number, &plain, &found);
 }
 
+/* Under SA_RESETHAND the kernel brings the default back, past the guards. */
+static void run_one_shot(int number, siginfo_t *info, void *context)
+{
+    signal_claim_handler *handler = one_shot_handlers[number];
+    signal_claims_renew(number);
+    handler(number, info, context);
+}
+
+static void precede_if_one_shot(int number)
+{
+    struct kernel_sigaction found = {0};
+    if (!os_signal_action(number, NULL, &found) || !(found.flags & SA_RESETHAND) ||
+        !os_signal_is_handler(found.handler) || found.handler == (void *)run_one_shot)
+        return;
+    struct kernel_sigaction preceded = found;
+    preceded.handler = (void *)run_one_shot;
+    one_shot_handlers[number] = found.handler;
+    os_signal_replace(number, &found, &preceded);
+}
+
 void signal_claims_renew(int number)
 {
     if (!signal_is_claimed(number) || owner_pid != os_process_id())
         return;
     uint64_t mask = os_signal_safe_lock(&lock);
-    if (handlers[number])
-        take_if_default(number);
+    if (handlers[number] && !take_if_default(number))
+        precede_if_one_shot(number);
     os_signal_safe_unlock(&lock, mask);
 }
 
 void signal_claims_hide_in_action(int number, struct sigaction *old)
 {
+    if (old->sa_sigaction == run_one_shot)
+        old->sa_sigaction = one_shot_handlers[number];
     if (old->sa_sigaction != dispatch)
         return;
     const struct kernel_sigaction *hidden = &hidden_defaults[number];
@@ -102,8 +125,10 @@ void signal_claims_hide_in_action(int number, struct sigaction *old)
     os_signal_set_bits(&old->sa_mask, hidden->mask);
 }
 
-sighandler_t signal_claims_hide_handler(sighandler_t old)
+sighandler_t signal_claims_hide_handler(int number, sighandler_t old)
 {
+    if ((void *)old == (void *)run_one_shot)
+        return (sighandler_t)(void *)one_shot_handlers[number];
     return (void *)old == (void *)dispatch ? SIG_DFL : old;
 }
 

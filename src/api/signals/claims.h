@@ -1,7 +1,8 @@
 /* Handlers of hprof's on signals that the program leaves at their default action. The program
  * still reads the default back. When it sets a handler or ignores the signal, that takes effect;
- * when it sets the default again, the claim returns. Safe from any thread and in signal handlers.
- * For a signal that the program can never take or block, see base/os/reserved_signal.h. */
+ * when it sets the default again, or SA_RESETHAND does, the claim returns. Safe from any thread and
+ * in signal handlers. For a signal that the program can never take or block, see
+ * base/os/reserved_signal.h. */
 #pragma once
 
 #include <signal.h>
@@ -22,10 +23,10 @@ void signal_die_of(int number);
 bool signal_is_claimed(int number);
 
 /* For the guards, after the program has set an action: brings the claim back if it is the default.
- * Any earlier action that the program is about to see goes through one of the other two. */
+ * Any earlier action that the program is about to see goes through one of the other two first. */
 void signal_claims_renew(int number);
 void signal_claims_hide_in_action(int number, struct sigaction *old);
-sighandler_t signal_claims_hide_handler(sighandler_t old);
+sighandler_t signal_claims_hide_handler(int number, sighandler_t old);
 
 /* In the child of a fork, before anything else here. */
 void signal_claims_after_fork_in_child(void);

@@ -86,13 +86,13 @@ void signal_stack_detach(void)
     own_stack = NULL;
 }
 
-EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
 {
     stack_t wanted = stack ? *stack : (stack_t){0};
     bool disables = wanted.ss_flags & SS_DISABLE;
     if (stack && !disables)
         shield_note_stack(wanted.ss_size);
-    int result = NEXT(sigaltstack)(stack, old);
+    int result = next(stack, old);
     if (result != 0)
         return result;
     if (stack)
@@ -102,4 +102,9 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
     if (own_stack && disables)
         install_own_stack();
     return 0;
+}
+
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return signal_stack_guard(NEXT(sigaltstack), stack, old);
 }

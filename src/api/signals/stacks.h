@@ -3,6 +3,11 @@
  * These calls concern the calling thread, and are safe in signal handlers. */
 #pragma once
 
+#include <signal.h>
+
 /* Does nothing when there is no memory, or thousands of threads have one already. */
 void signal_stack_attach(void);
 void signal_stack_detach(void);
+
+/* The program's call of sigaltstack, which `next` carries out. */
+int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/os/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,21 +101,16 @@ static int write_all(int descriptor, const char *data, size_t bytes)
     return 0;
 }
 
-static uint64_t signal_bit(int number)
-{
-    return UINT64_C(1) << (number - 1);
-}
-
 int descriptor_write(int descriptor, const void *data, size_t bytes)
 {
-    uint64_t unwanted = signal_bit(SIGPIPE) | signal_bit(SIGXFSZ), mask = 0, pending = 0;
-    OS_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &unwanted, &mask, sizeof mask);
+    uint64_t mask = os_signal_mask(SIG_BLOCK, os_signal_bit(SIGPIPE) | os_signal_bit(SIGXFSZ));
+    uint64_t pending = 0;
     OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
     int error = write_all(descriptor, data, bytes);
     if (error == -EPIPE || error == -EFBIG) {
-        uint64_t raised = signal_bit(error == -EPIPE ? SIGPIPE : SIGXFSZ) & ~pending;
+        uint64_t raised = os_signal_bit(error == -EPIPE ? SIGPIPE : SIGXFSZ) & ~pending;
         OS_CALL(SYS_rt_sigtimedwait, &raised, NULL, &(struct timespec){0}, sizeof raised);
     }
-    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    os_signal_mask(SIG_SETMASK, mask);
     return error;
 }

@@ -9,6 +9,13 @@ uint64_t os_signal_mask(int how, uint64_t bits)
     return old;
 }
 
+void os_signal_discard_pending(int number)
+{
+    uint64_t bit = os_signal_bit(number);
+    while (OS_CALL(SYS_rt_sigtimedwait, &bit, NULL, &(struct timespec){0}, sizeof bit) == number) {
+    }
+}
+
 uint64_t os_signal_safe_lock(struct lock *lock)
 {
     uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);

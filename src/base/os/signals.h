@@ -35,6 +35,9 @@ static inline void os_signal_set_bits(sigset_t *set, uint64_t bits)
 /* Like sigprocmask. Returns the earlier mask. */
 uint64_t os_signal_mask(int how, uint64_t bits);
 
+/* Drops what has queued up of a signal while the calling thread blocked it. */
+void os_signal_discard_pending(int number);
+
 /* Takes a lock that signal handlers take too. Returns the mask to give back. */
 uint64_t os_signal_safe_lock(struct lock *lock);
 void os_signal_safe_unlock(struct lock *lock, uint64_t mask);

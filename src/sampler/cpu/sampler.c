@@ -81,12 +81,22 @@ void cpu_sampler_resume(void)
     leave(mask);
 }
 
-/* A thread's start and end touch only its own record and timers, so they need not ask the kernel
- * which process this is. */
+/* A thread's start and end touch only its own record and timers. Ticks do no harm in a process that
+ * counts as stopped, so with them there is no need to ask the kernel which process this is. */
+static bool enter_for_own_thread(uint64_t *mask)
+{
+    if (!enter_if_started(mask))
+        return false;
+    if (plan->kind == CPU_TIMER_TICKS || cpu_sampler_is_running())
+        return true;
+    leave(*mask);
+    return false;
+}
+
 void cpu_sampler_add_thread(unsigned family)
 {
     uint64_t mask;
-    if (!enter_if_started(&mask))
+    if (!enter_for_own_thread(&mask))
         return;
     cpu_roster_add(&sampler.roster, os_libc_thread_id(), family);
     leave(mask);
@@ -95,7 +105,7 @@ void cpu_sampler_add_thread(unsigned family)
 void cpu_sampler_remove_thread(void)
 {
     uint64_t mask;
-    if (!enter_if_started(&mask))
+    if (!enter_for_own_thread(&mask))
         return;
     struct cpu_thread *thread = cpu_threads_find(os_libc_thread_id());
     if (thread) {

@@ -17,6 +17,11 @@ static void exit_at_once(int number)
     _exit(7);
 }
 
+static void raise_again(int number)
+{
+    raise(number);
+}
+
 static void *outlive_main(void *main_thread)
 {
     pthread_join((pthread_t)main_thread, NULL);
@@ -69,6 +74,15 @@ int main(int argc, char **argv)
     }
     if (!strcmp(how, "handler")) {
         signal(SIGTERM, exit_at_once);
+        raise(SIGTERM);
+    }
+    if (!strcmp(how, "one-shot")) {
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_RESETHAND},
+                  NULL);
+        raise(SIGTERM);
+    }
+    if (!strcmp(how, "raw-reset")) {
+        syscall(SYS_rt_sigaction, SIGTERM, (long[4]){0}, NULL, sizeof(long));
         raise(SIGTERM);
     }
     if (!strcmp(how, "signal")) {

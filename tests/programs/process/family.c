@@ -62,6 +62,8 @@ static int start_child(const char *how, char *path)
     pid_t child;
     if (!strcmp(how, "fork") && fork() == 0)
         exit(be_second());
+    if (!strcmp(how, "syscall") && fork() == 0)
+        _exit(exec_by("SYS_execve", path));
     if (!strcmp(how, "vfork"))
         vfork_and_exec(path);
     if (!strcmp(how, "posix_spawn"))

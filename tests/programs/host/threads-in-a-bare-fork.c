@@ -1,0 +1,29 @@
+/* The child of a fork that runs no handlers starts a thread, which sleeps, works and execs. */
+#define _GNU_SOURCE
+#include "host.h"
+
+#include <pthread.h>
+#include <sys/wait.h>
+
+static void *sleep_and_exec(void *program)
+{
+    CHECK(usleep(50000) == 0);
+    burn_ms(20);
+    execle(program, program, "again", NULL, (char *[]){NULL});
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        return 0;
+    if (_Fork() == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, sleep_and_exec, argv[0]);
+        pthread_join(thread, NULL);
+        _exit(1);
+    }
+    int status;
+    CHECK(wait(&status) > 0 && status == 0);
+    return 0;
+}
