@@ -25,6 +25,7 @@ heapdump_sources = files(
   'leak/scan.c',
   'leak/still_heap.c',
   'leak/suppressions.c',
+  'leak/switch_traces.c',
   'leak/tool.c',
   'leak/walker.c',
 )

@@ -11,6 +11,9 @@
 _Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
 _Static_assert(SAMPLE_RATE_LIMIT <= 1 << TAG_RATE_BITS, "a tag holds any rate");
 
+/* More than a child allocates on its way to exec. The adaptive schedule samples these anyway. */
+enum { SAMPLES_BEFORE_HOOK = 4096 };
+
 atomic_uint tracker_process_marks;
 _Thread_local uint32_t tracker_thread_marks;
 
@@ -22,6 +25,8 @@ static struct {
     /* The choice is stored before the flag is set, and read after it is cleared. */
     _Atomic uint64_t chosen_interval_bytes;
     atomic_bool choice_is_pending;
+    void (*_Atomic unsampled_hook)(void);
+    atomic_int samples_before_hook;
 } tracker = {.chosen_interval_bytes = TRACKER_NOT_COUNTING};
 
 static void install_and_unlock(void);
@@ -79,17 +84,32 @@ static void uncount_block(size_t size, block_tag packed)
         series_note_change(-(int64_t)weight.bytes);
 }
 
-static struct sample_point next_point(void)
+static bool must_sample_next(void)
 {
     /* Only a sampled block can carry the thread's marks. */
     if (tracker_thread_marks)
+        return true;
+    if (LIKELY(!atomic_load_explicit(&tracker.unsampled_hook, memory_order_relaxed)))
+        return false;
+    if (atomic_fetch_sub_explicit(&tracker.samples_before_hook, 1, memory_order_relaxed) > 0)
+        return true;
+    void (*hook)(void) =
+        atomic_exchange_explicit(&tracker.unsampled_hook, NULL, memory_order_relaxed);
+    if (hook)
+        hook();
+    return false;
+}
+
+static struct sample_point next_point(void)
+{
+    if (must_sample_next())
         return (struct sample_point){.distance_bytes = 0, .rate = SAMPLE_RATE_EXACT};
     return byte_sampler_next_point();
 }
 
 static struct sample_point next_marked_point(void)
 {
-    return (struct sample_point){.distance_bytes = tracker_thread_marks ? 0 : UINT64_MAX};
+    return (struct sample_point){.distance_bytes = must_sample_next() ? 0 : UINT64_MAX};
 }
 
 static block_tag mark_block(size_t size, uint32_t rate, const struct call_site *site)
@@ -173,6 +193,15 @@ void tracker_choose(uint64_t interval_bytes)
 void tracker_apply_choice(void)
 {
     lock_acquire(&tracker.lock);
+    install_and_unlock();
+}
+
+void tracker_call_before_unsampled(void (*hook)(void))
+{
+    tracker.samples_before_hook = SAMPLES_BEFORE_HOOK;
+    tracker.unsampled_hook = hook;
+    tracker.tags_marked_blocks = true;
+    /* The lock is this thread's now, whoever held it. */
     install_and_unlock();
 }
 

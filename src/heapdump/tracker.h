@@ -32,5 +32,9 @@ void tracker_choose(uint64_t interval_bytes);
 /* Not for signal handlers. */
 void tracker_apply_choice(void);
 
+/* In a fork's child, with no other thread yet: samples its first few thousand blocks, and then
+ * calls the hook once, as an observer's callback, before it passes any over. */
+void tracker_call_before_unsampled(void (*hook)(void));
+
 /* Restarts the adaptive schedule, and parts the child's random numbers from its parent's. */
 void tracker_after_fork_in_child(void);

@@ -10,8 +10,10 @@
 
 struct survey_block {
     uintptr_t start;
-    size_t size;  /* as requested if the block is sampled, else all of it */
-    size_t index; /* unique, and below survey_index_limit(): a key for the caller's arrays */
+    size_t size; /* as requested if the block is sampled, else all of it */
+    /* Unique, and below survey_index_limit(): a key for the caller's arrays. Blocks whose bits
+     * share a 64-bit word lie in a row, as in an array. */
+    size_t index;
     bool sampled;
     block_tag tag;
 };

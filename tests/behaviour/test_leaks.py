@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from support import EMULATOR, LIBRARY, PROGRAMS, TOOL, build, hprof, preloaded, run
@@ -44,6 +45,11 @@ def modes(*arguments, **settings):
     return checked(build("leak_checks/modes.cc"), *arguments, **settings)
 
 
+def build_without_tables(source):
+    flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+    return build(source, *flags, name=f"{Path(source).stem}-without-tables")
+
+
 def without_ptrace(how="refuse"):
     return [build("leak_checks/without-ptrace.c"), how]
 
@@ -82,28 +88,62 @@ def test_dynamic_tls_is_a_root_only_while_its_thread_lives():
     assert last_line(checked(build("leak_checks/dynamic-tls.c"), plugin)) == leaked(77, 1)
 
 
+@pytest.mark.parametrize("churn", [0, 20000])
 @pytest.mark.parametrize(
     "settings",
-    [{"HEAPCHECK": "normal"}, {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "1G"}],
+    [
+        {"HEAPCHECK": "normal"},
+        {"HEAPPROFILE": "heap"},
+        {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "1G"},
+    ],
 )
 def test_a_forked_child_reports_its_own_leaks_but_not_what_vanished_threads_held(
-    settings, tmp_path
+    settings, churn, tmp_path
 ):
     program = build("leak_checks/fork-from-threads.c", BIND_NOW)
     generations = 1 if EMULATOR else 2  # qemu aborts when such a child starts a thread
-    result = preloaded(program, generations, cwd=tmp_path, **settings)
+    result = preloaded(program, generations, churn, cwd=tmp_path, **settings)
     assert verdicts(result) == [leaked(512, 1)] * generations + [NO_LEAKS]
+
+
+def extra_faults_of_child(allocations, folder, **settings):
+    program = build("leak_checks/fork-big-heap.c")
+    result = preloaded(program, allocations, HEAPPROFILE=folder / "heap", **settings)
+    with_small_heap, with_big_heap = map(int, result.stdout.split())
+    return with_big_heap - with_small_heap
+
+
+@native
+@pytest.mark.parametrize("interval", [{}, {"HEAP_PROFILE_SAMPLE_INTERVAL": "512k"}])
+def test_a_child_that_soon_execs_makes_no_pass_over_the_heap(interval, tmp_path):
+    assert extra_faults_of_child(100, tmp_path, **interval) < 200
+
+
+@native
+def test_a_child_that_goes_on_notes_a_heap_full_of_holes_in_little_memory(tmp_path):
+    assert extra_faults_of_child(10000, tmp_path) < 2000  # a word for each block would be 2,900
 
 
 def test_the_frames_of_threads_that_vanished_in_a_fork_are_roots():
     assert verdicts(checked(build("leak_checks/fork-from-worker.c"))) == [NO_LEAKS, NO_LEAKS]
 
 
+@pytest.mark.parametrize("builder", [build, build_without_tables])
 @pytest.mark.parametrize("who", ["main", "thread"])
-@pytest.mark.parametrize("how", ["without-tables", "ending-the-chain", "stale-tables", "by-luck"])
-def test_frames_below_a_hand_written_stack_switch_are_roots(how, who):
-    result = checked(build("leak_checks/own-switch.c"), how, who)
+@pytest.mark.parametrize(
+    "how", ["without-tables", "ending-the-chain", "stale-tables", "by-luck", "by-jump"]
+)
+def test_frames_below_a_hand_written_stack_switch_are_roots(how, who, builder):
+    result = checked(builder("leak_checks/own-switch.c"), how, who)
     assert (result.returncode, last_line(result)) == (0, NO_LEAKS), result.stderr
+
+
+@pytest.mark.parametrize(
+    "case", ["dead-stack.c", "thread-dead-stack.c", "exit-from-fiber.c", "inner-stacks.c"]
+)
+def test_the_dead_stack_is_known_without_unwind_tables(case):
+    result = checked(build_without_tables(f"leaks/{case}"))
+    assert last_line(result) == leaked(*stated(case)[:2]), result.stderr
 
 
 @pytest.mark.parametrize("call", ["exit", "errx"])

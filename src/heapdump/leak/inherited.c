@@ -1,11 +1,13 @@
 /* A sampled block has the count of such forks in its tag. The unsampled ones are known by where
- * they lay at the last of them. */
+ * they lie. Noting that takes a pass over the heap, which a child that soon execs must be spared.
+ * So the child's first blocks are all sampled, and until the pass any other is an inherited one. */
 #include "heapdump/leak/inherited.h"
 
 #include "base/os/os.h"
 #include "base/os/tasks.h"
 #include "base/own_array.h"
 #include "base/side_stack.h"
+#include "heapdump/leak/bit_set.h"
 #include "heapdump/leak/check.h"
 #include "heapdump/leak/marks.h"
 #include "heapdump/tracker.h"
@@ -14,15 +16,17 @@
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
-/* Unsampled blocks that follow each other without a gap. */
-struct run {
-    uintptr_t start, end;
+/* The unsampled blocks of one word of the survey's indices. */
+struct row {
+    uintptr_t start, end; /* from the word's first block to the end of the last one that is noted */
+    size_t block_bytes;
+    uint64_t blocks; /* a bit for each */
 };
 
 static bool is_started;
 static _Thread_local bool forks_from_threads;
-static struct own_array runs; /* of struct run, in address order */
-static bool are_runs_known;
+static struct own_array rows; /* of struct row, in address order */
+static bool are_rows_known;
 
 void leak_inherited_start(void)
 {
@@ -39,16 +43,17 @@ bool leak_inherited_blocks_exist(void)
     return fork_marks() != 0;
 }
 
-static int compare_with_run(const void *address, const void *element)
+static int compare_with_row(const void *address, const void *element)
 {
-    const struct run *run = element;
-    return (uintptr_t)address < run->start ? -1 : (uintptr_t)address >= run->end;
+    const struct row *row = element;
+    return (uintptr_t)address < row->start ? -1 : (uintptr_t)address >= row->end;
 }
 
-static bool lies_in_a_run(uintptr_t address)
+static bool was_noted(uintptr_t address)
 {
-    return bsearch((const void *)address, runs.data, runs.bytes / sizeof(struct run),
-                   sizeof(struct run), compare_with_run) != NULL;
+    const struct row *row = bsearch((const void *)address, rows.data, rows.bytes / sizeof *row,
+                                    sizeof *row, compare_with_row);
+    return row && bit_set_has(&row->blocks, (address - row->start) / row->block_bytes);
 }
 
 bool leak_is_inherited(const struct survey_block *block)
@@ -57,7 +62,7 @@ bool leak_is_inherited(const struct survey_block *block)
     if (!marks)
         return false;
     if (!block->sampled)
-        return !are_runs_known || lies_in_a_run(block->start);
+        return !are_rows_known || was_noted(block->start);
     return (tag_unpack(block->tag).marks & MARK_LAST_FORK) != marks || marks == MARK_LAST_FORK;
 }
 
@@ -83,29 +88,50 @@ void leak_check_before_fork(void)
     forks_from_threads = has_company;
 }
 
-static void extend_runs(const struct survey_block *block, void *context)
+struct pass {
+    struct row row;
+    size_t word;
+};
+
+static void end_row(struct row *row)
 {
-    struct run *last = context;
-    if (block->sampled)
-        return;
-    if (block->start != last->end) {
-        are_runs_known &= own_array_append(&runs, last, sizeof *last);
-        last->start = block->start;
-    }
-    last->end = block->start + block->size;
+    if (row->blocks)
+        are_rows_known &= own_array_append(&rows, row, sizeof *row);
 }
 
-static void note_runs(void *unused)
+static void note_block(const struct survey_block *block, void *context)
+{
+    struct pass *pass = context;
+    if (block->sampled)
+        return;
+    size_t word = block->index / BIT_SET_WORD_BITS, bit = block->index % BIT_SET_WORD_BITS;
+    if (word != pass->word) {
+        end_row(&pass->row);
+        *pass = (struct pass){
+            {.start = block->start - bit * block->size, .block_bytes = block->size}, word};
+    }
+    bit_set_add(&pass->row.blocks, bit);
+    pass->row.end = block->start + block->size;
+}
+
+static void note_rows(void *unused)
 {
     (void)unused;
-    malloc_freeze();
-    are_runs_known = survey_begin();
-    if (are_runs_known) {
-        struct run last = {0};
-        survey_each_block(extend_runs, &last);
-        are_runs_known &= own_array_append(&runs, &last, sizeof last);
+    are_rows_known = survey_begin();
+    if (are_rows_known) {
+        struct pass pass = {.word = SIZE_MAX};
+        survey_each_block(note_block, &pass);
+        end_row(&pass.row);
         survey_end();
     }
+}
+
+/* The child may have threads by now. What they allocate meanwhile only passes for inherited.
+ * It waits for the allocator off the side stack, where a scan could not stop it by a signal. */
+static void freeze_and_note_rows(void)
+{
+    malloc_freeze();
+    side_stack_try(note_rows, NULL);
     malloc_thaw();
 }
 
@@ -115,8 +141,8 @@ void leak_inherited_after_fork_in_child(void)
         return;
     if (fork_marks() < MARK_LAST_FORK)
         tracker_process_marks += MARK_FORK_STEP;
-    are_runs_known = false;
-    own_array_free(&runs);
+    are_rows_known = false;
+    own_array_free(&rows);
     if (is_started && !leak_check_is_exact() && !malloc_is_interrupted())
-        side_stack_run(note_runs, NULL);
+        tracker_call_before_unsampled(freeze_and_note_rows);
 }

@@ -1,20 +1,19 @@
 /* A switch of stacks need leave no mark, so it takes proof that there was none: the thread's frames
- * must unwind, each above the last, to the one that the thread began with. */
+ * must unwind, each above the last, to the one that the thread began with. Code that was built
+ * without tables can give no such proof, and there it takes a trace of a switch instead. */
 #include "heapdump/leak/inner_stack.h"
 
 #include "base/arch/stack_switch.h"
 #include "base/numbers.h"
 #include "base/os/readable.h"
+#include "heapdump/leak/switch_traces.h"
 #include "profile/module.h"
 #include "sampler/stack/unwinder.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-enum {
-    ENTRY_FRAME_BYTES = 64, /* what _start puts on the main thread's stack, at most */
-    SWITCH_CODE_BYTES = 32, /* how long before its call a switch sets the stack pointer */
-};
+enum { ENTRY_FRAME_BYTES = 64 }; /* what _start puts on the main thread's stack, at most */
 
 static uintptr_t main_frames_end, libc_code, fiber_return;
 
@@ -51,7 +50,8 @@ static enum unwinder_result step_out_of_leaf(uintptr_t registers[ARCH_REGISTER_C
     return UNWINDER_STEPPED;
 }
 
-bool inner_stack_may_be_in_use(const uintptr_t registers[ARCH_REGISTER_COUNT],
+bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range stack,
+                               const uintptr_t registers[ARCH_REGISTER_COUNT],
                                bool *is_unwinder_stuck)
 {
     struct unwinder_frame frame = {0};
@@ -66,6 +66,9 @@ bool inner_stack_may_be_in_use(const uintptr_t registers[ARCH_REGISTER_COUNT],
         if (result == UNWINDER_NO_TABLE && is_innermost && is_in_libc(pc))
             result = step_out_of_leaf(frame.registers);
         *is_unwinder_stuck = result == UNWINDER_UNAVAILABLE;
+        if (result == UNWINDER_NO_TABLE && module_find(pc) != MODULE_NONE)
+            return pc + 1 == fiber_return ||
+                   switch_traces_exist(map, stack, sp, pc, module_find(libc_code));
         if (result == UNWINDER_AT_END)
             return pc + 1 == fiber_return || !is_in_libc(pc);
         /* Only a leaf can do without a frame. */

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "base/arch/unwind.h"
+#include "heapdump/leak/walker.h"
 
 /* Not for signal handlers. Returns the top of the main thread's frames, or 0 if it is unknown. */
 uintptr_t inner_stack_start(void);
 
 /* Takes the registers by DWARF number, with the pc inside an instruction; unknown ones are 0.
  * Once `*is_unwinder_stuck` is set, because a stopped thread is inside it, the answer is yes. */
-bool inner_stack_may_be_in_use(const uintptr_t registers[ARCH_REGISTER_COUNT],
+bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range stack,
+                               const uintptr_t registers[ARCH_REGISTER_COUNT],
                                bool *is_unwinder_stuck);

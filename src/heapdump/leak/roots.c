@@ -83,7 +83,8 @@ static void add_live_stack(struct roots *roots, const struct live_thread *thread
     if (!is_at_home)
         add_borrowed_stacks(roots, thread->lowest_used);
     bool is_dead_below =
-        is_at_home && !inner_stack_may_be_in_use(thread->registers, &roots->is_unwinder_stuck);
+        is_at_home && !inner_stack_may_be_in_use(roots->walker->map, stack, thread->registers,
+                                                 &roots->is_unwinder_stuck);
     add_thread_range(roots, is_dead_below ? thread->lowest_used : stack.start, stack.end);
 }
 

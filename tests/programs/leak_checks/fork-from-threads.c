@@ -1,5 +1,6 @@
 /* A thread holds blocks on its stack, in a key and in a register when main forks. The child loses
- * 512 bytes, and does the same again, for as many generations as the argument says. */
+ * 512 bytes, and does the same again. Arguments: how many generations, and how many blocks a child
+ * allocates and frees first. */
 #include "sleep.h"
 
 #include <sys/wait.h>
@@ -32,12 +33,14 @@ NOINLINE void leak_in_child(void)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 2);
+    REQUIRE(argc == 3);
     for (int generation = 1; generation <= atoi(argv[1]); generation++) {
         start_thread(worker, NULL);
         wait_until(&ready, generation);
         if (fork() != 0)
             break;
+        for (int left = atoi(argv[2]); left > 0; left--)
+            free(sink = malloc(16));
         leak_in_child();
     }
     wait(NULL);
