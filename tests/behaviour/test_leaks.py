@@ -10,6 +10,7 @@ from support import EMULATOR, LIBRARY, PROGRAMS, TOOL, build, hprof, preloaded, 
 CASES = sorted(path.name for path in (PROGRAMS / "leaks").glob("*.c*") if path.suffix[:2] == ".c")
 NO_LEAKS = "hprof: no leaks found"
 BIND_NOW = "-Wl,-z,now"  # a lazy binding would copy the registers to the stack
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 native = pytest.mark.skipif(bool(EMULATOR), reason="needs ptrace, seccomp or the host's programs")
 
 
@@ -46,8 +47,7 @@ def modes(*arguments, **settings):
 
 
 def build_without_tables(source):
-    flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-    return build(source, *flags, name=f"{Path(source).stem}-without-tables")
+    return build(source, *NO_TABLES, name=f"{Path(source).stem}-without-tables")
 
 
 def without_ptrace(how="refuse"):
@@ -130,12 +130,19 @@ def test_the_frames_of_threads_that_vanished_in_a_fork_are_roots():
 
 @pytest.mark.parametrize("builder", [build, build_without_tables])
 @pytest.mark.parametrize("who", ["main", "thread"])
-@pytest.mark.parametrize(
-    "how", ["without-tables", "ending-the-chain", "stale-tables", "by-luck", "by-jump"]
-)
+@pytest.mark.parametrize("how", ["without-tables", "ending-the-chain", "stale-tables", "by-luck"])
 def test_frames_below_a_hand_written_stack_switch_are_roots(how, who, builder):
     result = checked(builder("leak_checks/own-switch.c"), how, who)
     assert (result.returncode, last_line(result)) == (0, NO_LEAKS), result.stderr
+
+
+@pytest.mark.parametrize("place", ["program", "library"])
+def test_a_switch_that_leaves_nothing_on_the_new_stack_is_seen_without_unwind_tables(place):
+    switch = PROGRAMS / "leak_checks/switch-library.c"
+    if place == "library":
+        switch = build(switch, "-shared", "-fPIC")
+    program = build("leak_checks/bare-switch.c", switch, BIND_NOW, *NO_TABLES, name=f"bare-{place}")
+    assert last_line(checked(program)) == NO_LEAKS
 
 
 @pytest.mark.parametrize(

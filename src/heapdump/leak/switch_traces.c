@@ -1,5 +1,6 @@
 /* Above the stack pointer would lie the array's first frame: makecontext's, a signal's, or that of
- * a stub beside the switching code. Below it would lie the return address of the switch. */
+ * a stub beside the switching code. Below it would lie the return address of the switch; where that
+ * call was not direct, the caller's module has the switch's address. */
 #include "heapdump/leak/switch_traces.h"
 
 #include "base/arch/stack_switch.h"
@@ -11,6 +12,9 @@ enum {
     STUB_DISTANCE_BYTES = 256,  /* between a stub and its switch, at most */
     SWITCH_PROLOGUE_BYTES = 128 /* in which a switching function saves the registers */
 };
+
+/* A module's imported addresses follow its dynamic section, and its variables follow those. */
+#define IMPORTS_BYTES (64 * KIB)
 
 /* The part of a signal's context that is read here. */
 #define CONTEXT_BYTES (offsetof(ucontext_t, uc_mcontext) + ARCH_CONTEXT_BYTES)
@@ -47,6 +51,11 @@ static bool switches_near(struct search *search, uintptr_t address, size_t bytes
            arch_code_may_switch_stacks((const uint8_t *)start, end - start);
 }
 
+static bool may_start_switch(struct search *search, uintptr_t address)
+{
+    return switches_near(search, address, 0, SWITCH_PROLOGUE_BYTES);
+}
+
 static bool may_be_stub(struct search *search, uintptr_t address)
 {
     return address == search->fiber_return ||
@@ -59,7 +68,7 @@ static bool may_return_from_switch(struct search *search, uintptr_t address)
         !readable_check(&search->code, address - ARCH_CODE_WINDOW_BYTES, ARCH_CODE_WINDOW_BYTES))
         return false;
     return switches_near(search, address, SWITCH_CODE_BYTES, SWITCH_CODE_BYTES) ||
-           switches_near(search, arch_call_target(address), 0, SWITCH_PROLOGUE_BYTES);
+           may_start_switch(search, arch_call_target(address));
 }
 
 /* Such a context lies in the signal stack that it describes, and was interrupted below that. */
@@ -72,7 +81,7 @@ static bool is_entry_to_signal_stack(const struct search *search, const ucontext
            end <= search->stack_end && interrupted_sp && interrupted_sp < start;
 }
 
-static void search_range(uintptr_t start, uintptr_t end, void *context)
+static void search_stack(uintptr_t start, uintptr_t end, void *context)
 {
     struct search *search = context;
     for (uintptr_t at = align_up(start, sizeof at); !search->is_found && at + sizeof at <= end;
@@ -87,6 +96,23 @@ static void search_range(uintptr_t start, uintptr_t end, void *context)
     }
 }
 
+static void search_addresses(struct search *search, uintptr_t start, uintptr_t end)
+{
+    struct readable_range data = {0};
+    for (uintptr_t at = start;
+         !search->is_found && at < end && readable_check(&data, at, sizeof at); at += sizeof at)
+        search->is_found = may_start_switch(search, *(const uintptr_t *)at);
+}
+
+static void search_imports(struct search *search, const struct module *module)
+{
+    uintptr_t start = module->dynamic, end = start + IMPORTS_BYTES;
+    const struct mapping *first = memory_map_from(search->map, start);
+    for (const struct mapping *mapping = first;
+         mapping < memory_map_end(search->map) && mapping->inode == first->inode; mapping++)
+        search_addresses(search, size_max(start, mapping->start), size_min(end, mapping->end));
+}
+
 bool switch_traces_exist(const struct memory_map *map, struct address_range stack, uintptr_t sp,
                          uintptr_t pc, module_id libc)
 {
@@ -96,6 +122,7 @@ bool switch_traces_exist(const struct memory_map *map, struct address_range stac
                             .fiber_return = arch_fiber_return_address(),
                             .libc = libc};
     search.is_found = may_be_stub(&search, pc);
-    memory_map_each_used(map, stack.start, stack.end, search_range, &search);
+    memory_map_each_used(map, stack.start, stack.end, search_stack, &search);
+    search_imports(&search, module_get(module_find(pc)));
     return search.is_found;
 }

@@ -8,6 +8,6 @@
 /* How long before its call or its return address a switch sets the stack pointer. */
 enum { SWITCH_CODE_BYTES = 32 };
 
-/* `sp` and `pc` are those of the frame where unwinding ended. */
+/* `sp` and `pc` are those of the frame where unwinding ended, which lies in a module. */
 bool switch_traces_exist(const struct memory_map *map, struct address_range stack, uintptr_t sp,
                          uintptr_t pc, module_id libc);

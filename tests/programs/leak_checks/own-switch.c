@@ -10,22 +10,19 @@ static __attribute__((used)) void *saved_sp;
 
 /* Each calls the function at the new stack pointer, and never returns. */
 typedef void stack_switch(void *sp, void (*function)(void));
-stack_switch without_tables, ending_the_chain, with_stale_tables, by_jump;
+stack_switch without_tables, ending_the_chain, with_stale_tables;
 
 #if defined(__x86_64__)
 #define SWITCH "mov %rsp, saved_sp(%rip)\n mov %rdi, %rsp\n call *%rsi\n ud2\n"
-#define JUMP "mov %rdi, %rsp\n push $0\n jmp *%rsi\n"
 #define NO_CALLER ".cfi_undefined rip\n"
 #else
 #define SWITCH "mov sp, x0\n blr x1\n brk 0\n"
-#define JUMP "mov sp, x0\n mov x30, xzr\n br x1\n"
 #define NO_CALLER ".cfi_undefined x30\n"
 #endif
 __asm__(".text\n"
-        "by_jump:\n" JUMP ".skip 1024\n" /* leaves nothing on the new stack, and lies apart */
-        "without_tables:\n" SWITCH       /**/
+        "without_tables:\n" SWITCH /**/
         "ending_the_chain:\n.cfi_startproc\n" NO_CALLER SWITCH ".cfi_endproc\n"
-        "with_stale_tables:\n.cfi_startproc\n" SWITCH ".cfi_endproc\n.skip 1024\n");
+        "with_stale_tables:\n.cfi_startproc\n" SWITCH ".cfi_endproc\n");
 
 static void fiber_main(void)
 {
@@ -49,8 +46,6 @@ HELPER void hold_and_switch(void *sp)
         without_tables(sp, fiber_main);
     else if (!strcmp(how, "ending-the-chain"))
         ending_the_chain(sp, fiber_main);
-    else if (!strcmp(how, "by-jump"))
-        by_jump(sp, fiber_main);
     else
         with_stale_tables(sp, fiber_main);
     free(local);
