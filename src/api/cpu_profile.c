@@ -263,11 +263,6 @@ void cpu_profile_register_thread(void)
         cpu_sampler_add_thread(0);
 }
 
-bool cpu_profile_set_label(const char *key, const char *value)
-{
-    return cpu_labels_set(key, value);
-}
-
 void cpu_profile_after_fork_in_child(const char *path)
 {
     if (!is_prepared)

@@ -43,10 +43,6 @@ struct cpu_profile_state cpu_profile_state(void);
 /* For ProfilerRegisterThread. Threads from pthread_create and thrd_create need no call. */
 void cpu_profile_register_thread(void);
 
-/* Sets a label on the calling thread's samples, or removes it when the value is NULL. Works whether
- * or not the profiler runs. False when there are too many labels, or they are too long. */
-bool cpu_profile_set_label(const char *key, const char *value);
-
 /* Call it in every child of a fork, running or not; no step is needed before the fork. A running
  * profiler counts from zero and writes to the new path, or stops without a file for NULL. */
 void cpu_profile_after_fork_in_child(const char *path);

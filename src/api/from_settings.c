@@ -1,6 +1,7 @@
 #include "api/from_settings.h"
 
 #include "api/profiles.h"
+#include "api/program.h"
 #include "api/signals/claims.h"
 #include "base/message.h"
 #include "base/os/os.h"
@@ -100,7 +101,7 @@ bool from_settings_start_early(void)
         return false;
     char *const *environment = find_environment();
     uint32_t faults = settings_load(environment);
-    if ((faults || wants_profilers() || settings.log_path) && lineage_program_is_tool()) {
+    if ((faults || wants_profilers() || settings.log_path) && program_is_tool()) {
         settings = settings_defaults();
         return false;
     }
@@ -114,7 +115,7 @@ bool from_settings_start_early(void)
     if (settings.cpu_profile)
         name_cpu_profile(environment);
     bool may_have_dumps = settings.heap_profile && name_heap_dumps(environment);
-    if (settings.program && !lineage_program_is_among(settings.program)) {
+    if (settings.program && !program_is_among(settings.program)) {
         settings.cpu_profile = settings.heap_profile = NULL;
         settings.heap_check = HEAP_CHECK_UNSET;
         return false;

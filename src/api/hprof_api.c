@@ -4,6 +4,7 @@
 #include "api/lifecycle.h"
 #include "heapdump/leak/check.h"
 #include "malloc/control.h"
+#include "sampler/cpu/labels.h"
 
 _Static_assert((int)HPROF_CPU == (int)PROFILE_CPU && (int)HPROF_HEAP == (int)PROFILE_HEAP,
                "passed on as they are");
@@ -79,5 +80,5 @@ void hprof_get_stats(struct hprof_stats *stats)
 
 int hprof_set_label(const char *key, const char *value)
 {
-    return status_of(key && cpu_profile_set_label(key, value));
+    return status_of(cpu_labels_set(key, value));
 }

@@ -57,9 +57,3 @@ const char *lineage_run(void);
 
 /* False in a descendant of the process that began the run. Safe anywhere. */
 bool lineage_is_first(void);
-
-/* Whether the program has one of these names, which commas separate. */
-bool lineage_program_is_among(const char *names);
-
-/* Whether the program is the report tool. */
-bool lineage_program_is_tool(void);

@@ -10,6 +10,7 @@ api_sources = files(
   'next.c',
   'process_calls.c',
   'profiles.c',
+  'program.c',
   'raw_calls.c',
   'stderr_calls.c',
   'gperftools/displace.c',

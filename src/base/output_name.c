@@ -1,15 +1,15 @@
 #include "base/output_name.h"
 
 #include "base/os/descriptor.h"
+#include "base/os/folder.h"
 #include "base/os/os.h"
 #include "base/output_file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { MIN_DIGITS = 4, MAX_DIGITS = 9, GZIP_HEADER_BYTES = 10, LISTING_BYTES = 8192 };
+enum { MIN_DIGITS = 4, MAX_DIGITS = 9, GZIP_HEADER_BYTES = 10 };
 
 struct member {
     int folder;
@@ -53,25 +53,28 @@ static bool match(struct member *member, const char *stem, const char *suffix)
     return rest && !strcmp(rest, suffix);
 }
 
+struct search {
+    const char *stem, *suffix;
+    member_visitor *visit;
+    unsigned *value;
+};
+
+static bool visit_if_member(int folder, const char *name, void *context)
+{
+    const struct search *search = context;
+    struct member member = {.folder = folder, .name = name};
+    if (match(&member, search->stem, search->suffix))
+        search->visit(&member, search->value);
+    return true;
+}
+
 static void each_member(const char *prefix, const char *suffix, member_visitor *visit,
                         unsigned *value)
 {
     const char *slash = strrchr(prefix, '/'), *stem = slash ? slash + 1 : prefix;
-    _Alignas(struct dirent64) char buffer[LISTING_BYTES];
-    snprintf(buffer, sizeof buffer, "%.*s.", (int)(stem - prefix), prefix);
-    int folder = descriptor_open(buffer, O_RDONLY | O_DIRECTORY);
-    if (folder < 0)
-        return;
-    for (long bytes; (bytes = OS_CALL(SYS_getdents64, folder, buffer, sizeof buffer)) > 0;) {
-        for (long offset = 0; offset < bytes;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(buffer + offset);
-            struct member member = {.folder = folder, .name = entry->d_name};
-            if (match(&member, stem, suffix))
-                visit(&member, value);
-            offset += entry->d_reclen;
-        }
-    }
-    descriptor_close(folder);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(stem - prefix), prefix);
+    folder_each(folder, visit_if_member, &(struct search){stem, suffix, visit, value});
 }
 
 static void note_highest(const struct member *member, unsigned *highest)

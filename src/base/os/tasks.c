@@ -1,10 +1,10 @@
 #include "base/os/tasks.h"
 
 #include "base/os/descriptor.h"
+#include "base/os/folder.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,24 +23,21 @@ enum {
     KERNEL_FLAG_IO_WORKER = 0x10,
 };
 
+struct listing {
+    bool (*visit)(int id, void *context);
+    void *context;
+};
+
+static bool visit_task(int folder, const char *name, void *context)
+{
+    (void)folder;
+    const struct listing *listing = context;
+    return name[0] == '.' || listing->visit((int)strtol(name, NULL, 10), listing->context);
+}
+
 int tasks_each(bool (*visit)(int id, void *context), void *context)
 {
-    int folder = descriptor_open(TASK_FOLDER, O_RDONLY | O_DIRECTORY);
-    if (folder < 0)
-        return folder;
-    _Alignas(struct dirent64) char entries[TEXT_BYTES] = {0};
-    long bytes = 0;
-    bool wants_more = true;
-    while (wants_more && (bytes = OS_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
-        for (long at = 0; wants_more && at < bytes;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            if (entry->d_name[0] != '.')
-                wants_more = visit((int)strtol(entry->d_name, NULL, 10), context);
-            at += entry->d_reclen;
-        }
-    }
-    descriptor_close(folder);
-    return bytes < 0 ? (int)bytes : 0;
+    return folder_each(TASK_FOLDER, visit_task, &(struct listing){visit, context});
 }
 
 size_t tasks_count(void)
@@ -48,6 +45,11 @@ size_t tasks_count(void)
     struct stat folder = {0};
     OS_CALL(SYS_newfstatat, AT_FDCWD, TASK_FOLDER, &folder, 0);
     return folder.st_nlink > FOLDER_OWN_LINKS ? folder.st_nlink - FOLDER_OWN_LINKS : 0;
+}
+
+bool task_exists(int id)
+{
+    return OS_CALL(SYS_tgkill, os_process_id(), id, 0) == 0;
 }
 
 /* Returns the length or -errno. The text is empty on failure. */

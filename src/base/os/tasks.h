@@ -7,8 +7,11 @@
  * make it skip others. Returns 0 or -errno. */
 int tasks_each(bool (*visit)(int id, void *context), void *context);
 
-/* How many tasks_each would list now; 0 if unknown. */
+/* How many tasks_each would list now; 0 if unknown. Takes no descriptor. */
 size_t tasks_count(void);
+
+/* Needs no /proc. */
+bool task_exists(int id);
 
 struct task_status {
     bool has_ended; /* it will never run the program's code again */

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/os/os.h"
-#include "base/os/thread_ids.h"
+#include "base/os/tasks.h"
 #include "base/os/timers.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ void cpu_roster_advance_perf(struct cpu_roster *roster, struct cpu_thread *threa
     int error = cpu_timers_advance_perf(&thread->timers, &roster->plan, thread->id);
     if (thread->id == os_thread_id())
         thread->counted_ns += cpu_roster_now_ns(roster, thread) - before_ns;
-    if (error && os_thread_exists(thread->id))
+    if (error && task_exists(thread->id))
         roster->faults.perf_error = error;
 }
 
@@ -33,7 +33,7 @@ static void start_timers(struct cpu_roster *roster, struct cpu_thread *thread)
     if (roster->pauses)
         return;
     int error = cpu_timers_start(&thread->timers, &roster->plan, thread->id);
-    if (error && os_thread_exists(thread->id))
+    if (error && task_exists(thread->id))
         roster->faults.timer_error = error;
     if (!error && roster->plan.kind == CPU_TIMER_PERF)
         cpu_roster_advance_perf(roster, thread);
@@ -92,14 +92,15 @@ void cpu_roster_add(struct cpu_roster *roster, int id, unsigned family)
 void cpu_roster_remove_ended(void)
 {
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
-        if (!thread->family && !os_thread_exists(thread->id))
+        if (!thread->family && !task_exists(thread->id))
             cpu_roster_remove(thread);
     }
 }
 
-static void add_found(int id, void *roster)
+static bool add_found(int id, void *roster)
 {
     cpu_roster_add(roster, id, 0);
+    return true;
 }
 
 void cpu_roster_search(struct cpu_roster *roster)
@@ -111,6 +112,6 @@ void cpu_roster_search(struct cpu_roster *roster)
         return;
     roster->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
     cpu_roster_remove_ended();
-    if (os_thread_count() > cpu_threads_count())
-        os_each_thread(add_found, roster);
+    if (tasks_count() > cpu_threads_count())
+        tasks_each(add_found, roster);
 }
