@@ -14,6 +14,8 @@ LIMITS = {
     "exec-from-a-thread": NO_EXEC,
     "raw-calls-reset-sigprof-and-exec": NO_EXEC,
     "exec-into-clean-environment": NO_EXEC,
+    "exec-with-signals-held-back": NO_EXEC,
+    "threads-in-a-bare-fork": NO_EXEC,
     "exit-while-threads-allocate": NO_EXEC,
     "vfork-spawn-and-popen": NO_EXEC,
     "test_dump_numbers_go_on_after_exec": NO_EXEC,

@@ -23,11 +23,6 @@ enum {
     RESTART_UNLESS_HANDLED = 514,
 };
 
-uintptr_t arch_signalled_sp(const ucontext_t *context)
-{
-    return context->uc_mcontext.gregs[REG_RSP];
-}
-
 struct register_bytes arch_signalled_integers(const ucontext_t *context)
 {
     return (struct register_bytes){context->uc_mcontext.gregs, REG_RIP * sizeof(greg_t)};
@@ -115,11 +110,6 @@ static bool restart(unsigned long long *registers, unsigned long long *pc,
     registers[0] = call->first_argument;
     *pc -= SYSCALL_BYTES;
     return true;
-}
-
-uintptr_t arch_signalled_sp(const ucontext_t *context)
-{
-    return context->uc_mcontext.sp;
 }
 
 struct register_bytes arch_signalled_integers(const ucontext_t *context)

@@ -42,7 +42,6 @@ struct register_bytes {
 };
 
 /* For a thread in a signal handler. */
-uintptr_t arch_signalled_sp(const ucontext_t *context);
 struct register_bytes arch_signalled_integers(const ucontext_t *context);
 struct register_bytes arch_signalled_vectors(const ucontext_t *context);
 void arch_signalled_restart(ucontext_t *context, const struct blocked_call *call);
