@@ -1,5 +1,6 @@
 #include "profile/module.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
@@ -62,7 +63,7 @@ static const Elf64_Ehdr *find_header(const struct dl_find_object *found)
         found->dlfo_link_map == _r_debug.r_map ? align_down(getauxval(AT_PHDR), os_page_bytes())
                                                : 0,
     };
-    for (size_t i = 0; i < sizeof candidates / sizeof *candidates; i++) {
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         struct readable_range range = {0};
         const Elf64_Ehdr *header = (const Elf64_Ehdr *)candidates[i];
         if (header && readable_check(&range, candidates[i], sizeof *header) &&

@@ -5,7 +5,7 @@
 
 #include "malloc/survey.h"
 
-/* Before this, a fork notes no blocks, and every unsampled one of the child counts as inherited. */
+/* In a child forked before this, every unsampled block counts as inherited. */
 void leak_inherited_start(void);
 
 /* In the child, with no other thread yet. */

@@ -15,14 +15,11 @@
 
 enum { ENTRY_FRAME_BYTES = 64 }; /* what _start puts on the main thread's stack, at most */
 
-static uintptr_t main_frames_end, libc_code, fiber_return;
+static uintptr_t libc_code, fiber_return;
 
-uintptr_t inner_stack_start(void)
+void inner_stack_start(void)
 {
-    void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
-    main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
     libc_code = (uintptr_t)dlsym(RTLD_DEFAULT, "gnu_get_libc_version");
-    return main_frames_end;
 }
 
 /* Inline assembly leaves the tables as they were, and by luck they may then lead past the array. */
@@ -60,7 +57,7 @@ bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_rang
     fiber_return = fiber_return ?: arch_fiber_return_address();
     for (bool is_innermost = true; !*is_unwinder_stuck; is_innermost = false) {
         uintptr_t pc = frame.registers[ARCH_PC], sp = frame.registers[ARCH_SP];
-        if (main_frames_end - sp <= ENTRY_FRAME_BYTES)
+        if (stack.end - sp <= ENTRY_FRAME_BYTES)
             return false;
         enum unwinder_result result = unwinder_step(&frame);
         if (result == UNWINDER_NO_TABLE && is_innermost && is_in_libc(pc))

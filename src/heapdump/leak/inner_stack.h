@@ -5,10 +5,11 @@
 #include "base/arch/unwind.h"
 #include "heapdump/leak/walker.h"
 
-/* Not for signal handlers. Returns the top of the main thread's frames, or 0 if it is unknown. */
-uintptr_t inner_stack_start(void);
+/* Not for signal handlers. */
+void inner_stack_start(void);
 
-/* Takes the registers by DWARF number, with the pc inside an instruction; unknown ones are 0.
+/* `stack` is the one that the thread was started on; the main thread's ends with its frames.
+ * The registers go by DWARF number, with the pc inside an instruction; unknown ones are 0.
  * Once `*is_unwinder_stuck` is set, because a stopped thread is inside it, the answer is yes. */
 bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range stack,
                                const uintptr_t registers[ARCH_REGISTER_COUNT],

@@ -13,6 +13,7 @@
 #include "heapdump/leak/inner_stack.h"
 #include "sampler/stack/unwinder.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 
 /* Above it on the main thread's stack are the arguments and the environment. */
@@ -37,7 +38,9 @@ struct roots {
 void leak_roots_start(void)
 {
     libc_threads_start();
-    main_frames_end = inner_stack_start();
+    inner_stack_start();
+    void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
+    main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
 }
 
 static void cut_out(uintptr_t start, uintptr_t end, void *context)

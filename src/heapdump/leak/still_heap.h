@@ -10,6 +10,5 @@ typedef int still_heap_visitor(struct world *world, void *context);
 /* False if that failed, after a message that says why. */
 bool still_heap_visit(still_heap_visitor *visit, void *context);
 
-/* A thread that the last visit could not stop and found asleep, or 0. Its registers were no roots.
- */
+/* A thread that the last visit could not stop, or 0. It slept, and its registers were no roots. */
 int still_heap_unstopped_thread(void);

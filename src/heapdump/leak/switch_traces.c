@@ -121,8 +121,12 @@ bool switch_traces_exist(const struct memory_map *map, struct address_range stac
                             .stack_end = stack.end,
                             .fiber_return = arch_fiber_return_address(),
                             .libc = libc};
-    search.is_found = may_be_stub(&search, pc);
+    const struct module *module = module_get(module_find(pc));
+    /* Where calls push nothing, a switch may keep its return address off the stack. */
+    search.is_found = may_be_stub(&search, pc) ||
+                      (ARCH_CALL_PUSHES_BYTES == 0 &&
+                       switches_near(&search, pc, pc - module->code_start, module->code_end - pc));
     memory_map_each_used(map, stack.start, stack.end, search_stack, &search);
-    search_imports(&search, module_get(module_find(pc)));
+    search_imports(&search, module);
     return search.is_found;
 }
