@@ -8,7 +8,8 @@ from .results import Results, Value, cpu_s, elapsed_s, figure, peak_bytes
 from .setups import CONTROL, GLIBC, HPROF, HPROF_CHECKING, HPROF_PROFILING, JEMALLOC, Setup
 from .tables import BYTES_PER_MB, Ratios, Target, lowest, markdown
 from .tables import show, show_megabytes, show_seconds
-from .workloads import COST_1M, COST_10M, IDLE, LIVE_1M, LIVE_10M, STARTUP, Workload
+from .workloads import COST_1M, COST_10M, IDLE, LIVE_1M, LIVE_10M, SCAN_1M, SCAN_10M, STARTUP
+from .workloads import Workload
 
 OPERATIONS = ("allocate", "replace", "free")
 WORKLOAD_TIME_LIMIT = 1.10
@@ -129,23 +130,35 @@ def _growth(results: Results, setup: str) -> Value:
     return large.over(small)
 
 
+def _growth_table(results: Results) -> str:
+    names = results.setups
+    small, large = (
+        [results.best(workload, name, figure("scan_s")) for name in names]
+        for workload in (SCAN_1M, SCAN_10M)
+    )
+    rows = [
+        ["whole run, 10 million over 1", *(show(_growth(results, n), "{:.1f}") for n in names)],
+        ["one scan, 1 million", *map(show_seconds, small)],
+        ["one scan, 10 million", *map(show_seconds, large)],
+        ["one scan, 10 million over 1", *(show(a.over(b), "{:.1f}") for a, b in zip(large, small))],
+    ]
+    return markdown("Ten times the live blocks", ["measure", *names], rows)
+
+
 def _report_leaks(results: Results) -> Report:
     lsan = setups.LEAK_SANITIZER.name
     base = _base(results, lsan)
     time = Ratios.of(results, elapsed_s, base, "Time", show_seconds)
     memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
+    large, small = (results.best(w, HPROF_CHECKING, figure("scan_s")) for w in (SCAN_10M, SCAN_1M))
+    tenfold = 10 * CACHE_MISS_ALLOWANCE
     targets = [
         Target("mean time over lsan", time.mean(HPROF_CHECKING).over(time.mean(lsan)), 0.80),
         Target("mean peak RSS over lsan", memory.mean(HPROF_CHECKING).over(memory.mean(lsan)), 1),
-        Target(
-            "time for ten times the heap",
-            _growth(results, HPROF_CHECKING),
-            10 * CACHE_MISS_ALLOWANCE,
-        ),
+        Target("one scan of ten times the heap", large.over(small), tenfold),
+        Target("whole run with ten times the heap", _growth(results, HPROF_CHECKING), tenfold),
     ]
-    row = ["time", *(show(_growth(results, name), "{:.1f}") for name in results.setups)]
-    growth = markdown("10 million live blocks over 1 million", ["measure", *results.setups], [row])
-    return Report(time, memory, targets, [growth])
+    return Report(time, memory, targets, [_growth_table(results)])
 
 
 SUITES = {
@@ -167,7 +180,7 @@ SUITES = {
         in_turns=True,
     ),
     "leaks": Suite(
-        [*workloads.timed("python3", "lua", "containers"), LIVE_1M, LIVE_10M],
+        [*workloads.timed("python3", "lua", "containers"), LIVE_1M, LIVE_10M, SCAN_1M, SCAN_10M],
         lambda hprof: [
             setups.hprof_checking(hprof),
             setups.LEAK_SANITIZER,

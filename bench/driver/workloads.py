@@ -67,6 +67,8 @@ COST_1M = Workload("cost-1m", _own("operation_cost", 1_000_000), prints_figures=
 COST_10M = Workload("cost-10m", _own("operation_cost", 10_000_000), prints_figures=True, max_runs=3)
 LIVE_1M = Workload("live-1m", _own("live_heap", 1_000_000))
 LIVE_10M = Workload("live-10m", _own("live_heap", 10_000_000))
+SCAN_1M = Workload("scan-1m", _own("live_heap", 1_000_000, 1), prints_figures=True, max_runs=3)
+SCAN_10M = Workload("scan-10m", _own("live_heap", 10_000_000, 1), prints_figures=True, max_runs=3)
 
 
 def timed(*names: str) -> list[Workload]:

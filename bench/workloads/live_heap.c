@@ -1,8 +1,13 @@
-/* live_heap BLOCKS: exits with that many blocks reachable from a chained hash table, so that a
- * leak checker has to follow pointers all over the heap. */
+/* live_heap BLOCKS [1]: exits with that many blocks reachable from a chained hash table, so that a
+ * leak checker has to follow pointers all over the heap. With the 1, it asks the checker for some
+ * scans, and prints as JSON the seconds that the quickest took. */
 #include "workload.h"
 
-enum { BLOCKS_PER_BUCKET = 4, MIN_BYTES = 16, MAX_BYTES = 128 };
+#include <dlfcn.h>
+#include <math.h>
+#include <time.h>
+
+enum { BLOCKS_PER_BUCKET = 4, MIN_BYTES = 16, MAX_BYTES = 128, SCANS = 3, NS_PER_S = 1000000000 };
 
 struct entry {
     uint64_t bytes;
@@ -10,6 +15,29 @@ struct entry {
 };
 
 static void **buckets;
+
+static double wall_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / NS_PER_S;
+}
+
+static int time_scans(void)
+{
+    int (*hprof_scan)(void *) = (int (*)(void *))dlsym(RTLD_DEFAULT, "hprof_check_leaks");
+    int (*lsan_scan)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "__lsan_do_recoverable_leak_check");
+    if (!hprof_scan && !lsan_scan)
+        return puts("{}") < 0;
+    double quickest_s = INFINITY;
+    for (int scan = 0; scan < SCANS; scan++) {
+        double started_s = wall_s();
+        require((hprof_scan ? hprof_scan(NULL) : lsan_scan()) == 0, "the scan");
+        double taken_s = wall_s() - started_s;
+        quickest_s = taken_s < quickest_s ? taken_s : quickest_s;
+    }
+    return printf("{\"scan_s\": %f}\n", quickest_s) < 0;
+}
 
 int main(int argc, char **argv)
 {
@@ -24,5 +52,5 @@ int main(int argc, char **argv)
         buckets[bucket] = entry;
         checksum += entry->bytes;
     }
-    return finish(checksum);
+    return argc > 2 ? time_scans() : finish(checksum);
 }
