@@ -5,9 +5,8 @@
 
 #include <dlfcn.h>
 #include <math.h>
-#include <time.h>
 
-enum { BLOCKS_PER_BUCKET = 4, MIN_BYTES = 16, MAX_BYTES = 128, SCANS = 3, NS_PER_S = 1000000000 };
+enum { BLOCKS_PER_BUCKET = 4, MIN_BYTES = 16, MAX_BYTES = 128, SCANS = 3 };
 
 struct entry {
     uint64_t bytes;
@@ -15,13 +14,6 @@ struct entry {
 };
 
 static void **buckets;
-
-static double wall_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / NS_PER_S;
-}
 
 static int time_scans(void)
 {
@@ -31,9 +23,9 @@ static int time_scans(void)
         return puts("{}") < 0;
     double quickest_s = INFINITY;
     for (int scan = 0; scan < SCANS; scan++) {
-        double started_s = wall_s();
+        double started_s = clock_ns(CLOCK_MONOTONIC) / NS_PER_S;
         require((hprof_scan ? hprof_scan(NULL) : lsan_scan()) == 0, "the scan");
-        double taken_s = wall_s() - started_s;
+        double taken_s = clock_ns(CLOCK_MONOTONIC) / NS_PER_S - started_s;
         quickest_s = taken_s < quickest_s ? taken_s : quickest_s;
     }
     return printf("{\"scan_s\": %f}\n", quickest_s) < 0;

@@ -3,16 +3,7 @@
  * heap, so that they reach every page and yet miss the cache about equally at any heap size. */
 #include "workload.h"
 
-#include <time.h>
-
-enum { REPLACEMENTS = 5000000, RUN_BLOCKS = 1000, MAX_BYTES = 128, NS_PER_S = 1000000000 };
-
-static double cpu_time_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec * NS_PER_S + (double)now.tv_nsec;
-}
+enum { REPLACEMENTS = 5000000, RUN_BLOCKS = 1000, MAX_BYTES = 128 };
 
 static void replace_run(void **slots)
 {
@@ -27,15 +18,15 @@ int main(int argc, char **argv)
     uint64_t random = 0;
     void **slots = slots_new(count);
 
-    double started = cpu_time_ns();
+    double started = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (size_t slot = 0; slot < count; slot++)
         slots[slot] = block_new(random_size(&random, MIN_BLOCK_BYTES, MAX_BYTES));
-    double filled = cpu_time_ns();
+    double filled = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (size_t run = 0; run < runs; run++)
         replace_run(slots + random_below(&random, count - RUN_BLOCKS));
-    double replaced = cpu_time_ns();
+    double replaced = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     slots_delete(slots, count);
-    double freed = cpu_time_ns();
+    double freed = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
     printf("{\"allocate_ns\": %f, \"replace_ns\": %f, \"free_ns\": %f}\n",
            (filled - started) / (double)count, (replaced - filled) / (double)(runs * RUN_BLOCKS),

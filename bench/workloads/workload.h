@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     KIB = 1024,
@@ -15,6 +16,7 @@ enum {
     SMALLEST_PAGE_BYTES = 4 * KIB,
     MIN_BLOCK_BYTES = 8,
     MAX_WORKERS = 64,
+    NS_PER_S = 1000000000,
 };
 
 static inline void require(int condition, const char *what)
@@ -37,6 +39,13 @@ static inline size_t scaled(size_t count)
     const char *scale = getenv("BENCH_SCALE");
     size_t result = scale ? (size_t)((double)count * strtod(scale, NULL)) : count;
     return result ? result : 1;
+}
+
+static inline double clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * NS_PER_S + (double)now.tv_nsec;
 }
 
 static inline int finish(uint64_t checksum)

@@ -266,19 +266,12 @@ def test_report_arrives_when_a_thread_exits_and_a_handler_closes_stderr():
     assert "hprof: no leaks found" in result.stderr
 
 
-def test_report_reaches_a_closed_log_and_not_the_file_on_its_descriptor(tmp_path):
-    script = f'LD_PRELOAD="{LIBRARY}" "$0" reuse 2> log'
-    result = run("sh", "-c", script, build("process/streams.c"), cwd=tmp_path, HEAPCHECK="normal")
-    assert result.returncode == 0
-    assert (tmp_path / "own.dat").read_text() == ""
-    assert "hprof: no leaks found" in (tmp_path / "log").read_text()
-
-
-@pytest.mark.parametrize("log", ["/dev/stderr", "/dev/fd/2"])
-def test_log_that_names_a_descriptor_spares_the_file_that_took_its_place(tmp_path, log):
+@pytest.mark.parametrize("log", [{}, {"HPROF_LOG": "/dev/stderr"}, {"HPROF_LOG": "/dev/fd/2"}])
+def test_report_reaches_a_closed_log_and_not_the_file_on_its_descriptor(tmp_path, log):
     script = f'LD_PRELOAD="{LIBRARY}" "$0" reuse 2> log'
     program = build("process/streams.c")
-    run("sh", "-c", script, program, cwd=tmp_path, HEAPCHECK="normal", HPROF_LOG=log)
+    result = run("sh", "-c", script, program, cwd=tmp_path, HEAPCHECK="normal", **log)
+    assert result.returncode == 0
     assert (tmp_path / "own.dat").read_text() == ""
     assert "hprof: no leaks found" in (tmp_path / "log").read_text()
 

@@ -20,13 +20,14 @@ static void dispatch(int number, siginfo_t *info, void *context)
         handler(number, info, context);
 }
 
-static bool take_if_default(int number)
+/* Leaves the action that was there in `found`. */
+static bool take_if_default(int number, struct kernel_sigaction *found)
 {
-    struct kernel_sigaction found = {0}, ours = os_signal_handled_by(dispatch, true);
-    if (!os_signal_action(number, NULL, &found) || found.handler != (void *)SIG_DFL)
-        return found.handler == ours.handler;
-    hidden_defaults[number] = found;
-    return os_signal_replace(number, &found, &ours);
+    struct kernel_sigaction ours = os_signal_handled_by(dispatch, true);
+    if (!os_signal_action(number, NULL, found) || found->handler != (void *)SIG_DFL)
+        return found->handler == ours.handler;
+    hidden_defaults[number] = *found;
+    return os_signal_replace(number, found, &ours);
 }
 
 static bool can_be_claimed(int number)
@@ -41,9 +42,12 @@ bool signal_claim_all(const int *numbers, size_t count, signal_claim_handler *ha
     uint64_t mask = os_signal_safe_lock(&lock);
     owner_pid = os_process_id();
     for (const int *number = numbers; number < numbers + count; number++) {
-        if (can_be_claimed(*number))
-            handlers[*number] = handler;
-        are_in_force &= can_be_claimed(*number) && take_if_default(*number);
+        if (!can_be_claimed(*number)) {
+            are_in_force = false;
+            continue;
+        }
+        handlers[*number] = handler;
+        are_in_force &= take_if_default(*number, &(struct kernel_sigaction){0});
     }
     os_signal_safe_unlock(&lock, mask);
     return are_in_force;
@@ -90,11 +94,10 @@ static void run_one_shot(int number, siginfo_t *info, void *context)
     handler(number, info, context);
 }
 
-static void precede_if_one_shot(int number)
+static void precede_if_one_shot(int number, struct kernel_sigaction found)
 {
-    struct kernel_sigaction found = {0};
-    if (!os_signal_action(number, NULL, &found) || !(found.flags & SA_RESETHAND) ||
-        !os_signal_is_handler(found.handler) || found.handler == (void *)run_one_shot)
+    if (!(found.flags & SA_RESETHAND) || !os_signal_is_handler(found.handler) ||
+        found.handler == (void *)run_one_shot)
         return;
     struct kernel_sigaction preceded = found;
     preceded.handler = (void *)run_one_shot;
@@ -107,8 +110,9 @@ void signal_claims_renew(int number)
     if (!signal_is_claimed(number) || owner_pid != os_process_id())
         return;
     uint64_t mask = os_signal_safe_lock(&lock);
-    if (handlers[number] && !take_if_default(number))
-        precede_if_one_shot(number);
+    struct kernel_sigaction found = {0};
+    if (handlers[number] && !take_if_default(number, &found))
+        precede_if_one_shot(number, found);
     os_signal_safe_unlock(&lock, mask);
 }
 

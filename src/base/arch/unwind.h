@@ -24,6 +24,13 @@ enum { ARCH_CONTEXT_BYTES = (ARCH_REGISTER_COUNT + 1) * sizeof(uintptr_t) };
 
 uintptr_t arch_context_register(const ucontext_t *context, int number);
 
+static inline void arch_context_registers(const ucontext_t *context,
+                                          uintptr_t registers[ARCH_REGISTER_COUNT])
+{
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        registers[number] = arch_context_register(context, number);
+}
+
 /* A return address as it was saved, without its pointer authentication code. */
 static inline uintptr_t arch_plain_address(uintptr_t saved)
 {

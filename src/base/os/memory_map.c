@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
+#include "base/os/own_files.h"
 #include "base/os/whole_file.h"
 
 #include <errno.h>
@@ -108,7 +109,7 @@ int memory_map_read(struct memory_map *map)
     /* Emulators know only the first name, which is empty once the main thread has ended. */
     int error = read_text("/proc/self/maps", &map->text);
     if (error || !map->text.bytes)
-        error = read_text("/proc/thread-self/maps", &map->text);
+        error = read_text(OWN_MAPS_PATH, &map->text);
     if (error)
         return error;
     struct sysinfo system = {0};

@@ -66,7 +66,6 @@ struct leak_caller leak_caller_of_library(void)
 struct leak_caller leak_caller_interrupted(const ucontext_t *context)
 {
     struct leak_caller caller = {.interrupted = context};
-    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
-        caller.registers[number] = arch_context_register(context, number);
+    arch_context_registers(context, caller.registers);
     return caller;
 }

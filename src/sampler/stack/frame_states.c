@@ -21,7 +21,7 @@ bool stack_walk_states(bool (*visit)(const struct stack_frame_state *state, void
     ucontext_t here = {0};
     struct unwinder_frame frame = {0};
     getcontext(&here);
-    unwinder_set_registers(&frame, &here);
+    arch_context_registers(&here, frame.registers);
     for (size_t depth = 0; depth < STACK_MAX_DEPTH; depth++) {
         struct stack_frame_state state = state_of(&frame);
         frame.registers[ARCH_PC] = state.pc - 1;

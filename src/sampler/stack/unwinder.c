@@ -268,12 +268,6 @@ void unwinder_after_fork(void)
         open_gate_after_fork(NULL);
 }
 
-void unwinder_set_registers(struct unwinder_frame *frame, const ucontext_t *context)
-{
-    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
-        frame->registers[number] = arch_context_register(context, number);
-}
-
 static enum unwinder_result take_step(struct step *step)
 {
     unw_cursor_t cursor = {0};

@@ -38,5 +38,4 @@ bool unwinder_absorbs_mask_call(void);
 void unwinder_before_fork(void);
 void unwinder_after_fork(void);
 
-void unwinder_set_registers(struct unwinder_frame *frame, const ucontext_t *context);
 enum unwinder_result unwinder_step(struct unwinder_frame *frame);

@@ -101,7 +101,7 @@ static void replay_with_all_registers(void *context)
     struct unwinder_frame frame = {0};
     uintptr_t *registers = frame.registers;
     if (replay->walk->context) {
-        unwinder_set_registers(&frame, replay->walk->context);
+        arch_context_registers(replay->walk->context, registers);
     } else {
         registers[ARCH_PC] = walk_address_of_call(replay->walk->site->pc);
         registers[ARCH_SP] = replay->walk->site->sp;

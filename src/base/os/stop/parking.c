@@ -110,8 +110,7 @@ static const struct parked_thread *collect_answers(struct world *world,
         if (!thread || thread->hold != THREAD_RUNNING)
             continue;
         thread->hold = THREAD_PARKED;
-        for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
-            thread->registers[number] = arch_context_register(answer->context, number);
+        arch_context_registers(answer->context, thread->registers);
         thread->thread_pointer = answer->thread_pointer;
         world_add_registers(world, arch_signalled_integers(answer->context));
         world_add_registers(world, arch_signalled_vectors(answer->context));
