@@ -188,23 +188,41 @@ static bool is_same(const struct module *module, const struct dl_find_object *fo
     return strcmp(module->loader_name, found->dlfo_link_map->l_name) == 0;
 }
 
+static module_id find_added(const struct dl_find_object *found)
+{
+    for (size_t id = size_min(last_id, MODULE_LIMIT - 1); id != MODULE_NONE; id--) {
+        const struct module *module = module_get((module_id)id);
+        if (module && is_same(module, found))
+            return (module_id)id;
+    }
+    return MODULE_NONE;
+}
+
 static module_id find_or_add(uintptr_t address)
 {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
         return MODULE_NONE;
-    for (size_t id = size_min(last_id, MODULE_LIMIT - 1); id != MODULE_NONE; id--) {
-        const struct module *module = module_get((module_id)id);
-        if (module && is_same(module, &found))
-            return (module_id)id;
-    }
-    return add_module(&found);
+    return find_added(&found) ?: add_module(&found);
+}
+
+static module_id if_code(module_id id, uintptr_t address)
+{
+    return id != MODULE_NONE && holds_code_at(module_get(id), address) ? id : MODULE_NONE;
 }
 
 module_id module_find(uintptr_t address)
 {
-    module_id id = find_or_add(address);
-    return id != MODULE_NONE && holds_code_at(module_get(id), address) ? id : MODULE_NONE;
+    return if_code(find_or_add(address), address);
+}
+
+bool module_find_known(uintptr_t address, module_id *id)
+{
+    struct dl_find_object found;
+    bool is_in_module = _dl_find_object((void *)address, &found) == 0;
+    module_id added = is_in_module ? find_added(&found) : MODULE_NONE;
+    *id = if_code(added, address);
+    return !is_in_module || added != MODULE_NONE;
 }
 
 module_id module_find_program(void)

@@ -41,6 +41,8 @@ struct module {
 /* The module whose code holds the address now. Needs a side stack's room. */
 module_id module_find(uintptr_t address);
 module_id module_find_program(void);
+/* As module_find, but takes little stack. False if the module is new. */
+bool module_find_known(uintptr_t address, module_id *id);
 
 const struct module *module_get(module_id id);
 

@@ -10,6 +10,8 @@ sampler_sources = files(
   'cpu/weights.c',
   'heap/byte_sampler.c',
   'stack/capture.c',
+  'stack/cfi_row.c',
+  'stack/eh_frame.c',
   'stack/frame_states.c',
   'stack/frames.c',
   'stack/loss.c',

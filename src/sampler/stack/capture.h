@@ -10,8 +10,8 @@
 #include <ucontext.h>
 
 /* Loads libunwind, the first time. Any thread may call it, but no signal handler; it allocates, so
- * pause sampling around it. Returns NULL, or why it failed. Captures work without it, but follow
- * only frame pointers. */
+ * pause sampling around it. Returns NULL, or why it failed. Captures work without it, but have to
+ * guess their way across the rare frames with complex rules. */
 const char *stack_capture_start(void);
 
 /* Whether an allocation made at this site may call stack_capture_start and profile_writer_start:

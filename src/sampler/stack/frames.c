@@ -2,7 +2,6 @@
 
 #include "base/own_array.h"
 #include "sampler/stack/loss.h"
-#include "sampler/stack/unwinder.h"
 
 enum { MAX_FRAMES = 512 * 1024 };
 
@@ -20,14 +19,9 @@ bool frames_prepare(void)
                               sizeof(struct frame_table) + capacity * sizeof(struct frame));
 }
 
-static bool awaits_rule(const struct frame *frame)
-{
-    return frame->kind == RULE_PENDING && unwinder_is_loaded();
-}
-
 bool frames_is_current(const struct frame *frame)
 {
-    return !awaits_rule(frame) && module_still_holds(frame->module, frame->address);
+    return module_still_holds(frame->module, frame->address);
 }
 
 /* A library that is loaded again finds its old entries, so reloading does not fill the table. */
@@ -60,33 +54,26 @@ static const struct frame *publish(const struct frame *learnt)
     return frame;
 }
 
-struct lesson {
-    uintptr_t address;
-    const struct frame *frame;
-};
-
-static void learn(void *context)
+static void add_module(void *context)
 {
-    struct lesson *lesson = context;
-    struct frame frame = {.address = lesson->address, .module = module_find(lesson->address)};
-    lesson->frame = find_in_module(frame.address, frame.module);
-    if (lesson->frame && !awaits_rule(lesson->frame))
-        return;
-    const struct module *module = module_get(frame.module);
-    frame.kind = rule_learn(frame.address, module, &frame.rule);
-    frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
-    frame.may_lapse = frame.kind == RULE_PENDING ||
-                      (frame.kind != RULE_NO_FRAME && !(module && module->is_permanent));
-    /* Another thread may have learnt it meanwhile. */
-    lesson->frame = find_in_module(frame.address, frame.module);
-    if (!lesson->frame || lesson->frame->kind != frame.kind)
-        lesson->frame = publish(&frame);
+    struct frame *frame = context;
+    frame->module = module_find(frame->address);
 }
 
 const struct frame *frames_learn(uintptr_t address)
 {
-    struct lesson lesson = {.address = address};
-    if (used < capacity)
-        stack_loss_try_aside(learn, &lesson);
-    return lesson.frame;
+    if (used >= capacity)
+        return NULL;
+    struct frame frame = {.address = address};
+    if (!module_find_known(address, &frame.module))
+        stack_loss_try_aside(add_module, &frame);
+    const struct frame *known = find_in_module(address, frame.module);
+    if (known)
+        return known;
+    const struct module *module = module_get(frame.module);
+    frame.kind = rule_learn(address, module, &frame.rule);
+    frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
+    frame.may_lapse = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
+    /* Another thread may have learnt it meanwhile. */
+    return find_in_module(address, frame.module) ?: publish(&frame);
 }

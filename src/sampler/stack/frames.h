@@ -21,7 +21,7 @@ struct frame {
     module_id module;
     uint8_t kind;       /* enum rule_kind */
     bool hidden : 1;    /* left out of stacks */
-    bool may_lapse : 1; /* its code may be unloaded, or its rule is pending */
+    bool may_lapse : 1; /* its code may be unloaded */
 };
 
 enum { FRAME_BUCKET_BITS = 15 };
@@ -63,5 +63,5 @@ static inline const struct frame *frames_find(struct frame_table *table, uintptr
 bool frames_is_current(const struct frame *frame);
 
 /* The entry for the code that is at the address now, made if need be. NULL once the table is full.
- * Works on a side stack. */
+ */
 const struct frame *frames_learn(uintptr_t address);

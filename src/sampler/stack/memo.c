@@ -188,7 +188,7 @@ ALWAYS_INLINE struct entry *push(struct memo *memo, struct entry *outer, const s
     entry->node = node;
     entry->lapsing_entry = outer->lapsing_entry;
     if (UNLIKELY(step->frame->may_lapse) &&
-        (!outer->lapsing_entry || step->frame->kind == RULE_PENDING ||
+        (!outer->lapsing_entry ||
          memo->entries[outer->lapsing_entry].frame->module != step->frame->module))
         entry->lapsing_entry = (uint16_t)(entry - memo->entries);
     return entry;

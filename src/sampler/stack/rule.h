@@ -1,5 +1,5 @@
 /* How to get from a frame to its caller's, boiled down from call frame information to a few
- * offsets. The CFA is the caller's stack pointer. Learning must run on a side stack. */
+ * offsets. The CFA is the caller's stack pointer. Safe anywhere, and takes little stack. */
 #pragma once
 
 #include "profile/module.h"
@@ -16,7 +16,6 @@ enum rule_kind {
     RULE_SIGNAL,    /* the caller's registers are in a signal context */
     RULE_COMPLEX,   /* needs other registers or an expression: libunwind takes each step */
     RULE_MISSING,   /* no call frame information: the frame pointer is all there is */
-    RULE_PENDING,   /* as RULE_MISSING until libunwind can be asked */
 };
 
 enum { RULE_FP_UNCHANGED = INT32_MIN };

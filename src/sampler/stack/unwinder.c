@@ -8,7 +8,7 @@
 #include "base/os/readable.h"
 #include "base/os/signals.h"
 #include "base/side_stack.h"
-#include "profile/module.h"
+#include "sampler/stack/eh_frame.h"
 
 #include <libunwind.h>
 #include <stdatomic.h>
@@ -38,54 +38,23 @@ static atomic_bool mask_calls_are_absorbed;
 struct step {
     struct unwinder_frame *frame;
     const struct module *module;
+    const struct eh_frame_entry *entry;
     struct readable_range readable;
     bool found_function;
 };
-
-/* The .eh_frame_hdr that every linker writes, with its sorted table. */
-struct eh_frame_header {
-    uint8_t version, frames_encoding, count_encoding, table_encoding;
-    int32_t frames;
-    uint32_t count;
-    struct {
-        int32_t function, description;
-    } table[];
-};
-enum { ENCODING_FORMAT = 0x07, FOUR_BYTES = 0x03, SIGNED_FOUR_BYTES_FROM_HEADER = 0x3b };
-
-static bool has_sorted_table(const struct eh_frame_header *header)
-{
-    return header && header->version == 1 && header->count &&
-           (header->frames_encoding & ENCODING_FORMAT) == FOUR_BYTES &&
-           header->count_encoding == FOUR_BYTES &&
-           header->table_encoding == SIGNED_FOUR_BYTES_FROM_HEADER;
-}
-
-/* The last entry that starts at or before the address. libunwind's own search would fetch each
- * byte through access_memory. */
-static size_t nearest_entry(const struct eh_frame_header *header, uintptr_t address)
-{
-    intptr_t offset = (intptr_t)(address - (uintptr_t)header);
-    size_t first = 0;
-    for (size_t count = header->count; count > 1; count -= count / 2) {
-        if (header->table[first + count / 2].function <= offset)
-            first += count / 2;
-    }
-    return first;
-}
 
 static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *info,
                          int needs_unwind_info, void *context)
 {
     struct step *step = context;
-    const struct eh_frame_header *header = step->module->eh_frame_header;
+    /* A table of one entry: libunwind's search would fetch each byte through access_memory. */
     unw_dyn_info_t table = {
         .start_ip = pc,
         .end_ip = pc + 1,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti.segbase = (unw_word_t)header,
-        .u.rti.table_data = (unw_word_t)&header->table[nearest_entry(header, pc)],
-        .u.rti.table_len = sizeof *header->table / sizeof(unw_word_t),
+        .u.rti.segbase = (unw_word_t)step->module->eh_frame_header,
+        .u.rti.table_data = (unw_word_t)step->entry,
+        .u.rti.table_len = sizeof *step->entry / sizeof(unw_word_t),
     };
     /* On UNW_ENOINFO libunwind would guess, and not say so. */
     if (libunwind.search_unwind_table(space, pc, &table, info, needs_unwind_info, step) < 0)
@@ -108,8 +77,7 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *con
 
 static NOINLINE int read_outside_tables(struct step *step, unw_word_t address, unw_word_t *word)
 {
-    if (step->frame->read && step->frame->read(address, word, step->frame->context))
-        return 0;
+
     if (!readable_check(&step->readable, address, sizeof *word))
         return -UNW_EINVAL;
     memcpy(word, (const void *)address, sizeof *word);
@@ -291,7 +259,8 @@ static enum unwinder_result take_step(struct step *step)
 enum unwinder_result unwinder_step(struct unwinder_frame *frame)
 {
     struct step step = {frame, .module = module_get(module_find(frame->registers[ARCH_PC]))};
-    if (!step.module || !has_sorted_table(step.module->eh_frame_header))
+    step.entry = eh_frame_nearest_entry(step.module, frame->registers[ARCH_PC]);
+    if (!step.entry)
         return UNWINDER_NO_TABLE;
     if (holds_gate_for_fork)
         return take_step(&step);

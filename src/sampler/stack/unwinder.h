@@ -11,9 +11,6 @@ struct unwinder_frame {
     /* The pc lies inside the instruction before a step, and is the return address after it. */
     uintptr_t registers[ARCH_REGISTER_COUNT];
     uintptr_t function_start; /* of the function that the step left */
-    /* Optional: stands in for memory. Where it returns false, real memory is read. */
-    bool (*read)(uintptr_t address, uintptr_t *word, void *context);
-    void *context;
 };
 
 enum unwinder_result {

@@ -31,8 +31,7 @@ bool walk_is_interrupted(const struct walk *walk, const struct position *positio
 const struct frame *walk_refresh_frame(struct walk *walk, const struct frame *frame,
                                        uintptr_t address)
 {
-    if (frame && frame->module != MODULE_NONE && frame->module == walk->current_module &&
-        frame->kind != RULE_PENDING)
+    if (frame && frame->module != MODULE_NONE && frame->module == walk->current_module)
         return frame;
     if (!frame || !frames_is_current(frame))
         frame = frames_learn(address);

@@ -15,4 +15,5 @@ library_unit_sources = files(
   'test_sort.c',
   'test_stack_capture.c',
   'test_stack_profile.c',
+  'test_unwind_rules.c',
 )
