@@ -54,7 +54,10 @@ TIMED = [
         ("sqlite3", "-bail", "-init", "/dev/null", ":memory:", "PRAGMA temp_store = MEMORY")
         + (".parameter set @scale {scale}", '.read "{programs}/orders.sql"'),
     ),
-    Workload("clang++", ("clang++", "-std=c++17", "-O1", "-S", "-o-", "{programs}/templates.cc")),
+    Workload(
+        "clang++",
+        ("clang++", "-std=c++17", "-O1", "-DSCALE={scale}", "-S", "-o-", "{programs}/templates.cc"),
+    ),
     Workload(
         "redis",
         ("redis-server", "--port", "0", "--unixsocket", REDIS_SOCKET, "--save", ""),

@@ -137,6 +137,14 @@ bool side_stack_run(void (*function)(void *context), void *context)
     return ran;
 }
 
+bool side_stack_run_blocked(void (*function)(void *context), void *context)
+{
+    bool ran = run_in_slot(function, context);
+    if (!ran)
+        complain_once();
+    return ran;
+}
+
 bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)
 {
     for (struct slot *slot = slots; slot < slots + slots_used; slot++) {

@@ -15,6 +15,10 @@ bool side_stack_try(void (*function)(void *context), void *context);
 /* The same, for callers that cannot say what was lost: the first failure prints a line. */
 bool side_stack_run(void (*function)(void *context), void *context);
 
+/* The same, and two system calls cheaper, for a handler that blocks every signal and keeps errno.
+ */
+bool side_stack_run_blocked(void (*function)(void *context), void *context);
+
 bool side_stack_is_current(void);
 
 /* For the stack pointer of a stopped thread. If it lies on a side stack, gives that stack's top and

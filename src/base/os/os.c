@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,6 +29,13 @@ int os_process_id(void)
 int os_thread_id(void)
 {
     return (int)OS_CALL(SYS_gettid);
+}
+
+unsigned os_cpu_number(void)
+{
+    int saved_errno = errno, cpu = sched_getcpu();
+    errno = saved_errno;
+    return cpu > 0 ? (unsigned)cpu : 0;
 }
 
 void *os_map(size_t bytes)

@@ -20,10 +20,11 @@ atomic_bool heap_is_orphan[MAX_HEAPS];
 static struct {
     struct lock lock;
     struct heap *_Atomic first;
-    struct heap *orphans, *common;
+    struct heap *orphans;
     size_t count;
     atomic_size_t attached;
 } registry;
+static _Alignas(CACHE_LINE_BYTES) struct heap *_Atomic common_heap;
 
 static void set_orphan(const struct heap *heap, bool orphan)
 {
@@ -85,10 +86,13 @@ void registry_detach(void)
 
 struct heap *registry_common_heap(void)
 {
+    /* Pairs with the store below. */
+    struct heap *heap = atomic_load_explicit(&common_heap, memory_order_acquire);
+    if (LIKELY(heap))
+        return heap;
     guard_acquire(&registry.lock);
-    if (!registry.common)
-        registry.common = create_heap();
-    struct heap *heap = registry.common;
+    heap = common_heap ?: create_heap();
+    atomic_store_explicit(&common_heap, heap, memory_order_release);
     guard_release(&registry.lock);
     return heap;
 }
@@ -118,6 +122,6 @@ struct lock *registry_lock(void)
 void registry_orphan_others(void)
 {
     for (struct heap *heap = registry_first(); heap; heap = heap->next)
-        if (heap != current_heap && heap != registry.common && !registry_is_orphan(heap->key))
+        if (heap != current_heap && heap != common_heap && !registry_is_orphan(heap->key))
             add_orphan(heap);
 }

@@ -189,7 +189,7 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
     static __thread bool is_sampling;
     if (!is_sampling && cpu_sampler_is_running()) {
         is_sampling = true;
-        side_stack_run(take_sample, &(struct interruption){info->si_code, context});
+        side_stack_run_blocked(take_sample, &(struct interruption){info->si_code, context});
         is_sampling = false;
     }
     return true;

@@ -89,6 +89,9 @@ stack_id stack_capture(const struct call_site *site)
 
 stack_id stack_capture_signal(const ucontext_t *context)
 {
+    stack_id stack = memo_capture_signal(context);
+    if (LIKELY(stack != STACK_UNSAMPLED_ID))
+        return stack;
     struct whole_walk whole = walk_from_context(context);
     stack_loss_try_aside(intern_whole_stack, &whole);
     return whole.stack;

@@ -8,6 +8,7 @@
  * capture and come back to the same one, and an ended thread leaves nothing behind. */
 #include "sampler/stack/memo.h"
 
+#include "base/os/os.h"
 #include "base/own_array.h"
 #include "sampler/stack/path_cache.h"
 #include "sampler/stack/tree.h"
@@ -15,7 +16,7 @@
 
 #include <sys/single_threaded.h>
 
-enum { MEMO_COUNT = 256, MAX_SLOTS_PER_FRAME = 3 };
+enum { MEMO_COUNT = 256, FIRST_CHOICES = 8, MAX_SLOTS_PER_FRAME = 3 };
 
 /* A frame of the last stack. The first entry is a sentinel, outside the outermost frame. */
 struct entry {
@@ -85,10 +86,11 @@ static bool prepare(struct loan *loan)
     return true;
 }
 
-/* Threads that meet at a memo move apart, so only as many memos get used as run at once. */
+/* Threads start at one of a few memos, and move apart when they meet. So hardly more memos get used
+ * than run at once. */
 static NOINLINE struct loan *borrow_another(void)
 {
-    size_t first = last_loan ? (size_t)(last_loan - loans) + 1 : 0;
+    size_t first = last_loan ? (size_t)(last_loan - loans) + 1 : os_cpu_number() % FIRST_CHOICES;
     for (size_t i = 0; i < MEMO_COUNT; i++) {
         struct loan *loan = &loans[(first + i) % MEMO_COUNT];
         if (!try_borrow(loan))
@@ -230,10 +232,9 @@ static NOINLINE stack_id intern_from_root(struct memo *memo, const struct step *
     return intern(memo, entry, node, end);
 }
 
-ALWAYS_INLINE stack_id walk_and_intern(struct memo *memo, const struct call_site *site)
+ALWAYS_INLINE stack_id walk_and_intern(struct memo *memo, struct position position)
 {
     struct frame_table *table = atomic_load_explicit(&frame_table, memory_order_relaxed);
-    struct position position = walk_position_of_site(site);
     struct entry *entry = memo->innermost;
     struct step *step = memo->steps;
     while (!joins(memo, &entry, position, (size_t)(step - memo->steps))) {
@@ -256,12 +257,10 @@ ALWAYS_INLINE stack_id walk_and_intern(struct memo *memo, const struct call_site
 }
 
 /* For a stack that the table has no room for. */
-static NOINLINE stack_id intern_innermost(struct memo *memo, const struct call_site *site)
+static NOINLINE stack_id intern_innermost(struct memo *memo, struct position position)
 {
     const struct frame *frames[STACK_SHORT_DEPTH];
     size_t depth = 0;
-    struct position position = walk_position_of_site(site);
-    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
     while (depth < STACK_SHORT_DEPTH) {
         const struct frame *frame = walk_frame(&memo->walk, frame_table, position.address);
         if (!frame)
@@ -309,29 +308,48 @@ static bool has_folded_call(const struct memo *memo)
     return false;
 }
 
+static void begin_walk(struct memo *memo, const struct call_site *site, const ucontext_t *context)
+{
+    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site, .context = context};
+}
+
+/* From either a site or a context. */
+static stack_id capture_by_walking(struct memo *memo, const struct call_site *site,
+                                   const ucontext_t *context)
+{
+    struct position start = site ? walk_position_of_site(site) : walk_position_of_context(context);
+    stack_id first_new = stack_table_count();
+    begin_walk(memo, site, context);
+    stack_id stack = walk_and_intern(memo, start);
+    if (UNLIKELY(stack == STACK_OVERFLOW_ID)) {
+        begin_walk(memo, site, context);
+        return intern_innermost(memo, start);
+    }
+    /* Many stacks occur only once. */
+    if (site && stack < first_new && !has_folded_call(memo))
+        remember_path(memo, site, stack);
+    return stack;
+}
+
 static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct call_site *site)
 {
     if (UNLIKELY(memo->thread != &last_loan)) {
         memo->thread = &last_loan;
         memo->walk.stack = (struct readable_range){0};
     }
-    memo->walk = (struct walk){.stack = memo->walk.stack, .site = site};
-    stack_id first_new = stack_table_count();
-    stack_id stack = walk_and_intern(memo, site);
-    if (UNLIKELY(stack == STACK_OVERFLOW_ID))
-        return intern_innermost(memo, site);
-    /* Many stacks occur only once. */
-    if (stack < first_new && !has_folded_call(memo))
-        remember_path(memo, site, stack);
-    return stack;
+    return capture_by_walking(memo, site, NULL);
+}
+
+ALWAYS_INLINE struct loan *borrow(void)
+{
+    struct loan *loan = last_loan;
+    return LIKELY(loan && try_borrow(loan)) ? loan : borrow_another();
 }
 
 /* A known stack costs about 50 instructions, and 4 more for each frame. */
 stack_id memo_capture(const struct call_site *site)
 {
-    struct loan *loan = last_loan;
-    if (UNLIKELY(!loan || !try_borrow(loan)))
-        loan = borrow_another();
+    struct loan *loan = borrow();
     if (UNLIKELY(!loan))
         return STACK_UNSAMPLED_ID;
     struct memo *memo = atomic_load_explicit(&loan->memo, memory_order_relaxed);
@@ -339,6 +357,21 @@ stack_id memo_capture(const struct call_site *site)
     stack_id stack = path_cache_find(&memo->paths, key_of_site(site));
     if (UNLIKELY(stack == STACK_UNSAMPLED_ID))
         stack = capture_unknown_stack(memo, site);
+    give_back(loan);
+    return stack;
+}
+
+/* A signal may come where the tables are wrong, so this walk trusts no page that others found. */
+stack_id memo_capture_signal(const ucontext_t *context)
+{
+    struct loan *loan = borrow();
+    if (!loan)
+        return STACK_UNSAMPLED_ID;
+    struct memo *memo = atomic_load_explicit(&loan->memo, memory_order_relaxed);
+    struct readable_range found = memo->walk.stack;
+    memo->walk.stack = (struct readable_range){0};
+    stack_id stack = capture_by_walking(memo, NULL, context);
+    memo->walk.stack = found;
     give_back(loan);
     return stack;
 }

@@ -5,5 +5,8 @@
 #include "base/arch/arch.h"
 #include "sampler/stack/table.h"
 
-/* Returns STACK_UNSAMPLED_ID if no memo is free. */
+#include <ucontext.h>
+
+/* Both return STACK_UNSAMPLED_ID if no memo is free. */
 stack_id memo_capture(const struct call_site *site);
+stack_id memo_capture_signal(const ucontext_t *context);

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* After a call, this keeps it from becoming a jump. */
@@ -97,12 +98,20 @@ static NOINLINE void large_frame(unsigned *seed, int depth)
     __asm__ volatile("" : : "r"(space) : "memory");
 }
 
+/* DW_CFA_val_expression for a scratch register: harmless, but only libunwind reads it. */
+static NOINLINE void complex_frame(unsigned *seed, int depth)
+{
+    __asm__ volatile(".cfi_escape 0x16, 0, 1, 0x30" ::: "memory");
+    wander(seed, depth);
+    KEEP_FRAME();
+}
+
 static NOINLINE void wander(unsigned *seed, int depth)
 {
     static void (*const frames[])(unsigned *, int) = {
         plain_frame,     twin_frame,    plain_frame,
         twin_frame,      growing_frame, growing_over_realigned,
-        realigned_frame, large_frame,
+        realigned_frame, large_frame,   complex_frame,
     };
     if (depth == 0)
         compare_with_backtrace();
@@ -179,6 +188,42 @@ Test(stack_capture, crosses_signal_frames_and_signal_stacks)
     cr_assert_eq(differences, 0);
 }
 
+static atomic_int interruptions, wrong_interruptions;
+
+static void compare_with_plain_walk(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    void *pcs[STACK_MAX_DEPTH];
+    uintptr_t interned[STACK_MAX_DEPTH];
+    size_t depth = stack_capture_signal_pcs(context, 0, pcs, COUNT_OF(pcs));
+    bool same =
+        stack_table_addresses(stack_capture_signal(context), interned, COUNT_OF(interned)) == depth;
+    for (size_t i = 0; same && i < depth; i++)
+        same = (uintptr_t)pcs[i] - interned[i] <= 1;
+    interruptions++;
+    wrong_interruptions += !same;
+}
+
+Test(stack_capture, reuses_outer_frames_rightly_wherever_a_signal_comes)
+{
+    sigaction(SIGVTALRM,
+              &(struct sigaction){.sa_sigaction = compare_with_plain_walk, .sa_flags = SA_SIGINFO},
+              NULL);
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM};
+    event._sigev_un._tid = gettid();
+    cr_assert_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+    /* One signal at a time, so that a slow machine still gets on. */
+    for (unsigned seed = 1; interruptions < 5000;) {
+        int before = interruptions;
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 50000}, NULL);
+        while (interruptions == before)
+            wander(&seed, rand_r(&seed) % 6);
+    }
+    cr_assert_eq(wrong_interruptions, 0);
+    cr_assert_eq(differences, 0);
+}
+
 static stack_id fiber_stack;
 
 static void fiber_main(void)
@@ -230,15 +275,12 @@ Test(stack_capture, survives_any_registers)
 
 static void *wander_until_stopped(void *stop)
 {
-    for (uintptr_t offset = 0; !*(atomic_bool *)stop; offset = (offset + 1) % 100000) {
-        /* Ever new addresses keep this thread inside libunwind. */
-        struct call_site site = {(uintptr_t)qsort + offset, 0, 0};
-        stack_capture(&site);
-    }
+    while (!*(atomic_bool *)stop)
+        complex_frame(&(unsigned){1}, 0);
     return NULL;
 }
 
-Test(stack_capture, learns_new_frames_in_the_child_of_a_busy_process)
+Test(stack_capture, crosses_complex_frames_in_the_child_of_a_busy_process)
 {
     atomic_bool stop = false;
     pthread_t thread;
@@ -248,7 +290,7 @@ Test(stack_capture, learns_new_frames_in_the_child_of_a_busy_process)
         pid_t child = fork();
         stack_capture_after_fork();
         if (child == 0) {
-            compare_with_backtrace();
+            complex_frame(&(unsigned){1}, 0);
             _exit(differences);
         }
         int status = -1;
@@ -279,7 +321,7 @@ Test(stack_capture_start, leaves_no_descriptor)
 {
     int before = count_descriptors();
     start();
-    compare_with_backtrace();
+    complex_frame(&(unsigned){1}, 0);
     cr_assert_eq(count_descriptors(), before);
     cr_assert_eq(differences, 0);
 }
@@ -290,19 +332,22 @@ Test(stack_capture_start, leaves_no_descriptor_or_child_once_there_are_threads)
     pthread_create(&thread, NULL, do_nothing, NULL);
     int before = count_descriptors();
     start();
-    compare_with_backtrace();
+    complex_frame(&(unsigned){1}, 0);
     cr_assert_eq(count_descriptors(), before);
     cr_assert_eq(waitpid(-1, NULL, WNOHANG | __WALL), -1);
     cr_assert_eq(differences, 0);
     pthread_join(thread, NULL);
 }
 
-Test(stack_capture_start, completes_the_stacks_that_were_guessed_before)
+Test(stack_capture_start, is_needed_only_for_complex_frames)
 {
+    growing_over_realigned(&(unsigned){1}, 0);
+    cr_assert_eq(differences, 0);
     for (volatile int round = 0; round < 2; round++) {
         differences = 0;
-        compare_with_backtrace();
+        complex_frame(&(unsigned){1}, 0);
         start();
     }
+    cr_assert_eq(comparisons, 3);
     cr_assert_eq(differences, 0);
 }
