@@ -1,5 +1,5 @@
 /* Runs a function's call frame instructions up to an address (DWARF 5, section 6.4), and keeps what
- * a quick step needs of that row. libunwind would take ten times as long, and a lock.
+ * a quick step needs of that row. libunwind takes longer, a lock and a big stack.
  * Safe anywhere, and takes little stack. */
 #pragma once
 
