@@ -198,13 +198,8 @@ static void after_fork_in_parent(void)
     }
 }
 
-static void after_fork_in_child(void)
+static void start_afresh_in_child(void)
 {
-    stack_capture_after_fork();
-    if (froze_for_fork) {
-        malloc_thaw_in_child();
-        _IO_list_resetlock();
-    }
     leak_check_after_fork_in_child();
     signal_claims_after_fork_in_child();
     shield_after_fork_in_child();
@@ -221,6 +216,27 @@ static void after_fork_in_child(void)
     } else {
         cpu_profile_after_fork_in_child(NULL);
     }
+}
+
+static void after_fork_in_child(void)
+{
+    stack_capture_after_fork();
+    if (froze_for_fork) {
+        malloc_thaw_in_child();
+        _IO_list_resetlock();
+    }
+    start_afresh_in_child();
+}
+
+void lifecycle_after_lone_fork_in_child(void)
+{
+    int saved_errno = errno;
+    /* With one thread, what these note before a fork is just as true after it. */
+    leak_check_before_fork();
+    stack_capture_before_fork();
+    stack_capture_after_fork();
+    start_afresh_in_child();
+    errno = saved_errno;
 }
 
 /* Registered first, ours are the innermost: others may allocate, or wait for threads that do. */

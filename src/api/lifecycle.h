@@ -22,6 +22,9 @@ void lifecycle_allow_leak_checks(void);
 void lifecycle_register_fork_handlers(void);
 void lifecycle_register_exit_handler(void);
 
+/* Stands in for the fork handlers, if the parent had only one thread. Safe in signal handlers. */
+void lifecycle_after_lone_fork_in_child(void);
+
 /* Safe in signal handlers, and in the child of a vfork, where they do nothing. If the first
  * returns true, call the second when the exec has failed. */
 bool lifecycle_before_exec(bool may_succeed);

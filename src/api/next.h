@@ -17,7 +17,7 @@
     X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) X(sem_timedwait) X(sem_clockwait)            \
     X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)                                              \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
-    X(dup2) X(dup3) X(freopen) X(freopen64)                                                   \
+    X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64)                                          \
     X(mmap) X(munmap) X(mremap) X(sbrk)                                                       \
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */

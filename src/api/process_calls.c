@@ -1,4 +1,4 @@
-/* Stands in front of libc's exec and exit functions, to tell lifecycle.c. They are as safe in
+/* Stands in front of libc's fork, exec and exit functions, to tell lifecycle.c. They are as safe in
  * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
  * timers, and starts afresh from the environment. */
 #include "api/glibc_private.h"
@@ -14,6 +14,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 /* Shells try every folder of PATH in turn, and those tries need no profile each. */
@@ -129,6 +130,15 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
 DEFINE_LIST_FORM(execl, PLAIN)
 DEFINE_LIST_FORM(execlp, SEARCHING)
 DEFINE_LIST_FORM(execle, WITH_ENVIRONMENT)
+
+/* It runs no fork handlers, and must not wait for other threads. Without any, no one has to. */
+EXPORT pid_t _Fork(void)
+{
+    pid_t child = NEXT(_Fork)();
+    if (child == 0 && __libc_single_threaded)
+        lifecycle_after_lone_fork_in_child();
+    return child;
+}
 
 /* The parent ends inside libc, by a call that cannot be interposed. */
 EXPORT int daemon(int keeps_folder, int keeps_streams)

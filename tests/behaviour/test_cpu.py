@@ -64,7 +64,9 @@ def test_shares_are_right(workload, rate, tmp_path):
     Run(tmp_path, workload, CPUPROFILE_FREQUENCY=rate).assert_is_right()
 
 
-@pytest.mark.parametrize("workload", ["masked_later", "own_itimer", "c11_threads"])
+@pytest.mark.parametrize(
+    "workload", ["masked_later", "own_itimer", "c11_threads", "after_many_routines"]
+)
 def test_sampling_goes_on_whatever_the_program_turns_to(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 

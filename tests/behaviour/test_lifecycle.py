@@ -145,7 +145,7 @@ def test_parent_of_a_daemon_keeps_its_profile(tmp_path):
     assert cpu_work(tmp_path / "cpu.prof") == heap_work(tmp_path / "heap.0001.heap") == {"work"}
 
 
-@pytest.mark.parametrize("how", "fork vfork posix_spawn system popen".split())
+@pytest.mark.parametrize("how", "fork _Fork vfork posix_spawn system popen".split())
 def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
     child = int(preloaded(build("process/family.c"), how, cwd=tmp_path, **BOTH).stdout)
     assert cpu_work(tmp_path / f"cpu.prof_{child}") == {"second_work"}

@@ -59,47 +59,76 @@ void thread_guards_adopt(void)
         enroll(0);
 }
 
-static NOINLINE void *launch(void *argument, unsigned family)
+/* A routine without a family of its own borrows a launcher until its thread has started. */
+enum { OWN_LAUNCHERS = CPU_FAMILY_OF_THE_REST - 1, LENT_LAUNCHERS = 16 };
+static _Atomic(start_routine *) borrowers[LENT_LAUNCHERS];
+
+static NOINLINE void *launch(void *argument, unsigned index)
 {
+    bool is_own = index < OWN_LAUNCHERS;
+    start_routine *routine = is_own ? (start_routine *)cpu_family_routine(index + 1)
+                                    : atomic_exchange(&borrowers[index - OWN_LAUNCHERS], NULL);
     if (wants_timers())
-        enroll(family);
-    return ((start_routine *)cpu_family_routine(family))(argument);
+        enroll(is_own ? index + 1 : CPU_FAMILY_OF_THE_REST);
+    return routine(argument);
 }
 
-/* One entry point for each family. The thread's argument then passes through untouched, nothing is
- * allocated, and the creator need not wait. */
+/* The entry point says which routine to call. The thread's argument then passes through untouched,
+ * nothing is allocated, and the creator need not wait. */
 /* clang-format off */
 #define EIGHT(X, high) X(high##0) X(high##1) X(high##2) X(high##3) \
                        X(high##4) X(high##5) X(high##6) X(high##7)
-#define EACH_OCTAL(X) EIGHT(X, 00) EIGHT(X, 01) EIGHT(X, 02) EIGHT(X, 03) \
-                      EIGHT(X, 04) EIGHT(X, 05) EIGHT(X, 06) EIGHT(X, 07)
+#define EACH_OCTAL(X) EIGHT(X, 00) EIGHT(X, 01) EIGHT(X, 02) EIGHT(X, 03) EIGHT(X, 04) \
+                      EIGHT(X, 05) EIGHT(X, 06) EIGHT(X, 07) EIGHT(X, 010) EIGHT(X, 011)
 #define DEFINE_LAUNCHER(index) \
-    static void *launch_##index(void *argument) { return launch(argument, (index) + 1); }
+    static void *launch_##index(void *argument) { return launch(argument, index); }
 #define NAME_LAUNCHER(index) launch_##index,
 EACH_OCTAL(DEFINE_LAUNCHER)
 static start_routine *const launchers[] = {EACH_OCTAL(NAME_LAUNCHER)};
 /* clang-format on */
-_Static_assert(COUNT_OF(launchers) == CPU_FAMILIES - 1, "each family but 0 has a launcher");
+_Static_assert(COUNT_OF(launchers) == OWN_LAUNCHERS + LENT_LAUNCHERS, "the list is complete");
 
-/* A thread without a family starts as it is, and the sampler's search finds it. */
-static void *launcher_for(void *routine)
+struct entry_point {
+    void *function;
+    _Atomic(start_routine *) *loan; /* to end if no thread starts */
+};
+
+/* A thread that gets no launcher starts as it is, and the sampler's search finds it. */
+static struct entry_point entry_point_for(void *routine, bool starts_once)
 {
     if (!wants_timers())
-        return routine;
+        return (struct entry_point){routine, NULL};
     unsigned family = cpu_family_of((uintptr_t)routine);
-    return family ? (void *)launchers[family - 1] : routine;
+    if (family != CPU_FAMILY_OF_THE_REST)
+        return (struct entry_point){launchers[family - 1], NULL};
+    for (size_t i = 0; starts_once && i < LENT_LAUNCHERS; i++) {
+        if (atomic_compare_exchange_strong(&borrowers[i], &(start_routine *){NULL}, routine))
+            return (struct entry_point){launchers[OWN_LAUNCHERS + i], &borrowers[i]};
+    }
+    return (struct entry_point){routine, NULL};
+}
+
+static int after_creating(struct entry_point entry, int error)
+{
+    if (error && entry.loan)
+        *entry.loan = NULL;
+    return error;
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           start_routine *routine, void *argument)
 {
-    return NEXT(pthread_create)(thread, attributes, launcher_for(routine), argument);
+    struct entry_point entry = entry_point_for(routine, true);
+    return after_creating(entry,
+                          NEXT(pthread_create)(thread, attributes, entry.function, argument));
 }
 
 /* The routine's int comes back in the register that a pointer would. */
 EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
-    return NEXT(thrd_create)(thread, launcher_for(routine), argument);
+    _Static_assert(thrd_success == 0, "anything else is an error");
+    struct entry_point entry = entry_point_for(routine, true);
+    return after_creating(entry, NEXT(thrd_create)(thread, entry.function, argument));
 }
 
 /* glibc starts a thread for each expiry. The routine's sigval travels as a pointer would. */
@@ -108,7 +137,7 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
     if (!event || event->sigev_notify != SIGEV_THREAD)
         return NEXT(timer_create)(clock, event, timer);
     struct sigevent launched = *event;
-    launched.sigev_notify_function = launcher_for(event->sigev_notify_function);
+    launched.sigev_notify_function = entry_point_for(event->sigev_notify_function, false).function;
     return NEXT(timer_create)(clock, &launched, timer);
 }
 

@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-/* 0 once all the numbers below CPU_FAMILIES are taken. */
+/* CPU_FAMILY_OF_THE_REST once all the numbers below it are taken. */
 unsigned cpu_family_of(uintptr_t routine);
 
+/* 0 for family 0 and for the rest. */
 uintptr_t cpu_family_routine(unsigned family);

@@ -126,8 +126,9 @@ static void add_unshared_pools(struct stack_profile *profile, const struct cpu_t
     for (unsigned family = 0; family < CPU_FAMILIES; family++) {
         if (tally->pool_ns[family] <= 0)
             continue;
-        stack_id stack = family ? stack_table_push(STACK_TRUNCATED_ID, cpu_family_routine(family))
-                                : STACK_UNSAMPLED_ID;
+        uintptr_t routine = cpu_family_routine(family);
+        stack_id stack =
+            routine ? stack_table_push(STACK_TRUNCATED_ID, routine) : STACK_UNSAMPLED_ID;
         add_time(profile, stack, tally->pool_ns[family]);
     }
 }

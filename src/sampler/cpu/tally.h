@@ -14,7 +14,8 @@ enum {
     CPU_TALLY_MAX_ROWS = 1 << 17,
     CPU_THREAD_NAME_BYTES = 16,
     /* Family 0 is the threads whose start nobody saw, such as the main one. */
-    CPU_FAMILIES = 65,
+    CPU_FAMILY_OF_THE_REST = 65, /* of all start routines after those that got a number */
+    CPU_FAMILIES,
 };
 
 /* The stack of samples that a filter refused. They still take their share of a pool. */

@@ -121,6 +121,33 @@ static void short_threads(void)
     join(one);
 }
 
+/* clang-format off */
+#define TEN(X, high) X(high##0) X(high##1) X(high##2) X(high##3) X(high##4) \
+                     X(high##5) X(high##6) X(high##7) X(high##8) X(high##9)
+#define NINETY(X) TEN(X, 1) TEN(X, 2) TEN(X, 3) TEN(X, 4) TEN(X, 5) \
+                  TEN(X, 6) TEN(X, 7) TEN(X, 8) TEN(X, 9)
+#define DEFINE_ROUTINE(number) \
+    static void *routine_##number(void *base) { return (char *)base + (number); }
+#define NAME_ROUTINE(number) routine_##number,
+NINETY(DEFINE_ROUTINE)
+static void *(*const routines[])(void *) = {NINETY(NAME_ROUTINE)};
+/* clang-format on */
+
+static void after_many_routines(void)
+{
+    pthread_attr_t too_big;
+    pthread_attr_init(&too_big);
+    pthread_attr_setstacksize(&too_big, SIZE_MAX / 4);
+    for (size_t i = 0; i < sizeof routines / sizeof *routines; i++) {
+        pthread_t thread;
+        void *result = NULL;
+        pthread_join(start(routines[i], 1000), &result);
+        if ((size_t)result != 1010 + i || !pthread_create(&thread, &too_big, routines[i], NULL))
+            abort();
+    }
+    long_threads();
+}
+
 static void *either_thread(void *is_first)
 {
     if (is_first)
@@ -321,7 +348,7 @@ static const struct {
     ENTRY(masked_past_libc), ENTRY(masked_past_libc_for_a_while), ENTRY(system_time),
     ENTRY(own_itimer), ENTRY(c11_threads), ENTRY(after_cancellation), ENTRY(timer_thread),
     ENTRY(closed_descriptors), ENTRY(forked), ENTRY(after_failed_exec), ENTRY(no_more_timers),
-    ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(nothing),
+    ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(after_many_routines), ENTRY(nothing),
 };
 /* clang-format on */
 

@@ -19,7 +19,7 @@ static void await_success(void)
 static void fork_and_wait(int number)
 {
     (void)number;
-    if (fork() == 0)
+    if ((forks % 2 ? _Fork() : fork()) == 0)
         _exit(0);
     await_success();
     if (++forks < 20)

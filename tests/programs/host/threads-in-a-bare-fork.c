@@ -13,10 +13,19 @@ static void *sleep_and_exec(void *program)
     return NULL;
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1)
         return 0;
+    /* hprof sees nothing of a _Fork once the process has had a thread. */
+    pthread_t earlier;
+    CHECK(pthread_create(&earlier, NULL, do_nothing, NULL) == 0 &&
+          pthread_join(earlier, NULL) == 0);
     if (_Fork() == 0) {
         pthread_t thread;
         pthread_create(&thread, NULL, sleep_and_exec, argv[0]);

@@ -60,7 +60,7 @@ static void vfork_and_exec(char *path)
 static int start_child(const char *how, char *path)
 {
     pid_t child;
-    if (!strcmp(how, "fork") && fork() == 0)
+    if ((!strcmp(how, "fork") && fork() == 0) || (!strcmp(how, "_Fork") && _Fork() == 0))
         exit(be_second());
     if (!strcmp(how, "syscall") && fork() == 0)
         _exit(exec_by("SYS_execve", path));
