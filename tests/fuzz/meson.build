@@ -1,6 +1,7 @@
 # libFuzzer targets. scripts/fuzz sets the sanitizers for the whole build, and runs them.
 library_parts = declare_dependency(link_with: core, include_directories: includes)
 fuzzers = {
+  'eh_frame': library_parts,
   'elf_file': tool_parts,
   'elf_symbols': [library_parts, declare_dependency(link_args: '-Wl,--wrap=module_get')],
   'line_table': tool_parts,
