@@ -94,6 +94,19 @@ def test_a_library_that_was_upgraded_while_loaded_keeps_its_exported_names(tmp_p
     assert sample.names[:3] == [None, "plugin_run", "run_plugin"]
 
 
+def test_a_constructor_that_runs_before_ours_gets_whole_stacks(tmp_path):
+    library = build("stack/constructor.c", "-shared", "-fPIC")
+    program = build("stack/load_plugins.c", "-Wl,--no-as-needed", library, name="after-constructor")
+    profile, _ = heap_profile(tmp_path, program)
+    assert profile.cum("construct", "alloc_space") == 777
+
+
+@native
+def test_one_failed_guess_does_not_truncate_later_samples(tmp_path):
+    profile = cpu_profile(tmp_path, build("stack/bare_leaf.c"))
+    assert profile.cum("call_directly") > profile.total() / 2
+
+
 def test_stripped_code_does_not_get_the_nearest_export(tmp_path):
     left = plugin(tmp_path, "left", flags=("-s",))
     profile, _ = heap_profile(tmp_path, build("stack/load_plugins.c"), "run", left, 1000)

@@ -59,7 +59,8 @@ void thread_guards_adopt(void)
         enroll(0);
 }
 
-/* A routine without a family of its own borrows a launcher until its thread has started. */
+/* A routine without a family of its own borrows a launcher until its thread has started. A loan
+ * that is open at a fork stays so in the child. */
 enum { OWN_LAUNCHERS = CPU_FAMILY_OF_THE_REST - 1, LENT_LAUNCHERS = 16 };
 static _Atomic(start_routine *) borrowers[LENT_LAUNCHERS];
 

@@ -14,7 +14,7 @@
  * guess their way across the rare frames with complex rules. */
 const char *stack_capture_start(void);
 
-/* Whether an allocation made at this site may call stack_capture_start and profile_writer_start:
+/* Whether an allocation made at this site may call stack_capture_start:
  * libc is set up, and the dynamic loader is not the one who allocates. */
 bool stack_capture_can_start(const struct call_site *site);
 

@@ -4,7 +4,11 @@
  * and its node is known. Comparing slots takes independent loads, and no lookups.
  * Before any of that, the memo's path cache may know the whole stack.
  *
- * So a memo is right whichever thread used it last. Threads borrow one from a fixed pool for each
+ * Where assembly code has switched stacks, the tables can lead a walk into a neighbour's memory,
+ * which may be unmapped later. So slots are read unchecked only if their walk reached a known entry
+ * point, and never after a signal, which may come in the middle of a switch.
+ *
+ * A memo is right whichever thread used it last. Threads borrow one from a fixed pool for each
  * capture and come back to the same one, and an ended thread leaves nothing behind. */
 #include "sampler/stack/memo.h"
 
@@ -39,6 +43,7 @@ struct memo {
     uintptr_t site_fp; /* the register, copied here so that it can be checked like a slot */
     struct walk walk;
     const void *thread; /* whose stack walk.stack is */
+    bool is_doubtful;   /* the last stack did not reach an entry point */
     struct entry *innermost;
     struct entry entries[1 + STACK_MAX_DEPTH];
     struct step steps[STACK_MAX_DEPTH];
@@ -103,16 +108,30 @@ static NOINLINE struct loan *borrow_another(void)
     return NULL;
 }
 
+ALWAYS_INLINE bool has_changed(struct memo *memo, const struct slot *slot, bool is_wary)
+{
+    return (is_wary &&
+            !readable_check(&memo->walk.stack, (uintptr_t)slot->address, sizeof *slot->address)) ||
+           *slot->address != slot->word;
+}
+
 /* Compares from the inside outwards, so it reads only what a real walk would. Returns the end of
  * the slots that may still be right, which is NULL if all are. */
-ALWAYS_INLINE const struct slot *find_changed_slot(const struct memo *memo, const struct slot *end)
+ALWAYS_INLINE const struct slot *find_changed_slot(struct memo *memo, const struct slot *end,
+                                                   bool is_wary)
 {
 #pragma GCC unroll 8
     for (const struct slot *slot = end; slot != memo->slots; slot--) {
-        if (UNLIKELY(*slot[-1].address != slot[-1].word))
+        if (UNLIKELY(has_changed(memo, slot - 1, is_wary)))
             return slot - 1;
     }
     return NULL;
+}
+
+static NOINLINE const struct slot *find_changed_slot_warily(struct memo *memo,
+                                                            const struct slot *end)
+{
+    return find_changed_slot(memo, end, true);
 }
 
 static NOINLINE bool modules_are_current(const struct memo *memo, const struct entry *entry)
@@ -137,7 +156,9 @@ ALWAYS_INLINE bool joins(struct memo *memo, struct entry **entry, struct positio
     if (candidate->position.sp != position.sp || candidate->position.address != position.address ||
         (candidate->needs_fp && candidate->position.fp != position.fp))
         return false;
-    const struct slot *changed = find_changed_slot(memo, candidate->slots_end);
+    const struct slot *changed = UNLIKELY(memo->is_doubtful || !memo->walk.site)
+                                     ? find_changed_slot_warily(memo, candidate->slots_end)
+                                     : find_changed_slot(memo, candidate->slots_end, false);
     if (changed) {
         while (candidate->slots_end > changed)
             candidate--;
@@ -222,8 +243,12 @@ static NOINLINE stack_id intern_from_root(struct memo *memo, const struct step *
     node_id node = result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED;
     struct entry *entry = memo->entries;
     const struct frame *outermost = end[-1].frame;
-    /* Fibers that were started by assembly code end in a failed guess, each time the same. */
-    if (result == WALK_COMPLETE || (result == WALK_TRUNCATED && outermost->kind == RULE_MISSING)) {
+    /* A return address of zero is what any fresh page holds. */
+    memo->is_doubtful = result == WALK_TRUNCATED || outermost->address == walk_address_of_call(0);
+    /* Fibers that were started by assembly code end in a failed guess, each time the same. The
+     * guess for an interrupted frame depends on more than its position. */
+    if (result == WALK_COMPLETE || (result == WALK_TRUNCATED && outermost->kind == RULE_MISSING &&
+                                    !walk_is_interrupted(&memo->walk, &end[-1].position))) {
         node = tree_child(tree_nodes, node, outermost);
         entry = push(memo, entry, --end, node);
         entry->slots_end = memo->slots;
@@ -326,7 +351,7 @@ static stack_id capture_by_walking(struct memo *memo, const struct call_site *si
         return intern_innermost(memo, start);
     }
     /* Many stacks occur only once. */
-    if (site && stack < first_new && !has_folded_call(memo))
+    if (site && !memo->is_doubtful && stack < first_new && !has_folded_call(memo))
         remember_path(memo, site, stack);
     return stack;
 }
@@ -337,7 +362,10 @@ static NOINLINE stack_id capture_unknown_stack(struct memo *memo, const struct c
         memo->thread = &last_loan;
         memo->walk.stack = (struct readable_range){0};
     }
-    return capture_by_walking(memo, site, NULL);
+    stack_id stack = capture_by_walking(memo, site, NULL);
+    if (UNLIKELY(memo->is_doubtful))
+        memo->walk.stack = (struct readable_range){0};
+    return stack;
 }
 
 ALWAYS_INLINE struct loan *borrow(void)
@@ -361,7 +389,6 @@ stack_id memo_capture(const struct call_site *site)
     return stack;
 }
 
-/* A signal may come where the tables are wrong, so this walk trusts no page that others found. */
 stack_id memo_capture_signal(const ucontext_t *context)
 {
     struct loan *loan = borrow();

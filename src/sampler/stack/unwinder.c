@@ -77,7 +77,6 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *con
 
 static NOINLINE int read_outside_tables(struct step *step, unw_word_t address, unw_word_t *word)
 {
-
     if (!readable_check(&step->readable, address, sizeof *word))
         return -UNW_EINVAL;
     memcpy(word, (const void *)address, sizeof *word);
