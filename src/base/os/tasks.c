@@ -53,10 +53,8 @@ bool task_exists(int id)
 }
 
 /* Returns the length or -errno. The text is empty on failure. */
-static long read_task_file(int id, const char *name, char text[TEXT_BYTES])
+static long read_file(const char *path, char text[TEXT_BYTES])
 {
-    char path[PATH_BYTES];
-    snprintf(path, sizeof path, TASK_FOLDER "/%d/%s", id, name);
     text[0] = '\0';
     int file = descriptor_open(path, O_RDONLY);
     if (file < 0)
@@ -67,10 +65,17 @@ static long read_task_file(int id, const char *name, char text[TEXT_BYTES])
     return bytes;
 }
 
-struct task_status task_status(int id)
+static void read_task_file(int id, const char *name, char text[TEXT_BYTES])
+{
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, TASK_FOLDER "/%d/%s", id, name);
+    read_file(path, text);
+}
+
+static struct task_status read_status(const char *path)
 {
     char text[TEXT_BYTES];
-    long result = read_task_file(id, "stat", text);
+    long result = read_file(path, text);
     /* "ID (NAME) STATE ...", where the name may hold anything. */
     const char *field = strrchr(text, ')');
     if (!field)
@@ -84,6 +89,20 @@ struct task_status task_status(int id)
         .has_ended = state == 'Z' || (flags & (KERNEL_FLAG_EXITING | KERNEL_FLAG_IO_WORKER)),
         .is_asleep = state == 'S',
     };
+}
+
+struct task_status task_status(int id)
+{
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, TASK_FOLDER "/%d/stat", id);
+    return read_status(path);
+}
+
+bool task_main_has_ended(int process_id)
+{
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", process_id, process_id);
+    return read_status(path).has_ended;
 }
 
 bool task_blocks_signal(int id, int number)

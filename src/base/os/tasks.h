@@ -19,6 +19,8 @@ struct task_status {
 };
 
 struct task_status task_status(int id);
+/* For a helper process to ask about its parent. */
+bool task_main_has_ended(int process_id);
 bool task_blocks_signal(int id, int number);
 
 enum { TASK_CALL_ARGUMENTS = 6 };

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/os/tasks.h"
 #include "base/own_memory.h"
 
 #include <linux/futex.h>
@@ -75,9 +76,10 @@ static bool poll_thread(struct world *world, struct held_thread *thread)
 {
     int status = 0;
     long result = OS_CALL(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL);
-    if (result == 0)
+    /* The kernel does not report the main thread's end while others live. */
+    if (result == 0 && !(thread->id == OS_CALL(SYS_getppid) && task_main_has_ended(thread->id)))
         return true;
-    if (result < 0 || !WIFSTOPPED(status)) {
+    if (result <= 0 || !WIFSTOPPED(status)) {
         thread->hold = THREAD_ENDED;
         return false;
     }
