@@ -18,7 +18,8 @@ static void fiber_main(void)
     }
 }
 
-__attribute__((noinline)) void call_on_stack(void (*function)(void), char *top)
+/* Its callers must not know which registers it seems to leave alone. */
+__attribute__((noinline, noipa)) void call_on_stack(void (*function)(void), char *top)
 {
 #if defined(__x86_64__)
     __asm__ volatile("mov %%rsp, %%rbx; mov %1, %%rsp; call *%0; mov %%rbx, %%rsp"
