@@ -129,20 +129,21 @@ bool side_stack_try(void (*function)(void *context), void *context)
     return ran;
 }
 
-bool side_stack_run(void (*function)(void *context), void *context)
+static bool complain_unless(bool ran)
 {
-    bool ran = side_stack_try(function, context);
     if (!ran)
         complain_once();
     return ran;
 }
 
+bool side_stack_run(void (*function)(void *context), void *context)
+{
+    return complain_unless(side_stack_try(function, context));
+}
+
 bool side_stack_run_blocked(void (*function)(void *context), void *context)
 {
-    bool ran = run_in_slot(function, context);
-    if (!ran)
-        complain_once();
-    return ran;
+    return complain_unless(run_in_slot(function, context));
 }
 
 bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)

@@ -4,7 +4,6 @@
 
 #include "base/compiler.h"
 
-#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>

@@ -140,8 +140,7 @@ enum eh_frame_result eh_frame_find(const struct module *module, uintptr_t addres
         return EH_FRAME_UNUSUAL;
     function->start = header + entry->function;
     dwarf_take(&record, width); /* the start again */
-    uint64_t code_bytes = width == sizeof(uint32_t) ? dwarf_fixed(&record, sizeof(uint32_t))
-                                                    : dwarf_fixed(&record, sizeof(uint64_t));
+    uint64_t code_bytes = dwarf_fixed(&record, width);
     uint64_t data_bytes = dwarf_unsigned(&record);
     dwarf_take(&record, data_bytes);
     function->instructions = record;

@@ -129,6 +129,11 @@ static void set_up(void *space)
         libunwind.get_accessors(space);
 }
 
+static bool is_loaded(void)
+{
+    return address_space != NULL;
+}
+
 const char *unwinder_load(void)
 {
     static const struct library_function functions[] = {
@@ -146,7 +151,7 @@ const char *unwinder_load(void)
         .access_mem = access_memory,
         .access_reg = access_register,
     };
-    if (unwinder_is_loaded())
+    if (is_loaded())
         return NULL;
     const char *error = load_library(ARCH_LIBUNWIND_SONAME, functions, COUNT_OF(functions));
     if (error)
@@ -165,14 +170,9 @@ const void *unwinder_heap_block(void)
     return address_space;
 }
 
-bool unwinder_is_loaded(void)
-{
-    return address_space != NULL;
-}
-
 bool unwinder_absorbs_mask_call(void)
 {
-    if (!unwinder_is_loaded() || !side_stack_is_current())
+    if (!is_loaded() || !side_stack_is_current())
         return false;
     if (!mask_calls_are_absorbed)
         mask_calls_are_absorbed = true;
@@ -225,7 +225,7 @@ static void open_gate_after_fork(void *unused)
 
 void unwinder_before_fork(void)
 {
-    if (unwinder_is_loaded())
+    if (is_loaded())
         side_stack_try(close_gate_for_fork, NULL);
 }
 
@@ -263,7 +263,7 @@ enum unwinder_result unwinder_step(struct unwinder_frame *frame)
         return UNWINDER_NO_TABLE;
     if (holds_gate_for_fork)
         return take_step(&step);
-    if (!unwinder_is_loaded() || !enter_gate())
+    if (!is_loaded() || !enter_gate())
         return UNWINDER_UNAVAILABLE;
     enum unwinder_result result = take_step(&step);
     leave_gate();

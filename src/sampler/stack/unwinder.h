@@ -23,7 +23,6 @@ enum unwinder_result {
 
 /* Returns NULL, or why it failed. Not for signal handlers. */
 const char *unwinder_load(void);
-bool unwinder_is_loaded(void);
 
 /* The one block that libunwind has from malloc, which only hprof points to, or NULL. */
 const void *unwinder_heap_block(void);
