@@ -11,25 +11,13 @@
 #include "base/os/os.h"
 #include "heapdump/regions.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 void *__sbrk(intptr_t increment);
 
-/* These serve until the functions that come next have been looked up. libc's syscall() is no help:
- * its guard would look up. */
-#define KERNEL_CALL(...) with_errno(OS_CALL(__VA_ARGS__))
-
-static long with_errno(long result)
-{
-    if (result >= 0)
-        return result;
-    errno = (int)-result;
-    return -1;
-}
-
+/* These serve until the functions that come next have been looked up. */
 static void *kernel_mmap(void *hint, size_t bytes, int protection, int flags, int file,
                          off_t offset)
 {

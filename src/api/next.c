@@ -27,6 +27,22 @@ void next_functions_find_all(void)
         next_function(function);
 }
 
+bool library_is_relocated(void)
+{
+    static const volatile void *const volatile own_address = &own_address;
+    return own_address == &own_address;
+}
+
+long next_result_with_errno(long result)
+{
+    enum { LAST_ERRNO = 4095 };
+    if (result >= 0 || result < -LAST_ERRNO)
+        return result;
+    if (library_is_relocated())
+        errno = (int)-result;
+    return -1;
+}
+
 bool guards_are_in_force(void)
 {
     return dlsym(RTLD_DEFAULT, names[GUARDED_sigaction]) != next_function(GUARDED_sigaction);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/os/os.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -44,11 +45,21 @@ static inline void *next_function(enum guarded_function function)
 
 #define NEXT(name) ((__typeof__(&(name)))next_function(GUARDED_##name))
 
-/* For callers that may not look up: in a signal handler, or between a failed dlopen and dlerror. */
+/* False in the IFUNC resolvers that the loader runs first. Until it is true, only static and HIDDEN
+ * names can be used, and errno cannot. */
+HIDDEN bool library_is_relocated(void);
+
+/* For callers that may not look up: in a signal handler, between a failed dlopen and dlerror, or
+ * before the library is relocated. */
 #define NEXT_OR(name, until_found)                                              \
     ((__typeof__(&(name)))atomic_load_explicit(&next_functions[GUARDED_##name], \
                                                memory_order_relaxed)            \
          ?: (until_found))
+
+/* A system call that fails as libc's functions do, for those callers. */
+#define KERNEL_CALL(...) next_result_with_errno(OS_CALL(__VA_ARGS__))
+
+HIDDEN long next_result_with_errno(long result);
 
 /* False when the program's calls reach libc first, as after dlopen. Not for signal handlers. */
 bool guards_are_in_force(void);

@@ -50,6 +50,8 @@ EXPORT long guarded_syscall(long number, long a, long b, long c, long d, long e,
                             long f) __asm__("syscall");
 long guarded_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
+    if (!library_is_relocated())
+        return KERNEL_CALL(number, a, b, c, d, e, f);
     switch (number) {
     case SYS_rt_sigaction:
         return raw_sigaction((int)a, (const void *)b, (void *)c, (size_t)d);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/arch/arch.h"
+#include "base/compiler.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,11 +24,11 @@ struct region_change {
     uint64_t ticket;
 };
 
-bool regions_are_watched(void);
+HIDDEN bool regions_are_watched(void);
 
 /* Take one before the call. Another thread may map the same addresses before the change is noted,
  * and the ticket tells its region from the one that the call removed. */
-uint64_t regions_ticket(void);
+HIDDEN uint64_t regions_ticket(void);
 
 void regions_note(const struct region_change *change, const struct call_site *site);
 

@@ -250,6 +250,19 @@ def test_profile_spans_other_libraries_constructors_and_exit_handlers(tmp_path):
     assert profile.flat("allocate_last") == pytest.approx(2 << 20, rel=0.05)
 
 
+@pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap", "CPUPROFILE": "cpu"}])
+def test_a_resolver_can_ask_the_kernel_before_hprof_is_relocated(settings, tmp_path):
+    library = build("process/resolver-library.c", "-shared", "-fPIC", "-Wl,-z,now")
+    program = build("process/resolver-user.c", "-Wl,--no-as-needed", library)
+    assert preloaded(program, cwd=tmp_path, **settings).returncode == 0
+
+
+def test_an_early_constructors_syscall_reaches_the_next_preloaded_library():
+    shim = build("process/syscall-shim.c", "-shared", "-fPIC")
+    result = run("true", LD_PRELOAD=f"{LIBRARY} {shim}")
+    assert (result.stdout, result.returncode) == ("the shim answered\n", 0)
+
+
 def test_fork_takes_the_allocators_locks_after_everyone_elses():
     assert preloaded(early_user(), 200, timeout=60).returncode == 0
 
