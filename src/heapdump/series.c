@@ -122,7 +122,7 @@ static void write_triggered(enum trigger trigger)
 static void write_what_is_due(void *unused)
 {
     (void)unused;
-    /* An allocation never waits for another thread's dump; the next sample asks again. */
+    /* An allocation never waits for another thread's dump; a later sample asks again. */
     if (!lock_try(&series.lock))
         return;
     if (is_ours())
@@ -158,13 +158,17 @@ void series_note_change(int64_t added_weight)
 {
     static _Atomic int64_t last_tick_ns;
     int64_t now_ns = timeline_now_ns();
-    catch_up(now_ns, added_weight);
+    bool has_ticked = now_ns != atomic_load_explicit(&last_tick_ns, memory_order_relaxed);
+    if (has_ticked)
+        atomic_store_explicit(&last_tick_ns, now_ns, memory_order_relaxed);
+    /* Most samples end here, having written nothing that threads share. */
+    if (has_ticked || triggers_follow_traffic() ||
+        timeline_is_news(now_ns, added_weight > 0 ? ledger_read_totals().live / WEIGHT_ONE : 0))
+        catch_up(now_ns, added_weight);
     /* Pairs with series_on_tick. */
     void (*hook)(void) = atomic_load_explicit(&tick_hook, memory_order_acquire);
-    if (hook && now_ns != atomic_load_explicit(&last_tick_ns, memory_order_relaxed)) {
-        atomic_store_explicit(&last_tick_ns, now_ns, memory_order_relaxed);
+    if (hook && has_ticked)
         hook();
-    }
 }
 
 struct errand {

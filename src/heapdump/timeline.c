@@ -57,13 +57,15 @@ static void advance(int64_t now_ns, uint64_t earlier_bytes, uint64_t live_bytes)
     set_last_span(size_max(timeline.highest_bytes[timeline.used - 1], live_bytes));
 }
 
+bool timeline_is_news(int64_t now_ns, uint64_t live_bytes)
+{
+    return now_ns >= atomic_load_explicit(&timeline.last_end_ns, memory_order_relaxed) ||
+           live_bytes > atomic_load_explicit(&timeline.last_highest_bytes, memory_order_relaxed);
+}
+
 void timeline_note(int64_t now_ns, uint64_t earlier_bytes, uint64_t live_bytes)
 {
-    /* Most samples change nothing here, and then write nothing that threads share. */
-    bool is_news =
-        now_ns >= atomic_load_explicit(&timeline.last_end_ns, memory_order_relaxed) ||
-        live_bytes > atomic_load_explicit(&timeline.last_highest_bytes, memory_order_relaxed);
-    if (!is_news || !lock_try(&timeline.lock))
+    if (!timeline_is_news(now_ns, live_bytes) || !lock_try(&timeline.lock))
         return;
     advance(now_ns, earlier_bytes, live_bytes);
     lock_release(&timeline.lock);

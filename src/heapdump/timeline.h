@@ -20,6 +20,8 @@ static inline int64_t timeline_now_ns(void)
 }
 
 void timeline_restart(int64_t now_ns, uint64_t live_bytes);
+/* Whether a span has ended, or the heap has outgrown the present one's highest size. */
+bool timeline_is_news(int64_t now_ns, uint64_t live_bytes);
 /* The heap had `earlier_bytes` from the previous note until now. */
 void timeline_note(int64_t now_ns, uint64_t earlier_bytes, uint64_t live_bytes);
 

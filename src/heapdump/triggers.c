@@ -68,6 +68,12 @@ static bool reached(int64_t amount, int64_t interval)
     return interval > 0 && amount >= interval;
 }
 
+bool triggers_follow_traffic(void)
+{
+    return settings.heap_allocation_interval_bytes > 0 ||
+           settings.heap_deallocation_interval_bytes > 0;
+}
+
 enum trigger triggers_due(struct ledger_totals totals, int64_t now_ns)
 {
     if (now_ns < silent_until_ns)

@@ -17,6 +17,9 @@ void triggers_restart(struct ledger_totals totals, int64_t now_ns);
 
 enum trigger triggers_due(struct ledger_totals totals, int64_t now_ns);
 
+/* Whether one can become due while neither the clock moves nor the heap grows. */
+bool triggers_follow_traffic(void);
+
 /* Also after a dump that failed, so that it is not tried again at once. */
 void triggers_note_dump(struct ledger_totals totals, int64_t now_ns);
 void triggers_note_checkpoint(struct ledger_totals totals, int64_t now_ns);

@@ -16,6 +16,7 @@ enum {
     MAX_POWERS = 47,
     /* The last 10 powers reach from about a sixteenth of the interval up to that. */
     COARSE_BITS = 10,
+    SMALL_BLOCKS_PER_INTERVAL = 64,
     FIRST_ADAPTIVE_RATE = SAMPLE_RATE_EXACT + 1,
     FIRST_FIXED_RATE = FIRST_ADAPTIVE_RATE + ADAPTIVE_STEPS,
     ADAPTIVE_SAMPLES = ADAPTIVE_EXACT_SAMPLES + (ADAPTIVE_STEPS - 1) * ADAPTIVE_SAMPLES_PER_STEP,
@@ -183,13 +184,19 @@ struct sample_point byte_sampler_next_point(void)
     return (struct sample_point){.distance_bytes = draw_distance(&rates[rate]), .rate = rate};
 }
 
+static uint64_t objects_per_sample(const struct rate *rate, uint64_t bytes)
+{
+    /* 1/p = (I - 1/2)/s + 1/2 + s/12I - ..., and here the third term is below 1/49,000 of it. */
+    if (bytes <= rate->interval_bytes / SMALL_BLOCKS_PER_INTERVAL)
+        return (rate->interval_bytes * WEIGHT_ONE - WEIGHT_ONE / 2 + bytes / 2) / bytes +
+               WEIGHT_ONE / 2;
+    fraction passed = chance_to_pass_over(rate, bytes), sampled = UINT64_MAX - passed;
+    return passed ? (uint64_t)((((wide)WEIGHT_ONE << FRACTION_BITS) + sampled / 2) / sampled)
+                  : WEIGHT_ONE;
+}
+
 struct sample_weight byte_sampler_weight(size_t size, uint32_t rate)
 {
-    uint64_t objects = WEIGHT_ONE;
-    fraction passed = chance_to_pass_over(&rates[rate], size_max(size, 1));
-    if (passed) {
-        fraction sampled = UINT64_MAX - passed;
-        objects = (uint64_t)((((wide)WEIGHT_ONE << FRACTION_BITS) + sampled / 2) / sampled);
-    }
+    uint64_t objects = objects_per_sample(&rates[rate], size_max(size, 1));
     return (struct sample_weight){.objects = objects, .bytes = objects * size};
 }

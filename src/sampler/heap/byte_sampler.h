@@ -12,9 +12,9 @@
  * 1 and s to the expected totals. That holds for any I chosen before the distance is drawn, which
  * lets the interval change during a run. The variance of an estimate of B bytes is below B * I.
  *
- * Both q^n and its inverse come from a table of q^(2^k), in integers: the program's rounding mode
- * and floating-point flags are neither used nor touched, and a block weighs exactly the same when
- * it is freed as when it was sampled.
+ * Both q^n and its inverse come from a table of q^(2^k), and a small block's 1/p from a series, all
+ * in integers: the program's rounding mode and floating-point flags are neither used nor touched,
+ * and a block weighs exactly the same when it is freed as when it was sampled.
  *
  * Safe from any thread and in signal handlers, unless a function says otherwise. */
 #pragma once
