@@ -13,12 +13,21 @@
  * class would hold a block or two. */
 enum { MAX_THREADS_WITH_SAMPLED_PAGES = 8 };
 
+static bool shares_sampled_pages(const struct countdown_plan *plan)
+{
+    return !plan->samples_all &&
+           registry_threads() > (plan_is_sparse(plan) ? 1 : MAX_THREADS_WITH_SAMPLED_PAGES);
+}
+
 static void *take_small(struct heap *heap, size_t bin)
 {
     if (UNLIKELY(!heap))
         return uncached_take(bin);
     void *block = cache_try_pop(heap, bin);
-    return LIKELY(block) ? block : cache_refill(heap, bin);
+    if (LIKELY(block))
+        return block;
+    return bin_is_sampled(bin) && shares_sampled_pages(&heap->plan) ? uncached_take(bin)
+                                                                    : cache_refill(heap, bin);
 }
 
 ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
@@ -32,9 +41,6 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
     if (size_class == NO_CLASS)
         return large_take(heap, request->size, bytes, request->alignment,
                           clears ? USE_ZEROED : request->use);
-    if (decision.observer && heap && !heap->plan.samples_all &&
-        registry_threads() > MAX_THREADS_WITH_SAMPLED_PAGES)
-        heap = NULL;
     void *block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class);
     return block && clears ? memset(block, 0, request->size) : block;
 }

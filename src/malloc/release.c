@@ -8,13 +8,22 @@
 #include "malloc/threads/page.h"
 #include "malloc/threads/thread.h"
 
+/* Whether a freed block goes to this thread's cache. Occasional samples do wherever they are from,
+ * so that the next one needs no lock. */
+static bool stays(struct heap *heap, page_key key, void *block)
+{
+    size_t bin = page_key_bin(key);
+    return key - bin == heap->key || (bin_is_sampled(bin) && plan_is_sparse(&heap->plan)) ||
+           (registry_is_orphan(key) && page_adopt(heap, block));
+}
+
 static void give_small(struct heap *heap, void *block)
 {
     page_key key = page_map_key((uintptr_t)block);
     size_t bin = page_key_bin(key);
     if (UNLIKELY(!heap))
         uncached_give(block);
-    else if (key - bin != heap->key && !(registry_is_orphan(key) && page_adopt(heap, block)))
+    else if (!stays(heap, key, block))
         cache_send_home(heap, key, bin_block_bytes(bin), block);
     else if (!cache_try_push(heap, bin, block))
         cache_overflow(heap, bin, block);

@@ -19,6 +19,9 @@ static const struct cache_size MAX_SIZE = {4096, 512 * KIB};
 
 enum { MIN_ORDER = 2, OUTBOX_ORDER = 8, PREFETCHED_BLOCKS = 24 };
 
+/* Of each sampled bin, for the next thread. */
+#define BEQUEATHED_BYTES (2 * KIB)
+
 /* For growth past the modest size. */
 #define ALL_GROWN_BYTES (32 * MIB)
 #define LEAST_GROWN_BYTES (256 * KIB)
@@ -152,7 +155,9 @@ void cache_overflow(struct heap *heap, size_t bin, void *block)
     flush(heap, bin);
     adapt(heap, bin, cache->streak > 0);
     extend_streak(cache, -count);
-    if (keeps_few || (size_t)-cache->streak * bin_block_bytes(bin) >= SHRINKING_BYTES)
+    /* Occasional samples have few pages to pin, and no refill would lift their limit. */
+    if (!(bin_is_sampled(bin) && plan_is_sparse(&heap->plan)) &&
+        (keeps_few || (size_t)-cache->streak * bin_block_bytes(bin) >= SHRINKING_BYTES))
         limit_while_shrinking(heap, bin, keeps_few ? SCATTERED_CACHE_BLOCKS : MODEST_SIZE.blocks);
     if (!cache_try_push(heap, bin, block))
         uncached_give(block);
@@ -175,12 +180,32 @@ void cache_outbox_overflow(struct heap *heap, size_t outbox, void *block)
         uncached_give(block);
 }
 
-void cache_flush_all(struct heap *heap)
+static bool holds_few_samples(const struct heap *heap, size_t index)
 {
-    for (size_t index = 0; index < CACHE_COUNT; index++)
-        flush(heap, index);
+    return index < BIN_COUNT && bin_is_sampled(index) &&
+           (size_t)(heap->tops[index] - heap->caches[index].bottom) * bin_block_bytes(index) <=
+               BEQUEATHED_BYTES;
+}
+
+static void flush_and_release(struct heap *heap, bool keeps_few_samples)
+{
+    for (size_t index = 0; index < CACHE_COUNT; index++) {
+        if (heap->tops[index] != heap->caches[index].bottom &&
+            !(keeps_few_samples && holds_few_samples(heap, index)))
+            flush(heap, index);
+    }
     heap->outbox_bytes = 0;
     spares_release(heap);
+}
+
+void cache_flush_all(struct heap *heap)
+{
+    flush_and_release(heap, false);
+}
+
+void cache_flush_for_next_thread(struct heap *heap)
+{
+    flush_and_release(heap, plan_is_sparse(&heap->plan));
 }
 
 void cache_tidy(struct heap *heap)

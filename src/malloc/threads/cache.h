@@ -51,6 +51,10 @@ ALWAYS_INLINE void cache_send_home(struct heap *heap, page_key key, size_t block
 /* Returns every cached block to its page, and every spare to the page heap. */
 void cache_flush_all(struct heap *heap);
 
+/* The same, but may leave a few blocks for occasional samples: without them, each sample of a short
+ * thread would start a page and end it. */
+void cache_flush_for_next_thread(struct heap *heap);
+
 /* Call now and then: flushes, and shrinks the caches that have not needed their size. */
 void cache_tidy(struct heap *heap);
 

@@ -50,6 +50,13 @@ struct countdown_plan {
     int64_t tick_bytes;
 };
 
+/* Samples come so seldom that a batch of blocks for them would mostly go back unused, and that two
+ * threads' samples will hardly meet in a cache line. */
+static inline bool plan_is_sparse(const struct countdown_plan *plan)
+{
+    return !plan->samples_all && plan->sample_bytes > (int64_t)(16 * KIB);
+}
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): other threads write from `lock` on. */
 struct heap {
     void **tops[CACHE_COUNT];

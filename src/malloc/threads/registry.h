@@ -19,7 +19,7 @@ static inline bool registry_is_orphan(page_key key)
 
 /* Gives the calling thread an orphan, or a new heap. NULL when out of memory. */
 struct heap *registry_attach(void);
-/* The caller has emptied its caches. */
+/* The caller has flushed its caches. */
 void registry_detach(void);
 
 /* The heap that serves uncached blocks. It is no thread's, yet no orphan. NULL when out of memory.

@@ -34,7 +34,7 @@ static void on_thread_end(void *heap)
     if (++thread.stage == STAGE_ENDING && pthread_setspecific(end_key, heap) == 0)
         return;
     thread.stage = STAGE_ENDED;
-    cache_flush_all(heap);
+    cache_flush_for_next_thread(heap);
     registry_detach();
 }
 

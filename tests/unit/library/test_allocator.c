@@ -4,6 +4,7 @@
 #include "malloc/survey.h"
 
 #include <criterion/criterion.h>
+#include <pthread.h>
 #include <string.h>
 
 static void *take(size_t size)
@@ -114,6 +115,47 @@ Test(allocator, realloc_releases_the_old_sample_and_takes_a_new_one)
     }
     release(block);
     cr_assert_eq(sampled_bytes, released_bytes);
+}
+
+static struct sample_point distant_point(void)
+{
+    return (struct sample_point){.distance_bytes = MIB};
+}
+
+static void *take_next_sample(void)
+{
+    for (size_t before = sampled_bytes;;) {
+        void *block = take(100);
+        if (sampled_bytes != before)
+            return block;
+        release(block);
+    }
+}
+
+static void *replace_sample(void *sample)
+{
+    release(take(100));
+    release(sample);
+    void *next = take_next_sample();
+    release(next);
+    return next;
+}
+
+Test(allocator, an_occasional_sample_is_reused_by_the_thread_that_frees_it_and_is_free_at_its_end)
+{
+    static const struct malloc_observer observer = {
+        .next_point = distant_point, .sampled = on_sampled, .released = on_released};
+    malloc_observe(&observer);
+    void *sample = take_next_sample(), *next = NULL;
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, replace_sample, sample), 0);
+    pthread_join(thread, &next);
+    cr_assert_eq(next, sample);
+
+    cr_assert_eq(malloc_read_stats().live_bytes, 0);
+    cr_assert(survey_begin());
+    cr_assert_not(survey_find((uintptr_t)sample, &(struct survey_block){0}));
+    survey_end();
 }
 
 Test(retention, grows_when_purged_memory_is_needed_again_and_shrinks_when_it_is_not)
