@@ -127,8 +127,9 @@ def test_4000_hz_is_reached_and_outlives_the_descriptors(tmp_path):
     assert int(result.profile.fact("samples")) > 3000 * result.truth["process"] / 1e9
 
 
-def test_samples_carry_the_name_of_their_thread(tmp_path):
-    profile = Run(tmp_path, "long_threads").profile
+@pytest.mark.parametrize("workload", ["long_threads", "renamed_often"])
+def test_samples_carry_the_name_of_their_thread(workload, tmp_path):
+    profile = Run(tmp_path, workload).profile
     for function, name in [("first", "one"), ("second", "two")]:
         assert {s.labels["thread"] for s in profile.samples if function in s.names} == {name}
 

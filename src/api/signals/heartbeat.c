@@ -39,10 +39,10 @@ void heartbeat_attach(void)
 {
     if (!heartbeat_is_on() || timer >= 0)
         return;
-    timer =
-        os_timer_create(CLOCK_THREAD_CPUTIME_ID, os_libc_thread_id(), RESERVED_SIGNAL, &timer_tag);
+    timer = os_timer_create(os_thread_clock(0, OS_CLOCK_ALL_TICKS), os_libc_thread_id(),
+                            RESERVED_SIGNAL, &timer_tag);
     if (timer >= 0)
-        os_timer_set(timer, PERIOD_NS, PERIOD_NS);
+        os_timer_start(timer, PERIOD_NS, PERIOD_NS);
 }
 
 void heartbeat_detach(void)

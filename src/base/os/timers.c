@@ -54,10 +54,16 @@ int os_timer_create(clockid_t clock, int thread_id, int signal, void *tag)
     return error ? (int)error : timer;
 }
 
-int64_t os_timer_set(int timer, int64_t first_ns, int64_t interval_ns)
+void os_timer_start(int timer, int64_t first_ns, int64_t interval_ns)
 {
-    struct itimerspec value = {timespec_of(interval_ns), timespec_of(first_ns)}, old = {0};
-    OS_CALL(SYS_timer_settime, timer, 0, &value, &old);
+    struct itimerspec value = {timespec_of(interval_ns), timespec_of(first_ns)};
+    OS_CALL(SYS_timer_settime, timer, 0, &value, NULL);
+}
+
+int64_t os_timer_stop(int timer)
+{
+    struct itimerspec old = {0};
+    OS_CALL(SYS_timer_settime, timer, 0, &(struct itimerspec){0}, &old);
     return ns_of(old.it_value);
 }
 

@@ -10,7 +10,7 @@
  * thread running. */
 enum os_cpu_clock { OS_CLOCK_ALL_TICKS, OS_CLOCK_USER_TICKS, OS_CLOCK_EXACT };
 
-/* Reads as 0 once the thread has ended. */
+/* Reads as 0 once the thread has ended. Id 0, the calling thread, spares the kernel a search. */
 clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind);
 
 /* os_thread_id with no system call, from the clock that libc has for the thread. In the child of a
@@ -20,8 +20,9 @@ int64_t os_tick_ns(void);
 
 /* A POSIX timer that signals one thread with SI_TIMER and the tag. Returns its id. */
 int os_timer_create(clockid_t clock, int thread_id, int signal, void *tag);
-/* Zeros stop it. Returns the time that it had left. */
-int64_t os_timer_set(int timer, int64_t first_ns, int64_t interval_ns);
+void os_timer_start(int timer, int64_t first_ns, int64_t interval_ns);
+/* Returns the time that it had left. */
+int64_t os_timer_stop(int timer);
 void os_timer_delete(int timer);
 
 /* A perf event that signals a thread after each period of its CPU time that ends in user mode, with

@@ -1,10 +1,12 @@
 #include "sampler/cpu/sampler.h"
 
 #include "base/os/os.h"
+#include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/side_stack.h"
+#include "sampler/cpu/newcomers.h"
 #include "sampler/cpu/weights.h"
 #include "sampler/stack/capture.h"
 
@@ -78,6 +80,7 @@ void cpu_sampler_resume(void)
     if (!enter(&mask))
         return;
     cpu_roster_resume(&sampler.roster);
+    cpu_roster_open(&sampler.roster);
     leave(mask);
 }
 
@@ -96,7 +99,7 @@ static bool enter_for_own_thread(uint64_t *mask)
 void cpu_sampler_add_thread(unsigned family)
 {
     uint64_t mask;
-    if (!enter_for_own_thread(&mask))
+    if ((family && cpu_newcomers_join(family)) || !enter_for_own_thread(&mask))
         return;
     cpu_roster_add(&sampler.roster, os_libc_thread_id(), family);
     leave(mask);
@@ -105,9 +108,9 @@ void cpu_sampler_add_thread(unsigned family)
 void cpu_sampler_remove_thread(void)
 {
     uint64_t mask;
-    if (!enter_for_own_thread(&mask))
+    if (cpu_newcomers_leave() || !enter_for_own_thread(&mask))
         return;
-    struct cpu_thread *thread = cpu_threads_find(os_libc_thread_id());
+    struct cpu_thread *thread = cpu_roster_find(&sampler.roster, os_libc_thread_id());
     if (thread) {
         cpu_weigh_tail(sampler.tally, plan, thread, thread_now_ns(thread));
         cpu_roster_remove(thread);
@@ -152,6 +155,7 @@ static void record_sample(struct cpu_thread *thread, stack_id stack, int code)
 }
 
 struct interruption {
+    int thread_id;
     int code;
     const ucontext_t *context;
 };
@@ -159,11 +163,13 @@ struct interruption {
 static void take_sample(void *argument)
 {
     const struct interruption *interruption = argument;
+    readable_note_signals_blocked(true);
     stack_id stack = stack_capture_signal(interruption->context);
+    readable_note_signals_blocked(false);
     void (*after_sample)(void) = NULL;
     lock_acquire(&lock);
     if (owner_pid) {
-        struct cpu_thread *thread = cpu_threads_find(os_thread_id());
+        struct cpu_thread *thread = cpu_roster_find(&sampler.roster, interruption->thread_id);
         if (thread && !thread->is_waiting)
             record_sample(thread, stack, interruption->code);
         cpu_roster_search(&sampler.roster);
@@ -174,22 +180,26 @@ static void take_sample(void *argument)
         after_sample();
 }
 
-static bool is_from_our_timer(const siginfo_t *info)
+/* A thread cannot move to another process and keep its id, so the kernel is asked only once. */
+static bool is_in_sampled_process(int thread_id)
 {
-    if (info->si_code == SI_TIMER)
-        return info->si_value.sival_ptr == &cpu_timer_tag;
-    return info->si_code == POLL_IN || info->si_code == POLL_HUP;
+    static __thread int checked_id;
+    if (checked_id != thread_id && cpu_sampler_is_running())
+        checked_id = thread_id;
+    return checked_id == thread_id;
 }
 
 static bool on_signal(const siginfo_t *info, ucontext_t *context)
 {
-    if (!is_from_our_timer(info))
+    int thread_id = cpu_timers_target(info);
+    if (!thread_id)
         return false;
     /* Where no guard stands in the way, libunwind unblocks the signal in the middle of a sample. */
     static __thread bool is_sampling;
-    if (!is_sampling && cpu_sampler_is_running()) {
+    if (!is_sampling && cpu_sampler_may_be_running() && is_in_sampled_process(thread_id)) {
         is_sampling = true;
-        side_stack_run_blocked(take_sample, &(struct interruption){info->si_code, context});
+        side_stack_run_blocked(take_sample,
+                               &(struct interruption){thread_id, info->si_code, context});
         is_sampling = false;
     }
     return true;
@@ -204,7 +214,7 @@ static void end_wait(struct cpu_thread *thread)
     /* A timer that had just run out reads as stopped. */
     int64_t left_ns = thread->timer_left_ns ? thread->timer_left_ns : plan->period_ns;
     if (thread->timers.has_timer)
-        os_timer_set(thread->timers.timer, left_ns, plan->period_ns);
+        os_timer_start(thread->timers.timer, left_ns, plan->period_ns);
 }
 
 void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function)
@@ -219,7 +229,7 @@ void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function)
         if (thread->is_waiting)
             end_wait(thread);
         if (thread->timers.has_timer)
-            thread->timer_left_ns = os_timer_set(thread->timers.timer, 0, 0);
+            thread->timer_left_ns = os_timer_stop(thread->timers.timer);
         thread->wait = key_of(thread, stack);
         thread->wait_start_ns = thread_now_ns(thread);
         thread->is_waiting = true;
@@ -265,6 +275,7 @@ static int start_locked(const struct cpu_sampler_config *config)
     if (!reserved_signal_listen(on_signal))
         return -EINVAL;
     count_from_now();
+    cpu_newcomers_drop_time();
     cpu_roster_add(&sampler.roster, os_thread_id(), 0);
     if (sampler.roster.faults.perf_error)
         cpu_roster_fall_back_to_ticks(&sampler.roster);
@@ -273,6 +284,7 @@ static int start_locked(const struct cpu_sampler_config *config)
     /* First, so that a thread that starts from now on either is found or adds itself. */
     owner_pid = os_process_id();
     cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL;
+    cpu_roster_open(&sampler.roster);
     cpu_roster_search(&sampler.roster);
     return 0;
 }
@@ -301,7 +313,7 @@ bool cpu_sampler_state(struct cpu_sampler_state *state)
 /* Unless it resets them, the threads go on as if nobody had looked. */
 static struct cpu_snapshot snapshot_into(struct cpu_tally *tally, bool resets)
 {
-    cpu_roster_remove_ended();
+    cpu_roster_update(&sampler.roster);
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
         struct cpu_thread copy = *thread;
         int64_t now_ns = thread_now_ns(thread);
@@ -323,6 +335,7 @@ bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets)
     uint64_t mask;
     if (!enter(&mask))
         return false;
+    cpu_newcomers_hand_in_time(sampler.tally);
     struct cpu_tally *second = resets ? cpu_tally_create() : cpu_tally_copy(sampler.tally);
     if (second)
         *snapshot = snapshot_into(resets ? sampler.tally : second, resets);
@@ -340,6 +353,7 @@ bool cpu_sampler_stop(struct cpu_snapshot *snapshot)
     if (!enter(&mask))
         return false;
     cpu_roster_pause(&sampler.roster);
+    cpu_newcomers_hand_in_time(sampler.tally);
     *snapshot = snapshot_into(sampler.tally, true);
     sampler.tally = NULL;
     discard_all();
@@ -351,4 +365,5 @@ void cpu_sampler_forget(void)
 {
     lock = (struct lock){0};
     discard_all();
+    cpu_newcomers_forget();
 }

@@ -5,6 +5,7 @@
  * reserved signal, so the program has nothing to notice. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -28,11 +29,14 @@ struct cpu_timers {
     void *perf_page;
 };
 
-/* Our POSIX timers' signals carry its address. */
-extern char cpu_timer_tag;
+/* The id of the thread that has got this signal, if it is from one of these timers, or else 0. */
+int cpu_timers_target(const siginfo_t *info);
 
 /* Returns 0, or -errno if the thread has no timer at all. */
 int cpu_timers_start(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id);
+
+/* The calling thread's timer under CPU_TIMER_TICKS. Returns it, or -errno. Needs no lock. */
+int cpu_timers_start_own_ticks(int64_t period_ns);
 
 /* Under CPU_TIMER_PERF: adds the first perf event, or replaces it by the one that repeats.
  * Returns 0 or -errno; the ticks go on either way. */

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -333,6 +334,30 @@ static void wall_clock(void)
     sleeper();
 }
 
+static void rename_by(int way, const char *name)
+{
+    if (way == 0) {
+        pthread_setname_np(pthread_self(), name);
+    } else if (way == 1) {
+        prctl(PR_SET_NAME, name);
+    } else {
+        int file = open("/proc/thread-self/comm", O_WRONLY);
+        if (write(file, name, strlen(name)) < 0)
+            abort();
+        close(file);
+    }
+}
+
+static void renamed_often(void)
+{
+    for (int i = 0; i < 9; i++) {
+        rename_by(i % 3, "one");
+        first(25 * MS);
+        rename_by(i % 3, "two");
+        second(25 * MS);
+    }
+}
+
 static void nothing(void)
 {
 }
@@ -348,7 +373,8 @@ static const struct {
     ENTRY(masked_past_libc), ENTRY(masked_past_libc_for_a_while), ENTRY(system_time),
     ENTRY(own_itimer), ENTRY(c11_threads), ENTRY(after_cancellation), ENTRY(timer_thread),
     ENTRY(closed_descriptors), ENTRY(forked), ENTRY(after_failed_exec), ENTRY(no_more_timers),
-    ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(after_many_routines), ENTRY(nothing),
+    ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(after_many_routines),
+    ENTRY(renamed_often), ENTRY(nothing),
 };
 /* clang-format on */
 

@@ -1,9 +1,13 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/timers.h"
+#include "sampler/cpu/newcomers.h"
 #include "sampler/cpu/sampler.h"
 
 #include <criterion/criterion.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 
 static volatile int is_wanted;
 
@@ -66,4 +70,105 @@ Test(cpu_sampler, only_a_reset_starts_from_zero)
     burn_ms(150);
     cr_assert(cpu_sampler_stop(&snapshot));
     cr_assert_float_eq(kept_ms(&snapshot), 150, 40);
+}
+
+static int count_timers(void)
+{
+    FILE *list = fopen("/proc/self/timers", "r");
+    if (!list)
+        cr_skip_test("the kernel lists no timers");
+    int count = 0;
+    for (char line[100]; fgets(line, sizeof line, list);)
+        count += strncmp(line, "ID:", 3) == 0;
+    fclose(list);
+    return count;
+}
+
+static pthread_barrier_t meeting;
+
+/* It meets the test once it has started, and again before it ends. */
+static void *live_briefly(void *spent_ns)
+{
+    cpu_sampler_add_thread(1);
+    *(int64_t *)spent_ns = os_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+    cpu_sampler_remove_thread();
+    return NULL;
+}
+
+static pthread_t start_brief_thread(int64_t *spent_ns)
+{
+    pthread_t thread;
+    pthread_barrier_init(&meeting, NULL, 2);
+    cr_assert_eq(pthread_create(&thread, NULL, live_briefly, spent_ns), 0);
+    pthread_barrier_wait(&meeting);
+    return thread;
+}
+
+static void end_brief_thread(pthread_t thread)
+{
+    pthread_barrier_wait(&meeting);
+    pthread_join(thread, NULL);
+}
+
+Test(cpu_sampler, a_thread_without_a_sample_counts_whether_it_has_ended_or_not)
+{
+    struct cpu_snapshot snapshot;
+    int64_t spent_ns = 0;
+    start();
+    end_brief_thread(start_brief_thread(&spent_ns));
+    cr_assert(cpu_sampler_snapshot(&snapshot, true));
+    cr_assert_geq(snapshot.tally->pool_ns[1], spent_ns);
+
+    pthread_t thread = start_brief_thread(&spent_ns);
+    cr_assert(cpu_sampler_snapshot(&snapshot, true));
+    cr_assert_geq(snapshot.tally->pool_ns[1], spent_ns);
+    end_brief_thread(thread);
+}
+
+Test(cpu_sampler, a_thread_without_a_sample_leaves_no_timer_at_its_end_or_at_a_stop)
+{
+    struct cpu_snapshot snapshot;
+    int64_t spent_ns = 0;
+    start();
+    int timers = count_timers();
+    end_brief_thread(start_brief_thread(&spent_ns));
+    cr_assert_eq(count_timers(), timers);
+
+    pthread_t thread = start_brief_thread(&spent_ns);
+    cr_assert(cpu_sampler_stop(&snapshot));
+    cr_assert_eq(count_timers(), 0);
+    end_brief_thread(thread);
+}
+
+Test(cpu_sampler, a_thread_that_leaves_during_a_stop_is_not_in_the_next_profile)
+{
+    struct cpu_snapshot snapshot;
+    int64_t spent_ns = 0;
+    start();
+    cr_assert(cpu_sampler_stop(&snapshot));
+    /* As if it had claimed its slot just before the stop. */
+    cpu_newcomers_set_period(NS_PER_SECOND);
+    end_brief_thread(start_brief_thread(&spent_ns));
+    cpu_newcomers_set_period(0);
+    start();
+    cr_assert(cpu_sampler_stop(&snapshot));
+    cr_assert_eq(snapshot.tally->pool_ns[1], 0);
+}
+
+Test(cpu_sampler, a_thread_that_slips_in_during_a_pause_has_one_timer_afterwards)
+{
+    struct cpu_snapshot snapshot;
+    int64_t spent_ns = 0;
+    start();
+    int timers = count_timers();
+    cpu_sampler_pause();
+    /* As if it had read the period just before the pause. */
+    cpu_newcomers_set_period(NS_PER_SECOND);
+    pthread_t thread = start_brief_thread(&spent_ns);
+    cr_assert(cpu_sampler_snapshot(&snapshot, false));
+    cpu_sampler_resume();
+    cr_assert_eq(count_timers(), timers + 1);
+    end_brief_thread(thread);
 }
