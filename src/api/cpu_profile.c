@@ -257,10 +257,13 @@ struct cpu_profile_state cpu_profile_state(void)
 
 void cpu_profile_register_thread(void)
 {
-    if (has_guards)
+    if (has_guards) {
         thread_guards_adopt();
-    else
-        cpu_sampler_add_thread(0);
+        return;
+    }
+    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
+    cpu_sampler_add_thread(0);
+    os_signal_mask(SIG_SETMASK, mask);
 }
 
 void cpu_profile_after_fork_in_child(const char *path)

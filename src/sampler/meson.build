@@ -1,7 +1,6 @@
 sampler_sources = files(
   'cpu/families.c',
   'cpu/labels.c',
-  'cpu/newcomers.c',
   'cpu/roster.c',
   'cpu/sampler.c',
   'cpu/snapshot_file.c',

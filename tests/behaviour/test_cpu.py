@@ -16,6 +16,9 @@ FAST = {"CPUPROFILE_FREQUENCY": 4000}
 TICK_HZ = round(1 / time.clock_getres(6))  # CLOCK_MONOTONIC_COARSE
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="an emulator distorts CPU time")
+needs_timer_list = pytest.mark.skipif(
+    not Path("/proc/self/timers").exists(), reason="the kernel lists no timers"
+)
 
 
 class Run:
@@ -71,13 +74,30 @@ def test_sampling_goes_on_whatever_the_program_turns_to(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 
 
-@pytest.mark.skipif(not Path("/proc/self/timers").exists(), reason="the kernel lists no timers")
+@needs_timer_list
 @pytest.mark.parametrize("name", ["FREQUENCY", "PER_THREAD_TIMERS", "TIMER_SIGNAL"])
 def test_a_thread_always_has_its_own_timer_on_the_reserved_signal(name):
     settings = {"CPUPROFILE": "/dev/null", f"CPUPROFILE_{name}": 40}
     result = preloaded("cat", "/proc/self/timers", **settings)
     assert re.findall(r"signal: (\d+)", result.stdout) == ["32"]
     assert ("no effect" in result.stderr) == (name == "TIMER_SIGNAL")
+
+
+@needs_timer_list
+@pytest.mark.parametrize(
+    "way, variable",
+    [
+        ("exit", "CPUPROFILE"),
+        ("exit", "HEAPPROFILE"),
+        ("fork", "CPUPROFILE"),
+        ("fork", "HEAPPROFILE"),
+        ("raw_exit", "CPUPROFILE"),
+    ],
+)
+def test_no_timer_is_leaked_or_taken_when_a_thread_is_cut_short(way, variable, tmp_path):
+    program = build("cpu/interrupted_starts.c")
+    result = preloaded(program, way, cwd=tmp_path, HEAPCHECK="off", **{variable: "profile"})
+    assert result.stdout == "left 0, taken 0\n", result.stderr
 
 
 @pytest.mark.parametrize("rate", [100, 4000])

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
 #include "base/os/timers.h"
 
 #include <stdatomic.h>
@@ -54,6 +55,10 @@ void heartbeat_detach(void)
 
 void heartbeat_after_fork_in_child(void)
 {
+    if (!heartbeat_is_on())
+        return;
+    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     timer = NO_TIMER;
     heartbeat_attach();
+    os_signal_mask(SIG_SETMASK, mask);
 }

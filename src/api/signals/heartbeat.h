@@ -9,7 +9,7 @@
 void heartbeat_start(void (*beat)(void));
 bool heartbeat_is_on(void);
 
-/* For the calling thread. */
+/* For the calling thread, which has blocked every signal. */
 void heartbeat_attach(void);
 void heartbeat_detach(void);
 

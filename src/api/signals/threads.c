@@ -25,9 +25,11 @@ static void on_thread_exit(void *rounds)
         pthread_setspecific(exit_key, (char *)rounds + 1);
         return;
     }
+    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     cpu_sampler_remove_thread();
     heartbeat_detach();
     signal_stack_detach();
+    os_signal_mask(SIG_SETMASK, mask);
 }
 
 void thread_guards_prepare(void)
@@ -43,14 +45,18 @@ static bool wants_timers(void)
     return heartbeat_is_on() || cpu_sampler_may_be_running();
 }
 
+/* No handler may run between making a timer and noting it down. One that ended the thread would
+ * leak the timer, and the child of one that forked would delete a timer of the program's. */
 static void enroll(unsigned family)
 {
+    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     bool sees_exit = has_exit_key && pthread_setspecific(exit_key, (void *)1) == 0;
     if (sees_exit) {
         signal_stack_attach();
         heartbeat_attach();
     }
     cpu_sampler_add_thread(sees_exit ? family : 0);
+    os_signal_mask(SIG_SETMASK, mask);
 }
 
 void thread_guards_adopt(void)

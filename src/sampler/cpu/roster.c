@@ -4,7 +4,6 @@
 #include "base/os/os.h"
 #include "base/os/tasks.h"
 #include "base/os/timers.h"
-#include "sampler/cpu/newcomers.h"
 
 #include <errno.h>
 #include <sys/single_threaded.h>
@@ -42,53 +41,9 @@ static void start_timers(struct cpu_roster *roster, struct cpu_thread *thread)
         thread->timer_left_ns = os_timer_stop(thread->timers.timer);
 }
 
-void cpu_roster_remove(struct cpu_thread *thread)
-{
-    cpu_timers_stop(&thread->timers);
-    cpu_threads_remove(thread);
-}
-
-static struct cpu_thread *add_record(struct cpu_roster *roster, int id, unsigned family)
-{
-    /* A search has found it a moment ago, or an ended thread had its id. */
-    struct cpu_thread *thread = cpu_threads_find(id);
-    if (thread)
-        cpu_roster_remove(thread);
-    thread = cpu_threads_add(id);
-    if (thread)
-        thread->family = family;
-    else
-        roster->faults.timer_error = -EAGAIN;
-    return thread;
-}
-
-static void admit(struct cpu_newcomer newcomer, void *context)
-{
-    struct cpu_roster *roster = context;
-    struct cpu_thread *thread = add_record(roster, newcomer.id, newcomer.family);
-    if (thread && !roster->pauses)
-        thread->timers = (struct cpu_timers){.has_timer = true, .timer = newcomer.timer};
-    else
-        os_timer_delete(newcomer.timer);
-}
-
-struct cpu_thread *cpu_roster_find(struct cpu_roster *roster, int id)
-{
-    cpu_newcomers_take(id, admit, roster);
-    return cpu_threads_find(id);
-}
-
-void cpu_roster_open(const struct cpu_roster *roster)
-{
-    if (roster->plan.kind == CPU_TIMER_TICKS && !roster->pauses)
-        cpu_newcomers_set_period(roster->plan.period_ns);
-}
-
 void cpu_roster_pause(struct cpu_roster *roster)
 {
     roster->pauses++;
-    cpu_newcomers_set_period(0);
-    cpu_newcomers_take_all(admit, roster);
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));)
         cpu_timers_stop(&thread->timers);
 }
@@ -109,25 +64,42 @@ void cpu_roster_fall_back_to_ticks(struct cpu_roster *roster)
     cpu_roster_resume(roster);
 }
 
+void cpu_roster_remove(struct cpu_thread *thread)
+{
+    cpu_timers_stop(&thread->timers);
+    cpu_threads_remove(thread);
+}
+
 void cpu_roster_add(struct cpu_roster *roster, int id, unsigned family)
 {
-    if (cpu_roster_find(roster, id) && !family)
+    struct cpu_thread *thread = cpu_threads_find(id);
+    if (thread && !family)
         return;
-    struct cpu_thread *thread = add_record(roster, id, family);
-    if (!thread)
+    /* A search has found it a moment ago, or an ended thread had its id. */
+    if (thread)
+        cpu_roster_remove(thread);
+    thread = cpu_threads_add(id);
+    if (!thread) {
+        roster->faults.timer_error = -EAGAIN;
         return;
+    }
+    thread->family = family;
     if (!family || roster->plan.kind == CPU_TIMER_WALL)
         thread->counted_ns = cpu_roster_now_ns(roster, thread);
     start_timers(roster, thread);
 }
 
-void cpu_roster_update(struct cpu_roster *roster)
+static void remove_ended(bool trusts_reports)
 {
-    cpu_newcomers_take_all(admit, roster);
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
-        if (!thread->family && !task_exists(thread->id))
+        if (!(trusts_reports && thread->family) && !task_exists(thread->id))
             cpu_roster_remove(thread);
     }
+}
+
+void cpu_roster_remove_ended(void)
+{
+    remove_ended(true);
 }
 
 static bool add_found(int id, void *roster)
@@ -144,7 +116,9 @@ void cpu_roster_search(struct cpu_roster *roster)
     if (now_ns < roster->next_search_ns)
         return;
     roster->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
-    cpu_roster_update(roster);
-    if (tasks_count() > cpu_threads_count())
+    /* Records to spare mean that a thread has ended past its destructors, as by a raw exit. */
+    size_t tasks = tasks_count();
+    remove_ended(!tasks || tasks >= cpu_threads_count());
+    if (tasks > cpu_threads_count())
         tasks_each(add_found, roster);
 }

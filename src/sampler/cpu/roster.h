@@ -21,15 +21,9 @@ struct cpu_roster {
 void cpu_roster_add(struct cpu_roster *roster, int id, unsigned family);
 void cpu_roster_remove(struct cpu_thread *thread);
 
-/* Lets new threads start as newcomers, if the plan allows, until the next pause. */
-void cpu_roster_open(const struct cpu_roster *roster);
-/* A newcomer gets its record now. */
-struct cpu_thread *cpu_roster_find(struct cpu_roster *roster, int id);
-
 /* Adds threads that started without reporting, unless it has only just looked. */
 void cpu_roster_search(struct cpu_roster *roster);
-/* Gives the newcomers records, and drops those of threads that ended without reporting. */
-void cpu_roster_update(struct cpu_roster *roster);
+void cpu_roster_remove_ended(void);
 
 /* Takes every timer away, or gives it back. Pauses nest. */
 void cpu_roster_pause(struct cpu_roster *roster);

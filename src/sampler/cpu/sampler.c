@@ -6,7 +6,6 @@
 #include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/side_stack.h"
-#include "sampler/cpu/newcomers.h"
 #include "sampler/cpu/weights.h"
 #include "sampler/stack/capture.h"
 
@@ -36,21 +35,16 @@ bool cpu_sampler_is_running(void)
     return pid && pid == os_process_id();
 }
 
-static bool enter_if_started(uint64_t *mask)
+/* Takes the lock if the sampler runs. */
+static bool enter(uint64_t *mask)
 {
-    if (!cpu_sampler_may_be_running())
+    if (!cpu_sampler_is_running())
         return false;
     *mask = os_signal_safe_lock(&lock);
     if (owner_pid)
         return true;
     os_signal_safe_unlock(&lock, *mask);
     return false;
-}
-
-/* Takes the lock if the sampler runs. */
-static bool enter(uint64_t *mask)
-{
-    return cpu_sampler_is_running() && enter_if_started(mask);
 }
 
 static void leave(uint64_t mask)
@@ -80,42 +74,40 @@ void cpu_sampler_resume(void)
     if (!enter(&mask))
         return;
     cpu_roster_resume(&sampler.roster);
-    cpu_roster_open(&sampler.roster);
     leave(mask);
 }
 
 /* A thread's start and end touch only its own record and timers. Ticks do no harm in a process that
  * counts as stopped, so with them there is no need to ask the kernel which process this is. */
-static bool enter_for_own_thread(uint64_t *mask)
+static bool enter_for_own_thread(void)
 {
-    if (!enter_if_started(mask))
+    if (!cpu_sampler_may_be_running())
         return false;
-    if (plan->kind == CPU_TIMER_TICKS || cpu_sampler_is_running())
+    lock_acquire(&lock);
+    if (owner_pid && (plan->kind == CPU_TIMER_TICKS || cpu_sampler_is_running()))
         return true;
-    leave(*mask);
+    lock_release(&lock);
     return false;
 }
 
 void cpu_sampler_add_thread(unsigned family)
 {
-    uint64_t mask;
-    if ((family && cpu_newcomers_join(family)) || !enter_for_own_thread(&mask))
+    if (!enter_for_own_thread())
         return;
     cpu_roster_add(&sampler.roster, os_libc_thread_id(), family);
-    leave(mask);
+    lock_release(&lock);
 }
 
 void cpu_sampler_remove_thread(void)
 {
-    uint64_t mask;
-    if (cpu_newcomers_leave() || !enter_for_own_thread(&mask))
+    if (!enter_for_own_thread())
         return;
-    struct cpu_thread *thread = cpu_roster_find(&sampler.roster, os_libc_thread_id());
+    struct cpu_thread *thread = cpu_threads_find(os_libc_thread_id());
     if (thread) {
         cpu_weigh_tail(sampler.tally, plan, thread, thread_now_ns(thread));
         cpu_roster_remove(thread);
     }
-    leave(mask);
+    lock_release(&lock);
 }
 
 /* Samples */
@@ -169,7 +161,7 @@ static void take_sample(void *argument)
     void (*after_sample)(void) = NULL;
     lock_acquire(&lock);
     if (owner_pid) {
-        struct cpu_thread *thread = cpu_roster_find(&sampler.roster, interruption->thread_id);
+        struct cpu_thread *thread = cpu_threads_find(interruption->thread_id);
         if (thread && !thread->is_waiting)
             record_sample(thread, stack, interruption->code);
         cpu_roster_search(&sampler.roster);
@@ -275,7 +267,6 @@ static int start_locked(const struct cpu_sampler_config *config)
     if (!reserved_signal_listen(on_signal))
         return -EINVAL;
     count_from_now();
-    cpu_newcomers_drop_time();
     cpu_roster_add(&sampler.roster, os_thread_id(), 0);
     if (sampler.roster.faults.perf_error)
         cpu_roster_fall_back_to_ticks(&sampler.roster);
@@ -284,7 +275,6 @@ static int start_locked(const struct cpu_sampler_config *config)
     /* First, so that a thread that starts from now on either is found or adds itself. */
     owner_pid = os_process_id();
     cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL;
-    cpu_roster_open(&sampler.roster);
     cpu_roster_search(&sampler.roster);
     return 0;
 }
@@ -313,7 +303,7 @@ bool cpu_sampler_state(struct cpu_sampler_state *state)
 /* Unless it resets them, the threads go on as if nobody had looked. */
 static struct cpu_snapshot snapshot_into(struct cpu_tally *tally, bool resets)
 {
-    cpu_roster_update(&sampler.roster);
+    cpu_roster_remove_ended();
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
         struct cpu_thread copy = *thread;
         int64_t now_ns = thread_now_ns(thread);
@@ -335,7 +325,6 @@ bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets)
     uint64_t mask;
     if (!enter(&mask))
         return false;
-    cpu_newcomers_hand_in_time(sampler.tally);
     struct cpu_tally *second = resets ? cpu_tally_create() : cpu_tally_copy(sampler.tally);
     if (second)
         *snapshot = snapshot_into(resets ? sampler.tally : second, resets);
@@ -353,7 +342,6 @@ bool cpu_sampler_stop(struct cpu_snapshot *snapshot)
     if (!enter(&mask))
         return false;
     cpu_roster_pause(&sampler.roster);
-    cpu_newcomers_hand_in_time(sampler.tally);
     *snapshot = snapshot_into(sampler.tally, true);
     sampler.tally = NULL;
     discard_all();
@@ -365,5 +353,4 @@ void cpu_sampler_forget(void)
 {
     lock = (struct lock){0};
     discard_all();
-    cpu_newcomers_forget();
 }

@@ -52,7 +52,8 @@ void cpu_sampler_forget(void);
 void cpu_sampler_pause(void);
 void cpu_sampler_resume(void);
 
-/* For the calling thread. A family other than 0 says that the thread has only just started. */
+/* For the calling thread, which has blocked every signal. A family other than 0 says that it has
+ * only just started. */
 void cpu_sampler_add_thread(unsigned family);
 void cpu_sampler_remove_thread(void);
 

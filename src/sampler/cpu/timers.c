@@ -23,33 +23,21 @@ static int64_t random_phase_ns(int64_t period_ns, int thread_id)
     return 1 + (int64_t)(hash_mix(seed) % (uint64_t)period_ns);
 }
 
-static int start_timer(clockid_t clock, int thread_id, int64_t interval_ns)
-{
-    int timer =
-        os_timer_create(clock, thread_id, RESERVED_SIGNAL, (void *)(TAG + (unsigned)thread_id));
-    if (timer >= 0)
-        os_timer_start(timer, random_phase_ns(interval_ns, thread_id), interval_ns);
-    return timer;
-}
-
 int cpu_timers_start(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
 {
     /* Timers are checked only at ticks. On the exact clock a short thread would need a tick after
      * its timer has run out; on the clock of ticks, its chance is in proportion to its time. */
     clockid_t clock = plan->kind == CPU_TIMER_WALL ? CLOCK_MONOTONIC
                                                    : os_thread_clock(thread_id, OS_CLOCK_ALL_TICKS);
-    int timer = start_timer(clock, thread_id,
-                            plan->kind == CPU_TIMER_PERF ? plan->tick_ns : plan->period_ns);
+    int timer =
+        os_timer_create(clock, thread_id, RESERVED_SIGNAL, (void *)(TAG + (unsigned)thread_id));
     if (timer < 0)
         return timer;
+    int64_t interval_ns = plan->kind == CPU_TIMER_PERF ? plan->tick_ns : plan->period_ns;
+    os_timer_start(timer, random_phase_ns(interval_ns, thread_id), interval_ns);
     timers->timer = timer;
     timers->has_timer = true;
     return 0;
-}
-
-int cpu_timers_start_own_ticks(int64_t period_ns)
-{
-    return start_timer(os_thread_clock(0, OS_CLOCK_ALL_TICKS), os_libc_thread_id(), period_ns);
 }
 
 static void stop_perf(struct cpu_timers *timers)

@@ -35,9 +35,6 @@ int cpu_timers_target(const siginfo_t *info);
 /* Returns 0, or -errno if the thread has no timer at all. */
 int cpu_timers_start(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id);
 
-/* The calling thread's timer under CPU_TIMER_TICKS. Returns it, or -errno. Needs no lock. */
-int cpu_timers_start_own_ticks(int64_t period_ns);
-
 /* Under CPU_TIMER_PERF: adds the first perf event, or replaces it by the one that repeats.
  * Returns 0 or -errno; the ticks go on either way. */
 int cpu_timers_advance_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan,

@@ -1,7 +1,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/os/signals.h"
 #include "base/os/timers.h"
-#include "sampler/cpu/newcomers.h"
 #include "sampler/cpu/sampler.h"
 
 #include <criterion/criterion.h>
@@ -89,6 +89,7 @@ static pthread_barrier_t meeting;
 /* It meets the test once it has started, and again before it ends. */
 static void *live_briefly(void *spent_ns)
 {
+    os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     cpu_sampler_add_thread(1);
     *(int64_t *)spent_ns = os_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     pthread_barrier_wait(&meeting);
@@ -139,36 +140,5 @@ Test(cpu_sampler, a_thread_without_a_sample_leaves_no_timer_at_its_end_or_at_a_s
     pthread_t thread = start_brief_thread(&spent_ns);
     cr_assert(cpu_sampler_stop(&snapshot));
     cr_assert_eq(count_timers(), 0);
-    end_brief_thread(thread);
-}
-
-Test(cpu_sampler, a_thread_that_leaves_during_a_stop_is_not_in_the_next_profile)
-{
-    struct cpu_snapshot snapshot;
-    int64_t spent_ns = 0;
-    start();
-    cr_assert(cpu_sampler_stop(&snapshot));
-    /* As if it had claimed its slot just before the stop. */
-    cpu_newcomers_set_period(NS_PER_SECOND);
-    end_brief_thread(start_brief_thread(&spent_ns));
-    cpu_newcomers_set_period(0);
-    start();
-    cr_assert(cpu_sampler_stop(&snapshot));
-    cr_assert_eq(snapshot.tally->pool_ns[1], 0);
-}
-
-Test(cpu_sampler, a_thread_that_slips_in_during_a_pause_has_one_timer_afterwards)
-{
-    struct cpu_snapshot snapshot;
-    int64_t spent_ns = 0;
-    start();
-    int timers = count_timers();
-    cpu_sampler_pause();
-    /* As if it had read the period just before the pause. */
-    cpu_newcomers_set_period(NS_PER_SECOND);
-    pthread_t thread = start_brief_thread(&spent_ns);
-    cr_assert(cpu_sampler_snapshot(&snapshot, false));
-    cpu_sampler_resume();
-    cr_assert_eq(count_timers(), timers + 1);
     end_brief_thread(thread);
 }
