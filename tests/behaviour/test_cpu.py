@@ -100,6 +100,34 @@ def test_no_timer_is_leaked_or_taken_when_a_thread_is_cut_short(way, variable, t
     assert result.stdout == "left 0, taken 0\n", result.stderr
 
 
+@needs_timer_list
+def test_a_hidden_thread_is_found_when_another_has_ended_unseen(tmp_path):
+    result = preloaded(build("cpu/replaced_thread.c"), CPUPROFILE=tmp_path / "cpu")
+    assert result.stdout == "found\n", result.stderr
+
+
+@pytest.mark.parametrize(
+    "call, way, variable",
+    [
+        ("sigaltstack", "thread", "CPUPROFILE"),
+        ("timer_create", "thread", "HEAPPROFILE"),
+        ("timer_create", "fork", "HEAPPROFILE"),
+        ("timer_delete", "thread", "HEAPPROFILE"),
+    ],
+)
+def test_a_sandbox_gets_its_traps_in_a_new_thread_or_child(call, way, variable, tmp_path):
+    program = build("cpu/trapped_calls.c")
+    result = preloaded(program, call, way, cwd=tmp_path, HEAPCHECK="off", **{variable: "profile"})
+    assert result.returncode == 0, result.stderr
+
+
+def test_sampling_a_thread_that_shares_its_tls_leaves_the_others_mask_alone(tmp_path):
+    flags = "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"
+    program = build("cpu/shared_tls.c", *flags)
+    result = preloaded(program, cwd=tmp_path, CPUPROFILE="cpu", HEAPPROFILE="heap", HEAPCHECK="off")
+    assert (result.returncode, result.stdout) == (0, "blocked 0\n"), result.stderr
+
+
 @pytest.mark.parametrize("rate", [100, 4000])
 def test_restarts_among_running_threads_count_from_zero(rate, tmp_path):
     result = preloaded(build("cpu/restarts.c"), cwd=tmp_path, CPUPROFILE_FREQUENCY=rate)

@@ -57,7 +57,7 @@ void heartbeat_after_fork_in_child(void)
 {
     if (!heartbeat_is_on())
         return;
-    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
+    uint64_t mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS);
     timer = NO_TIMER;
     heartbeat_attach();
     os_signal_mask(SIG_SETMASK, mask);

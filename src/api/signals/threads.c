@@ -27,6 +27,7 @@ static void on_thread_exit(void *rounds)
     }
     uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     cpu_sampler_remove_thread();
+    os_signal_mask(SIG_SETMASK, mask | OS_ALL_BUT_SIGSYS);
     heartbeat_detach();
     signal_stack_detach();
     os_signal_mask(SIG_SETMASK, mask);
@@ -49,12 +50,14 @@ static bool wants_timers(void)
  * leak the timer, and the child of one that forked would delete a timer of the program's. */
 static void enroll(unsigned family)
 {
-    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
+    uint64_t mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS);
     bool sees_exit = has_exit_key && pthread_setspecific(exit_key, (void *)1) == 0;
     if (sees_exit) {
         signal_stack_attach();
         heartbeat_attach();
     }
+    /* A handler that exits would wait for the sampler's lock. */
+    os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     cpu_sampler_add_thread(sees_exit ? family : 0);
     os_signal_mask(SIG_SETMASK, mask);
 }

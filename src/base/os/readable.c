@@ -5,25 +5,13 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <signal.h>
 
 /* Across a larger gap than a big stack frame, starting afresh is cheaper. */
 #define MAX_GAP_BYTES (256 * KIB)
 
-static __thread bool all_signals_are_blocked;
-
-void readable_note_signals_blocked(bool are_blocked)
-{
-    all_signals_are_blocked = are_blocked;
-}
-
-/* Both ways need no descriptor, and sandboxes allow them. */
+/* Requeueing no waiters only compares the word: it needs no descriptor, and sandboxes allow it. */
 static bool page_is_readable(uintptr_t page)
 {
-    /* The page is read as a set of signals to block, and there are none left. */
-    if (all_signals_are_blocked)
-        return page && OS_CALL(SYS_rt_sigprocmask, SIG_BLOCK, page, NULL, sizeof(uint64_t)) == 0;
-    /* Requeueing no waiters only compares the word. */
     long result = OS_CALL(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 1);
     return result >= 0 || result == -EAGAIN;
 }

@@ -11,9 +11,6 @@ struct readable_range {
     size_t bytes;
 };
 
-/* While the calling thread blocks every signal, there is a cheaper way to ask. */
-void readable_note_signals_blocked(bool are_blocked);
-
 /* Grows the range to cover these bytes, or moves it there if they are far away. */
 bool readable_extend(struct readable_range *range, uintptr_t address, size_t bytes);
 

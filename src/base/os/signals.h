@@ -10,6 +10,9 @@
 
 #define OS_ALL_SIGNALS UINT64_MAX
 
+/* A sandbox may trap a system call to answer it in a handler. With SIGSYS blocked, that kills. */
+#define OS_ALL_BUT_SIGSYS (OS_ALL_SIGNALS & ~os_signal_bit(SIGSYS))
+
 static inline bool os_signal_is_valid(int number)
 {
     return number > 0 && number < NSIG;

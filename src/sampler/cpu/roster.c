@@ -11,6 +11,9 @@
 /* How often to look for threads that glibc or a raw clone started past our guards. */
 #define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
 
+/* One thread's unreported start can hide another's unreported end, so some searches check each. */
+enum { SEARCHES_PER_ROLL_CALL = 10 };
+
 int64_t cpu_roster_now_ns(const struct cpu_roster *roster, const struct cpu_thread *thread)
 {
     bool is_wall = roster->plan.kind == CPU_TIMER_WALL;
@@ -118,7 +121,9 @@ void cpu_roster_search(struct cpu_roster *roster)
     roster->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
     /* Records to spare mean that a thread has ended past its destructors, as by a raw exit. */
     size_t tasks = tasks_count();
-    remove_ended(!tasks || tasks >= cpu_threads_count());
+    bool has_spares = tasks && tasks < cpu_threads_count();
+    bool is_roll_call = ++roster->searches % SEARCHES_PER_ROLL_CALL == 0;
+    remove_ended(!has_spares && !is_roll_call);
     if (tasks > cpu_threads_count())
         tasks_each(add_found, roster);
 }

@@ -15,6 +15,7 @@ struct cpu_roster {
     struct cpu_timer_faults faults;
     int pauses;
     int64_t next_search_ns;
+    unsigned searches;
 };
 
 /* A family other than 0 says that the thread has only just started, and will report its end. */

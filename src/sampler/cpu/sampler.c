@@ -1,7 +1,6 @@
 #include "sampler/cpu/sampler.h"
 
 #include "base/os/os.h"
-#include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/timers.h"
@@ -155,9 +154,7 @@ struct interruption {
 static void take_sample(void *argument)
 {
     const struct interruption *interruption = argument;
-    readable_note_signals_blocked(true);
     stack_id stack = stack_capture_signal(interruption->context);
-    readable_note_signals_blocked(false);
     void (*after_sample)(void) = NULL;
     lock_acquire(&lock);
     if (owner_pid) {
