@@ -17,6 +17,8 @@ CC = os.environ.get("HPROF_TEST_CC", "gcc")
 CXX = os.environ.get("HPROF_TEST_CXX", "g++")
 EMULATOR = shlex.split(os.environ.get("HPROF_TEST_EMULATOR", ""))
 
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+
 _SETTINGS = ("LD_PRELOAD", "CPUPROFILE", "HEAP", "HPROF_", "TCMALLOC_", "DEBUGINFOD_")
 
 

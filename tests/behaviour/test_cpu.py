@@ -7,7 +7,7 @@ from pathlib import Path
 import pprof_file
 import pytest
 from pytest import approx
-from support import EMULATOR, LIBRARY, build, preloaded, run
+from support import EMULATOR, LIBRARY, NO_TABLES, build, preloaded, run
 
 MS = 1_000_000
 # Each change of function blurs by a period, and by some ticks more on a busy machine.
@@ -122,8 +122,7 @@ def test_a_sandbox_gets_its_traps_in_a_new_thread_or_child(call, way, variable, 
 
 
 def test_sampling_a_thread_that_shares_its_tls_leaves_the_others_mask_alone(tmp_path):
-    flags = "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"
-    program = build("cpu/shared_tls.c", *flags)
+    program = build("cpu/shared_tls.c", *NO_TABLES, "-fno-omit-frame-pointer")
     result = preloaded(program, cwd=tmp_path, CPUPROFILE="cpu", HEAPPROFILE="heap", HEAPCHECK="off")
     assert (result.returncode, result.stdout) == (0, "blocked 0\n"), result.stderr
 

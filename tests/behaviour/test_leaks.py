@@ -5,12 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import EMULATOR, LIBRARY, PROGRAMS, TOOL, build, hprof, preloaded, run
+from support import EMULATOR, LIBRARY, NO_TABLES, PROGRAMS, TOOL, build, hprof, preloaded, run
 
 CASES = sorted(path.name for path in (PROGRAMS / "leaks").glob("*.c*") if path.suffix[:2] == ".c")
 NO_LEAKS = "hprof: no leaks found"
 BIND_NOW = "-Wl,-z,now"  # a lazy binding would copy the registers to the stack
-NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 native = pytest.mark.skipif(bool(EMULATOR), reason="needs ptrace, seccomp or the host's programs")
 
 

@@ -1,5 +1,5 @@
 /* A thread from a raw clone shares main's thread-local storage, and is sampled while main
- * allocates. Prints the signals that main ends up blocking. Build it without unwind tables, so that
+ * allocates. Prints how many signals main ends up blocking. Build it without unwind tables, so that
  * every walk has to ask whether the stack can be read. */
 #define _GNU_SOURCE
 #include <pthread.h>

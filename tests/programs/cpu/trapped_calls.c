@@ -1,14 +1,11 @@
 /* trapped_calls CALL thread|fork: a sandbox traps that system call, and its handler lets the
  * program go on. Succeeds if the new thread or child has had a trap, and lives. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include "sandbox.h"
+
 #include <pthread.h>
 #include <signal.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,16 +28,8 @@ static void on_trap(int number)
 
 static int trap(unsigned number)
 {
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {sizeof code / sizeof *code, code};
     return sigaction(SIGSYS, &(struct sigaction){.sa_handler = on_trap}, NULL) ||
-           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+           sandbox_call(number, SECCOMP_RET_TRAP);
 }
 
 static void *do_nothing(void *unused)
