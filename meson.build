@@ -19,7 +19,7 @@ add_project_arguments(
   '-Wshadow', '-Wstrict-prototypes', '-Wvla',
   language: 'c',
 )
-includes = include_directories('src', 'include')
+includes = include_directories('.', 'include')
 
 zlib = dependency('zlib')
 libunwind = dependency('libunwind-generic')
@@ -35,10 +35,9 @@ if get_option('heap_checks')
   library_args += '-DHPROF_HEAP_CHECKS=1'
 endif
 
-foreach layer : ['base', 'malloc', 'profile', 'sampler', 'heapdump', 'api']
-  subdir('src' / layer)
+foreach layer : ['base', 'malloc', 'profile', 'sampler', 'heapdump', 'process', 'override']
+  subdir(layer)
 endforeach
-subdir('compat/cxx')
 
 # Everything but the entry points, so that unit tests can link it and keep libc's malloc.
 core = static_library('hprof-core',
@@ -47,14 +46,17 @@ core = static_library('hprof-core',
   gnu_symbol_visibility: 'hidden', pic: true,
 )
 libhprof = shared_library('hprof',
-  malloc_entry_sources, api_sources, compat_sources,
+  malloc_entry_sources, process_sources, override_sources,
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', link_whole: core,
   link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
   version: meson.project_version(), install: true,
 )
 
-subdir('src/report')
-subdir('compat')
+subdir('report')
+if build_tool
+  executable('hprof', 'report/main.c', dependencies: tool_parts, install: true)
+endif
+subdir('override/gperftools/install')
 subdir('bench')
 subdir('tests')

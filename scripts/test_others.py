@@ -82,7 +82,7 @@ def stress_ng(run: Run) -> Outcomes:
 
 
 def own_build(run: Run) -> Outcomes:
-    targets = ["libhprof.so", "src/report/hprof"]
+    targets = ["libhprof.so", "hprof"]
     run.output("meson", "setup", "-Dtests=disabled", ".", ROOT)
     run.output("ninja", "-j4")
     return {name: hashlib.sha256((run.work / name).read_bytes()).hexdigest() for name in targets}

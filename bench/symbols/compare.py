@@ -125,7 +125,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="such as /usr/bin/python3.11d")
     parser.add_argument("--root", type=Path, default=Path("/"), help="holds usr/lib/debug")
-    parser.add_argument("--hprof", type=Path, default=ROOT / "build/src/report/hprof")
+    parser.add_argument("--hprof", type=Path, default=ROOT / "build/hprof")
     parser.add_argument("--pprof", default="pprof", help="google/pprof; not the one in `go tool`")
     parser.add_argument("--addresses", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=5)

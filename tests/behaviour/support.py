@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HPROF_BUILD", ROOT / "build")).absolute()
 LIBRARY = BUILD / "libhprof.so"
-TOOL = BUILD / "src" / "report" / "hprof"
+TOOL = BUILD / "hprof"
 PROGRAMS = ROOT / "tests" / "programs"
 
 # For a cross build: the compilers, and the emulator that runs what they make.

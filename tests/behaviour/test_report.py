@@ -413,7 +413,7 @@ def test_completion_offers_every_flag():
     script = (
         'source "$1"; COMP_WORDS=(hprof --); COMP_CWORD=1; _hprof "$2"; echo "${COMPREPLY[@]%=}"'
     )
-    result = run("bash", "-c", script, "bash", ROOT / "src/report/cli/completion.bash", TOOL)
+    result = run("bash", "-c", script, "bash", ROOT / "report/cli/completion.bash", TOOL)
     assert result.stdout.split() == listed_flags()
 
 

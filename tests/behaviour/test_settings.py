@@ -11,7 +11,7 @@ from support import LIBRARY, ROOT, build, hprof, preloaded, run
 
 
 def test_docs_list_exactly_the_variables_of_the_table():
-    table = (ROOT / "src/base/settings.c").read_text()
+    table = (ROOT / "base/settings.c").read_text()
     page = (ROOT / "docs/settings.md").read_text()
     kinds = dict(re.findall(r'^    \{"([A-Z_]+)", ([A-Z_]+),', table, re.MULTILINE))
 
@@ -25,7 +25,7 @@ def test_docs_list_exactly_the_variables_of_the_table():
 
 
 def test_every_variable_of_the_table_is_noticed():
-    table = (ROOT / "src/base/settings.c").read_text()
+    table = (ROOT / "base/settings.c").read_text()
     names = re.findall(r'^    \{"([A-Z_]+)", (?!INTERNAL)', table, re.MULTILINE)
     lines = preloaded("true", **{name.lower(): 1 for name in names}).stderr.splitlines()
     assert [line.split()[-1] for line in lines] == [f"{name}?" for name in names]

@@ -1,7 +1,7 @@
 /* The library's reader of /proc/PID/maps. */
 #include "fuzz.h"
 
-#include "base/os/memory_map.h"
+#include "heapdump/scan/memory_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

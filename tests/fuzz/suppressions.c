@@ -1,7 +1,7 @@
 /* Suppression files, whose patterns are then matched against the file's own text. */
 #include "fuzz.h"
 
-#include "heapdump/leak/patterns.h"
+#include "heapdump/leaks/patterns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -12,7 +12,7 @@ if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
   foreach name : ['malloc', 'calloc', 'realloc', 'memalign', 'free', 'malloc_usable_size', 'malloc_trim']
     wraps += '-Wl,--wrap=' + name
   endforeach
-  executable('shadow-tsan', shadow, 'wrapped_entry.c', files('../../src/base/lock.c'), malloc_sources,
+  executable('shadow-tsan', shadow, 'wrapped_entry.c', files('../../base/lock.c'), malloc_sources,
     link_with: core,
     c_args: ['-fsanitize=thread', '-fno-builtin'], link_args: ['-fsanitize=thread'] + wraps,
     include_directories: includes,

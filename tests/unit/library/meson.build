@@ -1,4 +1,5 @@
 library_unit_sources = files(
+  '../../../override/gperftools/text_forms.c',
   'test_allocator.c',
   'test_byte_sampler.c',
   'test_cpu_sampler.c',

@@ -1,4 +1,4 @@
-#include "heapdump/text.h"
+#include "override/gperftools/text_forms.h"
 
 #include "base/compiler.h"
 #include "base/numbers.h"

@@ -1,4 +1,4 @@
-#include "heapdump/leak/patterns.h"
+#include "heapdump/leaks/patterns.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

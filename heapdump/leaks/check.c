@@ -1,0 +1,250 @@
+#include "heapdump/leaks/check.h"
+
+#include "base/lock.h"
+#include "base/message.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "base/side_stack.h"
+#include "heapdump/leaks/bad_free.h"
+#include "heapdump/leaks/baseline.h"
+#include "heapdump/leaks/exempt.h"
+#include "heapdump/leaks/inherited.h"
+#include "heapdump/leaks/report.h"
+#include "heapdump/leaks/scan.h"
+#include "heapdump/leaks/suppressions.h"
+#include "heapdump/profiler.h"
+#include "heapdump/scan/bit_set.h"
+#include "heapdump/scan/roots.h"
+#include "heapdump/scan/still_heap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* Only the low byte of a status reaches the parent. */
+enum { STATUS_MASK = 0xff };
+
+static bool is_started, is_exact;
+static atomic_bool is_exit_check_cancelled, has_failed;
+/* Taken before moving to a side stack: there a waiter would block the signal that stops it. */
+static struct lock turn;
+
+struct check {
+    bool is_at_exit;
+    const ucontext_t *interrupted;
+    const struct leak_baseline *baseline;
+
+    bool is_done;
+    struct leak_amount leaked;
+};
+
+void leak_check_track_every_block(void)
+{
+    if (!is_exact)
+        tracker_tag_every_block(leak_bad_free);
+    is_exact = true;
+}
+
+void leak_check_start(void)
+{
+    if (is_started || settings.heap_check == HEAP_CHECK_OFF)
+        return;
+    leak_caller_start();
+    leak_roots_start();
+    leak_suppressions_start();
+    leak_exempt_start();
+    leak_inherited_start();
+    is_started = true;
+}
+
+bool leak_check_is_exact(void)
+{
+    return is_exact;
+}
+
+void leak_check_after_fork_in_child(void)
+{
+    if (is_started)
+        turn = (struct lock){0};
+    leak_inherited_after_fork_in_child();
+    leak_bad_free_after_fork_in_child();
+}
+
+void leak_check_cancel_at_exit(void)
+{
+    is_exit_check_cancelled = true;
+}
+
+static void name_frames(const struct leak_findings *findings, struct leak_frames *frames)
+{
+    size_t count =
+        leak_suppressions_exist() ? findings_count(findings) : leak_report_shown_count(findings);
+    for (size_t i = 0; i < count; i++)
+        leak_frames_add(frames, findings_leaks(findings)[i].stack);
+    leak_frames_resolve(frames);
+}
+
+/* Returns whether it added any stack. */
+static bool suppress_more(const struct leak_findings *findings, const struct leak_frames *frames,
+                          bool may_allocate, uint64_t **stacks)
+{
+    bool has_added = false;
+    for (size_t i = 0; leak_suppressions_exist() && i < findings_count(findings); i++) {
+        stack_id stack = findings_leaks(findings)[i].stack;
+        if (leak_is_suppressed(frames, stack, may_allocate) &&
+            (*stacks || (*stacks = bit_set_create(STACK_ID_LIMIT))))
+            has_added |= bit_set_add(*stacks, stack);
+    }
+    return has_added;
+}
+
+/* Names are looked up while the threads run. So what suppressed blocks hold takes a further scan,
+ * with those blocks as roots. */
+static bool find_leaks(const struct check *check, struct leak_findings *findings,
+                       struct leak_frames *frames)
+{
+    struct leak_scan_request request = {
+        .caller = check->interrupted  ? leak_caller_interrupted(check->interrupted)
+                  : check->is_at_exit ? leak_caller_of_exit()
+                                      : leak_caller_of_library(),
+        .has_no_roots = check->is_at_exit && settings.heap_check == HEAP_CHECK_DRACONIAN,
+        .baseline = check->baseline,
+    };
+    uint64_t *suppressed = NULL;
+    bool is_done = false;
+    while ((is_done = leak_scan(&request, findings))) {
+        name_frames(findings, frames);
+        if (!suppress_more(findings, frames, !check->interrupted, &suppressed))
+            break;
+        request.suppressed_stacks = suppressed;
+        findings_free(findings);
+        leak_frames_free(frames);
+    }
+    own_memory_unmap(suppressed);
+    return is_done;
+}
+
+static bool are_certain(const struct leak_findings *findings)
+{
+    int id = still_heap_unstopped_thread();
+    if (!id || !findings->total.blocks)
+        return true;
+    message_print("no leak check of process %d: its thread %d could not be stopped, and its "
+                  "registers may hold the %" PRIu64 " bytes in %" PRIu64
+                  " blocks that nothing else does",
+                  os_process_id(), id, findings->total.bytes, findings->total.blocks);
+    return false;
+}
+
+/* The findings may be NULL. */
+static void write_final_dump(const struct leak_findings *findings)
+{
+    heap_profiler_dump(&(struct heap_dump_request){
+        .reason = "exit",
+        .is_final = true,
+        .has_leak_scan = findings != NULL,
+        .leaks = findings ? findings_leaks(findings) : NULL,
+        .leak_count = findings ? findings_count(findings) : 0,
+    });
+}
+
+static void check_and_report(void *context)
+{
+    struct check *check = context;
+    struct leak_findings findings = {0};
+    struct leak_frames frames = {0};
+    check->is_done = find_leaks(check, &findings, &frames) && are_certain(&findings);
+    if (check->is_at_exit)
+        write_final_dump(check->is_done ? &findings : NULL);
+    if (check->is_done) {
+        leak_report_print(&findings, &frames, leak_bad_free_count(), !check->interrupted);
+        check->leaked = findings.total;
+    }
+    findings_free(&findings);
+    leak_frames_free(&frames);
+}
+
+/* Gives up the turn. */
+static NOINLINE void run_on_side_stack(void (*work)(void *context), void *context)
+{
+    __builtin_unwind_init(); /* see leak_caller_of_exit */
+    if (!side_stack_try(work, context))
+        message_print("no leak check: out of memory");
+    lock_release(&turn);
+}
+
+static bool can_check(void)
+{
+    if (!is_started)
+        message_print("no leak check: start the program with HEAPCHECK=local or HEAPCHECK=normal");
+    return is_started;
+}
+
+static bool checks_at_exit(void)
+{
+    return is_started && !is_exit_check_cancelled && settings.heap_check != HEAP_CHECK_LOCAL &&
+           (is_exact || heap_profiler_is_running());
+}
+
+void leak_check_at_exit(void)
+{
+    struct check check = {.is_at_exit = true};
+    if (checks_at_exit()) {
+        lock_acquire(&turn);
+        run_on_side_stack(check_and_report, &check);
+    } else {
+        write_final_dump(NULL);
+    }
+    has_failed = is_exact && (check.leaked.blocks || leak_bad_free_count());
+}
+
+int leak_check_exit_status(int program_status)
+{
+    return has_failed && !(program_status & STATUS_MASK) ? (int)settings.leak_exit_status
+                                                         : program_status;
+}
+
+void leak_check_note_abrupt_exit(void)
+{
+    if (is_exact && checks_at_exit())
+        message_print("no leak check of %s (pid %d): it ends by _exit, without destructors",
+                      program_invocation_short_name, os_process_id());
+}
+
+bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *leaked)
+{
+    struct check check = {.baseline = baseline};
+    if (can_check()) {
+        lock_acquire(&turn);
+        run_on_side_stack(check_and_report, &check);
+    }
+    *leaked = check.leaked;
+    return check.is_done;
+}
+
+bool leak_check_from_signal(const ucontext_t *context, struct leak_amount *leaked)
+{
+    struct check check = {.interrupted = context};
+    if (!can_check())
+        return false;
+    if (lock_try(&turn))
+        run_on_side_stack(check_and_report, &check);
+    else
+        message_print("no leak check: another is under way");
+    *leaked = check.leaked;
+    return check.is_done;
+}
+
+static void record_baseline(void *result)
+{
+    *(struct leak_baseline **)result = leak_baseline_record();
+}
+
+struct leak_baseline *leak_baseline_take(void)
+{
+    struct leak_baseline *baseline = NULL;
+    if (can_check()) {
+        lock_acquire(&turn);
+        run_on_side_stack(record_baseline, &baseline);
+    }
+    return baseline;
+}

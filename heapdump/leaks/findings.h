@@ -1,0 +1,44 @@
+/* What a leak scan found. */
+#pragma once
+
+#include "base/own_array.h"
+#include "heapdump/dump_file.h"
+#include "heapdump/leaks/check.h"
+#include "heapdump/tag.h"
+#include "malloc/survey.h"
+#include "sampler/stack/table.h"
+
+struct lost_block {
+    uintptr_t start;
+    size_t size;
+    stack_id stack;
+    bool indirect;
+};
+
+struct leak_findings {
+    struct own_array leaks;  /* of struct heap_leak */
+    struct own_array blocks; /* of struct lost_block, if the settings ask for addresses */
+    struct leak_amount total, suppressed;
+};
+
+static inline struct heap_leak *findings_leaks(const struct leak_findings *findings)
+{
+    return (struct heap_leak *)findings->leaks.data;
+}
+
+static inline size_t findings_count(const struct leak_findings *findings)
+{
+    return findings->leaks.bytes / sizeof(struct heap_leak);
+}
+
+static inline void findings_free(struct leak_findings *findings)
+{
+    own_array_free(&findings->leaks);
+    own_array_free(&findings->blocks);
+    *findings = (struct leak_findings){0};
+}
+
+static inline stack_id block_stack(const struct survey_block *block)
+{
+    return block->sampled ? tag_unpack(block->tag).stack : STACK_UNSAMPLED_ID;
+}

@@ -1,0 +1,15 @@
+heapdump_sources += files(
+  'bad_free.c',
+  'baseline.c',
+  'check.c',
+  'classify.c',
+  'exempt.c',
+  'frames.c',
+  'inherited.c',
+  'patterns.c',
+  'report.c',
+  'run_tool.c',
+  'scan.c',
+  'suppressions.c',
+  'tool.c',
+)

@@ -1,0 +1,200 @@
+#include "heapdump/leaks/report.h"
+
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/os/own_files.h"
+#include "base/settings.h"
+#include "heapdump/leaks/inherited.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define AMOUNT "%" PRIu64 " bytes in %" PRIu64 " blocks"
+enum {
+    LINE_BYTES = 4096,
+    MAX_COMMAND_BYTES = 500,
+    MAX_FRAMES_SHOWN = 64,
+    MAX_ADDRESSES_SHOWN = 100,
+    DELETE_CHARACTER = 0x7f,
+};
+
+struct report {
+    struct own_array text;
+    const struct leak_frames *frames;
+    bool may_allocate;
+};
+
+static void flush(struct report *report)
+{
+    message_write(report->text.data, report->text.bytes);
+    own_array_free(&report->text);
+}
+
+/* Names and paths stay text: they cannot forge a line or steer the terminal. */
+__attribute__((format(printf, 2, 3))) static void add_line(struct report *report,
+                                                           const char *format, ...)
+{
+    char line[LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = size_min(vsnprintf(line, sizeof line, format, arguments), sizeof line - 1);
+    va_end(arguments);
+    for (size_t i = 0; i < length; i++) {
+        if ((unsigned char)line[i] < ' ' || line[i] == DELETE_CHARACTER)
+            line[i] = '?';
+    }
+    line[length++] = '\n';
+    if (!own_array_append(&report->text, line, length)) {
+        flush(report);
+        message_write(line, length);
+    }
+}
+
+static void add_blank_line(struct report *report)
+{
+    add_line(report, "%s", "");
+}
+
+static void add_frame(struct report *report, size_t number, const char *name,
+                      const struct named_frame *named)
+{
+    if (named->module)
+        add_line(report, "    #%zu %s%s(%s+0x%" PRIxPTR ")", number, name ? name : "",
+                 name ? " " : "", named->module, named->offset);
+    else if (name)
+        add_line(report, "    #%zu %s", number, name);
+    else
+        add_line(report, "    #%zu 0x%" PRIxPTR, number, named->address);
+}
+
+/* Returns the number of the next frame. */
+static size_t add_point(struct report *report, size_t number, const struct code_point *point)
+{
+    for (size_t i = 0; i < point->source_count; i++, number++) {
+        const struct source_frame *source = leak_frames_source(report->frames, point, i);
+        if (*source->file)
+            add_line(report, "    #%zu %s %s:%s", number, source->name, source->file, source->line);
+        else
+            add_frame(report, number, source->name, &point->named);
+    }
+    if (point->source_count)
+        return number;
+    char *demangled = report->may_allocate ? leak_frames_demangle(point->named.function) : NULL;
+    add_frame(report, number, demangled ? demangled : point->named.function, &point->named);
+    if (demangled)
+        free(demangled);
+    return number + 1;
+}
+
+static void add_stack(struct report *report, stack_id stack)
+{
+    struct code_point *points[LEAK_MAX_POINTS];
+    size_t depth = leak_frames_points(report->frames, stack, points), level = 0;
+    depth = leak_frames_shown_depth(points, depth);
+    for (size_t number = 0; level < depth && number < MAX_FRAMES_SHOWN; level++)
+        number = add_point(report, number, points[level]);
+    if (level < depth)
+        add_line(report, "    and %zu more frames", depth - level);
+}
+
+static void add_addresses(struct report *report, const struct leak_findings *findings,
+                          const struct heap_leak *leak)
+{
+    const struct lost_block *blocks = (const struct lost_block *)findings->blocks.data;
+    size_t count = findings->blocks.bytes / sizeof *blocks;
+    for (size_t i = 0, shown = 0; i < count && shown < MAX_ADDRESSES_SHOWN; i++) {
+        if (blocks[i].stack == leak->stack && blocks[i].indirect == leak->indirect) {
+            add_line(report, "  %zu bytes at 0x%" PRIxPTR, blocks[i].size, blocks[i].start);
+            shown++;
+        }
+    }
+}
+
+static void add_leak(struct report *report, const struct leak_findings *findings,
+                     const struct heap_leak *leak)
+{
+    add_blank_line(report);
+    if (leak->kept_blocks)
+        add_line(report,
+                 "Direct leak of " AMOUNT ", keeping " AMOUNT " lost, allocated at:", leak->bytes,
+                 leak->blocks, leak->kept_bytes, leak->kept_blocks);
+    else
+        add_line(report,
+                 "%s leak of " AMOUNT ", allocated at:", leak->indirect ? "Indirect" : "Direct",
+                 leak->bytes, leak->blocks);
+    add_stack(report, leak->stack);
+    add_addresses(report, findings, leak);
+}
+
+static void add_heading(struct report *report)
+{
+    struct own_array command = {0};
+    add_line(report, "hprof: leak check of %.*s (pid %d)", MAX_COMMAND_BYTES,
+             own_files_command_line(&command) ? command.data : "?", os_process_id());
+    own_array_free(&command);
+}
+
+static void add_notes(struct report *report, const struct leak_findings *findings,
+                      uint64_t bad_frees)
+{
+    size_t hidden = findings_count(findings) - leak_report_shown_count(findings);
+    if (hidden)
+        add_line(report, "hprof: %zu more stacks are not shown; HEAP_CHECK_MAX_LEAKS sets how many",
+                 hidden);
+    if (findings->suppressed.blocks && settings.leak_suppressions)
+        add_line(report, "hprof: suppressed " AMOUNT, findings->suppressed.bytes,
+                 findings->suppressed.blocks);
+    if (leak_inherited_blocks_exist())
+        add_line(report, "hprof: other threads vanished when this process was forked, so only "
+                         "blocks known to be newer were checked");
+    if (!leak_check_is_exact())
+        add_line(report, "hprof: unsampled blocks have no stack and count at their block size, and "
+                         "stale pointers in them may hide leaks; HEAPCHECK=normal is exact");
+    if (bad_frees)
+        add_line(report, "hprof: skipped %" PRIu64 " double or invalid frees", bad_frees);
+}
+
+size_t leak_report_shown_count(const struct leak_findings *findings)
+{
+    return size_min(findings_count(findings), settings.leak_max_stacks);
+}
+
+void leak_report_print(const struct leak_findings *findings, const struct leak_frames *frames,
+                       uint64_t bad_frees, bool may_allocate)
+{
+    struct report report = {.frames = frames, .may_allocate = may_allocate};
+    add_heading(&report);
+    size_t shown = leak_report_shown_count(findings);
+    for (size_t i = 0; i < shown; i++)
+        add_leak(&report, findings, &findings_leaks(findings)[i]);
+    if (shown)
+        add_blank_line(&report);
+    add_notes(&report, findings, bad_frees);
+    if (findings->total.blocks)
+        add_line(&report, "hprof: leaked " AMOUNT, findings->total.bytes, findings->total.blocks);
+    else
+        add_line(&report, "hprof: no leaks found");
+    flush(&report);
+}
+
+void leak_report_bad_free(enum bad_free kind, const void *pointer, stack_id stack, stack_id origin)
+{
+    struct leak_frames frames = {0};
+    leak_frames_add(&frames, stack);
+    leak_frames_add(&frames, origin);
+    leak_frames_resolve(&frames);
+    struct report report = {.frames = &frames, .may_allocate = true};
+    add_line(&report, "hprof: %s free of %p in process %d, skipped, at:",
+             kind == BAD_FREE_DOUBLE ? "double" : "invalid", pointer, os_process_id());
+    add_stack(&report, stack);
+    if (origin != STACK_UNSAMPLED_ID) {
+        add_line(&report, "The block was allocated at:");
+        add_stack(&report, origin);
+    }
+    add_blank_line(&report);
+    flush(&report);
+    leak_frames_free(&frames);
+}

@@ -1,0 +1,125 @@
+#include "heapdump/leaks/scan.h"
+
+#include "heapdump/leaks/baseline.h"
+#include "heapdump/leaks/classify.h"
+#include "heapdump/leaks/exempt.h"
+#include "heapdump/scan/bit_set.h"
+#include "heapdump/scan/fault_guard.h"
+#include "heapdump/scan/roots.h"
+#include "heapdump/scan/still_heap.h"
+
+#include <errno.h>
+
+struct scan {
+    const struct leak_scan_request *request;
+    struct leak_findings *findings;
+    struct walker walker;
+    uint64_t *reached; /* by block index */
+    bool may_have_leaks;
+};
+
+static bool claim_unreached(const struct survey_block *block, void *reached)
+{
+    return bit_set_add(reached, block->index);
+}
+
+static void reach_from_exempt(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    if (bit_set_has(scan->reached, block->index))
+        return;
+    if (!leak_is_exempt(block)) {
+        scan->may_have_leaks = true;
+        return;
+    }
+    bit_set_add(scan->reached, block->index);
+    walker_add_block(&scan->walker, block);
+    walker_run(&scan->walker, claim_unreached, scan->reached);
+}
+
+static bool claim_as_suppressed(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    if (!bit_set_add(scan->reached, block->index))
+        return false;
+    scan->findings->suppressed.bytes += block->size;
+    scan->findings->suppressed.blocks++;
+    return true;
+}
+
+static void reach_from_suppressed(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    if (bit_set_has(scan->request->suppressed_stacks, block_stack(block)) &&
+        claim_as_suppressed(block, scan)) {
+        walker_add_block(&scan->walker, block);
+        walker_run(&scan->walker, claim_as_suppressed, scan);
+    }
+}
+
+static void leave_out(const struct survey_block *block, void *reached)
+{
+    bit_set_add(reached, block->index);
+}
+
+static void leave_out_if_old(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    if (!bit_set_has(scan->reached, block->index) &&
+        leak_baseline_has(scan->request->baseline, block))
+        leave_out(block, scan->reached);
+}
+
+/* False when out of memory. */
+static bool mark_and_sweep(struct scan *scan, struct world *world)
+{
+    const struct leak_scan_request *request = scan->request;
+    if (!request->has_no_roots &&
+        !leak_roots_add(&scan->walker, scan->reached, world, &request->caller))
+        return false;
+    leak_exempt_add_roots(&scan->walker);
+    walker_run(&scan->walker, claim_unreached, scan->reached);
+    survey_each_block(reach_from_exempt, scan);
+    if (!scan->may_have_leaks)
+        return true;
+
+    leak_roots_each_kept_block(leave_out, scan->reached);
+    if (request->suppressed_stacks)
+        survey_each_block(reach_from_suppressed, scan);
+    if (request->baseline)
+        survey_each_block(leave_out_if_old, scan);
+    return leak_classify(&scan->walker, scan->reached, scan->findings);
+}
+
+static int scan_mapped_heap(struct scan *scan, struct world *world, const struct memory_map *map)
+{
+    scan->reached = bit_set_create(survey_index_limit());
+    if (!scan->reached)
+        return -ENOMEM;
+    walker_start(&scan->walker, map, scan->reached);
+    fault_guard_begin();
+    bool is_complete = mark_and_sweep(scan, world) && !scan->walker.is_out_of_memory;
+    fault_guard_end();
+    walker_free(&scan->walker);
+    own_memory_unmap(scan->reached);
+    return is_complete ? 0 : -ENOMEM;
+}
+
+static int scan_still_heap(struct world *world, void *scan)
+{
+    struct memory_map map;
+    int error = memory_map_read(&map);
+    if (!error)
+        error = scan_mapped_heap(scan, world, &map);
+    memory_map_free(&map);
+    return error;
+}
+
+bool leak_scan(const struct leak_scan_request *request, struct leak_findings *findings)
+{
+    struct scan scan = {.request = request, .findings = findings};
+    if (!still_heap_visit(scan_still_heap, &scan))
+        return false;
+    leak_sort_findings(findings);
+    return true;
+}

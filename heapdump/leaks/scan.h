@@ -1,0 +1,15 @@
+/* One conservative mark and sweep of the heap. One caller at a time, on a side stack. */
+#pragma once
+
+#include "heapdump/leaks/findings.h"
+#include "heapdump/scan/caller.h"
+
+struct leak_scan_request {
+    struct leak_caller caller;
+    bool has_no_roots;                    /* every block that was not freed is lost */
+    const struct leak_baseline *baseline; /* or NULL */
+    const uint64_t *suppressed_stacks;    /* a bit set, or NULL */
+};
+
+/* Fills empty findings. False after a message. */
+bool leak_scan(const struct leak_scan_request *request, struct leak_findings *findings);

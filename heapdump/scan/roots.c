@@ -1,0 +1,303 @@
+/* Thread stacks are added piece by piece, and then cut out of the mappings, as is hprof's own
+ * memory. What is left of the mappings is the program's global data. */
+#include "heapdump/scan/roots.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "base/side_stack.h"
+#include "base/sort.h"
+#include "heapdump/leaks/inherited.h"
+#include "heapdump/scan/bit_set.h"
+#include "heapdump/scan/inner_stack.h"
+#include "heapdump/scan/libc_threads.h"
+#include "sampler/stack/unwinder.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+
+/* Above it on the main thread's stack are the arguments and the environment. */
+static uintptr_t main_frames_end;
+
+struct live_thread {
+    int id;
+    uintptr_t thread_pointer;
+    uintptr_t lowest_used;
+    const uintptr_t *registers;
+    bool has_libc_stack;
+};
+
+struct roots {
+    struct walker *walker;
+    uint64_t *reached;        /* by block index */
+    struct own_array threads; /* of struct live_thread */
+    struct own_array cuts;    /* of struct address_range */
+    bool is_unwinder_stuck, is_out_of_memory;
+};
+
+void leak_roots_start(void)
+{
+    libc_threads_start();
+    inner_stack_start();
+    void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
+    main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
+}
+
+static void cut_out(uintptr_t start, uintptr_t end, void *context)
+{
+    struct roots *roots = context;
+    struct address_range range = {start, end};
+    roots->is_out_of_memory |= !own_array_append(&roots->cuts, &range, sizeof range);
+}
+
+static void add_thread_range(struct roots *roots, uintptr_t start, uintptr_t end)
+{
+    if (settings.leak_threads_are_roots)
+        walker_add_range(start, end, roots->walker);
+}
+
+/* Threads */
+
+struct own_stack_search {
+    struct roots *roots;
+    uintptr_t sp;
+};
+
+static void add_if_stack(uintptr_t start, uintptr_t end, void *context)
+{
+    const struct own_stack_search *search = context;
+    if (search->sp >= start && search->sp < end)
+        add_thread_range(search->roots, search->sp, end);
+}
+
+/* A thread may stand on stacks of hprof's own, with the program's registers saved there. */
+static void add_borrowed_stacks(struct roots *roots, uintptr_t sp)
+{
+    for (uintptr_t top = 0, caller_sp = 0; side_stack_find(sp, &top, &caller_sp); sp = caller_sp)
+        add_thread_range(roots, sp, top);
+    own_memory_each(add_if_stack, &(struct own_stack_search){roots, sp});
+}
+
+/* `stack` is the one that the thread was started on. */
+static void add_live_stack(struct roots *roots, const struct live_thread *thread,
+                           struct address_range stack)
+{
+    bool is_at_home = thread->lowest_used >= stack.start && thread->lowest_used < stack.end;
+    if (!is_at_home)
+        add_borrowed_stacks(roots, thread->lowest_used);
+    bool is_dead_below =
+        is_at_home && !inner_stack_may_be_in_use(roots->walker->map, stack, thread->registers,
+                                                 &roots->is_unwinder_stuck);
+    add_thread_range(roots, is_dead_below ? thread->lowest_used : stack.start, stack.end);
+}
+
+static struct live_thread *find_live(const struct roots *roots, int id, uintptr_t thread_pointer)
+{
+    struct live_thread *threads = (struct live_thread *)roots->threads.data;
+    for (size_t i = 0; i < roots->threads.bytes / sizeof *threads; i++) {
+        if (threads[i].id == id || threads[i].thread_pointer == thread_pointer)
+            return &threads[i];
+    }
+    return NULL;
+}
+
+/* Until it is joined, a thread's descriptor holds its result; before it starts, its argument. */
+static void add_idle_descriptor(struct roots *roots, const struct libc_thread *known)
+{
+    size_t spent_bytes = known->is_exiting ? sizeof(void *) : 0;
+    add_thread_range(roots, known->descriptor, known->argument_slot);
+    add_thread_range(roots, known->argument_slot + spent_bytes, known->descriptor_end);
+}
+
+/* If the program took the stack from malloc, the block is reached, but not read as a whole. */
+static void add_block_around_stack(struct roots *roots, const struct libc_thread *known)
+{
+    struct walker *walker = roots->walker;
+    struct survey_block block;
+    if (!settings.leak_threads_are_roots || !survey_find(known->stack, &block) ||
+        !bit_set_add(roots->reached, block.index))
+        return;
+    walker_add_range(block.start, known->stack, walker);
+    if (known->stack_end < block.start + block.size)
+        walker_add_range(known->stack_end, block.start + block.size, walker);
+}
+
+static void add_libc_thread(const struct libc_thread *known, void *context)
+{
+    struct roots *roots = context;
+    if (!known->stack)
+        return;
+    cut_out(known->stack, known->stack_end, roots);
+    struct live_thread *live = find_live(roots, known->id, known->thread_pointer);
+    if (live) {
+        live->has_libc_stack = true;
+        add_block_around_stack(roots, known);
+        add_live_stack(roots, live, (struct address_range){known->stack, known->stack_end});
+    } else if (!known->is_cached) {
+        add_idle_descriptor(roots, known);
+    } else if (!known->is_exiting && leak_inherited_blocks_exist()) {
+        /* It vanished in a fork, and the child may still use what lies in its frames. */
+        add_thread_range(roots, known->stack, known->stack_end);
+    }
+}
+
+static void add_main_stack(struct roots *roots)
+{
+    const struct mapping *mapping = memory_map_from(roots->walker->map, main_frames_end);
+    if (!main_frames_end || mapping == memory_map_end(roots->walker->map))
+        return;
+    cut_out(mapping->start, mapping->end, roots);
+    /* The child of another thread's fork has that thread's stack under the process's ID. */
+    const struct live_thread *live = find_live(roots, os_process_id(), UINTPTR_MAX);
+    if (live && !live->has_libc_stack)
+        add_live_stack(roots, live, (struct address_range){mapping->start, main_frames_end});
+    else if (leak_inherited_blocks_exist())
+        add_thread_range(roots, mapping->start, main_frames_end);
+    walker_add_range(main_frames_end, mapping->end, roots->walker);
+}
+
+static void note_live(struct roots *roots, struct world *world, struct live_thread thread)
+{
+    roots->is_out_of_memory |= !own_array_append(&roots->threads, &thread, sizeof thread);
+    /* Its stack may be a heap block. */
+    uintptr_t words[] = {thread.lowest_used + ARCH_RED_ZONE_BYTES, thread.thread_pointer};
+    world_add_registers(world, (struct register_bytes){words, sizeof words});
+}
+
+static void note_caller(struct roots *roots, struct world *world, const struct leak_caller *caller)
+{
+    stack_t signal_stack = {0};
+    OS_CALL(SYS_sigaltstack, NULL, &signal_stack);
+    world_add_registers(world, (struct register_bytes){&signal_stack.ss_sp, sizeof(void *)});
+    world_add_registers(world,
+                        (struct register_bytes){caller->registers, sizeof caller->registers});
+    if (caller->interrupted) {
+        world_add_registers(world, arch_signalled_integers(caller->interrupted));
+        world_add_registers(world, arch_signalled_vectors(caller->interrupted));
+    }
+    size_t red_zone_bytes = caller->interrupted ? ARCH_RED_ZONE_BYTES : 0;
+    note_live(roots, world,
+              (struct live_thread){.id = os_thread_id(),
+                                   .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
+                                   .lowest_used = caller->registers[ARCH_SP] - red_zone_bytes,
+                                   .registers = caller->registers});
+}
+
+static void add_threads(struct roots *roots, struct world *world, const struct leak_caller *caller)
+{
+    note_caller(roots, world, caller);
+    for (const struct held_thread *held = world_begin(world); held < world_end(world); held++) {
+        if (thread_stands_still(held))
+            note_live(
+                roots, world,
+                (struct live_thread){.id = held->id,
+                                     .thread_pointer = held->thread_pointer,
+                                     .lowest_used = held->registers[ARCH_SP] - ARCH_RED_ZONE_BYTES,
+                                     .registers = held->registers});
+    }
+    libc_threads_each(add_libc_thread, roots);
+    add_main_stack(roots);
+    if (settings.leak_threads_are_roots)
+        walker_add_own(roots->walker, &world->registers);
+}
+
+/* Global data */
+
+static bool is_writable_part(const struct mapping *other, const struct mapping *mapping)
+{
+    return other->inode == mapping->inode && other->is_writable;
+}
+
+/* A read-only part of a module was once written if it borders on the writable part: the loader or
+ * the program has sealed it. */
+static bool may_hold_pointers(const struct memory_map *map, const struct mapping *mapping)
+{
+    if (mapping->kind != MAPPING_FILE)
+        return mapping->kind == MAPPING_ANONYMOUS;
+    if (mapping->is_shared || mapping->is_writable)
+        return !mapping->is_shared;
+    return !mapping->is_executable &&
+           ((mapping > memory_map_begin(map) && is_writable_part(mapping - 1, mapping)) ||
+            (mapping + 1 < memory_map_end(map) && is_writable_part(mapping + 1, mapping)));
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct address_range *)a)->start,
+                   ((const struct address_range *)b)->start);
+}
+
+static void add_global_range(struct roots *roots, uintptr_t start, uintptr_t end)
+{
+    const struct memory_map *map = roots->walker->map;
+    for (const struct mapping *mapping = memory_map_from(map, start);
+         mapping < memory_map_end(map) && mapping->start < end; mapping++) {
+        if (may_hold_pointers(map, mapping))
+            walker_add_range(size_max(start, mapping->start), size_min(end, mapping->end),
+                             roots->walker);
+    }
+}
+
+static void add_globals(struct roots *roots)
+{
+    struct address_range *cuts = (struct address_range *)roots->cuts.data;
+    size_t count = roots->cuts.bytes / sizeof *cuts;
+    sort_in_place(cuts, count, sizeof *cuts, compare_starts);
+    uintptr_t start = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (start < cuts[i].start)
+            add_global_range(roots, start, cuts[i].start);
+        start = size_max(start, cuts[i].end);
+    }
+    add_global_range(roots, start, UINTPTR_MAX);
+}
+
+bool leak_roots_add(struct walker *walker, uint64_t *reached, struct world *world,
+                    const struct leak_caller *caller)
+{
+    struct roots roots = {.walker = walker};
+    roots.reached = reached;
+    own_memory_each(cut_out, &roots);
+    survey_each_mapping(cut_out, &roots);
+    cut_out((uintptr_t)__ehdr_start, (uintptr_t)_end, &roots);
+    add_threads(&roots, world, caller);
+    if (settings.leak_globals_are_roots)
+        add_globals(&roots);
+    own_array_free(&roots.threads);
+    own_array_free(&roots.cuts);
+    return !roots.is_out_of_memory && !world->is_out_of_memory;
+}
+
+/* What the runtime keeps */
+
+struct block_visitor {
+    void (*visit)(const struct survey_block *block, void *context);
+    void *context;
+};
+
+static void visit_dynamic_tls(const struct libc_thread *known, void *context)
+{
+    const struct block_visitor *visitor = context;
+    struct survey_block table, block;
+    if (!survey_find(known->tls_vector, &table))
+        return;
+    visitor->visit(&table, visitor->context);
+    /* Entries of {address, block to free} follow the generation; the count precedes it. */
+    const struct {
+        uintptr_t address, allocation;
+    } *entries = (const void *)known->tls_vector;
+    size_t room = (table.start + table.size - known->tls_vector) / sizeof *entries;
+    for (size_t module = 1; module < room && module <= entries[-1].address; module++) {
+        if (survey_find(entries[module].allocation, &block))
+            visitor->visit(&block, visitor->context);
+    }
+}
+
+void leak_roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
+                                void *context)
+{
+    struct survey_block block;
+    if (survey_find((uintptr_t)unwinder_heap_block(), &block))
+        visit(&block, context);
+    libc_threads_each(visit_dynamic_tls, &(struct block_visitor){visit, context});
+}

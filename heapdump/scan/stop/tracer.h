@@ -1,0 +1,12 @@
+/* Stops threads with ptrace. No thread may trace its own process, so a helper process that shares
+ * the memory does it; the program gets no SIGCHLD for it. For world.c alone. */
+#pragma once
+
+#include "heapdump/scan/stop/world.h"
+
+/* False if a sandbox that kills the helper for trying would take the program with it. */
+bool tracer_is_harmless(void);
+
+/* Leaves a thread that it cannot stop as THREAD_RUNNING. */
+void tracer_stop_threads(struct world *world);
+void tracer_resume_threads(void);

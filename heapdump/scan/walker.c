@@ -1,0 +1,181 @@
+#include "heapdump/scan/walker.h"
+
+#include "base/compiler.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "heapdump/scan/fault_guard.h"
+
+/* An array's count takes a word, or the alignment of its elements. */
+#define MAX_ARRAY_COOKIE_BYTES (4 * KIB)
+
+enum { RANGES_PREFETCHED_AHEAD = 8 };
+
+typedef uintptr_t any_word __attribute__((aligned(1), may_alias));
+
+void walker_start(struct walker *walker, const struct memory_map *map, const uint64_t *reached)
+{
+    uintptr_t low = 0, high = 0;
+    survey_bounds(&low, &high);
+    *walker = (struct walker){
+        .map = map,
+        .reached = reached,
+        .heap_start = low,
+        .heap_bytes = high - low,
+        .page_bytes = os_page_bytes(),
+        .stride_bytes = (size_t)1 << log2_floor(settings.leak_pointer_alignment_bytes),
+        .max_offset_bytes = settings.leak_max_pointer_offset_bytes == SETTING_UNSET
+                                ? SIZE_MAX
+                                : (size_t)settings.leak_max_pointer_offset_bytes,
+    };
+}
+
+void walker_free(struct walker *walker)
+{
+    own_array_free(&walker->work);
+}
+
+ALWAYS_INLINE void push(uintptr_t start, uintptr_t end, void *context)
+{
+    struct walker *walker = context;
+    struct own_array *work = &walker->work;
+    if (LIKELY(work->capacity - work->bytes >= sizeof(struct address_range))) {
+        work->bytes += sizeof(struct address_range);
+    } else if (!own_array_extend(work, sizeof(struct address_range))) {
+        walker->is_out_of_memory = true;
+        return;
+    }
+    ((struct address_range *)(work->data + work->bytes))[-1] = (struct address_range){start, end};
+}
+
+static void push_used(uintptr_t start, uintptr_t end, void *walker)
+{
+    push(start, end, walker);
+}
+
+void walker_add_range(uintptr_t start, uintptr_t end, void *context)
+{
+    struct walker *walker = context;
+    memory_map_each_used(walker->map, align_up(start, walker->stride_bytes), end, push_used,
+                         walker);
+}
+
+ALWAYS_INLINE void add_block(struct walker *walker, const struct survey_block *block)
+{
+    if (UNLIKELY(block->size >= walker->page_bytes))
+        walker_add_range(block->start, block->start + block->size, walker);
+    else if (block->size >= sizeof(uintptr_t))
+        push(block->start, block->start + block->size, walker);
+}
+
+void walker_add_block(struct walker *walker, const struct survey_block *block)
+{
+    add_block(walker, block);
+}
+
+void walker_add_own(struct walker *walker, const struct own_array *words)
+{
+    if (words->bytes)
+        push((uintptr_t)words->data, (uintptr_t)words->data + words->bytes, walker);
+}
+
+/* `new T[0]` returns the end of a block that holds only the count. */
+static bool is_empty_array(const struct survey_block *block)
+{
+    size_t size = block->size;
+    return size >= sizeof(size_t) && size <= MAX_ARRAY_COOKIE_BYTES && !(size & (size - 1)) &&
+           ((const size_t *)(block->start + size))[-1] == 0;
+}
+
+ALWAYS_INLINE bool keeps_alive(const struct walker *walker, uintptr_t address,
+                               const struct survey_block *block)
+{
+    size_t offset = address - block->start;
+    if (LIKELY(offset < block->size))
+        return offset <= walker->max_offset_bytes;
+    return offset == block->size && (offset == 0 || is_empty_array(block));
+}
+
+/* Most blocks lie in three cache lines or fewer. The CPU notices a longer read by itself.
+ * Inline, since gcc drops a call that only prefetches. */
+ALWAYS_INLINE void prefetch_range(struct address_range range)
+{
+    size_t bytes = size_min(range.end - range.start, (size_t)2 * CACHE_LINE_BYTES);
+    __builtin_prefetch((const void *)range.start);
+    __builtin_prefetch((const void *)(range.start + bytes / 2));
+    __builtin_prefetch((const void *)(range.start + bytes - 1));
+}
+
+/* A fault abandons the next two functions at any read of the program's memory, so the walker's
+ * state is in memory by then. Their fences pair with the fault guard's handler. */
+
+/* Collects the words that start in the range's first slice. */
+static void read_slice(struct walker *walker, struct address_range range)
+{
+    const size_t heap_bytes = walker->heap_bytes, stride_bytes = walker->stride_bytes;
+    size_t slice_bytes = (WALKER_SLICE_WORDS - 1) * stride_bytes + sizeof(uintptr_t);
+    if (UNLIKELY(range.end - range.start > slice_bytes)) {
+        push(range.start + WALKER_SLICE_WORDS * stride_bytes, range.end, walker);
+        range.end = range.start + slice_bytes;
+    }
+    walker->reading = range;
+    const uintptr_t heap_start = walker->heap_start, last = range.end - sizeof(uintptr_t);
+    size_t count = walker->word_count;
+    for (uintptr_t at = range.start; at <= last; at += stride_bytes) {
+        atomic_signal_fence(memory_order_seq_cst);
+        uintptr_t word = *(const any_word *)at;
+        /* No branch, since what a word holds is a coin toss. */
+        walker->words[count] = word;
+        count += word - heap_start < heap_bytes;
+        walker->word_count = count;
+    }
+}
+
+static void follow_words(struct walker *walker)
+{
+    walker->reading = (struct address_range){0};
+    while (walker->words_followed < walker->word_count) {
+        size_t next = walker->words_followed++;
+        size_t batch = size_min(walker->word_count - next, SURVEY_PREFETCH_MAX);
+        if (next % SURVEY_PREFETCH_MAX == 0 && batch > 1)
+            survey_prefetch(&walker->words[next], batch, walker->reached);
+        atomic_signal_fence(memory_order_seq_cst);
+        uintptr_t word = walker->words[next];
+        struct survey_block block;
+        if (survey_find(word, &block) && keeps_alive(walker, word, &block) &&
+            walker->claim(&block, walker->context)) {
+            prefetch_range((struct address_range){block.start, block.start + block.size});
+            add_block(walker, &block);
+        }
+    }
+    walker->word_count = walker->words_followed = 0;
+}
+
+static struct address_range pop(struct own_array *work)
+{
+    work->bytes -= sizeof(struct address_range);
+    const struct address_range *top = (struct address_range *)(work->data + work->bytes);
+    if (work->bytes >= RANGES_PREFETCHED_AHEAD * sizeof *top)
+        prefetch_range(top[-RANGES_PREFETCHED_AHEAD]);
+    return *top;
+}
+
+static void walk_all(void *context)
+{
+    struct walker *walker = context;
+    for (follow_words(walker); walker->work.bytes; follow_words(walker)) {
+        while (walker->work.bytes && walker->word_count < SURVEY_PREFETCH_MAX)
+            read_slice(walker, pop(&walker->work));
+    }
+}
+
+void walker_run(struct walker *walker, walker_claim *claim, void *context)
+{
+    walker->claim = claim;
+    walker->context = context;
+    for (uintptr_t fault = 0; (fault = fault_guard_run(walk_all, walker));) {
+        uintptr_t next_page = align_up(fault + 1, walker->page_bytes);
+        if (next_page > walker->reading.start && next_page < walker->reading.end)
+            push(next_page, walker->reading.end, walker);
+    }
+}

@@ -1,0 +1,101 @@
+/* libc's calls that map memory, watched for HEAP_PROFILE_MMAP and its kin, and otherwise passed on.
+ * Calls that libc and the dynamic loader make for themselves do not come here.
+ * As safe as the calls that they stand in for. */
+
+/* It would turn the name mmap into mmap64, and both are defined here. */
+#undef _FILE_OFFSET_BITS
+
+#include "base/compiler.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "heapdump/regions.h"
+#include "process/next.h"
+
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void *__sbrk(intptr_t increment);
+
+/* These serve until the functions that come next have been looked up. */
+static void *kernel_mmap(void *hint, size_t bytes, int protection, int flags, int file,
+                         off_t offset)
+{
+    return (void *)KERNEL_CALL(SYS_mmap, hint, bytes, (long)protection, (long)flags, (long)file,
+                               offset);
+}
+
+static int kernel_munmap(void *start, size_t bytes)
+{
+    return (int)KERNEL_CALL(SYS_munmap, start, bytes);
+}
+
+static void *kernel_mremap(void *start, size_t old_bytes, size_t bytes, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    void *target = va_arg(arguments, void *);
+    va_end(arguments);
+    return (void *)KERNEL_CALL(SYS_mremap, start, old_bytes, bytes, (long)flags, target);
+}
+
+static struct address_span whole_pages(void *start, size_t bytes)
+{
+    return (struct address_span){(uintptr_t)start, align_up(bytes, os_page_bytes())};
+}
+
+EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int file, off_t offset)
+{
+    if (!regions_are_watched())
+        return NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
+    void *start = NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
+    if (start != MAP_FAILED)
+        regions_note(&(struct region_change){.call = "mmap", .added = {(uintptr_t)start, bytes}},
+                     &CALL_SITE());
+    return start;
+}
+
+EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+
+EXPORT int munmap(void *start, size_t bytes)
+{
+    if (!regions_are_watched())
+        return NEXT_OR(munmap, kernel_munmap)(start, bytes);
+    struct region_change change = {
+        .call = "munmap", .removed = whole_pages(start, bytes), .ticket = regions_ticket()};
+    int result = NEXT_OR(munmap, kernel_munmap)(start, bytes);
+    if (result == 0)
+        regions_note(&change, &CALL_SITE());
+    return result;
+}
+
+EXPORT void *mremap(void *old_start, size_t old_bytes, size_t bytes, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
+    va_end(arguments);
+    struct region_change change = {.call = "mremap", .ticket = regions_ticket()};
+    void *start = NEXT_OR(mremap, kernel_mremap)(old_start, old_bytes, bytes, flags, target);
+    if (start == MAP_FAILED || !regions_are_watched())
+        return start;
+    if (!(flags & MREMAP_DONTUNMAP))
+        change.removed = whole_pages(old_start, old_bytes);
+    change.added = (struct address_span){(uintptr_t)start, bytes};
+    regions_note(&change, &CALL_SITE());
+    return start;
+}
+
+EXPORT void *sbrk(intptr_t increment)
+{
+    struct region_change change = {.call = "sbrk", .ticket = regions_ticket()};
+    void *old_end = NEXT_OR(sbrk, __sbrk)(increment);
+    if (old_end == (void *)-1 || !regions_are_watched())
+        return old_end;
+    if (increment > 0)
+        change.added = (struct address_span){(uintptr_t)old_end, increment};
+    else
+        change.removed = (struct address_span){(uintptr_t)old_end + increment, -increment};
+    regions_note(&change, &CALL_SITE());
+    return old_end;
+}

@@ -1,0 +1,180 @@
+/* Stands in front of libc's fork, exec and exit functions, to tell lifecycle.c. They are as safe in
+ * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
+ * timers, and starts afresh from the environment. */
+#include "base/compiler.h"
+#include "base/os/os.h"
+#include "process/glibc_private.h"
+#include "process/lifecycle.h"
+#include "process/next.h"
+
+#include <alloca.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+/* Shells try every folder of PATH in turn, and those tries need no profile each. */
+static bool may_exist(const char *path)
+{
+    return OS_CALL(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT;
+}
+
+static int after_exec(bool was_prepared, int result)
+{
+    if (was_prepared)
+        lifecycle_after_failed_exec();
+    return result;
+}
+
+/* The other forms call these two, not the exported names, which a program may define itself. */
+static int exec_path(const char *path, char *const arguments[], char *const environment[])
+{
+    LINEAGE_COMPLETE(environment);
+    bool prepared = profiles_belong_here() && lifecycle_before_exec(may_exist(path));
+    return after_exec(prepared, NEXT(execve)(path, arguments, environment));
+}
+
+static int exec_search(const char *file, char *const arguments[], char *const environment[])
+{
+    LINEAGE_COMPLETE(environment);
+    bool prepared =
+        profiles_belong_here() && lifecycle_before_exec(!strchr(file, '/') || may_exist(file));
+    return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
+}
+
+EXPORT int execv(const char *path, char *const arguments[])
+{
+    return exec_path(path, arguments, environ);
+}
+
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return exec_path(path, arguments, environment);
+}
+
+EXPORT int execvp(const char *file, char *const arguments[])
+{
+    return exec_search(file, arguments, environ);
+}
+
+EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
+{
+    return exec_search(file, arguments, environment);
+}
+
+EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
+{
+    LINEAGE_COMPLETE(environment);
+    bool prepared = lifecycle_before_exec(true);
+    return after_exec(prepared, NEXT(fexecve)(descriptor, arguments, environment));
+}
+
+EXPORT int execveat(int folder, const char *path, char *const arguments[],
+                    char *const environment[], int flags)
+{
+    LINEAGE_COMPLETE(environment);
+    bool prepared = lifecycle_before_exec(true);
+    return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
+}
+
+EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
+                       const posix_spawnattr_t *attributes, char *const arguments[],
+                       char *const environment[])
+{
+    LINEAGE_COMPLETE(environment);
+    return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
+}
+
+EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const arguments[],
+                        char *const environment[])
+{
+    LINEAGE_COMPLETE(environment);
+    return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
+}
+
+enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
+
+static int exec_list(enum list_form form, const char *path, const char *first, va_list rest)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 1; /* with the closing NULL */
+    for (const char *argument = first; argument; argument = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+
+    char **arguments = alloca(count * sizeof *arguments);
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i < count; i++)
+        arguments[i] = va_arg(rest, char *);
+
+    char **environment = form == WITH_ENVIRONMENT ? va_arg(rest, char **) : environ;
+    return (form == SEARCHING ? exec_search : exec_path)(path, arguments, environment);
+}
+
+#define DEFINE_LIST_FORM(name, form)                          \
+    EXPORT int name(const char *path, const char *first, ...) \
+    {                                                         \
+        va_list rest;                                         \
+        va_start(rest, first);                                \
+        int result = exec_list(form, path, first, rest);      \
+        va_end(rest);                                         \
+        return result;                                        \
+    }
+
+DEFINE_LIST_FORM(execl, PLAIN)
+DEFINE_LIST_FORM(execlp, SEARCHING)
+DEFINE_LIST_FORM(execle, WITH_ENVIRONMENT)
+
+/* It runs no fork handlers, and must not wait for other threads. Without any, no one has to. */
+EXPORT pid_t _Fork(void)
+{
+    pid_t child = NEXT(_Fork)();
+    if (child == 0 && __libc_single_threaded)
+        lifecycle_after_lone_fork_in_child();
+    return child;
+}
+
+/* The parent ends inside libc, by a call that cannot be interposed. */
+EXPORT int daemon(int keeps_folder, int keeps_streams)
+{
+    lifecycle_before_daemon();
+    return NEXT(daemon)(keeps_folder, keeps_streams);
+}
+
+/* Under another name it is not `noreturn`, so it ends in a jump and leaves no frame of stale words
+ * for the leak scan. */
+EXPORT void exit_without_frame(int status) __asm__("exit");
+void exit_without_frame(int status)
+{
+    lifecycle_before_exit_handlers(status);
+    ((void (*)(int))next_function(GUARDED_exit))(status);
+}
+
+EXPORT void _exit(int status)
+{
+    lifecycle_before_abrupt_exit();
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status) __attribute__((alias("_exit")));
+
+EXPORT int on_exit(void (*handler)(int status, void *argument), void *argument)
+{
+    lifecycle_register_exit_handler();
+    return NEXT(on_exit)(handler, argument);
+}
+
+/* What pthread_atfork calls. */
+EXPORT int __register_atfork(fork_handler *before, fork_handler *in_parent, fork_handler *in_child,
+                             void *module)
+{
+    lifecycle_register_fork_handlers();
+    return NEXT(__register_atfork)(before, in_parent, in_child, module);
+}

@@ -1,0 +1,69 @@
+/* Stands in front of libc's syscall(), by which sandboxes and language runtimes go past the other
+ * guards. As safe in signal handlers and vfork children as libc's. */
+#include "base/os/os.h"
+#include "base/os/reserved_signal.h"
+#include "override/libc/signal_actions.h"
+#include "process/lifecycle.h"
+#include "process/next.h"
+#include "process/signals/stacks.h"
+
+#include <unistd.h>
+
+static NOINLINE long raw_sigaction(int number, const struct kernel_sigaction *action,
+                                   struct kernel_sigaction *old, size_t mask_bytes)
+{
+    if (number == RESERVED_SIGNAL && mask_bytes == sizeof old->mask &&
+        reserved_signal_shield(action, old))
+        return 0;
+    long result = NEXT(syscall)(SYS_rt_sigaction, number, action, old, mask_bytes);
+    if (result == 0)
+        signal_actions_after_raw_call(number, action != NULL, old);
+    return result;
+}
+
+static int unguarded_sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return (int)NEXT(syscall)(SYS_sigaltstack, stack, old);
+}
+
+static NOINLINE long raw_exec(long number, int folder, long path, long arguments,
+                              char *const *environment, int flags)
+{
+    LINEAGE_COMPLETE(environment);
+    bool was_prepared = lifecycle_before_exec(true);
+    long result = number == SYS_execve
+                      ? NEXT(syscall)(number, path, arguments, environment)
+                      : NEXT(syscall)(number, folder, path, arguments, environment, flags);
+    if (was_prepared)
+        lifecycle_after_failed_exec();
+    return result;
+}
+
+static NOINLINE long raw_exit(long status)
+{
+    lifecycle_before_abrupt_exit();
+    return NEXT(syscall)(SYS_exit_group, status);
+}
+
+/* Like libc's, it passes six arguments on, however many were given. */
+EXPORT long guarded_syscall(long number, long a, long b, long c, long d, long e,
+                            long f) __asm__("syscall");
+long guarded_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (!library_is_relocated())
+        return KERNEL_CALL(number, a, b, c, d, e, f);
+    switch (number) {
+    case SYS_rt_sigaction:
+        return raw_sigaction((int)a, (const void *)b, (void *)c, (size_t)d);
+    case SYS_sigaltstack:
+        return signal_stack_guard(unguarded_sigaltstack, (const stack_t *)a, (stack_t *)b);
+    case SYS_execve:
+        return raw_exec(number, 0, a, b, (char *const *)c, 0);
+    case SYS_execveat:
+        return raw_exec(number, (int)a, b, c, (char *const *)d, (int)e);
+    case SYS_exit_group:
+        return raw_exit(a);
+    default:
+        return NEXT(syscall)(number, a, b, c, d, e, f);
+    }
+}

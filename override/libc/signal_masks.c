@@ -1,0 +1,25 @@
+/* Guards on the calls that set the signal mask. glibc keeps the reserved signal out of any set that
+ * the program passes, so blocking needs no guard. */
+#include "process/next.h"
+#include "process/signals/shield.h"
+#include "sampler/stack/unwinder.h"
+
+static void before_masking(int how, const sigset_t *set)
+{
+    if (set && how == SIG_UNBLOCK)
+        shield_lift_outside_handlers();
+}
+
+EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    if (how == SIG_SETMASK && unwinder_absorbs_mask_call())
+        return old ? sigfillset(old) : 0;
+    before_masking(how, set);
+    return NEXT(sigprocmask)(how, set, old);
+}
+
+EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    before_masking(how, set);
+    return NEXT(pthread_sigmask)(how, set, old);
+}

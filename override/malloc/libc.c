@@ -1,0 +1,182 @@
+/* libc's allocation functions, with glibc's answers wherever the standards leave a choice.
+ * Slow paths are reached by tail calls, so that their call site is the program's. */
+#include "override/malloc/libc.h"
+
+#include "base/os/os.h"
+#include "malloc/block.h"
+#include "malloc/release.h"
+#include "malloc/resize.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+static NOINLINE void *allocate_slow(size_t size, size_t alignment, enum block_use use)
+{
+    return allocate(size, alignment, use, CALL_SITE());
+}
+
+EXPORT HOT_ENTRY void *malloc(size_t size)
+{
+    void *block = allocate_fast(size);
+    return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+}
+
+EXPORT HOT_ENTRY void free(void *block)
+{
+    release(block);
+}
+
+/* An overflow gives a size that is sure to be refused. */
+static size_t product(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+EXPORT HOT_ENTRY void *calloc(size_t count, size_t size)
+{
+    size_t bytes = product(count, size);
+    void *block = allocate_fast(bytes);
+    return LIKELY(block) ? memset(block, 0, bytes)
+                         : allocate_slow(bytes, MIN_ALIGNMENT, USE_ZEROED);
+}
+
+static NOINLINE void *reallocate_slow(void *block, size_t size)
+{
+    if (!size) {
+        release(block);
+        return NULL;
+    }
+    return resize(block,
+                  &(struct request){.size = size, .alignment = MIN_ALIGNMENT, .site = CALL_SITE()});
+}
+
+static NOINLINE void *move_small(void *block, void *moved, size_t bytes)
+{
+    memcpy(moved, block, bytes);
+    release(block);
+    return moved;
+}
+
+ALWAYS_INLINE void *reallocate(void *block, size_t size)
+{
+    if (!block) {
+        block = allocate_fast(size);
+        return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+    }
+    struct heap *heap = current_heap;
+    page_key size_class = page_map_key((uintptr_t)block) -
+                          atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
+    if (UNLIKELY(size_class >= CLASS_COUNT || size > heap->countdown_bytes ||
+                 allocate_fast_class(heap, size) == NO_CLASS))
+        return reallocate_slow(block, size);
+    size_t block_bytes = size_class_bytes[size_class];
+    if (resize_fits(block_bytes, size)) {
+        heap->countdown_bytes -= size;
+        return block;
+    }
+    size_t bytes = size + resize_headroom_bytes(block_bytes, size);
+    void *moved = bytes <= SMALL_MAX_BYTES ? cache_try_pop(heap, size_class_of(bytes)) : NULL;
+    if (UNLIKELY(!moved))
+        return reallocate_slow(block, size);
+    heap->countdown_bytes -= size;
+    return move_small(block, moved, size_min(block_bytes, size));
+}
+
+EXPORT HOT_ENTRY void *realloc(void *block, size_t size)
+{
+    return reallocate(block, size);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    return reallocate(block, product(count, size));
+}
+
+ALWAYS_INLINE void *allocate_aligned(size_t size, size_t alignment)
+{
+    void *block = allocate_aligned_fast(size, alignment);
+    return LIKELY(block) ? block : allocate_slow(size, alignment, USE_PLAIN);
+}
+
+/* An alignment that is no power of two is rounded up to one. */
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    if (alignment > SIZE_MAX / 2 + 1) {
+        errno = EINVAL;
+        return NULL;
+    }
+    return allocate_aligned(size, (size_t)2 << log2_floor(size_max(alignment, MIN_ALIGNMENT) - 1));
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size) ALIAS_OF(memalign);
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
+{
+    if (alignment < sizeof(void *) || alignment & (alignment - 1))
+        return EINVAL;
+    void *block = allocate_aligned(size, alignment);
+    if (!block)
+        return ENOMEM;
+    *result = block;
+    return 0;
+}
+
+EXPORT void *valloc(size_t size)
+{
+    return allocate_aligned(size, os_page_bytes());
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+    size_t page_bytes = os_page_bytes();
+    return allocate_aligned(align_up(size_min(size, MAX_REQUEST_BYTES), page_bytes), page_bytes);
+}
+
+EXPORT size_t malloc_usable_size(void *block)
+{
+    page_key key = page_map_key((uintptr_t)block);
+    if (LIKELY(key && !bin_is_sampled(page_key_bin(key))))
+        return size_class_bytes[page_key_bin(key)];
+    return block ? block_usable_size(block, block_identify(block)) : 0;
+}
+
+EXPORT void cfree(void *block)
+{
+    release(block);
+}
+
+EXPORT void free_sized(void *block, size_t size)
+{
+    (void)size;
+    release(block);
+}
+
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+    (void)alignment, (void)size;
+    release(block);
+}
+
+/* A program that wraps malloc calls these, and may mix their blocks with ours. */
+#define LIBC_ALIAS(name) EXPORT __typeof__(name) __libc_##name ALIAS_OF(name)
+
+LIBC_ALIAS(malloc);
+LIBC_ALIAS(free);
+LIBC_ALIAS(calloc);
+LIBC_ALIAS(realloc);
+LIBC_ALIAS(memalign);
+LIBC_ALIAS(valloc);
+LIBC_ALIAS(pvalloc);
+
+static __typeof__(malloc) own_malloc ALIAS_OF(malloc);
+
+/* Not malloc itself, which a program may have replaced with a wrapper around ours. */
+bool libc_serves_malloc(void)
+{
+    /* Volatile, or the compiler may assume that two aliases are equal. */
+    __typeof__(malloc) *volatile bound = __libc_malloc;
+    return bound != own_malloc;
+}

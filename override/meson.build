@@ -1,0 +1,31 @@
+malloc_entry_sources = files(
+  'malloc/cxx.c',
+  'malloc/cxx_runtime.c',
+  'malloc/libc.c',
+  'malloc/libc_info.c',
+)
+
+override_sources = files(
+  'hprof_api.c',
+  'gperftools/cxx/abi.c',
+  'gperftools/cxx/heap_leak_checker.c',
+  'gperftools/cxx/heap_ranges.c',
+  'gperftools/cxx/malloc_extension.c',
+  'gperftools/cxx/system_memory.c',
+  'gperftools/displace.c',
+  'gperftools/heap_text.c',
+  'gperftools/hooks.c',
+  'gperftools/profilers.c',
+  'gperftools/stack_trace.c',
+  'gperftools/statistics.c',
+  'gperftools/tcmalloc.c',
+  'gperftools/text_forms.c',
+  'gperftools/tuning.c',
+  'libc/mmap_calls.c',
+  'libc/process_calls.c',
+  'libc/raw_calls.c',
+  'libc/signal_actions.c',
+  'libc/signal_masks.c',
+  'libc/stderr_calls.c',
+  'libc/waits.c',
+)

@@ -1,0 +1,389 @@
+#include "process/lifecycle.h"
+
+#include "base/lock.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/os/descriptor.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "heapdump/leaks/check.h"
+#include "heapdump/profiler.h"
+#include "malloc/control.h"
+#include "malloc/observer.h"
+#include "process/dump_requests.h"
+#include "process/exit_turns.h"
+#include "process/from_settings.h"
+#include "process/glibc_private.h"
+#include "process/next.h"
+#include "process/signals/claims.h"
+#include "process/signals/heartbeat.h"
+#include "process/signals/shield.h"
+#include "profile/writer.h"
+#include "sampler/stack/capture.h"
+#include "sampler/stack/loss.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
+static atomic_bool is_active;
+static bool is_fork_child; /* and no exec since */
+static struct lock starting;
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context);
+static void on_stderr_in_danger(void *unused);
+
+/* ---- Start ---- */
+
+/* Those that end programs every day. A profile is written first, and the program still dies. */
+static const int fatal_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGABRT, SIGSEGV,
+                                    SIGBUS,  SIGILL, SIGFPE, SIGTRAP, SIGALRM, SIGXCPU};
+
+/* The first process of a container does not die of a signal's default action. */
+static void release_signals_if_immune(void)
+{
+    bool is_immune = os_process_id() == 1;
+    for (size_t i = 0; is_immune && i < COUNT_OF(fatal_signals); i++)
+        signal_release(fatal_signals[i]);
+}
+
+static void watch_for_endings(void)
+{
+    signal_claim_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
+    release_signals_if_immune();
+    at_quick_exit(lifecycle_before_abrupt_exit);
+    /* When main returns, its thread's destructors run ahead of every atexit handler. */
+    if (os_thread_id() == os_process_id())
+        __cxa_thread_atexit_impl(on_stderr_in_danger, NULL, &is_active);
+}
+
+static void activate_locked(void)
+{
+    if (is_active)
+        return;
+    is_active = true;
+    profiles_adopt();
+    message_note_stderr_path();
+    descriptor_make_room();
+    /* Each profiler says for itself that it cannot write. */
+    bool can_write = profile_writer_start() == NULL;
+    const char *failure = stack_capture_start();
+    if (failure && (can_write || settings_record_every_block()) && stack_loss_is_news())
+        message_print("%s; stacks will be incomplete", failure);
+    from_settings_apply_labels();
+    watch_for_endings();
+    dump_requests_listen();
+}
+
+/* The half of start-up that neither allocates nor needs libc's own constructor to have run. */
+static bool start_early(void)
+{
+    static atomic_bool has_run;
+    static bool wants_profilers;
+    if (!atomic_exchange(&has_run, true)) {
+        message_start();
+        wants_profilers = from_settings_start_early();
+    }
+    return wants_profilers;
+}
+
+/* Other libraries' constructors run before ours, and what they allocate counts too. */
+void malloc_first_use(void)
+{
+    int saved_errno = errno;
+    start_early();
+    errno = saved_errno;
+}
+
+/* For work that loads libraries and allocates on hprof's own account. */
+struct own_work {
+    int saved_errno;
+    int cancel_state;
+};
+
+static struct own_work begin_own_work(void)
+{
+    struct own_work work = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &work.cancel_state);
+    lock_acquire(&starting);
+    malloc_pause_sampling();
+    return work;
+}
+
+static void end_own_work(struct own_work work)
+{
+    malloc_resume_sampling();
+    lock_release(&starting);
+    pthread_setcancelstate(work.cancel_state, NULL);
+    errno = work.saved_errno;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    int saved_errno = errno;
+    next_functions_find_all();
+    lifecycle_register_fork_handlers();
+    lifecycle_register_exit_handler();
+    if (start_early()) {
+        struct own_work work = begin_own_work();
+        activate_locked();
+        from_settings_start();
+        end_own_work(work);
+    }
+    lineage_publish();
+    errno = saved_errno;
+}
+
+void lifecycle_activate(void)
+{
+    start_early();
+    struct own_work work = begin_own_work();
+    activate_locked();
+    end_own_work(work);
+}
+
+void lifecycle_allow_leak_checks(void)
+{
+    static atomic_bool is_allowed;
+    if (is_allowed)
+        return;
+    start_early();
+    struct own_work work = begin_own_work();
+    leak_check_start();
+    is_allowed = true;
+    end_own_work(work);
+}
+
+bool lifecycle_start_profiler(enum profile_kind kind, const char *name,
+                              const struct cpu_profile_options *options)
+{
+    if (!name || !name[0])
+        return false;
+    lifecycle_activate();
+    struct own_work work = begin_own_work();
+    bool started = profiles_start_named(kind, name, options);
+    end_own_work(work);
+    return started;
+}
+
+/* ---- Fork ---- */
+
+/* The thread that writes the last profiles; 0 if none. */
+static atomic_int ending_thread;
+
+/* A fork from a signal handler may find its own thread inside the allocator. */
+static _Thread_local bool froze_for_fork;
+
+static void before_fork(void)
+{
+    leak_check_before_fork();
+    froze_for_fork = !malloc_is_interrupted();
+    if (froze_for_fork) {
+        /* libc takes this lock next, and its holder may be waiting for a thread that allocates. */
+        _IO_list_lock();
+        malloc_freeze();
+    }
+    /* Last: a signal handler that unwinds may have interrupted the holder of any lock above. */
+    stack_capture_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    stack_capture_after_fork();
+    if (froze_for_fork) {
+        malloc_thaw();
+        _IO_list_unlock();
+    }
+}
+
+static void start_afresh_in_child(void)
+{
+    leak_check_after_fork_in_child();
+    signal_claims_after_fork_in_child();
+    shield_after_fork_in_child();
+    heartbeat_after_fork_in_child();
+    exit_turns_after_fork_in_child();
+    starting = (struct lock){0};
+    ending_thread = 0;
+    is_fork_child = true;
+    if (is_active) {
+        release_signals_if_immune();
+        message_after_fork_in_child();
+        descriptor_make_room();
+        profiles_after_fork_in_child();
+    } else {
+        cpu_profile_after_fork_in_child(NULL);
+    }
+}
+
+static void after_fork_in_child(void)
+{
+    stack_capture_after_fork();
+    if (froze_for_fork) {
+        malloc_thaw_in_child();
+        _IO_list_resetlock();
+    }
+    start_afresh_in_child();
+}
+
+void lifecycle_after_lone_fork_in_child(void)
+{
+    int saved_errno = errno;
+    /* With one thread, what these note before a fork is just as true after it. */
+    leak_check_before_fork();
+    stack_capture_before_fork();
+    stack_capture_after_fork();
+    start_afresh_in_child();
+    errno = saved_errno;
+}
+
+/* Registered first, ours are the innermost: others may allocate, or wait for threads that do. */
+void lifecycle_register_fork_handlers(void)
+{
+    static atomic_bool registered;
+    if (!atomic_exchange(&registered, true))
+        NEXT(__register_atfork)(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+}
+
+/* ---- Exec ---- */
+
+/* Threads take turns, so that one cannot end the process while another writes its profiles. A
+ * signal arrives only between two files, so its handler may go on with the turn that it interrupts.
+ */
+static bool begin_ending(void)
+{
+    enum { PATIENCE_MS = 10000 };
+    if (!profiles_belong_here())
+        return false;
+    int self = os_thread_id(), ahead = 0;
+    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
+        int other = 0;
+        if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self) {
+            exit_turns_give_way_to(ahead);
+            return true;
+        }
+        ahead = other;
+        OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS});
+    }
+    return false;
+}
+
+bool lifecycle_before_exec(bool may_succeed)
+{
+    if (!profiles_belong_here())
+        return false;
+    if (may_succeed && begin_ending())
+        profiles_write_before_exec(is_fork_child);
+    cpu_profile_before_exec();
+    return true;
+}
+
+void lifecycle_after_failed_exec(void)
+{
+    cpu_profile_after_failed_exec();
+    atomic_compare_exchange_strong(&ending_thread, &(int){os_thread_id()}, 0);
+}
+
+void lifecycle_before_daemon(void)
+{
+    profiles_write(PROFILE_BOTH, "exit", NULL, NULL);
+}
+
+/* ---- Exit ---- */
+
+static void hold_stderr(void)
+{
+    if (profiles_belong_here())
+        message_hold_stderr();
+}
+
+void lifecycle_before_exit_handlers(int status)
+{
+    hold_stderr();
+    if (profiles_belong_here())
+        exit_turns_admit(status);
+}
+
+/* tar and xz do so at the end of main, to catch write errors. A daemon has forked first. */
+void lifecycle_before_closing_stderr(void)
+{
+    if (!is_fork_child)
+        hold_stderr();
+}
+
+static void on_stderr_in_danger(void *unused)
+{
+    (void)unused;
+    hold_stderr();
+}
+
+/* The program may be ending because it has run out of descriptors. */
+static bool begin_last_files(void)
+{
+    if (!begin_ending())
+        return false;
+    message_release_stderr();
+    descriptor_raise_limit();
+    return true;
+}
+
+static void write_last_reports(void)
+{
+    if (!begin_last_files())
+        return;
+    profiles_finish(PROFILE_CPU, "exit");
+    leak_check_at_exit();
+    heap_profiler_stop();
+    profiles_remove_surplus();
+    ending_thread = 0;
+}
+
+static void after_all_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    if (!profiles_belong_here())
+        return;
+    enum exit_turn turn = exit_turns_take();
+    if (turn == EXIT_TURN_TO_REPORT) {
+        write_last_reports();
+        exit_turns_finish();
+    } else if (turn == EXIT_TURN_IS_ANOTHERS) {
+        NEXT(on_exit)(after_all_exit_handlers, NULL); /* for the next latecomer */
+        exit_turns_wait(status);
+    }
+    /* glibc goes on from here with the new status, and still flushes the streams. */
+    int final_status = leak_check_exit_status(exit_turns_status(status));
+    if (final_status != status)
+        NEXT(exit)(final_status);
+}
+
+/* Registered first, it runs last: even after the loader's handler, which runs the destructors. */
+void lifecycle_register_exit_handler(void)
+{
+    static atomic_bool registered;
+    if (atomic_exchange(&registered, true))
+        return;
+    for (int i = 0; i < EXIT_TURNS_HANDLERS; i++)
+        NEXT(on_exit)(after_all_exit_handlers, NULL);
+}
+
+/* No leak check here: the program has had no chance to free anything. */
+void lifecycle_before_abrupt_exit(void)
+{
+    if (!begin_last_files())
+        return;
+    profiles_finish(PROFILE_BOTH, "exit");
+    if (!is_fork_child)
+        leak_check_note_abrupt_exit();
+}
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    (void)context;
+    if (begin_last_files())
+        profiles_finish(PROFILE_BOTH, "signal");
+    signal_die_of(number);
+}

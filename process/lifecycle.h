@@ -1,0 +1,38 @@
+/* The life of a process under hprof. lifecycle.c has start, fork, exec and exit in that order; this
+ * header is for the entry points that lead into them. All functions keep errno. */
+#pragma once
+
+#include "process/profiles.h"
+
+#include <stdbool.h>
+
+/* Starts one profiler on the program's request, at any moment but not in a signal handler. The name
+ * is a CPU profile's path or a heap prefix; the options, for the CPU, may be NULL. False if it runs
+ * already or, after a message, cannot start. To write and stop, see api/profiles.h. */
+bool lifecycle_start_profiler(enum profile_kind kind, const char *name,
+                              const struct cpu_profile_options *options);
+
+/* Gets stack capture and messages ready for other work on request, such as a leak check. */
+void lifecycle_activate(void);
+
+/* Lets the program ask for leak checks, and exempt objects from them, with no variable set. */
+void lifecycle_allow_leak_checks(void);
+
+/* Call these before libc registers anyone else's handlers. */
+void lifecycle_register_fork_handlers(void);
+void lifecycle_register_exit_handler(void);
+
+/* Stands in for the fork handlers, if the parent had only one thread. Safe in signal handlers. */
+void lifecycle_after_lone_fork_in_child(void);
+
+/* Safe in signal handlers, and in the child of a vfork, where they do nothing. If the first
+ * returns true, call the second when the exec has failed. */
+bool lifecycle_before_exec(bool may_succeed);
+void lifecycle_after_failed_exec(void);
+
+void lifecycle_before_daemon(void);
+void lifecycle_before_closing_stderr(void);
+void lifecycle_before_exit_handlers(int status);
+
+/* For the ways to end that run no exit handlers. Safe where lifecycle_before_exec is. */
+void lifecycle_before_abrupt_exit(void);

@@ -1,0 +1,243 @@
+#include "process/lineage.h"
+
+#include "base/compiler.h"
+#include "base/message.h"
+#include "base/os/os.h"
+#include "base/setting_value.h"
+#include "base/tool_protocol.h"
+#include "profile/output_file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NUMBERS_BYTES = 64 };
+
+static const char *const note_names[NOTE_COUNT] = {
+    [NOTE_CPU_OWNER] = CPU_OWNER_VARIABLE,
+    [NOTE_HEAP_OWNER] = HEAP_OWNER_VARIABLE,
+    [NOTE_LOG_OWNER] = LOG_OWNER_VARIABLE,
+    [NOTE_WARNED] = WARNED_VARIABLE,
+};
+
+/* Whole NAME=VALUE entries, or empty. */
+static char notes[NOTE_COUNT][PATH_MAX + 2 * NUMBERS_BYTES];
+static char cpu_run[NUMBERS_BYTES];
+static unsigned new_notes; /* a bit for each that the environment lacks */
+static bool is_descendant;
+
+static const char *value_if_named(const char *entry, const char *name)
+{
+    size_t length = strlen(name);
+    return !strncmp(entry, name, length) && entry[length] == '=' ? entry + length + 1 : NULL;
+}
+
+/* Not getenv: shells define their own, which works only once their main has run. */
+static const char *look_up(char *const *environment, const char *name)
+{
+    const char *value = NULL;
+    for (; *environment && !value; environment++)
+        value = value_if_named(*environment, name);
+    return value;
+}
+
+/* What follows the prefix, or NULL. */
+static const char *after(const char *text, const char *prefix)
+{
+    return text && !strncmp(text, prefix, strlen(prefix)) ? text + strlen(prefix) : NULL;
+}
+
+static bool make_absolute(char absolute[PATH_MAX], const char *path, const char *suffix)
+{
+    size_t used = 0;
+    if (path[0] != '/' && OS_CALL(SYS_getcwd, absolute, PATH_MAX - 1) > 0 && absolute[0] == '/') {
+        used = strlen(absolute);
+        if (absolute[used - 1] != '/')
+            absolute[used++] = '/';
+    }
+    size_t room = PATH_MAX - used;
+    if ((size_t)snprintf(absolute + used, room, "%s%s", path, suffix) + NUMBERS_BYTES < room)
+        return true;
+    message_print("cannot write %.200s...: the path is too long", path);
+    absolute[0] = '\0';
+    return false;
+}
+
+/* As gperftools names them. False if the job's processes can only be told apart by their PIDs. */
+static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
+{
+    const char *rank = look_up(environment, "PMIX_RANK");
+    const char *job = look_up(environment, "SLURM_JOB_ID");
+    const char *task = look_up(environment, "SLURM_PROCID");
+    if (!rank && !(job && task))
+        rank = look_up(environment, "PMI_RANK");
+    if (rank)
+        snprintf(suffix, NUMBERS_BYTES, ".rank-%s", rank);
+    else if (job && task)
+        snprintf(suffix, NUMBERS_BYTES, ".slurmid-%s", task);
+    return suffix[0] || !(job || look_up(environment, "OMPI_HOME"));
+}
+
+static void name_with_pid(struct profile_name *name)
+{
+    /* Nothing may be created beside /dev/stdout, and one pipe cannot carry two profiles. */
+    bool is_device = (after(name->shared, "/dev/") || after(name->shared, "/proc/")) &&
+                     (output_file_is_special(name->shared) || after(name->shared, "/dev/std"));
+    if (is_device || !name->shared[0] ||
+        snprintf(name->own, PATH_MAX, "%s_%d", name->shared, os_process_id()) >= PATH_MAX)
+        name->own[0] = '\0';
+}
+
+/* A note reads HASH:PID-TIME:PATH. The hash is of the value, so a descendant that sets another
+ * value begins a run of its own. The first process and its start name the run. Returns the note
+ * from its PID on if it was inherited, or else NULL. */
+static const char *fix_path(char path[PATH_MAX], enum lineage_note note, const char *value,
+                            const char *suffix, char *const *environment)
+{
+    char hash[NUMBERS_BYTES];
+    snprintf(hash, sizeof hash, "%x:", text_hash(value) + text_hash(suffix));
+    const char *owner = after(look_up(environment, note_names[note]), hash);
+    const char *inherited = owner ? strchr(owner, ':') : NULL;
+    if (inherited) {
+        make_absolute(path, inherited + 1, "");
+        snprintf(notes[note], sizeof notes[note], "%s=%s%s", note_names[note], hash, owner);
+        return owner;
+    }
+    if (make_absolute(path, value, suffix)) {
+        snprintf(notes[note], sizeof notes[note], "%s=%s%d-%" PRId64 ":%s", note_names[note], hash,
+                 os_process_id(), os_clock_ns(CLOCK_REALTIME), path);
+        new_notes |= 1U << note;
+    }
+    return NULL;
+}
+
+bool lineage_name_log(char path[PATH_MAX], const char *value, char *const *environment)
+{
+    return !fix_path(path, NOTE_LOG_OWNER, value, "", environment);
+}
+
+bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
+                  bool always_with_pid, char *const *environment)
+{
+    char rank[NUMBERS_BYTES] = "", pid[NUMBERS_BYTES];
+    always_with_pid |= !find_rank(rank, environment);
+    snprintf(pid, sizeof pid, "%d-", os_process_id());
+    const char *owner = fix_path(name->shared, note, value, rank, environment);
+
+    const char *run = strchr(notes[note], ':');
+    if (run && note == NOTE_CPU_OWNER)
+        snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(run + 1, ":"), run + 1);
+
+    bool is_child = owner && !after(owner, pid);
+    is_descendant |= is_child;
+    if (is_child || always_with_pid)
+        name_with_pid(name);
+    else
+        memcpy(name->own, name->shared, strlen(name->shared) + 1);
+    return !owner;
+}
+
+bool lineage_name_exactly(struct profile_name *name, const char *path)
+{
+    return make_absolute(name->shared, path, "") && make_absolute(name->own, name->shared, "");
+}
+
+void lineage_name_child(struct profile_name *name)
+{
+    is_descendant = true;
+    name_with_pid(name);
+}
+
+const char *lineage_run(void)
+{
+    return cpu_run[0] ? cpu_run : NULL;
+}
+
+bool lineage_is_first(void)
+{
+    return !is_descendant;
+}
+
+bool lineage_should_warn(uint32_t faults, char *const *environment)
+{
+    char hash[NUMBERS_BYTES];
+    snprintf(hash, sizeof hash, "%x", faults);
+    const char *warned = look_up(environment, note_names[NOTE_WARNED]);
+    if (warned && !strcmp(warned, hash))
+        return false;
+    snprintf(notes[NOTE_WARNED], sizeof notes[0], "%s=%s", note_names[NOTE_WARNED], hash);
+    new_notes |= 1U << NOTE_WARNED;
+    return true;
+}
+
+static size_t count_entries(char *const *environment)
+{
+    size_t count = 0;
+    while (environment[count])
+        count++;
+    return count;
+}
+
+static size_t copy_bytes(char *const *environment)
+{
+    return (count_entries(environment) + NOTE_COUNT + 1) * sizeof *environment;
+}
+
+static bool is_replaced(const char *entry, unsigned added)
+{
+    for (int note = 0; note < NOTE_COUNT; note++) {
+        if ((added >> note & 1) && value_if_named(entry, note_names[note]))
+            return true;
+    }
+    return false;
+}
+
+/* `added` has a bit for each note. */
+static char **copy_with_notes(char *const *environment, unsigned added, char **copy)
+{
+    char **next = copy;
+    for (; *environment; environment++) {
+        if (!is_replaced(*environment, added))
+            *next++ = *environment;
+    }
+    for (int note = 0; note < NOTE_COUNT; note++) {
+        if (added >> note & 1)
+            *next++ = notes[note];
+    }
+    *next = NULL;
+    return copy;
+}
+
+void lineage_publish(void)
+{
+    /* Not own_memory: putenv stores the program's pointers here, and the leak scan must see them.
+     */
+    char **copy = new_notes && environ ? os_map(copy_bytes(environ)) : NULL;
+    if (copy)
+        environ = copy_with_notes(environ, new_notes, copy);
+}
+
+static unsigned missing_notes(char *const *environment)
+{
+    static const char *const subjects[] = {[NOTE_CPU_OWNER] = "CPUPROFILE",
+                                           [NOTE_HEAP_OWNER] = "HEAPPROFILE",
+                                           [NOTE_LOG_OWNER] = "HPROF_LOG"};
+    unsigned missing = 0;
+    for (size_t note = 0; environment && note < COUNT_OF(subjects); note++) {
+        if (notes[note][0] && look_up(environment, subjects[note]) &&
+            !look_up(environment, note_names[note]))
+            missing |= 1U << note;
+    }
+    return missing;
+}
+
+size_t lineage_completed_bytes(char *const *environment)
+{
+    return missing_notes(environment) ? copy_bytes(environment) : 0;
+}
+
+char *const *lineage_complete(char *const *environment, char **copy)
+{
+    return copy_with_notes(environment, missing_notes(environment), copy);
+}

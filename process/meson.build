@@ -1,0 +1,16 @@
+process_sources = files(
+  'cpu_profile.c',
+  'dump_requests.c',
+  'exit_turns.c',
+  'from_settings.c',
+  'lifecycle.c',
+  'lineage.c',
+  'next.c',
+  'profiles.c',
+  'program.c',
+  'signals/claims.c',
+  'signals/heartbeat.c',
+  'signals/shield.c',
+  'signals/stacks.c',
+  'signals/threads.c',
+)

@@ -1,0 +1,99 @@
+#include "process/signals/shield.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
+
+#include <stdatomic.h>
+
+/* Below the first there may be no room for a second frame, and below the second not for one. */
+#define SMALL_STACK_BYTES (64 * KIB)
+#define TINY_STACK_BYTES (6 * KIB)
+#define SHIELD_BIT os_signal_bit(RESERVED_SIGNAL)
+
+static atomic_int owner_pid; /* 0 until enabled */
+static atomic_bool has_small_stack, has_tiny_stack, has_cancelled, is_up;
+static _Atomic(uint64_t) shielded_signals;
+
+static bool needs_shield(const struct kernel_sigaction *action)
+{
+    /* A handler with SA_NODEFER may leave by longjmp and never restore the mask. */
+    return os_signal_is_handler(action->handler) && !(action->mask & SHIELD_BIT) &&
+           (action->flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
+}
+
+static void shield_handler(int number)
+{
+    struct kernel_sigaction found = {0};
+    if (!os_signal_action(number, NULL, &found) || !needs_shield(&found))
+        return;
+    struct kernel_sigaction shielded = found;
+    shielded.mask |= SHIELD_BIT;
+    shielded_signals |= os_signal_bit(number);
+    os_signal_replace(number, &found, &shielded);
+}
+
+static void update(void)
+{
+    if (!has_small_stack || !owner_pid || owner_pid != os_process_id())
+        return;
+    /* Cancellation comes through our handler, and unwinding takes more than a small stack has. */
+    if (has_tiny_stack || has_cancelled)
+        reserved_signal_avoid_signal_stacks();
+    if (atomic_exchange(&is_up, true))
+        return;
+    for (int number = 1; number < NSIG; number++)
+        shield_handler(number);
+}
+
+void shield_enable(void)
+{
+    owner_pid = os_process_id();
+    update();
+}
+
+void shield_note_stack(size_t bytes)
+{
+    if (bytes < TINY_STACK_BYTES)
+        has_tiny_stack = true;
+    if (bytes < SMALL_STACK_BYTES)
+        has_small_stack = true;
+    update();
+}
+
+void shield_note_cancellation(void)
+{
+    has_cancelled = true;
+    update();
+}
+
+void shield_hide_in_action(int number, struct sigaction *old)
+{
+    if (shielded_signals & os_signal_bit(number))
+        os_signal_set_bits(&old->sa_mask, os_signal_bits(&old->sa_mask) & ~SHIELD_BIT);
+}
+
+void shield_renew(int number)
+{
+    if (!is_up || !os_signal_is_valid(number) || owner_pid != os_process_id())
+        return;
+    shielded_signals &= ~os_signal_bit(number);
+    shield_handler(number);
+}
+
+void shield_lift_outside_handlers(void)
+{
+    if (!atomic_load_explicit(&shielded_signals, memory_order_relaxed))
+        return;
+    stack_t stack = {0};
+    OS_CALL(SYS_sigaltstack, NULL, &stack);
+    if (!(stack.ss_flags & SS_ONSTACK))
+        os_signal_mask(SIG_UNBLOCK, SHIELD_BIT);
+}
+
+void shield_after_fork_in_child(void)
+{
+    if (owner_pid)
+        owner_pid = os_process_id();
+}

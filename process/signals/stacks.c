@@ -1,0 +1,110 @@
+#include "process/signals/stacks.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/own_memory.h"
+#include "process/next.h"
+#include "process/signals/shield.h"
+
+#include <sys/mman.h>
+
+/* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
+ * Only the pages that are touched cost memory. */
+#define STACK_BYTES (256 * KIB)
+
+enum {
+    /* Each takes two of the process's 65,530 mappings. */
+    MAX_STACKS = 2048,
+    SPARE_STACKS = 32,
+};
+
+static atomic_int stack_count;
+static _Atomic(char *) spares[SPARE_STACKS];
+static __thread char *own_stack;
+/* The kernel may hold the only pointer to it; this one is for the leak scan to find. */
+static __thread void *volatile program_stack;
+
+static char *take_stack(void)
+{
+    for (size_t i = 0; i < SPARE_STACKS; i++) {
+        char *spare = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
+        if (spare)
+            return spare;
+    }
+    char *guard =
+        ++stack_count <= MAX_STACKS ? own_memory_map(os_page_bytes() + STACK_BYTES) : NULL;
+    if (!guard) {
+        stack_count--;
+        return NULL;
+    }
+    OS_CALL(SYS_mprotect, guard, os_page_bytes(), PROT_NONE);
+    return guard + os_page_bytes();
+}
+
+static void give_back(char *stack)
+{
+    for (size_t i = 0; i < SPARE_STACKS; i++) {
+        char *empty = NULL;
+        if (atomic_compare_exchange_strong(&spares[i], &empty, stack))
+            return;
+    }
+    own_memory_unmap(stack - os_page_bytes());
+    stack_count--;
+}
+
+/* One call where a look first would take two. A stack that the program installed past the guard
+ * is put back. False if the thread is running on its signal stack. */
+static bool replace_own_or_no_stack(stack_t stack)
+{
+    stack_t old = {0};
+    if (OS_CALL(SYS_sigaltstack, &stack, &old) != 0)
+        return false;
+    if (old.ss_sp != own_stack && !(old.ss_flags & SS_DISABLE))
+        OS_CALL(SYS_sigaltstack, &old, NULL);
+    return true;
+}
+
+static void install_own_stack(void)
+{
+    replace_own_or_no_stack((stack_t){.ss_sp = own_stack, .ss_size = STACK_BYTES});
+}
+
+void signal_stack_attach(void)
+{
+    if (!own_stack)
+        own_stack = take_stack();
+    if (own_stack && !program_stack)
+        install_own_stack();
+}
+
+void signal_stack_detach(void)
+{
+    if (!own_stack ||
+        (!program_stack && !replace_own_or_no_stack((stack_t){.ss_flags = SS_DISABLE})))
+        return;
+    give_back(own_stack);
+    own_stack = NULL;
+}
+
+int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
+{
+    stack_t wanted = stack ? *stack : (stack_t){0};
+    bool disables = wanted.ss_flags & SS_DISABLE;
+    if (stack && !disables)
+        shield_note_stack(wanted.ss_size);
+    int result = next(stack, old);
+    if (result != 0)
+        return result;
+    if (stack)
+        program_stack = disables ? NULL : wanted.ss_sp;
+    if (own_stack && old && old->ss_sp == own_stack)
+        *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (own_stack && disables)
+        install_own_stack();
+    return 0;
+}
+
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return signal_stack_guard(NEXT(sigaltstack), stack, old);
+}

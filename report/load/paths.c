@@ -1,0 +1,254 @@
+#include "report/load/paths.h"
+
+#include "base/sort.h"
+#include "profile/output_name.h"
+#include "report/read/read.h"
+#include "report/util/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NOT_A_CHILD = -1, UNNUMBERED = -1 };
+
+/* A file named STEM[_PID][.NNNN.heap | .NNNN.cpu]. */
+struct relative {
+    const char *path;
+    int64_t pid, number;
+    bool is_heap;
+};
+
+typedef ARRAY(struct relative) relative_array;
+
+static bool take_digits(const char **text, char lead, int64_t *number)
+{
+    if (**text != lead || !isdigit((unsigned char)(*text)[1]))
+        return false;
+    *number = strtoll(*text + 1, NULL, 10);
+    *text += 1 + strspn(*text + 1, DIGITS);
+    return true;
+}
+
+static bool parse_relative(const char *after_stem, struct relative *relative)
+{
+    *relative = (struct relative){.pid = NOT_A_CHILD, .number = UNNUMBERED};
+    take_digits(&after_stem, '_', &relative->pid);
+    if (!take_digits(&after_stem, '.', &relative->number))
+        return !*after_stem && relative->pid != NOT_A_CHILD;
+    relative->is_heap = strcmp(after_stem, HEAP_SUFFIX) == 0;
+    return relative->is_heap || strcmp(after_stem, CPU_SUFFIX) == 0;
+}
+
+static int compare_relatives(const void *left, const void *right)
+{
+    const struct relative *a = left, *b = right;
+    if (a->is_heap != b->is_heap)
+        return a->is_heap - b->is_heap;
+    if (a->pid != b->pid)
+        return COMPARE(a->pid, b->pid);
+    return COMPARE(a->number, b->number);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Keeps the listing, since the next of a thousand files is most likely in the same folder. */
+static void list_folder(struct path_list *list, const char *file)
+{
+    size_t length = path_base_name(file) - file;
+    if (list->folder && strlen(list->folder) == length && strncmp(list->folder, file, length) == 0)
+        return;
+    list->folder = key_table_intern_bytes(&list->names, file, length);
+    list->folder_names.count = 0;
+    DIR *folder = opendir(length ? list->folder : ".");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        ARRAY_PUSH(&list->folder_names, key_table_intern(&list->names, entry->d_name));
+    closedir(folder);
+    if (list->folder_names.count)
+        qsort(list->folder_names.items, list->folder_names.count, sizeof(char *), compare_names);
+}
+
+static size_t first_name_from(const path_array *names, const char *name)
+{
+    size_t first = 0;
+    for (size_t end = names->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (strcmp(names->items[middle], name) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+static relative_array find_relatives(struct path_list *list, const char *stem)
+{
+    relative_array relatives = {0};
+    const char *name = path_base_name(stem);
+    const path_array *names = &list->folder_names;
+    list_folder(list, stem);
+    for (size_t i = first_name_from(names, name);
+         i < names->count && text_starts_with(names->items[i], name); i++) {
+        struct relative relative;
+        if (!parse_relative(names->items[i] + strlen(name), &relative))
+            continue;
+        char *path = checked_format("%s%s", list->folder, names->items[i]);
+        relative.path = key_table_intern(&list->names, path);
+        free(path);
+        ARRAY_PUSH(&relatives, relative);
+    }
+    if (relatives.count)
+        qsort(relatives.items, relatives.count, sizeof(struct relative), compare_relatives);
+    return relatives;
+}
+
+static bool has_newer_dump(const relative_array *relatives, const struct relative *relative)
+{
+    return relative->is_heap && relative + 1 < relatives->items + relatives->count &&
+           relative[1].pid == relative->pid;
+}
+
+/* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
+static const char *run_of(struct path_list *list, const char *path)
+{
+    struct error error;
+    struct profile *profile = path_is_regular(path) ? profile_read_file(path, &error) : NULL;
+    const char *run = profile ? profile_fact(profile, "run") : NULL;
+    run = run ? key_table_intern(&list->names, run) : NULL;
+    profile_free(profile);
+    return run;
+}
+
+/* A run removes old heap dumps only, so CPU profiles of earlier runs' children stay. */
+static bool is_of_other_run(struct path_list *list, const char *child, const char *run)
+{
+    const char *childs_run = run ? run_of(list, child) : NULL;
+    return childs_run && childs_run != run;
+}
+
+/* The file itself, and the files of its kind that children wrote. */
+static void add_file(struct path_list *list, const char *path)
+{
+    ARRAY_PUSH(&list->profiles, path);
+    int64_t number;
+    size_t prefix_length = path_split_dump_name(path, &number);
+    char *stem = checked_format("%.*s", (int)(prefix_length ? prefix_length : strlen(path)), path);
+    bool is_heap = prefix_length > 0;
+    struct key_table *stems = is_heap ? &list->heap_stems : &list->cpu_stems;
+    size_t known_stems = stems->keys.count;
+    bool is_new = key_table_add(stems, stem, strlen(stem)) == known_stems;
+    relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
+    const char *run = relatives.count && !is_heap ? run_of(list, path) : NULL;
+    ARRAY_EACH (relative, &relatives) {
+        if (relative->pid == NOT_A_CHILD || relative->is_heap != is_heap ||
+            has_newer_dump(&relatives, relative))
+            continue;
+        if (is_of_other_run(list, relative->path, run))
+            list->stale_count++;
+        else
+            ARRAY_PUSH(&list->children, relative->path);
+    }
+    free(relatives.items);
+    free(stem);
+}
+
+static bool add_prefix(struct path_list *list, const char *prefix, struct path_request request)
+{
+    relative_array relatives = find_relatives(list, prefix);
+    /* A first process that was killed leaves only its children's files. */
+    bool only_children = true;
+    ARRAY_EACH (relative, &relatives)
+        only_children &= relative->pid != NOT_A_CHILD;
+
+    ARRAY_EACH (relative, &relatives) {
+        bool wanted = relative->pid == NOT_A_CHILD || request.children || only_children;
+        if (has_newer_dump(&relatives, relative) && !(wanted && request.all_dumps))
+            continue;
+        ARRAY_PUSH(wanted ? &list->profiles : &list->children, relative->path);
+    }
+    free(relatives.items);
+    return relatives.count > 0;
+}
+
+static bool add_from_folder(struct path_list *list, const char *folder, const char *name,
+                            struct path_request request)
+{
+    char *joined = path_within(folder, name);
+    const char *path = key_table_intern(&list->names, joined);
+    free(joined);
+    if (!path_is_regular(path))
+        return add_prefix(list, path, request);
+    add_file(list, path);
+    return true;
+}
+
+static bool add_run_folder(struct path_list *list, const char *folder, struct path_request request)
+{
+    bool has_cpu = !request.all_dumps && add_from_folder(list, folder, RUN_CPU_NAME, request);
+    return add_from_folder(list, folder, RUN_HEAP_NAME, request) || has_cpu;
+}
+
+bool path_list_add(struct path_list *list, const char *word, struct path_request request,
+                   struct error *error)
+{
+    struct stat status;
+    int cause = stat(word, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
+    /* HEAPPROFILE=app ./app makes the program's name a prefix too. */
+    if ((cause || path_is_program(word)) && add_prefix(list, word, request))
+        return true;
+    if (cause == EISDIR && add_run_folder(list, word, request))
+        return true;
+    if (!cause) {
+        add_file(list, word);
+        return true;
+    }
+    if (strstr(word, "://"))
+        return FAIL(error, "%s: hprof never uses the network; download the profile first", word);
+    return FAIL(error, "%s: %s, and there is no heap dump %s.NNNN" HEAP_SUFFIX, word,
+                strerror(cause), word);
+}
+
+void path_list_settle_children(struct path_list *list, bool take)
+{
+    struct key_table listed = {0};
+    ARRAY_EACH (path, &list->profiles)
+        key_table_intern(&listed, *path);
+    size_t found = list->children.count;
+    list->children.count = 0;
+    for (size_t i = 0; i < found; i++) {
+        const char *path = list->children.items[i];
+        size_t listed_count = listed.keys.count;
+        if (key_table_add(&listed, path, strlen(path)) == listed_count)
+            ARRAY_PUSH(take ? &list->profiles : &list->children, path);
+    }
+    key_table_free(&listed);
+}
+
+void path_list_free(struct path_list *list)
+{
+    key_table_free(&list->cpu_stems);
+    key_table_free(&list->heap_stems);
+    free(list->profiles.items);
+    free(list->children.items);
+    free(list->folder_names.items);
+    key_table_free(&list->names);
+}
+
+size_t path_split_dump_name(const char *path, int64_t *number)
+{
+    if (!text_ends_with(path, HEAP_SUFFIX))
+        return 0;
+    const char *dot = memrchr(path, '.', strlen(path) - strlen(HEAP_SUFFIX));
+    /* jemalloc's last part says what caused the dump, with a count unless it is the final one. */
+    if (dot && strchr("fimu", dot[1]) && dot[2 + strspn(dot + 2, DIGITS)] == '.')
+        dot = memrchr(path, '.', dot - path);
+    const char *rest = dot;
+    return dot && take_digits(&rest, '.', number) && *rest == '.' ? dot - path : 0;
+}

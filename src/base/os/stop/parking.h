@@ -1,8 +1,0 @@
-/* Stops threads by parking them in the handler of the reserved signal. For world.c alone. */
-#pragma once
-
-#include "base/os/stop/world.h"
-
-/* Leaves a thread that does not answer as THREAD_RUNNING. */
-void parking_stop_threads(struct world *world);
-void parking_resume_threads(const struct world *world);

@@ -1,9 +1,0 @@
-/* Remembers which blocks were live, so that a later check can leave them out. */
-#pragma once
-
-#include "heapdump/leak/findings.h"
-
-/* On a side stack, one caller at a time. NULL after a message. */
-struct leak_baseline *leak_baseline_record(void);
-
-bool leak_baseline_has(const struct leak_baseline *baseline, const struct survey_block *block);
