@@ -1,11 +1,13 @@
-"""check_layers.py FILE...: checks that includes under src/ go one way, and start from src/."""
+"""check_layers.py: checks that includes go down the layers, start from the top, and form no circle.
+
+A module is a source file together with the header of the same name.
+"""
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-
-SOURCES = Path(__file__).resolve().parents[1] / "src"
 
 # What each layer may include besides itself.
 BELOW: dict[str, set[str]] = {
@@ -14,30 +16,59 @@ BELOW: dict[str, set[str]] = {
     "profile": {"base"},
     "sampler": {"base", "malloc", "profile"},
     "heapdump": {"base", "malloc", "profile", "sampler"},
-    "api": {"base", "malloc", "profile", "sampler", "heapdump"},
+    "process": {"base", "malloc", "profile", "sampler", "heapdump"},
+    "override": {"base", "malloc", "profile", "sampler", "heapdump", "process"},
     "report": {"base", "profile"},
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
+Graph = dict[Path, set[Path]]
 
-def problems(path: Path) -> Iterator[str]:
-    layer = path.resolve().relative_to(SOURCES).parts[0]
-    if layer not in BELOW:
-        yield f"{path}: src/{layer} is not a layer; add it to scripts/check_layers.py"
-        return
-    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
+
+def check_file(root: Path, path: Path, graph: Graph) -> Iterator[str]:
+    """Yields the file's wrong includes, and adds the others to the graph of modules."""
+    layer = path.parts[0]
+    for number, line in enumerate((root / path).read_text(encoding="utf-8").splitlines(), start=1):
         if not (match := INCLUDE.match(line)):
             continue
         header = Path(match[1])
-        if ".." in header.parts or ('"' in match[0] and (path.parent / header).exists()):
-            yield f"{path}:{number}: write the path of {header} from src/"
-        elif (SOURCES / header).exists() and header.parts[0] not in BELOW[layer] | {layer}:
+        if ".." in header.parts or ('"' in match[0] and (root / path.parent / header).exists()):
+            yield f"{path}:{number}: write the path of {header} from the top folder"
+        elif (root / header).exists() and header.parts[0] not in BELOW[layer] | {layer}:
             yield f"{path}:{number}: {layer}/ may not include {header}"
+        elif (root / header).exists() and header.with_suffix("") != path.with_suffix(""):
+            graph[path.with_suffix("")].add(header.with_suffix(""))
+
+
+def circles(graph: Graph) -> Iterator[str]:
+    finished: set[Path] = set()
+
+    def visit(trail: list[Path]) -> Iterator[str]:
+        for module in sorted(graph.get(trail[-1], ())):
+            if module in trail:
+                start = trail.index(module)
+                yield "include circle: " + " > ".join(map(str, [*trail[start:], module]))
+            elif module not in finished:
+                yield from visit([*trail, module])
+        finished.add(trail[-1])
+
+    for module in sorted(graph):
+        if module not in finished:
+            yield from visit([module])
+
+
+def problems(root: Path) -> Iterator[str]:
+    graph: Graph = defaultdict(set)
+    for layer in BELOW:
+        for path in sorted((root / layer).rglob("*.[ch]")):
+            # Installed headers name each other as their users do.
+            if "include" not in path.relative_to(root).parts:
+                yield from check_file(root, path.relative_to(root), graph)
+    yield from circles(graph)
 
 
 def main() -> int:
-    paths = [path for path in map(Path, sys.argv[1:]) if path.resolve().is_relative_to(SOURCES)]
-    found = [problem for path in paths for problem in problems(path)]
+    found = list(problems(Path(__file__).resolve().parents[1]))
     for problem in found:
         print(problem)
     return 1 if found else 0
