@@ -68,6 +68,7 @@ def run_behaviour(scratch: Path) -> Counter[str]:
     report = scratch / "behaviour.xml"
     pytest = shutil.which("pytest-3") or "pytest"
     options = ["-q", "-rfEs", "--continue-on-collection-errors", f"--junitxml={report}"]
+    options += ["--numprocesses=auto"]
     status = run([pytest, "tests/behaviour", *options], ROOT, {}, BEHAVIOUR_TIMEOUT_S)
     return with_runner_failure("pytest", status, read_junit(report))
 

@@ -1,5 +1,6 @@
 """Builds test programs and runs them under the library."""
 
+import fcntl
 import os
 import shlex
 import signal
@@ -27,12 +28,14 @@ def build(source, *flags, name=None):
     source = PROGRAMS / source
     output = BUILD / "programs" / source.parent.name / (name or source.stem)
     inputs = [source, *source.parent.glob("*.h"), *(ROOT / "include").rglob("*.h")]
-    if output.exists() and all(path.stat().st_mtime < output.stat().st_mtime for path in inputs):
-        return output
     output.parent.mkdir(parents=True, exist_ok=True)
     compiler = [CXX, "-std=c++17"] if source.suffix == ".cc" else [CC]
     command = [*compiler, "-O2", "-g", "-pthread", "-Wall", "-Werror", f"-I{ROOT / 'include'}"]
-    subprocess.run([*command, source, "-o", output, *flags, "-ldl", "-lm"], check=True)
+    # Tests run in parallel, and another may want the same program.
+    with open(f"{output}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists() or any(p.stat().st_mtime >= output.stat().st_mtime for p in inputs):
+            subprocess.run([*command, source, "-o", output, *flags, "-ldl", "-lm"], check=True)
     return output
 
 
