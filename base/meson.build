@@ -14,6 +14,7 @@ base_sources = files(
   'arch/unwind.c',
   'arch/wipe.c',
   'os/apart.c',
+  'os/call_filter.c',
   'os/descriptor.c',
   'os/folder.c',
   'os/memory.c',
