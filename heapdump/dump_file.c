@@ -139,7 +139,8 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
         return false;
     const struct profile_header header = {
         .sample_types = sample_types,
-        .sample_type_count = request->has_leak_scan ? COLUMNS_WITH_LEAKS : COLUMNS_WITHOUT_LEAKS,
+        .sample_type_count =
+            request->leaks.were_sought ? COLUMNS_WITH_LEAKS : COLUMNS_WITHOUT_LEAKS,
         .default_sample_type = sample_types[request->is_final ? ALLOC_SPACE : INUSE_SPACE].type,
         .period_type = {"space", "bytes"},
         .period = (int64_t)byte_sampler_interval_bytes(byte_sampler_rate_now()),
@@ -154,8 +155,8 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
     add_timeline(profile);
     add_resident_split(profile);
     add_ledger(profile, request->resets);
-    for (size_t index = 0; index < request->leak_count; index++)
-        add_leak(profile, &request->leaks[index]);
+    for (size_t index = 0; index < request->leaks.count; index++)
+        add_leak(profile, &request->leaks.items[index]);
     file.error = -stack_profile_finish(profile);
     return output_file_commit(&file);
 }

@@ -15,16 +15,19 @@ struct heap_leak {
     uint64_t kept_blocks, kept_bytes; /* direct leaks only */
 };
 
+struct heap_leaks {
+    bool were_sought; /* the dump then has the leaked_* sample types, even with no leaks */
+    const struct heap_leak *items;
+    size_t count;
+};
+
 struct heap_dump_request {
     const char *reason;
     /* The program ends here: the default sample type is alloc_space. */
     bool is_final;
     /* Continuous mode: the next dump counts allocations and the peak from this one. */
     bool resets;
-    /* Adds the leaked_* sample types, even if there are no leaks. */
-    bool has_leak_scan;
-    const struct heap_leak *leaks;
-    size_t leak_count;
+    struct heap_leaks leaks;
     /* Optional: gets the file's name, in PATH_MAX bytes. */
     char *written_path;
 };

@@ -334,7 +334,9 @@ static void write_last_reports(void)
     if (!begin_last_files())
         return;
     profiles_finish(PROFILE_CPU, "exit");
-    leak_check_at_exit();
+    heap_profiler_dump(&(struct heap_dump_request){
+        .reason = "exit", .is_final = true, .leaks = leak_check_scan_at_exit()});
+    leak_check_report_at_exit();
     heap_profiler_stop();
     profiles_remove_surplus();
     ending_thread = 0;

@@ -34,6 +34,8 @@ struct check {
     const struct leak_baseline *baseline;
 
     bool is_done;
+    struct leak_findings findings;
+    struct leak_frames frames;
     struct leak_amount leaked;
 };
 
@@ -99,9 +101,10 @@ static bool suppress_more(const struct leak_findings *findings, const struct lea
 
 /* Names are looked up while the threads run. So what suppressed blocks hold takes a further scan,
  * with those blocks as roots. */
-static bool find_leaks(const struct check *check, struct leak_findings *findings,
-                       struct leak_frames *frames)
+static bool find_leaks(struct check *check)
 {
+    struct leak_findings *findings = &check->findings;
+    struct leak_frames *frames = &check->frames;
     struct leak_scan_request request = {
         .caller = check->interrupted  ? leak_caller_interrupted(check->interrupted)
                   : check->is_at_exit ? leak_caller_of_exit()
@@ -135,32 +138,28 @@ static bool are_certain(const struct leak_findings *findings)
     return false;
 }
 
-/* The findings may be NULL. */
-static void write_final_dump(const struct leak_findings *findings)
-{
-    heap_profiler_dump(&(struct heap_dump_request){
-        .reason = "exit",
-        .is_final = true,
-        .has_leak_scan = findings != NULL,
-        .leaks = findings ? findings_leaks(findings) : NULL,
-        .leak_count = findings ? findings_count(findings) : 0,
-    });
-}
-
-static void check_and_report(void *context)
+static void scan(void *context)
 {
     struct check *check = context;
-    struct leak_findings findings = {0};
-    struct leak_frames frames = {0};
-    check->is_done = find_leaks(check, &findings, &frames) && are_certain(&findings);
-    if (check->is_at_exit)
-        write_final_dump(check->is_done ? &findings : NULL);
+    check->is_done = find_leaks(check) && are_certain(&check->findings);
+}
+
+static void report(void *context)
+{
+    struct check *check = context;
     if (check->is_done) {
-        leak_report_print(&findings, &frames, leak_bad_free_count(), !check->interrupted);
-        check->leaked = findings.total;
+        leak_report_print(&check->findings, &check->frames, leak_bad_free_count(),
+                          !check->interrupted);
+        check->leaked = check->findings.total;
     }
-    findings_free(&findings);
-    leak_frames_free(&frames);
+    findings_free(&check->findings);
+    leak_frames_free(&check->frames);
+}
+
+static void check_and_report(void *check)
+{
+    scan(check);
+    report(check);
 }
 
 /* Gives up the turn. */
@@ -185,16 +184,28 @@ static bool checks_at_exit(void)
            (is_exact || heap_profiler_is_running());
 }
 
-void leak_check_at_exit(void)
+static struct check at_exit;
+
+struct heap_leaks leak_check_scan_at_exit(void)
 {
-    struct check check = {.is_at_exit = true};
+    at_exit = (struct check){.is_at_exit = true};
     if (checks_at_exit()) {
         lock_acquire(&turn);
-        run_on_side_stack(check_and_report, &check);
-    } else {
-        write_final_dump(NULL);
+        run_on_side_stack(scan, &at_exit);
     }
-    has_failed = is_exact && (check.leaked.blocks || leak_bad_free_count());
+    if (!at_exit.is_done)
+        return (struct heap_leaks){0};
+    return (struct heap_leaks){true, findings_leaks(&at_exit.findings),
+                               findings_count(&at_exit.findings)};
+}
+
+void leak_check_report_at_exit(void)
+{
+    if (at_exit.is_done) {
+        lock_acquire(&turn);
+        run_on_side_stack(report, &at_exit);
+    }
+    has_failed = is_exact && (at_exit.leaked.blocks || leak_bad_free_count());
 }
 
 int leak_check_exit_status(int program_status)

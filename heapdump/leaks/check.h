@@ -4,6 +4,8 @@
  * functions keep errno, and none is a cancellation point. */
 #pragma once
 
+#include "heapdump/dump_file.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
@@ -24,17 +26,18 @@ void leak_check_before_fork(void);
 void leak_check_after_fork_in_child(void);
 
 /* The last step of exit, after all destructors, called on the program's stack. Scans if the mode
- * asks for it, writes the heap profiler's final dump if that runs, and prints the report. */
-void leak_check_at_exit(void);
+ * asks for it. The findings, for the last heap dump, stay valid until the report is printed. */
+struct heap_leaks leak_check_scan_at_exit(void);
+void leak_check_report_at_exit(void);
 
 /* The status that the process should then end with. */
 int leak_check_exit_status(int program_status);
 
-/* In place of both, for _exit and quick_exit: under HEAPCHECK, one line keeps silence from passing
+/* In place of those, for _exit and quick_exit: under HEAPCHECK, one line keeps silence from passing
  * for a clean check. Safe in signal handlers. */
 void leak_check_note_abrupt_exit(void);
 
-/* Leaves leak_check_at_exit only the final dump. */
+/* There will be no scan at exit. */
 void leak_check_cancel_at_exit(void);
 
 struct leak_amount {
