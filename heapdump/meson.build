@@ -2,12 +2,12 @@ heapdump_sources = files(
   'dump_file.c',
   'ledger.c',
   'profiler.c',
-  'regions.c',
+  'mmap_tracker.c',
   'resident.c',
   'series.c',
   'thinning.c',
   'timeline.c',
-  'tracker.c',
+  'heap_observer.c',
   'triggers.c',
 )
 subdir('scan')

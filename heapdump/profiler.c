@@ -4,23 +4,23 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
+#include "heapdump/heap_observer.h"
 #include "heapdump/ledger.h"
-#include "heapdump/regions.h"
+#include "heapdump/mmap_tracker.h"
 #include "heapdump/series.h"
-#include "heapdump/tracker.h"
 
 /* Orders starts and stops. Held only with every signal blocked, and never while waiting for the
  * allocator, so a signal handler may wait for it. */
 static struct lock control;
 /* What sampling falls back to while the profiler is off. */
-static uint64_t idle_interval_bytes = TRACKER_NOT_COUNTING;
+static uint64_t idle_interval_bytes = HEAP_OBSERVER_NOT_COUNTING;
 /* The ledger's sum at the start or the fork. */
 static _Atomic uint64_t allocated_at_start;
 
 static uint64_t profile_interval_bytes(void)
 {
     if (settings.heap_only_mmap)
-        return TRACKER_NOT_COUNTING;
+        return HEAP_OBSERVER_NOT_COUNTING;
     return settings.heap_sample_interval_bytes == SETTING_UNSET
                ? SAMPLE_INTERVAL_ADAPTIVE
                : (uint64_t)settings.heap_sample_interval_bytes;
@@ -29,9 +29,9 @@ static uint64_t profile_interval_bytes(void)
 static void go_idle(void)
 {
     series_close();
-    if (idle_interval_bytes == TRACKER_NOT_COUNTING)
+    if (idle_interval_bytes == HEAP_OBSERVER_NOT_COUNTING)
         ledger_close();
-    tracker_choose(idle_interval_bytes);
+    heap_observer_choose(idle_interval_bytes);
 }
 
 struct start {
@@ -55,7 +55,7 @@ static bool start_locked(const struct start *start)
     }
     allocated_at_start = 0;
     series_open(start->prefix, start->last_dump_number);
-    tracker_choose(profile_interval_bytes());
+    heap_observer_choose(profile_interval_bytes());
     return true;
 }
 
@@ -89,7 +89,7 @@ static bool run_start(void (*function)(void *context), struct start start)
     if (!side_stack_try(function, &start))
         report_no_memory();
     if (start.succeeded)
-        tracker_apply_choice();
+        heap_observer_apply_choice();
     return start.succeeded;
 }
 
@@ -159,9 +159,9 @@ void heap_profiler_after_fork_in_child(const char *prefix)
     lock_release(&control);
     series_after_fork_in_child();
     ledger_after_fork_in_child();
-    regions_after_fork_in_child();
+    mmap_tracker_after_fork_in_child();
     allocated_at_start = ledger_read_totals().allocated;
     if (was_running)
         side_stack_run(resume_on_side_stack, (void *)prefix);
-    tracker_after_fork_in_child();
+    heap_observer_after_fork_in_child();
 }

@@ -9,10 +9,10 @@
 #include "base/os/timers.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
-#include "process/lineage.h"
 #include "process/next.h"
-#include "process/signals/claims.h"
-#include "process/signals/shield.h"
+#include "process/run_identity.h"
+#include "process/signals/hidden_handlers.h"
+#include "process/signals/stack_mask.h"
 #include "process/signals/threads.h"
 #include "profile/output_file.h"
 #include "sampler/cpu/snapshot_file.h"
@@ -25,7 +25,7 @@
 #include <unistd.h>
 
 static atomic_bool is_prepared;
-static bool has_guards;
+static bool has_wrappers;
 
 /* Orders starts, writes and stops. Taken on a side stack, and so with signals blocked. */
 static struct lock lock;
@@ -57,7 +57,7 @@ static void tell_of_faults(const struct cpu_snapshot *snapshot)
 /* A script has hundreds of tiny children, and their profiles say the same. */
 static bool deserves_closing_lines(const struct cpu_snapshot *snapshot)
 {
-    return lineage_is_first() || snapshot->tally->samples >= CPU_ENOUGH_SAMPLES;
+    return run_identity_is_first() || snapshot->tally->samples >= CPU_ENOUGH_SAMPLES;
 }
 
 static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_bytes)
@@ -80,9 +80,9 @@ static void prepare(void)
         message_print("no CPU profile: %s", error);
         return;
     }
-    has_guards = guards_are_in_force();
+    has_wrappers = wrappers_are_in_force();
     /* A sample could then interrupt another on its side stack, and overwrite its signal frame. */
-    if (!has_guards)
+    if (!has_wrappers)
         reserved_signal_avoid_signal_stacks();
     thread_guards_prepare();
     is_prepared = true;
@@ -114,8 +114,8 @@ static struct cpu_timer_plan choose_plan(void)
         plan.kind = CPU_TIMER_WALL;
     } else if (plan.period_ns < plan.tick_ns) {
         plan.kind = CPU_TIMER_PERF;
-        if (has_guards && !signal_is_claimed(SIGIO))
-            signal_claim(SIGIO, on_io_signal);
+        if (has_wrappers && !hidden_handler_exists(SIGIO))
+            hidden_handler_install(SIGIO, on_io_signal);
     }
     return plan;
 }
@@ -131,7 +131,7 @@ static bool start_sampler(const struct start_request *request)
     const struct cpu_profile_options *options = &request->options;
     struct cpu_sampler_config config = {choose_plan(), options->filter, options->filter_argument,
                                         options->after_sample};
-    shield_enable();
+    signal_stack_mask_enable();
     int error = cpu_sampler_start(&config);
     if (error == -ENOMEM) {
         message_print("no CPU profile at %s: out of memory", request->path);
@@ -142,10 +142,10 @@ static bool start_sampler(const struct start_request *request)
                       message_error_text(error), error == -EAGAIN ? "; raise ulimit -i" : "");
         return false;
     }
-    if (has_guards)
+    if (has_wrappers)
         thread_guards_adopt();
     struct cpu_sampler_state state;
-    if (lineage_is_first() && cpu_sampler_state(&state))
+    if (run_identity_is_first() && cpu_sampler_state(&state))
         tell_of_faults(&(struct cpu_snapshot){.plan = state.plan, .faults = state.faults});
     return true;
 }
@@ -190,7 +190,8 @@ static long write_file(const struct cpu_snapshot *snapshot, const struct write_r
     struct output_file file;
     if (!output_file_open(&file, request->path ?: run.path))
         return -1;
-    file.error = -cpu_snapshot_write(snapshot, file.descriptor, request->reason, lineage_run());
+    file.error =
+        -cpu_snapshot_write(snapshot, file.descriptor, request->reason, run_identity_name());
     long bytes = OS_CALL(SYS_lseek, file.descriptor, 0, SEEK_CUR);
     if (!output_file_commit(&file))
         return -1;
@@ -257,7 +258,7 @@ struct cpu_profile_state cpu_profile_state(void)
 
 void cpu_profile_register_thread(void)
 {
-    if (has_guards) {
+    if (has_wrappers) {
         thread_guards_adopt();
         return;
     }

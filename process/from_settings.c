@@ -10,7 +10,7 @@
 #include "malloc/control.h"
 #include "process/profiles.h"
 #include "process/program.h"
-#include "process/signals/claims.h"
+#include "process/signals/hidden_handlers.h"
 #include "profile/output_file.h"
 #include "profile/output_name.h"
 #include "profile/writer.h"
@@ -53,8 +53,8 @@ static void check_writable(const char *path, bool is_first)
 static void name_cpu_profile(char *const *environment)
 {
     struct profile_name *name = profiles_name(PROFILE_CPU);
-    bool is_first =
-        lineage_name(name, NOTE_CPU_OWNER, settings.cpu_profile, settings.cpu_use_pid, environment);
+    bool is_first = run_identity_name_files(name, NOTE_CPU_OWNER, settings.cpu_profile,
+                                            settings.cpu_use_pid, environment);
     if (name->own[0])
         check_writable(name->own, is_first);
 }
@@ -63,8 +63,8 @@ static void name_cpu_profile(char *const *environment)
 static bool name_heap_dumps(char *const *environment)
 {
     struct profile_name *name = profiles_name(PROFILE_HEAP);
-    bool is_first = lineage_name(name, NOTE_HEAP_OWNER, settings.heap_profile,
-                                 settings.heap_use_pid, environment);
+    bool is_first = run_identity_name_files(name, NOTE_HEAP_OWNER, settings.heap_profile,
+                                            settings.heap_use_pid, environment);
     if (!name->own[0])
         return false;
     char first_dump[PATH_MAX];
@@ -88,7 +88,7 @@ static bool wants_profilers(void)
 static void start_log(char *const *environment)
 {
     static char path[PATH_MAX];
-    bool is_first = lineage_name_log(path, settings.log_path, environment);
+    bool is_first = run_identity_name_log(path, settings.log_path, environment);
     int error = path[0] ? message_use_log(path) : 0;
     if (error && is_first)
         message_print("HPROF_LOG: cannot write %s: %s; messages go to standard error", path,
@@ -107,7 +107,7 @@ bool from_settings_start_early(void)
     }
     if (settings.log_path)
         start_log(environment);
-    if (faults && lineage_should_warn(faults, environment))
+    if (faults && run_identity_should_warn(faults, environment))
         settings_complain(environment);
     set_retention();
 
@@ -144,9 +144,9 @@ static void on_heap_signal(int number, siginfo_t *info, void *context)
         profiles_write(PROFILE_HEAP, "request", NULL, NULL);
 }
 
-static void claim(const char *setting, int64_t number, signal_claim_handler *handler)
+static void claim(const char *setting, int64_t number, hidden_handler *handler)
 {
-    if (!signal_claim((int)number, handler))
+    if (!hidden_handler_install((int)number, handler))
         message_print("%s=%ld has no effect while the program handles or ignores that signal",
                       setting, number);
 }
@@ -163,7 +163,7 @@ void from_settings_start(void)
     if (settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start_cpu(NULL))
         profiles_replace_stale_cpu_file();
     else if (settings.heap_profile)
-        profiles_start_heartbeat();
+        profiles_start_checkpoint_timer();
 }
 
 static const char *copy_into(char **space, struct text text)

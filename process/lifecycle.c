@@ -10,14 +10,14 @@
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
+#include "process/concurrent_exit.h"
 #include "process/dump_requests.h"
-#include "process/exit_turns.h"
 #include "process/from_settings.h"
 #include "process/glibc_private.h"
 #include "process/next.h"
-#include "process/signals/claims.h"
-#include "process/signals/heartbeat.h"
-#include "process/signals/shield.h"
+#include "process/signals/checkpoint_timer.h"
+#include "process/signals/hidden_handlers.h"
+#include "process/signals/stack_mask.h"
 #include "profile/writer.h"
 #include "sampler/stack/capture.h"
 #include "sampler/stack/loss.h"
@@ -46,12 +46,12 @@ static void release_signals_if_immune(void)
 {
     bool is_immune = os_process_id() == 1;
     for (size_t i = 0; is_immune && i < COUNT_OF(fatal_signals); i++)
-        signal_release(fatal_signals[i]);
+        hidden_handler_remove(fatal_signals[i]);
 }
 
 static void watch_for_endings(void)
 {
-    signal_claim_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
+    hidden_handler_install_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
     release_signals_if_immune();
     at_quick_exit(lifecycle_before_abrupt_exit);
     /* When main returns, its thread's destructors run ahead of every atexit handler. */
@@ -132,7 +132,7 @@ __attribute__((constructor)) static void start(void)
         from_settings_start();
         end_own_work(work);
     }
-    lineage_publish();
+    run_identity_publish();
     errno = saved_errno;
 }
 
@@ -201,10 +201,10 @@ static void after_fork_in_parent(void)
 static void start_afresh_in_child(void)
 {
     leak_check_after_fork_in_child();
-    signal_claims_after_fork_in_child();
-    shield_after_fork_in_child();
-    heartbeat_after_fork_in_child();
-    exit_turns_after_fork_in_child();
+    hidden_handler_after_fork_in_child();
+    signal_stack_mask_after_fork_in_child();
+    checkpoint_timer_after_fork_in_child();
+    concurrent_exit_after_fork_in_child();
     starting = (struct lock){0};
     ending_thread = 0;
     is_fork_child = true;
@@ -261,7 +261,7 @@ static bool begin_ending(void)
     for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
         int other = 0;
         if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self) {
-            exit_turns_give_way_to(ahead);
+            concurrent_exit_give_way_to(ahead);
             return true;
         }
         ahead = other;
@@ -303,7 +303,7 @@ void lifecycle_before_exit_handlers(int status)
 {
     hold_stderr();
     if (profiles_belong_here())
-        exit_turns_admit(status);
+        concurrent_exit_admit(status);
 }
 
 /* tar and xz do so at the end of main, to catch write errors. A daemon has forked first. */
@@ -347,16 +347,16 @@ static void after_all_exit_handlers(int status, void *unused)
     (void)unused;
     if (!profiles_belong_here())
         return;
-    enum exit_turn turn = exit_turns_take();
+    enum exit_turn turn = concurrent_exit_take();
     if (turn == EXIT_TURN_TO_REPORT) {
         write_last_reports();
-        exit_turns_finish();
+        concurrent_exit_finish();
     } else if (turn == EXIT_TURN_IS_ANOTHERS) {
         NEXT(on_exit)(after_all_exit_handlers, NULL); /* for the next latecomer */
-        exit_turns_wait(status);
+        concurrent_exit_wait(status);
     }
     /* glibc goes on from here with the new status, and still flushes the streams. */
-    int final_status = leak_check_exit_status(exit_turns_status(status));
+    int final_status = leak_check_exit_status(concurrent_exit_status(status));
     if (final_status != status)
         NEXT(exit)(final_status);
 }
@@ -367,7 +367,7 @@ void lifecycle_register_exit_handler(void)
     static atomic_bool registered;
     if (atomic_exchange(&registered, true))
         return;
-    for (int i = 0; i < EXIT_TURNS_HANDLERS; i++)
+    for (int i = 0; i < CONCURRENT_EXIT_HANDLERS; i++)
         NEXT(on_exit)(after_all_exit_handlers, NULL);
 }
 

@@ -3,15 +3,15 @@
 #include <dlfcn.h>
 #include <errno.h>
 
-_Atomic(void *) next_functions[GUARDED_COUNT];
+_Atomic(void *) next_functions[WRAPPED_COUNT];
 
 static const char *const names[] = {
 #define AS_TEXT(name) #name,
-    GUARDED_FUNCTIONS(AS_TEXT)
+    WRAPPED_FUNCTIONS(AS_TEXT)
 #undef AS_TEXT
 };
 
-void *next_function_find(enum guarded_function function)
+void *next_function_find(enum wrapped_function function)
 {
     int saved_errno = errno;
     /* Nothing comes next when libc was loaded before this library. */
@@ -23,7 +23,7 @@ void *next_function_find(enum guarded_function function)
 
 void next_functions_find_all(void)
 {
-    for (enum guarded_function function = 0; function < GUARDED_COUNT; function++)
+    for (enum wrapped_function function = 0; function < WRAPPED_COUNT; function++)
         next_function(function);
 }
 
@@ -43,7 +43,7 @@ long next_result_with_errno(long result)
     return -1;
 }
 
-bool guards_are_in_force(void)
+bool wrappers_are_in_force(void)
 {
-    return dlsym(RTLD_DEFAULT, names[GUARDED_sigaction]) != next_function(GUARDED_sigaction);
+    return dlsym(RTLD_DEFAULT, names[WRAPPED_sigaction]) != next_function(WRAPPED_sigaction);
 }

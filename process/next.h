@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 /* clang-format off */
-#define GUARDED_FUNCTIONS(X)                                                                  \
+#define WRAPPED_FUNCTIONS(X)                                                                  \
     X(sigaction) X(signal) X(sysv_signal) X(sigset)                                           \
     X(sigprocmask) X(pthread_sigmask) X(sigaltstack)                                          \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)                        \
@@ -23,27 +23,27 @@
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */
 
-enum guarded_function {
-#define AS_INDEX(name) GUARDED_##name,
-    GUARDED_FUNCTIONS(AS_INDEX)
+enum wrapped_function {
+#define AS_INDEX(name) WRAPPED_##name,
+    WRAPPED_FUNCTIONS(AS_INDEX)
 #undef AS_INDEX
-        GUARDED_COUNT
+        WRAPPED_COUNT
 };
 
-extern HIDDEN _Atomic(void *) next_functions[GUARDED_COUNT];
+extern HIDDEN _Atomic(void *) next_functions[WRAPPED_COUNT];
 
 void next_functions_find_all(void);
 
 /* For callers that come before this library's constructor. */
-void *next_function_find(enum guarded_function function);
+void *next_function_find(enum wrapped_function function);
 
-static inline void *next_function(enum guarded_function function)
+static inline void *next_function(enum wrapped_function function)
 {
     void *found = atomic_load_explicit(&next_functions[function], memory_order_relaxed);
     return LIKELY(found) ? found : next_function_find(function);
 }
 
-#define NEXT(name) ((__typeof__(&(name)))next_function(GUARDED_##name))
+#define NEXT(name) ((__typeof__(&(name)))next_function(WRAPPED_##name))
 
 /* False in the IFUNC resolvers that the loader runs first. Until it is true, only static and HIDDEN
  * names can be used, and errno cannot. */
@@ -52,7 +52,7 @@ HIDDEN bool library_is_relocated(void);
 /* For callers that may not look up: in a signal handler, between a failed dlopen and dlerror, or
  * before the library is relocated. */
 #define NEXT_OR(name, until_found)                                              \
-    ((__typeof__(&(name)))atomic_load_explicit(&next_functions[GUARDED_##name], \
+    ((__typeof__(&(name)))atomic_load_explicit(&next_functions[WRAPPED_##name], \
                                                memory_order_relaxed)            \
          ?: (until_found))
 
@@ -62,4 +62,4 @@ HIDDEN bool library_is_relocated(void);
 HIDDEN long next_result_with_errno(long result);
 
 /* False when the program's calls reach libc first, as after dlopen. Not for signal handlers. */
-bool guards_are_in_force(void);
+bool wrappers_are_in_force(void);

@@ -9,8 +9,8 @@
 #include "base/side_stack.h"
 #include "heapdump/profiler.h"
 #include "process/next.h"
-#include "process/signals/heartbeat.h"
-#include "process/signals/shield.h"
+#include "process/signals/checkpoint_timer.h"
+#include "process/signals/stack_mask.h"
 #include "process/signals/threads.h"
 #include "profile/output_file.h"
 #include "profile/output_name.h"
@@ -227,13 +227,13 @@ void profiles_catch_up(void)
     heap_profiler_tick();
 }
 
-void profiles_start_heartbeat(void)
+void profiles_start_checkpoint_timer(void)
 {
-    if (!guards_are_in_force())
+    if (!wrappers_are_in_force())
         return;
     thread_guards_prepare();
-    shield_enable();
-    heartbeat_start(profiles_catch_up);
+    signal_stack_mask_enable();
+    checkpoint_timer_start(profiles_catch_up);
     thread_guards_adopt();
 }
 
@@ -348,7 +348,7 @@ static void name_as_asked(void *context)
     struct naming *naming = context;
     struct profile_name name;
     char first_file[PATH_MAX];
-    if (!lineage_name_exactly(&name, naming->name))
+    if (!run_identity_name_exactly(&name, naming->name))
         return;
     output_name_numbered(first_file, name.own, 1, HEAP_SUFFIX);
     if (!output_file_check(naming->kind == PROFILE_HEAP ? first_file : name.own))
@@ -376,8 +376,8 @@ bool profiles_start_named(enum profile_kind kind, const char *name,
 static void rename_for_child(void *unused)
 {
     (void)unused;
-    lineage_name_child(&cpu_name);
-    lineage_name_child(&heap_name);
+    run_identity_name_child(&cpu_name);
+    run_identity_name_child(&heap_name);
     cpu_profile_after_fork_in_child(cpu_name.own[0] ? cpu_name.own : NULL);
     heap_profiler_after_fork_in_child(heap_name.own);
     if (!heap_name.own[0])

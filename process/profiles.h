@@ -5,7 +5,7 @@
 
 #include "base/compiler.h"
 #include "process/cpu_profile.h"
-#include "process/lineage.h"
+#include "process/run_identity.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -61,7 +61,7 @@ extern HIDDEN atomic_bool profiles_have_schedule;
 void profiles_catch_up(void);
 
 /* For a heap profiler without the CPU profiler, whose samples would keep the time. */
-void profiles_start_heartbeat(void);
+void profiles_start_checkpoint_timer(void);
 
 /* Writes a checkpoint over an earlier run's or program's CPU profile, which would otherwise pass
  * for this one's after an early SIGKILL. */

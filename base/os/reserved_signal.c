@@ -64,7 +64,8 @@ bool reserved_signal_listen(reserved_signal_listener *listener)
     return false;
 }
 
-bool reserved_signal_shield(const struct kernel_sigaction *action, struct kernel_sigaction *old)
+bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
+                                      struct kernel_sigaction *old)
 {
     struct kernel_sigaction found = {0};
     if (!os_signal_action(RESERVED_SIGNAL, NULL, &found) || found.handler != (void *)on_signal)

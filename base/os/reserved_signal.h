@@ -22,7 +22,8 @@ bool reserved_signal_listen(reserved_signal_listener *listener);
 
 /* Stands in for the program's own rt_sigaction on the signal, so that our handler stays. False if
  * that is not installed. */
-bool reserved_signal_shield(const struct kernel_sigaction *action, struct kernel_sigaction *old);
+bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
+                                      struct kernel_sigaction *old);
 
 /* Takes the signal back after glibc's first pthread_cancel has installed its own handler. */
 void reserved_signal_reinstall(void);

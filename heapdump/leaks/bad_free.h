@@ -2,7 +2,7 @@
  * small stack too. */
 #pragma once
 
-#include "heapdump/tracker.h"
+#include "heapdump/heap_observer.h"
 
 bad_free_handler leak_bad_free;
 uint64_t leak_bad_free_count(void);

@@ -42,7 +42,7 @@ struct check {
 void leak_check_track_every_block(void)
 {
     if (!is_exact)
-        tracker_tag_every_block(leak_bad_free);
+        heap_observer_tag_every_block(leak_bad_free);
     is_exact = true;
 }
 

@@ -1,13 +1,13 @@
 #include "heapdump/leaks/exempt.h"
 
+#include "heapdump/heap_observer.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/marks.h"
-#include "heapdump/tracker.h"
 #include "malloc/control.h"
 
 static bool is_started;
-static atomic_bool tags_scopes; /* only spares later scopes the tracker's lock */
+static atomic_bool tags_scopes; /* only spares later scopes the observer's lock */
 /* Addresses. Freezing the allocator is their lock, which every scan and fork holds anyway. */
 static struct own_array untagged_objects;
 static _Thread_local unsigned scope_depth;
@@ -112,11 +112,11 @@ void leak_ignore_begin(void)
 {
     if (scope_depth++ == 0) {
         if (!tags_scopes) {
-            tracker_tag_marked_blocks();
+            heap_observer_tag_marked_blocks();
             tags_scopes = true;
         }
-        /* The tracker samples every block of a thread that has marks. */
-        tracker_thread_marks = MARK_IGNORED;
+        /* The heap observer samples every block of a thread that has marks. */
+        heap_observer_thread_marks = MARK_IGNORED;
         malloc_redraw_sample_point();
     }
 }
@@ -124,7 +124,7 @@ void leak_ignore_begin(void)
 void leak_ignore_end(void)
 {
     if (scope_depth && --scope_depth == 0) {
-        tracker_thread_marks = 0;
+        heap_observer_thread_marks = 0;
         malloc_redraw_sample_point();
     }
 }

@@ -7,10 +7,10 @@
 #include "base/os/tasks.h"
 #include "base/own_array.h"
 #include "base/side_stack.h"
+#include "heapdump/heap_observer.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/leaks/marks.h"
 #include "heapdump/scan/bit_set.h"
-#include "heapdump/tracker.h"
 #include "malloc/control.h"
 
 #include <stdlib.h>
@@ -35,7 +35,7 @@ void leak_inherited_start(void)
 
 static unsigned fork_marks(void)
 {
-    return atomic_load_explicit(&tracker_process_marks, memory_order_relaxed);
+    return atomic_load_explicit(&heap_observer_process_marks, memory_order_relaxed);
 }
 
 bool leak_inherited_blocks_exist(void)
@@ -140,9 +140,9 @@ void leak_inherited_after_fork_in_child(void)
     if (!forks_from_threads)
         return;
     if (fork_marks() < MARK_LAST_FORK)
-        tracker_process_marks += MARK_FORK_STEP;
+        heap_observer_process_marks += MARK_FORK_STEP;
     are_rows_known = false;
     own_array_free(&rows);
     if (is_started && !leak_check_is_exact() && !malloc_is_interrupted())
-        tracker_call_before_unsampled(freeze_and_note_rows);
+        heap_observer_call_before_unsampled(freeze_and_note_rows);
 }

@@ -8,7 +8,7 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
-#include "heapdump/regions.h"
+#include "heapdump/mmap_tracker.h"
 #include "process/next.h"
 
 #include <stdarg.h>
@@ -46,12 +46,13 @@ static struct address_span whole_pages(void *start, size_t bytes)
 
 EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int file, off_t offset)
 {
-    if (!regions_are_watched())
+    if (!mmap_tracker_is_on())
         return NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
     void *start = NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
     if (start != MAP_FAILED)
-        regions_note(&(struct region_change){.call = "mmap", .added = {(uintptr_t)start, bytes}},
-                     &CALL_SITE());
+        mmap_tracker_note(
+            &(struct mapping_change){.call = "mmap", .added = {(uintptr_t)start, bytes}},
+            &CALL_SITE());
     return start;
 }
 
@@ -59,13 +60,13 @@ EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 
 EXPORT int munmap(void *start, size_t bytes)
 {
-    if (!regions_are_watched())
+    if (!mmap_tracker_is_on())
         return NEXT_OR(munmap, kernel_munmap)(start, bytes);
-    struct region_change change = {
-        .call = "munmap", .removed = whole_pages(start, bytes), .ticket = regions_ticket()};
+    struct mapping_change change = {
+        .call = "munmap", .removed = whole_pages(start, bytes), .ticket = mmap_tracker_ticket()};
     int result = NEXT_OR(munmap, kernel_munmap)(start, bytes);
     if (result == 0)
-        regions_note(&change, &CALL_SITE());
+        mmap_tracker_note(&change, &CALL_SITE());
     return result;
 }
 
@@ -75,27 +76,27 @@ EXPORT void *mremap(void *old_start, size_t old_bytes, size_t bytes, int flags, 
     va_start(arguments, flags);
     void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    struct region_change change = {.call = "mremap", .ticket = regions_ticket()};
+    struct mapping_change change = {.call = "mremap", .ticket = mmap_tracker_ticket()};
     void *start = NEXT_OR(mremap, kernel_mremap)(old_start, old_bytes, bytes, flags, target);
-    if (start == MAP_FAILED || !regions_are_watched())
+    if (start == MAP_FAILED || !mmap_tracker_is_on())
         return start;
     if (!(flags & MREMAP_DONTUNMAP))
         change.removed = whole_pages(old_start, old_bytes);
     change.added = (struct address_span){(uintptr_t)start, bytes};
-    regions_note(&change, &CALL_SITE());
+    mmap_tracker_note(&change, &CALL_SITE());
     return start;
 }
 
 EXPORT void *sbrk(intptr_t increment)
 {
-    struct region_change change = {.call = "sbrk", .ticket = regions_ticket()};
+    struct mapping_change change = {.call = "sbrk", .ticket = mmap_tracker_ticket()};
     void *old_end = NEXT_OR(sbrk, __sbrk)(increment);
-    if (old_end == (void *)-1 || !regions_are_watched())
+    if (old_end == (void *)-1 || !mmap_tracker_is_on())
         return old_end;
     if (increment > 0)
         change.added = (struct address_span){(uintptr_t)old_end, increment};
     else
         change.removed = (struct address_span){(uintptr_t)old_end + increment, -increment};
-    regions_note(&change, &CALL_SITE());
+    mmap_tracker_note(&change, &CALL_SITE());
     return old_end;
 }

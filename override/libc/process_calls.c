@@ -33,14 +33,14 @@ static int after_exec(bool was_prepared, int result)
 /* The other forms call these two, not the exported names, which a program may define itself. */
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     bool prepared = profiles_belong_here() && lifecycle_before_exec(may_exist(path));
     return after_exec(prepared, NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     bool prepared =
         profiles_belong_here() && lifecycle_before_exec(!strchr(file, '/') || may_exist(file));
     return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
@@ -68,7 +68,7 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
     return after_exec(prepared, NEXT(fexecve)(descriptor, arguments, environment));
 }
@@ -76,7 +76,7 @@ EXPORT int fexecve(int descriptor, char *const arguments[], char *const environm
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     bool prepared = lifecycle_before_exec(true);
     return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
@@ -85,7 +85,7 @@ EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_ac
                        const posix_spawnattr_t *attributes, char *const arguments[],
                        char *const environment[])
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
 }
 
@@ -93,7 +93,7 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
                         const posix_spawnattr_t *attributes, char *const arguments[],
                         char *const environment[])
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
 }
 
@@ -153,7 +153,7 @@ EXPORT void exit_without_frame(int status) __asm__("exit");
 void exit_without_frame(int status)
 {
     lifecycle_before_exit_handlers(status);
-    ((void (*)(int))next_function(GUARDED_exit))(status);
+    ((void (*)(int))next_function(WRAPPED_exit))(status);
 }
 
 EXPORT void _exit(int status)

@@ -13,7 +13,7 @@ static NOINLINE long raw_sigaction(int number, const struct kernel_sigaction *ac
                                    struct kernel_sigaction *old, size_t mask_bytes)
 {
     if (number == RESERVED_SIGNAL && mask_bytes == sizeof old->mask &&
-        reserved_signal_shield(action, old))
+        reserved_signal_intercept_action(action, old))
         return 0;
     long result = NEXT(syscall)(SYS_rt_sigaction, number, action, old, mask_bytes);
     if (result == 0)
@@ -21,7 +21,7 @@ static NOINLINE long raw_sigaction(int number, const struct kernel_sigaction *ac
     return result;
 }
 
-static int unguarded_sigaltstack(const stack_t *stack, stack_t *old)
+static int next_sigaltstack(const stack_t *stack, stack_t *old)
 {
     return (int)NEXT(syscall)(SYS_sigaltstack, stack, old);
 }
@@ -29,7 +29,7 @@ static int unguarded_sigaltstack(const stack_t *stack, stack_t *old)
 static NOINLINE long raw_exec(long number, int folder, long path, long arguments,
                               char *const *environment, int flags)
 {
-    LINEAGE_COMPLETE(environment);
+    RUN_IDENTITY_COMPLETE(environment);
     bool was_prepared = lifecycle_before_exec(true);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
@@ -46,9 +46,9 @@ static NOINLINE long raw_exit(long status)
 }
 
 /* Like libc's, it passes six arguments on, however many were given. */
-EXPORT long guarded_syscall(long number, long a, long b, long c, long d, long e,
+EXPORT long wrapped_syscall(long number, long a, long b, long c, long d, long e,
                             long f) __asm__("syscall");
-long guarded_syscall(long number, long a, long b, long c, long d, long e, long f)
+long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     if (!library_is_relocated())
         return KERNEL_CALL(number, a, b, c, d, e, f);
@@ -56,7 +56,7 @@ long guarded_syscall(long number, long a, long b, long c, long d, long e, long f
     case SYS_rt_sigaction:
         return raw_sigaction((int)a, (const void *)b, (void *)c, (size_t)d);
     case SYS_sigaltstack:
-        return signal_stack_guard(unguarded_sigaltstack, (const stack_t *)a, (stack_t *)b);
+        return signal_stack_guard(next_sigaltstack, (const stack_t *)a, (stack_t *)b);
     case SYS_execve:
         return raw_exec(number, 0, a, b, (char *const *)c, 0);
     case SYS_execveat:

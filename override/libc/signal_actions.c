@@ -2,22 +2,22 @@
 
 #include "base/os/signals.h"
 #include "process/next.h"
-#include "process/signals/claims.h"
-#include "process/signals/shield.h"
+#include "process/signals/hidden_handlers.h"
+#include "process/signals/stack_mask.h"
 
 /* Programs still call what glibc has deprecated. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 static void after_setting(int number)
 {
-    signal_claims_renew(number);
-    shield_renew(number);
+    hidden_handler_renew(number);
+    signal_stack_mask_renew(number);
 }
 
 static void hide_ours(int number, struct sigaction *old)
 {
-    signal_claims_hide_in_action(number, old);
-    shield_hide_in_action(number, old);
+    hidden_handler_hide_in_action(number, old);
+    signal_stack_mask_hide_in_action(number, old);
 }
 
 void signal_actions_after_raw_call(int number, bool has_set, struct kernel_sigaction *old)
@@ -49,7 +49,7 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number,
                                 sighandler_t handler)
 {
-    sighandler_t old = signal_claims_hide_handler(number, next(number, handler));
+    sighandler_t old = hidden_handler_hide(number, next(number, handler));
     if (old != SIG_ERR)
         after_setting(number);
     return old;

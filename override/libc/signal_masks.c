@@ -1,13 +1,13 @@
 /* Guards on the calls that set the signal mask. glibc keeps the reserved signal out of any set that
  * the program passes, so blocking needs no guard. */
 #include "process/next.h"
-#include "process/signals/shield.h"
+#include "process/signals/stack_mask.h"
 #include "sampler/stack/unwinder.h"
 
 static void before_masking(int how, const sigset_t *set)
 {
     if (set && how == SIG_UNBLOCK)
-        shield_lift_outside_handlers();
+        signal_stack_mask_lift_outside_handlers();
 }
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)

@@ -4,7 +4,7 @@
 #include "base/os/os.h"
 #include "base/own_memory.h"
 #include "process/next.h"
-#include "process/signals/shield.h"
+#include "process/signals/stack_mask.h"
 
 #include <sys/mman.h>
 
@@ -91,7 +91,7 @@ int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stac
     stack_t wanted = stack ? *stack : (stack_t){0};
     bool disables = wanted.ss_flags & SS_DISABLE;
     if (stack && !disables)
-        shield_note_stack(wanted.ss_size);
+        signal_stack_mask_note_stack(wanted.ss_size);
     int result = next(stack, old);
     if (result != 0)
         return result;

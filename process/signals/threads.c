@@ -3,8 +3,8 @@
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "process/next.h"
-#include "process/signals/heartbeat.h"
-#include "process/signals/shield.h"
+#include "process/signals/checkpoint_timer.h"
+#include "process/signals/stack_mask.h"
 #include "process/signals/stacks.h"
 #include "sampler/cpu/families.h"
 #include "sampler/cpu/sampler.h"
@@ -28,7 +28,7 @@ static void on_thread_exit(void *rounds)
     uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     cpu_sampler_remove_thread();
     os_signal_mask(SIG_SETMASK, mask | OS_ALL_BUT_SIGSYS);
-    heartbeat_detach();
+    checkpoint_timer_detach();
     signal_stack_detach();
     os_signal_mask(SIG_SETMASK, mask);
 }
@@ -43,7 +43,7 @@ void thread_guards_prepare(void)
 
 static bool wants_timers(void)
 {
-    return heartbeat_is_on() || cpu_sampler_may_be_running();
+    return checkpoint_timer_is_on() || cpu_sampler_may_be_running();
 }
 
 /* No handler may run between making a timer and noting it down. One that ended the thread would
@@ -54,7 +54,7 @@ static void enroll(unsigned family)
     bool sees_exit = has_exit_key && pthread_setspecific(exit_key, (void *)1) == 0;
     if (sees_exit) {
         signal_stack_attach();
-        heartbeat_attach();
+        checkpoint_timer_attach();
     }
     /* A handler that exits would wait for the sampler's lock. */
     os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
@@ -153,7 +153,7 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
 
 EXPORT int pthread_cancel(pthread_t thread)
 {
-    shield_note_cancellation();
+    signal_stack_mask_note_cancellation();
     int result = NEXT(pthread_cancel)(thread);
     reserved_signal_reinstall();
     return result;

@@ -9,24 +9,24 @@
 #include <stdbool.h>
 
 /* Runs with every signal blocked, maybe on a tiny stack: use side_stack_run, and keep errno. */
-typedef void signal_claim_handler(int number, siginfo_t *info, void *context);
+typedef void hidden_handler(int number, siginfo_t *info, void *context);
 
 /* Returns whether the handler is in force now: false if the program handles or ignores the signal,
  * or if the number cannot be claimed. */
-bool signal_claim(int number, signal_claim_handler *handler);
-bool signal_claim_all(const int *numbers, size_t count, signal_claim_handler *handler);
-void signal_release(int number);
+bool hidden_handler_install(int number, hidden_handler *handler);
+bool hidden_handler_install_all(const int *numbers, size_t count, hidden_handler *handler);
+void hidden_handler_remove(int number);
 
 /* For a claim's handler: ends the process as the signal's default action would have. */
 void signal_die_of(int number);
 
-bool signal_is_claimed(int number);
+bool hidden_handler_exists(int number);
 
 /* For the guards, after the program has set an action: brings the claim back if it is the default.
  * Any earlier action that the program is about to see goes through one of the other two first. */
-void signal_claims_renew(int number);
-void signal_claims_hide_in_action(int number, struct sigaction *old);
-sighandler_t signal_claims_hide_handler(int number, sighandler_t old);
+void hidden_handler_renew(int number);
+void hidden_handler_hide_in_action(int number, struct sigaction *old);
+sighandler_t hidden_handler_hide(int number, sighandler_t old);
 
 /* In the child of a fork, before anything else here. */
-void signal_claims_after_fork_in_child(void);
+void hidden_handler_after_fork_in_child(void);

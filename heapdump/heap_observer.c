@@ -1,4 +1,4 @@
-#include "heapdump/tracker.h"
+#include "heapdump/heap_observer.h"
 
 #include "base/lock.h"
 #include "base/settings.h"
@@ -14,8 +14,8 @@ _Static_assert(SAMPLE_RATE_LIMIT <= 1 << TAG_RATE_BITS, "a tag holds any rate");
 /* More than a child allocates on its way to exec. The adaptive schedule samples these anyway. */
 enum { SAMPLES_BEFORE_HOOK = 4096 };
 
-atomic_uint tracker_process_marks;
-_Thread_local uint32_t tracker_thread_marks;
+atomic_uint heap_observer_process_marks;
+_Thread_local uint32_t heap_observer_thread_marks;
 
 static struct {
     struct lock lock;
@@ -27,14 +27,14 @@ static struct {
     atomic_bool choice_is_pending;
     void (*_Atomic unsampled_hook)(void);
     atomic_int samples_before_hook;
-} tracker = {.chosen_interval_bytes = TRACKER_NOT_COUNTING};
+} observer = {.chosen_interval_bytes = HEAP_OBSERVER_NOT_COUNTING};
 
 static void install_and_unlock(void);
 
 static uint32_t marks_now(void)
 {
-    return atomic_load_explicit(&tracker_process_marks, memory_order_relaxed) |
-           tracker_thread_marks;
+    return atomic_load_explicit(&heap_observer_process_marks, memory_order_relaxed) |
+           heap_observer_thread_marks;
 }
 
 /* Other libraries' constructors allocate before hprof's own has loaded the unwinder. */
@@ -71,7 +71,7 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
     struct sample_weight weight = byte_sampler_weight(size, rate);
     tag.generation = ledger_add(tag.stack, weight);
     series_note_change((int64_t)weight.bytes);
-    if (UNLIKELY(tracker.choice_is_pending) && lock_try(&tracker.lock))
+    if (UNLIKELY(observer.choice_is_pending) && lock_try(&observer.lock))
         install_and_unlock();
     return tag_pack(tag);
 }
@@ -87,14 +87,14 @@ static void uncount_block(size_t size, block_tag packed)
 static bool must_sample_next(void)
 {
     /* Only a sampled block can carry the thread's marks. */
-    if (tracker_thread_marks)
+    if (heap_observer_thread_marks)
         return true;
-    if (LIKELY(!atomic_load_explicit(&tracker.unsampled_hook, memory_order_relaxed)))
+    if (LIKELY(!atomic_load_explicit(&observer.unsampled_hook, memory_order_relaxed)))
         return false;
-    if (atomic_fetch_sub_explicit(&tracker.samples_before_hook, 1, memory_order_relaxed) > 0)
+    if (atomic_fetch_sub_explicit(&observer.samples_before_hook, 1, memory_order_relaxed) > 0)
         return true;
     void (*hook)(void) =
-        atomic_exchange_explicit(&tracker.unsampled_hook, NULL, memory_order_relaxed);
+        atomic_exchange_explicit(&observer.unsampled_hook, NULL, memory_order_relaxed);
     if (hook)
         hook();
     return false;
@@ -121,7 +121,7 @@ static block_tag mark_block(size_t size, uint32_t rate, const struct call_site *
 static void forward_bad_free(enum bad_free kind, void *pointer, block_tag tag,
                              const struct call_site *site)
 {
-    tracker.on_bad_free(kind, pointer, tag, site);
+    observer.on_bad_free(kind, pointer, tag, site);
 }
 
 static const struct malloc_observer *observer_for(uint64_t interval_bytes)
@@ -146,71 +146,71 @@ static const struct malloc_observer *observer_for(uint64_t interval_bytes)
     };
     static const struct malloc_observer marking = {.next_point = next_marked_point,
                                                    .sampled = mark_block};
-    bool counts = interval_bytes != TRACKER_NOT_COUNTING;
-    if (tracker.tags_every_block)
+    bool counts = interval_bytes != HEAP_OBSERVER_NOT_COUNTING;
+    if (observer.tags_every_block)
         return &checking[counts];
     if (!counts)
-        return tracker.tags_marked_blocks ? &marking : NULL;
+        return observer.tags_marked_blocks ? &marking : NULL;
     bool scan_follows = settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF;
     return interval_bytes == 1 ? &exact[scan_follows] : &sampling[scan_follows];
 }
 
 static void install_and_unlock(void)
 {
-    tracker.choice_is_pending = false;
-    uint64_t interval_bytes = tracker.chosen_interval_bytes;
-    bool is_exact = tracker.tags_every_block || interval_bytes == TRACKER_NOT_COUNTING;
+    observer.choice_is_pending = false;
+    uint64_t interval_bytes = observer.chosen_interval_bytes;
+    bool is_exact = observer.tags_every_block || interval_bytes == HEAP_OBSERVER_NOT_COUNTING;
     byte_sampler_configure(is_exact ? 1 : interval_bytes);
     malloc_observe(observer_for(interval_bytes));
-    lock_release(&tracker.lock);
+    lock_release(&observer.lock);
 }
 
-void tracker_tag_every_block(bad_free_handler *on_bad_free)
+void heap_observer_tag_every_block(bad_free_handler *on_bad_free)
 {
-    lock_acquire(&tracker.lock);
-    tracker.on_bad_free = on_bad_free;
-    tracker.tags_every_block = true;
+    lock_acquire(&observer.lock);
+    observer.on_bad_free = on_bad_free;
+    observer.tags_every_block = true;
     install_and_unlock();
 }
 
-void tracker_tag_marked_blocks(void)
+void heap_observer_tag_marked_blocks(void)
 {
-    lock_acquire(&tracker.lock);
-    const struct malloc_observer *before = observer_for(tracker.chosen_interval_bytes);
-    tracker.tags_marked_blocks = true;
+    lock_acquire(&observer.lock);
+    const struct malloc_observer *before = observer_for(observer.chosen_interval_bytes);
+    observer.tags_marked_blocks = true;
     if (before)
-        lock_release(&tracker.lock);
+        lock_release(&observer.lock);
     else
         install_and_unlock();
 }
 
-void tracker_choose(uint64_t interval_bytes)
+void heap_observer_choose(uint64_t interval_bytes)
 {
-    tracker.chosen_interval_bytes = interval_bytes;
-    tracker.choice_is_pending = true;
+    observer.chosen_interval_bytes = interval_bytes;
+    observer.choice_is_pending = true;
 }
 
-void tracker_apply_choice(void)
+void heap_observer_apply_choice(void)
 {
-    lock_acquire(&tracker.lock);
+    lock_acquire(&observer.lock);
     install_and_unlock();
 }
 
-void tracker_call_before_unsampled(void (*hook)(void))
+void heap_observer_call_before_unsampled(void (*hook)(void))
 {
-    tracker.samples_before_hook = SAMPLES_BEFORE_HOOK;
-    tracker.unsampled_hook = hook;
-    tracker.tags_marked_blocks = true;
+    observer.samples_before_hook = SAMPLES_BEFORE_HOOK;
+    observer.unsampled_hook = hook;
+    observer.tags_marked_blocks = true;
     /* The lock is this thread's now, whoever held it. */
     install_and_unlock();
 }
 
-void tracker_after_fork_in_child(void)
+void heap_observer_after_fork_in_child(void)
 {
     byte_sampler_seed(0);
     /* The lock is this thread's now, whoever held it. */
-    if (tracker.chosen_interval_bytes != TRACKER_NOT_COUNTING)
+    if (observer.chosen_interval_bytes != HEAP_OBSERVER_NOT_COUNTING)
         install_and_unlock();
     else
-        lock_release(&tracker.lock);
+        lock_release(&observer.lock);
 }

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum lineage_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_LOG_OWNER, NOTE_WARNED, NOTE_COUNT };
+enum run_identity_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_LOG_OWNER, NOTE_WARNED, NOTE_COUNT };
 
 /* A name leaves this much of PATH_MAX for a PID, a number and a suffix. */
 enum { PROFILE_NAME_SPARE_BYTES = 32 };
@@ -20,40 +20,40 @@ struct profile_name {
 };
 
 /* Names the files of a variable's value. True if this program is the first of its run. */
-bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
-                  bool always_with_pid, char *const *environment);
+bool run_identity_name_files(struct profile_name *name, enum run_identity_note note,
+                             const char *value, bool always_with_pid, char *const *environment);
 
 /* Likewise for the log, which the whole run shares. The path is empty if it is too long. */
-bool lineage_name_log(char path[PATH_MAX], const char *value, char *const *environment);
+bool run_identity_name_log(char path[PATH_MAX], const char *value, char *const *environment);
 
 /* For a path that the program chose itself. False, after a message, if it is too long. */
-bool lineage_name_exactly(struct profile_name *name, const char *path);
+bool run_identity_name_exactly(struct profile_name *name, const char *path);
 
 /* In the child of a fork. Safe anywhere. */
-void lineage_name_child(struct profile_name *name);
+void run_identity_name_child(struct profile_name *name);
 
 /* True the first time in a run that the settings have these faults. */
-bool lineage_should_warn(uint32_t faults, char *const *environment);
+bool run_identity_should_warn(uint32_t faults, char *const *environment);
 
 /* Adds the notes to `environ`, once libc has set that up. */
-void lineage_publish(void);
+void run_identity_publish(void);
 
 /* A program may pass the variables on in an environment of its own making, without the notes. Its
  * child would then take itself for the first, and remove the parent's dumps. The first function
  * gives the room that a copy with the notes needs, or 0 if none is missing. Safe anywhere. */
-size_t lineage_completed_bytes(char *const *environment);
-char *const *lineage_complete(char *const *environment, char **copy);
+size_t run_identity_completed_bytes(char *const *environment);
+char *const *run_identity_complete(char *const *environment, char **copy);
 
 /* The copy is on the caller's stack: the child of a vfork can have no other memory. */
-#define LINEAGE_COMPLETE(environment)                                     \
-    do {                                                                  \
-        size_t bytes = lineage_completed_bytes(environment);              \
-        if (bytes)                                                        \
-            (environment) = lineage_complete(environment, alloca(bytes)); \
+#define RUN_IDENTITY_COMPLETE(environment)                                     \
+    do {                                                                       \
+        size_t bytes = run_identity_completed_bytes(environment);              \
+        if (bytes)                                                             \
+            (environment) = run_identity_complete(environment, alloca(bytes)); \
     } while (0)
 
 /* A name that the processes of one run under CPUPROFILE share, or NULL. Safe anywhere. */
-const char *lineage_run(void);
+const char *run_identity_name(void);
 
 /* False in a descendant of the process that began the run. Safe anywhere. */
-bool lineage_is_first(void);
+bool run_identity_is_first(void);

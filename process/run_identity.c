@@ -1,4 +1,4 @@
-#include "process/lineage.h"
+#include "process/run_identity.h"
 
 #include "base/compiler.h"
 #include "base/message.h"
@@ -92,7 +92,7 @@ static void name_with_pid(struct profile_name *name)
 /* A note reads HASH:PID-TIME:PATH. The hash is of the value, so a descendant that sets another
  * value begins a run of its own. The first process and its start name the run. Returns the note
  * from its PID on if it was inherited, or else NULL. */
-static const char *fix_path(char path[PATH_MAX], enum lineage_note note, const char *value,
+static const char *fix_path(char path[PATH_MAX], enum run_identity_note note, const char *value,
                             const char *suffix, char *const *environment)
 {
     char hash[NUMBERS_BYTES];
@@ -112,13 +112,13 @@ static const char *fix_path(char path[PATH_MAX], enum lineage_note note, const c
     return NULL;
 }
 
-bool lineage_name_log(char path[PATH_MAX], const char *value, char *const *environment)
+bool run_identity_name_log(char path[PATH_MAX], const char *value, char *const *environment)
 {
     return !fix_path(path, NOTE_LOG_OWNER, value, "", environment);
 }
 
-bool lineage_name(struct profile_name *name, enum lineage_note note, const char *value,
-                  bool always_with_pid, char *const *environment)
+bool run_identity_name_files(struct profile_name *name, enum run_identity_note note,
+                             const char *value, bool always_with_pid, char *const *environment)
 {
     char rank[NUMBERS_BYTES] = "", pid[NUMBERS_BYTES];
     always_with_pid |= !find_rank(rank, environment);
@@ -138,28 +138,28 @@ bool lineage_name(struct profile_name *name, enum lineage_note note, const char 
     return !owner;
 }
 
-bool lineage_name_exactly(struct profile_name *name, const char *path)
+bool run_identity_name_exactly(struct profile_name *name, const char *path)
 {
     return make_absolute(name->shared, path, "") && make_absolute(name->own, name->shared, "");
 }
 
-void lineage_name_child(struct profile_name *name)
+void run_identity_name_child(struct profile_name *name)
 {
     is_descendant = true;
     name_with_pid(name);
 }
 
-const char *lineage_run(void)
+const char *run_identity_name(void)
 {
     return cpu_run[0] ? cpu_run : NULL;
 }
 
-bool lineage_is_first(void)
+bool run_identity_is_first(void)
 {
     return !is_descendant;
 }
 
-bool lineage_should_warn(uint32_t faults, char *const *environment)
+bool run_identity_should_warn(uint32_t faults, char *const *environment)
 {
     char hash[NUMBERS_BYTES];
     snprintf(hash, sizeof hash, "%x", faults);
@@ -209,7 +209,7 @@ static char **copy_with_notes(char *const *environment, unsigned added, char **c
     return copy;
 }
 
-void lineage_publish(void)
+void run_identity_publish(void)
 {
     /* Not own_memory: putenv stores the program's pointers here, and the leak scan must see them.
      */
@@ -232,12 +232,12 @@ static unsigned missing_notes(char *const *environment)
     return missing;
 }
 
-size_t lineage_completed_bytes(char *const *environment)
+size_t run_identity_completed_bytes(char *const *environment)
 {
     return missing_notes(environment) ? copy_bytes(environment) : 0;
 }
 
-char *const *lineage_complete(char *const *environment, char **copy)
+char *const *run_identity_complete(char *const *environment, char **copy)
 {
     return copy_with_notes(environment, missing_notes(environment), copy);
 }

@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 /* Further mappings count as allocated, but not as in use. */
-enum { REGIONS_MAX = 1 << 18 };
+enum { MMAP_TRACKER_MAX_MAPPINGS = 1 << 18 };
 
 struct address_span {
     uintptr_t start;
@@ -18,18 +18,18 @@ struct address_span {
 };
 
 /* One call that succeeded. Either span may be empty. */
-struct region_change {
+struct mapping_change {
     const char *call;
     struct address_span removed, added;
     uint64_t ticket;
 };
 
-HIDDEN bool regions_are_watched(void);
+HIDDEN bool mmap_tracker_is_on(void);
 
 /* Take one before the call. Another thread may map the same addresses before the change is noted,
- * and the ticket tells its region from the one that the call removed. */
-HIDDEN uint64_t regions_ticket(void);
+ * and the ticket tells its mapping from the one that the call removed. */
+HIDDEN uint64_t mmap_tracker_ticket(void);
 
-void regions_note(const struct region_change *change, const struct call_site *site);
+void mmap_tracker_note(const struct mapping_change *change, const struct call_site *site);
 
-void regions_after_fork_in_child(void);
+void mmap_tracker_after_fork_in_child(void);

@@ -8,17 +8,17 @@
 #include <stdbool.h>
 
 /* Until this call the others change nothing in the process. */
-void shield_enable(void);
+void signal_stack_mask_enable(void);
 
 /* The program is about to install a signal stack, or to cancel a thread. */
-void shield_note_stack(size_t bytes);
-void shield_note_cancellation(void);
+void signal_stack_mask_note_stack(size_t bytes);
+void signal_stack_mask_note_cancellation(void);
 
 /* Around the program's own calls: hide first, and renew if it has set an action. */
-void shield_hide_in_action(int number, struct sigaction *old);
-void shield_renew(int number);
+void signal_stack_mask_hide_in_action(int number, struct sigaction *old);
+void signal_stack_mask_renew(int number);
 
 /* The program unblocks signals by hand, as it must after a longjmp out of a handler. */
-void shield_lift_outside_handlers(void);
+void signal_stack_mask_lift_outside_handlers(void);
 
-void shield_after_fork_in_child(void);
+void signal_stack_mask_after_fork_in_child(void);

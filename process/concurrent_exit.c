@@ -1,4 +1,4 @@
-#include "process/exit_turns.h"
+#include "process/concurrent_exit.h"
 
 #include "base/numbers.h"
 #include "base/os/os.h"
@@ -21,17 +21,17 @@ static bool is_failure(int status)
     return (uint8_t)status != 0;
 }
 
-void exit_turns_admit(int status)
+void concurrent_exit_admit(int status)
 {
     if (is_in_exit)
         return;
     is_in_exit = true;
     came_before_report = !reporter;
-    if (callers++ >= EXIT_TURNS_ADMITTED || !came_before_report)
-        exit_turns_wait(status);
+    if (callers++ >= CONCURRENT_EXIT_ADMITTED || !came_before_report)
+        concurrent_exit_wait(status);
 }
 
-enum exit_turn exit_turns_take(void)
+enum exit_turn concurrent_exit_take(void)
 {
     int self = os_thread_id(), other = 0;
     is_in_exit = true;
@@ -40,17 +40,17 @@ enum exit_turn exit_turns_take(void)
     return other == self || (has_waited && is_finished) ? EXIT_TURN_IS_OVER : EXIT_TURN_IS_ANOTHERS;
 }
 
-int exit_turns_status(int status)
+int concurrent_exit_status(int status)
 {
     return is_failure(status) || !failing_status ? status : failing_status;
 }
 
-void exit_turns_finish(void)
+void concurrent_exit_finish(void)
 {
     is_finished = true;
 }
 
-void exit_turns_wait(int status)
+void concurrent_exit_wait(int status)
 {
     /* Without the report, the process would have ended before a later thread could fail. */
     if (came_before_report && is_failure(status))
@@ -65,13 +65,13 @@ void exit_turns_wait(int status)
     has_waited = true;
 }
 
-void exit_turns_give_way_to(int thread_id)
+void concurrent_exit_give_way_to(int thread_id)
 {
     if (thread_id && thread_id == reporter)
-        exit_turns_wait(0);
+        concurrent_exit_wait(0);
 }
 
-void exit_turns_after_fork_in_child(void)
+void concurrent_exit_after_fork_in_child(void)
 {
     callers = 0;
     waiters = 0;

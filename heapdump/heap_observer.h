@@ -8,8 +8,8 @@
 #include <stdatomic.h>
 
 /* A new block's marks are these two ORed together. Each has at most TAG_MARK_BITS bits. */
-extern HIDDEN atomic_uint tracker_process_marks;
-extern HIDDEN _Thread_local uint32_t tracker_thread_marks;
+extern HIDDEN atomic_uint heap_observer_process_marks;
+extern HIDDEN _Thread_local uint32_t heap_observer_thread_marks;
 
 typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
                               const struct call_site *site);
@@ -17,24 +17,24 @@ typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
 /* From now on every block is tagged and cleared, whether or not the heap profiler runs. Stack
  * capture must be ready, or become so later: until then blocks get whatever stack it gives.
  * Allocates nothing, so malloc_first_use may call it. Not for signal handlers. */
-void tracker_tag_every_block(bad_free_handler *on_bad_free);
+void heap_observer_tag_every_block(bad_free_handler *on_bad_free);
 
 /* From now on a thread's marks reach its blocks even while nothing else samples. Takes a lock, so
  * not for signal handlers. */
-void tracker_tag_marked_blocks(void);
+void heap_observer_tag_marked_blocks(void);
 
-#define TRACKER_NOT_COUNTING UINT64_MAX
+#define HEAP_OBSERVER_NOT_COUNTING UINT64_MAX
 
 /* Chooses the interval at which blocks are sampled into the ledger: bytes, SAMPLE_INTERVAL_ADAPTIVE
- * or TRACKER_NOT_COUNTING. Safe anywhere, because it takes effect only at tracker_apply_choice or
- * at the next sample that is counted. */
-void tracker_choose(uint64_t interval_bytes);
+ * or HEAP_OBSERVER_NOT_COUNTING. Safe anywhere, because it takes effect only at
+ * heap_observer_apply_choice or at the next sample that is counted. */
+void heap_observer_choose(uint64_t interval_bytes);
 /* Not for signal handlers. */
-void tracker_apply_choice(void);
+void heap_observer_apply_choice(void);
 
 /* In a fork's child, with no other thread yet: samples its first few thousand blocks, and then
  * calls the hook once, as an observer's callback, before it passes any over. */
-void tracker_call_before_unsampled(void (*hook)(void));
+void heap_observer_call_before_unsampled(void (*hook)(void));
 
 /* Restarts the adaptive schedule, and parts the child's random numbers from its parent's. */
-void tracker_after_fork_in_child(void);
+void heap_observer_after_fork_in_child(void);

@@ -1,4 +1,4 @@
-#include "process/signals/heartbeat.h"
+#include "process/signals/checkpoint_timer.h"
 
 #include "base/numbers.h"
 #include "base/os/os.h"
@@ -25,20 +25,20 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-void heartbeat_start(void (*beat)(void))
+void checkpoint_timer_start(void (*beat)(void))
 {
     if (reserved_signal_listen(on_signal))
         on_beat = beat;
 }
 
-bool heartbeat_is_on(void)
+bool checkpoint_timer_is_on(void)
 {
     return atomic_load_explicit(&on_beat, memory_order_relaxed) != NULL;
 }
 
-void heartbeat_attach(void)
+void checkpoint_timer_attach(void)
 {
-    if (!heartbeat_is_on() || timer >= 0)
+    if (!checkpoint_timer_is_on() || timer >= 0)
         return;
     timer = os_timer_create(os_thread_clock(0, OS_CLOCK_ALL_TICKS), os_libc_thread_id(),
                             RESERVED_SIGNAL, &timer_tag);
@@ -46,19 +46,19 @@ void heartbeat_attach(void)
         os_timer_start(timer, PERIOD_NS, PERIOD_NS);
 }
 
-void heartbeat_detach(void)
+void checkpoint_timer_detach(void)
 {
     if (timer >= 0)
         os_timer_delete(timer);
     timer = NO_TIMER;
 }
 
-void heartbeat_after_fork_in_child(void)
+void checkpoint_timer_after_fork_in_child(void)
 {
-    if (!heartbeat_is_on())
+    if (!checkpoint_timer_is_on())
         return;
     uint64_t mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS);
     timer = NO_TIMER;
-    heartbeat_attach();
+    checkpoint_timer_attach();
     os_signal_mask(SIG_SETMASK, mask);
 }

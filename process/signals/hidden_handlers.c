@@ -1,4 +1,4 @@
-#include "process/signals/claims.h"
+#include "process/signals/hidden_handlers.h"
 
 #include "base/os/os.h"
 #include "base/os/signals.h"
@@ -7,15 +7,15 @@
 
 /* The kernel's table says whether a claim is in force, so a vfork child, which has a table of its
  * own, needs no state of its own. */
-static _Atomic(signal_claim_handler *) handlers[NSIG];
-static struct kernel_sigaction hidden_defaults[NSIG]; /* with the program's flags and mask */
-static _Atomic(signal_claim_handler *) one_shot_handlers[NSIG]; /* the program's */
+static _Atomic(hidden_handler *) handlers[NSIG];
+static struct kernel_sigaction hidden_defaults[NSIG];     /* with the program's flags and mask */
+static _Atomic(hidden_handler *) one_shot_handlers[NSIG]; /* the program's */
 static struct lock lock;
 static atomic_int owner_pid;
 
 static void dispatch(int number, siginfo_t *info, void *context)
 {
-    signal_claim_handler *handler = handlers[number];
+    hidden_handler *handler = handlers[number];
     if (handler)
         handler(number, info, context);
 }
@@ -36,7 +36,7 @@ static bool can_be_claimed(int number)
     return os_signal_is_valid(number) && (number < FIRST_OF_GLIBC || number >= SIGRTMIN);
 }
 
-bool signal_claim_all(const int *numbers, size_t count, signal_claim_handler *handler)
+bool hidden_handler_install_all(const int *numbers, size_t count, hidden_handler *handler)
 {
     bool are_in_force = true;
     uint64_t mask = os_signal_safe_lock(&lock);
@@ -53,14 +53,14 @@ bool signal_claim_all(const int *numbers, size_t count, signal_claim_handler *ha
     return are_in_force;
 }
 
-bool signal_claim(int number, signal_claim_handler *handler)
+bool hidden_handler_install(int number, hidden_handler *handler)
 {
-    return signal_claim_all(&number, 1, handler);
+    return hidden_handler_install_all(&number, 1, handler);
 }
 
-void signal_release(int number)
+void hidden_handler_remove(int number)
 {
-    if (!signal_is_claimed(number))
+    if (!hidden_handler_exists(number))
         return;
     uint64_t mask = os_signal_safe_lock(&lock);
     struct kernel_sigaction found = {0};
@@ -70,7 +70,7 @@ void signal_release(int number)
     os_signal_safe_unlock(&lock, mask);
 }
 
-bool signal_is_claimed(int number)
+bool hidden_handler_exists(int number)
 {
     return os_signal_is_valid(number) && handlers[number];
 }
@@ -89,8 +89,8 @@ void signal_die_of(int number)
 /* Under SA_RESETHAND the kernel brings the default back, past the guards. */
 static void run_one_shot(int number, siginfo_t *info, void *context)
 {
-    signal_claim_handler *handler = one_shot_handlers[number];
-    signal_claims_renew(number);
+    hidden_handler *handler = one_shot_handlers[number];
+    hidden_handler_renew(number);
     handler(number, info, context);
 }
 
@@ -105,9 +105,9 @@ static void precede_if_one_shot(int number, struct kernel_sigaction found)
     os_signal_replace(number, &found, &preceded);
 }
 
-void signal_claims_renew(int number)
+void hidden_handler_renew(int number)
 {
-    if (!signal_is_claimed(number) || owner_pid != os_process_id())
+    if (!hidden_handler_exists(number) || owner_pid != os_process_id())
         return;
     uint64_t mask = os_signal_safe_lock(&lock);
     struct kernel_sigaction found = {0};
@@ -116,7 +116,7 @@ void signal_claims_renew(int number)
     os_signal_safe_unlock(&lock, mask);
 }
 
-void signal_claims_hide_in_action(int number, struct sigaction *old)
+void hidden_handler_hide_in_action(int number, struct sigaction *old)
 {
     if (old->sa_sigaction == run_one_shot)
         old->sa_sigaction = one_shot_handlers[number];
@@ -129,14 +129,14 @@ void signal_claims_hide_in_action(int number, struct sigaction *old)
     os_signal_set_bits(&old->sa_mask, hidden->mask);
 }
 
-sighandler_t signal_claims_hide_handler(int number, sighandler_t old)
+sighandler_t hidden_handler_hide(int number, sighandler_t old)
 {
     if ((void *)old == (void *)run_one_shot)
         return (sighandler_t)(void *)one_shot_handlers[number];
     return (void *)old == (void *)dispatch ? SIG_DFL : old;
 }
 
-void signal_claims_after_fork_in_child(void)
+void hidden_handler_after_fork_in_child(void)
 {
     lock = (struct lock){0};
     if (owner_pid)

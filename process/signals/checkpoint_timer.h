@@ -6,11 +6,11 @@
 #include <stdbool.h>
 
 /* From now on threads can attach. The function runs in a signal handler, maybe on a tiny stack. */
-void heartbeat_start(void (*beat)(void));
-bool heartbeat_is_on(void);
+void checkpoint_timer_start(void (*beat)(void));
+bool checkpoint_timer_is_on(void);
 
 /* For the calling thread, which has blocked every signal. */
-void heartbeat_attach(void);
-void heartbeat_detach(void);
+void checkpoint_timer_attach(void);
+void checkpoint_timer_detach(void);
 
-void heartbeat_after_fork_in_child(void);
+void checkpoint_timer_after_fork_in_child(void);

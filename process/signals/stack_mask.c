@@ -1,4 +1,4 @@
-#include "process/signals/shield.h"
+#include "process/signals/stack_mask.h"
 
 #include "base/numbers.h"
 #include "base/os/os.h"
@@ -23,7 +23,7 @@ static bool needs_shield(const struct kernel_sigaction *action)
            (action->flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
 }
 
-static void shield_handler(int number)
+static void signal_stack_mask_handler(int number)
 {
     struct kernel_sigaction found = {0};
     if (!os_signal_action(number, NULL, &found) || !needs_shield(&found))
@@ -44,16 +44,16 @@ static void update(void)
     if (atomic_exchange(&is_up, true))
         return;
     for (int number = 1; number < NSIG; number++)
-        shield_handler(number);
+        signal_stack_mask_handler(number);
 }
 
-void shield_enable(void)
+void signal_stack_mask_enable(void)
 {
     owner_pid = os_process_id();
     update();
 }
 
-void shield_note_stack(size_t bytes)
+void signal_stack_mask_note_stack(size_t bytes)
 {
     if (bytes < TINY_STACK_BYTES)
         has_tiny_stack = true;
@@ -62,27 +62,27 @@ void shield_note_stack(size_t bytes)
     update();
 }
 
-void shield_note_cancellation(void)
+void signal_stack_mask_note_cancellation(void)
 {
     has_cancelled = true;
     update();
 }
 
-void shield_hide_in_action(int number, struct sigaction *old)
+void signal_stack_mask_hide_in_action(int number, struct sigaction *old)
 {
     if (shielded_signals & os_signal_bit(number))
         os_signal_set_bits(&old->sa_mask, os_signal_bits(&old->sa_mask) & ~SHIELD_BIT);
 }
 
-void shield_renew(int number)
+void signal_stack_mask_renew(int number)
 {
     if (!is_up || !os_signal_is_valid(number) || owner_pid != os_process_id())
         return;
     shielded_signals &= ~os_signal_bit(number);
-    shield_handler(number);
+    signal_stack_mask_handler(number);
 }
 
-void shield_lift_outside_handlers(void)
+void signal_stack_mask_lift_outside_handlers(void)
 {
     if (!atomic_load_explicit(&shielded_signals, memory_order_relaxed))
         return;
@@ -92,7 +92,7 @@ void shield_lift_outside_handlers(void)
         os_signal_mask(SIG_UNBLOCK, SHIELD_BIT);
 }
 
-void shield_after_fork_in_child(void)
+void signal_stack_mask_after_fork_in_child(void)
 {
     if (owner_pid)
         owner_pid = os_process_id();

@@ -1,4 +1,4 @@
-#include "heapdump/regions.h"
+#include "heapdump/mmap_tracker.h"
 
 #include "base/lock.h"
 #include "base/message.h"
@@ -14,7 +14,7 @@
 #include <link.h>
 #include <string.h>
 
-struct region {
+struct mapping {
     uintptr_t start, end;
     uint64_t serial;
     stack_id stack;
@@ -25,28 +25,28 @@ struct region {
 static struct {
     struct lock lock; /* held only with every signal blocked */
     /* Disjoint, from the highest address down: the order in which the kernel hands them out. */
-    struct region *list;
+    struct mapping *list;
     size_t count;
     _Atomic uint64_t last_serial;
-} regions;
+} mappings;
 
-bool regions_are_watched(void)
+bool mmap_tracker_is_on(void)
 {
     return (settings.heap_mmap || settings.heap_only_mmap || settings.heap_mmap_log) &&
            series_is_open();
 }
 
-uint64_t regions_ticket(void)
+uint64_t mmap_tracker_ticket(void)
 {
-    return atomic_load_explicit(&regions.last_serial, memory_order_relaxed);
+    return atomic_load_explicit(&mappings.last_serial, memory_order_relaxed);
 }
 
 static size_t first_starting_below(uintptr_t address)
 {
-    size_t low = 0, high = regions.count;
+    size_t low = 0, high = mappings.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (regions.list[middle].start < address)
+        if (mappings.list[middle].start < address)
             high = middle;
         else
             low = middle + 1;
@@ -54,40 +54,40 @@ static size_t first_starting_below(uintptr_t address)
     return low;
 }
 
-static struct sample_weight weight_of(const struct region *region)
+static struct sample_weight weight_of(const struct mapping *mapping)
 {
-    return (struct sample_weight){.objects = region->is_first_part ? WEIGHT_ONE : 0,
-                                  .bytes = (region->end - region->start) * WEIGHT_ONE};
+    return (struct sample_weight){.objects = mapping->is_first_part ? WEIGHT_ONE : 0,
+                                  .bytes = (mapping->end - mapping->start) * WEIGHT_ONE};
 }
 
-static void uncount(const struct region *region)
+static void uncount(const struct mapping *mapping)
 {
-    ledger_remove(region->stack, weight_of(region), region->generation);
+    ledger_remove(mapping->stack, weight_of(mapping), mapping->generation);
 }
 
-static void insert(struct region region)
+static void insert(struct mapping mapping)
 {
     static bool warned;
-    if (!regions.list)
-        regions.list = own_memory_map(REGIONS_MAX * sizeof *regions.list);
-    if (!regions.list || regions.count == REGIONS_MAX) {
+    if (!mappings.list)
+        mappings.list = own_memory_map(MMAP_TRACKER_MAX_MAPPINGS * sizeof *mappings.list);
+    if (!mappings.list || mappings.count == MMAP_TRACKER_MAX_MAPPINGS) {
         if (!warned)
             message_print("no room to follow more mappings; the rest do not count as in use");
         warned = true;
-        uncount(&region);
+        uncount(&mapping);
         return;
     }
-    size_t index = first_starting_below(region.start);
-    memmove(&regions.list[index + 1], &regions.list[index],
-            (regions.count++ - index) * sizeof region);
-    regions.list[index] = region;
+    size_t index = first_starting_below(mapping.start);
+    memmove(&mappings.list[index + 1], &mappings.list[index],
+            (mappings.count++ - index) * sizeof mapping);
+    mappings.list[index] = mapping;
 }
 
 static void cut(size_t index, uintptr_t start, uintptr_t end)
 {
-    struct region below = regions.list[index], inside = below, above = below;
-    memmove(&regions.list[index], &regions.list[index + 1],
-            (--regions.count - index) * sizeof below);
+    struct mapping below = mappings.list[index], inside = below, above = below;
+    memmove(&mappings.list[index], &mappings.list[index + 1],
+            (--mappings.count - index) * sizeof below);
     below.end = inside.start = size_max(start, inside.start);
     above.start = inside.end = size_min(end, inside.end);
     inside.is_first_part &= below.start == below.end;
@@ -103,10 +103,10 @@ static void remove_span(struct address_span span, uint64_t ticket)
 {
     for (uintptr_t end = span.start + span.bytes; end > span.start;) {
         size_t index = first_starting_below(end);
-        if (index == regions.count || regions.list[index].end <= span.start)
+        if (index == mappings.count || mappings.list[index].end <= span.start)
             return;
-        uintptr_t next_end = regions.list[index].start;
-        if (regions.list[index].serial <= ticket)
+        uintptr_t next_end = mappings.list[index].start;
+        if (mappings.list[index].serial <= ticket)
             cut(index, span.start, end);
         end = next_end;
     }
@@ -116,16 +116,16 @@ static void add_span(struct address_span span, stack_id stack)
 {
     /* A fixed mapping replaces whatever was there. */
     remove_span(span, UINT64_MAX);
-    struct region region = {.start = span.start,
-                            .end = span.start + span.bytes,
-                            .serial = ++regions.last_serial,
-                            .stack = stack,
-                            .is_first_part = true};
-    region.generation = ledger_add(stack, weight_of(&region));
-    insert(region);
+    struct mapping mapping = {.start = span.start,
+                              .end = span.start + span.bytes,
+                              .serial = ++mappings.last_serial,
+                              .stack = stack,
+                              .is_first_part = true};
+    mapping.generation = ledger_add(stack, weight_of(&mapping));
+    insert(mapping);
 }
 
-static void log_change(const struct region_change *change)
+static void log_change(const struct mapping_change *change)
 {
     if (change->removed.bytes)
         message_print("%s removed %zu bytes at %p", change->call, change->removed.bytes,
@@ -136,7 +136,7 @@ static void log_change(const struct region_change *change)
 }
 
 struct errand {
-    const struct region_change *change;
+    const struct mapping_change *change;
     stack_id stack;
 };
 
@@ -147,11 +147,11 @@ static void note_on_side_stack(void *context)
         log_change(errand->change);
     if (!settings.heap_mmap && !settings.heap_only_mmap)
         return;
-    lock_acquire(&regions.lock);
+    lock_acquire(&mappings.lock);
     remove_span(errand->change->removed, errand->change->ticket);
     if (errand->change->added.bytes)
         add_span(errand->change->added, errand->stack);
-    lock_release(&regions.lock);
+    lock_release(&mappings.lock);
 }
 
 /* Its memory is hprof's, and it may be in the middle of a stack capture. */
@@ -162,7 +162,7 @@ static bool is_from_unwinder(const struct call_site *site)
            strstr(caller.dlfo_link_map->l_name, "/libunwind");
 }
 
-void regions_note(const struct region_change *change, const struct call_site *site)
+void mmap_tracker_note(const struct mapping_change *change, const struct call_site *site)
 {
     if (is_from_unwinder(site))
         return;
@@ -172,10 +172,10 @@ void regions_note(const struct region_change *change, const struct call_site *si
     series_note_change((int64_t)(ledger_read_totals().live - earlier));
 }
 
-void regions_after_fork_in_child(void)
+void mmap_tracker_after_fork_in_child(void)
 {
-    /* A list that was being edited cannot be trusted; its regions stay in use. */
-    if (!lock_try(&regions.lock))
-        regions.count = 0;
-    lock_release(&regions.lock);
+    /* A list that was being edited cannot be trusted; its mappings stay in use. */
+    if (!lock_try(&mappings.lock))
+        mappings.count = 0;
+    lock_release(&mappings.lock);
 }
