@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
+#include "base/os/call_filter.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
@@ -113,7 +114,8 @@ int memory_map_read(struct memory_map *map)
     if (error)
         return error;
     struct sysinfo system = {0};
-    map->may_be_swapped = OS_CALL(SYS_sysinfo, &system) != 0 || system.totalswap != 0;
+    map->may_be_swapped =
+        os_has_call_filter() || OS_CALL(SYS_sysinfo, &system) != 0 || system.totalswap != 0;
     if (map->may_be_swapped)
         map->page_table = descriptor_open("/proc/thread-self/pagemap", O_RDONLY);
     return memory_map_parse(map->text.data, &map->mappings) ? 0 : -ENOMEM;

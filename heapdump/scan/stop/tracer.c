@@ -18,8 +18,6 @@
 
 #define HELPER_STACK_BYTES (64 * KIB)
 #define LIFE_CHECK_NS (10 * NS_PER_MS)
-/* Before this release, a fatal SIGSYS ended every process that shared the victim's memory. */
-#define FIRST_TOLERANT_KERNEL "5.16"
 
 enum command { COMMAND_NONE, COMMAND_STOP, COMMAND_RESUME };
 enum { PTRACE_EVENT_SHIFT = 16 };
@@ -142,14 +140,6 @@ static int run_helper(void *parent_id)
 }
 
 /* The caller's side. */
-
-bool tracer_is_harmless(void)
-{
-    struct utsname system = {0};
-    OS_CALL(SYS_uname, &system);
-    return strverscmp(system.release, FIRST_TOLERANT_KERNEL) >= 0 ||
-           OS_CALL(SYS_prctl, PR_GET_SECCOMP) <= 0;
-}
 
 static bool start_helper(struct world *world)
 {

@@ -4,9 +4,6 @@
 
 #include "heapdump/scan/stop/world.h"
 
-/* False if a sandbox that kills the helper for trying would take the program with it. */
-bool tracer_is_harmless(void);
-
 /* Leaves a thread that it cannot stop as THREAD_RUNNING. */
 void tracer_stop_threads(struct world *world);
 void tracer_resume_threads(void);

@@ -1,6 +1,7 @@
 #include "heapdump/scan/stop/world.h"
 
 #include "base/numbers.h"
+#include "base/os/call_filter.h"
 #include "base/os/os.h"
 #include "base/os/tasks.h"
 #include "heapdump/scan/libc_threads.h"
@@ -68,12 +69,10 @@ static bool has_running_thread(const struct world *world)
 
 static void stop_listed_threads(struct world *world)
 {
-    if (tracer_is_harmless())
+    if (!os_has_call_filter())
         tracer_stop_threads(world);
     if (has_running_thread(world))
         parking_stop_threads(world);
-    if (has_running_thread(world) && !tracer_is_harmless())
-        tracer_stop_threads(world);
 }
 
 /* A thread that glibc does not know, and that nothing stops, is an emulator's or the kernel's. */
