@@ -1,7 +1,7 @@
 #include "heapdump/leaks/baseline.h"
 
 #include "base/sort.h"
-#include "heapdump/scan/still_heap.h"
+#include "heapdump/scan/stopped_heap.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,7 +38,7 @@ static int note_blocks(struct world *world, void *result)
 struct leak_baseline *leak_baseline_record(void)
 {
     struct leak_baseline *baseline = NULL;
-    still_heap_visit(note_blocks, &baseline);
+    stopped_heap_visit(note_blocks, &baseline);
     return baseline;
 }
 

@@ -8,14 +8,14 @@
 #include "heapdump/leaks/bad_free.h"
 #include "heapdump/leaks/baseline.h"
 #include "heapdump/leaks/exempt.h"
+#include "heapdump/leaks/find.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/report.h"
-#include "heapdump/leaks/scan.h"
 #include "heapdump/leaks/suppressions.h"
 #include "heapdump/profiler.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
-#include "heapdump/scan/still_heap.h"
+#include "heapdump/scan/stopped_heap.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -105,7 +105,7 @@ static bool find_leaks(struct check *check)
 {
     struct leak_findings *findings = &check->findings;
     struct leak_frames *frames = &check->frames;
-    struct leak_scan_request request = {
+    struct leak_request request = {
         .caller = check->interrupted  ? leak_caller_interrupted(check->interrupted)
                   : check->is_at_exit ? leak_caller_of_exit()
                                       : leak_caller_of_library(),
@@ -114,7 +114,7 @@ static bool find_leaks(struct check *check)
     };
     uint64_t *suppressed = NULL;
     bool is_done = false;
-    while ((is_done = leak_scan(&request, findings))) {
+    while ((is_done = leak_find(&request, findings))) {
         name_frames(findings, frames);
         if (!suppress_more(findings, frames, !check->interrupted, &suppressed))
             break;
@@ -128,7 +128,7 @@ static bool find_leaks(struct check *check)
 
 static bool are_certain(const struct leak_findings *findings)
 {
-    int id = still_heap_unstopped_thread();
+    int id = stopped_heap_unstopped_thread();
     if (!id || !findings->total.blocks)
         return true;
     message_print("no leak check of process %d: its thread %d could not be stopped, and its "

@@ -9,7 +9,7 @@ heapdump_sources += files(
   'patterns.c',
   'report.c',
   'run_tool.c',
-  'scan.c',
+  'find.c',
   'suppressions.c',
   'tool.c',
 )

@@ -1,14 +1,14 @@
 heapdump_sources += files(
   'caller.c',
-  'fault_guard.c',
+  'safe_read.c',
   'inner_stack.c',
   'libc_threads.c',
   'memory_map.c',
   'roots.c',
-  'still_heap.c',
+  'stopped_heap.c',
   'switch_traces.c',
   'walker.c',
-  'stop/parking.c',
-  'stop/tracer.c',
+  'stop/by_signal.c',
+  'stop/by_ptrace.c',
   'stop/world.c',
 )

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/settings.h"
-#include "heapdump/scan/fault_guard.h"
+#include "heapdump/scan/safe_read.h"
 
 /* An array's count takes a word, or the alignment of its elements. */
 #define MAX_ARRAY_COOKIE_BYTES (4 * KIB)
@@ -173,7 +173,7 @@ void walker_run(struct walker *walker, walker_claim *claim, void *context)
 {
     walker->claim = claim;
     walker->context = context;
-    for (uintptr_t fault = 0; (fault = fault_guard_run(walk_all, walker));) {
+    for (uintptr_t fault = 0; (fault = safe_read_run(walk_all, walker));) {
         uintptr_t next_page = align_up(fault + 1, walker->page_bytes);
         if (next_page > walker->reading.start && next_page < walker->reading.end)
             push(next_page, walker->reading.end, walker);

@@ -5,8 +5,8 @@
 #include "base/os/os.h"
 #include "base/os/tasks.h"
 #include "heapdump/scan/libc_threads.h"
-#include "heapdump/scan/stop/parking.h"
-#include "heapdump/scan/stop/tracer.h"
+#include "heapdump/scan/stop/by_ptrace.h"
+#include "heapdump/scan/stop/by_signal.h"
 
 #include <errno.h>
 
@@ -70,9 +70,9 @@ static bool has_running_thread(const struct world *world)
 static void stop_listed_threads(struct world *world)
 {
     if (!os_has_call_filter())
-        tracer_stop_threads(world);
+        by_ptrace_stop_threads(world);
     if (has_running_thread(world))
-        parking_stop_threads(world);
+        by_signal_stop_threads(world);
 }
 
 /* A thread that glibc does not know, and that nothing stops, is an emulator's or the kernel's. */
@@ -135,8 +135,8 @@ int world_accept_sleepers(struct world *world)
 
 void world_resume(struct world *world)
 {
-    parking_resume_threads(world);
-    tracer_resume_threads();
+    by_signal_resume_threads(world);
+    by_ptrace_resume_threads();
     own_array_free(&world->threads);
     own_array_free(&world->registers);
 }

@@ -4,5 +4,5 @@
 #include "heapdump/scan/stop/world.h"
 
 /* Leaves a thread that does not answer as THREAD_RUNNING. */
-void parking_stop_threads(struct world *world);
-void parking_resume_threads(const struct world *world);
+void by_signal_stop_threads(struct world *world);
+void by_signal_resume_threads(const struct world *world);

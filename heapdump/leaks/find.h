@@ -4,7 +4,7 @@
 #include "heapdump/leaks/findings.h"
 #include "heapdump/scan/caller.h"
 
-struct leak_scan_request {
+struct leak_request {
     struct leak_caller caller;
     bool has_no_roots;                    /* every block that was not freed is lost */
     const struct leak_baseline *baseline; /* or NULL */
@@ -12,4 +12,4 @@ struct leak_scan_request {
 };
 
 /* Fills empty findings. False after a message. */
-bool leak_scan(const struct leak_scan_request *request, struct leak_findings *findings);
+bool leak_find(const struct leak_request *request, struct leak_findings *findings);

@@ -5,5 +5,5 @@
 #include "heapdump/scan/stop/world.h"
 
 /* Leaves a thread that it cannot stop as THREAD_RUNNING. */
-void tracer_stop_threads(struct world *world);
-void tracer_resume_threads(void);
+void by_ptrace_stop_threads(struct world *world);
+void by_ptrace_resume_threads(void);

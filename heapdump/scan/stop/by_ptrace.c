@@ -1,4 +1,4 @@
-#include "heapdump/scan/stop/tracer.h"
+#include "heapdump/scan/stop/by_ptrace.h"
 
 #include "base/numbers.h"
 #include "base/os/os.h"
@@ -170,7 +170,7 @@ static void forget_dead_helper(struct world *world)
     }
 }
 
-void tracer_stop_threads(struct world *world)
+void by_ptrace_stop_threads(struct world *world)
 {
     static const struct timespec life_check = {.tv_nsec = LIFE_CHECK_NS};
     if (!helper.process_id && !start_helper(world))
@@ -186,7 +186,7 @@ void tracer_stop_threads(struct world *world)
     }
 }
 
-void tracer_resume_threads(void)
+void by_ptrace_resume_threads(void)
 {
     if (helper.process_id) {
         post(COMMAND_RESUME);

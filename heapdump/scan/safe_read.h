@@ -5,8 +5,8 @@
 
 #include <stdint.h>
 
-void fault_guard_begin(void);
-void fault_guard_end(void);
+void safe_read_begin(void);
+void safe_read_end(void);
 
 /* Returns 0, or the address of the fault at which it abandoned the function. */
-uintptr_t fault_guard_run(void (*function)(void *context), void *context);
+uintptr_t safe_read_run(void (*function)(void *context), void *context);

@@ -1,4 +1,4 @@
-#include "heapdump/scan/stop/parking.h"
+#include "heapdump/scan/stop/by_signal.h"
 
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
@@ -30,7 +30,7 @@ static bool join_list(struct parked_thread *self)
 {
     self->next = parked;
     while (self->next) {
-        /* Publishes *self to collect_answers and parking_resume_threads. */
+        /* Publishes *self to collect_answers and by_signal_resume_threads. */
         if (atomic_compare_exchange_weak(&parked, &self->next, self))
             return true;
     }
@@ -61,7 +61,7 @@ static bool park(const siginfo_t *info, ucontext_t *context)
         .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
     };
     if (join_list(&self)) {
-        /* Pairs with parking_resume_threads. */
+        /* Pairs with by_signal_resume_threads. */
         while (!self.is_released)
             OS_CALL(SYS_futex, &self.is_released, FUTEX_WAIT_PRIVATE, 0, NULL);
     }
@@ -118,7 +118,7 @@ static const struct parked_thread *collect_answers(struct world *world,
     return newest;
 }
 
-void parking_stop_threads(struct world *world)
+void by_signal_stop_threads(struct world *world)
 {
     if (!parked && !reserved_signal_listen(park))
         return;
@@ -135,7 +135,7 @@ void parking_stop_threads(struct world *world)
     }
 }
 
-void parking_resume_threads(const struct world *world)
+void by_signal_resume_threads(const struct world *world)
 {
     struct parked_thread *answer = atomic_exchange(&parked, NULL);
     while (answer && answer != &list_end) {

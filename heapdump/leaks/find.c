@@ -1,17 +1,17 @@
-#include "heapdump/leaks/scan.h"
+#include "heapdump/leaks/find.h"
 
 #include "heapdump/leaks/baseline.h"
 #include "heapdump/leaks/classify.h"
 #include "heapdump/leaks/exempt.h"
 #include "heapdump/scan/bit_set.h"
-#include "heapdump/scan/fault_guard.h"
 #include "heapdump/scan/roots.h"
-#include "heapdump/scan/still_heap.h"
+#include "heapdump/scan/safe_read.h"
+#include "heapdump/scan/stopped_heap.h"
 
 #include <errno.h>
 
 struct scan {
-    const struct leak_scan_request *request;
+    const struct leak_request *request;
     struct leak_findings *findings;
     struct walker walker;
     uint64_t *reached; /* by block index */
@@ -73,7 +73,7 @@ static void leave_out_if_old(const struct survey_block *block, void *context)
 /* False when out of memory. */
 static bool mark_and_sweep(struct scan *scan, struct world *world)
 {
-    const struct leak_scan_request *request = scan->request;
+    const struct leak_request *request = scan->request;
     if (!request->has_no_roots &&
         !leak_roots_add(&scan->walker, scan->reached, world, &request->caller))
         return false;
@@ -97,15 +97,15 @@ static int scan_mapped_heap(struct scan *scan, struct world *world, const struct
     if (!scan->reached)
         return -ENOMEM;
     walker_start(&scan->walker, map, scan->reached);
-    fault_guard_begin();
+    safe_read_begin();
     bool is_complete = mark_and_sweep(scan, world) && !scan->walker.is_out_of_memory;
-    fault_guard_end();
+    safe_read_end();
     walker_free(&scan->walker);
     own_memory_unmap(scan->reached);
     return is_complete ? 0 : -ENOMEM;
 }
 
-static int scan_still_heap(struct world *world, void *scan)
+static int scan_stopped_heap(struct world *world, void *scan)
 {
     struct memory_map map;
     int error = memory_map_read(&map);
@@ -115,10 +115,10 @@ static int scan_still_heap(struct world *world, void *scan)
     return error;
 }
 
-bool leak_scan(const struct leak_scan_request *request, struct leak_findings *findings)
+bool leak_find(const struct leak_request *request, struct leak_findings *findings)
 {
     struct scan scan = {.request = request, .findings = findings};
-    if (!still_heap_visit(scan_still_heap, &scan))
+    if (!stopped_heap_visit(scan_stopped_heap, &scan))
         return false;
     leak_sort_findings(findings);
     return true;

@@ -5,10 +5,10 @@
 #include "heapdump/scan/stop/world.h"
 
 /* Returns 0 or -errno. It must not call malloc, or take a lock that another thread may hold. */
-typedef int still_heap_visitor(struct world *world, void *context);
+typedef int stopped_heap_visitor(struct world *world, void *context);
 
 /* False if that failed, after a message that says why. */
-bool still_heap_visit(still_heap_visitor *visit, void *context);
+bool stopped_heap_visit(stopped_heap_visitor *visit, void *context);
 
 /* A thread that the last visit could not stop, or 0. It slept, and its registers were no roots. */
-int still_heap_unstopped_thread(void);
+int stopped_heap_unstopped_thread(void);

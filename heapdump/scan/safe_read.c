@@ -1,4 +1,4 @@
-#include "heapdump/scan/fault_guard.h"
+#include "heapdump/scan/safe_read.h"
 
 #include "base/compiler.h"
 #include "base/os/signals.h"
@@ -41,7 +41,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
     siglongjmp(*escape, 1);
 }
 
-void fault_guard_begin(void)
+void safe_read_begin(void)
 {
     struct kernel_sigaction action = os_signal_handled_by(on_fault, false);
     for (size_t i = 0; i < COUNT_OF(fault_signals); i++)
@@ -50,13 +50,13 @@ void fault_guard_begin(void)
     unblock_faults();
 }
 
-void fault_guard_end(void)
+void safe_read_end(void)
 {
     os_signal_mask(SIG_SETMASK, caller_mask);
     restore_actions();
 }
 
-uintptr_t fault_guard_run(void (*function)(void *context), void *context)
+uintptr_t safe_read_run(void (*function)(void *context), void *context)
 {
     sigjmp_buf here;
     fault_address = 0;

@@ -1,4 +1,4 @@
-#include "heapdump/scan/still_heap.h"
+#include "heapdump/scan/stopped_heap.h"
 
 #include "base/message.h"
 #include "base/numbers.h"
@@ -15,7 +15,7 @@ enum { MAX_RETRIES = 23 };
 
 static int unstopped_id;
 
-static int visit_once(still_heap_visitor *visit, void *context, int64_t deadline_ns,
+static int visit_once(stopped_heap_visitor *visit, void *context, int64_t deadline_ns,
                       bool accepts_sleepers)
 {
     struct world world;
@@ -51,7 +51,7 @@ static void explain(int error)
         message_print("no leak check of process %d: %s", id, message_error_text(error));
 }
 
-bool still_heap_visit(still_heap_visitor *visit, void *context)
+bool stopped_heap_visit(stopped_heap_visitor *visit, void *context)
 {
     if (malloc_is_interrupted()) {
         message_print("no leak check of process %d: a signal handler has interrupted malloc",
@@ -70,7 +70,7 @@ bool still_heap_visit(still_heap_visitor *visit, void *context)
     return !error;
 }
 
-int still_heap_unstopped_thread(void)
+int stopped_heap_unstopped_thread(void)
 {
     return unstopped_id;
 }
