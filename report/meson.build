@@ -28,7 +28,7 @@ tool_sources = files(
   'aggregate/table.c',
   'aggregate/view.c',
   'cli/flags.c',
-  'cli/options.c',
+  'cli/parse.c',
   'commands/dump.c',
   'commands/preload.c',
   'commands/run.c',
