@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With fewer, even a share of a half is uncertain by more than a third of itself. */
+/* With fewer samples, a function at 50% is uncertain by more than 17 points. */
 enum { ENOUGH_SAMPLES = 50 };
 
 /* A marker with less of the total than this changes no conclusion. */
@@ -161,7 +161,7 @@ static void warn_of_few_samples(struct heading *heading, const struct profile *p
              side, count, samples_by_bytes(profile) ? "lower" : "raise", remedy);
 }
 
-/* Of many samples, few may be of blocks that are still in use. */
+/* A dump may have many samples in all, yet few of the type shown, such as blocks in use. */
 static void warn_of_rough_total(struct heading *heading, const struct measure *measure,
                                 const char *side)
 {

@@ -1,7 +1,7 @@
 /* The lines above a report: what ran, its totals, and what a reader should not trust. */
 #pragma once
 
-#include "report/report.h"
+#include "report/measure.h"
 
 /* Call before filtering. Returns printable lines, up to a NULL. */
 char **heading_describe(const struct subject *subject, const struct options *options);

@@ -2,6 +2,7 @@
 #include "base/compiler.h"
 #include "base/frame_protocol.h"
 #include "report/cli/flags.h"
+#include "report/cli/parse.h"
 #include "report/commands/dump.h"
 #include "report/commands/run.h"
 #include "report/commands/symbolize.h"

@@ -16,7 +16,7 @@ static bool find_paths(struct path_list *paths, const char *const *words, size_t
     for (size_t i = 0; i < count; i++)
         if (!path_list_add(paths, words[i], request, error))
             return false;
-    path_list_settle_children(paths, request.children);
+    path_list_resolve_children(paths, request.children);
     return true;
 }
 
@@ -159,7 +159,7 @@ static bool choose_subjects(struct report *report, struct error *error)
     return true;
 }
 
-/* Where another type is shown, a missing scan would read as "no leaks found". */
+/* With --leaks and another --sample_index, a dump without a scan must not pass as free of leaks. */
 static bool require_leak_scan(const struct report *report, struct error *error)
 {
     const struct source *source = report->subjects.items[0].now.source;

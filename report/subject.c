@@ -50,7 +50,7 @@ struct profile *subject_net_profile(const struct subject *subject)
     struct profile *net = profile_new();
     profile_merge(net, subject->now.source->profile, subject->now.scale);
     if (subject->base.source) {
-        /* A merge would add up the facts of both, which is untrue of a difference. */
+        /* A merge would add up the facts of both, which is wrong for a difference. */
         struct profile without_facts = *subject->base.source->profile;
         without_facts.comments.count = 0;
         profile_merge(net, &without_facts, -1);

@@ -1,4 +1,4 @@
-/* What printers ask of a prepared report's subject: its values, their whole, noise and text. */
+/* What printers need of a subject: its values, the total for percentages, noise, and text. */
 #pragma once
 
 #include "report/report.h"

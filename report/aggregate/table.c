@@ -24,7 +24,7 @@ struct table_limits table_limits_from(const struct options *options, size_t defa
     return limits;
 }
 
-static struct row *tally_rows(const struct view *view)
+static struct row *sum_rows(const struct view *view)
 {
     struct row *rows = checked_calloc(view->nodes.count, sizeof(*rows));
     const struct trace **last_traces = checked_calloc(view->nodes.count, sizeof(void *));
@@ -73,7 +73,7 @@ static int compare_rows(const void *left, const void *right, void *wanted)
 struct table table_build(const struct view *view, struct table_limits limits)
 {
     struct table table = {
-        .rows.items = tally_rows(view),
+        .rows.items = sum_rows(view),
         .cutoff = value_scale(view_magnitude(view, 0), limits.node_fraction),
     };
     for (size_t i = 0; i < view->nodes.count; i++) {

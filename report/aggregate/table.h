@@ -4,7 +4,7 @@
 
 #include "report/aggregate/view.h"
 
-/* Column 0 decides the order and the trimming; the others ride along. */
+/* Column 0 decides the order and the trimming; the others are only summed. */
 enum { TABLE_MAX_COLUMNS = 3 };
 
 struct row {

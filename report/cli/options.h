@@ -75,8 +75,3 @@ struct options {
     enum name_style name_style;
     const char *search_path, *build_id, *source_path, *trim_path;
 };
-
-/* Under the names pprof and google-pprof, argv[0] selects the Perl tool's dialect. The options
- * point into argv. Free them whatever the result. */
-bool options_parse(struct options *options, int argc, char **argv, struct error *error);
-void options_free(struct options *options);

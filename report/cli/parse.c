@@ -1,4 +1,4 @@
-#include "report/cli/options.h"
+#include "report/cli/parse.h"
 
 #include "base/compiler.h"
 #include "base/numbers.h"

@@ -121,7 +121,7 @@ static bool prepare_environment(const struct run *run, const char *folder, struc
 
 /* The terminal signals its whole foreground group, so the command has those already. A hang-up
  * goes to the session's leader alone. */
-static bool is_for_us_alone(const siginfo_t *info, pid_t child)
+static bool needs_forwarding(const siginfo_t *info, pid_t child)
 {
     if (info->si_code == SI_KERNEL)
         return info->si_signo == SIGHUP && getsid(0) == getpid();
@@ -134,15 +134,15 @@ static int wait_and_forward(pid_t child, const sigset_t *awaited)
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t info;
         if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
-            is_for_us_alone(&info, child))
+            needs_forwarding(&info, child))
             kill(child, info.si_signo);
     }
     return status;
 }
 
-static _Noreturn void become(char **command)
+static _Noreturn void exec_command(char **command)
 {
-    /* SIGKILL cannot be forwarded by hand. */
+    /* SIGKILL cannot be caught and forwarded, so the kernel does it. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     execvp(command[0], command);
     int failure = errno;
@@ -171,7 +171,7 @@ static int run_command(char **command)
     if (child == 0) {
         signal(SIGCHLD, inherited_action);
         sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
-        become(command);
+        exec_command(command);
     }
     return wait_and_forward(child, &awaited);
 }
@@ -216,7 +216,7 @@ static void print_hot_spots(const struct summary *summary, const char *folder)
     free(path);
 }
 
-static int pass_on(int status)
+static int exit_like_command(int status)
 {
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
@@ -275,5 +275,5 @@ int command_run(int argc, char **argv)
     if (folder && !run.output)
         rmdir(folder); /* succeeds only if it is empty */
     free(folder);
-    return pass_on(status);
+    return exit_like_command(status);
 }

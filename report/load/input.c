@@ -1,5 +1,6 @@
 #include "report/load/input.h"
 
+#include "base/numbers.h"
 #include "base/sort.h"
 #include "report/model/merge.h"
 #include "report/read/read.h"
@@ -8,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Dumps wait until all are known. Past so many, they are read again instead of held. */
+/* Which dumps count is known only once all are read. To bound memory, only this many stay loaded
+ * until then; the others are read a second time. */
 enum { HELD_DUMPS_MAX = 4 };
 
 struct dump {
@@ -94,7 +96,8 @@ static uint32_t add_process_name(struct loader *loader, const char *name, uint32
     return index;
 }
 
-/* A program's token survives the renaming of files, and the prefix and PID survive an exec. */
+/* Dumps are of one process if they share the `process` fact, which survives renaming the files, or
+ * the prefix and PID, which survive an exec. */
 static bool identify_process(struct loader *loader, struct dump *dump)
 {
     const char *token = profile_fact(dump->profile, "process");
@@ -151,7 +154,7 @@ static bool take_file(struct loader *loader, const char *path)
     return true;
 }
 
-static struct profile *claim_dump(const struct loader *loader, struct dump *dump)
+static struct profile *take_dump_profile(const struct loader *loader, struct dump *dump)
 {
     struct profile *profile = dump->profile;
     dump->profile = NULL;
@@ -193,7 +196,7 @@ static void keep_only_allocations(struct profile *profile)
 /* Adds what an interval allocated to the newest dump, which does not count it. */
 static bool add_interval(struct loader *loader, struct profile *newest, struct dump *dump)
 {
-    struct profile *interval = claim_dump(loader, dump);
+    struct profile *interval = take_dump_profile(loader, dump);
     if (!interval)
         return false;
     keep_only_allocations(interval);
@@ -208,7 +211,7 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
     struct dump *newest = oldest;
     while (compare_moments(newest, last) != 0)
         newest++;
-    struct profile *profile = claim_dump(loader, newest);
+    struct profile *profile = take_dump_profile(loader, newest);
     for (struct dump *dump = oldest; profile && dump < newest; dump++) {
         if (dump->ends_interval && !add_interval(loader, profile, dump)) {
             profile_free(profile);
@@ -218,7 +221,7 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
     bool ok = profile && add_to_sum(loader, profile, newest->path, newest - oldest);
     /* Copies of one dump add up, like any file that is given twice. */
     for (struct dump *copy = newest + 1; ok && copy <= last; copy++) {
-        profile = claim_dump(loader, copy);
+        profile = take_dump_profile(loader, copy);
         ok = profile && add_to_sum(loader, profile, copy->path, 0);
     }
     return ok;
@@ -256,7 +259,7 @@ static bool load_series(struct loader *loader, size_t length)
     loader->input->series_length = length;
     for (size_t i = 0; i < kept; i++) {
         struct dump *dump = &dumps[i * (length - 1) / size_max(kept - 1, 1)];
-        struct profile *profile = claim_dump(loader, dump);
+        struct profile *profile = take_dump_profile(loader, dump);
         if (!profile)
             return false;
         ARRAY_PUSH(&loader->input->sources,

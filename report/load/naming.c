@@ -7,16 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct asker {
+struct query_origin {
     struct profile *profile;
     uint32_t location;
 };
 
-/* The queries for one binary, and whose each is. */
+/* The queries for one binary, and the location that each is about. */
 struct batch {
     struct symbolizer_module module;
     ARRAY(struct symbolizer_query) queries;
-    ARRAY(struct asker) askers;
+    ARRAY(struct query_origin) origins;
 };
 
 struct batches {
@@ -86,7 +86,7 @@ static void gather_queries(struct batches *batches, const struct source *source,
                 &profile->functions.items[location->lines[location->line_count - 1].function]);
         struct batch *batch = &batches->list.items[batch_of[location->mapping]];
         ARRAY_PUSH(&batch->queries, query);
-        ARRAY_PUSH(&batch->askers, (struct asker){profile, i});
+        ARRAY_PUSH(&batch->origins, (struct query_origin){profile, i});
     }
     free(batch_of);
 }
@@ -99,16 +99,16 @@ static bool found_lines(const struct batch *batch)
     return false;
 }
 
-static void store_answer(struct asker asker, const struct symbolizer_query *query,
+static void store_answer(struct query_origin origin, const struct symbolizer_query *query,
                          bool module_has_lines)
 {
-    struct profile *profile = asker.profile;
-    const struct location *location = &profile->locations.items[asker.location];
+    struct profile *profile = origin.profile;
+    const struct location *location = &profile->locations.items[origin.location];
     struct mapping *mapping = &profile->mappings.items[location->mapping];
     mapping->has_lines |= module_has_lines;
     if (!query->frame_count || (location->line_count && !query->frames[0].line &&
                                 query->frame_count <= location->line_count))
-        return; /* The profile knows as much. */
+        return; /* The answer adds nothing to the stored name. */
 
     struct line *lines = checked_calloc(query->frame_count, sizeof(*lines));
     for (size_t i = 0; i < query->frame_count; i++) {
@@ -117,7 +117,7 @@ static void store_answer(struct asker asker, const struct symbolizer_query *quer
         lines[i] = (struct line){profile_add_function(profile, function), frame->line};
     }
     mapping->has_functions = true;
-    profile_set_lines(profile, asker.location, lines, query->frame_count);
+    profile_set_lines(profile, origin.location, lines, query->frame_count);
     free(lines);
 }
 
@@ -134,9 +134,9 @@ static void symbolize(const struct source *const *sources, size_t count, const c
         symbolizer_resolve(symbolizer, &batch->module, batch->queries.items, batch->queries.count);
         bool has_lines = found_lines(batch);
         for (size_t i = 0; i < batch->queries.count; i++)
-            store_answer(batch->askers.items[i], &batch->queries.items[i], has_lines);
+            store_answer(batch->origins.items[i], &batch->queries.items[i], has_lines);
         free(batch->queries.items);
-        free(batch->askers.items);
+        free(batch->origins.items);
     }
     const char *warning;
     for (size_t i = 0; (warning = symbolizer_warning(symbolizer, i)); i++)

@@ -15,13 +15,13 @@
 enum { NOT_A_CHILD = -1, UNNUMBERED = -1 };
 
 /* A file named STEM[_PID][.NNNN.heap | .NNNN.cpu]. */
-struct relative {
+struct run_file {
     const char *path;
     int64_t pid, number;
     bool is_heap;
 };
 
-typedef ARRAY(struct relative) relative_array;
+typedef ARRAY(struct run_file) run_file_array;
 
 static bool take_digits(const char **text, char lead, int64_t *number)
 {
@@ -32,19 +32,19 @@ static bool take_digits(const char **text, char lead, int64_t *number)
     return true;
 }
 
-static bool parse_relative(const char *after_stem, struct relative *relative)
+static bool parse_run_file(const char *after_stem, struct run_file *file)
 {
-    *relative = (struct relative){.pid = NOT_A_CHILD, .number = UNNUMBERED};
-    take_digits(&after_stem, '_', &relative->pid);
-    if (!take_digits(&after_stem, '.', &relative->number))
-        return !*after_stem && relative->pid != NOT_A_CHILD;
-    relative->is_heap = strcmp(after_stem, HEAP_SUFFIX) == 0;
-    return relative->is_heap || strcmp(after_stem, CPU_SUFFIX) == 0;
+    *file = (struct run_file){.pid = NOT_A_CHILD, .number = UNNUMBERED};
+    take_digits(&after_stem, '_', &file->pid);
+    if (!take_digits(&after_stem, '.', &file->number))
+        return !*after_stem && file->pid != NOT_A_CHILD;
+    file->is_heap = strcmp(after_stem, HEAP_SUFFIX) == 0;
+    return file->is_heap || strcmp(after_stem, CPU_SUFFIX) == 0;
 }
 
-static int compare_relatives(const void *left, const void *right)
+static int compare_run_files(const void *left, const void *right)
 {
-    const struct relative *a = left, *b = right;
+    const struct run_file *a = left, *b = right;
     if (a->is_heap != b->is_heap)
         return a->is_heap - b->is_heap;
     if (a->pid != b->pid)
@@ -88,31 +88,30 @@ static size_t first_name_from(const path_array *names, const char *name)
     return first;
 }
 
-static relative_array find_relatives(struct path_list *list, const char *stem)
+static run_file_array find_run_files(struct path_list *list, const char *stem)
 {
-    relative_array relatives = {0};
+    run_file_array files = {0};
     const char *name = path_base_name(stem);
     const path_array *names = &list->folder_names;
     list_folder(list, stem);
     for (size_t i = first_name_from(names, name);
          i < names->count && text_starts_with(names->items[i], name); i++) {
-        struct relative relative;
-        if (!parse_relative(names->items[i] + strlen(name), &relative))
+        struct run_file file;
+        if (!parse_run_file(names->items[i] + strlen(name), &file))
             continue;
         char *path = checked_format("%s%s", list->folder, names->items[i]);
-        relative.path = key_table_intern(&list->names, path);
+        file.path = key_table_intern(&list->names, path);
         free(path);
-        ARRAY_PUSH(&relatives, relative);
+        ARRAY_PUSH(&files, file);
     }
-    if (relatives.count)
-        qsort(relatives.items, relatives.count, sizeof(struct relative), compare_relatives);
-    return relatives;
+    if (files.count)
+        qsort(files.items, files.count, sizeof(struct run_file), compare_run_files);
+    return files;
 }
 
-static bool has_newer_dump(const relative_array *relatives, const struct relative *relative)
+static bool has_newer_dump(const run_file_array *files, const struct run_file *file)
 {
-    return relative->is_heap && relative + 1 < relatives->items + relatives->count &&
-           relative[1].pid == relative->pid;
+    return file->is_heap && file + 1 < files->items + files->count && file[1].pid == file->pid;
 }
 
 /* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
@@ -144,37 +143,36 @@ static void add_file(struct path_list *list, const char *path)
     struct key_table *stems = is_heap ? &list->heap_stems : &list->cpu_stems;
     size_t known_stems = stems->keys.count;
     bool is_new = key_table_add(stems, stem, strlen(stem)) == known_stems;
-    relative_array relatives = is_new ? find_relatives(list, stem) : (relative_array){0};
-    const char *run = relatives.count && !is_heap ? run_of(list, path) : NULL;
-    ARRAY_EACH (relative, &relatives) {
-        if (relative->pid == NOT_A_CHILD || relative->is_heap != is_heap ||
-            has_newer_dump(&relatives, relative))
+    run_file_array files = is_new ? find_run_files(list, stem) : (run_file_array){0};
+    const char *run = files.count && !is_heap ? run_of(list, path) : NULL;
+    ARRAY_EACH (file, &files) {
+        if (file->pid == NOT_A_CHILD || file->is_heap != is_heap || has_newer_dump(&files, file))
             continue;
-        if (is_of_other_run(list, relative->path, run))
+        if (is_of_other_run(list, file->path, run))
             list->stale_count++;
         else
-            ARRAY_PUSH(&list->children, relative->path);
+            ARRAY_PUSH(&list->children, file->path);
     }
-    free(relatives.items);
+    free(files.items);
     free(stem);
 }
 
 static bool add_prefix(struct path_list *list, const char *prefix, struct path_request request)
 {
-    relative_array relatives = find_relatives(list, prefix);
+    run_file_array files = find_run_files(list, prefix);
     /* A first process that was killed leaves only its children's files. */
     bool only_children = true;
-    ARRAY_EACH (relative, &relatives)
-        only_children &= relative->pid != NOT_A_CHILD;
+    ARRAY_EACH (file, &files)
+        only_children &= file->pid != NOT_A_CHILD;
 
-    ARRAY_EACH (relative, &relatives) {
-        bool wanted = relative->pid == NOT_A_CHILD || request.children || only_children;
-        if (has_newer_dump(&relatives, relative) && !(wanted && request.all_dumps))
+    ARRAY_EACH (file, &files) {
+        bool wanted = file->pid == NOT_A_CHILD || request.children || only_children;
+        if (has_newer_dump(&files, file) && !(wanted && request.all_dumps))
             continue;
-        ARRAY_PUSH(wanted ? &list->profiles : &list->children, relative->path);
+        ARRAY_PUSH(wanted ? &list->profiles : &list->children, file->path);
     }
-    free(relatives.items);
-    return relatives.count > 0;
+    free(files.items);
+    return files.count > 0;
 }
 
 static bool add_from_folder(struct path_list *list, const char *folder, const char *name,
@@ -215,7 +213,7 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
                 strerror(cause), word);
 }
 
-void path_list_settle_children(struct path_list *list, bool take)
+void path_list_resolve_children(struct path_list *list, bool take)
 {
     struct key_table listed = {0};
     ARRAY_EACH (path, &list->profiles)

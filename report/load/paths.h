@@ -30,7 +30,7 @@ struct path_request {
 bool path_list_add(struct path_list *list, const char *word, struct path_request request,
                    struct error *error);
 /* Call after the last word, so that a child's file that was also named counts once. */
-void path_list_settle_children(struct path_list *list, bool take);
+void path_list_resolve_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);
 
 /* For gperftools' PREFIX.0007.heap and jemalloc's PREFIX.7.i5.heap: returns the length of PREFIX

@@ -10,7 +10,7 @@
 /* Keeps a merge of many files from growing with their number. */
 enum { MERGED_COMMENTS_MAX = 64 };
 
-/* Facts that are untrue of a sum. */
+/* Facts that describe one file, and so are dropped from a sum. */
 static const char *const facts_of_one_file[] = {
     "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run",
 };
@@ -58,7 +58,7 @@ static bool survives_merge(const char *comment)
     return true;
 }
 
-/* Each process words one warning with its own figures. */
+/* Warnings that differ only in their numbers count as the same: each process has its own. */
 static bool repeats(const char *comment, const char *earlier)
 {
     bool ignores_figures = comment_fact(comment, "warning") != NULL;

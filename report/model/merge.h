@@ -1,4 +1,4 @@
-/* Adds profiles up, in memory that follows the distinct stacks. */
+/* Adds profiles up, in memory proportional to the number of distinct stacks. */
 #pragma once
 
 #include "report/model/profile.h"

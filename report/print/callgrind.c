@@ -20,7 +20,8 @@ struct call_cost {
 struct writer {
     FILE *out;
     const struct view *view;
-    struct key_table modules, files, names; /* Each is spelt out once, then given by number. */
+    struct key_table modules, files,
+        names; /* Each is written in full once, then given by number. */
     struct key_table line_calls;
     ARRAY(struct call_cost) costs;
 };

@@ -1,7 +1,9 @@
 /* One reader for each format. Each fills an empty profile, which the caller frees on failure. */
 #pragma once
 
-#include "report/read/read.h"
+#include "report/model/profile.h"
+#include "report/read/limits.h"
+#include "report/util/error.h"
 
 struct bytes {
     const uint8_t *start;

@@ -1,7 +1,7 @@
 /* Decides whether what a module lacks is worth the user's attention, and words it. */
 #pragma once
 
-#include "report/symbolize/symbolizer.h"
+#include "report/symbolize/query.h"
 
 /* What came of resolving one module. Strings are NULL where they do not apply. */
 struct module_outcome {

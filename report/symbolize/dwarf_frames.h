@@ -5,7 +5,7 @@
 #include "report/symbolize/address_set.h"
 #include "report/symbolize/elf_file.h"
 #include "report/symbolize/jobs.h"
-#include "report/symbolize/symbolizer.h"
+#include "report/symbolize/query.h"
 #include "report/util/memory.h"
 
 /* Innermost first. Only the last frame's function may be NULL. */

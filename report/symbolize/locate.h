@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/symbolize/elf_file.h"
-#include "report/symbolize/symbolizer.h"
+#include "report/symbolize/query.h"
 #include "report/util/memory.h"
 
 struct locator {

@@ -2,38 +2,7 @@
  * files only. Call from one thread; it starts and joins threads of its own. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* Where to look besides a module's own path. Any member may be NULL. PPROF_BINARY_PATH is read
- * here too. The strings must outlive the symbolizer. */
-struct symbolizer_options {
-    const char *program;     /* The PROGRAM argument */
-    const char *search_path; /* Folders or sysroots, separated by colons or commas: --lib_prefix */
-};
-
-struct symbolizer_module {
-    const char *path;     /* As it was mapped */
-    const char *build_id; /* In hexadecimal; NULL or empty if the profile has none */
-    bool is_program;
-    int64_t profiled_ns; /* When the oldest profile of it was written; 0 if unknown */
-};
-
-struct symbolizer_frame {
-    const char *function; /* Mangled where a mangled name exists: print it through name_display */
-    const char *file;     /* Empty if unknown */
-    unsigned line;        /* 0 if unknown */
-};
-
-struct symbolizer_query {
-    uint64_t file_offset; /* address - mapping start + mapping offset; inside the instruction */
-    const char *symbol; /* What the profile calls the function, or NULL. It names the last frame */
-
-    /* The answer, innermost first. No frames: nothing is known, not even `symbol`. */
-    const struct symbolizer_frame *frames;
-    size_t frame_count;
-};
+#include "report/symbolize/query.h"
 
 struct symbolizer;
 

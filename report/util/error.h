@@ -1,13 +1,9 @@
 /* Errors that travel up to main as values, and lines for stderr. */
 #pragma once
 
-#include <stdbool.h>
+#include "report/util/status.h"
 
-enum exit_status {
-    STATUS_OK = 0,
-    STATUS_OVER_THRESHOLD = 1,
-    STATUS_FAILED = 2,
-};
+#include <stdbool.h>
 
 enum { ERROR_MAX_BYTES = 8192 };
 

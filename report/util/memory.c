@@ -1,7 +1,7 @@
 #include "report/util/memory.h"
 
 #include "base/numbers.h"
-#include "report/util/error.h"
+#include "report/util/status.h"
 
 #include <stdarg.h>
 #include <stdio.h>

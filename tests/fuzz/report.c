@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "base/compiler.h"
+#include "report/cli/parse.h"
 #include "report/print/print.h"
 #include "report/read/read.h"
 

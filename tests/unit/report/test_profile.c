@@ -4,6 +4,7 @@
 #include "report/aggregate/table.h"
 #include "report/model/encode.h"
 #include "report/model/merge.h"
+#include "report/read/limits.h"
 #include "report/read/read.h"
 
 #include <criterion/criterion.h>
