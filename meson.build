@@ -22,13 +22,9 @@ add_project_arguments(
 includes = include_directories('.', 'include')
 
 zlib = dependency('zlib')
-libunwind = dependency('libunwind-generic')
 
-# The library opens zlib and libunwind only when a profiler starts, so it takes just their headers.
-library_headers = [
-  zlib.partial_dependency(compile_args: true),
-  libunwind.partial_dependency(compile_args: true),
-]
+# The library opens zlib only when a profiler starts, so it takes just its headers.
+library_headers = zlib.partial_dependency(compile_args: true)
 library_args = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables', '-fno-plt',
                 '-U_FORTIFY_SOURCE']
 if get_option('heap_checks')

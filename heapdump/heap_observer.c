@@ -6,8 +6,6 @@
 #include "heapdump/series.h"
 #include "sampler/stack/capture.h"
 
-#include <errno.h>
-
 _Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
 _Static_assert(SAMPLE_RATE_LIMIT <= 1 << TAG_RATE_BITS, "a tag holds any rate");
 
@@ -37,36 +35,17 @@ static uint32_t marks_now(void)
            heap_observer_thread_marks;
 }
 
-/* Other libraries' constructors allocate before hprof's own has loaded the unwinder. */
-static atomic_bool unwinder_was_tried;
-
-static NOINLINE stack_id capture_early(const struct call_site *site)
-{
-    int saved_errno = errno;
-    if (stack_capture_can_start(site) && !atomic_exchange(&unwinder_was_tried, true))
-        stack_capture_start();
-    errno = saved_errno;
-    return stack_capture(site);
-}
-
-static stack_id capture(const struct call_site *site)
-{
-    return LIKELY(atomic_load_explicit(&unwinder_was_tried, memory_order_relaxed))
-               ? stack_capture(site)
-               : capture_early(site);
-}
-
 /* HEAPCHECK's whole cost for an allocation: it writes nothing that threads share. */
 static block_tag tag_block(size_t size, uint32_t rate, const struct call_site *site)
 {
     (void)size, (void)rate;
-    stack_id stack = capture(site);
+    stack_id stack = stack_capture(site);
     return tag_pack((struct tag_fields){.stack = stack, .marks = marks_now()});
 }
 
 static block_tag count_block(size_t size, uint32_t rate, const struct call_site *site)
 {
-    struct tag_fields tag = {.stack = capture(site), .rate = rate, .marks = marks_now()};
+    struct tag_fields tag = {.stack = stack_capture(site), .rate = rate, .marks = marks_now()};
     byte_sampler_count_sample();
     struct sample_weight weight = byte_sampler_weight(size, rate);
     tag.generation = ledger_add(tag.stack, weight);

@@ -10,8 +10,6 @@
 #include "heapdump/series.h"
 #include "sampler/stack/capture.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
 struct mapping {
@@ -154,18 +152,8 @@ static void note_on_side_stack(void *context)
     lock_release(&mappings.lock);
 }
 
-/* Its memory is hprof's, and it may be in the middle of a stack capture. */
-static bool is_from_unwinder(const struct call_site *site)
-{
-    struct dl_find_object caller;
-    return _dl_find_object((void *)site->pc, &caller) == 0 &&
-           strstr(caller.dlfo_link_map->l_name, "/libunwind");
-}
-
 void mmap_tracker_note(const struct mapping_change *change, const struct call_site *site)
 {
-    if (is_from_unwinder(site))
-        return;
     struct errand errand = {change, change->added.bytes ? stack_capture(site) : STACK_UNSAMPLED_ID};
     uint64_t earlier = ledger_read_totals().live;
     side_stack_run(note_on_side_stack, &errand);

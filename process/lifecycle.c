@@ -19,8 +19,6 @@
 #include "process/signals/hidden_handlers.h"
 #include "process/signals/stack_mask.h"
 #include "profile/writer.h"
-#include "sampler/stack/capture.h"
-#include "sampler/stack/loss.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -68,10 +66,7 @@ static void activate_locked(void)
     message_note_stderr_path();
     descriptor_make_room();
     /* Each profiler says for itself that it cannot write. */
-    bool can_write = profile_writer_start() == NULL;
-    const char *failure = stack_capture_start();
-    if (failure && (can_write || settings_record_every_block()) && stack_loss_is_news())
-        message_print("%s; stacks will be incomplete", failure);
+    profile_writer_start();
     from_settings_apply_labels();
     watch_for_endings();
     dump_requests_listen();
@@ -185,13 +180,10 @@ static void before_fork(void)
         _IO_list_lock();
         malloc_freeze();
     }
-    /* Last: a signal handler that unwinds may have interrupted the holder of any lock above. */
-    stack_capture_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
-    stack_capture_after_fork();
     if (froze_for_fork) {
         malloc_thaw();
         _IO_list_unlock();
@@ -220,7 +212,6 @@ static void start_afresh_in_child(void)
 
 static void after_fork_in_child(void)
 {
-    stack_capture_after_fork();
     if (froze_for_fork) {
         malloc_thaw_in_child();
         _IO_list_resetlock();
@@ -231,10 +222,8 @@ static void after_fork_in_child(void)
 void lifecycle_after_lone_fork_in_child(void)
 {
     int saved_errno = errno;
-    /* With one thread, what these note before a fork is just as true after it. */
+    /* With one thread, what this notes before a fork is just as true after it. */
     leak_check_before_fork();
-    stack_capture_before_fork();
-    stack_capture_after_fork();
     start_afresh_in_child();
     errno = saved_errno;
 }

@@ -12,6 +12,7 @@ sampler_sources = files(
   'stack/capture.c',
   'stack/cfi_row.c',
   'stack/eh_frame.c',
+  'stack/expression.c',
   'stack/frame_states.c',
   'stack/frames.c',
   'stack/loss.c',

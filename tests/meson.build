@@ -8,14 +8,17 @@ if meson.is_cross_build()
 endif
 
 criterion = dependency('criterion', required: get_option('tests'))
-if not criterion.found()
+# Only a second opinion on the library's own unwinder, which the tests open privately.
+libunwind = dependency('libunwind-generic', required: get_option('tests'))
+if not criterion.found() or not libunwind.found()
   subdir_done()
 endif
 
 subdir('unit/library')
 test('library units', executable('unit-library', library_unit_sources,
   include_directories: includes, link_with: core,
-  dependencies: [criterion, zlib, cc.find_library('m')],
+  dependencies: [criterion, zlib, cc.find_library('m'),
+                 libunwind.partial_dependency(compile_args: true)],
 ), timeout: 600)
 
 subdir('stress')

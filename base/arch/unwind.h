@@ -5,13 +5,11 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-/* Registers go by their DWARF numbers, which libunwind shares. */
+/* Registers go by their DWARF numbers. */
 #if defined(__x86_64__)
-#define ARCH_LIBUNWIND_SONAME "libunwind-x86_64.so.8"
 #define ARCH_CALLEE_SAVED_REGISTERS 3, 6, 12, 13, 14, 15
 enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTER_COUNT, ARCH_CALLEE_SAVED_COUNT = 6 };
 #else
-#define ARCH_LIBUNWIND_SONAME "libunwind-aarch64.so.8"
 #define ARCH_CALLEE_SAVED_REGISTERS 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
 enum { ARCH_FP = 29, ARCH_SP = 31, ARCH_PC, ARCH_REGISTER_COUNT, ARCH_CALLEE_SAVED_COUNT = 11 };
 #endif

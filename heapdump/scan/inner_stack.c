@@ -48,21 +48,19 @@ static enum unwinder_result step_out_of_leaf(uintptr_t registers[ARCH_REGISTER_C
 }
 
 bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range stack,
-                               const uintptr_t registers[ARCH_REGISTER_COUNT],
-                               bool *is_unwinder_stuck)
+                               const uintptr_t registers[ARCH_REGISTER_COUNT])
 {
     struct unwinder_frame frame = {0};
     struct readable_range code = {0};
     memcpy(frame.registers, registers, sizeof frame.registers);
     fiber_return = fiber_return ?: arch_fiber_return_address();
-    for (bool is_innermost = true; !*is_unwinder_stuck; is_innermost = false) {
+    for (bool is_innermost = true;; is_innermost = false) {
         uintptr_t pc = frame.registers[ARCH_PC], sp = frame.registers[ARCH_SP];
         if (stack.end - sp <= ENTRY_FRAME_BYTES)
             return false;
         enum unwinder_result result = unwinder_step(&frame);
         if (result == UNWINDER_NO_TABLE && is_innermost && is_in_libc(pc))
             result = step_out_of_leaf(frame.registers);
-        *is_unwinder_stuck = result == UNWINDER_UNAVAILABLE;
         if (result == UNWINDER_NO_TABLE && module_find(pc) != MODULE_NONE)
             return pc + 1 == fiber_return ||
                    switch_traces_exist(map, stack, sp, pc, module_find(libc_code));
@@ -74,5 +72,4 @@ bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_rang
             return true;
         frame.registers[ARCH_PC] = arch_plain_address(frame.registers[ARCH_PC]) - 1;
     }
-    return true;
 }

@@ -9,8 +9,6 @@
 void inner_stack_start(void);
 
 /* `stack` is the one that the thread was started on; the main thread's ends with its frames.
- * The registers go by DWARF number, with the pc inside an instruction; unknown ones are 0.
- * Once `*is_unwinder_stuck` is set, because a stopped thread is inside it, the answer is yes. */
+ * The registers go by DWARF number, with the pc inside an instruction; unknown ones are 0. */
 bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_range stack,
-                               const uintptr_t registers[ARCH_REGISTER_COUNT],
-                               bool *is_unwinder_stuck);
+                               const uintptr_t registers[ARCH_REGISTER_COUNT]);

@@ -11,7 +11,6 @@
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/inner_stack.h"
 #include "heapdump/scan/libc_threads.h"
-#include "sampler/stack/unwinder.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -32,7 +31,7 @@ struct roots {
     uint64_t *reached;        /* by block index */
     struct own_array threads; /* of struct live_thread */
     struct own_array cuts;    /* of struct address_range */
-    bool is_unwinder_stuck, is_out_of_memory;
+    bool is_out_of_memory;
 };
 
 void leak_roots_start(void)
@@ -86,8 +85,7 @@ static void add_live_stack(struct roots *roots, const struct live_thread *thread
     if (!is_at_home)
         add_borrowed_stacks(roots, thread->lowest_used);
     bool is_dead_below =
-        is_at_home && !inner_stack_may_be_in_use(roots->walker->map, stack, thread->registers,
-                                                 &roots->is_unwinder_stuck);
+        is_at_home && !inner_stack_may_be_in_use(roots->walker->map, stack, thread->registers);
     add_thread_range(roots, is_dead_below ? thread->lowest_used : stack.start, stack.end);
 }
 
@@ -296,8 +294,5 @@ static void visit_dynamic_tls(const struct libc_thread *known, void *context)
 void leak_roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
                                 void *context)
 {
-    struct survey_block block;
-    if (survey_find((uintptr_t)unwinder_heap_block(), &block))
-        visit(&block, context);
     libc_threads_each(visit_dynamic_tls, &(struct block_visitor){visit, context});
 }

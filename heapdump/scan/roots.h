@@ -15,7 +15,7 @@ void leak_roots_start(void);
 bool leak_roots_add(struct walker *walker, uint64_t *reached, struct world *world,
                     const struct leak_caller *caller);
 
-/* Visits blocks that are no leaks, and no roots either: the unwinder's, and the dynamic TLS of
+/* Visits blocks that are no leaks, and no roots either: the dynamic TLS of
  * ended threads, which glibc keeps for the next ones. */
 void leak_roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
                                 void *context);

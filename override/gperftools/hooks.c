@@ -77,17 +77,13 @@ static bool replace_first(hook_list hooks, void *old, void *new)
     return false;
 }
 
-/* The unwinder is loaded here because a hook, which may ask for a stack, can run inside dlopen. */
-static NOINLINE bool add_hook(hook_list hooks, void *hook)
+static bool add_hook(hook_list hooks, void *hook)
 {
-    stack_trace_prepare(&CALL_SITE());
     return replace_first(hooks, NULL, hook);
 }
 
-static NOINLINE void *set_hook(hook_list hooks, void *hook)
+static void *set_hook(hook_list hooks, void *hook)
 {
-    if (hook)
-        stack_trace_prepare(&CALL_SITE());
     void *old = atomic_exchange(&hooks[SET_SLOT], hook);
     update_listener();
     return old;

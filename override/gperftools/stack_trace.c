@@ -1,32 +1,10 @@
 #include "override/gperftools/stack_trace.h"
 
 #include "base/compiler.h"
-#include "malloc/control.h"
-#include "malloc/observer.h"
 #include "override/gperftools/include/gperftools/profiler.h"
 #include "sampler/stack/capture.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
-
-/* Unlike lifecycle_activate, this claims no signal: nothing will have to be written at exit. */
-void stack_trace_prepare(const struct call_site *site)
-{
-    static atomic_bool has_tried;
-    if (atomic_load_explicit(&has_tried, memory_order_relaxed) || malloc_is_interrupted() ||
-        !stack_capture_can_start(site))
-        return;
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    malloc_pause_sampling();
-    stack_capture_start();
-    malloc_resume_sampling();
-    pthread_setcancelstate(cancel_state, NULL);
-    errno = saved_errno;
-    atomic_store_explicit(&has_tried, true, memory_order_relaxed);
-}
 
 int stack_trace_from(const struct call_site *site, void **pcs, int capacity, int skip)
 {
@@ -39,7 +17,6 @@ int stack_trace_from(const struct call_site *site, void **pcs, int capacity, int
 static int trace(const struct call_site *site, void **pcs, int *sizes, int capacity, int skip,
                  const void *context)
 {
-    stack_trace_prepare(site);
     int depth = context && capacity > 0
                     ? (int)stack_capture_signal_pcs(context, 0, pcs, (size_t)capacity)
                     : stack_trace_from(site, pcs, capacity, skip);

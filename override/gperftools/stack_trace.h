@@ -3,8 +3,5 @@
 
 #include "base/arch/arch.h"
 
-/* Loads the unwinder, the first time that it is called where that is safe. */
-void stack_trace_prepare(const struct call_site *site);
-
 /* Negative numbers count as 0. Returns how many addresses it stored. */
 int stack_trace_from(const struct call_site *site, void **pcs, int capacity, int skip);

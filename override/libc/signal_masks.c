@@ -2,7 +2,6 @@
  * the program passes, so blocking needs no guard. */
 #include "process/next.h"
 #include "process/signals/stack_mask.h"
-#include "sampler/stack/unwinder.h"
 
 static void before_masking(int how, const sigset_t *set)
 {
@@ -12,8 +11,6 @@ static void before_masking(int how, const sigset_t *set)
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
-    if (how == SIG_SETMASK && unwinder_absorbs_mask_call())
-        return old ? sigfillset(old) : 0;
     before_masking(how, set);
     return NEXT(sigprocmask)(how, set, old);
 }

@@ -183,14 +183,9 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
     int thread_id = cpu_timers_target(info);
     if (!thread_id)
         return false;
-    /* Where no guard stands in the way, libunwind unblocks the signal in the middle of a sample. */
-    static __thread bool is_sampling;
-    if (!is_sampling && cpu_sampler_may_be_running() && is_in_sampled_process(thread_id)) {
-        is_sampling = true;
+    if (cpu_sampler_may_be_running() && is_in_sampled_process(thread_id))
         side_stack_run_blocked(take_sample,
                                &(struct interruption){thread_id, info->si_code, context});
-        is_sampling = false;
-    }
     return true;
 }
 

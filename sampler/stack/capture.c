@@ -3,35 +3,7 @@
 #include "sampler/stack/loss.h"
 #include "sampler/stack/memo.h"
 #include "sampler/stack/tree.h"
-#include "sampler/stack/unwinder.h"
 #include "sampler/stack/walk.h"
-
-#include <dlfcn.h>
-#include <link.h>
-#include <unistd.h>
-
-const char *stack_capture_start(void)
-{
-    return frames_prepare() && tree_prepare() ? unwinder_load() : "out of memory";
-}
-
-bool stack_capture_can_start(const struct call_site *site)
-{
-    struct dl_find_object caller;
-    return environ && _r_debug.r_state == RT_CONSISTENT &&
-           _dl_find_object((void *)arch_plain_address(site->pc), &caller) == 0 &&
-           caller.dlfo_link_map->l_addr != _r_debug.r_ldbase;
-}
-
-void stack_capture_before_fork(void)
-{
-    unwinder_before_fork();
-}
-
-void stack_capture_after_fork(void)
-{
-    unwinder_after_fork();
-}
 
 /* A walk of the whole stack, from either a site or a context. */
 struct whole_walk {

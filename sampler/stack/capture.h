@@ -9,20 +9,6 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
-/* Loads libunwind, the first time. Any thread may call it, but no signal handler; it allocates, so
- * pause sampling around it. Returns NULL, or why it failed. Captures work without it, but have to
- * guess their way across the rare frames with complex rules. */
-const char *stack_capture_start(void);
-
-/* Whether an allocation made at this site may call stack_capture_start:
- * libc is set up, and the dynamic loader is not the one who allocates. */
-bool stack_capture_can_start(const struct call_site *site);
-
-/* Keep other threads out of libunwind, whose lock the child would inherit. The forking thread can
- * still capture. The second is for parent and child alike. */
-void stack_capture_before_fork(void);
-void stack_capture_after_fork(void);
-
 /* The site must belong to a call that has not returned, on the calling thread. */
 stack_id stack_capture(const struct call_site *site);
 

@@ -1,7 +1,5 @@
 #include "sampler/stack/cfi_row.h"
 
-#include "base/arch/unwind.h"
-
 /* DW_CFA_*. The first three hold an operand in their low bits. */
 enum instruction {
     SHORT_OPERAND = 0x3f,
@@ -25,6 +23,11 @@ enum instruction {
     DEF_CFA_EXPRESSION = 0x0f,
     EXPRESSION = 0x10,
     OFFSET_EXTENDED_SIGNED = 0x11,
+    DEF_CFA_SIGNED = 0x12,
+    DEF_CFA_OFFSET_SIGNED = 0x13,
+    VALUE_OFFSET = 0x14,
+    VALUE_OFFSET_SIGNED = 0x15,
+    VALUE_EXPRESSION = 0x16,
     TOGGLE_RETURN_SIGNING = 0x2d, /* on aarch64; a walk strips every return address */
     ARGUMENTS_SIZE = 0x2e,
 };
@@ -33,75 +36,114 @@ enum instruction {
 enum { LOAD = 0x06, REGISTER_PLUS = 0x70 };
 
 /* Compilers remember one state at a time. */
-enum { MAX_REMEMBERED = 2 };
+enum { MAX_REMEMBERED = 2, MAX_REMEMBERED_IN_FULL = 16 };
 
 struct machine {
     const struct eh_frame_function *function;
     uint64_t bytes_to_go; /* from the current row's start to the address */
+    struct cfi_place *row;
+    struct cfi_place *saved_rows; /* the row after the common instructions, then the remembered */
+    uint8_t columns;
+    uint8_t remembered_count, max_remembered;
     bool has_failed;
-    uint8_t remembered_count;
-    struct cfi_row *row;
-    struct cfi_row initial, remembered[MAX_REMEMBERED];
+    int32_t cfa_offset; /* outlasts an expression, after which a new register may take it up */
 };
 
-static enum cfi_column column_of(const struct machine *machine, uint64_t number)
+size_t cfi_column_of(const struct eh_frame_function *function, uint64_t number)
 {
-    if (number == machine->function->return_column)
+    if (number == function->return_column)
         return CFI_RETURN;
     if (number == ARCH_FP)
         return CFI_FP;
-    return number == ARCH_SP ? CFI_SP : CFI_COLUMN_COUNT;
+    if (number == ARCH_SP)
+        return CFI_SP;
+    return number < ARCH_REGISTER_COUNT ? CFI_COLUMN_COUNT + number : SIZE_MAX;
 }
 
 static struct cfi_place place(enum cfi_kind kind, uint64_t offset)
 {
     bool fits = (int64_t)offset == (int32_t)offset;
-    return (struct cfi_place){.kind = fits ? kind : CFI_ELSEWHERE, .offset = (int32_t)offset};
+    return (struct cfi_place){.kind = fits ? kind : CFI_OUT_OF_RANGE, .offset = (int32_t)offset};
+}
+
+static struct cfi_place sum(uint64_t base, uint64_t offset)
+{
+    struct cfi_place where = place(base < ARCH_REGISTER_COUNT ? CFI_SUM : CFI_OUT_OF_RANGE, offset);
+    where.base = (uint8_t)base;
+    return where;
 }
 
 static void set(struct machine *machine, uint64_t number, struct cfi_place where)
 {
-    enum cfi_column column = column_of(machine, number);
-    if (column != CFI_COLUMN_COUNT)
-        machine->row->places[column] = where;
+    size_t column = cfi_column_of(machine->function, number);
+    if (column < machine->columns)
+        machine->row[column] = where;
 }
 
-static void set_stored(struct machine *machine, uint64_t number, uint64_t factored_offset)
+static void set_factored(struct machine *machine, uint64_t number, enum cfi_kind kind,
+                         uint64_t factored_offset)
 {
-    set(machine, number, place(CFI_STORED, factored_offset * machine->function->data_factor));
+    set(machine, number, place(kind, factored_offset * machine->function->data_factor));
 }
 
 static void restore(struct machine *machine, uint64_t number)
 {
-    enum cfi_column column = column_of(machine, number);
-    if (column != CFI_COLUMN_COUNT)
-        machine->row->places[column] = machine->initial.places[column];
+    size_t column = cfi_column_of(machine->function, number);
+    if (column < machine->columns)
+        machine->row[column] = machine->saved_rows[column];
+}
+
+static void save_row(struct machine *machine, size_t index)
+{
+    for (size_t column = 0; column < machine->columns; column++)
+        machine->saved_rows[index * machine->columns + column] = machine->row[column];
+}
+
+static void restore_row(struct machine *machine, size_t index)
+{
+    for (size_t column = 0; column < machine->columns; column++)
+        machine->row[column] = machine->saved_rows[index * machine->columns + column];
+    if (machine->row[CFI_CFA].kind == CFI_SUM)
+        machine->cfa_offset = machine->row[CFI_CFA].offset;
 }
 
 static void set_cfa(struct machine *machine, uint64_t base, uint64_t offset)
 {
-    machine->row->places[CFI_CFA] = place(base <= UINT8_MAX ? CFI_SUM : CFI_ELSEWHERE, offset);
-    machine->row->places[CFI_CFA].base = (uint8_t)base;
+    machine->row[CFI_CFA] = sum(base, offset);
+    machine->cfa_offset = (int32_t)offset;
 }
 
-/* Only a sum can have half of it changed. */
-static const struct cfi_place *cfa_to_change(struct machine *machine)
+static void set_cfa_offset(struct machine *machine, uint64_t offset)
 {
-    machine->has_failed |= machine->row->places[CFI_CFA].kind != CFI_SUM;
-    return &machine->row->places[CFI_CFA];
+    machine->has_failed |= machine->row[CFI_CFA].kind == CFI_UNCHANGED;
+    machine->cfa_offset = (int32_t)offset;
+    if (machine->row[CFI_CFA].kind == CFI_SUM)
+        set_cfa(machine, machine->row[CFI_CFA].base, offset);
 }
 
-/* A register's expression gives its address, but the CFA's gives its value, and so ends in a load.
- */
-static struct cfi_place read_expression(struct dwarf_bytes *code, bool is_for_cfa)
+/* Spots the one form that compilers emit, a slot beside the frame pointer. An expression that gives
+ * a value, and not its address, then ends in a load. */
+static struct cfi_place read_expression(const struct machine *machine, struct dwarf_bytes *code,
+                                        enum cfi_kind kind)
 {
     uint64_t length = dwarf_unsigned(code);
-    struct dwarf_bytes expression = dwarf_take(code, length);
-    bool starts_at_fp = dwarf_byte(&expression) == REGISTER_PLUS + ARCH_FP;
-    uint64_t offset = dwarf_signed(&expression);
-    bool is_plain = starts_at_fp && (!is_for_cfa || dwarf_byte(&expression) == LOAD) &&
-                    dwarf_is_spent(&expression);
-    return place(is_plain ? CFI_FP_STORED : CFI_ELSEWHERE, offset);
+    struct dwarf_bytes expression = dwarf_take(code, length), rest = expression;
+    bool starts_at_fp = dwarf_byte(&rest) == REGISTER_PLUS + ARCH_FP;
+    uint64_t offset = dwarf_signed(&rest);
+    if (starts_at_fp && (kind != CFI_COMPUTED || dwarf_byte(&rest) == LOAD) &&
+        dwarf_is_spent(&rest))
+        return place(CFI_FP_STORED, offset);
+    bool fits = length <= UINT16_MAX && length == (uint64_t)(expression.end - expression.next);
+    struct cfi_place where =
+        place(fits ? kind : CFI_OUT_OF_RANGE,
+              (uintptr_t)expression.next - (uintptr_t)machine->function->instructions.next);
+    where.expression_bytes = (uint16_t)length;
+    return where;
+}
+
+static struct cfi_place copy_of(uint64_t source, uint64_t number)
+{
+    return source == number ? place(CFI_UNCHANGED, 0) : sum(source, 0);
 }
 
 /* False if the next row starts past the address. */
@@ -120,14 +162,23 @@ static void run_for_register(struct machine *machine, uint8_t instruction, struc
     case DEF_CFA:
         set_cfa(machine, number, dwarf_unsigned(code));
         break;
+    case DEF_CFA_SIGNED:
+        set_cfa(machine, number, dwarf_signed(code) * machine->function->data_factor);
+        break;
     case DEF_CFA_REGISTER:
-        set_cfa(machine, number, (uint64_t)cfa_to_change(machine)->offset);
+        set_cfa(machine, number, (uint64_t)machine->cfa_offset);
+        break;
+    case VALUE_OFFSET:
+        set_factored(machine, number, CFI_FROM_CFA, dwarf_unsigned(code));
+        break;
+    case VALUE_OFFSET_SIGNED:
+        set_factored(machine, number, CFI_FROM_CFA, dwarf_signed(code));
         break;
     case OFFSET_EXTENDED:
-        set_stored(machine, number, dwarf_unsigned(code));
+        set_factored(machine, number, CFI_STORED, dwarf_unsigned(code));
         break;
     case OFFSET_EXTENDED_SIGNED:
-        set_stored(machine, number, dwarf_signed(code));
+        set_factored(machine, number, CFI_STORED, dwarf_signed(code));
         break;
     case RESTORE_EXTENDED:
         restore(machine, number);
@@ -139,11 +190,13 @@ static void run_for_register(struct machine *machine, uint8_t instruction, struc
         set(machine, number, place(CFI_UNCHANGED, 0));
         break;
     case REGISTER:
-        set(machine, number,
-            place(dwarf_unsigned(code) == number ? CFI_UNCHANGED : CFI_ELSEWHERE, 0));
+        set(machine, number, copy_of(dwarf_unsigned(code), number));
         break;
     case EXPRESSION:
-        set(machine, number, read_expression(code, false));
+        set(machine, number, read_expression(machine, code, CFI_STORED_AT_COMPUTED));
+        break;
+    case VALUE_EXPRESSION:
+        set(machine, number, read_expression(machine, code, CFI_COMPUTED));
         break;
     default:
         machine->has_failed = true;
@@ -164,26 +217,29 @@ static bool run_one(struct machine *machine, struct dwarf_bytes *code)
     case ADVANCE_4:
         return advance(machine, dwarf_fixed(code, sizeof(uint32_t)));
     case OFFSET:
-        set_stored(machine, operand, dwarf_unsigned(code));
+        set_factored(machine, operand, CFI_STORED, dwarf_unsigned(code));
         break;
     case RESTORE:
         restore(machine, operand);
         break;
     case DEF_CFA_OFFSET:
-        set_cfa(machine, cfa_to_change(machine)->base, dwarf_unsigned(code));
+        set_cfa_offset(machine, dwarf_unsigned(code));
+        break;
+    case DEF_CFA_OFFSET_SIGNED:
+        set_cfa_offset(machine, dwarf_signed(code) * machine->function->data_factor);
         break;
     case DEF_CFA_EXPRESSION:
-        machine->row->places[CFI_CFA] = read_expression(code, true);
+        machine->row[CFI_CFA] = read_expression(machine, code, CFI_COMPUTED);
         break;
     case REMEMBER_STATE:
-        machine->has_failed = machine->remembered_count == MAX_REMEMBERED;
+        machine->has_failed = machine->remembered_count == machine->max_remembered;
         if (!machine->has_failed)
-            machine->remembered[machine->remembered_count++] = *machine->row;
+            save_row(machine, ++machine->remembered_count);
         break;
     case RESTORE_STATE:
         machine->has_failed = !machine->remembered_count;
         if (!machine->has_failed)
-            *machine->row = machine->remembered[--machine->remembered_count];
+            restore_row(machine, machine->remembered_count--);
         break;
     case ARGUMENTS_SIZE:
         dwarf_unsigned(code);
@@ -206,13 +262,29 @@ static bool run(struct machine *machine, struct dwarf_bytes code)
     return true;
 }
 
+static bool run_function(struct machine *machine)
+{
+    if (run(machine, machine->function->common_instructions)) {
+        save_row(machine, 0);
+        run(machine, machine->function->instructions);
+    }
+    return !machine->has_failed;
+}
+
 bool cfi_row_at(const struct eh_frame_function *function, uintptr_t address, struct cfi_row *row)
 {
-    struct machine machine = {function, address - function->start, .row = row};
+    struct cfi_place saved[(1 + MAX_REMEMBERED) * COUNT_OF(row->places)] = {0};
     *row = (struct cfi_row){0};
-    if (run(&machine, function->common_instructions)) {
-        machine.initial = *row;
-        run(&machine, function->instructions);
-    }
-    return !machine.has_failed;
+    return run_function(&(struct machine){function, address - function->start, row->places, saved,
+                                          COUNT_OF(row->places), .max_remembered = MAX_REMEMBERED});
+}
+
+bool cfi_full_row_at(const struct eh_frame_function *function, uintptr_t address,
+                     struct cfi_full_row *row)
+{
+    struct cfi_place saved[(1 + MAX_REMEMBERED_IN_FULL) * COUNT_OF(row->places)] = {0};
+    *row = (struct cfi_full_row){0};
+    return run_function(&(struct machine){function, address - function->start, row->places, saved,
+                                          COUNT_OF(row->places),
+                                          .max_remembered = MAX_REMEMBERED_IN_FULL});
 }

@@ -13,6 +13,7 @@ struct header {
 enum {
     ENCODING_WIDTH = 0x07,
     NATIVE_WIDTH = 0x00,
+    TWO_BYTES = 0x02,
     FOUR_BYTES = 0x03,
     EIGHT_BYTES = 0x04,
     SIGNED_FOUR_BYTES_FROM_HEADER = 0x3b,
@@ -70,6 +71,8 @@ static size_t width_of(uint8_t encoding)
     if ((encoding & ENCODING_BASE) == ALIGNED)
         return 0;
     switch (encoding & ENCODING_WIDTH) {
+    case TWO_BYTES:
+        return sizeof(uint16_t);
     case FOUR_BYTES:
         return sizeof(uint32_t);
     case NATIVE_WIDTH:
@@ -86,6 +89,12 @@ static size_t read_augmentation(struct dwarf_bytes letters, struct dwarf_bytes d
     for (;;) {
         size_t width = 0;
         switch (dwarf_byte(&letters)) {
+        case '\0':
+            return width_of(NATIVE_WIDTH);
+        case 'S': /* a signal frame, */
+        case 'B': /* aarch64's second signing key, */
+        case 'G': /* and its tagged stacks: none has data */
+            break;
         case 'R':
             return width_of(dwarf_byte(&data));
         case 'L':
@@ -104,25 +113,29 @@ static size_t read_augmentation(struct dwarf_bytes letters, struct dwarf_bytes d
 }
 
 /* The record that functions share. Returns the width of code addresses, or 0. */
-static size_t read_common(struct dwarf_bytes record, struct eh_frame_function *function)
+static size_t read_common(struct dwarf_bytes record, struct eh_frame_function *function,
+                          bool *has_data)
 {
     enum { BYTE_COLUMN_VERSION = 1, LEB_COLUMN_VERSION = 3 };
     uint64_t id = dwarf_fixed(&record, sizeof(uint32_t));
     uint8_t version = dwarf_byte(&record);
-    if (id || (version != BYTE_COLUMN_VERSION && version != LEB_COLUMN_VERSION) ||
-        dwarf_byte(&record) != 'z')
+    if (id || (version != BYTE_COLUMN_VERSION && version != LEB_COLUMN_VERSION))
         return 0;
     struct dwarf_bytes letters = record;
+    uint8_t first_letter = dwarf_byte(&letters);
+    *has_data = first_letter == 'z';
+    if (first_letter && !*has_data)
+        return 0;
     while (dwarf_byte(&record)) {
     }
     function->code_factor = dwarf_unsigned(&record);
     function->data_factor = dwarf_signed(&record);
     function->return_column =
         version == BYTE_COLUMN_VERSION ? dwarf_byte(&record) : dwarf_unsigned(&record);
-    uint64_t data_bytes = dwarf_unsigned(&record);
+    uint64_t data_bytes = *has_data ? dwarf_unsigned(&record) : 0;
     struct dwarf_bytes data = dwarf_take(&record, data_bytes);
     function->common_instructions = record;
-    return read_augmentation(letters, data);
+    return *has_data ? read_augmentation(letters, data) : width_of(NATIVE_WIDTH);
 }
 
 enum eh_frame_result eh_frame_find(const struct module *module, uintptr_t address,
@@ -135,13 +148,15 @@ enum eh_frame_result eh_frame_find(const struct module *module, uintptr_t addres
     struct dwarf_bytes record = record_at(module, header + entry->description);
     uintptr_t link = (uintptr_t)record.next;
     uint64_t distance = dwarf_fixed(&record, sizeof(uint32_t));
-    size_t width = distance ? read_common(record_at(module, link - distance), function) : 0;
+    bool has_data = false;
+    size_t width =
+        distance ? read_common(record_at(module, link - distance), function, &has_data) : 0;
     if (!width)
         return EH_FRAME_UNUSUAL;
     function->start = header + entry->function;
     dwarf_take(&record, width); /* the start again */
     uint64_t code_bytes = dwarf_fixed(&record, width);
-    uint64_t data_bytes = dwarf_unsigned(&record);
+    uint64_t data_bytes = has_data ? dwarf_unsigned(&record) : 0;
     dwarf_take(&record, data_bytes);
     function->instructions = record;
     return address - function->start < code_bytes ? EH_FRAME_FOUND : EH_FRAME_MISSING;

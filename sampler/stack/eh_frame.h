@@ -24,7 +24,7 @@ struct eh_frame_function {
 enum eh_frame_result {
     EH_FRAME_FOUND,
     EH_FRAME_MISSING,
-    EH_FRAME_UNUSUAL, /* in an encoding that compilers do not use by default, or broken */
+    EH_FRAME_UNUSUAL, /* broken, or in an encoding that no compiler or assembler emits */
 };
 
 enum eh_frame_result eh_frame_find(const struct module *module, uintptr_t address,

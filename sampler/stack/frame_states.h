@@ -1,5 +1,5 @@
 /* The registers of the calling thread's frames, for the leak scan's roots. Slow. Call it on a side
- * stack, after stack_capture_start; it goes on into the stack that the thread came from. */
+ * stack; it goes on into the stack that the thread came from. */
 #pragma once
 
 #include "base/arch/unwind.h"

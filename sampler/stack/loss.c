@@ -5,17 +5,12 @@
 
 #include <stdatomic.h>
 
-bool stack_loss_is_news(void)
-{
-    static atomic_bool is_reported;
-    return !atomic_exchange_explicit(&is_reported, true, memory_order_relaxed);
-}
-
 /* Not message_print, which needs more of the caller's stack. */
 void stack_loss_report_no_memory(void)
 {
     static const char text[] = "hprof: out of memory; stacks may lack frames or function names\n";
-    if (stack_loss_is_news())
+    static atomic_bool is_reported;
+    if (!atomic_exchange_explicit(&is_reported, true, memory_order_relaxed))
         message_write(text, sizeof text - 1);
 }
 

@@ -1,12 +1,7 @@
 /* Tells the user, once, that stacks have lost detail. Safe anywhere, on a tiny stack too. */
 #pragma once
 
-#include <stdbool.h>
-
 void stack_loss_report_no_memory(void);
-
-/* For a caller with a better explanation. True only the first time. */
-bool stack_loss_is_news(void);
 
 /* side_stack_try, for work on a stack. */
 void stack_loss_try_aside(void (*function)(void *context), void *context);

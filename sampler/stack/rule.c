@@ -48,6 +48,11 @@ static bool is_signal_return(uintptr_t address, const struct module *module)
            arch_is_signal_return((const uint8_t *)address);
 }
 
+bool rule_is_signal_frame(uintptr_t address, const struct module *module)
+{
+    return is_signal_return(address + 1, module) || is_signal_return(address, module);
+}
+
 static _Atomic uintptr_t fiber_return;
 
 static void find_fiber_return(void *unused)
@@ -68,7 +73,7 @@ enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct
     uintptr_t return_address = address + 1;
     if (!return_address || is_fiber_return(return_address))
         return RULE_NO_FRAME;
-    if (is_signal_return(return_address, module) || is_signal_return(address, module))
+    if (rule_is_signal_frame(address, module))
         return RULE_SIGNAL;
 
     struct eh_frame_function function;

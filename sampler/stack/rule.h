@@ -14,7 +14,7 @@ enum rule_kind {
     RULE_NO_FRAME,  /* the return address of a fiber's entry, or of zero: no call was made here */
     RULE_LEAF,      /* as RULE_FROM_SP, but the return address is in the link register */
     RULE_SIGNAL,    /* the caller's registers are in a signal context */
-    RULE_COMPLEX,   /* needs other registers or an expression: libunwind takes each step */
+    RULE_COMPLEX,   /* needs other registers or an expression: unwinder.h takes each step */
     RULE_MISSING,   /* no call frame information: the frame pointer is all there is */
 };
 
@@ -28,3 +28,6 @@ struct rule {
 
 /* The address lies inside the instruction. The module is NULL for generated code. */
 enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct rule *rule);
+
+/* Whether the address is in the code that signal handlers return to. */
+bool rule_is_signal_frame(uintptr_t address, const struct module *module);

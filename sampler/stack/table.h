@@ -24,7 +24,7 @@ enum {
     STACK_MAX_FRAMES = STACK_MAX_DEPTH + 1, /* with the marker */
 };
 
-/* Stacks of one marker each. They exist even before stack_capture_start. */
+/* Stacks of one marker each. */
 enum {
     STACK_UNSAMPLED_ID, /* [unsampled] */
     STACK_OVERFLOW_ID,  /* [overflow]: the table is full */

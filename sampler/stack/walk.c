@@ -93,11 +93,11 @@ struct replay {
     bool stepped;
 };
 
-/* The quick steps keep only sp and fp, so libunwind repeats them to recover the other registers. */
+/* The quick steps keep only sp and fp, so full steps repeat them to recover the other registers. */
 static void replay_with_all_registers(void *context)
 {
     struct replay *replay = context;
-    struct unwinder_frame frame = {0};
+    struct unwinder_frame frame = {.stack = replay->walk->stack};
     uintptr_t *registers = frame.registers;
     if (replay->walk->context) {
         arch_context_registers(replay->walk->context, registers);
@@ -119,7 +119,7 @@ static void replay_with_all_registers(void *context)
             (struct position){registers[ARCH_PC], registers[ARCH_SP], registers[ARCH_FP]};
 }
 
-static bool step_by_libunwind(const struct walk *walk, struct position *position)
+static bool step_with_all_registers(const struct walk *walk, struct position *position)
 {
     struct replay replay = {walk, position, false};
     stack_loss_try_aside(replay_with_all_registers, &replay);
@@ -200,7 +200,7 @@ static bool step(struct walk *walk, const struct frame *frame, struct position *
     case RULE_SIGNAL:
         return step_into_signal_context(walk, position);
     case RULE_COMPLEX:
-        return step_by_libunwind(walk, position) || guess(walk, position);
+        return step_with_all_registers(walk, position) || guess(walk, position);
     default:
         return guess(walk, position);
     }

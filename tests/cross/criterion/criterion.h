@@ -34,11 +34,6 @@ static int failed_tests;
 
 static void run_test(const struct test_suite *suite, const char *name, void (*test)(void))
 {
-    const char *skipped = getenv("SKIPPED_TEST");
-    if (skipped && strcmp(name, skipped) == 0) {
-        fprintf(stderr, "skipped %s\n", name);
-        return;
-    }
     pid_t child = fork();
     if (child == 0) {
         alarm(suite->timeout);

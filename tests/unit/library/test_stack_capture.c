@@ -1,9 +1,9 @@
+#include "base/arch/unwind.h"
 #include "base/compiler.h"
 #include "sampler/stack/capture.h"
 
 #include <alloca.h>
 #include <criterion/criterion.h>
-#include <dirent.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
@@ -20,7 +20,6 @@
 
 static void start(void)
 {
-    cr_assert_null(stack_capture_start());
     void *loads_libgcc[1];
     backtrace(loads_libgcc, 1);
 }
@@ -98,10 +97,10 @@ static NOINLINE void large_frame(unsigned *seed, int depth)
     __asm__ volatile("" : : "r"(space) : "memory");
 }
 
-/* DW_CFA_val_expression for a scratch register: harmless, but only libunwind reads it. */
+/* DW_CFA_val_expression that leaves the stack pointer at the CFA: harmless, but no quick rule. */
 static NOINLINE void complex_frame(unsigned *seed, int depth)
 {
-    __asm__ volatile(".cfi_escape 0x16, 0, 1, 0x30" ::: "memory");
+    __asm__ volatile(".cfi_escape 0x16, %c0, 1, 0x96" : : "i"(ARCH_SP) : "memory");
     wander(seed, depth);
     KEEP_FRAME();
 }
@@ -286,9 +285,7 @@ Test(stack_capture, crosses_complex_frames_in_the_child_of_a_busy_process)
     pthread_t thread;
     pthread_create(&thread, NULL, wander_until_stopped, &stop);
     for (int round = 0; round < 50; round++) {
-        stack_capture_before_fork();
         pid_t child = fork();
-        stack_capture_after_fork();
         if (child == 0) {
             complex_frame(&(unsigned){1}, 0);
             _exit(differences);
@@ -301,53 +298,10 @@ Test(stack_capture, crosses_complex_frames_in_the_child_of_a_busy_process)
     pthread_join(thread, NULL);
 }
 
-static int count_descriptors(void)
+Test(stack_capture, crosses_complex_and_realigned_frames_from_the_first_capture_on)
 {
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    cr_assert_not_null(folder);
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
-Test(stack_capture_start, leaves_no_descriptor)
-{
-    int before = count_descriptors();
-    start();
     complex_frame(&(unsigned){1}, 0);
-    cr_assert_eq(count_descriptors(), before);
-    cr_assert_eq(differences, 0);
-}
-
-Test(stack_capture_start, leaves_no_descriptor_or_child_once_there_are_threads)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, do_nothing, NULL);
-    int before = count_descriptors();
-    start();
-    complex_frame(&(unsigned){1}, 0);
-    cr_assert_eq(count_descriptors(), before);
-    cr_assert_eq(waitpid(-1, NULL, WNOHANG | __WALL), -1);
-    cr_assert_eq(differences, 0);
-    pthread_join(thread, NULL);
-}
-
-Test(stack_capture_start, is_needed_only_for_complex_frames)
-{
     growing_over_realigned(&(unsigned){1}, 0);
-    cr_assert_eq(differences, 0);
-    for (volatile int round = 0; round < 2; round++) {
-        differences = 0;
-        complex_frame(&(unsigned){1}, 0);
-        start();
-    }
-    cr_assert_eq(comparisons, 3);
+    cr_assert_eq(comparisons, 2);
     cr_assert_eq(differences, 0);
 }

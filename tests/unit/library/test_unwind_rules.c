@@ -1,8 +1,10 @@
+#include "libunwind_oracle.h"
+
 #include "base/numbers.h"
 #include "base/side_stack.h"
 #include "sampler/stack/capture.h"
 #include "sampler/stack/cfi_row.h"
-#include "sampler/stack/unwinder.h"
+#include "sampler/stack/expression.h"
 #include "sampler/stack/walk.h"
 
 #include <criterion/criterion.h>
@@ -24,16 +26,48 @@ struct comparison {
     uintptr_t differing_offset;
 };
 
+static struct unwinder_frame frame_at(uintptr_t address)
+{
+    struct unwinder_frame frame = {.stack = {(uintptr_t)stack, sizeof stack}};
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        frame.registers[number] = (uintptr_t)&stack[MIDDLE + 200 + number];
+    frame.registers[ARCH_PC] = address;
+    frame.registers[ARCH_SP] = (uintptr_t)&stack[MIDDLE];
+    frame.registers[ARCH_FP] = (uintptr_t)&stack[MIDDLE + 98];
+    return frame;
+}
+
+/* As in longjmp. libunwind 1.6 takes the CFA for the stack pointer even then. */
+static bool has_rule_for_sp(uintptr_t address)
+{
+    struct eh_frame_function function;
+    struct cfi_row row;
+    return eh_frame_find(module_get(module_find(address)), address, &function) == EH_FRAME_FOUND &&
+           cfi_row_at(&function, address, &row) && row.places[CFI_SP].kind != CFI_UNCHANGED;
+}
+
+static bool full_step_agrees(uintptr_t address, const struct unwinder_frame *theirs,
+                             enum unwinder_result their_result)
+{
+    static const int kept[] = {ARCH_PC, ARCH_SP, ARCH_CALLEE_SAVED_REGISTERS};
+    struct unwinder_frame ours = frame_at(address);
+    bool agrees =
+        unwinder_step(&ours) == their_result && ours.function_start == theirs->function_start;
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        agrees &= ours.registers[kept[i]] == theirs->registers[kept[i]] ||
+                  (kept[i] == ARCH_SP && has_rule_for_sp(address));
+    return agrees;
+}
+
 static bool agrees_with_libunwind(uintptr_t address, const struct frame *frame)
 {
-    struct position position = {address, (uintptr_t)&stack[MIDDLE], (uintptr_t)&stack[MIDDLE + 98]};
-    struct unwinder_frame theirs = {0};
-    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
-        theirs.registers[number] = (uintptr_t)&stack[MIDDLE + 200 + number];
-    theirs.registers[ARCH_PC] = position.address;
-    theirs.registers[ARCH_SP] = position.sp;
-    theirs.registers[ARCH_FP] = position.fp;
-    enum unwinder_result result = unwinder_step(&theirs);
+    struct unwinder_frame theirs = frame_at(address);
+    struct position position = {address, theirs.registers[ARCH_SP], theirs.registers[ARCH_FP]};
+    enum unwinder_result result = oracle_step(&theirs);
+    if (!full_step_agrees(address, &theirs, result))
+        return false;
+    if (frame->kind == RULE_COMPLEX)
+        return true;
     if (frame->kind == RULE_MISSING)
         return result == UNWINDER_NO_TABLE;
     if (frame->kind == RULE_ENTRY)
@@ -56,8 +90,7 @@ static void compare_module(void *context)
         struct frame frame = {.address = at};
         frame.kind = rule_learn(at, module, &frame.rule);
         comparison->by_kind[frame.kind]++;
-        bool has_rule =
-            frame.kind != RULE_COMPLEX && frame.kind != RULE_SIGNAL && frame.kind != RULE_NO_FRAME;
+        bool has_rule = frame.kind != RULE_SIGNAL && frame.kind != RULE_NO_FRAME;
         if (has_rule && !agrees_with_libunwind(at, &frame))
             comparison->differing_offset = at - module->bias;
     }
@@ -65,7 +98,7 @@ static void compare_module(void *context)
 
 static struct comparison compare_module_of(const void *function, size_t stride)
 {
-    cr_assert_null(stack_capture_start());
+    cr_assert_null(oracle_load());
     for (size_t i = 0; i < STACK_WORDS; i++)
         stack[i] = (uintptr_t)&stack[MIDDLE + i * 7919 % 65521 * 2];
     struct comparison comparison = {module_get(module_find((uintptr_t)function)), stride, {0}, 0};
@@ -101,6 +134,81 @@ Test(unwind_rules, equal_libunwinds_in_code_with_exception_tables)
     cr_assert_not_null(library);
     struct comparison cxx = compare_module_of(dlsym(library, "__cxa_throw"), 5);
     cr_assert_gt(plain_rules(&cxx), 20 * cxx.by_kind[RULE_COMPLEX]);
+}
+
+/* Its assembly code keeps the CFA in all kinds of places. */
+Test(unwind_rules, equal_libunwinds_throughout_libcrypto)
+{
+    void *library = dlopen("libcrypto.so.3", RTLD_NOW);
+    cr_assert_not_null(library);
+    struct comparison crypto = compare_module_of(dlsym(library, "OpenSSL_version"), 61);
+    cr_assert_gt(crypto.by_kind[RULE_COMPLEX], ARCH_LINK_REGISTER < 0 ? 1000 : 0);
+}
+
+static bool evaluate(const char *code, size_t bytes, uintptr_t *value)
+{
+    static const uintptr_t word = 0x1122334455667788, cfa = 100;
+    const uintptr_t registers[ARCH_REGISTER_COUNT] = {7, (uintptr_t)&word};
+    struct dwarf_bytes expression = {(const uint8_t *)code, (const uint8_t *)code + bytes};
+    return expression_evaluate(expression, registers, &cfa, &(struct readable_range){0}, value);
+}
+
+#define CODE(text) text, sizeof(text) - 1
+
+Test(unwind_rules, evaluate_every_operation)
+{
+    static const struct {
+        const char *code;
+        size_t bytes;
+        intptr_t value;
+    } cases[] = {
+        {CODE("\x96"), 100},
+        {CODE("\x70\x7e"), 5},
+        {CODE("\x92\x00\x03"), 10},
+        {CODE("\x71\x00\x06"), 0x1122334455667788},
+        {CODE("\x71\x00\x94\x02"), 0x7788},
+        {CODE("\x03\x01\x02\0\0\0\0\0\0"), 0x201},
+        {CODE("\x08\xff"), 255},
+        {CODE("\x0b\xfe\xff"), -2},
+        {CODE("\x0c\xfe\xff\xff\xff"), 0xfffffffe},
+        {CODE("\x10\x80\x01"), 128},
+        {CODE("\x11\x7b\x19"), 5},
+        {CODE("\x12\x22"), 200},
+        {CODE("\x31\x13"), 100},
+        {CODE("\x31\x14"), 100},
+        {CODE("\x31\x32\x15\x02"), 100},
+        {CODE("\x31\x16\x1c"), -99},
+        {CODE("\x31\x32\x17\x1c\x1c"), -97},
+        {CODE("\x1f\x37\x1b"), -14},
+        {CODE("\x37\x1d\x33\x1e"), 6},
+        {CODE("\x20"), -101},
+        {CODE("\x3f\x1a\x33\x21\x31\x27\x23\x02"), 8},
+        {CODE("\x32\x24\x33\x25"), 50},
+        {CODE("\x1f\x32\x26"), -25},
+        {CODE("\x1f\x30\x2d"), 1},
+        {CODE("\x1f\x30\x2b"), 0},
+        {CODE("\x12\x2a\x31\x2c\x31\x29\x30\x2e"), 1},
+        {CODE("\x2f\x01\x00\x31"), 100},
+        {CODE("\x31\x1c\x12\x28\xfa\xff"), 0}, /* counts down */
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uintptr_t value = 0;
+        cr_assert(evaluate(cases[i].code, cases[i].bytes, &value), "case %zu", i);
+        cr_assert_eq((intptr_t)value, cases[i].value, "case %zu", i);
+    }
+}
+
+Test(unwind_rules, refuse_broken_expressions)
+{
+    uintptr_t value = 0;
+    cr_assert_not(evaluate(CODE("\x06"), &value), "an unreadable address");
+    cr_assert_not(evaluate(CODE("\x30\x1b"), &value), "a division by zero");
+    cr_assert_not(evaluate(CODE("\x13"), &value), "an empty stack");
+    cr_assert_not(evaluate(CODE("\x12\x2f\xfc\xff"), &value), "a full stack");
+    cr_assert_not(evaluate(CODE("\x2f\xfd\xff"), &value), "an endless loop");
+    cr_assert_not(evaluate(CODE("\x2f\x01\x00"), &value), "a jump past the end");
+    cr_assert_not(evaluate(CODE("\x92\x7f\x00"), &value), "an unknown register");
+    cr_assert_not(evaluate(CODE("\x31\xe0"), &value), "an unknown operation");
 }
 
 static struct eh_frame_function function_of(const uint8_t *code, size_t bytes)

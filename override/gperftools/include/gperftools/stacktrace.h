@@ -4,7 +4,7 @@
  * handler's third argument as `context`, the first is the interrupted instruction and `skip` is not
  * used. Frame sizes are 0, which means unknown.
  *
- * The first call loads the unwinder, so make one before calling from a signal handler. */
+ * Safe in signal handlers. */
 #ifndef HPROF_GPERFTOOLS_STACKTRACE_H
 #define HPROF_GPERFTOOLS_STACKTRACE_H
 

@@ -1,0 +1,34 @@
+"""Frames that need every register are crossed without another library, and harm nothing."""
+
+import pprof_file
+import pytest
+from support import EMULATOR, LIBRARY, build, preloaded, run
+
+pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs real timers and faults")
+
+
+def test_samples_in_plt_stubs_have_whole_stacks(tmp_path):
+    program = build("stack/plt_loop.c", "-fno-builtin")
+    result = preloaded(
+        program, cwd=tmp_path, CPUPROFILE="cpu", CPUPROFILE_FREQUENCY=4000, HEAPPROFILE="heap"
+    )
+    assert result.returncode == 0, result.stderr
+    profile = pprof_file.read(tmp_path / "cpu")
+    assert profile.cum("[truncated]") == 0
+    assert profile.cum("main") > 0.9 * profile.total("cpu")
+
+
+def test_profilers_load_no_unwinding_library(tmp_path):
+    result = preloaded("cat", "/proc/self/maps", cwd=tmp_path, CPUPROFILE="cpu", HEAPPROFILE="heap")
+    assert "libhprof" in result.stdout
+    assert "libunwind" not in result.stdout
+
+
+def test_leak_scan_survives_a_fault_after_unwinding(tmp_path):
+    result = preloaded(build("stack/short_file.c"), cwd=tmp_path, HEAPPROFILE="heap")
+    assert result.returncode == 0, result.stderr
+
+
+def test_leak_scan_survives_a_fault_when_loaded_by_dlopen(tmp_path):
+    result = run(build("stack/short_file.c"), LIBRARY, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
