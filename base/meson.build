@@ -13,7 +13,7 @@ base_sources = files(
   'arch/thread_state.c',
   'arch/unwind.c',
   'arch/wipe.c',
-  'os/apart.c',
+  'os/helper_process.c',
   'os/call_filter.c',
   'os/descriptor.c',
   'os/folder.c',

@@ -2,8 +2,8 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
-#include "heapdump/ledger.h"
 #include "heapdump/resident.h"
+#include "heapdump/stack_counters.h"
 #include "heapdump/timeline.h"
 #include "profile/output_file.h"
 #include "sampler/stack/stack_profile.h"
@@ -46,7 +46,7 @@ static variance variance_of_count(int64_t objects, int64_t bytes, uint64_t gap_b
     return objects ? (variance)objects * gap_bytes / size_max(bytes / objects, 1) : 0;
 }
 
-static void add_variances(variance *sums, const struct ledger_row *row)
+static void add_variances(variance *sums, const struct stack_counters_row *row)
 {
     uint64_t gap_bytes = row->widest_gap_bytes;
     if (!gap_bytes)
@@ -78,7 +78,7 @@ static void add_deviations(const struct dump *dump)
     stack_profile_comment(dump->profile, "deviation", text);
 }
 
-static void add_row(const struct ledger_row *row, void *context)
+static void add_row(const struct stack_counters_row *row, void *context)
 {
     struct dump *dump = context;
     const int64_t values[COLUMNS_WITH_LEAKS] = {
@@ -94,9 +94,9 @@ static void add_ledger(struct stack_profile *profile, bool resets)
 {
     struct dump dump = {.profile = profile};
     if (resets)
-        ledger_each_and_reset(add_row, &dump);
+        stack_counters_each_and_reset(add_row, &dump);
     else
-        ledger_each(add_row, &dump);
+        stack_counters_each(add_row, &dump);
     add_deviations(&dump);
 }
 
@@ -127,7 +127,7 @@ static void add_resident_split(struct stack_profile *profile)
 static void add_timeline(struct stack_profile *profile)
 {
     char text[TIMELINE_TEXT_BYTES];
-    timeline_format(timeline_now_ns(), ledger_read_totals().live / WEIGHT_ONE, text);
+    timeline_format(timeline_now_ns(), stack_counters_read_totals().live / WEIGHT_ONE, text);
     stack_profile_comment(profile, "timeline", text);
 }
 
@@ -149,7 +149,7 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
     };
     struct stack_profile *profile = stack_profile_begin(file.descriptor, &header);
     stack_profile_comment_number(profile, "dump", number);
-    stack_profile_comment_number(profile, "samples", (int64_t)ledger_sample_count());
+    stack_profile_comment_number(profile, "samples", (int64_t)stack_counters_sample_count());
     if (request->resets)
         stack_profile_comment(profile, "resets", "1");
     add_timeline(profile);

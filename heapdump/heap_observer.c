@@ -2,8 +2,8 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
-#include "heapdump/ledger.h"
 #include "heapdump/series.h"
+#include "heapdump/stack_counters.h"
 #include "sampler/stack/capture.h"
 
 _Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
@@ -48,7 +48,7 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
     struct tag_fields tag = {.stack = stack_capture(site), .rate = rate, .marks = marks_now()};
     byte_sampler_count_sample();
     struct sample_weight weight = byte_sampler_weight(size, rate);
-    tag.generation = ledger_add(tag.stack, weight);
+    tag.generation = stack_counters_add(tag.stack, weight);
     series_note_change((int64_t)weight.bytes);
     if (UNLIKELY(observer.choice_is_pending) && lock_try(&observer.lock))
         install_and_unlock();
@@ -59,7 +59,7 @@ static void uncount_block(size_t size, block_tag packed)
 {
     struct tag_fields tag = tag_unpack(packed);
     struct sample_weight weight = byte_sampler_weight(size, tag.rate);
-    if (ledger_remove(tag.stack, weight, tag.generation))
+    if (stack_counters_remove(tag.stack, weight, tag.generation))
         series_note_change(-(int64_t)weight.bytes);
 }
 

@@ -1,6 +1,6 @@
 heapdump_sources = files(
   'dump_file.c',
-  'ledger.c',
+  'stack_counters.c',
   'profiler.c',
   'mmap_tracker.c',
   'resident.c',

@@ -6,8 +6,8 @@
 #include "base/own_memory.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
-#include "heapdump/ledger.h"
 #include "heapdump/series.h"
+#include "heapdump/stack_counters.h"
 #include "sampler/stack/capture.h"
 
 #include <string.h>
@@ -60,7 +60,7 @@ static struct sample_weight weight_of(const struct mapping *mapping)
 
 static void uncount(const struct mapping *mapping)
 {
-    ledger_remove(mapping->stack, weight_of(mapping), mapping->generation);
+    stack_counters_remove(mapping->stack, weight_of(mapping), mapping->generation);
 }
 
 static void insert(struct mapping mapping)
@@ -119,7 +119,7 @@ static void add_span(struct address_span span, stack_id stack)
                               .serial = ++mappings.last_serial,
                               .stack = stack,
                               .is_first_part = true};
-    mapping.generation = ledger_add(stack, weight_of(&mapping));
+    mapping.generation = stack_counters_add(stack, weight_of(&mapping));
     insert(mapping);
 }
 
@@ -155,9 +155,9 @@ static void note_on_side_stack(void *context)
 void mmap_tracker_note(const struct mapping_change *change, const struct call_site *site)
 {
     struct errand errand = {change, change->added.bytes ? stack_capture(site) : STACK_UNSAMPLED_ID};
-    uint64_t earlier = ledger_read_totals().live;
+    uint64_t earlier = stack_counters_read_totals().live;
     side_stack_run(note_on_side_stack, &errand);
-    series_note_change((int64_t)(ledger_read_totals().live - earlier));
+    series_note_change((int64_t)(stack_counters_read_totals().live - earlier));
 }
 
 void mmap_tracker_after_fork_in_child(void)

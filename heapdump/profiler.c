@@ -5,9 +5,9 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/heap_observer.h"
-#include "heapdump/ledger.h"
 #include "heapdump/mmap_tracker.h"
 #include "heapdump/series.h"
+#include "heapdump/stack_counters.h"
 
 /* Orders starts and stops. Held only with every signal blocked, and never while waiting for the
  * allocator, so a signal handler may wait for it. */
@@ -30,7 +30,7 @@ static void go_idle(void)
 {
     series_close();
     if (idle_interval_bytes == HEAP_OBSERVER_NOT_COUNTING)
-        ledger_close();
+        stack_counters_close();
     heap_observer_choose(idle_interval_bytes);
 }
 
@@ -48,8 +48,8 @@ static void report_no_memory(void)
 
 static bool start_locked(const struct start *start)
 {
-    ledger_close();
-    if (!ledger_open()) {
+    stack_counters_close();
+    if (!stack_counters_open()) {
         report_no_memory();
         return false;
     }
@@ -74,9 +74,9 @@ static void start_in_memory_on_side_stack(void *context)
     /* The text needs the rate even while the profiler's own interval is in force. */
     uint32_t rate;
     if (!series_is_open())
-        ledger_close();
+        stack_counters_close();
     start->succeeded = byte_sampler_add_rate(start->idle_interval_bytes, &rate) &&
-                       (series_is_open() || ledger_open());
+                       (series_is_open() || stack_counters_open());
     if (start->succeeded)
         idle_interval_bytes = start->idle_interval_bytes;
     if (!series_is_open())
@@ -141,7 +141,7 @@ void heap_profiler_on_tick(void (*hook)(void))
 
 uint64_t heap_profiler_allocated_bytes(void)
 {
-    return (ledger_read_totals().allocated - allocated_at_start) / WEIGHT_ONE;
+    return (stack_counters_read_totals().allocated - allocated_at_start) / WEIGHT_ONE;
 }
 
 static void resume_on_side_stack(void *prefix)
@@ -158,9 +158,9 @@ void heap_profiler_after_fork_in_child(const char *prefix)
     /* Whoever held a lock is gone. */
     lock_release(&control);
     series_after_fork_in_child();
-    ledger_after_fork_in_child();
+    stack_counters_after_fork_in_child();
     mmap_tracker_after_fork_in_child();
-    allocated_at_start = ledger_read_totals().allocated;
+    allocated_at_start = stack_counters_read_totals().allocated;
     if (was_running)
         side_stack_run(resume_on_side_stack, (void *)prefix);
     heap_observer_after_fork_in_child();

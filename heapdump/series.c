@@ -43,7 +43,7 @@ void series_open(const char *prefix, unsigned last_number)
     series.next_number = last_number + 1;
     series.start_ns = os_clock_ns(CLOCK_REALTIME);
     series.default_dumps.count = 0;
-    struct ledger_totals totals = ledger_read_totals();
+    struct stack_counters_totals totals = stack_counters_read_totals();
     triggers_restart(totals, timeline_now_ns());
     timeline_restart(timeline_now_ns(), totals.live / WEIGHT_ONE);
     /* Pairs with catch_up. */
@@ -85,7 +85,7 @@ static bool write_next_file(const struct heap_dump_request *request)
 /* Takes the next dump's name without using up its number, so each later file replaces it. */
 static void write_checkpoint(void)
 {
-    struct ledger_totals totals = ledger_read_totals();
+    struct stack_counters_totals totals = stack_counters_read_totals();
     if (!series.writes_in_place)
         write_next_file(&(struct heap_dump_request){.reason = "checkpoint"});
     triggers_note_checkpoint(totals, timeline_now_ns());
@@ -94,7 +94,7 @@ static void write_checkpoint(void)
 /* Returns the dump's number, or 0. */
 static unsigned write_dump(const struct heap_dump_request *request)
 {
-    struct ledger_totals totals = ledger_read_totals();
+    struct stack_counters_totals totals = stack_counters_read_totals();
     int64_t began_ns = os_clock_ns(CLOCK_REALTIME);
     bool written = write_next_file(request);
     /* Time counts from the end, so that slow dumps cannot crowd out the program. */
@@ -126,7 +126,7 @@ static void write_what_is_due(void *unused)
     if (!lock_try(&series.lock))
         return;
     if (is_ours())
-        write_triggered(triggers_due(ledger_read_totals(), timeline_now_ns()));
+        write_triggered(triggers_due(stack_counters_read_totals(), timeline_now_ns()));
     lock_release(&series.lock);
 }
 
@@ -135,7 +135,7 @@ static void catch_up(int64_t now_ns, int64_t added_weight)
     /* Pairs with series_open. */
     if (!atomic_load_explicit(&series.owner, memory_order_acquire))
         return;
-    struct ledger_totals totals = ledger_read_totals();
+    struct stack_counters_totals totals = stack_counters_read_totals();
     int64_t earlier = (int64_t)totals.live - added_weight;
     timeline_note(now_ns, earlier > 0 ? earlier / WEIGHT_ONE : 0, totals.live / WEIGHT_ONE);
     if (triggers_due(totals, now_ns) != TRIGGER_NONE &&
@@ -163,7 +163,8 @@ void series_note_change(int64_t added_weight)
         atomic_store_explicit(&last_tick_ns, now_ns, memory_order_relaxed);
     /* Most samples end here, having written nothing that threads share. */
     if (has_ticked || triggers_follow_traffic() ||
-        timeline_is_news(now_ns, added_weight > 0 ? ledger_read_totals().live / WEIGHT_ONE : 0))
+        timeline_is_news(now_ns,
+                         added_weight > 0 ? stack_counters_read_totals().live / WEIGHT_ONE : 0))
         catch_up(now_ns, added_weight);
     /* Pairs with series_on_tick. */
     void (*hook)(void) = atomic_load_explicit(&tick_hook, memory_order_acquire);

@@ -25,14 +25,14 @@ static struct moment last_dump, last_save;
 static _Atomic uint64_t highest_dumped;
 static _Atomic int64_t silent_until_ns;
 
-static void remember(struct moment *moment, struct ledger_totals totals, int64_t now_ns)
+static void remember(struct moment *moment, struct stack_counters_totals totals, int64_t now_ns)
 {
     moment->allocated = totals.allocated;
     moment->freed = totals.freed;
     moment->ns = now_ns;
 }
 
-void triggers_restart(struct ledger_totals totals, int64_t now_ns)
+void triggers_restart(struct stack_counters_totals totals, int64_t now_ns)
 {
     highest_dumped = 0;
     silent_until_ns = 0;
@@ -40,14 +40,14 @@ void triggers_restart(struct ledger_totals totals, int64_t now_ns)
     last_save.ns = now_ns + FIRST_CHECKPOINT_NS - CHECKPOINT_GAP_NS;
 }
 
-void triggers_note_dump(struct ledger_totals totals, int64_t now_ns)
+void triggers_note_dump(struct stack_counters_totals totals, int64_t now_ns)
 {
     remember(&last_dump, totals, now_ns);
     remember(&last_save, totals, now_ns);
     highest_dumped = size_max(highest_dumped, totals.live);
 }
 
-void triggers_note_checkpoint(struct ledger_totals totals, int64_t now_ns)
+void triggers_note_checkpoint(struct stack_counters_totals totals, int64_t now_ns)
 {
     remember(&last_save, totals, now_ns);
 }
@@ -74,7 +74,7 @@ bool triggers_follow_traffic(void)
            settings.heap_deallocation_interval_bytes > 0;
 }
 
-enum trigger triggers_due(struct ledger_totals totals, int64_t now_ns)
+enum trigger triggers_due(struct stack_counters_totals totals, int64_t now_ns)
 {
     if (now_ns < silent_until_ns)
         return TRIGGER_NONE;

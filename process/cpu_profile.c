@@ -57,7 +57,7 @@ static void tell_of_faults(const struct cpu_snapshot *snapshot)
 /* A script has hundreds of tiny children, and their profiles say the same. */
 static bool deserves_closing_lines(const struct cpu_snapshot *snapshot)
 {
-    return run_identity_is_first() || snapshot->tally->samples >= CPU_ENOUGH_SAMPLES;
+    return run_identity_is_first() || snapshot->table->samples >= CPU_ENOUGH_SAMPLES;
 }
 
 static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_bytes)
@@ -65,7 +65,7 @@ static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_b
     char text[CPU_WARNING_BYTES];
     int bytes = snprintf(text, sizeof text,
                          "PROFILE: interrupts/evictions/bytes = %" PRId64 "/%" PRId64 "/%ld\n",
-                         snapshot->tally->samples, snapshot->tally->overflowed_samples, file_bytes);
+                         snapshot->table->samples, snapshot->table->overflowed_samples, file_bytes);
     message_write(text, (size_t)bytes);
     if (cpu_warn_of_short_run(snapshot, text))
         message_print("%s", text);
@@ -207,7 +207,7 @@ static void write_on_side_stack(void *argument)
         request->has_written = write_file(&snapshot, request) >= 0;
         if (deserves_closing_lines(&snapshot))
             tell_of_faults(&snapshot);
-        cpu_tally_destroy(snapshot.tally);
+        cpu_sample_table_destroy(snapshot.table);
     }
     lock_release(&lock);
 }
@@ -233,7 +233,7 @@ static void stop_on_side_stack(void *argument)
             tell_of_faults(&snapshot);
             print_closing_lines(&snapshot, bytes);
         }
-        cpu_tally_destroy(snapshot.tally);
+        cpu_sample_table_destroy(snapshot.table);
     }
     lock_release(&lock);
 }

@@ -3,8 +3,8 @@
 #include "profile/symbols.h"
 
 #include "base/numbers.h"
-#include "base/os/apart.h"
 #include "base/os/descriptor.h"
+#include "base/os/helper_process.h"
 #include "base/own_memory.h"
 #include "profile/module_file.h"
 
@@ -179,7 +179,8 @@ static int search_module(struct search *search)
     return 0;
 }
 
-/* Runs apart, where closing a descriptor to make room takes nothing from the program. */
+/* Runs in a helper process, where closing a descriptor to make room takes nothing from the program.
+ */
 static int search_module_with_room(void *search)
 {
     descriptor_close(STDIN_FILENO);
@@ -207,7 +208,7 @@ bool symbols_name_locations(struct locations *locations)
         search.module = module_get((module_id)module);
         search.first = first_in_module[module];
         if (search_module(&search) == EMFILE)
-            apart_run(search_module_with_room, &search);
+            helper_process_run(search_module_with_room, &search);
     }
     own_array_free(&search.buckets);
     own_array_free(&search.matches);

@@ -25,7 +25,7 @@ struct profile_writer {
     struct gzip_stream *output;
     char gzip_comment[sizeof WRITER_COMMENT + MAX_NUMBER_BYTES];
     struct protobuf message;
-    struct protobuf string; /* apart, since strings turn up in the middle of messages */
+    struct protobuf string; /* separate, since strings turn up in the middle of messages */
     uint64_t string_count;
     size_t sample_type_count;
     /* Labels repeat from sample to sample. One that is not found here is only stored again. */

@@ -2,8 +2,8 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
-#include "base/os/apart.h"
 #include "base/os/descriptor.h"
+#include "base/os/helper_process.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
 #include "base/os/whole_file.h"
@@ -82,5 +82,5 @@ bool run_tool(const char *const *arguments, const char *const *environment, int 
               const struct own_array *input, struct own_array *output)
 {
     struct job job = {arguments, environment, timeout_seconds, input, output, false};
-    return apart_run(supervise, &job) && job.succeeded;
+    return helper_process_run(supervise, &job) && job.succeeded;
 }

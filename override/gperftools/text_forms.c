@@ -4,7 +4,7 @@
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/settings.h"
-#include "heapdump/ledger.h"
+#include "heapdump/stack_counters.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -65,7 +65,7 @@ static void print_mappings(struct text *text)
     descriptor_close(maps);
 }
 
-static void add_to_totals(const struct ledger_row *row, void *context)
+static void add_to_totals(const struct stack_counters_row *row, void *context)
 {
     struct counts *totals = &((struct text *)context)->totals;
     totals->live_objects += row->inuse_objects;
@@ -74,7 +74,7 @@ static void add_to_totals(const struct ledger_row *row, void *context)
     totals->all_bytes += row->alloc_bytes;
 }
 
-static void print_stack(const struct ledger_row *row, void *text)
+static void print_stack(const struct stack_counters_row *row, void *text)
 {
     struct counts counts = {row->inuse_objects, row->inuse_bytes, row->alloc_objects,
                             row->alloc_bytes};
@@ -85,26 +85,27 @@ void heap_text_exact(heap_text_sink *sink, void *context)
 {
     struct text text = {.sink = sink, .context = context};
     malloc_pause_sampling();
-    ledger_each(add_to_totals, &text);
+    stack_counters_each(add_to_totals, &text);
     print(&text, "heap profile: ");
     print_counts(&text, text.totals);
     print(&text, " heapprofile\n");
-    ledger_each(print_stack, &text);
+    stack_counters_each(print_stack, &text);
     print_mappings(&text);
     malloc_resume_sampling();
 }
 
 /* Undoes the scaling: how many samples at this rate, and of what size, give the row's estimate. */
-static int64_t count_samples(const struct ledger_row *row, uint32_t rate, int64_t *size)
+static int64_t count_samples(const struct stack_counters_row *row, uint32_t rate, int64_t *size)
 {
     if (!row->live.objects)
         return 0;
     *size = (int64_t)((row->live.bytes + row->live.objects / 2) / row->live.objects);
     uint64_t each = byte_sampler_weight((size_t)*size, rate).objects;
-    return ledger_round((unsigned __int128)row->live.objects * WEIGHT_ONE / each, row->stack);
+    return stack_counters_round((unsigned __int128)row->live.objects * WEIGHT_ONE / each,
+                                row->stack);
 }
 
-static void add_samples_to_totals(const struct ledger_row *row, void *context)
+static void add_samples_to_totals(const struct stack_counters_row *row, void *context)
 {
     struct text *text = context;
     int64_t size = 0, samples = count_samples(row, text->rate, &size);
@@ -112,7 +113,7 @@ static void add_samples_to_totals(const struct ledger_row *row, void *context)
     text->totals.all_bytes = text->totals.live_bytes += samples * size;
 }
 
-static void print_samples(const struct ledger_row *row, void *context)
+static void print_samples(const struct stack_counters_row *row, void *context)
 {
     struct text *text = context;
     int64_t size = 0;
@@ -127,7 +128,7 @@ void heap_text_sampled(heap_text_sink *sink, void *context)
     bool samples = interval_bytes && byte_sampler_find_rate(interval_bytes, &text.rate);
     malloc_pause_sampling();
     if (samples)
-        ledger_each(add_samples_to_totals, &text);
+        stack_counters_each(add_samples_to_totals, &text);
     else
         print(&text, "%%warn\n%%warn This heap profile has no data, because sampling is off.\n"
                      "%%warn Set TCMALLOC_SAMPLE_PARAMETER, usually to 524288.\n%%warn\n");
@@ -135,7 +136,7 @@ void heap_text_sampled(heap_text_sink *sink, void *context)
     print_counts(&text, text.totals);
     print(&text, " heap_v2/%" PRIu64 "\n", interval_bytes);
     if (samples)
-        ledger_each(print_samples, &text);
+        stack_counters_each(print_samples, &text);
     print_mappings(&text);
     malloc_resume_sampling();
 }

@@ -6,8 +6,8 @@
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/stack_mask.h"
 #include "process/signals/stacks.h"
-#include "sampler/cpu/families.h"
 #include "sampler/cpu/sampler.h"
+#include "sampler/cpu/start_routines.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -48,7 +48,7 @@ static bool wants_timers(void)
 
 /* No handler may run between making a timer and noting it down. One that ended the thread would
  * leak the timer, and the child of one that forked would delete a timer of the program's. */
-static void enroll(unsigned family)
+static void enroll(unsigned routine_id)
 {
     uint64_t mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS);
     bool sees_exit = has_exit_key && pthread_setspecific(exit_key, (void *)1) == 0;
@@ -58,7 +58,7 @@ static void enroll(unsigned family)
     }
     /* A handler that exits would wait for the sampler's lock. */
     os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
-    cpu_sampler_add_thread(sees_exit ? family : 0);
+    cpu_sampler_add_thread(sees_exit ? routine_id : 0);
     os_signal_mask(SIG_SETMASK, mask);
 }
 
@@ -70,16 +70,17 @@ void thread_guards_adopt(void)
 
 /* A routine without a family of its own borrows a launcher until its thread has started. A loan
  * that is open at a fork stays so in the child. */
-enum { OWN_LAUNCHERS = CPU_FAMILY_OF_THE_REST - 1, LENT_LAUNCHERS = 16 };
-static _Atomic(start_routine *) borrowers[LENT_LAUNCHERS];
+enum { OWN_LAUNCHERS = CPU_OTHER_ROUTINES_ID - 1, SHARED_LAUNCHERS = 16 };
+static _Atomic(start_routine *) waiting_routines[SHARED_LAUNCHERS];
 
 static NOINLINE void *launch(void *argument, unsigned index)
 {
     bool is_own = index < OWN_LAUNCHERS;
-    start_routine *routine = is_own ? (start_routine *)cpu_family_routine(index + 1)
-                                    : atomic_exchange(&borrowers[index - OWN_LAUNCHERS], NULL);
+    start_routine *routine = is_own
+                                 ? (start_routine *)cpu_routine_address(index + 1)
+                                 : atomic_exchange(&waiting_routines[index - OWN_LAUNCHERS], NULL);
     if (wants_timers())
-        enroll(is_own ? index + 1 : CPU_FAMILY_OF_THE_REST);
+        enroll(is_own ? index + 1 : CPU_OTHER_ROUTINES_ID);
     return routine(argument);
 }
 
@@ -96,11 +97,11 @@ static NOINLINE void *launch(void *argument, unsigned index)
 EACH_OCTAL(DEFINE_LAUNCHER)
 static start_routine *const launchers[] = {EACH_OCTAL(NAME_LAUNCHER)};
 /* clang-format on */
-_Static_assert(COUNT_OF(launchers) == OWN_LAUNCHERS + LENT_LAUNCHERS, "the list is complete");
+_Static_assert(COUNT_OF(launchers) == OWN_LAUNCHERS + SHARED_LAUNCHERS, "the list is complete");
 
 struct entry_point {
     void *function;
-    _Atomic(start_routine *) *loan; /* to end if no thread starts */
+    _Atomic(start_routine *) *slot; /* to end if no thread starts */
 };
 
 /* A thread that gets no launcher starts as it is, and the sampler's search finds it. */
@@ -108,20 +109,20 @@ static struct entry_point entry_point_for(void *routine, bool starts_once)
 {
     if (!wants_timers())
         return (struct entry_point){routine, NULL};
-    unsigned family = cpu_family_of((uintptr_t)routine);
-    if (family != CPU_FAMILY_OF_THE_REST)
-        return (struct entry_point){launchers[family - 1], NULL};
-    for (size_t i = 0; starts_once && i < LENT_LAUNCHERS; i++) {
-        if (atomic_compare_exchange_strong(&borrowers[i], &(start_routine *){NULL}, routine))
-            return (struct entry_point){launchers[OWN_LAUNCHERS + i], &borrowers[i]};
+    unsigned routine_id = cpu_routine_id((uintptr_t)routine);
+    if (routine_id != CPU_OTHER_ROUTINES_ID)
+        return (struct entry_point){launchers[routine_id - 1], NULL};
+    for (size_t i = 0; starts_once && i < SHARED_LAUNCHERS; i++) {
+        if (atomic_compare_exchange_strong(&waiting_routines[i], &(start_routine *){NULL}, routine))
+            return (struct entry_point){launchers[OWN_LAUNCHERS + i], &waiting_routines[i]};
     }
     return (struct entry_point){routine, NULL};
 }
 
 static int after_creating(struct entry_point entry, int error)
 {
-    if (error && entry.loan)
-        *entry.loan = NULL;
+    if (error && entry.slot)
+        *entry.slot = NULL;
     return error;
 }
 

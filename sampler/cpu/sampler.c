@@ -16,12 +16,12 @@ static atomic_int owner_pid; /* 0 while stopped */
 atomic_bool cpu_sampler_holds_waits;
 static struct sampler {
     struct cpu_sampler_config config;
-    struct cpu_roster roster;
-    struct cpu_tally *tally;
+    struct thread_timers timers;
+    struct cpu_sample_table *table;
     int64_t start_ns;
     int64_t process_start_ns;
 } sampler;
-static const struct cpu_timer_plan *const plan = &sampler.roster.plan;
+static const struct cpu_timer_plan *const plan = &sampler.timers.plan;
 
 bool cpu_sampler_may_be_running(void)
 {
@@ -55,7 +55,7 @@ static void leave(uint64_t mask)
 
 static int64_t thread_now_ns(const struct cpu_thread *thread)
 {
-    return cpu_roster_now_ns(&sampler.roster, thread);
+    return thread_timers_now_ns(&sampler.timers, thread);
 }
 
 void cpu_sampler_pause(void)
@@ -63,7 +63,7 @@ void cpu_sampler_pause(void)
     uint64_t mask;
     if (!enter(&mask))
         return;
-    cpu_roster_pause(&sampler.roster);
+    thread_timers_pause(&sampler.timers);
     leave(mask);
 }
 
@@ -72,7 +72,7 @@ void cpu_sampler_resume(void)
     uint64_t mask;
     if (!enter(&mask))
         return;
-    cpu_roster_resume(&sampler.roster);
+    thread_timers_resume(&sampler.timers);
     leave(mask);
 }
 
@@ -89,11 +89,11 @@ static bool enter_for_own_thread(void)
     return false;
 }
 
-void cpu_sampler_add_thread(unsigned family)
+void cpu_sampler_add_thread(unsigned routine_id)
 {
     if (!enter_for_own_thread())
         return;
-    cpu_roster_add(&sampler.roster, os_libc_thread_id(), family);
+    thread_timers_add(&sampler.timers, os_libc_thread_id(), routine_id);
     lock_release(&lock);
 }
 
@@ -103,8 +103,8 @@ void cpu_sampler_remove_thread(void)
         return;
     struct cpu_thread *thread = cpu_threads_find(os_libc_thread_id());
     if (thread) {
-        cpu_weigh_tail(sampler.tally, plan, thread, thread_now_ns(thread));
-        cpu_roster_remove(thread);
+        cpu_weigh_tail(sampler.table, plan, thread, thread_now_ns(thread));
+        thread_timers_remove(thread);
     }
     lock_release(&lock);
 }
@@ -115,8 +115,8 @@ static struct cpu_key key_of(const struct cpu_thread *thread, stack_id stack)
 {
     const struct cpu_sampler_config *config = &sampler.config;
     if (config->filter && !config->filter(config->filter_argument))
-        return (struct cpu_key){.stack = CPU_STACK_REFUSED, .family = thread->family};
-    struct cpu_key key = {stack, cpu_labels_of_thread(), thread->family, {0}};
+        return (struct cpu_key){.stack = CPU_STACK_REFUSED, .routine_id = thread->routine_id};
+    struct cpu_key key = {stack, cpu_labels_of_thread(), thread->routine_id, {0}};
     OS_CALL(SYS_prctl, PR_GET_NAME, key.thread_name);
     return key;
 }
@@ -135,14 +135,14 @@ static void record_sample(struct cpu_thread *thread, stack_id stack, int code)
     struct cpu_key key = key_of(thread, stack);
     int64_t now_ns = thread_now_ns(thread);
     if (!thread->timers.perf_page)
-        cpu_weigh_sample(sampler.tally, thread, &key, now_ns);
+        cpu_weigh_sample(sampler.table, thread, &key, now_ns);
     else if (code != SI_TIMER)
-        cpu_weigh_user_sample(sampler.tally, plan, thread, &key, now_ns);
+        cpu_weigh_user_sample(sampler.table, plan, thread, &key, now_ns);
     else if (tick_was_in_kernel(thread))
-        cpu_weigh_kernel_tick(sampler.tally, plan, thread, &key, now_ns);
+        cpu_weigh_kernel_tick(sampler.table, plan, thread, &key, now_ns);
     /* Also at a tick, in case the first event's only signal went astray. */
     if (thread->timers.perf_is_first && (code == POLL_HUP || code == SI_TIMER))
-        cpu_roster_advance_perf(&sampler.roster, thread);
+        thread_timers_advance_perf(&sampler.timers, thread);
 }
 
 struct interruption {
@@ -161,7 +161,7 @@ static void take_sample(void *argument)
         struct cpu_thread *thread = cpu_threads_find(interruption->thread_id);
         if (thread && !thread->is_waiting)
             record_sample(thread, stack, interruption->code);
-        cpu_roster_search(&sampler.roster);
+        thread_timers_search(&sampler.timers);
         after_sample = sampler.config.after_sample;
     }
     lock_release(&lock);
@@ -193,7 +193,7 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
 
 static void end_wait(struct cpu_thread *thread)
 {
-    cpu_weigh_wait(sampler.tally, plan, thread, thread_now_ns(thread));
+    cpu_weigh_wait(sampler.table, plan, thread, thread_now_ns(thread));
     thread->is_waiting = false;
     /* A timer that had just run out reads as stopped. */
     int64_t left_ns = thread->timer_left_ns ? thread->timer_left_ns : plan->period_ns;
@@ -244,30 +244,30 @@ static void discard_all(void)
 {
     owner_pid = 0;
     cpu_sampler_holds_waits = false;
-    struct cpu_tally *tally = sampler.tally;
+    struct cpu_sample_table *table = sampler.table;
     sampler = (struct sampler){0};
-    cpu_tally_destroy(tally);
+    cpu_sample_table_destroy(table);
     cpu_threads_destroy();
 }
 
 static int start_locked(const struct cpu_sampler_config *config)
 {
     sampler = (struct sampler){
-        .config = *config, .roster.plan = config->plan, .tally = cpu_tally_create()};
-    if (!sampler.tally || !cpu_threads_create())
+        .config = *config, .timers.plan = config->plan, .table = cpu_sample_table_create()};
+    if (!sampler.table || !cpu_threads_create())
         return -ENOMEM;
     if (!reserved_signal_listen(on_signal))
         return -EINVAL;
     count_from_now();
-    cpu_roster_add(&sampler.roster, os_thread_id(), 0);
-    if (sampler.roster.faults.perf_error)
-        cpu_roster_fall_back_to_ticks(&sampler.roster);
-    if (sampler.roster.faults.timer_error)
-        return sampler.roster.faults.timer_error;
+    thread_timers_add(&sampler.timers, os_thread_id(), 0);
+    if (sampler.timers.faults.perf_error)
+        thread_timers_fall_back_to_ticks(&sampler.timers);
+    if (sampler.timers.faults.timer_error)
+        return sampler.timers.faults.timer_error;
     /* First, so that a thread that starts from now on either is found or adds itself. */
     owner_pid = os_process_id();
     cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL;
-    cpu_roster_search(&sampler.roster);
+    thread_timers_search(&sampler.timers);
     return 0;
 }
 
@@ -286,26 +286,26 @@ bool cpu_sampler_state(struct cpu_sampler_state *state)
     uint64_t mask;
     if (!enter(&mask))
         return false;
-    *state = (struct cpu_sampler_state){*plan, sampler.roster.faults, sampler.start_ns,
-                                        sampler.tally->samples};
+    *state = (struct cpu_sampler_state){*plan, sampler.timers.faults, sampler.start_ns,
+                                        sampler.table->samples};
     leave(mask);
     return true;
 }
 
 /* Unless it resets them, the threads go on as if nobody had looked. */
-static struct cpu_snapshot snapshot_into(struct cpu_tally *tally, bool resets)
+static struct cpu_snapshot snapshot_into(struct cpu_sample_table *table, bool resets)
 {
-    cpu_roster_remove_ended();
+    thread_timers_remove_ended();
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
         struct cpu_thread copy = *thread;
         int64_t now_ns = thread_now_ns(thread);
         if (now_ns >= thread->counted_ns)
-            cpu_weigh_tail(tally, plan, resets ? thread : &copy, now_ns);
+            cpu_weigh_tail(table, plan, resets ? thread : &copy, now_ns);
     }
     return (struct cpu_snapshot){
-        .tally = tally,
+        .table = table,
         .plan = *plan,
-        .faults = sampler.roster.faults,
+        .faults = sampler.timers.faults,
         .is_filtered = sampler.config.filter != NULL,
         .start_ns = sampler.start_ns,
         .process_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - sampler.process_start_ns,
@@ -317,11 +317,12 @@ bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets)
     uint64_t mask;
     if (!enter(&mask))
         return false;
-    struct cpu_tally *second = resets ? cpu_tally_create() : cpu_tally_copy(sampler.tally);
+    struct cpu_sample_table *second =
+        resets ? cpu_sample_table_create() : cpu_sample_table_copy(sampler.table);
     if (second)
-        *snapshot = snapshot_into(resets ? sampler.tally : second, resets);
+        *snapshot = snapshot_into(resets ? sampler.table : second, resets);
     if (second && resets) {
-        sampler.tally = second;
+        sampler.table = second;
         count_from_now();
     }
     leave(mask);
@@ -333,9 +334,9 @@ bool cpu_sampler_stop(struct cpu_snapshot *snapshot)
     uint64_t mask;
     if (!enter(&mask))
         return false;
-    cpu_roster_pause(&sampler.roster);
-    *snapshot = snapshot_into(sampler.tally, true);
-    sampler.tally = NULL;
+    thread_timers_pause(&sampler.timers);
+    *snapshot = snapshot_into(sampler.table, true);
+    sampler.table = NULL;
     discard_all();
     leave(mask);
     return true;

@@ -1,12 +1,12 @@
-/* The CPU sampler: keeps a timer on every thread, and turns their signals into a tally.
+/* The CPU sampler: keeps a timer on every thread, and turns their signals into a sample table.
  * One lock covers it all, taken with signals blocked, so any thread or handler may enter. In a
  * process that shares or copied its memory without cpu_sampler_forget, it counts as stopped. */
 #pragma once
 
 #include "base/arch/arch.h"
 #include "base/compiler.h"
-#include "sampler/cpu/roster.h"
-#include "sampler/cpu/tally.h"
+#include "sampler/cpu/sample_table.h"
+#include "sampler/cpu/thread_timers.h"
 
 #include <stdatomic.h>
 
@@ -19,7 +19,7 @@ struct cpu_sampler_config {
 };
 
 struct cpu_snapshot {
-    struct cpu_tally *tally; /* the taker destroys it */
+    struct cpu_sample_table *table; /* the taker destroys it */
     struct cpu_timer_plan plan;
     struct cpu_timer_faults faults;
     bool is_filtered;
@@ -52,9 +52,9 @@ void cpu_sampler_forget(void);
 void cpu_sampler_pause(void);
 void cpu_sampler_resume(void);
 
-/* For the calling thread, which has blocked every signal. A family other than 0 says that it has
- * only just started. */
-void cpu_sampler_add_thread(unsigned family);
+/* For the calling thread, which has blocked every signal. A routine id other than 0 says that it
+ * has only just started. */
+void cpu_sampler_add_thread(unsigned routine_id);
 void cpu_sampler_remove_thread(void);
 
 /* On the wall clock: holds the calling thread's timer during a call that a signal would cut short,

@@ -3,7 +3,7 @@
 #include "base/compiler.h"
 #include "base/message.h"
 #include "base/numbers.h"
-#include "sampler/cpu/families.h"
+#include "sampler/cpu/start_routines.h"
 #include "sampler/stack/stack_profile.h"
 
 #include <errno.h>
@@ -33,13 +33,13 @@ static int64_t uncounted_ns(const struct cpu_snapshot *snapshot)
 {
     if (is_wall(snapshot) || snapshot->is_filtered)
         return 0;
-    int64_t ns = snapshot->process_ns - snapshot->tally->total_ns;
+    int64_t ns = snapshot->process_ns - snapshot->table->total_ns;
     return is_over_percent(ns, snapshot->process_ns, UNSAMPLED_SHOWN_PERCENT) ? ns : 0;
 }
 
 bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
 {
-    int64_t samples = snapshot->tally->samples;
+    int64_t samples = snapshot->table->samples;
     if (samples >= CPU_ENOUGH_SAMPLES)
         return false;
     bool can_go_faster = snapshot->plan.period_ns > NS_PER_SECOND / HIGH_FREQUENCY_HZ &&
@@ -86,10 +86,10 @@ bool cpu_warn_of_refused_timer(const struct cpu_snapshot *snapshot, char text[CP
 static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
                                    char text[CPU_WARNING_BYTES])
 {
-    const struct cpu_tally *tally = snapshot->tally;
-    int64_t ns = uncounted_ns(snapshot), total_ns = tally->total_ns + ns;
-    for (size_t i = 0; i < tally->row_count; i++)
-        ns += tally->rows[i].key.stack == STACK_UNSAMPLED_ID ? tally->rows[i].ns : 0;
+    const struct cpu_sample_table *table = snapshot->table;
+    int64_t ns = uncounted_ns(snapshot), total_ns = table->total_ns + ns;
+    for (size_t i = 0; i < table->row_count; i++)
+        ns += table->rows[i].key.stack == STACK_UNSAMPLED_ID ? table->rows[i].ns : 0;
     if (snapshot->is_filtered || ns < CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns ||
         !is_over_percent(ns, total_ns, UNSAMPLED_WARNED_PERCENT))
         return false;
@@ -120,31 +120,31 @@ static void add_time(struct stack_profile *profile, stack_id stack, int64_t ns)
     add_row(profile, &(struct cpu_row){.key.stack = stack, .ns = ns});
 }
 
-/* Of a family without a sample, only the start routine is known. */
-static void add_unshared_pools(struct stack_profile *profile, const struct cpu_tally *tally)
+/* If no thread of a start routine was sampled, only that routine is known. */
+static void add_unshared_pools(struct stack_profile *profile, const struct cpu_sample_table *table)
 {
-    for (unsigned family = 0; family < CPU_FAMILIES; family++) {
-        if (tally->pool_ns[family] <= 0)
+    for (unsigned routine_id = 0; routine_id < CPU_ROUTINE_IDS; routine_id++) {
+        if (table->pool_ns[routine_id] <= 0)
             continue;
-        uintptr_t routine = cpu_family_routine(family);
+        uintptr_t routine = cpu_routine_address(routine_id);
         stack_id stack =
             routine ? stack_table_push(STACK_TRUNCATED_ID, routine) : STACK_UNSAMPLED_ID;
-        add_time(profile, stack, tally->pool_ns[family]);
+        add_time(profile, stack, table->pool_ns[routine_id]);
     }
 }
 
 static void add_samples(struct stack_profile *profile, const struct cpu_snapshot *snapshot)
 {
-    struct cpu_tally *tally = snapshot->tally;
-    cpu_tally_share_pools(tally);
-    for (size_t i = 0; i < tally->row_count; i++) {
-        stack_id stack = tally->rows[i].key.stack;
+    struct cpu_sample_table *table = snapshot->table;
+    cpu_sample_table_share_pools(table);
+    for (size_t i = 0; i < table->row_count; i++) {
+        stack_id stack = table->rows[i].key.stack;
         /* Nobody knows what the filter would have said of time without a sample. */
         if (stack != CPU_STACK_REFUSED && !(snapshot->is_filtered && stack == STACK_UNSAMPLED_ID))
-            add_row(profile, &tally->rows[i]);
+            add_row(profile, &table->rows[i]);
     }
     if (!snapshot->is_filtered)
-        add_unshared_pools(profile, tally);
+        add_unshared_pools(profile, table);
     if (uncounted_ns(snapshot))
         add_time(profile, STACK_UNSAMPLED_ID, uncounted_ns(snapshot));
 }
@@ -163,7 +163,7 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
         .reason = reason,
     };
     struct stack_profile *profile = stack_profile_begin(fd, &header);
-    stack_profile_comment_number(profile, "samples", snapshot->tally->samples);
+    stack_profile_comment_number(profile, "samples", snapshot->table->samples);
     add_samples(profile, snapshot);
     if (run)
         stack_profile_comment(profile, "run", run);

@@ -1,14 +1,14 @@
 /* What the CPU sampler knows of each thread, by thread id. The caller locks. */
 #pragma once
 
-#include "sampler/cpu/tally.h"
+#include "sampler/cpu/sample_table.h"
 #include "sampler/cpu/timers.h"
 
 enum { CPU_MAX_THREADS = 32768 };
 
 struct cpu_thread {
     int id; /* 0 in a free record */
-    uint16_t family;
+    uint16_t routine_id;
     bool has_sample;
     bool is_waiting;
     struct cpu_timers timers;

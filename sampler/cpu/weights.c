@@ -7,13 +7,13 @@ enum {
     MAX_TAIL_PERIODS = 16,
 };
 
-static void charge(struct cpu_tally *tally, struct cpu_thread *thread, const struct cpu_key *key,
-                   int64_t count, int64_t ns)
+static void charge(struct cpu_sample_table *table, struct cpu_thread *thread,
+                   const struct cpu_key *key, int64_t count, int64_t ns)
 {
     if (thread->has_sample)
-        cpu_tally_add(tally, key, count, ns);
+        cpu_sample_table_add(table, key, count, ns);
     else
-        cpu_tally_add_first(tally, key, ns);
+        cpu_sample_table_add_first(table, key, ns);
     thread->has_sample = true;
 }
 
@@ -30,13 +30,13 @@ static int64_t nearest_periods(int64_t ns, const struct cpu_timer_plan *plan)
     return (ns + plan->period_ns / 2) / plan->period_ns;
 }
 
-void cpu_weigh_sample(struct cpu_tally *tally, struct cpu_thread *thread, const struct cpu_key *key,
-                      int64_t now_ns)
+void cpu_weigh_sample(struct cpu_sample_table *table, struct cpu_thread *thread,
+                      const struct cpu_key *key, int64_t now_ns)
 {
-    charge(tally, thread, key, 1, take_elapsed_ns(thread, now_ns));
+    charge(table, thread, key, 1, take_elapsed_ns(thread, now_ns));
 }
 
-void cpu_weigh_user_sample(struct cpu_tally *tally, const struct cpu_timer_plan *plan,
+void cpu_weigh_user_sample(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
                            struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns)
 {
     int64_t periods = nearest_periods(now_ns - thread->counted_ns, plan);
@@ -46,39 +46,39 @@ void cpu_weigh_user_sample(struct cpu_tally *tally, const struct cpu_timer_plan 
     int64_t owed_ns = thread->system_owed_ns + (periods ? periods - 1 : 0) * plan->period_ns;
     if (owed_ns > MAX_OWED_TICKS * plan->tick_ns)
         owed_ns = 0;
-    charge(tally, thread, key, 1, take_elapsed_ns(thread, now_ns) - owed_ns);
+    charge(table, thread, key, 1, take_elapsed_ns(thread, now_ns) - owed_ns);
     thread->system_owed_ns = owed_ns;
 }
 
-void cpu_weigh_kernel_tick(struct cpu_tally *tally, const struct cpu_timer_plan *plan,
+void cpu_weigh_kernel_tick(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
                            struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns)
 {
     /* The period that is under way may yet end in user mode. */
     int64_t under_way_ns = (now_ns - thread->counted_ns) % plan->period_ns;
     int64_t ns = take_elapsed_ns(thread, now_ns - under_way_ns);
     if (ns)
-        cpu_tally_add(tally, key, nearest_periods(ns, plan), ns);
+        cpu_sample_table_add(table, key, nearest_periods(ns, plan), ns);
 }
 
-void cpu_weigh_wait(struct cpu_tally *tally, const struct cpu_timer_plan *plan,
+void cpu_weigh_wait(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
                     struct cpu_thread *thread, int64_t now_ns)
 {
     int64_t samples = now_ns / plan->period_ns - thread->wait_start_ns / plan->period_ns;
-    cpu_tally_add(tally, &thread->wait, samples, now_ns - thread->wait_start_ns);
+    cpu_sample_table_add(table, &thread->wait, samples, now_ns - thread->wait_start_ns);
     thread->counted_ns += now_ns - thread->wait_start_ns;
     thread->wait_start_ns = now_ns;
 }
 
-void cpu_weigh_tail(struct cpu_tally *tally, const struct cpu_timer_plan *plan,
+void cpu_weigh_tail(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
                     struct cpu_thread *thread, int64_t now_ns)
 {
     if (thread->is_waiting)
-        cpu_weigh_wait(tally, plan, thread, now_ns);
+        cpu_weigh_wait(table, plan, thread, now_ns);
     int64_t step_ns = plan->period_ns > plan->tick_ns ? plan->period_ns : plan->tick_ns;
     int64_t ns = take_elapsed_ns(thread, now_ns);
     if (ns > MAX_TAIL_PERIODS * step_ns)
-        cpu_tally_add(tally, &(struct cpu_key){.stack = STACK_UNSAMPLED_ID}, 0, ns);
+        cpu_sample_table_add(table, &(struct cpu_key){.stack = STACK_UNSAMPLED_ID}, 0, ns);
     else
-        cpu_tally_add_to_pool(tally, thread->family, ns);
+        cpu_sample_table_add_to_pool(table, thread->routine_id, ns);
     thread->has_sample = false;
 }

@@ -1,8 +1,8 @@
 #include "sampler/stack/capture.h"
 
 #include "sampler/stack/loss.h"
-#include "sampler/stack/memo.h"
 #include "sampler/stack/tree.h"
+#include "sampler/stack/unwind_cache.h"
 #include "sampler/stack/walk.h"
 
 /* A walk of the whole stack, from either a site or a context. */
@@ -46,7 +46,7 @@ static void intern_whole_stack(void *context)
         whole->stack = tree_add_innermost(frames, depth);
 }
 
-static NOINLINE stack_id capture_without_memo(const struct call_site *site)
+static NOINLINE stack_id capture_without_cache(const struct call_site *site)
 {
     struct whole_walk whole = walk_from_site(site);
     stack_loss_try_aside(intern_whole_stack, &whole);
@@ -55,13 +55,13 @@ static NOINLINE stack_id capture_without_memo(const struct call_site *site)
 
 stack_id stack_capture(const struct call_site *site)
 {
-    stack_id stack = memo_capture(site);
-    return LIKELY(stack != STACK_UNSAMPLED_ID) ? stack : capture_without_memo(site);
+    stack_id stack = unwind_cache_capture(site);
+    return LIKELY(stack != STACK_UNSAMPLED_ID) ? stack : capture_without_cache(site);
 }
 
 stack_id stack_capture_signal(const ucontext_t *context)
 {
-    stack_id stack = memo_capture_signal(context);
+    stack_id stack = unwind_cache_capture_signal(context);
     if (LIKELY(stack != STACK_UNSAMPLED_ID))
         return stack;
     struct whole_walk whole = walk_from_context(context);

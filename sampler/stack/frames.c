@@ -73,7 +73,7 @@ const struct frame *frames_learn(uintptr_t address)
     const struct module *module = module_get(frame.module);
     frame.kind = rule_learn(address, module, &frame.rule);
     frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
-    frame.may_lapse = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
+    frame.may_unload = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
     /* Another thread may have learnt it meanwhile. */
     return find_in_module(address, frame.module) ?: publish(&frame);
 }

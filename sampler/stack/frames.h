@@ -19,9 +19,9 @@ struct frame {
     frame_id next; /* in its bucket */
     frame_id id;
     module_id module;
-    uint8_t kind;       /* enum rule_kind */
-    bool hidden : 1;    /* left out of stacks */
-    bool may_lapse : 1; /* its code may be unloaded */
+    uint8_t kind;        /* enum rule_kind */
+    bool hidden : 1;     /* left out of stacks */
+    bool may_unload : 1; /* its code may be unloaded */
 };
 
 enum { FRAME_BUCKET_BITS = 15 };
@@ -48,7 +48,7 @@ static inline const struct frame *frames_get(frame_id id)
     return &table->entries[id];
 }
 
-/* The newest entry for the address, or NULL. If it may lapse, ask frames_is_current. */
+/* The newest entry for the address, or NULL. If it may unload, ask frames_is_current. */
 static inline const struct frame *frames_find(struct frame_table *table, uintptr_t address)
 {
     /* Pairs with publish in frames.c. */

@@ -12,7 +12,7 @@ bool path_cache_is_current(struct path_cache *cache, const struct path *path,
                            const struct slot *last)
 {
     const struct frame *const *frames = (const struct frame *const *)(last + 1);
-    for (size_t i = 0; i < path->lapsing_count; i++) {
+    for (size_t i = 0; i < path->unloadable_count; i++) {
         if (!frames_is_current(frames[i])) {
             empty(cache);
             return false;
@@ -21,10 +21,10 @@ bool path_cache_is_current(struct path_cache *cache, const struct path *path,
     return true;
 }
 
-static size_t path_bytes(size_t slot_count, size_t lapsing_count)
+static size_t path_bytes(size_t slot_count, size_t unloadable_count)
 {
     return sizeof(struct path) + (slot_count + 1) * sizeof(struct slot) +
-           lapsing_count * sizeof(uintptr_t);
+           unloadable_count * sizeof(uintptr_t);
 }
 
 /* Moves the key to where the known paths give out, and takes the slots that they have checked by
@@ -47,18 +47,18 @@ void path_cache_add(struct path_cache *cache, struct path_key key, const struct 
                     stack_id stack)
 {
     size_t count = proof->slot_count;
-    if (cache->used_bytes + path_bytes(count, proof->lapsing_count) > PATH_STORE_BYTES)
+    if (cache->used_bytes + path_bytes(count, proof->unloadable_count) > PATH_STORE_BYTES)
         empty(cache);
     if (!follow(cache, &key, proof->slots, &count))
         return;
     struct path *path = (struct path *)(cache->store + cache->used_bytes);
     uint32_t *bucket = path_cache_bucket(cache, key);
-    *path =
-        (struct path){key, path_cache_first(cache, *bucket), stack, (uint32_t)proof->lapsing_count};
+    *path = (struct path){key, path_cache_first(cache, *bucket), stack,
+                          (uint32_t)proof->unloadable_count};
     for (size_t i = 0; i < count; i++)
         path->slots[i] = proof->slots[count - 1 - i];
     path->slots[count] = (struct slot){&cache->never_matches, !cache->never_matches};
-    memcpy(path->slots + count + 1, proof->lapsing, proof->lapsing_count * sizeof(uintptr_t));
+    memcpy(path->slots + count + 1, proof->unloadable, proof->unloadable_count * sizeof(uintptr_t));
     *bucket = (uint32_t)((char *)path - (char *)cache);
-    cache->used_bytes += path_bytes(count, proof->lapsing_count);
+    cache->used_bytes += path_bytes(count, proof->unloadable_count);
 }

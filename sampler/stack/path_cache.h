@@ -23,8 +23,8 @@ struct path {
     struct path_key key;
     const struct path *next; /* in its bucket */
     stack_id stack;
-    uint32_t lapsing_count; /* frames that must be current; they follow the last slot */
-    struct slot slots[];    /* innermost first; the last reads `never_matches` */
+    uint32_t unloadable_count; /* frames that must be current; they follow the last slot */
+    struct slot slots[];       /* innermost first; the last reads `never_matches` */
 };
 
 enum { PATH_BUCKET_BITS = 12, PATH_STORE_BYTES = 1024 * 1024 };
@@ -81,7 +81,7 @@ ALWAYS_INLINE stack_id path_cache_find(struct path_cache *cache, struct path_key
     for (const struct path *path; (path = path_cache_lookup(cache, key));) {
         const struct slot *slot = path_first_difference(path->slots);
         if (slot->address == &cache->never_matches) {
-            if (UNLIKELY(path->lapsing_count) && !path_cache_is_current(cache, path, slot))
+            if (UNLIKELY(path->unloadable_count) && !path_cache_is_current(cache, path, slot))
                 break;
             return path->stack;
         }
@@ -90,14 +90,14 @@ ALWAYS_INLINE stack_id path_cache_find(struct path_cache *cache, struct path_key
     return STACK_UNSAMPLED_ID;
 }
 
-enum { PATH_MAX_LAPSING_FRAMES = 8 };
+enum { PATH_MAX_UNLOADABLE_FRAMES = 8 };
 
 /* What identifies the stack that is there now. */
 struct path_proof {
     const struct slot *slots; /* outermost first */
     size_t slot_count;
-    const struct frame *lapsing[PATH_MAX_LAPSING_FRAMES];
-    size_t lapsing_count;
+    const struct frame *unloadable[PATH_MAX_UNLOADABLE_FRAMES];
+    size_t unloadable_count;
 };
 
 void path_cache_add(struct path_cache *cache, struct path_key key, const struct path_proof *proof,

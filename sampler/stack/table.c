@@ -188,7 +188,7 @@ stack_id stack_table_push(stack_id callers, uintptr_t address)
     if (!frames_prepare() || !tree_prepare())
         return STACK_OVERFLOW_ID;
     const struct frame *frame = frames_find(frame_table, address);
-    if (!frame || (frame->may_lapse && !frames_is_current(frame)))
+    if (!frame || (frame->may_unload && !frames_is_current(frame)))
         frame = frames_learn(address);
     if (!frame)
         return STACK_OVERFLOW_ID;

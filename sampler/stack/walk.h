@@ -49,7 +49,7 @@ static inline const struct frame *walk_frame(struct walk *walk, struct frame_tab
                                              uintptr_t address)
 {
     const struct frame *frame = frames_find(table, address);
-    return LIKELY(frame && !frame->may_lapse) ? frame : walk_refresh_frame(walk, frame, address);
+    return LIKELY(frame && !frame->may_unload) ? frame : walk_refresh_frame(walk, frame, address);
 }
 
 /* An aligned word cannot reach past the range's last page. */

@@ -38,9 +38,9 @@ static void start(void)
 static double kept_ms(struct cpu_snapshot *snapshot)
 {
     int64_t ns = 0;
-    cpu_tally_share_pools(snapshot->tally);
-    for (size_t i = 0; i < snapshot->tally->row_count; i++) {
-        const struct cpu_row *row = &snapshot->tally->rows[i];
+    cpu_sample_table_share_pools(snapshot->table);
+    for (size_t i = 0; i < snapshot->table->row_count; i++) {
+        const struct cpu_row *row = &snapshot->table->rows[i];
         ns += row->key.stack == CPU_STACK_REFUSED ? 0 : row->ns;
     }
     return (double)ns / NS_PER_MS;
@@ -120,11 +120,11 @@ Test(cpu_sampler, a_thread_without_a_sample_counts_whether_it_has_ended_or_not)
     start();
     end_brief_thread(start_brief_thread(&spent_ns));
     cr_assert(cpu_sampler_snapshot(&snapshot, true));
-    cr_assert_geq(snapshot.tally->pool_ns[1], spent_ns);
+    cr_assert_geq(snapshot.table->pool_ns[1], spent_ns);
 
     pthread_t thread = start_brief_thread(&spent_ns);
     cr_assert(cpu_sampler_snapshot(&snapshot, true));
-    cr_assert_geq(snapshot.tally->pool_ns[1], spent_ns);
+    cr_assert_geq(snapshot.table->pool_ns[1], spent_ns);
     end_brief_thread(thread);
 }
 

@@ -9,10 +9,10 @@
 
 #define SECOND NS_PER_SECOND
 
-static struct ledger_totals totals(uint64_t allocated_bytes, uint64_t freed_bytes)
+static struct stack_counters_totals totals(uint64_t allocated_bytes, uint64_t freed_bytes)
 {
-    return (struct ledger_totals){allocated_bytes * WEIGHT_ONE, freed_bytes * WEIGHT_ONE,
-                                  (allocated_bytes - freed_bytes) * WEIGHT_ONE};
+    return (struct stack_counters_totals){allocated_bytes * WEIGHT_ONE, freed_bytes * WEIGHT_ONE,
+                                          (allocated_bytes - freed_bytes) * WEIGHT_ONE};
 }
 
 Test(triggers, the_default_allocation_trigger_waits_10_seconds_and_a_set_one_does_not)

@@ -3,7 +3,7 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "heapdump/ledger.h"
+#include "heapdump/stack_counters.h"
 #include "sampler/stack/capture.h"
 
 #include <criterion/criterion.h>
@@ -44,11 +44,11 @@ static int occurrences(const char *text, const char *piece)
 
 Test(heap_text, the_exact_form_has_totals_then_stacks_then_mappings)
 {
-    cr_assert(ledger_open());
+    cr_assert(stack_counters_open());
     stack_id stack = stack_of_caller();
     struct sample_weight weight = byte_sampler_weight(100, SAMPLE_RATE_EXACT);
-    ledger_add(stack, weight);
-    ledger_remove(stack, weight, ledger_add(stack, weight));
+    stack_counters_add(stack, weight);
+    stack_counters_remove(stack, weight, stack_counters_add(stack, weight));
     char start[200];
     snprintf(start, sizeof start,
              "heap profile:      1:      100 [     2:      200] @ heapprofile\n"
@@ -62,10 +62,10 @@ Test(heap_text, the_exact_form_has_totals_then_stacks_then_mappings)
 Test(heap_text, the_sampled_form_has_an_unscaled_line_for_each_sample)
 {
     settings.tcmalloc_sample_interval_bytes = 512 * KIB;
-    cr_assert(ledger_open() && byte_sampler_configure(512 * KIB));
+    cr_assert(stack_counters_open() && byte_sampler_configure(512 * KIB));
     stack_id stack = stack_of_caller();
     for (int sample = 0; sample < 3; sample++)
-        ledger_add(stack, byte_sampler_weight(300001, byte_sampler_rate_now()));
+        stack_counters_add(stack, byte_sampler_weight(300001, byte_sampler_rate_now()));
     const char *text = text_of(heap_text_sampled);
     cr_assert_eq(
         strstr(text, "heap profile:      3:   900003 [     3:   900003] @ heap_v2/524288\n"), text);

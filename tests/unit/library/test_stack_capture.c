@@ -134,7 +134,7 @@ Test(stack_capture, equals_backtrace_on_random_stacks)
     cr_assert_eq(differences, 0);
 }
 
-Test(stack_capture, equals_backtrace_while_threads_share_memos)
+Test(stack_capture, equals_backtrace_while_threads_share_caches)
 {
     pthread_t threads[4];
     for (size_t i = 0; i < COUNT_OF(threads); i++)

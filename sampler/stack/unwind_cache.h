@@ -7,6 +7,6 @@
 
 #include <ucontext.h>
 
-/* Both return STACK_UNSAMPLED_ID if no memo is free. */
-stack_id memo_capture(const struct call_site *site);
-stack_id memo_capture_signal(const ucontext_t *context);
+/* Both return STACK_UNSAMPLED_ID if no cache is free. */
+stack_id unwind_cache_capture(const struct call_site *site);
+stack_id unwind_cache_capture_signal(const ucontext_t *context);

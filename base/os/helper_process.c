@@ -1,4 +1,4 @@
-#include "base/os/apart.h"
+#include "base/os/helper_process.h"
 
 #include "base/os/os.h"
 #include "base/own_memory.h"
@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-bool apart_run(int (*function)(void *context), void *context)
+bool helper_process_run(int (*function)(void *context), void *context)
 {
     char *stack = own_memory_map(SIDE_STACK_BYTES);
     if (!stack)

@@ -1,4 +1,4 @@
-#include "heapdump/ledger.h"
+#include "heapdump/stack_counters.h"
 
 #include "base/numbers.h"
 #include "heapdump/tag.h"
@@ -10,10 +10,10 @@
 enum { STACKS = 16, FIRST = STACK_FIRST_CAPTURED_ID };
 
 struct sums {
-    struct ledger_row all, of_stack[FIRST + STACKS];
+    struct stack_counters_row all, of_stack[FIRST + STACKS];
 };
 
-static void add_up(const struct ledger_row *row, void *context)
+static void add_up(const struct stack_counters_row *row, void *context)
 {
     struct sums *sums = context;
     sums->all.alloc_objects += row->alloc_objects;
@@ -28,7 +28,7 @@ static void add_up(const struct ledger_row *row, void *context)
 static struct sums read_sums(void)
 {
     struct sums sums = {0};
-    ledger_each(add_up, &sums);
+    stack_counters_each(add_up, &sums);
     return sums;
 }
 
@@ -39,12 +39,12 @@ static struct sample_weight exactly(size_t size)
 
 static void open_ledger(void)
 {
-    cr_assert(ledger_open());
+    cr_assert(stack_counters_open());
 }
 
-TestSuite(ledger, .init = open_ledger);
+TestSuite(stack_counters, .init = open_ledger);
 
-Test(ledger, the_peak_is_what_a_copy_at_every_new_high_would_show)
+Test(stack_counters, the_peak_is_what_a_copy_at_every_new_high_would_show)
 {
     enum { SLOTS = 200, STEPS = 20000 };
     size_t sizes[SLOTS] = {0};
@@ -55,11 +55,11 @@ Test(ledger, the_peak_is_what_a_copy_at_every_new_high_would_show)
         size_t slot = rand_r(&seed) % SLOTS, stack = slot % STACKS;
         int64_t change = -(int64_t)sizes[slot];
         if (sizes[slot]) {
-            cr_assert(ledger_remove(FIRST + stack, exactly(sizes[slot]), generation));
+            cr_assert(stack_counters_remove(FIRST + stack, exactly(sizes[slot]), generation));
             sizes[slot] = 0;
         } else {
             change = (int64_t)(sizes[slot] = 1 + rand_r(&seed) % (100 + step));
-            generation = ledger_add(FIRST + stack, exactly(sizes[slot]));
+            generation = stack_counters_add(FIRST + stack, exactly(sizes[slot]));
         }
         live[stack] += change;
         if ((total += change) > peak) {
@@ -73,70 +73,70 @@ Test(ledger, the_peak_is_what_a_copy_at_every_new_high_would_show)
     }
 }
 
-Test(ledger, fractions_of_many_stacks_add_up)
+Test(stack_counters, fractions_of_many_stacks_add_up)
 {
     enum { MANY = 10000 };
     for (stack_id stack = FIRST; stack < FIRST + MANY; stack++)
-        ledger_add(stack, (struct sample_weight){WEIGHT_ONE * 5 / 4, WEIGHT_ONE * 7 / 4});
+        stack_counters_add(stack, (struct sample_weight){WEIGHT_ONE * 5 / 4, WEIGHT_ONE * 7 / 4});
     cr_assert_leq(llabs(read_sums().all.inuse_objects - MANY * 5 / 4), 10);
     cr_assert_leq(llabs(read_sums().all.alloc_bytes - MANY * 7 / 4), 10);
 }
 
-Test(ledger, stacks_past_the_limit_count_as_overflow_and_totals_stay_right)
+Test(stack_counters, stacks_past_the_limit_count_as_overflow_and_totals_stay_right)
 {
-    enum { EXTRA = 1000, ALL = LEDGER_MAX_STACKS + EXTRA };
+    enum { EXTRA = 1000, ALL = STACK_COUNTERS_MAX_STACKS + EXTRA };
     uint32_t generation = 0;
     for (stack_id stack = FIRST; stack < FIRST + ALL; stack++)
-        generation = ledger_add(stack, exactly(10));
-    cr_assert(ledger_remove(FIRST + ALL - 1, exactly(10), generation));
+        generation = stack_counters_add(stack, exactly(10));
+    cr_assert(stack_counters_remove(FIRST + ALL - 1, exactly(10), generation));
     struct sums sums = read_sums();
     cr_assert_eq(sums.all.alloc_objects, ALL);
     cr_assert_eq(sums.all.inuse_bytes, (ALL - 1) * 10);
     cr_assert_eq(sums.of_stack[STACK_OVERFLOW_ID].inuse_objects, EXTRA - 1);
 }
 
-Test(ledger, allocated_bytes_outgrow_the_fixed_point_counter)
+Test(stack_counters, allocated_bytes_outgrow_the_fixed_point_counter)
 {
     const size_t size = 1024 * GIB;
     enum { ROUNDS = 10000 };
     for (int round = 0; round < ROUNDS; round++)
-        ledger_remove(FIRST, exactly(size), ledger_add(FIRST, exactly(size)));
+        stack_counters_remove(FIRST, exactly(size), stack_counters_add(FIRST, exactly(size)));
     cr_assert_eq(read_sums().all.alloc_bytes, (int64_t)size * ROUNDS);
     cr_assert_eq(read_sums().all.peak_bytes, (int64_t)size);
 }
 
-Test(ledger, a_block_of_an_earlier_run_is_not_subtracted)
+Test(stack_counters, a_block_of_an_earlier_run_is_not_subtracted)
 {
-    uint32_t earlier = ledger_add(FIRST, exactly(100));
-    ledger_close();
-    cr_assert_eq(ledger_add(FIRST, exactly(1)), LEDGER_CLOSED);
+    uint32_t earlier = stack_counters_add(FIRST, exactly(100));
+    stack_counters_close();
+    cr_assert_eq(stack_counters_add(FIRST, exactly(1)), STACK_COUNTERS_CLOSED);
     open_ledger();
-    ledger_add(FIRST, exactly(300));
-    cr_assert_not(ledger_remove(FIRST, exactly(100), earlier));
+    stack_counters_add(FIRST, exactly(300));
+    cr_assert_not(stack_counters_remove(FIRST, exactly(100), earlier));
     cr_assert_eq(read_sums().all.inuse_bytes, 300);
     cr_assert_eq(read_sums().all.alloc_bytes, 300);
 }
 
-Test(ledger, a_generation_that_comes_round_again_makes_nothing_negative)
+Test(stack_counters, a_generation_that_comes_round_again_makes_nothing_negative)
 {
-    uint32_t ancient = ledger_add(FIRST, exactly(100));
+    uint32_t ancient = stack_counters_add(FIRST, exactly(100));
     for (int run = 1; run < 1 << TAG_GENERATION_BITS; run++) {
-        ledger_close();
+        stack_counters_close();
         open_ledger();
     }
-    cr_assert_eq(ledger_add(FIRST + 1, exactly(7)), ancient);
-    cr_assert_not(ledger_remove(FIRST, exactly(100), ancient));
+    cr_assert_eq(stack_counters_add(FIRST + 1, exactly(7)), ancient);
+    cr_assert_not(stack_counters_remove(FIRST, exactly(100), ancient));
     cr_assert_eq(read_sums().all.inuse_bytes, 7);
 }
 
-Test(ledger, a_reset_forgets_allocations_and_the_peak_but_not_live_blocks)
+Test(stack_counters, a_reset_forgets_allocations_and_the_peak_but_not_live_blocks)
 {
-    ledger_add(FIRST, exactly(10));
-    ledger_remove(FIRST + 1, exactly(500), ledger_add(FIRST + 1, exactly(500)));
+    stack_counters_add(FIRST, exactly(10));
+    stack_counters_remove(FIRST + 1, exactly(500), stack_counters_add(FIRST + 1, exactly(500)));
     struct sums before = {0};
-    ledger_each_and_reset(add_up, &before);
+    stack_counters_each_and_reset(add_up, &before);
     cr_assert(before.all.alloc_bytes == 510 && before.all.peak_bytes == 510);
-    struct ledger_row after = read_sums().all;
+    struct stack_counters_row after = read_sums().all;
     cr_assert(after.alloc_bytes == 0 && after.inuse_bytes == 10 && after.peak_bytes == 10);
 }
 
@@ -146,12 +146,12 @@ static void *churn(void *unused)
 {
     for (int round = 0; round < CHURN_ROUNDS; round++) {
         stack_id stack = FIRST + round % STACKS;
-        ledger_remove(stack, exactly(8), ledger_add(stack, exactly(8)));
+        stack_counters_remove(stack, exactly(8), stack_counters_add(stack, exactly(8)));
     }
     return unused;
 }
 
-Test(ledger, resets_under_busy_threads_show_each_sample_once)
+Test(stack_counters, resets_under_busy_threads_show_each_sample_once)
 {
     pthread_t threads[THREADS];
     for (int thread = 0; thread < THREADS; thread++)
@@ -159,8 +159,8 @@ Test(ledger, resets_under_busy_threads_show_each_sample_once)
     struct sums sums = {0};
     for (int thread = 0; thread < THREADS; thread++)
         while (pthread_tryjoin_np(threads[thread], NULL) != 0)
-            ledger_each_and_reset(add_up, &sums);
-    ledger_each(add_up, &sums);
+            stack_counters_each_and_reset(add_up, &sums);
+    stack_counters_each(add_up, &sums);
     cr_assert_eq(sums.all.alloc_objects, THREADS * CHURN_ROUNDS);
     cr_assert_eq(sums.all.alloc_bytes, THREADS * CHURN_ROUNDS * 8);
     cr_assert_eq(read_sums().all.inuse_bytes, 0);

@@ -1,5 +1,5 @@
 /* The heap profile's counters: for each stack, what it allocated, what is live, and what was live
- * at the peak. A run of the ledger lasts from ledger_open to ledger_close, and has a generation
+ * at the peak. A run lasts from stack_counters_open to stack_counters_close, and has a generation
  * that tells its blocks from those of earlier runs.
  *
  * The peak costs O(1) a sample. A new peak only advances a version number. A stack that is about to
@@ -14,46 +14,46 @@
 #include "sampler/stack/table.h"
 
 /* Further stacks are counted together, as STACK_OVERFLOW_ID. */
-enum { LEDGER_MAX_STACKS = 1 << 19, LEDGER_CLOSED = 0 };
+enum { STACK_COUNTERS_MAX_STACKS = 1 << 19, STACK_COUNTERS_CLOSED = 0 };
 
-/* Starts a run from zero; the ledger must be closed. False when out of memory. One thread at a
+/* Starts a run from zero; the last one must be closed. False when out of memory. One thread at a
  * time, and not in signal handlers. */
-bool ledger_open(void);
-void ledger_close(void);
+bool stack_counters_open(void);
+void stack_counters_close(void);
 
-/* Returns the generation that counted the block, or LEDGER_CLOSED. */
-uint32_t ledger_add(stack_id stack, struct sample_weight weight);
+/* Returns the generation that counted the block, or STACK_COUNTERS_CLOSED. */
+uint32_t stack_counters_add(stack_id stack, struct sample_weight weight);
 /* Ignores, with false, what another run counted. */
-bool ledger_remove(stack_id stack, struct sample_weight weight, uint32_t generation);
+bool stack_counters_remove(stack_id stack, struct sample_weight weight, uint32_t generation);
 
 /* Weights, not bytes. The two sums wrap around, so only their differences mean anything. */
-struct ledger_totals {
+struct stack_counters_totals {
     uint64_t allocated, freed, live;
 };
 
-struct ledger_totals ledger_read_totals(void);
+struct stack_counters_totals stack_counters_read_totals(void);
 
 /* Since the run began or was last reset. */
-uint64_t ledger_sample_count(void);
+uint64_t stack_counters_sample_count(void);
 
-struct ledger_row {
+struct stack_counters_row {
     stack_id stack;
     int64_t alloc_objects, alloc_bytes, inuse_objects, inuse_bytes, peak_bytes;
     struct sample_weight live; /* the in-use values before rounding */
     uint64_t widest_gap_bytes; /* of its samples in this run; see byte_sampler_gap_bytes */
 };
 
-typedef void ledger_visitor(const struct ledger_row *row, void *context);
+typedef void stack_counters_visitor(const struct stack_counters_row *row, void *context);
 
 /* Visits the stacks that have anything to show. */
-void ledger_each(ledger_visitor *visit, void *context);
+void stack_counters_each(stack_counters_visitor *visit, void *context);
 /* The same, and starts allocations and the peak afresh: each sample shows in exactly one such
  * walk. Live blocks stay. One thread at a time. */
-void ledger_each_and_reset(ledger_visitor *visit, void *context);
+void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context);
 
 /* Resets, as above. */
-void ledger_after_fork_in_child(void);
+void stack_counters_after_fork_in_child(void);
 
 /* Rounds a weight up as often, over all stacks, as its fraction says, so that totals are unbiased.
  * One stack always rounds one way, so that its values do not flicker from dump to dump. */
-int64_t ledger_round(uint64_t weight, stack_id stack);
+int64_t stack_counters_round(uint64_t weight, stack_id stack);

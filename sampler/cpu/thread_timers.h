@@ -10,7 +10,7 @@ struct cpu_timer_faults {
     int perf_error;
 };
 
-struct cpu_roster {
+struct thread_timers {
     struct cpu_timer_plan plan;
     struct cpu_timer_faults faults;
     int pauses;
@@ -18,23 +18,23 @@ struct cpu_roster {
     unsigned searches;
 };
 
-/* A family other than 0 says that the thread has only just started, and will report its end. */
-void cpu_roster_add(struct cpu_roster *roster, int id, unsigned family);
-void cpu_roster_remove(struct cpu_thread *thread);
+/* A routine id other than 0 says that the thread has only just started, and will report its end. */
+void thread_timers_add(struct thread_timers *timers, int id, unsigned routine_id);
+void thread_timers_remove(struct cpu_thread *thread);
 
 /* Adds threads that started without reporting, unless it has only just looked. */
-void cpu_roster_search(struct cpu_roster *roster);
-void cpu_roster_remove_ended(void);
+void thread_timers_search(struct thread_timers *timers);
+void thread_timers_remove_ended(void);
 
 /* Takes every timer away, or gives it back. Pauses nest. */
-void cpu_roster_pause(struct cpu_roster *roster);
-void cpu_roster_resume(struct cpu_roster *roster);
+void thread_timers_pause(struct thread_timers *timers);
+void thread_timers_resume(struct thread_timers *timers);
 
 /* From perf events, and so to the kernel's tick. */
-void cpu_roster_fall_back_to_ticks(struct cpu_roster *roster);
+void thread_timers_fall_back_to_ticks(struct thread_timers *timers);
 
 /* cpu_timers_advance_perf, at no cost to the thread's share. */
-void cpu_roster_advance_perf(struct cpu_roster *roster, struct cpu_thread *thread);
+void thread_timers_advance_perf(struct thread_timers *timers, struct cpu_thread *thread);
 
 /* The clock that the thread's samples are weighed by. */
-int64_t cpu_roster_now_ns(const struct cpu_roster *roster, const struct cpu_thread *thread);
+int64_t thread_timers_now_ns(const struct thread_timers *timers, const struct cpu_thread *thread);

@@ -1,8 +1,0 @@
-/* Runs a function in a short-lived process that shares only the caller's memory, so that it can
- * change descriptors and limits without the program's threads noticing. Call it on a side stack. */
-#pragma once
-
-#include <stdbool.h>
-
-/* Waits for the function to return. False, with the function not called, if the kernel refuses. */
-bool apart_run(int (*function)(void *context), void *context);

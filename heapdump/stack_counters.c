@@ -1,0 +1,357 @@
+#include "heapdump/stack_counters.h"
+
+#include "base/arch/arch.h"
+#include "base/compiler.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/own_memory.h"
+#include "heapdump/tag.h"
+
+#include <stdatomic.h>
+
+/* These pair with each other. A dump reads an entry while threads write it, and must see their
+ * writes in order: the stack before any count, and a block allocated before it is in use. */
+#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_acquire)
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_release)
+#define ADD(variable, value) atomic_fetch_add_explicit(&(variable), value, memory_order_acq_rel)
+
+enum {
+    NO_ENTRY,
+    OVERFLOW_ENTRY,
+    FIRST_ENTRY,
+    ENTRY_LIMIT = FIRST_ENTRY + STACK_COUNTERS_MAX_STACKS,
+    LAST_GENERATION = (1 << TAG_GENERATION_BITS) - 1,
+    SHARD_COUNT = 32,
+    WHOLE_BITS = 64 - WEIGHT_FRACTION_BITS,
+};
+
+/* A writer that a signal handler jumped out of never leaves. */
+#define WRITER_PATIENCE_NS NS_PER_SECOND
+
+typedef _Atomic uint64_t counter;
+
+struct entry {
+    _Alignas(CACHE_LINE_BYTES) counter alloc_objects;
+    counter alloc_bytes;
+    counter live_objects, live_bytes;
+    counter bytes_at_peak, peak_version;
+    counter widest_gap_bytes;
+    atomic_uint alloc_bytes_wraps;
+    _Atomic stack_id stack;
+};
+
+/* Many stacks are the CPU profiler's and never allocate, so ids point to dense entries. */
+static struct table {
+    struct entry entries[ENTRY_LIMIT];
+    atomic_uint entry_of_stack[STACK_ID_LIMIT];
+} * table;
+
+static atomic_uint entries_used;
+static atomic_uint open_generation;
+static uint32_t last_generation;
+
+/* Every sample writes the first cache line. A heap that has stopped growing only reads the second.
+ */
+static struct {
+    _Alignas(CACHE_LINE_BYTES) counter allocated;
+    counter freed;
+    _Alignas(CACHE_LINE_BYTES) counter peak;
+    counter peak_version;
+} totals;
+
+/* Counters sharded by thread, so that threads rarely write to the same cache line. */
+static struct shard {
+    _Alignas(CACHE_LINE_BYTES) atomic_int writers;
+    counter samples;
+} shards[SHARD_COUNT];
+
+static struct shard *own_shard(void)
+{
+    static atomic_uint shards_taken;
+    static _Thread_local struct shard *shard;
+    if (UNLIKELY(!shard))
+        shard = &shards[atomic_fetch_add_explicit(&shards_taken, 1, memory_order_relaxed) %
+                        SHARD_COUNT];
+    return shard;
+}
+
+static void reset_sample_count(void)
+{
+    for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++)
+        STORE(shard->samples, 0);
+}
+
+static size_t entry_count(void)
+{
+    /* Pairs with map_table, and makes `table` visible. */
+    return size_min(atomic_load_explicit(&entries_used, memory_order_acquire), ENTRY_LIMIT);
+}
+
+static bool map_table(void)
+{
+    table = own_memory_map(sizeof *table);
+    if (!table)
+        return false;
+    STORE(table->entries[OVERFLOW_ENTRY].stack, STACK_OVERFLOW_ID);
+    STORE(table->entry_of_stack[STACK_OVERFLOW_ID], OVERFLOW_ENTRY);
+    /* Pairs with entry_count. */
+    atomic_store_explicit(&entries_used, FIRST_ENTRY, memory_order_release);
+    return true;
+}
+
+static void await_writers(void)
+{
+    int64_t deadline_ns = os_clock_ns(CLOCK_MONOTONIC) + WRITER_PATIENCE_NS;
+    for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++) {
+        /* Pairs with enter and leave. */
+        while (atomic_load(&shard->writers) > 0) {
+            if (os_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+                OS_CALL(SYS_sched_yield);
+            else
+                STORE(shard->writers, 0);
+        }
+    }
+}
+
+static void reset_allocations(struct entry *entry)
+{
+    STORE(entry->alloc_objects, 0);
+    STORE(entry->alloc_bytes, 0);
+    STORE(entry->alloc_bytes_wraps, 0);
+}
+
+static void reset_peak(void)
+{
+    STORE(totals.peak, stack_counters_read_totals().live);
+    ADD(totals.peak_version, 1);
+}
+
+bool stack_counters_open(void)
+{
+    if (!table && !map_table())
+        return false;
+    await_writers();
+    for (size_t index = OVERFLOW_ENTRY; index < entry_count(); index++) {
+        struct entry *entry = &table->entries[index];
+        reset_allocations(entry);
+        STORE(entry->live_objects, 0);
+        STORE(entry->live_bytes, 0);
+        STORE(entry->widest_gap_bytes, 0);
+    }
+    STORE(totals.allocated, 0);
+    STORE(totals.freed, 0);
+    reset_sample_count();
+    reset_peak();
+    last_generation = last_generation % LAST_GENERATION + 1;
+    /* Pairs with enter. */
+    atomic_store(&open_generation, last_generation);
+    return true;
+}
+
+void stack_counters_close(void)
+{
+    /* Pairs with enter: a writer either sees this, or is seen by await_writers. */
+    atomic_store(&open_generation, STACK_COUNTERS_CLOSED);
+}
+
+static void leave(struct shard *shard)
+{
+    /* Pairs with await_writers. */
+    atomic_fetch_sub_explicit(&shard->writers, 1, memory_order_release);
+}
+
+/* Keeps the next run from starting under a writer. */
+static bool enter(struct shard *shard, uint32_t generation)
+{
+    if (generation == STACK_COUNTERS_CLOSED)
+        return false;
+    /* Both pair with stack_counters_close, await_writers and stack_counters_open. */
+    atomic_fetch_add(&shard->writers, 1);
+    if (atomic_load(&open_generation) == generation)
+        return true;
+    leave(shard);
+    return false;
+}
+
+static struct entry *find_or_add_entry(stack_id stack)
+{
+    atomic_uint *slot = &table->entry_of_stack[stack];
+    unsigned index = LOAD(*slot);
+    if (index != NO_ENTRY)
+        return &table->entries[index];
+    unsigned fresh = LOAD(entries_used) < ENTRY_LIMIT ? ADD(entries_used, 1) : ENTRY_LIMIT;
+    if (fresh < ENTRY_LIMIT)
+        STORE(table->entries[fresh].stack, stack);
+    else
+        fresh = OVERFLOW_ENTRY;
+    /* The loser of a race leaves an empty entry behind, which no walk shows. Pairs with the
+     * load of the slot above. */
+    if (atomic_compare_exchange_strong(slot, &index, fresh))
+        index = fresh;
+    return &table->entries[index];
+}
+
+/* Another core may hold either line. This fetches both at once, and spares a second trip for the
+ * one that is read before it is written. */
+static void prefetch_for_change(const struct entry *entry)
+{
+    arch_prefetch_for_write(entry);
+    arch_prefetch_for_write(&totals.allocated);
+}
+
+static void save_bytes_at_peak(struct entry *entry)
+{
+    uint64_t seen = LOAD(entry->peak_version), version = LOAD(totals.peak_version);
+    if (seen >= version)
+        return;
+    uint64_t saved = LOAD(entry->bytes_at_peak), live = LOAD(entry->live_bytes);
+    /* Exchanges, so that a thread that slept here cannot overwrite what a later one saved. They
+     * pair with each other: `live` is read before any thread that finds the version seen goes on.
+     */
+    if (atomic_compare_exchange_strong(&entry->peak_version, &seen, version))
+        atomic_compare_exchange_strong(&entry->bytes_at_peak, &saved, live);
+}
+
+/* Other threads' frees may overtake a stale sum of allocations. */
+static uint64_t live_weight(uint64_t allocated, uint64_t freed)
+{
+    return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
+}
+
+/* Whether the value is the new highest. */
+static bool raise_to(counter *highest, uint64_t value)
+{
+    uint64_t seen = LOAD(*highest);
+    while (value > seen) {
+        if (atomic_compare_exchange_weak_explicit(highest, &seen, value, memory_order_relaxed,
+                                                  memory_order_relaxed))
+            return true;
+    }
+    return false;
+}
+
+uint32_t stack_counters_add(stack_id stack, struct sample_weight weight)
+{
+    uint32_t generation = LOAD(open_generation);
+    struct shard *shard = own_shard();
+    if (!enter(shard, generation))
+        return STACK_COUNTERS_CLOSED;
+    struct entry *entry = find_or_add_entry(stack);
+    prefetch_for_change(entry);
+    save_bytes_at_peak(entry);
+    raise_to(&entry->widest_gap_bytes, byte_sampler_gap_bytes(weight));
+    ADD(entry->alloc_objects, weight.objects);
+    if (ADD(entry->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes)
+        ADD(entry->alloc_bytes_wraps, 1);
+    ADD(entry->live_objects, weight.objects);
+    ADD(entry->live_bytes, weight.bytes);
+    uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
+    if (raise_to(&totals.peak, live_weight(allocated, LOAD(totals.freed))))
+        ADD(totals.peak_version, 1);
+    ADD(shard->samples, 1);
+    leave(shard);
+    return generation;
+}
+
+bool stack_counters_remove(stack_id stack, struct sample_weight weight, uint32_t generation)
+{
+    struct shard *shard = own_shard();
+    if (!enter(shard, generation))
+        return false;
+    struct entry *entry = &table->entries[LOAD(table->entry_of_stack[stack])];
+    prefetch_for_change(entry);
+    /* Generations come round again, so a very old block may pass for one of this run. */
+    bool counted =
+        LOAD(entry->live_objects) >= weight.objects && LOAD(entry->live_bytes) >= weight.bytes;
+    if (counted) {
+        save_bytes_at_peak(entry);
+        ADD(entry->live_objects, -weight.objects);
+        ADD(entry->live_bytes, -weight.bytes);
+        ADD(totals.freed, weight.bytes);
+    }
+    leave(shard);
+    return counted;
+}
+
+struct stack_counters_totals stack_counters_read_totals(void)
+{
+    /* In this order, so that a delay between the loads cannot inflate `live`. */
+    uint64_t allocated = LOAD(totals.allocated);
+    uint64_t freed = LOAD(totals.freed);
+    return (struct stack_counters_totals){allocated, freed, live_weight(allocated, freed)};
+}
+
+uint64_t stack_counters_sample_count(void)
+{
+    uint64_t samples = 0;
+    for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++)
+        samples += LOAD(shard->samples);
+    return samples;
+}
+
+int64_t stack_counters_round(uint64_t weight, stack_id stack)
+{
+    uint64_t threshold = stack * HASH_GOLDEN_STEP >> WHOLE_BITS;
+    return (int64_t)(weight >> WEIGHT_FRACTION_BITS) + (weight % WEIGHT_ONE > threshold);
+}
+
+static struct stack_counters_row read_row(struct entry *entry, bool resets)
+{
+    /* Live values first: a block that is in use has then been counted as allocated too. */
+    struct sample_weight live = {LOAD(entry->live_objects), LOAD(entry->live_bytes)};
+    bool changed_since_peak = LOAD(entry->peak_version) >= LOAD(totals.peak_version);
+    uint64_t at_peak = changed_since_peak ? LOAD(entry->bytes_at_peak) : live.bytes;
+    uint64_t objects = LOAD(entry->alloc_objects), bytes = LOAD(entry->alloc_bytes);
+    uint32_t wraps = LOAD(entry->alloc_bytes_wraps);
+    /* Idle entries are not written, so that a child goes on sharing their pages. The exchanges
+     * pair with ADD. */
+    if (resets && (objects || bytes || wraps)) {
+        objects = atomic_exchange(&entry->alloc_objects, 0);
+        bytes = atomic_exchange(&entry->alloc_bytes, 0);
+        wraps = atomic_exchange(&entry->alloc_bytes_wraps, 0);
+    }
+    stack_id stack = LOAD(entry->stack);
+    return (struct stack_counters_row){
+        .stack = stack,
+        .alloc_objects = stack_counters_round(objects, stack),
+        .alloc_bytes =
+            (int64_t)((uint64_t)wraps << WHOLE_BITS) + stack_counters_round(bytes, stack),
+        .inuse_objects = stack_counters_round(live.objects, stack),
+        .inuse_bytes = stack_counters_round(live.bytes, stack),
+        .peak_bytes = stack_counters_round(at_peak, stack),
+        .live = live,
+        .widest_gap_bytes = LOAD(entry->widest_gap_bytes),
+    };
+}
+
+static void walk(stack_counters_visitor *visit, void *context, bool resets)
+{
+    for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
+        struct stack_counters_row row = read_row(&table->entries[index], resets);
+        if (visit && (row.alloc_objects | row.alloc_bytes | row.inuse_objects | row.inuse_bytes |
+                      row.peak_bytes))
+            visit(&row, context);
+    }
+}
+
+void stack_counters_each(stack_counters_visitor *visit, void *context)
+{
+    walk(visit, context, false);
+}
+
+void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context)
+{
+    reset_sample_count();
+    walk(visit, context, true);
+    reset_peak();
+}
+
+void stack_counters_after_fork_in_child(void)
+{
+    if (!table)
+        return;
+    for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++)
+        STORE(shard->writers, 0);
+    stack_counters_each_and_reset(NULL, NULL);
+}

@@ -1,0 +1,67 @@
+/* Adds up samples by stack, thread name and labels, in bounded memory. The caller locks.
+ *
+ * A sample weighs what its thread's clock has advanced since that thread's previous sample. That
+ * leaves out the time before a thread's first sample and after its last, which for a 1 ms thread is
+ * all of it. Such time goes into a pool, one for each start routine. The first samples of that
+ * routine's threads share its pool equally. As timers start at a random phase, a thread's
+ * chance of a first sample is in proportion to what it puts in, so the shares are unbiased. */
+#pragma once
+
+#include "sampler/cpu/labels.h"
+#include "sampler/stack/table.h"
+
+enum {
+    CPU_SAMPLE_TABLE_MAX_ROWS = 1 << 17,
+    CPU_THREAD_NAME_BYTES = 16,
+    /* Routine id 0 is for the threads whose start nobody saw, such as the main one. */
+    CPU_OTHER_ROUTINES_ID = 65, /* of all start routines after those that got a number */
+    CPU_ROUTINE_IDS,
+};
+
+/* The stack of samples that a filter refused. They still take their share of a pool. */
+#define CPU_STACK_REFUSED ((stack_id)STACK_ID_LIMIT)
+
+/* Compared as bytes: it has no padding, and the name is filled up with zeros. */
+struct cpu_key {
+    stack_id stack;
+    cpu_labels_id labels;
+    uint16_t routine_id;
+    char thread_name[CPU_THREAD_NAME_BYTES];
+};
+
+struct cpu_row {
+    struct cpu_key key;
+    int64_t count;
+    int64_t ns;
+    int64_t shares; /* of its start routine's pool */
+};
+
+struct cpu_sample_table {
+    int64_t total_ns; /* of rows and pools */
+    int64_t samples;
+    int64_t overflowed_samples;
+    int64_t pool_ns[CPU_ROUTINE_IDS];
+    int64_t pool_shares[CPU_ROUTINE_IDS];
+    size_t row_count;
+    /* The index starts small and doubles, so that a short run touches few of its pages. */
+    size_t slot_count;
+    size_t first_indexed_row;
+    struct cpu_row rows[CPU_SAMPLE_TABLE_MAX_ROWS];
+    uint32_t row_by_hash[2 * CPU_SAMPLE_TABLE_MAX_ROWS]; /* plus one; 0 in an empty slot */
+};
+
+/* NULL when out of memory. */
+struct cpu_sample_table *cpu_sample_table_create(void);
+struct cpu_sample_table *cpu_sample_table_copy(const struct cpu_sample_table *table);
+void cpu_sample_table_destroy(struct cpu_sample_table *table);
+
+/* A count of 0 adds time that no new sample stands for. A full table adds to [overflow]. */
+void cpu_sample_table_add(struct cpu_sample_table *table, const struct cpu_key *key, int64_t count,
+                          int64_t ns);
+/* A thread's first sample, with the time before it. */
+void cpu_sample_table_add_first(struct cpu_sample_table *table, const struct cpu_key *key,
+                                int64_t ns);
+void cpu_sample_table_add_to_pool(struct cpu_sample_table *table, unsigned routine_id, int64_t ns);
+
+/* Moves each pool into the rows that share it. Pools without a share stay. */
+void cpu_sample_table_share_pools(struct cpu_sample_table *table);
