@@ -5,6 +5,8 @@ tool_dependencies = [
   dependency('libdeflate', required: get_option('tool')),
   # For sections compressed with zstd, which libelf reads only from 0.189, if built for it.
   dependency('libzstd', required: get_option('tool')),
+  # For the symbols in .gnu_debugdata.
+  dependency('liblzma', required: get_option('tool')),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h', required: get_option('tool')),
   cc.find_library('m'),
   dependency('threads'),
@@ -64,6 +66,7 @@ tool_sources = files(
   'symbolize/jobs.c',
   'symbolize/line_table.c',
   'symbolize/locate.c',
+  'symbolize/mini_debug_info.c',
   'symbolize/name.c',
   'symbolize/scopes.c',
   'symbolize/shorten.c',

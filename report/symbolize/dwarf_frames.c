@@ -13,12 +13,14 @@
 struct unit {
     Dwarf_Off offset;
     ARRAY(size_t) indexes; /* In the lookup's set */
+    bool is_split;
     const char *missing_split_file;
 };
 
 /* libdw's handles fill caches as they are read, so each worker has its own. */
 struct handles {
-    Dwarf *dwarf, *shared;
+    Dwarf *dwarf, *shared; /* On the images of debug_sections */
+    Dwarf *on_disk;        /* Only for split units */
 };
 
 struct search {
@@ -37,18 +39,27 @@ struct unit_reader {
 
 static bool open_handles(struct search *search)
 {
-    const struct dwarf_lookup *lookup = search->lookup;
     for (size_t i = 0; i < JOBS_MAX_WORKERS; i++) {
         struct handles *handles = &search->handles[i];
-        handles->dwarf = dwarf_begin_elf(lookup->file->elf, DWARF_C_READ, NULL);
+        handles->dwarf = dwarf_begin_elf(search->sections.elf, DWARF_C_READ, NULL);
         if (!handles->dwarf)
             return false;
-        if (lookup->shared_file)
-            handles->shared = dwarf_begin_elf(lookup->shared_file->elf, DWARF_C_READ, NULL);
+        if (search->shared_sections.elf)
+            handles->shared = dwarf_begin_elf(search->shared_sections.elf, DWARF_C_READ, NULL);
         if (handles->shared)
             dwarf_setalt(handles->dwarf, handles->shared);
     }
     return true;
+}
+
+/* libdw looks for .dwo and .dwp files beside the file that it reads, and an image lies nowhere. */
+static void open_handles_for_split_units(struct search *search)
+{
+    bool any_split = false;
+    ARRAY_EACH (unit, &search->units)
+        any_split |= unit->is_split;
+    for (size_t i = 0; any_split && i < JOBS_MAX_WORKERS; i++)
+        search->handles[i].on_disk = dwarf_begin_elf(search->lookup->file->elf, DWARF_C_READ, NULL);
 }
 
 static void claim_addresses(struct unit *unit, Dwarf_Die *die, struct address_set set, bool *taken)
@@ -67,23 +78,27 @@ static void claim_addresses(struct unit *unit, Dwarf_Die *die, struct address_se
 }
 
 /* Goes by the units' own ranges, since clang writes no .debug_aranges. Of the many units that
- * describe one C++ template instance, the first is the one whose code the linker kept. */
-static void assign_units(struct search *search)
+ * describe one C++ template instance, the first is the one whose code the linker kept.
+ * Returns false if not even the first unit can be read. */
+static bool assign_units(struct search *search)
 {
     struct address_set set = search->lookup->set;
     bool *taken = checked_calloc(set.count, sizeof(*taken));
     Dwarf *dwarf = search->handles[0].dwarf;
     Dwarf_Die die;
     uint8_t type;
+    bool any_unit = false;
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &die, NULL) == 0;) {
+        any_unit |= type >= DW_UT_compile && type <= DW_UT_split_type;
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
-        struct unit unit = {.offset = dwarf_dieoffset(&die)};
+        struct unit unit = {.offset = dwarf_dieoffset(&die), .is_split = type == DW_UT_skeleton};
         claim_addresses(&unit, &die, set, taken);
         if (unit.indexes.count > 0)
             ARRAY_PUSH(&search->units, unit);
     }
     free(taken);
+    return any_unit;
 }
 
 static uint64_t number_attribute(Dwarf_Die *die, unsigned name, uint64_t if_absent)
@@ -102,10 +117,8 @@ static const char *text_attribute(Dwarf_Die *die, unsigned name)
 /* With split DWARF, a unit's entries are in a .dwo file, and only its lines are here. */
 static Dwarf_Die entries_of(struct unit *unit, Dwarf_Die *die, struct arena *arena)
 {
-    uint8_t type;
     Dwarf_Die split;
-    if (dwarf_cu_info(die->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 ||
-        type != DW_UT_skeleton)
+    if (!unit->is_split || dwarf_cu_info(die->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0)
         return *die;
     if (split.addr)
         return split;
@@ -166,8 +179,11 @@ static void read_unit(void *context, size_t job, size_t worker)
     struct search *search = context;
     struct dwarf_lookup *lookup = search->lookup;
     struct unit *unit = &search->units.items[job];
+    const struct handles *handles = &search->handles[worker];
     Dwarf_Die die;
-    if (!dwarf_offdie(search->handles[worker].dwarf, unit->offset, &die))
+    if (!(unit->is_split && handles->on_disk &&
+          dwarf_offdie(handles->on_disk, unit->offset, &die)) &&
+        !dwarf_offdie(handles->dwarf, unit->offset, &die))
         return;
 
     struct arena scratch = {0}, *arena = &lookup->arenas[worker];
@@ -202,6 +218,7 @@ static void end_search(struct search *search)
     for (size_t i = 0; i < JOBS_MAX_WORKERS; i++) {
         dwarf_end(search->handles[i].dwarf);
         dwarf_end(search->handles[i].shared);
+        dwarf_end(search->handles[i].on_disk);
     }
     debug_sections_free(&search->shared_sections);
     debug_sections_free(&search->sections);
@@ -214,9 +231,9 @@ bool dwarf_frames_find(struct dwarf_lookup *lookup)
     bool readable = debug_sections_load(&search.sections, lookup->file, name) &&
                     (!lookup->shared_file ||
                      debug_sections_load(&search.shared_sections, lookup->shared_file, name)) &&
-                    open_handles(&search);
+                    open_handles(&search) && assign_units(&search);
     if (readable) {
-        assign_units(&search);
+        open_handles_for_split_units(&search);
         jobs_run(&(struct jobs){search.units.count, read_unit, &search, "reading units of", name});
     }
     end_search(&search);

@@ -25,5 +25,5 @@ struct dwarf_lookup {
     const char *missing_split_file; /* Becomes a .dwo file that was needed but not found */
 };
 
-/* Returns false if the DWARF cannot be read at all. A file can be looked up in only once. */
+/* Returns false if the DWARF cannot be read at all. */
 bool dwarf_frames_find(struct dwarf_lookup *lookup);

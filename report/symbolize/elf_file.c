@@ -57,9 +57,9 @@ void elf_file_close(struct elf_file *file)
     free(file);
 }
 
-Elf_Scn *elf_file_section_of_type(const struct elf_file *file, GElf_Word type)
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) && header.sh_type == type && header.sh_size > 0)
             return section;
@@ -67,7 +67,7 @@ Elf_Scn *elf_file_section_of_type(const struct elf_file *file, GElf_Word type)
     return NULL;
 }
 
-const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
+static const char *section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
     size_t names = 0;
     if (elf_getshdrstrndx(file->elf, &names) != 0)
@@ -81,7 +81,7 @@ Elf_Scn *elf_file_section_named(const struct elf_file *file, const char *name)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS && header.sh_size > 0 &&
-            strcmp(elf_file_section_name(file, &header), name) == 0)
+            strcmp(section_name(file, &header), name) == 0)
             return section;
     }
     return NULL;

@@ -19,10 +19,8 @@ struct elf_file *elf_file_open(const char *path);
 void elf_file_close(struct elf_file *file);
 
 /* These return NULL for a section that is absent or holds no bytes. */
-Elf_Scn *elf_file_section_of_type(const struct elf_file *file, GElf_Word type);
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type);
 Elf_Scn *elf_file_section_named(const struct elf_file *file, const char *name);
-/* Empty if the name cannot be read. */
-const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
 

@@ -192,7 +192,7 @@ struct elf_file *locate_debug_file(const struct locator *locator, const struct e
     for (size_t i = 0; i < paths.count && !(best && elf_file_has_dwarf(best)); i++) {
         struct elf_file *file = elf_file_open(paths.items[i]);
         if (file && is_debug_file_of(file, binary, checksum) &&
-            (elf_file_has_dwarf(file) || (!best && elf_file_section_of_type(file, SHT_SYMTAB)))) {
+            (elf_file_has_dwarf(file) || (!best && elf_section_of_type(file->elf, SHT_SYMTAB)))) {
             elf_file_close(best);
             best = file;
         } else {

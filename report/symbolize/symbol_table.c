@@ -28,16 +28,14 @@ const struct function_symbol *symbol_covering(const struct function_symbol *symb
     return symbol;
 }
 
-void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
+/* Returns whether the file has such a table. Takes NULL too. */
+static bool add_symbols(struct symbol_table *table, Elf *elf, GElf_Word section_type)
 {
-    Elf_Scn *section = elf_file_section_of_type(file, SHT_SYMTAB);
-    *table = (struct symbol_table){.only_exports = !section};
-    if (!section)
-        section = elf_file_section_of_type(file, SHT_DYNSYM);
+    Elf_Scn *section = elf_section_of_type(elf, section_type);
     GElf_Shdr header;
     Elf_Data *data = elf_getdata(section, NULL);
     if (!data || !gelf_getshdr(section, &header))
-        return;
+        return false;
 
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
@@ -45,11 +43,22 @@ void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
             symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
             continue;
-        const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
         if (name && *name)
             ARRAY_PUSH(&table->symbols,
                        (struct function_symbol){symbol.st_value, symbol.st_value + symbol.st_size,
                                                 name, i, NULL});
+    }
+    return true;
+}
+
+void symbol_table_read(struct symbol_table *table, const struct elf_file *file)
+{
+    *table = (struct symbol_table){0};
+    if (!add_symbols(table, file->elf, SHT_SYMTAB)) {
+        add_symbols(table, file->elf, SHT_DYNSYM);
+        table->mini = mini_debug_info_open(file);
+        table->only_exports = !add_symbols(table, table->mini.elf, SHT_SYMTAB);
     }
     if (table->symbols.items)
         qsort(table->symbols.items, table->symbols.count, sizeof(struct function_symbol),
@@ -76,4 +85,5 @@ const struct function_symbol *symbol_table_find(const struct symbol_table *table
 void symbol_table_free(struct symbol_table *table)
 {
     free(table->symbols.items);
+    mini_debug_info_close(&table->mini);
 }

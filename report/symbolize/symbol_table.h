@@ -2,11 +2,12 @@
 #pragma once
 
 #include "report/symbolize/elf_file.h"
+#include "report/symbolize/mini_debug_info.h"
 #include "report/util/memory.h"
 
 struct function_symbol {
     uint64_t start, end;
-    const char *name; /* Lives as long as the file is open */
+    const char *name; /* Lives as long as the table and its file */
     int place_in_file;
     const struct function_symbol *enclosing; /* An alias, or in assembly an outer symbol */
 };
@@ -14,6 +15,7 @@ struct function_symbol {
 struct symbol_table {
     ARRAY(struct function_symbol) symbols;
     bool only_exports; /* The file is stripped */
+    struct mini_debug_info mini;
 };
 
 void symbol_table_read(struct symbol_table *table, const struct elf_file *file);

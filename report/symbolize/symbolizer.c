@@ -68,7 +68,7 @@ static void read_symbols(struct resolution *work)
     if (!elf_file_has_dwarf(work->binary))
         work->separate_debug_file = locate_debug_file(&work->symbolizer->locator, work->binary);
     const struct elf_file *debug = work->separate_debug_file;
-    bool debug_has_symbols = debug && elf_file_section_of_type(debug, SHT_SYMTAB);
+    bool debug_has_symbols = debug && elf_section_of_type(debug->elf, SHT_SYMTAB);
     symbol_table_read(&work->symbols, debug_has_symbols ? debug : work->binary);
     work->outcome.is_stripped = work->symbols.only_exports;
 }

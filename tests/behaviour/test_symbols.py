@@ -1,5 +1,6 @@
 """Names, inlined frames and lines, against llvm-symbolizer; finding files; missing names."""
 
+import lzma
 import os
 import re
 import shutil
@@ -239,6 +240,16 @@ def test_what_dwz_shares_is_read_and_missed(tmp_path):
     assert "needs shared.debug" in case.names()[1]
 
 
+@pytest.mark.parametrize("compression", ["zlib", "none"])
+def test_dwo_files_are_found_beside_a_binary_that_has_moved(tmp_path, compression):
+    case = Case(compile_to(tmp_path / "old" / "app", "gcc", "-gsplit-dwarf", f"-gz={compression}"))
+    expected, _ = case.frames()
+    (tmp_path / "old").rename(tmp_path / "new")
+    case.profile = tmp_path / "new" / "profile"
+    assert any(len(frames) > 1 for frames in expected.values())
+    assert case.frames(tmp_path / "new" / "app") == (expected, "")
+
+
 def test_a_missing_dwo_file_is_named_and_symbols_remain(tmp_path):
     case = Case(compile_to(tmp_path / "app", "gcc", "-gsplit-dwarf"))
     (tmp_path / "plain.dwo").unlink()
@@ -295,6 +306,33 @@ def test_stripped_code_is_not_given_the_nearest_export(tmp_path):
     assert stderr.count("\n") == 1 and f"{case.binary} is stripped" in stderr
 
 
+def strip_as_fedora_does(binary, change=lambda packed: packed):
+    """Keeps the functions that are not exported in .gnu_debugdata."""
+    mini = binary.parent / "mini"
+    exports = run("nm", "-D", "--defined-only", "--format=just-symbols", binary).stdout.split()
+    tool("objcopy", "--only-keep-debug", binary, mini)
+    tool("objcopy", "--strip-debug", *(f"--strip-symbol={name}" for name in exports), mini)
+    # Enough for the tool's buffer to grow.
+    mini.write_bytes(change(lzma.compress(mini.read_bytes() + bytes(300_000))))
+    tool("strip", binary)
+    tool("objcopy", f"--add-section=.gnu_debugdata={mini}", binary)
+
+
+def test_minidebuginfo_names_what_is_not_exported(tmp_path):
+    case = Case(compile_to(tmp_path / "libx.so", "gcc", "-fPIC", "-shared"))
+    strip_as_fedora_does(case.binary)
+    answers, stderr = case.frames(RAW_NAMES)
+    assert answers == {at: [(symbol, "", 0)] for at, (_, symbol) in case.code.items()}
+    assert "hidden_worker" in case.names()[0] and stderr == ""
+
+
+def test_minidebuginfo_that_is_cut_short_leaves_the_exports(tmp_path):
+    case = Case(compile_to(tmp_path / "libx.so", "gcc", "-fPIC", "-shared"))
+    strip_as_fedora_does(case.binary, lambda packed: packed[: len(packed) // 2])
+    names, stderr = case.names()
+    assert "[libx.so]" in names and len(names) > 1 and "is stripped" in stderr
+
+
 def test_a_few_unnamed_frames_of_system_libraries_are_not_mentioned(tmp_path):
     modules = [("/app", ""), ("/usr/lib/libgone.so", "abcdef"), ("[vdso]", "")]
     samples = [([(2, 16, None), (1, 16, None), (1, 32, "known")], [SAMPLES_EACH])]
@@ -311,11 +349,12 @@ def test_a_mapping_that_is_no_regular_file_is_not_read(binary, make):
     assert names == {"[app]"} and str(binary) in stderr
 
 
-def test_a_damaged_compressed_section_leaves_the_symbols(tmp_path):
-    case = Case(compile_to(tmp_path / "app", "gcc", "-gz"))
+@pytest.mark.parametrize("compression, start", [("zlib", 40), ("none", 0)])
+def test_a_damaged_section_is_mentioned_and_leaves_the_symbols(tmp_path, compression, start):
+    case = Case(compile_to(tmp_path / "app", "gcc", f"-gz={compression}"))
     sections = run("readelf", "-SW", case.binary).stdout
     with case.binary.open("r+b") as file:
-        file.seek(int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", sections)[1], 16) + 40)
+        file.seek(int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", sections)[1], 16) + start)
         file.write(bytes(40))
     names, stderr = case.names()
     assert "hidden_worker" in names and "damaged" in stderr
