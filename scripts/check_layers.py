@@ -1,4 +1,5 @@
-"""check_layers.py: checks that includes go down the layers, start from the top, and form no circle.
+"""check_layers.py: checks that includes go down the layers, start from the top, and form no circle,
+and that raw system calls stand only in base/os/ and base/arch/.
 
 A module is a source file together with the header of the same name.
 """
@@ -21,6 +22,10 @@ BELOW: dict[str, set[str]] = {
     "report": {"base", "profile"},
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+SEAMS = (Path("base/os"), Path("base/arch"))
+COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|(["'])(?:\\.|(?!\1)[^\\\n])*\1""", re.DOTALL)
+# "long syscall(" is no call: the library stands in front of libc's function of that name.
+RAW_CALL = re.compile(r"\b(?:OS_CALL\w*|arch_syscall|(?<!long )syscall)\s*\(")
 
 Graph = dict[Path, set[Path]]
 
@@ -38,6 +43,16 @@ def check_file(root: Path, path: Path, graph: Graph) -> Iterator[str]:
             yield f"{path}:{number}: {layer}/ may not include {header}"
         elif (root / header).exists() and header.with_suffix("") != path.with_suffix(""):
             graph[path.with_suffix("")].add(header.with_suffix(""))
+
+
+def raw_calls(root: Path, path: Path) -> Iterator[str]:
+    if any(path.is_relative_to(seam) for seam in SEAMS):
+        return
+    text = (root / path).read_text(encoding="utf-8")
+    code = COMMENT_OR_LITERAL.sub(lambda match: "\n" * match[0].count("\n"), text)
+    for number, line in enumerate(code.splitlines(), start=1):
+        if RAW_CALL.search(line):
+            yield f"{path}:{number}: a raw system call; use or add a wrapper in base/os/"
 
 
 def circles(graph: Graph) -> Iterator[str]:
@@ -64,6 +79,7 @@ def problems(root: Path) -> Iterator[str]:
             # Installed headers name each other as their users do.
             if "include" not in path.relative_to(root).parts:
                 yield from check_file(root, path.relative_to(root), graph)
+                yield from raw_calls(root, path.relative_to(root))
     yield from circles(graph)
 
 
