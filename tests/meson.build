@@ -9,8 +9,8 @@ endif
 
 criterion = dependency('criterion', required: get_option('tests'))
 # Only a second opinion on the library's own unwinder, which the tests open privately.
-libunwind = dependency('libunwind-generic', required: get_option('tests'))
-if not criterion.found() or not libunwind.found()
+libunwind = dependency('libunwind-generic', required: false)
+if not criterion.found()
   subdir_done()
 endif
 

@@ -1,6 +1,6 @@
 library_unit_sources = files(
   '../../../override/gperftools/text_forms.c',
-  'libunwind_oracle.c',
+  libunwind.found() ? 'libunwind_oracle.c' : 'no_libunwind_oracle.c',
   'test_allocator.c',
   'test_byte_sampler.c',
   'test_cpu_sampler.c',
