@@ -4,6 +4,7 @@ base_sources = files(
   'message.c',
   'own_array.c',
   'own_memory.c',
+  'own_table.c',
   'setting_value.c',
   'settings.c',
   'side_stack.c',
@@ -25,6 +26,7 @@ base_sources = files(
   'os/residency.c',
   'os/signals.c',
   'os/tasks.c',
+  'os/threads.c',
   'os/timers.c',
   'os/whole_file.c',
 )

@@ -1,15 +1,12 @@
 #include "base/own_array.h"
 
 #include "base/numbers.h"
-#include "base/os/os.h"
 #include "base/own_memory.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
-/* Only touched pages cost memory, so generous steps save copies for free. */
-#define FIRST_CAPACITY (64 * KIB)
-enum { GROWTH_FACTOR = 4 };
+#define FIRST_CAPACITY (16 * KIB)
+enum { GROWTH_FACTOR = 2 };
 
 static bool grow(struct own_array *array, size_t needed)
 {
@@ -46,24 +43,4 @@ void own_array_free(struct own_array *array)
 {
     own_memory_unmap(array->data);
     *array = (struct own_array){0};
-}
-
-size_t own_array_affordable(size_t wanted, size_t entry_bytes)
-{
-    enum { SHARES_OF_LIMIT = 64 };
-    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-    OS_CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-    return size_min(wanted, limit.rlim_cur / SHARES_OF_LIMIT / entry_bytes);
-}
-
-void *own_array_map_once(void *_Atomic *table, size_t bytes)
-{
-    void *present = *table;
-    if (present)
-        return present;
-    void *mapped = own_memory_map(bytes);
-    if (atomic_compare_exchange_strong(table, &present, mapped))
-        return mapped;
-    own_memory_unmap(mapped);
-    return present;
 }

@@ -1,7 +1,6 @@
 /* Arrays in own memory. No malloc and no lock, so safe in signal handlers. */
 #pragma once
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -16,9 +15,3 @@ struct own_array {
 void *own_array_extend(struct own_array *array, size_t bytes);
 bool own_array_append(struct own_array *array, const void *data, size_t bytes);
 void own_array_free(struct own_array *array);
-
-/* How many entries a table should get: fewer than wanted under a tight RLIMIT_AS. */
-size_t own_array_affordable(size_t wanted, size_t entry_bytes);
-
-/* Maps a table for good unless that is done; threads may race. Returns it, or NULL. */
-void *own_array_map_once(void *_Atomic *table, size_t bytes);

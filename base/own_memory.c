@@ -1,31 +1,58 @@
 #include "base/own_memory.h"
 
 #include "base/numbers.h"
+#include "base/os/memory.h"
 #include "base/os/os.h"
+#include "base/os/threads.h"
 
-#include <stdatomic.h>
-#include <sys/mman.h>
+enum { MAPPINGS_PER_BLOCK = 255 }; /* a block then fills 4 KiB */
 
-enum { MAX_MAPPINGS = 16384 };
-
-static struct {
+struct mapping {
     atomic_uintptr_t start; /* 0 in an empty slot */
     atomic_size_t bytes;
-} mappings[MAX_MAPPINGS];
-static atomic_size_t slots_used;
+};
+
+/* The list grows by blocks, which are never freed. Each further block lists itself first. */
+static struct block {
+    struct block *_Atomic next;
+    atomic_size_t slots_used;
+    struct mapping mappings[MAPPINGS_PER_BLOCK];
+} first_block;
+
+static bool record_in(struct block *block, uintptr_t start, size_t bytes)
+{
+    for (size_t slot = 0; slot < MAPPINGS_PER_BLOCK; slot++) {
+        struct mapping *mapping = &block->mappings[slot];
+        uintptr_t empty = 0;
+        if (mapping->start || !atomic_compare_exchange_strong(&mapping->start, &empty, start))
+            continue;
+        mapping->bytes = bytes;
+        size_t used = block->slots_used;
+        while (used <= slot && !atomic_compare_exchange_weak(&block->slots_used, &used, slot + 1)) {
+        }
+        return true;
+    }
+    return false;
+}
+
+static void add_block_after(struct block *last)
+{
+    size_t bytes = align_up(sizeof *last, os_page_bytes());
+    struct block *block = os_map(bytes), *none = NULL;
+    if (!block)
+        return;
+    record_in(block, (uintptr_t)block, bytes);
+    if (!atomic_compare_exchange_strong(&last->next, &none, block))
+        os_unmap(block, bytes);
+}
 
 static bool record(uintptr_t start, size_t bytes)
 {
-    for (size_t slot = 0; slot < MAX_MAPPINGS; slot++) {
-        uintptr_t empty = 0;
-        if (mappings[slot].start ||
-            !atomic_compare_exchange_strong(&mappings[slot].start, &empty, start))
-            continue;
-        mappings[slot].bytes = bytes;
-        size_t used = slots_used;
-        while (used <= slot && !atomic_compare_exchange_weak(&slots_used, &used, slot + 1)) {
-        }
-        return true;
+    for (struct block *block = &first_block; block; block = block->next) {
+        if (record_in(block, start, bytes))
+            return true;
+        if (!block->next)
+            add_block_after(block);
     }
     return false;
 }
@@ -41,29 +68,60 @@ void *own_memory_map(size_t bytes)
         return NULL;
     }
     /* Tables are sparse, and some kernels would back them with huge pages unasked. */
-    OS_CALL(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+    os_set_huge_pages((uintptr_t)start, bytes, false);
     return start;
+}
+
+void *own_memory_map_once(void *_Atomic *start, size_t bytes)
+{
+    void *present = *start;
+    if (present)
+        return present;
+    void *mapped = own_memory_map(bytes);
+    if (atomic_compare_exchange_strong(start, &present, mapped))
+        return mapped;
+    own_memory_unmap(mapped);
+    return present;
 }
 
 void own_memory_unmap(void *start)
 {
-    for (size_t slot = 0; start && slot < slots_used; slot++) {
-        if (mappings[slot].start != (uintptr_t)start)
-            continue;
-        /* Unlisted first: once it is unmapped, the address may be anyone's. */
-        size_t bytes = atomic_exchange(&mappings[slot].bytes, 0);
-        mappings[slot].start = 0;
-        os_unmap(start, bytes);
-        return;
+    for (struct block *block = &first_block; start && block; block = block->next) {
+        for (size_t slot = 0; slot < block->slots_used; slot++) {
+            struct mapping *mapping = &block->mappings[slot];
+            if (mapping->start != (uintptr_t)start)
+                continue;
+            /* Unlisted first: once it is unmapped, the address may be anyone's. */
+            size_t bytes = atomic_exchange(&mapping->bytes, 0);
+            mapping->start = 0;
+            os_unmap(start, bytes);
+            return;
+        }
     }
+}
+
+char *own_memory_map_stack(size_t bytes)
+{
+    char *guard_page = own_memory_map(os_page_bytes() + bytes);
+    if (!guard_page)
+        return NULL;
+    os_make_guard_page(guard_page);
+    return guard_page + os_page_bytes();
+}
+
+void own_memory_unmap_stack(char *stack)
+{
+    own_memory_unmap(stack - os_page_bytes());
 }
 
 void own_memory_each(address_range_visitor *visit, void *context)
 {
-    for (size_t slot = 0; slot < slots_used; slot++) {
-        uintptr_t start = mappings[slot].start;
-        size_t bytes = mappings[slot].bytes;
-        if (start && bytes)
-            visit(start, start + bytes, context);
+    for (struct block *block = &first_block; block; block = block->next) {
+        for (size_t slot = 0; slot < block->slots_used; slot++) {
+            uintptr_t start = block->mappings[slot].start;
+            size_t bytes = block->mappings[slot].bytes;
+            if (start && bytes)
+                visit(start, start + bytes, context);
+        }
     }
 }

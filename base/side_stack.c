@@ -2,67 +2,58 @@
 
 #include "base/arch/stack_switch.h"
 #include "base/message.h"
-#include "base/os/os.h"
+#include "base/os/signals.h"
 #include "base/own_memory.h"
+#include "base/own_table.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 
 /* The first few stay mapped. The others serve a burst of threads and are given back at once. */
 enum { KEPT_STACKS = 16, MAX_STACKS = 4096 };
 
 /* A slot that another thread held at a fork stays taken in the child, which costs nothing else. */
-static struct slot {
+struct slot {
     atomic_bool taken;
     atomic_uintptr_t top;
-} slots[MAX_STACKS];
+};
+
+static struct own_table slots;
 static atomic_size_t slots_used;
 static __thread uintptr_t current_top;
 
 /* The surplus lets most nested calls stay on their caller's side stack. */
 enum { WHOLE_BYTES = SIDE_STACK_BYTES + SIDE_STACK_BYTES / 4 };
 
-static size_t mapped_bytes(void)
+/* NULL when out of memory. */
+static struct slot *take_slot(size_t *index)
 {
-    return os_page_bytes() + WHOLE_BYTES;
-}
-
-static uintptr_t map_stack(void)
-{
-    void *guard = own_memory_map(mapped_bytes());
-    if (!guard)
-        return 0;
-    OS_CALL(SYS_mprotect, guard, os_page_bytes(), PROT_NONE);
-    return (uintptr_t)guard + mapped_bytes();
-}
-
-static struct slot *take_slot(void)
-{
-    for (struct slot *slot = slots; slot < slots + MAX_STACKS; slot++) {
+    for (*index = 0; *index < MAX_STACKS; ++*index) {
+        struct slot *slot = own_table_reach(&slots, (uint32_t)*index, sizeof *slot);
         /* Pairs with give_back. */
-        if (!atomic_load_explicit(&slot->taken, memory_order_relaxed) &&
-            !atomic_exchange_explicit(&slot->taken, true, memory_order_acquire))
+        if (!slot || (!atomic_load_explicit(&slot->taken, memory_order_relaxed) &&
+                      !atomic_exchange_explicit(&slot->taken, true, memory_order_acquire)))
             return slot;
     }
     return NULL;
 }
 
-static void give_back(struct slot *slot)
+static void give_back(struct slot *slot, size_t index)
 {
-    if (slot >= slots + KEPT_STACKS && slot->top)
-        own_memory_unmap((void *)(atomic_exchange(&slot->top, 0) - mapped_bytes()));
+    if (index >= KEPT_STACKS && slot->top)
+        own_memory_unmap_stack((char *)atomic_exchange(&slot->top, 0) - WHOLE_BYTES);
     /* Pairs with take_slot. */
     atomic_store_explicit(&slot->taken, false, memory_order_release);
 }
 
-static void give_stack(struct slot *slot)
+static void give_stack(struct slot *slot, size_t index)
 {
-    size_t needed = (size_t)(slot - slots) + 1, used = slots_used;
-    while (used < needed && !atomic_compare_exchange_weak(&slots_used, &used, needed)) {
+    size_t used = slots_used;
+    while (used <= index && !atomic_compare_exchange_weak(&slots_used, &used, index + 1)) {
     }
-    slot->top = map_stack();
+    char *stack = own_memory_map_stack(WHOLE_BYTES);
+    slot->top = stack ? (uintptr_t)stack + WHOLE_BYTES : 0;
 }
 
 /* Not message_print, which needs more of the caller's stack. */
@@ -76,17 +67,18 @@ static void complain_once(void)
 
 static bool run_in_slot(void (*function)(void *context), void *context)
 {
-    struct slot *slot = take_slot();
+    size_t index = 0;
+    struct slot *slot = take_slot(&index);
     if (!slot)
         return false;
     if (!slot->top)
-        give_stack(slot);
+        give_stack(slot, index);
     uintptr_t top = slot->top, outer_top = current_top;
     current_top = top;
     if (top)
         arch_call_on_stack(context, function, top);
     current_top = outer_top;
-    give_back(slot);
+    give_back(slot, index);
     return top != 0;
 }
 
@@ -111,12 +103,9 @@ static bool run_nested(void (*function)(void *context), void *context)
 
 static bool run_with_signals_blocked(void (*function)(void *context), void *context)
 {
-    /* The kernel's masks: a sigset_t would take 128 bytes of the caller's stack. */
-    static const uint64_t all_signals = UINT64_MAX;
-    uint64_t mask = 0;
-    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &mask, sizeof mask);
+    uint64_t mask = os_signal_mask(SIG_SETMASK, OS_ALL_SIGNALS);
     bool ran = run_in_slot(function, context);
-    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    os_signal_mask(SIG_SETMASK, mask);
     return ran;
 }
 
@@ -148,7 +137,8 @@ bool side_stack_run_blocked(void (*function)(void *context), void *context)
 
 bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)
 {
-    for (struct slot *slot = slots; slot < slots + slots_used; slot++) {
+    for (uint32_t index = 0; index < slots_used; index++) {
+        struct slot *slot = own_table_at(&slots, index, sizeof *slot);
         uintptr_t end = slot->top;
         if (sp < end && end - sp <= WHOLE_BYTES) {
             *top = end;

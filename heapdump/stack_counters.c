@@ -5,9 +5,10 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
-#include "base/own_memory.h"
+#include "base/own_table.h"
 #include "heapdump/tag.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 /* These pair with each other. A dump reads an entry while threads write it, and must see their
@@ -42,12 +43,10 @@ struct entry {
 };
 
 /* Many stacks are the CPU profiler's and never allocate, so ids point to dense entries. */
-static struct table {
-    struct entry entries[ENTRY_LIMIT];
-    atomic_uint entry_of_stack[STACK_ID_LIMIT];
-} * table;
-
+static struct own_table entries, index_of_stack;
 static atomic_uint entries_used;
+/* A stack below this may have been counted as overflow while its index had no memory. */
+static counter unindexed_limit;
 static atomic_uint open_generation;
 static uint32_t last_generation;
 
@@ -84,19 +83,22 @@ static void reset_sample_count(void)
 
 static size_t entry_count(void)
 {
-    /* Pairs with map_table, and makes `table` visible. */
-    return size_min(atomic_load_explicit(&entries_used, memory_order_acquire), ENTRY_LIMIT);
+    /* Pairs with each increase, and so the entries below are mapped. */
+    return atomic_load_explicit(&entries_used, memory_order_acquire);
 }
 
-static bool map_table(void)
+static struct entry *entry_at(size_t index)
 {
-    table = own_memory_map(sizeof *table);
-    if (!table)
+    return own_table_at(&entries, (uint32_t)index, sizeof(struct entry));
+}
+
+static bool add_overflow_entry(void)
+{
+    struct entry *entry = own_table_reach(&entries, OVERFLOW_ENTRY, sizeof *entry);
+    if (!entry)
         return false;
-    STORE(table->entries[OVERFLOW_ENTRY].stack, STACK_OVERFLOW_ID);
-    STORE(table->entry_of_stack[STACK_OVERFLOW_ID], OVERFLOW_ENTRY);
-    /* Pairs with entry_count. */
-    atomic_store_explicit(&entries_used, FIRST_ENTRY, memory_order_release);
+    STORE(entry->stack, STACK_OVERFLOW_ID);
+    STORE(entries_used, FIRST_ENTRY);
     return true;
 }
 
@@ -107,7 +109,7 @@ static void await_writers(void)
         /* Pairs with enter and leave. */
         while (atomic_load(&shard->writers) > 0) {
             if (os_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-                OS_CALL(SYS_sched_yield);
+                sched_yield();
             else
                 STORE(shard->writers, 0);
         }
@@ -129,11 +131,11 @@ static void reset_peak(void)
 
 bool stack_counters_open(void)
 {
-    if (!table && !map_table())
+    if (!entry_count() && !add_overflow_entry())
         return false;
     await_writers();
     for (size_t index = OVERFLOW_ENTRY; index < entry_count(); index++) {
-        struct entry *entry = &table->entries[index];
+        struct entry *entry = entry_at(index);
         reset_allocations(entry);
         STORE(entry->live_objects, 0);
         STORE(entry->live_bytes, 0);
@@ -174,22 +176,42 @@ static bool enter(struct shard *shard, uint32_t generation)
     return false;
 }
 
-static struct entry *find_or_add_entry(stack_id stack)
+/* Whether the value is the new highest. */
+static bool raise_to(counter *highest, uint64_t value)
 {
-    atomic_uint *slot = &table->entry_of_stack[stack];
-    unsigned index = LOAD(*slot);
-    if (index != NO_ENTRY)
-        return &table->entries[index];
-    unsigned fresh = LOAD(entries_used) < ENTRY_LIMIT ? ADD(entries_used, 1) : ENTRY_LIMIT;
-    if (fresh < ENTRY_LIMIT)
-        STORE(table->entries[fresh].stack, stack);
+    uint64_t seen = LOAD(*highest);
+    while (value > seen) {
+        if (atomic_compare_exchange_weak_explicit(highest, &seen, value, memory_order_relaxed,
+                                                  memory_order_relaxed))
+            return true;
+    }
+    return false;
+}
+
+static unsigned index_of(stack_id stack)
+{
+    atomic_uint *slot = own_table_find(&index_of_stack, stack, sizeof *slot);
+    return slot ? LOAD(*slot) : NO_ENTRY;
+}
+
+/* A stack keeps the entry that it first got, since its blocks will be subtracted there. */
+static unsigned add_entry(stack_id stack)
+{
+    atomic_uint *slot = own_table_reach(&index_of_stack, stack, sizeof *slot);
+    if (!slot) {
+        raise_to(&unindexed_limit, stack + 1);
+        return OVERFLOW_ENTRY;
+    }
+    unsigned fresh = NO_ENTRY, present = NO_ENTRY;
+    if (stack != STACK_OVERFLOW_ID && stack >= LOAD(unindexed_limit))
+        fresh = own_table_add(&entries, &entries_used, ENTRY_LIMIT, sizeof(struct entry));
+    if (fresh)
+        STORE(entry_at(fresh)->stack, stack);
     else
         fresh = OVERFLOW_ENTRY;
-    /* The loser of a race leaves an empty entry behind, which no walk shows. Pairs with the
-     * load of the slot above. */
-    if (atomic_compare_exchange_strong(slot, &index, fresh))
-        index = fresh;
-    return &table->entries[index];
+    /* The loser of a race leaves an empty entry behind, which no walk shows. Pairs with index_of.
+     */
+    return atomic_compare_exchange_strong(slot, &present, fresh) ? fresh : present;
 }
 
 /* Another core may hold either line. This fetches both at once, and spares a second trip for the
@@ -219,25 +241,13 @@ static uint64_t live_weight(uint64_t allocated, uint64_t freed)
     return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
 }
 
-/* Whether the value is the new highest. */
-static bool raise_to(counter *highest, uint64_t value)
-{
-    uint64_t seen = LOAD(*highest);
-    while (value > seen) {
-        if (atomic_compare_exchange_weak_explicit(highest, &seen, value, memory_order_relaxed,
-                                                  memory_order_relaxed))
-            return true;
-    }
-    return false;
-}
-
 uint32_t stack_counters_add(stack_id stack, struct sample_weight weight)
 {
     uint32_t generation = LOAD(open_generation);
     struct shard *shard = own_shard();
     if (!enter(shard, generation))
         return STACK_COUNTERS_CLOSED;
-    struct entry *entry = find_or_add_entry(stack);
+    struct entry *entry = entry_at(index_of(stack) ?: add_entry(stack));
     prefetch_for_change(entry);
     save_bytes_at_peak(entry);
     raise_to(&entry->widest_gap_bytes, byte_sampler_gap_bytes(weight));
@@ -259,7 +269,7 @@ bool stack_counters_remove(stack_id stack, struct sample_weight weight, uint32_t
     struct shard *shard = own_shard();
     if (!enter(shard, generation))
         return false;
-    struct entry *entry = &table->entries[LOAD(table->entry_of_stack[stack])];
+    struct entry *entry = entry_at(index_of(stack) ?: OVERFLOW_ENTRY);
     prefetch_for_change(entry);
     /* Generations come round again, so a very old block may pass for one of this run. */
     bool counted =
@@ -328,7 +338,7 @@ static struct stack_counters_row read_row(struct entry *entry, bool resets)
 static void walk(stack_counters_visitor *visit, void *context, bool resets)
 {
     for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
-        struct stack_counters_row row = read_row(&table->entries[index], resets);
+        struct stack_counters_row row = read_row(entry_at(index), resets);
         if (visit && (row.alloc_objects | row.alloc_bytes | row.inuse_objects | row.inuse_bytes |
                       row.peak_bytes))
             visit(&row, context);
@@ -349,7 +359,7 @@ void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context)
 
 void stack_counters_after_fork_in_child(void)
 {
-    if (!table)
+    if (!entry_count())
         return;
     for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++)
         STORE(shard->writers, 0);

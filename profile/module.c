@@ -5,7 +5,8 @@
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/os/readable.h"
-#include "base/own_array.h"
+#include "base/own_memory.h"
+#include "base/own_table.h"
 #include "profile/elf_image.h"
 #include "profile/module_file.h"
 
@@ -15,19 +16,36 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#define STORE_BYTES (4 * MIB)
+/* Racing threads may each add the same module, which does no harm. */
+typedef const struct module *_Atomic module_slot;
+static struct own_table modules;
+static atomic_uint ids_used = MODULE_NONE + 1;
 
-/* Modules and their paths. Racing threads may each add the same module, which does no harm. */
-static void *_Atomic store;
-static atomic_size_t store_used;
-static const struct module *_Atomic modules[MODULE_LIMIT];
-static atomic_uint last_id;
+/* Modules and their paths are copied into chunks, which are never freed. */
+#define CHUNK_BYTES (16 * KIB)
+
+struct chunk {
+    atomic_size_t used_bytes;
+    _Alignas(struct module) char data[];
+};
 
 static const void *keep(const void *data, size_t bytes)
 {
-    char *start = own_array_map_once(&store, STORE_BYTES);
-    size_t offset = atomic_fetch_add(&store_used, align_up(bytes, _Alignof(struct module)));
-    return start && offset + bytes <= STORE_BYTES ? memcpy(start + offset, data, bytes) : NULL;
+    static struct chunk *_Atomic newest;
+    const size_t room_bytes = CHUNK_BYTES - sizeof(struct chunk);
+    size_t taken_bytes = align_up(bytes, _Alignof(struct module));
+    while (taken_bytes <= room_bytes) {
+        struct chunk *chunk = newest;
+        size_t offset = chunk ? atomic_fetch_add(&chunk->used_bytes, taken_bytes) : room_bytes;
+        if (chunk && offset + taken_bytes <= room_bytes)
+            return memcpy(chunk->data + offset, data, bytes);
+        struct chunk *fresh = own_memory_map(CHUNK_BYTES);
+        if (!fresh)
+            break;
+        if (!atomic_compare_exchange_strong(&newest, &chunk, fresh))
+            own_memory_unmap(fresh);
+    }
+    return NULL;
 }
 
 static const char *keep_text(const char *text)
@@ -37,8 +55,9 @@ static const char *keep_text(const char *text)
 
 const struct module *module_get(module_id id)
 {
+    module_slot *slot = own_table_find(&modules, id, sizeof *slot);
     /* Pairs with add_module. */
-    return atomic_load_explicit(&modules[id], memory_order_acquire);
+    return slot ? atomic_load_explicit(slot, memory_order_acquire) : NULL;
 }
 
 /* The loader's list starts with what was loaded with the program, the loader among it, and that
@@ -166,14 +185,15 @@ static bool describe(struct module *module, const struct dl_find_object *found)
 static module_id add_module(const struct dl_find_object *found)
 {
     struct module module;
-    if (last_id >= MODULE_LIMIT - 1 || !describe(&module, found))
+    if (ids_used >= MODULE_LIMIT || !describe(&module, found))
         return MODULE_NONE;
     const struct module *kept = keep(&module, sizeof module);
-    unsigned id = kept ? ++last_id : MODULE_LIMIT;
-    if (id >= MODULE_LIMIT)
+    unsigned id = kept ? own_table_add(&modules, &ids_used, MODULE_LIMIT, sizeof(module_slot)) : 0;
+    if (!id)
         return MODULE_NONE;
+    module_slot *slot = own_table_at(&modules, id, sizeof *slot);
     /* Pairs with module_get. */
-    atomic_store_explicit(&modules[id], kept, memory_order_release);
+    atomic_store_explicit(slot, kept, memory_order_release);
     return (module_id)id;
 }
 
@@ -190,7 +210,7 @@ static bool is_same(const struct module *module, const struct dl_find_object *fo
 
 static module_id find_added(const struct dl_find_object *found)
 {
-    for (size_t id = size_min(last_id, MODULE_LIMIT - 1); id != MODULE_NONE; id--) {
+    for (size_t id = ids_used - 1; id != MODULE_NONE; id--) {
         const struct module *module = module_get((module_id)id);
         if (module && is_same(module, found))
             return (module_id)id;

@@ -1,12 +1,10 @@
 #include "process/signals/stacks.h"
 
 #include "base/numbers.h"
-#include "base/os/os.h"
+#include "base/os/threads.h"
 #include "base/own_memory.h"
 #include "process/next.h"
 #include "process/signals/stack_mask.h"
-
-#include <sys/mman.h>
 
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
  * Only the pages that are touched cost memory. */
@@ -31,14 +29,10 @@ static char *take_stack(void)
         if (spare)
             return spare;
     }
-    char *guard =
-        ++stack_count <= MAX_STACKS ? own_memory_map(os_page_bytes() + STACK_BYTES) : NULL;
-    if (!guard) {
+    char *stack = ++stack_count <= MAX_STACKS ? own_memory_map_stack(STACK_BYTES) : NULL;
+    if (!stack)
         stack_count--;
-        return NULL;
-    }
-    OS_CALL(SYS_mprotect, guard, os_page_bytes(), PROT_NONE);
-    return guard + os_page_bytes();
+    return stack;
 }
 
 static void give_back(char *stack)
@@ -48,19 +42,19 @@ static void give_back(char *stack)
         if (atomic_compare_exchange_strong(&spares[i], &empty, stack))
             return;
     }
-    own_memory_unmap(stack - os_page_bytes());
+    own_memory_unmap_stack(stack);
     stack_count--;
 }
 
-/* One call where a look first would take two. A stack that the program installed past the guard
+/* One call where a look first would take two. A stack that the program installed past the wrapper
  * is put back. False if the thread is running on its signal stack. */
 static bool replace_own_or_no_stack(stack_t stack)
 {
     stack_t old = {0};
-    if (OS_CALL(SYS_sigaltstack, &stack, &old) != 0)
+    if (!os_signal_stack(&stack, &old))
         return false;
     if (old.ss_sp != own_stack && !(old.ss_flags & SS_DISABLE))
-        OS_CALL(SYS_sigaltstack, &old, NULL);
+        os_signal_stack(&old, NULL);
     return true;
 }
 

@@ -2,36 +2,26 @@
 
 #include "base/hash.h"
 #include "base/own_memory.h"
+#include "base/own_table.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
 enum { MAX_PROBES = 64 };
-enum slot_state { SLOT_EMPTY, SLOT_FILLING, SLOT_READY };
 
 /* Keys and values in turn, each ended by a zero; the rest is zeros too. */
 struct label_text {
     char bytes[CPU_LABELS_MAX_BYTES];
 };
 
-struct slot {
-    atomic_int state;
-    struct label_text text;
-};
-
-static _Atomic(struct slot *) slots;
+static struct own_table texts; /* by id */
+static atomic_uint ids_used = 1;
+static void *_Atomic ids_by_hash; /* CPU_LABELS_MAX_SETS of them; 0 in an empty slot */
 static __thread cpu_labels_id thread_labels;
 
-static struct slot *slots_mapped(void)
+static struct label_text *text_of(cpu_labels_id id)
 {
-    struct slot *found = slots;
-    if (found)
-        return found;
-    struct slot *mapped = own_memory_map(CPU_LABELS_MAX_SETS * sizeof *mapped);
-    if (atomic_compare_exchange_strong(&slots, &found, mapped))
-        return mapped;
-    own_memory_unmap(mapped);
-    return found;
+    return own_table_at(&texts, id, sizeof(struct label_text));
 }
 
 static size_t hash_of(const struct label_text *text, size_t bytes)
@@ -43,25 +33,26 @@ static size_t hash_of(const struct label_text *text, size_t bytes)
     return hash_mix(hash);
 }
 
-/* Two threads that race may intern one set twice, which only wastes a slot. 0 when it is full. */
+/* Two threads that race may intern one set twice, which only wastes an id. 0 when it is full. */
 static cpu_labels_id intern(const struct label_text *text, size_t bytes)
 {
-    struct slot *table = slots_mapped();
+    _Atomic cpu_labels_id *slots =
+        own_memory_map_once(&ids_by_hash, CPU_LABELS_MAX_SETS * sizeof *slots);
     size_t hash = hash_of(text, bytes);
-    for (size_t probe = 0; table && probe < MAX_PROBES; probe++) {
-        size_t index = (hash + probe) % CPU_LABELS_MAX_SETS;
-        struct slot *slot = &table[index];
-        /* Pairs with the store below. */
-        int state = atomic_load_explicit(&slot->state, memory_order_acquire);
-        if (state == SLOT_READY && memcmp(&slot->text, text, sizeof *text) == 0)
-            return index + 1;
-        if (state == SLOT_EMPTY &&
-            atomic_compare_exchange_strong(&slot->state, &state, SLOT_FILLING)) {
-            slot->text = *text;
-            /* Pairs with the load above. */
-            atomic_store_explicit(&slot->state, SLOT_READY, memory_order_release);
-            return index + 1;
+    for (size_t probe = 0; slots && probe < MAX_PROBES; probe++) {
+        _Atomic cpu_labels_id *slot = &slots[(hash + probe) % CPU_LABELS_MAX_SETS];
+        /* Pairs with the exchange below. */
+        cpu_labels_id found = *slot;
+        if (found && memcmp(text_of(found), text, sizeof *text) == 0)
+            return found;
+        if (found)
+            continue;
+        cpu_labels_id id = own_table_add(&texts, &ids_used, CPU_LABELS_MAX_SETS + 1, sizeof *text);
+        if (id) {
+            *text_of(id) = *text;
+            atomic_compare_exchange_strong(slot, &found, id);
         }
+        return id;
     }
     return 0;
 }
@@ -103,8 +94,7 @@ size_t cpu_labels_read(cpu_labels_id id, struct profile_label labels[CPU_LABELS_
 {
     if (!id)
         return 0;
-    const struct slot *table = slots;
-    const char *next = table[id - 1].text.bytes, *end = next + CPU_LABELS_MAX_BYTES;
+    const char *next = text_of(id)->bytes, *end = next + CPU_LABELS_MAX_BYTES;
     size_t count = 0;
     while (next < end && *next) {
         const char *value = next + strlen(next) + 1;

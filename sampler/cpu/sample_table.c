@@ -2,71 +2,90 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
-#include "base/numbers.h"
 #include "base/own_memory.h"
 
 #include <string.h>
 
-enum { FIRST_SLOTS = 1024 };
+enum { FIRST_ROWS = 512, SLOTS_PER_ROW = 2 };
 
-struct cpu_sample_table *cpu_sample_table_create(void)
+static size_t mapped_bytes(size_t capacity)
 {
-    return own_memory_map(sizeof(struct cpu_sample_table));
+    return capacity * (sizeof(struct cpu_row) + SLOTS_PER_ROW * sizeof(uint32_t));
 }
 
+/* A slot holds a row's index plus one, or 0. At least half of them are empty. */
 static uint32_t *find_slot(struct cpu_sample_table *table, const struct cpu_key *key)
 {
+    uint32_t *slots = (uint32_t *)(table->rows + table->capacity);
     uint64_t words[sizeof *key / sizeof(uint64_t)], hash = 0;
     memcpy(words, key, sizeof words);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         hash = hash_mix(hash + words[i]);
-    /* The slots are at most half full. */
     for (;; hash++) {
-        uint32_t *slot = &table->row_by_hash[hash & (table->slot_count - 1)];
+        uint32_t *slot = &slots[hash & (SLOTS_PER_ROW * table->capacity - 1)];
         if (!*slot || memcmp(&table->rows[*slot - 1].key, key, sizeof *key) == 0)
             return slot;
     }
 }
 
+/* Gives the table a fresh copy of its rows, and leaves the old ones to the caller. */
+static bool copy_rows(struct cpu_sample_table *table, size_t capacity)
+{
+    struct cpu_row *rows = own_memory_map(mapped_bytes(capacity));
+    if (!rows)
+        return false;
+    if (table->rows)
+        memcpy(rows, table->rows, table->row_count * sizeof *rows);
+    table->rows = rows;
+    table->capacity = capacity;
+    for (size_t row = 0; row < table->row_count; row++)
+        *find_slot(table, &rows[row].key) = (uint32_t)row + 1;
+    return true;
+}
+
 struct cpu_sample_table *cpu_sample_table_copy(const struct cpu_sample_table *table)
 {
-    struct cpu_sample_table *copy = cpu_sample_table_create();
+    struct cpu_sample_table *copy = own_memory_map(sizeof *copy);
     if (!copy)
         return NULL;
-    /* The copy's index stays empty: a key that is added again gets a second row, which is cheaper
-     * than touching every page of the index. */
-    memcpy(copy, table, (const char *)&table->rows[table->row_count] - (const char *)table);
-    copy->first_indexed_row = copy->row_count;
-    copy->slot_count = 0;
-    return copy;
+    *copy = *table;
+    if (copy_rows(copy, table->capacity))
+        return copy;
+    own_memory_unmap(copy);
+    return NULL;
+}
+
+struct cpu_sample_table *cpu_sample_table_create(void)
+{
+    return cpu_sample_table_copy(&(struct cpu_sample_table){.capacity = FIRST_ROWS});
 }
 
 void cpu_sample_table_destroy(struct cpu_sample_table *table)
 {
+    if (table)
+        own_memory_unmap(table->rows);
     own_memory_unmap(table);
 }
 
-static void keep_index_half_empty(struct cpu_sample_table *table)
+/* The last rows are kept for [overflow]: one for each start routine. */
+static bool make_room(struct cpu_sample_table *table)
 {
-    if (2 * (table->row_count - table->first_indexed_row) < table->slot_count ||
-        table->slot_count == COUNT_OF(table->row_by_hash))
-        return;
-    table->slot_count = size_max(FIRST_SLOTS, 2 * table->slot_count);
-    memset(table->row_by_hash, 0, table->slot_count * sizeof *table->row_by_hash);
-    for (size_t row = table->first_indexed_row; row < table->row_count; row++)
-        *find_slot(table, &table->rows[row].key) = (uint32_t)row + 1;
+    struct cpu_row *old_rows = table->rows;
+    if (table->row_count < table->capacity - CPU_ROUTINE_IDS)
+        return true;
+    if (table->capacity == CPU_SAMPLE_TABLE_MAX_ROWS || !copy_rows(table, 2 * table->capacity))
+        return false;
+    own_memory_unmap(old_rows);
+    return true;
 }
 
-/* The last rows are kept for [overflow]: one for each start routine, in the table and in its copy.
- */
 static struct cpu_row *find_row(struct cpu_sample_table *table, const struct cpu_key *key,
                                 int64_t count)
 {
     struct cpu_key overflow = {.stack = STACK_OVERFLOW_ID, .routine_id = key->routine_id};
-    keep_index_half_empty(table);
     uint32_t *slot = find_slot(table, key);
-    if (!*slot && table->row_count >= CPU_SAMPLE_TABLE_MAX_ROWS - 2 * CPU_ROUTINE_IDS) {
-        key = &overflow;
+    if (!*slot) {
+        key = make_room(table) ? key : &overflow;
         slot = find_slot(table, key);
     }
     if (key->stack == STACK_OVERFLOW_ID)

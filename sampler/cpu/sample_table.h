@@ -7,12 +7,12 @@
  * chance of a first sample is in proportion to what it puts in, so the shares are unbiased. */
 #pragma once
 
+#include "base/os/threads.h"
 #include "sampler/cpu/labels.h"
 #include "sampler/stack/table.h"
 
 enum {
     CPU_SAMPLE_TABLE_MAX_ROWS = 1 << 17,
-    CPU_THREAD_NAME_BYTES = 16,
     /* Routine id 0 is for the threads whose start nobody saw, such as the main one. */
     CPU_OTHER_ROUTINES_ID = 65, /* of all start routines after those that got a number */
     CPU_ROUTINE_IDS,
@@ -26,7 +26,7 @@ struct cpu_key {
     stack_id stack;
     cpu_labels_id labels;
     uint16_t routine_id;
-    char thread_name[CPU_THREAD_NAME_BYTES];
+    char thread_name[OS_THREAD_NAME_BYTES];
 };
 
 struct cpu_row {
@@ -43,11 +43,8 @@ struct cpu_sample_table {
     int64_t pool_ns[CPU_ROUTINE_IDS];
     int64_t pool_shares[CPU_ROUTINE_IDS];
     size_t row_count;
-    /* The index starts small and doubles, so that a short run touches few of its pages. */
-    size_t slot_count;
-    size_t first_indexed_row;
-    struct cpu_row rows[CPU_SAMPLE_TABLE_MAX_ROWS];
-    uint32_t row_by_hash[2 * CPU_SAMPLE_TABLE_MAX_ROWS]; /* plus one; 0 in an empty slot */
+    size_t capacity;      /* doubles as it fills */
+    struct cpu_row *rows; /* one mapping holds these, and then their index by hash */
 };
 
 /* NULL when out of memory. */
@@ -55,7 +52,8 @@ struct cpu_sample_table *cpu_sample_table_create(void);
 struct cpu_sample_table *cpu_sample_table_copy(const struct cpu_sample_table *table);
 void cpu_sample_table_destroy(struct cpu_sample_table *table);
 
-/* A count of 0 adds time that no new sample stands for. A full table adds to [overflow]. */
+/* A count of 0 adds time that no new sample stands for. A table that cannot grow adds to
+ * [overflow]. */
 void cpu_sample_table_add(struct cpu_sample_table *table, const struct cpu_key *key, int64_t count,
                           int64_t ns);
 /* A thread's first sample, with the time before it. */

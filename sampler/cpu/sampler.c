@@ -9,7 +9,6 @@
 #include "sampler/stack/capture.h"
 
 #include <errno.h>
-#include <sys/prctl.h>
 
 static struct lock lock;
 static atomic_int owner_pid; /* 0 while stopped */
@@ -117,7 +116,7 @@ static struct cpu_key key_of(const struct cpu_thread *thread, stack_id stack)
     if (config->filter && !config->filter(config->filter_argument))
         return (struct cpu_key){.stack = CPU_STACK_REFUSED, .routine_id = thread->routine_id};
     struct cpu_key key = {stack, cpu_labels_of_thread(), thread->routine_id, {0}};
-    OS_CALL(SYS_prctl, PR_GET_NAME, key.thread_name);
+    os_thread_name(key.thread_name);
     return key;
 }
 

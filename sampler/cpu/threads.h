@@ -8,6 +8,7 @@ enum { CPU_MAX_THREADS = 32768 };
 
 struct cpu_thread {
     int id; /* 0 in a free record */
+    uint32_t index;
     uint16_t routine_id;
     bool has_sample;
     bool is_waiting;
@@ -27,7 +28,7 @@ bool cpu_threads_create(void);
 void cpu_threads_destroy(void);
 
 struct cpu_thread *cpu_threads_find(int id);
-/* A zeroed record for an id that has none. NULL when the table is full. */
+/* A zeroed record for an id that has none. NULL when the table is full, or out of memory. */
 struct cpu_thread *cpu_threads_add(int id);
 void cpu_threads_remove(struct cpu_thread *thread);
 size_t cpu_threads_count(void);

@@ -40,8 +40,8 @@ static void intern_whole_stack(void *context)
     }
     node_id node = result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED;
     for (size_t left = depth; left; left--)
-        node = tree_child(tree_nodes, node, frames[left - 1]);
-    whole->stack = tree_stack(tree_nodes, node);
+        node = tree_child(node, frames[left - 1]);
+    whole->stack = tree_stack(node);
     if (whole->stack == STACK_OVERFLOW_ID)
         whole->stack = tree_add_innermost(frames, depth);
 }

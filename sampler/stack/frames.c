@@ -1,22 +1,21 @@
 #include "sampler/stack/frames.h"
 
-#include "base/own_array.h"
+#include "base/own_memory.h"
 #include "sampler/stack/loss.h"
 
 enum { MAX_FRAMES = 512 * 1024 };
 
 void *_Atomic frame_table;
 static atomic_size_t capacity;
-static atomic_size_t used = FRAME_FIRST_ENTRY;
+static atomic_uint used = FRAME_FIRST_ENTRY;
 
 bool frames_prepare(void)
 {
     size_t unset = 0;
     if (!capacity)
         atomic_compare_exchange_strong(&capacity, &unset,
-                                       own_array_affordable(MAX_FRAMES, sizeof(struct frame)));
-    return own_array_map_once(&frame_table,
-                              sizeof(struct frame_table) + capacity * sizeof(struct frame));
+                                       own_table_affordable(MAX_FRAMES, sizeof(struct frame)));
+    return own_memory_map_once(&frame_table, sizeof(struct frame_table));
 }
 
 bool frames_is_current(const struct frame *frame)
@@ -40,12 +39,12 @@ static const struct frame *find_in_module(uintptr_t address, module_id module)
 static const struct frame *publish(const struct frame *learnt)
 {
     struct frame_table *table = frame_table;
-    size_t id = used < capacity ? used++ : capacity;
-    if (id >= capacity)
+    frame_id id = own_table_add(&table->entries, &used, capacity, sizeof *learnt);
+    if (!id)
         return NULL;
-    struct frame *frame = &table->entries[id];
+    struct frame *frame = own_table_at(&table->entries, id, sizeof *frame);
     *frame = *learnt;
-    frame->id = (frame_id)id;
+    frame->id = id;
     /* Pairs with frames_find and find_in_module. */
     while (!atomic_compare_exchange_weak_explicit(frames_bucket(table, frame->address),
                                                   &frame->next, frame->id, memory_order_release,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/own_table.h"
 #include "sampler/stack/rule.h"
 
 #include <stdatomic.h>
@@ -27,8 +28,8 @@ struct frame {
 enum { FRAME_BUCKET_BITS = 15 };
 
 struct frame_table {
+    struct own_table entries;
     _Atomic frame_id buckets[1 << FRAME_BUCKET_BITS];
-    _Alignas(sizeof(struct frame)) struct frame entries[];
 };
 
 extern HIDDEN void *_Atomic frame_table;
@@ -44,8 +45,8 @@ static inline _Atomic frame_id *frames_bucket(struct frame_table *table, uintptr
 
 static inline const struct frame *frames_get(frame_id id)
 {
-    const struct frame_table *table = atomic_load_explicit(&frame_table, memory_order_relaxed);
-    return &table->entries[id];
+    struct frame_table *table = atomic_load_explicit(&frame_table, memory_order_relaxed);
+    return own_table_at(&table->entries, id, sizeof(struct frame));
 }
 
 /* The newest entry for the address, or NULL. If it may unload, ask frames_is_current. */
@@ -53,9 +54,11 @@ static inline const struct frame *frames_find(struct frame_table *table, uintptr
 {
     /* Pairs with publish in frames.c. */
     frame_id id = atomic_load_explicit(frames_bucket(table, address), memory_order_acquire);
-    for (; id != FRAME_NONE; id = table->entries[id].next) {
-        if (LIKELY(table->entries[id].address == address))
-            return &table->entries[id];
+    while (id != FRAME_NONE) {
+        const struct frame *frame = own_table_at(&table->entries, id, sizeof *frame);
+        if (LIKELY(frame->address == address))
+            return frame;
+        id = frame->next;
     }
     return NULL;
 }

@@ -1,6 +1,14 @@
 #include "sampler/stack/path_cache.h"
 
+#include "base/numbers.h"
+#include "base/own_memory.h"
+
 #include <string.h>
+
+/* The first size has room for the deepest path. */
+#define FIRST_STORE_BYTES (64 * KIB)
+#define MAX_STORE_BYTES MIB
+enum { GROWTH_FACTOR = 4 };
 
 static void empty(struct path_cache *cache)
 {
@@ -43,13 +51,31 @@ static bool follow(struct path_cache *cache, struct path_key *key, const struct 
     return true;
 }
 
-void path_cache_add(struct path_cache *cache, struct path_key key, const struct path_proof *proof,
+/* Returns an empty cache, or NULL when out of memory. */
+static struct path_cache *start_afresh(struct path_cache *full)
+{
+    size_t bytes = full ? full->store_bytes * GROWTH_FACTOR : FIRST_STORE_BYTES;
+    struct path_cache *larger =
+        bytes <= MAX_STORE_BYTES ? own_memory_map(sizeof *larger + bytes) : NULL;
+    if (larger) {
+        larger->store_bytes = bytes;
+        own_memory_unmap(full);
+        return larger;
+    }
+    if (full)
+        empty(full);
+    return full;
+}
+
+void path_cache_add(struct path_cache **owner, struct path_key key, const struct path_proof *proof,
                     stack_id stack)
 {
     size_t count = proof->slot_count;
-    if (cache->used_bytes + path_bytes(count, proof->unloadable_count) > PATH_STORE_BYTES)
-        empty(cache);
-    if (!follow(cache, &key, proof->slots, &count))
+    struct path_cache *cache = *owner;
+    if (!cache ||
+        cache->used_bytes + path_bytes(count, proof->unloadable_count) > cache->store_bytes)
+        cache = *owner = start_afresh(cache);
+    if (!cache || !follow(cache, &key, proof->slots, &count))
         return;
     struct path *path = (struct path *)(cache->store + cache->used_bytes);
     uint32_t *bucket = path_cache_bucket(cache, key);

@@ -27,14 +27,14 @@ struct path {
     struct slot slots[];       /* innermost first; the last reads `never_matches` */
 };
 
-enum { PATH_BUCKET_BITS = 12, PATH_STORE_BYTES = 1024 * 1024 };
+enum { PATH_BUCKET_BITS = 12 };
 
-/* Starts as all zero, and is emptied whenever it is full. */
+/* Whenever it is full, it starts afresh: larger, up to a bound. */
 struct path_cache {
     uintptr_t never_matches;
-    size_t used_bytes;
+    size_t used_bytes, store_bytes;
     uint32_t buckets[1 << PATH_BUCKET_BITS]; /* offsets of paths from the cache's start, or 0 */
-    _Alignas(struct path) char store[PATH_STORE_BYTES];
+    _Alignas(struct path) char store[];
 };
 
 static inline uint32_t *path_cache_bucket(struct path_cache *cache, struct path_key key)
@@ -100,5 +100,6 @@ struct path_proof {
     size_t unloadable_count;
 };
 
-void path_cache_add(struct path_cache *cache, struct path_key key, const struct path_proof *proof,
+/* Makes the cache if it is NULL, and may replace it. */
+void path_cache_add(struct path_cache **owner, struct path_key key, const struct path_proof *proof,
                     stack_id stack);

@@ -1,6 +1,5 @@
 #include "sampler/stack/table.h"
 
-#include "base/own_array.h"
 #include "sampler/stack/tree.h"
 
 enum { MAX_NODES = STACK_ID_LIMIT, RECURSION_SEARCH_DEPTH = 16 };
@@ -13,11 +12,11 @@ enum share {
     SHARE_ALL = 16,
 };
 
-void *_Atomic tree_nodes;
-static void *_Atomic leaves; /* the node of each stack id */
+struct own_table tree_nodes;
+static struct own_table leaves; /* the node of each stack id */
 static atomic_size_t capacity;
-static atomic_size_t nodes_used = NODE_FIRST_CHILD;
-static atomic_size_t stacks_used = STACK_FIRST_CAPTURED_ID;
+static atomic_uint nodes_used = NODE_FIRST_CHILD;
+static atomic_uint stacks_used = STACK_FIRST_CAPTURED_ID;
 static atomic_bool has_folded, has_shortened;
 
 bool tree_prepare(void)
@@ -25,9 +24,8 @@ bool tree_prepare(void)
     size_t unset = 0;
     if (!capacity)
         atomic_compare_exchange_strong(&capacity, &unset,
-                                       own_array_affordable(MAX_NODES, sizeof(struct node)));
-    return own_array_map_once(&leaves, capacity * sizeof(node_id)) &&
-           own_array_map_once(&tree_nodes, capacity * sizeof(struct node));
+                                       own_table_affordable(MAX_NODES, sizeof(struct node)));
+    return own_table_reach(&tree_nodes, NODE_COMPLETE, sizeof(struct node)) != NULL;
 }
 
 static size_t limit_of(enum share share)
@@ -35,26 +33,23 @@ static size_t limit_of(enum share share)
     return capacity / SHARE_ALL * share;
 }
 
-/* Returns 0 when none is left. */
-static uint32_t take_index(atomic_size_t *used, enum share share)
+static node_id *leaf_of(stack_id stack)
 {
-    size_t index = *used, limit = limit_of(share);
-    while (index < limit && !atomic_compare_exchange_weak(used, &index, index + 1)) {
-    }
-    return index < limit ? (uint32_t)index : 0;
+    return own_table_at(&leaves, stack, sizeof(node_id));
 }
 
 static node_id add_node(node_id parent, frame_id frame, enum share share)
 {
-    struct node *nodes = tree_nodes;
-    node_id fresh = parent == NODE_OVERFLOW ? 0 : take_index(&nodes_used, share);
+    node_id fresh = parent == NODE_OVERFLOW ? 0
+                                            : own_table_add(&tree_nodes, &nodes_used,
+                                                            limit_of(share), sizeof(struct node));
     if (!fresh)
         return NODE_OVERFLOW;
-    nodes[fresh].frame = frame;
-    nodes[fresh].parent = parent;
+    tree_node(fresh)->frame = frame;
+    tree_node(fresh)->parent = parent;
     for (;;) {
         _Atomic node_id *link = NULL;
-        node_id child = tree_search(nodes, parent, frame, &link);
+        node_id child = tree_search(parent, frame, &link);
         if (child)
             return child;
         /* Pairs with tree_search. */
@@ -66,11 +61,10 @@ static node_id add_node(node_id parent, frame_id frame, enum share share)
 
 static bool is_recursive(node_id parent, frame_id frame)
 {
-    const struct node *nodes = tree_nodes;
     for (size_t depth = 0; depth < RECURSION_SEARCH_DEPTH && parent >= NODE_FIRST_CHILD; depth++) {
-        if (nodes[parent].frame == frame)
+        if (tree_node(parent)->frame == frame)
             return true;
-        parent = nodes[parent].parent;
+        parent = tree_node(parent)->parent;
     }
     return false;
 }
@@ -95,7 +89,7 @@ static node_id add_short_stack(const struct frame *const *frames, size_t depth, 
     node_id node = NODE_TRUNCATED;
     while (depth--) {
         _Atomic node_id *link = NULL;
-        node_id child = tree_search(tree_nodes, node, frames[depth]->id, &link);
+        node_id child = tree_search(node, frames[depth]->id, &link);
         node = child ? child : add_node(node, frames[depth]->id, share);
     }
     return node;
@@ -115,7 +109,7 @@ stack_id tree_add_innermost(const struct frame *const *frames, size_t depth)
     node_id leaf = add_short_stack(shown, count, SHARE_SHORT_STACKS);
     if (leaf == NODE_OVERFLOW)
         leaf = add_short_stack(shown, 1, SHARE_ALL);
-    return tree_stack(tree_nodes, leaf);
+    return tree_stack(leaf);
 }
 
 bool stack_table_has_folded_recursion(void)
@@ -132,20 +126,20 @@ stack_id tree_add_stack(node_id leaf)
 {
     if (leaf < NODE_FIRST_CHILD)
         return leaf == NODE_OVERFLOW ? STACK_OVERFLOW_ID : STACK_TRUNCATED_ID;
-    stack_id fresh = take_index(&stacks_used, SHARE_ALL), present = 0;
+    stack_id fresh = own_table_add(&leaves, &stacks_used, limit_of(SHARE_ALL), sizeof leaf);
+    stack_id present = 0;
     if (!fresh)
         return STACK_OVERFLOW_ID;
-    ((node_id *)leaves)[fresh] = leaf;
+    *leaf_of(fresh) = leaf;
     /* Pairs with tree_stack. */
-    bool won =
-        atomic_compare_exchange_strong_explicit(&((struct node *)tree_nodes)[leaf].stack, &present,
-                                                fresh, memory_order_acq_rel, memory_order_acquire);
+    bool won = atomic_compare_exchange_strong_explicit(&tree_node(leaf)->stack, &present, fresh,
+                                                       memory_order_acq_rel, memory_order_acquire);
     return won ? fresh : present;
 }
 
 stack_id stack_table_count(void)
 {
-    return (stack_id)stacks_used;
+    return stacks_used;
 }
 
 size_t tree_frames(stack_id stack, frame_id frames[STACK_MAX_FRAMES])
@@ -159,11 +153,10 @@ size_t tree_frames(stack_id stack, frame_id frames[STACK_MAX_FRAMES])
         frames[0] = markers[stack];
         return 1;
     }
-    const struct node *nodes = tree_nodes;
     size_t depth = 0;
-    node_id node = ((const node_id *)leaves)[stack];
-    for (; node >= NODE_FIRST_CHILD && depth < STACK_MAX_DEPTH; node = nodes[node].parent)
-        frames[depth++] = nodes[node].frame;
+    node_id node = *leaf_of(stack);
+    for (; node >= NODE_FIRST_CHILD && depth < STACK_MAX_DEPTH; node = tree_node(node)->parent)
+        frames[depth++] = tree_node(node)->frame;
     if (node != NODE_COMPLETE)
         frames[depth++] = FRAME_TRUNCATED;
     return depth;
@@ -173,11 +166,10 @@ size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit)
 {
     if (stack < STACK_FIRST_CAPTURED_ID)
         return 0;
-    const struct node *nodes = tree_nodes;
     size_t depth = 0;
-    node_id node = ((const node_id *)leaves)[stack];
-    for (; node >= NODE_FIRST_CHILD && depth < limit; node = nodes[node].parent)
-        addresses[depth++] = frames_get(nodes[node].frame)->address;
+    node_id node = *leaf_of(stack);
+    for (; node >= NODE_FIRST_CHILD && depth < limit; node = tree_node(node)->parent)
+        addresses[depth++] = frames_get(tree_node(node)->frame)->address;
     return depth;
 }
 
@@ -192,8 +184,7 @@ stack_id stack_table_push(stack_id callers, uintptr_t address)
         frame = frames_learn(address);
     if (!frame)
         return STACK_OVERFLOW_ID;
-    node_id parent =
-        callers == STACK_TRUNCATED_ID ? NODE_TRUNCATED : ((const node_id *)leaves)[callers];
-    stack_id stack = tree_stack(tree_nodes, tree_child(tree_nodes, parent, frame));
+    node_id parent = callers == STACK_TRUNCATED_ID ? NODE_TRUNCATED : *leaf_of(callers);
+    stack_id stack = tree_stack(tree_child(parent, frame));
     return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(&frame, 1);
 }

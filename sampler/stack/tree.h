@@ -1,6 +1,6 @@
 /* The inside of table.h, for this folder. A node is a frame under the node of its caller. The
  * children of a node form a binary tree that branches on the bits of their frame ids, so the table
- * needs no hashing or resizing, and touches only as much memory as it has nodes. */
+ * needs no hashing or resizing, and takes only as much memory as it has nodes. */
 #pragma once
 
 #include "sampler/stack/frames.h"
@@ -19,9 +19,14 @@ struct node {
     node_id parent;
 };
 
-extern HIDDEN void *_Atomic tree_nodes;
+extern HIDDEN struct own_table tree_nodes;
 
-/* False when out of memory. The functions that take nodes may be called only after true. */
+static inline struct node *tree_node(node_id id)
+{
+    return own_table_at(&tree_nodes, id, sizeof(struct node));
+}
+
+/* False when out of memory. The rest may be called only after true. */
 bool tree_prepare(void);
 
 /* Returns the parent itself for a call that is folded away, as table.h describes. */
@@ -33,33 +38,33 @@ stack_id tree_add_stack(node_id leaf);
 stack_id tree_add_innermost(const struct frame *const *frames, size_t depth);
 
 /* Follows the links to the frame's node and returns it, or 0 and the empty link where it goes. */
-static inline node_id tree_search(struct node *nodes, node_id parent, frame_id frame,
-                                  _Atomic node_id **link)
+static inline node_id tree_search(node_id parent, frame_id frame, _Atomic node_id **link)
 {
-    *link = &nodes[parent].children;
+    *link = &tree_node(parent)->children;
     for (frame_id bits = frame;; bits >>= 1) {
         /* Pairs with tree_add_child. */
         node_id child = atomic_load_explicit(*link, memory_order_acquire);
+        struct node *node = tree_node(child);
         /* Node 0 has no frame, so it matches none. */
-        if (nodes[child].frame == frame || !child)
+        if (node->frame == frame || !child)
             return child;
-        *link = &nodes[child].siblings[bits & 1];
+        *link = &node->siblings[bits & 1];
     }
 }
 
-static inline node_id tree_child(struct node *nodes, node_id parent, const struct frame *frame)
+static inline node_id tree_child(node_id parent, const struct frame *frame)
 {
     if (frame->hidden)
         return parent;
     _Atomic node_id *link = NULL;
-    node_id child = tree_search(nodes, parent, frame->id, &link);
+    node_id child = tree_search(parent, frame->id, &link);
     return LIKELY(child) ? child : tree_add_child(parent, frame->id);
 }
 
-static inline stack_id tree_stack(struct node *nodes, node_id leaf)
+static inline stack_id tree_stack(node_id leaf)
 {
     /* Pairs with tree_add_stack. */
-    stack_id stack = atomic_load_explicit(&nodes[leaf].stack, memory_order_acquire);
+    stack_id stack = atomic_load_explicit(&tree_node(leaf)->stack, memory_order_acquire);
     return LIKELY(stack) ? stack : tree_add_stack(leaf);
 }
 

@@ -13,7 +13,7 @@
 #include "sampler/stack/unwind_cache.h"
 
 #include "base/os/os.h"
-#include "base/own_array.h"
+#include "base/own_memory.h"
 #include "sampler/stack/path_cache.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
@@ -48,7 +48,7 @@ struct unwind_cache {
     struct entry entries[1 + STACK_MAX_DEPTH];
     struct step steps[STACK_MAX_DEPTH];
     struct slot slots[STACK_MAX_DEPTH * MAX_SLOTS_PER_FRAME + 1];
-    struct path_cache paths;
+    struct path_cache *paths; /* NULL until a stack has come twice */
 };
 
 /* A cache that another thread held at a fork stays taken in the child. */
@@ -83,7 +83,7 @@ static bool prepare(struct pool_slot *pool_slot)
     if (pool_slot->cache)
         return true;
     if (!frames_prepare() || !tree_prepare() ||
-        !own_array_map_once(&pool_slot->cache, sizeof(struct unwind_cache)))
+        !own_memory_map_once(&pool_slot->cache, sizeof(struct unwind_cache)))
         return false;
     struct unwind_cache *cache = pool_slot->cache;
     cache->entries[0] = (struct entry){.position.sp = UINTPTR_MAX, .slots_end = cache->slots};
@@ -223,18 +223,17 @@ ALWAYS_INLINE struct entry *push(struct unwind_cache *cache, struct entry *outer
 ALWAYS_INLINE stack_id intern(struct unwind_cache *cache, struct entry *entry, node_id node,
                               const struct step *step)
 {
-    struct node *nodes = atomic_load_explicit(&tree_nodes, memory_order_relaxed);
     if (entry != cache->entries) {
         for (; step != cache->steps && step[-1].frame->kind <= RULE_REALIGNED; step--) {
-            node = tree_child(nodes, node, step[-1].frame);
+            node = tree_child(node, step[-1].frame);
             entry = push(cache, entry, step - 1, node);
             note_slots(entry);
         }
     }
     cache->innermost = entry;
     for (; step != cache->steps; step--)
-        node = tree_child(nodes, node, step[-1].frame);
-    return tree_stack(nodes, node);
+        node = tree_child(node, step[-1].frame);
+    return tree_stack(node);
 }
 
 /* For a walk that ended without joining the last stack. */
@@ -250,7 +249,7 @@ static NOINLINE stack_id intern_from_root(struct unwind_cache *cache, const stru
      * guess for an interrupted frame depends on more than its position. */
     if (result == WALK_COMPLETE || (result == WALK_TRUNCATED && outermost->kind == RULE_MISSING &&
                                     !walk_is_interrupted(&cache->walk, &end[-1].position))) {
-        node = tree_child(tree_nodes, node, outermost);
+        node = tree_child(node, outermost);
         entry = push(cache, entry, --end, node);
         entry->slots_end = cache->slots;
         entry->needs_fp = result != WALK_COMPLETE;
@@ -386,7 +385,8 @@ stack_id unwind_cache_capture(const struct call_site *site)
         return STACK_UNSAMPLED_ID;
     struct unwind_cache *cache = atomic_load_explicit(&pool_slot->cache, memory_order_relaxed);
     cache->site_fp = site->fp;
-    stack_id stack = path_cache_find(&cache->paths, key_of_site(site));
+    stack_id stack = LIKELY(cache->paths) ? path_cache_find(cache->paths, key_of_site(site))
+                                          : STACK_UNSAMPLED_ID;
     if (UNLIKELY(stack == STACK_UNSAMPLED_ID))
         stack = capture_unknown_stack(cache, site);
     give_back(pool_slot);

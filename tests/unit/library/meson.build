@@ -10,6 +10,7 @@ library_unit_sources = files(
   'test_leak_patterns.c',
   'test_stack_counters.c',
   'test_own_memory.c',
+  'test_own_table.c',
   'test_run_set.c',
   'test_settings.c',
   'test_side_stack.c',

@@ -29,6 +29,18 @@ Test(own_memory, is_listed_while_it_is_mapped)
     cr_assert_eq(listed_bytes(start), 0);
 }
 
+Test(own_memory, lists_any_number_of_mappings)
+{
+    static void *starts[1000];
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        starts[i] = own_memory_map(1 << 16);
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+        cr_assert_eq(listed_bytes(starts[i]), 1 << 16);
+        own_memory_unmap(starts[i]);
+        cr_assert_eq(listed_bytes(starts[i]), 0);
+    }
+}
+
 Test(own_memory, refuses_an_impossible_size)
 {
     cr_assert_null(own_memory_map((size_t)1 << 60));

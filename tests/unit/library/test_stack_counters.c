@@ -6,6 +6,7 @@
 #include <criterion/criterion.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { STACKS = 16, FIRST = STACK_FIRST_CAPTURED_ID };
 
@@ -93,6 +94,21 @@ Test(stack_counters, stacks_past_the_limit_count_as_overflow_and_totals_stay_rig
     cr_assert_eq(sums.all.alloc_objects, ALL);
     cr_assert_eq(sums.all.inuse_bytes, (ALL - 1) * 10);
     cr_assert_eq(sums.of_stack[STACK_OVERFLOW_ID].inuse_objects, EXTRA - 1);
+}
+
+Test(stack_counters, a_block_counted_without_memory_is_subtracted_where_it_was_counted)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_AS, &limit);
+    setrlimit(RLIMIT_AS, &(struct rlimit){0, limit.rlim_max});
+    uint32_t generation = stack_counters_add(FIRST, exactly(100));
+    setrlimit(RLIMIT_AS, &limit);
+    stack_counters_add(FIRST, exactly(10));
+    stack_counters_add(FIRST + 1, exactly(1));
+    cr_assert(stack_counters_remove(FIRST, exactly(100), generation));
+    struct sums sums = read_sums();
+    cr_assert_eq(sums.of_stack[STACK_OVERFLOW_ID].inuse_bytes, 10);
+    cr_assert_eq(sums.of_stack[FIRST + 1].inuse_bytes, 1);
 }
 
 Test(stack_counters, allocated_bytes_outgrow_the_fixed_point_counter)
