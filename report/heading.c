@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "report/aggregate/noise.h"
+#include "report/load/window.h"
 #include "report/util/text.h"
 
 #include <inttypes.h>
@@ -14,6 +15,7 @@ enum { ENOUGH_SAMPLES = 50 };
 
 /* A marker with less of the total than this changes no conclusion. */
 #define NOTABLE_MARKED_SHARE 0.001
+#define NOTABLE_TIME_DIFFERENCE 0.05
 
 struct heading {
     ARRAY(char *) lines;
@@ -56,6 +58,56 @@ static struct short_text value_text(const struct heading *heading, int64_t value
     return quantity_text(value, unit_find(unit), heading->shown_unit);
 }
 
+static const struct {
+    const char *reason, *text;
+} reasons[] = {
+    {"exit", "at exit"},
+    {"exec", "before an exec"},
+    {"signal", "at a fatal signal"},
+    {"request", "on request"},
+    {"interval", "at the end of an interval"},
+    {"checkpoint", "as a checkpoint"},
+};
+
+static const char *reason_text(const char *reason)
+{
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (strcmp(reason, reasons[i].reason) == 0)
+            return reasons[i].text;
+    return NULL;
+}
+
+static void describe_time(struct heading *heading, const char *title, const struct source *source)
+{
+    if (!source->spans.count)
+        return;
+    int64_t end_ns = 0;
+    ARRAY_EACH (span, &source->spans)
+        end_ns = span->until_ns > end_ns ? span->until_ns : end_ns;
+    const char *reason = profile_fact(source->profile, "reason");
+    const char *known = reason ? reason_text(reason) : NULL;
+    add_line(heading, "%s%s to %s%s%s", title, moment_text(source->spans.items->since_ns).text,
+             moment_text(end_ns).text,
+             !reason ? ""
+             : known ? ", written "
+                     : ", written for: ",
+             known    ? known
+             : reason ? reason
+                      : "");
+}
+
+static void describe_files(struct heading *heading, const char *title, const struct source *source)
+{
+    if (source->file_count > 1)
+        add_line(heading, "%sthe sum of %s and %zu more", title, source->path,
+                 source->file_count - 1);
+    else
+        add_line(heading, "%s%s", title, source->path);
+    if (source->older_dump_count)
+        add_line(heading, "Series: the newest dump of a process stands for its older ones (%zu)",
+                 source->older_dump_count);
+}
+
 static void describe_origin(struct heading *heading, const struct source *source)
 {
     const struct profile *profile = source->profile;
@@ -64,47 +116,60 @@ static void describe_origin(struct heading *heading, const struct source *source
     const char *command = profile_fact(profile, "command");
     if (command)
         add_line(heading, "Command: %s", command);
-    if (source->file_count > 1)
-        add_line(heading, "Profile: the sum of %s and %zu more", source->path,
-                 source->file_count - 1);
-    else
-        add_line(heading, "Profile: %s", source->path);
-    if (source->older_dump_count)
-        add_line(heading, "Series: the newest dump of a process stands for its older ones (%zu)",
-                 source->older_dump_count);
+    describe_files(heading, "Profile: ", source);
+    describe_time(heading, "Time: ", source);
 }
 
-static void describe_heap_totals(struct heading *heading, const struct profile *profile)
+static struct short_text estimate_note(const struct heading *heading, const struct profile *profile,
+                                       uint32_t type)
 {
+    struct short_text note = {""};
+    double weight = noise_sample_weight(profile, type);
+    if (weight <= 0)
+        return note;
+    bool has_samples = profile_total(profile, type) > 0;
+    int64_t margin = has_samples ? noise_margin(noise_total_variance(profile, type))
+                                 : value_round(noise_upper_margin(0, weight));
+    snprintf(note.text, sizeof(note.text), " (estimate, %s %.32s)",
+             has_samples ? "give or take" : "may be up to",
+             value_text(heading, margin, profile->types.items[type].unit).text);
+    return note;
+}
+
+static void describe_heap_totals(struct heading *heading, const struct source *source)
+{
+    const struct profile *profile = source->profile;
     for (size_t i = 0; i < COUNT_OF(heap_totals); i++) {
         uint32_t space = profile_find_type(profile, heap_totals[i].space_type);
         uint32_t count = profile_find_type(profile, heap_totals[i].count_type);
-        if (space == NO_INDEX)
+        /* A profile of differences has no totals. */
+        if (space == NO_INDEX || profile_total(profile, space) != profile_magnitude(profile, space))
             continue;
         struct short_text bytes =
             value_text(heading, profile_total(profile, space), profile->types.items[space].unit);
+        struct short_text note = estimate_note(heading, profile, space);
         if (count == NO_INDEX)
-            add_line(heading, "%s: %s", heap_totals[i].title, bytes.text);
+            add_line(heading, "%s: %s%s%s", heap_totals[i].title, bytes.text, note.text,
+                     source->file_count > 1 ? ", if all processes had peaked together" : "");
         else
-            add_line(heading, "%s: %s in %" PRId64 " blocks", heap_totals[i].title, bytes.text,
-                     profile_total(profile, count));
+            add_line(heading, "%s: %s in %" PRId64 " blocks%s", heap_totals[i].title, bytes.text,
+                     profile_total(profile, count), note.text);
     }
 }
 
-static void describe_resident(struct heading *heading, const struct profile *profile)
+static void describe_resident(struct heading *heading, const struct source *source)
 {
     int64_t parts[RESIDENT_PARTS];
-    if (!profile_number_fact(profile, "resident", parts, RESIDENT_PARTS))
+    if (!profile_number_fact(source->profile, "resident", parts, RESIDENT_PARTS))
         return;
-    int64_t sum =
-        value_add(parts[RESIDENT_LIVE], value_add(parts[RESIDENT_FREE], parts[RESIDENT_OTHER]));
     add_line(heading,
              HEADING_RESIDENT
-             "%s = %s in live blocks + %s free in the allocator + %s outside malloc",
-             value_text(heading, sum, "bytes").text,
+             "%s = %s in live blocks + %s free in the allocator + %s outside malloc%s",
+             value_text(heading, resident_total(parts), "bytes").text,
              value_text(heading, parts[RESIDENT_LIVE], "bytes").text,
              value_text(heading, parts[RESIDENT_FREE], "bytes").text,
-             value_text(heading, parts[RESIDENT_OTHER], "bytes").text);
+             value_text(heading, parts[RESIDENT_OTHER], "bytes").text,
+             source->file_count > 1 ? ", in the largest process" : "");
 }
 
 static bool count_samples(const struct profile *profile, int64_t *count)
@@ -116,14 +181,9 @@ static bool count_samples(const struct profile *profile, int64_t *count)
     return type != NO_INDEX;
 }
 
-static bool samples_by_bytes(const struct profile *profile)
-{
-    return strcmp(profile->period_type.unit, "bytes") == 0;
-}
-
 static bool is_exact(const struct profile *profile)
 {
-    return samples_by_bytes(profile) && profile->period <= 1;
+    return profile_samples_by_bytes(profile) && profile->period <= 1;
 }
 
 static void describe_sampling(struct heading *heading, const struct profile *profile)
@@ -155,10 +215,10 @@ static void warn_of_few_samples(struct heading *heading, const struct profile *p
     if (!count_samples(profile, &count) || count >= ENOUGH_SAMPLES || is_exact(profile))
         return;
     const char *remedy =
-        samples_by_bytes(profile) ? "HEAP_PROFILE_SAMPLE_INTERVAL" : "CPUPROFILE_FREQUENCY";
+        profile_samples_by_bytes(profile) ? "HEAP_PROFILE_SAMPLE_INTERVAL" : "CPUPROFILE_FREQUENCY";
     add_line(heading,
              HEADING_WARNING "%s%" PRId64 " samples are too few to trust; run longer, or %s %s.",
-             side, count, samples_by_bytes(profile) ? "lower" : "raise", remedy);
+             side, count, profile_samples_by_bytes(profile) ? "lower" : "raise", remedy);
 }
 
 /* A dump may have many samples in all, yet few of the type shown, such as blocks in use. */
@@ -167,7 +227,7 @@ static void warn_of_rough_total(struct heading *heading, const struct measure *m
 {
     const struct profile *profile = measure->source->profile;
     int64_t count, margin = noise_margin(noise_total_variance(profile, measure->type));
-    if (!samples_by_bytes(profile) || margin <= llabs(measure->whole) / 2 ||
+    if (!profile_samples_by_bytes(profile) || margin <= llabs(measure->whole) / 2 ||
         (count_samples(profile, &count) && count < ENOUGH_SAMPLES))
         return;
     add_line(heading,
@@ -196,7 +256,7 @@ static void warn_of_markers(struct heading *heading, const struct measure *measu
             if (ends_at_marker(profile, sample, markers[i].name))
                 marked = value_add(marked, sample->values[measure->type]);
         bool is_notable = llabs(marked) > value_scale(llabs(measure->whole), NOTABLE_MARKED_SHARE);
-        if (is_notable && (!markers[i].heap_only || samples_by_bytes(profile)))
+        if (is_notable && (!markers[i].heap_only || profile_samples_by_bytes(profile)))
             add_line(heading, HEADING_WARNING "%s%s of the total is under %s: %s.", side,
                      percent_text(marked, measure->whole).text, markers[i].name,
                      markers[i].consequence);
@@ -211,6 +271,10 @@ static void warn(struct heading *heading, const struct measure *measure, const c
             add_line(heading, HEADING_WARNING "%s%s%s", side,
                      measure->source->file_count > 1 ? "In one or more files: " : "",
                      comment_fact(*comment, "warning"));
+    if (measure->source->has_checkpoint)
+        add_line(heading,
+                 HEADING_WARNING "%s%s a checkpoint: the process was killed, or is still running.",
+                 side, measure->source->file_count > 1 ? "One or more files are" : "This is");
     warn_of_few_samples(heading, profile, side);
     warn_of_rough_total(heading, measure, side);
     warn_of_markers(heading, measure, side);
@@ -221,6 +285,17 @@ static void warn(struct heading *heading, const struct measure *measure, const c
                  side);
 }
 
+static void warn_of_unequal_times(struct heading *heading, const struct subject *subject)
+{
+    int64_t now_ns = subject->now.source->profile->duration_ns;
+    int64_t base_ns = subject->base.source->profile->duration_ns;
+    if (llabs(value_add(now_ns, -base_ns)) > value_scale(now_ns, NOTABLE_TIME_DIFFERENCE))
+        add_line(heading,
+                 HEADING_WARNING "The base covers %s, against %s; --normalize compares shares.",
+                 quantity_text(base_ns, unit_find("ns"), NULL).text,
+                 quantity_text(now_ns, unit_find("ns"), NULL).text);
+}
+
 char **heading_describe(const struct subject *subject, const struct options *options)
 {
     struct heading heading = {.shown_unit = options->unit};
@@ -228,10 +303,19 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     describe_origin(&heading, subject->now.source);
     add_line(&heading, "Type: %s", subject->type_name);
     describe_sampling(&heading, profile);
-    describe_heap_totals(&heading, profile);
-    describe_resident(&heading, profile);
-    if (subject->base.source)
-        add_line(&heading, HEADING_BASE "%s", subject->base.source->path);
+    describe_heap_totals(&heading, subject->now.source);
+    describe_resident(&heading, subject->now.source);
+    if (subject->base.source) {
+        describe_files(&heading, HEADING_BASE, subject->base.source);
+        describe_time(&heading, "Base time: ", subject->base.source);
+        if (window_is_set(options->window) && !options->normalize)
+            warn_of_unequal_times(&heading, subject);
+    } else if (profile_total(profile, subject->now.type) != subject->now.whole) {
+        add_line(
+            &heading, "Net change: %s, in a profile of differences",
+            change_text(profile_total(profile, subject->now.type), subject->unit, options->unit)
+                .text);
+    }
     warn(&heading, &subject->now, "");
     if (subject->base.source)
         warn(&heading, &subject->base, "In the base: ");

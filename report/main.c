@@ -34,7 +34,7 @@ static enum exit_status run_report(const struct options *options, struct error *
     enum exit_status status = STATUS_FAILED;
     if (report_prepare(&report, options, error) && threshold_fits(&report, error) &&
         report_print(&report, error))
-        status = threshold_is_exceeded(&report) ? STATUS_OVER_THRESHOLD : STATUS_OK;
+        status = threshold_passes(&report) ? STATUS_OK : STATUS_OVER_THRESHOLD;
     report_free(&report);
     return status;
 }

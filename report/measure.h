@@ -9,8 +9,8 @@ struct measure {
     const struct source *source; /* NULL where there is no base. */
     uint32_t type;
     double scale;          /* 1, but for --normalize. */
-    int64_t whole;         /* The total before filters. */
-    struct estimate total; /* And after. */
+    int64_t whole;         /* What percentages are of: the total before filters. */
+    struct estimate total; /* The total after filters. */
 };
 
 /* What a report is about: CPU time, the heap, or one dump of a series. */

@@ -4,6 +4,7 @@
 #include "report/aggregate/noise.h"
 #include "report/heading.h"
 #include "report/load/naming.h"
+#include "report/load/window.h"
 #include "report/model/merge.h"
 #include "report/util/text.h"
 
@@ -25,15 +26,22 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     const struct options *options = report->options;
     const word_list *words = &options->arguments;
     const word_list *base_words = options->base.count ? &options->base : &options->diff_base;
-    struct path_request request = {.children = options->children, .all_dumps = options->growth};
+    struct path_request request = {
+        .children = options->children,
+        .all_dumps = options->growth || window_is_set(options->window),
+        .heap_only = options->growth,
+    };
     if (!find_paths(&report->paths, words->items + skipped_words, words->count - skipped_words,
                     request, error) ||
-        !find_paths(&report->base_paths, base_words->items, base_words->count, request, error))
+        !find_paths(&report->base_paths, base_words->items, base_words->count, request, error) ||
+        !window_select(options->window, &report->paths.profiles, &report->base_paths.profiles,
+                       error))
         return false;
 
     bool is_plain_text = options->format == FORMAT_TEXT && !base_words->count;
     bool saves_sum = options->format == FORMAT_PROTO && report->paths.profiles.count > 1;
-    struct input_request how = {.keeps_series = is_plain_text && !options->leaks,
+    bool wants_sum = options->leaks || options->threshold.text || window_is_set(options->window);
+    struct input_request how = {.keeps_series = options->growth || (is_plain_text && !wants_sum),
                                 .sums_kept = (is_plain_text && options->leaks) || saves_sum};
     if (!input_load(&report->input, &report->paths.profiles, how, error) ||
         !input_load(&report->base_input, &report->base_paths.profiles, how, error))
@@ -84,7 +92,7 @@ static bool fail_missing_type(const struct source *source, const char *name, str
 
 static struct measure measure_of(const struct source *source, uint32_t type)
 {
-    return (struct measure){source, type, 1, .whole = profile_total(source->profile, type)};
+    return (struct measure){source, type, 1, .whole = profile_magnitude(source->profile, type)};
 }
 
 static void add_subject(struct report *report, const struct source *source, uint32_t type)

@@ -18,8 +18,7 @@ int64_t subject_whole(const struct report *report, const struct subject *subject
     const struct options *options = report->options;
     if (options->diff_base.count)
         return options->relative_percentages ? subject->base.total.value : subject->base.whole;
-    bool unfiltered = subject->now.whole == subject->now.total.value;
-    if (subject->base.source || options->relative_percentages || unfiltered)
+    if (subject->base.source || options->relative_percentages)
         return view_magnitude(view, 0);
     return subject->now.whole;
 }

@@ -18,15 +18,16 @@ bool threshold_fits(const struct report *report, struct error *error)
 {
     const struct threshold *threshold = &report->options->threshold;
     ARRAY_EACH (subject, &report->subjects)
-        if (threshold->text && !applies_to(threshold, subject))
-            return FAIL(error,
-                        "--threshold=%s does not fit %s, which is in %s; give it such a "
-                        "unit, or a percentage",
-                        threshold->text, subject->type_name, subject->unit_name);
-    return true;
+        if (!threshold->text || applies_to(threshold, subject))
+            return true;
+    return FAIL(error,
+                "--threshold=%s does not fit %s, which is in %s; give it such a unit, or a "
+                "percentage",
+                threshold->text, report->subjects.items->type_name,
+                report->subjects.items->unit_name);
 }
 
-static double allowed_growth(const struct threshold *threshold, const struct subject *subject)
+static double allowed_amount(const struct threshold *threshold, const struct subject *subject)
 {
     if (threshold->is_percent)
         return threshold->amount / 100 * (double)llabs(subject->base.total.value);
@@ -35,34 +36,74 @@ static double allowed_growth(const struct threshold *threshold, const struct sub
     return threshold->amount * (threshold->unit ? threshold->unit->size : 1) / subject->unit->size;
 }
 
-static bool grew_too_much(const struct report *report, const struct subject *subject)
+static int64_t margin_of(const struct threshold *threshold, const struct subject *subject)
 {
-    const struct threshold *threshold = &report->options->threshold;
-    struct estimate before = subject->base.total, after = subject->now.total;
-    int64_t growth = value_add(after.value, -before.value);
-    if ((double)growth <= allowed_growth(threshold, subject))
-        return false;
-
-    int64_t margin = noise_margin(
-        change_variance(&subject->base, before.variance, &subject->now, after.variance));
-    if (growth <= margin) {
-        notice("%s grew by %s, past the threshold of %s but within the sampling noise of %s; "
-               "sample more densely to tell",
-               subject->type_name, subject_text(report, subject, growth).text, threshold->text,
-               subject_text(report, subject, margin).text);
-        return false;
-    }
-    notice("%s grew by %s, from %s to %s, past the threshold of %s", subject->type_name,
-           subject_text(report, subject, growth).text,
-           subject_text(report, subject, before.value).text,
-           subject_text(report, subject, after.value).text, threshold->text);
-    return true;
+    const struct measure *now = &subject->now, *base = &subject->base;
+    double variance = base->source
+                          ? change_variance(base, base->total.variance, now, now->total.variance)
+                          : now->total.variance;
+    double margin = noise_upper_margin(
+        variance, noise_sample_weight(now->source->profile, now->type) * now->scale);
+    /* A percentage of an estimate is an estimate too. */
+    if (threshold->is_percent)
+        margin += threshold->amount / 100 * noise_margin_unrounded(base->total.variance);
+    return value_round(margin);
 }
 
-bool threshold_is_exceeded(const struct report *report)
+static bool is_complete(const struct source *source)
 {
-    bool exceeded = false;
+    if (source && source->has_checkpoint)
+        notice("--threshold cannot pass: %s holds a checkpoint, so its process was killed or is "
+               "still running",
+               source->path);
+    else if (source && source->is_empty)
+        notice("--threshold cannot pass: %s has no samples, so nothing was measured", source->path);
+    else
+        return true;
+    return false;
+}
+
+static const char *remedy_for_noise(const struct subject *subject)
+{
+    return profile_samples_by_bytes(subject->now.source->profile)
+               ? "record every allocation, with hprof run --exact or HEAP_PROFILE_SAMPLE_INTERVAL=1"
+               : "run longer, raise CPUPROFILE_FREQUENCY, or allow more";
+}
+
+static bool subject_passes(const struct report *report, const struct subject *subject)
+{
+    const struct threshold *threshold = &report->options->threshold;
+    if (!is_complete(subject->now.source) || !is_complete(subject->base.source))
+        return false;
+    int64_t before = subject->base.total.value, after = subject->now.total.value;
+    int64_t amount = value_add(after, -before), margin = margin_of(threshold, subject);
+    double allowed = allowed_amount(threshold, subject);
+    if ((double)value_add(amount, margin) <= allowed)
+        return true;
+
+    struct short_text amount_text = subject_text(report, subject, amount);
+    if ((double)value_add(amount, -margin) <= allowed)
+        notice("too noisy to decide: %s %s %s, give or take %s of sampling noise, and the "
+               "threshold is %s; %s",
+               subject->type_name, subject->base.source ? "changed by" : "is", amount_text.text,
+               subject_text(report, subject, margin).text, threshold->text,
+               remedy_for_noise(subject));
+    else if (subject->base.source)
+        notice("%s grew by %s, from %s to %s, past the threshold of %s", subject->type_name,
+               amount_text.text, subject_text(report, subject, before).text,
+               subject_text(report, subject, after).text, threshold->text);
+    else
+        notice("%s is %s, past the threshold of %s", subject->type_name, amount_text.text,
+               threshold->text);
+    return false;
+}
+
+bool threshold_passes(const struct report *report)
+{
+    const struct threshold *threshold = &report->options->threshold;
+    bool passes = true;
     ARRAY_EACH (subject, &report->subjects)
-        exceeded |= report->options->threshold.text && grew_too_much(report, subject);
-    return exceeded;
+        if (threshold->text && applies_to(threshold, subject))
+            passes &= subject_passes(report, subject);
+    return passes;
 }

@@ -1,10 +1,10 @@
-/* --threshold: turns growth into a failing exit status. */
+/* --threshold: a gate on a total's growth over its base or, with no base, on the total itself. */
 #pragma once
 
 #include "report/report.h"
 
-/* Fails if the threshold's unit does not fit what is measured. */
+/* Fails if the threshold's unit fits nothing that is measured. */
 bool threshold_fits(const struct report *report, struct error *error);
 
-/* Says on stderr whether a total grew by more than the threshold, and beyond sampling noise. */
-bool threshold_is_exceeded(const struct report *report);
+/* Passes only what is within the threshold by more than sampling noise. Says on stderr why not. */
+bool threshold_passes(const struct report *report);

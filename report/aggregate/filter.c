@@ -109,8 +109,9 @@ static bool has_matching_label(const struct sample *sample, const struct label_p
 {
     for (size_t i = 0; pattern->value.text && i < sample->label_count; i++) {
         const struct label *label = &sample->labels[i];
-        struct short_text number = quantity_text(label->number, NULL, NULL);
-        if (label_pattern_matches(pattern, label->key, *label->text ? label->text : number.text))
+        if (*label->text
+                ? label_pattern_matches(pattern, label->key, label->text)
+                : label_pattern_matches_number(pattern, label->key, label->number, label->unit))
             return true;
     }
     return false;

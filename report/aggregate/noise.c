@@ -38,7 +38,7 @@ static uint32_t find_sibling(const struct profile *profile, const char *name, co
 struct noise_model noise_model_for(const struct profile *profile, uint32_t type)
 {
     struct noise_model model = {type, NO_INDEX, NO_INDEX, (double)profile->period};
-    if (strcmp(profile->period_type.unit, "bytes") != 0) {
+    if (!profile_samples_by_bytes(profile)) {
         model.count_type = profile_find_type(profile, "samples");
     } else if (profile->period > 1) {
         /* The peak has no count of blocks, but those of the same stack have much the same size. */
@@ -112,4 +112,37 @@ double noise_margin_unrounded(double variance)
 int64_t noise_margin(double variance)
 {
     return value_round(noise_margin_unrounded(variance));
+}
+
+/* A dump's period is the one in force at its end, and may never have been used. */
+static bool recorded_everything(const struct profile *profile)
+{
+    int64_t deviations[DEVIATION_PARTS];
+    if (!profile_number_fact(profile, "deviation", deviations, DEVIATION_PARTS))
+        return false;
+    for (size_t i = 0; i < DEVIATION_PARTS; i++)
+        if (deviations[i])
+            return false;
+    return true;
+}
+
+double noise_sample_weight(const struct profile *profile, uint32_t type)
+{
+    struct noise_model model = noise_model_for(profile, type);
+    if (model.count_type == NO_INDEX || recorded_everything(profile) ||
+        text_starts_with(profile->types.items[type].name, "leaked_"))
+        return 0;
+    if (type != model.count_type)
+        return (double)profile->period;
+    if (model.space_type == NO_INDEX)
+        return 1;
+    double blocks = (double)profile_total(profile, type);
+    double bytes = (double)profile_total(profile, model.space_type);
+    return bytes > 0 ? model.period_bytes * blocks / bytes : model.period_bytes;
+}
+
+double noise_upper_margin(double variance, double sample_weight)
+{
+    double shift = DEVIATIONS_FOR_99_PERCENT * DEVIATIONS_FOR_99_PERCENT * sample_weight / 2;
+    return shift + hypot(noise_margin_unrounded(variance), shift);
 }

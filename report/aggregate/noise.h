@@ -39,3 +39,9 @@ double noise_change_variance(struct noise_comparison comparison, double earlier_
 /* Sampling alone stays within this of the truth 99 times in 100. */
 double noise_margin_unrounded(double variance);
 int64_t noise_margin(double variance);
+
+/* What one more sample would add to a total of this type; 0 if everything was recorded. */
+double noise_sample_weight(const struct profile *profile, uint32_t type);
+/* How far the truth may lie above an estimate. Unlike the margin, it is not 0 where no sample fell:
+ * it is the upper end of the score interval for a Poisson count. */
+double noise_upper_margin(double variance, double sample_weight);

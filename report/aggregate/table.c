@@ -79,7 +79,8 @@ struct table table_build(const struct view *view, struct table_limits limits)
     for (size_t i = 0; i < view->nodes.count; i++) {
         struct row row = table.rows.items[i];
         int64_t flat = row.flat[0].value, cum = row.cum[0].value;
-        if ((!flat && !cum) || (limits.drop_negative && (flat ? flat : cum) < 0))
+        if ((!flat && !cum) || (limits.drop_zero && !rank_of(&row, limits.order)) ||
+            (limits.drop_negative && (flat ? flat : cum) < 0))
             continue;
         if (llabs(cum) < table.cutoff && llabs(flat) < table.cutoff &&
             !(limits.keep_flat_nodes && flat))

@@ -27,6 +27,7 @@ enum row_order {
 struct table_limits {
     enum row_order order;
     bool drop_negative, keep_flat_nodes;
+    bool drop_zero;   /* Drops rows whose value in the order's column is zero. */
     size_t row_count; /* 0 keeps all. */
     double node_fraction, edge_fraction;
 };

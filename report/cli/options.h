@@ -4,6 +4,7 @@
 #include "report/symbolize/name.h"
 #include "report/util/error.h"
 #include "report/util/memory.h"
+#include "report/util/moment.h"
 #include "report/util/pattern.h"
 #include "report/util/quantity.h"
 
@@ -36,10 +37,11 @@ struct filters {
     struct pattern focus, ignore, hide, show, show_from, prune_from;
     struct label_pattern tag_focus, tag_ignore;
     bool charge_callers, no_inlines;
+    bool tidies;      /* Frames that tell the reader nothing go: not in exports or --all_frames. */
     bool skips_files; /* Patterns do not match source files. */
 };
 
-/* Growth that fails the run: a share of the base, or an amount. */
+/* The most growth that passes, as a share of the base or an amount. With no base, a budget. */
 struct threshold {
     const char *text; /* NULL if there is none. */
     double amount;
@@ -53,6 +55,7 @@ struct options {
     bool help, version;
     word_list arguments, base, diff_base;
     bool children;
+    struct time_span window;
 
     enum format format;
     struct pattern subject; /* Of --peek or --list. */
@@ -63,6 +66,7 @@ struct options {
     const struct unit *unit;
     enum granularity granularity;
     struct filters filters;
+    bool all_frames;
 
     bool by_cum, relative_percentages, trim, keep_flat_nodes;
     long node_count, max_degree;

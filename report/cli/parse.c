@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "report/cli/flags.h"
+#include "report/load/window.h"
 #include "report/util/text.h"
 
 #include <ctype.h>
@@ -191,6 +192,8 @@ static bool set_value(struct parser *parser, const struct flag *flag, const char
         return pattern_compile(field, value, parser->error);
     case FLAG_TAG_PATTERN:
         return label_pattern_compile(field, value, parser->error);
+    case FLAG_MOMENT:
+        return moment_parse(value, field, parser->error);
     case FLAG_UNIT:
         return parse_unit(value, field, parser->error);
     case FLAG_THRESHOLD:
@@ -276,17 +279,28 @@ static bool check_combination(const struct options *options, struct error *error
         return FAIL(error, "no profile given; try hprof --text PROFILE, or hprof --help");
     if (options->base.count && options->diff_base.count)
         return FAIL(error, "choose one of --base and --diff_base");
-    if (!compares && (options->threshold.text || options->normalize))
+    if (!compares && (options->threshold.is_percent || options->normalize))
         return FAIL(error, "--%s needs --base or --diff_base",
-                    options->normalize ? "normalize" : "threshold");
+                    options->normalize ? "normalize" : "threshold with a percentage");
+    if (options->growth && options->threshold.text)
+        return FAIL(error, "--growth has no gate; pass the earlier dump as --base instead");
+    if (options->window.since_ns > options->window.until_ns)
+        return FAIL(error, "--since is later than --until");
     if (options->growth && (compares || options->leaks || options->format != FORMAT_TEXT))
         return FAIL(error, "--growth is a text report of its own; drop the other report or base");
     return true;
 }
 
+static bool shows_whole_stacks(enum format format)
+{
+    return format == FORMAT_TRACES || format == FORMAT_RAW || format == FORMAT_COLLAPSED ||
+           format == FORMAT_CALLGRIND || format == FORMAT_PROTO;
+}
+
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
     *options = (struct options){
+        .window = WINDOW_ALL_TIME,
         .trim = true,
         .symbolize = true,
         .node_count = NODE_COUNT_UNSET,
@@ -311,6 +325,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     }
     if (options->leaks && !options->sample_index)
         options->sample_index = "leaked_space";
+    options->filters.tidies = !options->all_frames && !shows_whole_stacks(options->format);
     return check_combination(options, error);
 }
 

@@ -66,6 +66,25 @@ static struct profile *read_profile(const struct loader *loader, const char *pat
     return profile;
 }
 
+static void note_file(struct source *source, const struct profile *profile)
+{
+    source->has_checkpoint |= profile_has_reason(profile, "checkpoint");
+    source->is_empty = (source->is_empty || !source->file_count) && !profile->samples.count;
+    source->file_count++;
+    if (profile->time_ns > 0)
+        ARRAY_PUSH(&source->spans,
+                   (struct time_span){profile->time_ns,
+                                      value_add(profile->time_ns, profile->duration_ns)});
+}
+
+static struct source *add_source(struct input *input, struct profile *profile, const char *path)
+{
+    ARRAY_PUSH(&input->sources, (struct source){.profile = profile, .path = path});
+    struct source *source = &input->sources.items[input->sources.count - 1];
+    note_file(source, profile);
+    return source;
+}
+
 /* Takes over the profile. */
 static bool add_to_sum(struct loader *loader, struct profile *profile, const char *path,
                        size_t older_dump_count)
@@ -75,16 +94,38 @@ static bool add_to_sum(struct loader *loader, struct profile *profile, const cha
         if (!profiles_same_kind(source->profile, profile))
             continue;
         source->types_differ |= source->profile->types.count != profile->types.count;
-        source->file_count++;
         source->older_dump_count += older_dump_count;
+        note_file(source, profile);
         profile_merge(source->profile, profile, 1);
         profile_free(profile);
         return true;
     }
-    ARRAY_PUSH(&input->sources, (struct source){profile, path, 1, older_dump_count, false});
+    add_source(input, profile, path)->older_dump_count = older_dump_count;
     return input->sources.count <= INPUT_MAX_KINDS ||
            FAIL(loader->error, "%s: its sample types fit neither %s nor %s", path,
                 input->sources.items[0].path, input->sources.items[1].path);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct time_span *a = left, *b = right;
+    return COMPARE(a->since_ns, b->since_ns);
+}
+
+/* Processes run side by side, so a sum lasts as long as any of its files was being recorded. */
+static void set_duration(struct source *source)
+{
+    if (source->spans.count < 2)
+        return;
+    qsort(source->spans.items, source->spans.count, sizeof(struct time_span), compare_spans);
+    int64_t covered_ns = 0, end_ns = 0;
+    ARRAY_EACH (span, &source->spans) {
+        if (span->until_ns <= end_ns)
+            continue;
+        covered_ns += span->until_ns - (span->since_ns > end_ns ? span->since_ns : end_ns);
+        end_ns = span->until_ns;
+    }
+    source->profile->duration_ns = covered_ns;
 }
 
 /* Returns the name's number. A new name is one of `process`, or with NO_INDEX of a new process. */
@@ -125,7 +166,7 @@ static bool identify_process(struct loader *loader, struct dump *dump)
 static bool identify_dump(struct loader *loader, struct dump *dump)
 {
     const struct profile *profile = dump->profile;
-    if (profile_find_type(profile, "inuse_space") == NO_INDEX || !identify_process(loader, dump))
+    if (!profile_is_heap(profile) || !identify_process(loader, dump))
         return false;
     int64_t number;
     if (profile_number_fact(profile, "dump", &number, 1))
@@ -262,8 +303,7 @@ static bool load_series(struct loader *loader, size_t length)
         struct profile *profile = take_dump_profile(loader, dump);
         if (!profile)
             return false;
-        ARRAY_PUSH(&loader->input->sources,
-                   (struct source){.profile = profile, .path = dump->path, .file_count = 1});
+        add_source(loader->input, profile, dump->path);
     }
     return true;
 }
@@ -281,6 +321,8 @@ bool input_load(struct input *input, const path_array *paths, struct input_reque
         size_t length = request.keeps_series ? series_length(&loader) : 0;
         ok = length ? load_series(&loader, length) : sum_dumps(&loader);
     }
+    ARRAY_EACH (source, &input->sources)
+        set_duration(source);
     ARRAY_EACH (dump, &loader.dumps)
         profile_free(dump->profile);
     free(loader.dumps.items);
@@ -291,7 +333,9 @@ bool input_load(struct input *input, const path_array *paths, struct input_reque
 
 void input_free(struct input *input)
 {
-    ARRAY_EACH (source, &input->sources)
+    ARRAY_EACH (source, &input->sources) {
         profile_free(source->profile);
+        free(source->spans.items);
+    }
     free(input->sources.items);
 }

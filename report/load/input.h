@@ -4,6 +4,7 @@
 
 #include "report/load/paths.h"
 #include "report/model/profile.h"
+#include "report/util/moment.h"
 
 enum {
     INPUT_MAX_KINDS = 2,   /* CPU and heap. */
@@ -15,8 +16,11 @@ struct source {
     struct profile *profile;
     const char *path; /* The first of its files. */
     size_t file_count;
-    size_t older_dump_count; /* Files that a newer dump of their process supersedes. */
-    bool types_differ;       /* Some of its files lack some of its types. */
+    size_t older_dump_count;       /* Files that a newer dump of their process supersedes. */
+    bool types_differ;             /* Some of its files lack some of its types. */
+    bool has_checkpoint;           /* Some are of processes that had not finished. */
+    bool is_empty;                 /* None has a sample. */
+    ARRAY(struct time_span) spans; /* The times that the files cover, by their start. */
 };
 
 struct input {

@@ -189,7 +189,7 @@ static bool add_from_folder(struct path_list *list, const char *folder, const ch
 
 static bool add_run_folder(struct path_list *list, const char *folder, struct path_request request)
 {
-    bool has_cpu = !request.all_dumps && add_from_folder(list, folder, RUN_CPU_NAME, request);
+    bool has_cpu = !request.heap_only && add_from_folder(list, folder, RUN_CPU_NAME, request);
     return add_from_folder(list, folder, RUN_HEAP_NAME, request) || has_cpu;
 }
 

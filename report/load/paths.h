@@ -25,6 +25,7 @@ struct path_list {
 struct path_request {
     bool children;  /* Take the files of child processes too. */
     bool all_dumps; /* A prefix means all of its dumps, not just the newest. */
+    bool heap_only; /* A run's folder means only its heap dumps. */
 };
 
 bool path_list_add(struct path_list *list, const char *word, struct path_request request,

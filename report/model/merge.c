@@ -15,9 +15,22 @@ static const char *const facts_of_one_file[] = {
     "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run",
 };
 
-static int64_t add_deviations(int64_t a, int64_t b)
+static void add_counts(int64_t *into, const int64_t *from)
 {
-    return value_round(ceil(hypot((double)a, (double)b)));
+    *into = value_add(*into, *from);
+}
+
+static void add_deviations(int64_t *into, const int64_t *from)
+{
+    for (size_t i = 0; i < DEVIATION_PARTS; i++)
+        into[i] = value_round(ceil(hypot((double)into[i], (double)from[i])));
+}
+
+/* Processes share pages and live at different times, so their resident memory does not add up. */
+static void keep_larger_resident(int64_t *into, const int64_t *from)
+{
+    if (resident_total(from) > resident_total(into))
+        memcpy(into, from, RESIDENT_PARTS * sizeof(*into));
 }
 
 /* A sum has one of these if both of its parts do. */
@@ -25,10 +38,10 @@ enum { FACT_MAX_NUMBERS = DEVIATION_PARTS };
 static const struct summed_fact {
     const char *key;
     size_t count;
-    int64_t (*add)(int64_t a, int64_t b);
+    void (*combine)(int64_t *into, const int64_t *from);
 } summed_facts[] = {
-    {"samples", 1, value_add},
-    {"resident", RESIDENT_PARTS, value_add},
+    {"samples", 1, add_counts},
+    {"resident", RESIDENT_PARTS, keep_larger_resident},
     {"deviation", DEVIATION_PARTS, add_deviations},
 };
 
@@ -89,8 +102,7 @@ static bool sum_fact(const struct profile *a, const struct profile *b,
     if (!profile_number_fact(a, fact->key, sums, fact->count) ||
         !profile_number_fact(b, fact->key, others, fact->count))
         return false;
-    for (size_t i = 0; i < fact->count; i++)
-        sums[i] = fact->add(sums[i], others[i]);
+    fact->combine(sums, others);
     return true;
 }
 

@@ -162,6 +162,33 @@ int64_t profile_total(const struct profile *profile, uint32_t type)
     return total;
 }
 
+int64_t profile_magnitude(const struct profile *profile, uint32_t type)
+{
+    int64_t of_all = 0, of_base = 0;
+    ARRAY_EACH (sample, &profile->samples) {
+        of_all = value_add(of_all, llabs(sample->values[type]));
+        if (sample_find_label(sample, "pprof::base"))
+            of_base = value_add(of_base, llabs(sample->values[type]));
+    }
+    return of_base ? of_base : of_all;
+}
+
+bool profile_samples_by_bytes(const struct profile *profile)
+{
+    return strcmp(profile->period_type.unit, "bytes") == 0;
+}
+
+bool profile_is_heap(const struct profile *profile)
+{
+    return profile_find_type(profile, "inuse_space") != NO_INDEX;
+}
+
+bool profile_has_reason(const struct profile *profile, const char *reason)
+{
+    const char *own = profile_fact(profile, "reason");
+    return own && strcmp(own, reason) == 0;
+}
+
 const struct label *sample_find_label(const struct sample *sample, const char *key)
 {
     for (size_t i = 0; i < sample->label_count; i++)

@@ -94,6 +94,14 @@ void profile_set_lines(struct profile *profile, uint32_t location, const struct 
                        size_t count);
 
 int64_t profile_total(const struct profile *profile, uint32_t type);
+/* What pprof takes percentages of. It differs from the total in a profile of differences: it is the
+ * sum of the magnitudes, and only of the base's samples if those are labelled. */
+int64_t profile_magnitude(const struct profile *profile, uint32_t type);
+
+bool profile_samples_by_bytes(const struct profile *profile);
+bool profile_is_heap(const struct profile *profile);
+/* Whether the fact "reason" is this. */
+bool profile_has_reason(const struct profile *profile, const char *reason);
 
 /* Returns NULL if the sample has no such label. */
 const struct label *sample_find_label(const struct sample *sample, const char *key);
@@ -133,4 +141,9 @@ static inline int64_t value_add(int64_t a, int64_t b)
     if (__builtin_add_overflow(a, b, &sum) || sum == INT64_MIN)
         return a > 0 || b > 0 ? INT64_MAX : -INT64_MAX; /* So that every sum can be negated. */
     return sum;
+}
+
+static inline int64_t resident_total(const int64_t parts[RESIDENT_PARTS])
+{
+    return value_add(parts[RESIDENT_LIVE], value_add(parts[RESIDENT_FREE], parts[RESIDENT_OTHER]));
 }

@@ -19,8 +19,7 @@ static size_t compared_count(const struct report *report)
 {
     size_t count = report->subjects.count;
     const struct subject *last = &report->subjects.items[count - 1];
-    const char *reason = profile_fact(last->now.source->profile, "reason");
-    bool tore_down = count > 2 && reason && strcmp(reason, "exit") == 0 &&
+    bool tore_down = count > 2 && profile_has_reason(last->now.source->profile, "exit") &&
                      last->now.whole < last[-1].now.whole / 2;
     return tore_down ? count - 1 : count;
 }

@@ -94,12 +94,10 @@ static bool print_to_file(const char *path, const char *mode, const struct repor
     return ok && (closed || fail_to_write(report, error));
 }
 
-static bool is_among(const struct stat *file, const path_array *paths)
+static bool is_among(const char *file, const path_array *paths)
 {
-    struct stat other;
     ARRAY_EACH (path, paths)
-        if (stat(*path, &other) == 0 && other.st_dev == file->st_dev &&
-            other.st_ino == file->st_ino)
+        if (paths_name_same_file(*path, file))
             return true;
     return false;
 }
@@ -112,8 +110,8 @@ bool report_print(const struct report *report, struct error *error)
 
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        (is_among(&status, &report->paths.profiles) ||
-         is_among(&status, &report->base_paths.profiles) || path_is_program(path)))
+        (is_among(path, &report->paths.profiles) || is_among(path, &report->base_paths.profiles) ||
+         path_is_program(path)))
         return FAIL(error, "%s: --output would overwrite an input or a program", path);
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return print_to_file(path, "we", report, error);

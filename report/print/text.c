@@ -127,7 +127,9 @@ bool print_difference(FILE *out, const struct report *report, struct error *erro
                                               });
     view_add(view, BEFORE, subject->base.source->profile, subject->base.type, 1);
     view_add(view, AFTER, subject->now.source->profile, subject->now.type, subject->now.scale);
-    struct table table = table_build(view, table_limits_from(options, 0));
+    struct table_limits limits = table_limits_from(options, 0);
+    limits.drop_zero = true;
+    struct table table = table_build(view, limits);
 
     print_heading(out, subject);
     print_change_of_total(out, report, subject);
@@ -136,10 +138,7 @@ bool print_difference(FILE *out, const struct report *report, struct error *erro
             options->by_cum ? "cum" : "flat");
     fprintf(out, "%10s %10s %10s %9s %5s\n", "before", "after", "change", "change%", "noise");
     ARRAY_EACH (row, &table.rows) {
-        const struct estimate *values = options->by_cum ? row->cum : row->flat;
-        if (!values[CHANGE].value)
-            continue;
-        print_change(out, report, values);
+        print_change(out, report, options->by_cum ? row->cum : row->flat);
         print_row_name(out, row);
     }
     table_free(&table);

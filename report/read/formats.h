@@ -19,6 +19,15 @@ static inline struct bytes bytes_after(struct bytes bytes, size_t skipped)
     FAIL(error, "a stack is deeper than the limit of %d frames", READ_MAX_DEPTH)
 #define FAIL_TOO_MANY(error) FAIL(error, "has more than the limit of %d entries", READ_MAX_ENTRIES)
 
+/* Follows a message while it is inflated. All zeros is the start; free `hashes` at the end. */
+struct sample_meter {
+    size_t scanned_bytes, ordinary_bytes;
+    struct key_table hashes;
+};
+
+/* Takes what has arrived so far, and returns how much of it is distinct, ordinary samples. */
+size_t protobuf_ordinary_sample_bytes(struct sample_meter *meter, struct bytes start);
+
 bool protobuf_recognize(struct bytes input);
 bool protobuf_read(struct profile *profile, struct bytes input, struct error *error);
 
@@ -27,3 +36,6 @@ bool legacy_cpu_read(struct profile *profile, struct bytes input, struct error *
 
 bool legacy_heap_recognize(struct bytes input);
 bool legacy_heap_read(struct profile *profile, struct bytes input, struct error *error);
+
+bool symbolized_recognize(struct bytes input);
+bool symbolized_read(struct profile *profile, struct bytes input, struct error *error);

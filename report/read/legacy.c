@@ -9,7 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 static const char *const profiler_libraries[] = {"libtcmalloc", "libjemalloc", "libprofiler."};
+
+struct line_reader line_reader_open(struct bytes input)
+{
+    size_t mark_bytes = strlen(BYTE_ORDER_MARK);
+    bool marked = input.size >= mark_bytes && memcmp(input.start, BYTE_ORDER_MARK, mark_bytes) == 0;
+    return (struct line_reader){.rest = bytes_after(input, marked ? mark_bytes : 0)};
+}
 
 const char *line_reader_next(struct line_reader *reader)
 {
@@ -96,8 +105,9 @@ static int compare_address_to_region(const void *key, const void *item)
 static struct location locate(const struct legacy_builder *builder, uint64_t address)
 {
     const struct legacy_region *region =
-        bsearch(&address, builder->regions.items, builder->regions.count, sizeof(*region),
-                compare_address_to_region);
+        !builder->regions.count ? NULL
+                                : bsearch(&address, builder->regions.items, builder->regions.count,
+                                          sizeof(*region), compare_address_to_region);
     if (!region)
         return (struct location){.address = address, .mapping = NO_INDEX};
     uint64_t start = builder->profile->mappings.items[region->mapping].start;
@@ -121,7 +131,6 @@ bool legacy_add_sample(struct legacy_builder *builder, size_t first, int64_t *va
                        struct error *error)
 {
     struct profile *profile = builder->profile;
-    builder->stack.count = 0;
     for (size_t i = first; i < builder->addresses.count; i++) {
         struct location location = locate(builder, builder->addresses.items[i]);
         builder->met_unmapped_address |= location.mapping == NO_INDEX;
@@ -130,6 +139,7 @@ bool legacy_add_sample(struct legacy_builder *builder, size_t first, int64_t *va
     profile_add_sample(profile, (struct sample){.locations = builder->stack.items,
                                                 .depth = builder->stack.count,
                                                 .values = values});
+    builder->stack.count = 0;
     return size_max(profile->samples.count, profile->locations.count) <= READ_MAX_ENTRIES ||
            FAIL_TOO_MANY(error);
 }
@@ -143,7 +153,6 @@ bool legacy_finish(struct legacy_builder *builder, bool ok, struct error *error)
         return ok;
     if (builder->map_ends_midline)
         return FAIL(error, "the file is cut short in its memory map");
-    profile_add_fact(builder->profile, "warning",
-                     "Some addresses are not in the file's memory map, so they have no names.");
+    profile_add_fact(builder->profile, "warning", LEGACY_UNMAPPED_WARNING);
     return true;
 }

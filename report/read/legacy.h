@@ -11,6 +11,7 @@ struct line_reader {
     ARRAY(char) line;
 };
 
+struct line_reader line_reader_open(struct bytes input);
 /* Returns NULL at the end. The line lasts until the next call. */
 const char *line_reader_next(struct line_reader *reader);
 
@@ -18,6 +19,9 @@ struct legacy_region {
     uint64_t start, limit;
     uint32_t mapping;
 };
+
+#define LEGACY_UNMAPPED_WARNING \
+    "Some addresses are not in the file's memory map, so they have no names."
 
 /* Adds samples to a profile, by way of the memory map. */
 struct legacy_builder {
@@ -32,7 +36,7 @@ struct legacy_builder {
 bool legacy_read_maps(struct legacy_builder *builder, struct bytes text, struct error *error);
 /* Whether the address is in the library that wrote the file: the profiler or the allocator. */
 bool legacy_is_in_profiler(const struct legacy_builder *builder, uint64_t address);
-/* Takes the stack from `addresses`, starting at `first`. */
+/* The stack is what `stack` holds, then `addresses` from `first` on. */
 bool legacy_add_sample(struct legacy_builder *builder, size_t first, int64_t *values,
                        struct error *error);
 /* Frees the builder. Returns `ok`, unless the memory map turned out to be cut. */

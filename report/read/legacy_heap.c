@@ -1,9 +1,11 @@
-/* Reads the text heap profiles of gperftools (heapprofile, heap_v2, growth) and jemalloc.
+/* Reads the text heap profiles of gperftools (heapprofile, heap_v2, growth), jemalloc and Go.
  *
  *   gperftools   heap profile: COUNTS @ KIND        jemalloc   heap_v2/RATE
  *                COUNTS @ ADDRESS...                           @ ADDRESS...
  *                                                                t*: COUNTS
- * COUNTS is `LIVE_OBJECTS: LIVE_BYTES [ALL_OBJECTS: ALL_BYTES]`. */
+ * COUNTS is `LIVE_OBJECTS: LIVE_BYTES [ALL_OBJECTS: ALL_BYTES]`. Go writes gperftools' form with
+ * the kind heap/TWICE_THE_RATE, and names in place of a memory map: after each stack, a line
+ * `# ADDRESS FUNCTION+OFFSET FILE:LINE` for each frame. */
 #include "report/read/legacy.h"
 #include "report/util/text.h"
 
@@ -13,9 +15,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define GPERFTOOLS_HEADER "heap profile:"
 #define SAMPLED_KIND "heap_v2/"
+#define GO_KIND "heap/"
+#define GO_TRAILER "# runtime.MemStats"
 #define MAPS_HEADER "MAPPED_LIBRARIES:"
 #define HEADER_SEARCH_BYTES (4 * KIB)
 
@@ -37,9 +40,10 @@ struct heap_reader {
     struct legacy_builder builder;
     struct line_reader lines;
     struct error *error;
-    bool is_jemalloc, has_allocations;
-    bool awaits_counts; /* jemalloc: a stack was read, and its counts were not. */
-    int64_t rate_bytes; /* 1 if nothing was sampled. */
+    bool is_jemalloc, is_go, has_allocations;
+    int64_t unread_objects; /* Those that the header counts, less those of the stacks so far. */
+    bool awaits_counts;     /* jemalloc: a stack was read, and its counts were not. */
+    int64_t rate_bytes;     /* 1 if nothing was sampled. */
     int64_t sample_count;
 };
 
@@ -86,13 +90,6 @@ static bool take_counts(const char **cursor, struct counts *counts)
            take_pair(cursor, &counts->all) && take_text(cursor, "]");
 }
 
-static struct line_reader open_lines(struct bytes input)
-{
-    size_t mark_bytes = strlen(BYTE_ORDER_MARK);
-    bool marked = input.size >= mark_bytes && memcmp(input.start, BYTE_ORDER_MARK, mark_bytes) == 0;
-    return (struct line_reader){.rest = bytes_after(input, marked ? mark_bytes : 0)};
-}
-
 /* Skips comments, and the "%warn" lines that tcmalloc writes when sampling is off. */
 static const char *next_line(struct line_reader *lines)
 {
@@ -105,7 +102,7 @@ static const char *next_line(struct line_reader *lines)
 bool legacy_heap_recognize(struct bytes input)
 {
     input.size = size_min(input.size, HEADER_SEARCH_BYTES);
-    struct line_reader lines = open_lines(input);
+    struct line_reader lines = line_reader_open(input);
     const char *line = next_line(&lines);
     bool found = line && (take_text(&line, GPERFTOOLS_HEADER) || take_text(&line, SAMPLED_KIND));
     free(lines.line.items);
@@ -122,6 +119,12 @@ static bool read_kind(struct heap_reader *reader, const char *kind)
     reader->rate_bytes = 1;
     if (take_text(&kind, SAMPLED_KIND))
         return take_count(&kind, &reader->rate_bytes) && !*kind;
+    reader->is_go = take_text(&kind, GO_KIND);
+    if (reader->is_go) {
+        bool ok = take_count(&kind, &reader->rate_bytes) && !*kind;
+        reader->rate_bytes /= 2;
+        return ok;
+    }
     return strcmp(kind, "heapprofile") == 0 || strcmp(kind, "growth") == 0;
 }
 
@@ -140,10 +143,11 @@ static bool read_header(struct heap_reader *reader)
     if (!take_counts(&line, &totals) || !take_text(&line, "@") || !take_text(&line, "") ||
         !read_kind(reader, line))
         return fail_at_line(reader, "'heap profile: N: BYTES [N: BYTES] @ KIND', where KIND is "
-                                    "heapprofile, heap_v2/RATE or growth");
+                                    "heapprofile, heap_v2/RATE, heap/RATE or growth");
+    reader->unread_objects = totals.all.objects;
     /* In the other kinds the bracket only repeats the first pair. */
-    reader->has_allocations =
-        strcmp(line, "heapprofile") == 0 || totals.all.objects > totals.live.objects;
+    reader->has_allocations = reader->is_go || strcmp(line, "heapprofile") == 0 ||
+                              totals.all.objects > totals.live.objects;
     return true;
 }
 
@@ -240,11 +244,66 @@ static bool read_jemalloc_line(struct heap_reader *reader, const char *line)
     return is_of_one_thread || fail_at_line(reader, "'@ ADDRESS...'");
 }
 
+/* Takes what follows the '#'. Go leaves out the name where it knows none. */
+static bool read_go_frame(struct heap_reader *reader, const char *text)
+{
+    struct profile *profile = reader->builder.profile;
+    struct location location = {.mapping = NO_INDEX};
+    if (!take_number(&text, 16, &location.address))
+        return true;
+    char *name = checked_strdup(text + strspn(text, " \t")), *offset = strstr(name, "+0x");
+    struct line line = {0};
+    if (offset) {
+        char *file = offset + strcspn(offset, " \t"), *colon = strrchr(file, ':');
+        *offset = '\0';
+        if (colon) {
+            *colon = '\0';
+            line.number = strtoul(colon + 1, NULL, 10);
+        }
+        line.function = profile_add_function(
+            profile, (struct function){.name = name, .file = file + strspn(file, " \t")});
+        location.lines = &line;
+        location.line_count = 1;
+    }
+    ARRAY_PUSH(&reader->builder.stack, profile_add_location(profile, location));
+    free(name);
+    return reader->builder.stack.count <= READ_MAX_DEPTH || FAIL_TOO_DEEP(reader->error);
+}
+
+/* Leaves `*line` at the first line after the stack's frames. */
+static bool read_go_sample(struct heap_reader *reader, const char **line)
+{
+    struct legacy_builder *builder = &reader->builder;
+    struct counts counts;
+    if (!take_counts(line, &counts) || !take_text(line, "@"))
+        return fail_at_line(reader, "'N: BYTES [N: BYTES] @ ADDRESS...'");
+    bool ok = read_addresses(reader, *line);
+    while (ok && (*line = line_reader_next(&reader->lines)) && **line == '#' &&
+           strcmp(*line, GO_TRAILER) != 0)
+        ok = read_go_frame(reader, *line + 1);
+    if (builder->stack.count)
+        builder->addresses.count = 0;
+    reader->unread_objects = value_add(reader->unread_objects, -counts.all.objects);
+    return ok && add_sample(reader, counts);
+}
+
+static bool read_go_samples(struct heap_reader *reader)
+{
+    const char *line = line_reader_next(&reader->lines);
+    while (line && *line != '#')
+        if (!read_go_sample(reader, &line))
+            return false;
+    return line || reader->unread_objects <= 0 ||
+           FAIL(reader->error, "the file is cut short: its stacks do not add up to its header");
+}
+
 static bool read_all(struct heap_reader *reader)
 {
-    if (!read_header(reader) || !read_maps(reader))
+    if (!read_header(reader) || (!reader->is_go && !read_maps(reader)))
         return false;
     describe_profile(reader);
+    if (reader->is_go && !read_go_samples(reader))
+        return false;
     for (const char *line; (line = next_line(&reader->lines));)
         if (!(reader->is_jemalloc ? read_jemalloc_line : read_gperftools_line)(reader, line))
             return false;
@@ -258,7 +317,7 @@ bool legacy_heap_read(struct profile *profile, struct bytes input, struct error 
 {
     struct heap_reader reader = {
         .builder.profile = profile,
-        .lines = open_lines(input),
+        .lines = line_reader_open(input),
         .error = error,
     };
     bool ok = read_all(&reader);

@@ -5,6 +5,7 @@
 #include "report/read/formats.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -356,7 +357,7 @@ static void resolve_stack(struct reader *reader)
     }
     if (frames > READ_MAX_DEPTH)
         REJECT(reader, FAIL_TOO_DEEP(reader->error));
-    count_expansion(reader, frames * sizeof(struct line));
+    count_expansion(reader, (frames - reader->stack.count) * sizeof(struct line));
 }
 
 static void read_sample(struct reader *reader, struct bytes message)
@@ -391,6 +392,23 @@ static void read_each(struct reader *reader, struct bytes message, uint64_t numb
     for (struct field field; next_field(reader, &message, &field);)
         if (field.number == number)
             read_entry(reader, field.content);
+}
+
+size_t protobuf_ordinary_sample_bytes(struct sample_meter *meter, struct bytes start)
+{
+    struct bytes rest = bytes_after(start, meter->scanned_bytes);
+    for (struct field field; meter->hashes.keys.count < READ_MAX_ENTRIES &&
+                             take_field(&rest, &field) && field.number;) {
+        size_t field_bytes = start.size - rest.size - meter->scanned_bytes;
+        meter->scanned_bytes += field_bytes;
+        if (field.number != PROFILE_SAMPLE || field_bytes > READ_ORDINARY_SAMPLE_BYTES)
+            continue;
+        size_t known = meter->hashes.keys.count;
+        uint32_t hash = libdeflate_crc32(0, field.content.start, field.content.size);
+        if (key_table_add(&meter->hashes, &hash, sizeof(hash)) == known)
+            meter->ordinary_bytes += field_bytes;
+    }
+    return meter->ordinary_bytes;
 }
 
 bool protobuf_recognize(struct bytes input)

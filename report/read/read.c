@@ -24,6 +24,7 @@ static const struct format {
 } formats[] = {
     {legacy_cpu_recognize, legacy_cpu_read},
     {legacy_heap_recognize, legacy_heap_read},
+    {symbolized_recognize, symbolized_read},
     {protobuf_recognize, protobuf_read},
 };
 
@@ -36,7 +37,9 @@ static bool gunzip(struct bytes input, byte_array *output, struct error *error)
 {
     z_stream stream = {.next_in = input.start, .avail_in = input.size};
     int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
-    while (status == Z_OK && output->count <= READ_MAX_INFLATED_BYTES) {
+    struct sample_meter meter = {0};
+    size_t most_bytes = READ_MAX_INFLATED_BYTES;
+    while (status == Z_OK && output->count <= most_bytes) {
         ARRAY_RESERVE(output, STEP_BYTES);
         stream.next_out = output->items + output->count;
         stream.avail_out = STEP_BYTES;
@@ -44,9 +47,14 @@ static bool gunzip(struct bytes input, byte_array *output, struct error *error)
         output->count += STEP_BYTES - stream.avail_out;
         if (status == Z_STREAM_END && stream.avail_in)
             status = inflateReset(&stream); /* A gzip file may have several members. */
+        if (output->count > most_bytes)
+            most_bytes =
+                READ_MAX_INFLATED_BYTES + protobuf_ordinary_sample_bytes(
+                                              &meter, (struct bytes){output->items, output->count});
     }
     inflateEnd(&stream);
-    if (output->count > READ_MAX_INFLATED_BYTES)
+    key_table_free(&meter.hashes);
+    if (output->count > most_bytes)
         return FAIL(error, "inflates past the limit of %zu MiB", READ_MAX_INFLATED_BYTES / MIB);
     if (status == Z_BUF_ERROR)
         return FAIL(error, "the file is cut short: its gzip data ends early");
@@ -62,8 +70,8 @@ static bool read_plain(struct profile *profile, struct bytes input, struct error
             return formats[i].read(profile, input, error);
     if (has_magic(input, ELFMAG))
         return FAIL(error, "is a program, not a profile: pass one program, then its profiles");
-    return FAIL(error, "not a profile: expected pprof's protobuf, or gperftools' or jemalloc's "
-                       "formats");
+    return FAIL(error, "not a profile: expected pprof's protobuf, or the formats of gperftools, "
+                       "jemalloc or Go");
 }
 
 static bool fail_too_large(struct error *error)

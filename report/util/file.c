@@ -32,3 +32,10 @@ bool path_is_program(const char *path)
     fclose(file);
     return is_elf;
 }
+
+bool paths_name_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

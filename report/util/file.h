@@ -8,3 +8,4 @@
 int64_t path_modified_ns(const char *path);
 bool path_is_regular(const char *path);
 bool path_is_program(const char *path);
+bool paths_name_same_file(const char *path, const char *other);

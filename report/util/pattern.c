@@ -4,6 +4,7 @@
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -91,13 +92,58 @@ void pattern_free(struct pattern *pattern)
     pattern->text = NULL;
 }
 
+/* An empty bound stays as it is. */
+static bool parse_bound(const char *text, double *bound, const struct unit **unit)
+{
+    char *suffix;
+    if (!*text)
+        return true;
+    *bound = (double)strtoll(text, &suffix, 10);
+    *unit = unit_find(suffix);
+    return suffix != text && (*unit || !*suffix);
+}
+
+static bool parse_range(struct label_pattern *pattern, const char *text)
+{
+    char *low = checked_strdup(text), *high = low;
+    strsep(&high, ":");
+    const struct unit *low_unit = NULL, *high_unit = NULL;
+    pattern->least = -INFINITY;
+    pattern->most = INFINITY;
+    bool ok = strpbrk(text, DIGITS) && parse_bound(low, &pattern->least, &low_unit) &&
+              parse_bound(high ? high : low, &pattern->most, &high_unit);
+    free(low);
+    pattern->unit = low_unit ? low_unit : high_unit;
+    if (!ok || !pattern->unit)
+        return ok;
+    high_unit = high_unit ? high_unit : low_unit;
+    pattern->least *= pattern->unit->size;
+    pattern->most *= high_unit->size;
+    return pattern->unit->dimension == high_unit->dimension;
+}
+
 bool label_pattern_compile(struct label_pattern *pattern, const char *text, struct error *error)
 {
     label_pattern_free(pattern);
-    const char *equals = strchr(text, '=');
+    const char *equals = strchr(text, '='), *value = equals ? equals + 1 : text;
     if (equals)
         pattern->key = checked_format("%.*s", (int)(equals - text), text);
-    return pattern_compile(&pattern->value, equals ? equals + 1 : text, error);
+    pattern->is_range = parse_range(pattern, value);
+    return pattern_compile(&pattern->value, value, error);
+}
+
+bool label_pattern_matches_number(const struct label_pattern *pattern, const char *key,
+                                  int64_t number, const char *unit_name)
+{
+    if (!pattern->is_range)
+        return label_pattern_matches(pattern, key, quantity_text(number, NULL, NULL).text);
+    /* As in pprof, a key such as "bytes" stands in for a missing unit. */
+    const struct unit *unit = unit_find(*unit_name ? unit_name : key);
+    if ((pattern->key && strcmp(pattern->key, key) != 0) ||
+        (pattern->unit && (unit ? unit->dimension != pattern->unit->dimension : !pattern->key)))
+        return false;
+    double amount = (double)number * (pattern->unit && unit ? unit->size : 1);
+    return amount >= pattern->least && amount <= pattern->most;
 }
 
 bool label_pattern_matches(const struct label_pattern *pattern, const char *key, const char *value)

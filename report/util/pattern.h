@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/util/error.h"
+#include "report/util/quantity.h"
 
 #include <regex.h>
 
@@ -17,12 +18,18 @@ bool pattern_compile(struct pattern *pattern, const char *text, struct error *er
 bool pattern_matches(const struct pattern *pattern, const char *text);
 void pattern_free(struct pattern *pattern);
 
-/* KEY=REGEX, or REGEX for any key. */
+/* KEY=VALUE, or VALUE for any key. The value is a regular expression, or for numeric labels one of
+ * pprof's ranges: 64kb, 64kb:, :64kb or 1kb:64kb. */
 struct label_pattern {
     char *key;
     struct pattern value;
+    bool is_range;
+    double least, most;      /* In bytes or nanoseconds if there is a unit. */
+    const struct unit *unit; /* NULL for bare numbers. */
 };
 
 bool label_pattern_compile(struct label_pattern *pattern, const char *text, struct error *error);
 bool label_pattern_matches(const struct label_pattern *pattern, const char *key, const char *value);
+bool label_pattern_matches_number(const struct label_pattern *pattern, const char *key,
+                                  int64_t number, const char *unit_name);
 void label_pattern_free(struct label_pattern *pattern);

@@ -28,7 +28,7 @@ def message(*values):
     return b"".join(field(n, value) for n, each in enumerate(repeated, 1) for value in each)
 
 
-def encode(types, samples, period, facts, time_ns=0):
+def encode(types, samples, period, facts, time_ns=0, duration_ns=0):
     """A sample is (stack, values, labels?). Stacks are root first; "a+b" is b inlined into a."""
     strings, functions, locations = {"": 0}, {}, {}
 
@@ -62,7 +62,7 @@ def encode(types, samples, period, facts, time_ns=0):
         ],
         [message(number, text(name), 0, text("app.c")) for name, number in functions.items()],
     )
-    body += field(9, time_ns) + field(12, period)
+    body += field(9, time_ns) + field(10, duration_ns) + field(12, period)
     body += field(11, value_type("cpu/nanoseconds" if types == CPU else "space/bytes"))
     body += b"".join(field(13, text(f"#hprof {key}={value}")) for key, value in facts.items())
     if "inuse_space/bytes" in types:
@@ -70,8 +70,8 @@ def encode(types, samples, period, facts, time_ns=0):
     return body + b"".join(field(6, string.encode(errors="surrogateescape")) for string in strings)
 
 
-def write(path, types, samples, /, period=1, time_ns=0, **facts):
-    path.write_bytes(gzip.compress(encode(types, samples, period, facts, time_ns)))
+def write(path, types, samples, /, period=1, time_ns=0, duration_ns=0, **facts):
+    path.write_bytes(gzip.compress(encode(types, samples, period, facts, time_ns, duration_ns)))
     return path
 
 

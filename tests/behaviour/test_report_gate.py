@@ -1,0 +1,56 @@
+"""--threshold, and the marks on what is not exact or not final."""
+
+import pytest
+from made_profile import MB, write_cpu, write_heap
+from support import hprof
+
+
+def gate(*arguments):
+    result = hprof(*arguments)
+    return result.returncode, result.stderr
+
+
+@pytest.mark.parametrize("megabytes", [97, 100, 107])
+def test_a_gate_that_is_too_noisy_fails_and_says_how_to_record_exactly(tmp_path, megabytes):
+    before = write_heap(tmp_path / "b", {"a": 100 * MB}, MB)
+    after = write_heap(tmp_path / "a", {"a": megabytes * MB}, MB)
+    status, said = gate(f"--diff_base={before}", "--threshold=5%", after)
+    assert status == 1 and "too noisy to decide" in said and "hprof run --exact" in said
+
+
+@pytest.mark.parametrize("gigabytes, status, words", [(100, 0, ""), (107, 1, "grew by 7GB")])
+def test_enough_samples_decide(tmp_path, gigabytes, status, words):
+    before = write_heap(tmp_path / "b", {"a": 100 << 30}, MB)
+    after = write_heap(tmp_path / "a", {"a": gigabytes << 30}, MB)
+    result = gate(f"--diff_base={before}", "--threshold=5%", after)
+    assert result[0] == status and words in result[1]
+
+
+@pytest.mark.parametrize("budget, status", [("10MB", 0), ("9.99MB", 1), ("5%", 2), ("1s", 2)])
+def test_a_budget_needs_no_base(tmp_path, budget, status):
+    assert gate(f"--threshold={budget}", write_heap(tmp_path / "h", {"a": 10 * MB}))[0] == status
+
+
+def test_a_budget_below_what_sampling_can_see_is_not_met_by_no_samples(tmp_path):
+    heap = write_heap(tmp_path / "h", {"a": 10 * MB}, MB)
+    status, said = gate("--threshold=100kB", "--focus=b", heap)
+    assert status == 1 and "too noisy" in said
+
+
+def test_a_checkpoint_is_shown_as_one_and_passes_no_gate(tmp_path):
+    cpu = write_cpu(tmp_path / "c", {"a": 100}, reason="checkpoint")
+    final = write_cpu(tmp_path / "f", {"a": 100}, reason="exit")
+    assert gate("--threshold=9s", final) == (0, "")
+    assert "Warning" not in hprof(final).stdout
+    assert "Warning: This is a checkpoint" in hprof(cpu).stdout
+    assert "One or more files are a checkpoint" in hprof(final, cpu).stdout
+    assert "is a checkpoint" in hprof("--collapsed", cpu).stderr
+    assert gate("--threshold=9s", cpu)[0] == gate(f"--base={cpu}", "--threshold=9s", final)[0] == 1
+
+
+def test_only_sampled_totals_are_marked_as_estimates(tmp_path):
+    exact = hprof(write_heap(tmp_path / "e", {"a": 100 * MB})).stdout
+    sampled = hprof(write_heap(tmp_path / "s", {"a": 100 * MB}, MB)).stdout
+    assert "In use: 100MB in 102400 blocks\n" in exact
+    # 100 samples: a deviation of 10MB, times 2.58.
+    assert "In use: 100MB in 102400 blocks (estimate, give or take 25." in sampled
