@@ -17,6 +17,7 @@ base_sources = files(
   'os/helper_process.c',
   'os/call_filter.c',
   'os/descriptor.c',
+  'os/file_reading.c',
   'os/folder.c',
   'os/memory.c',
   'os/os.c',

@@ -27,5 +27,6 @@ override_sources = files(
   'libc/signal_actions.c',
   'libc/signal_masks.c',
   'libc/stderr_calls.c',
+  'libc/thread_calls.c',
   'libc/waits.c',
 )

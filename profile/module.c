@@ -8,7 +8,6 @@
 #include "base/own_memory.h"
 #include "base/own_table.h"
 #include "profile/elf_image.h"
-#include "profile/module_file.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -150,7 +149,7 @@ static bool note_file(struct module *module, const char *name)
     if (!module->path || !module->loader_name)
         return false;
     if (!module->build_id_bytes)
-        module->version = module_file_version(module);
+        module->version = file_version_at(module->path);
     return true;
 }
 

@@ -3,19 +3,14 @@
  * Lock-free: safe from any thread and in signal handlers. */
 #pragma once
 
+#include "base/os/file_reading.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 typedef uint16_t module_id;
 enum { MODULE_NONE, MODULE_LIMIT = 8192, MAX_BUILD_ID_BYTES = 64 };
-
-/* Tells whether a file without a build ID has changed. */
-struct file_version {
-    uint64_t inode;
-    int64_t bytes;
-    int64_t modified_ns;
-};
 
 struct module {
     const char *path;
@@ -31,7 +26,7 @@ struct module {
     uint8_t build_id[MAX_BUILD_ID_BYTES];
     size_t build_id_bytes;
     char build_id_text[2 * MAX_BUILD_ID_BYTES + 1];
-    struct file_version version;
+    struct file_version version; /* only without a build ID */
     bool is_program, is_loader, is_vdso;
     bool is_hprof;
     bool has_plain_code; /* all of it is readable, with no gap */

@@ -10,32 +10,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { MAX_NOTES_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096, SECTIONS_PER_READ = 64 };
 
-static struct file_version version_at(int descriptor, const char *path)
-{
-    struct stat status = {0};
-    OS_CALL(SYS_newfstatat, descriptor, path, &status, AT_EMPTY_PATH);
-    return (struct file_version){
-        .inode = status.st_ino,
-        .bytes = status.st_size,
-        .modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec,
-    };
-}
-
-struct file_version module_file_version(const struct module *module)
-{
-    return version_at(AT_FDCWD, module->path);
-}
-
 size_t module_file_read(const struct module_file *file, uint64_t offset, void *data, size_t bytes)
 {
-    if (file->descriptor >= 0) {
-        long length = OS_CALL(SYS_pread64, file->descriptor, data, bytes, offset);
-        return length > 0 ? (size_t)length : 0;
-    }
+    if (file->descriptor >= 0)
+        return file_read_at(file->descriptor, offset, data, bytes);
     struct readable_range range = {0};
     if (!readable_check(&range, offset, bytes))
         bytes = size_min(bytes, os_page_bytes() - offset % os_page_bytes());
@@ -90,7 +71,7 @@ static bool is_file_of(const struct module_file *file, const Elf64_Ehdr *header,
 {
     if (module->build_id_bytes)
         return has_build_id_of(file, header, module);
-    struct file_version version = version_at(file->descriptor, "");
+    struct file_version version = file_version_of(file->descriptor);
     return memcmp(&version, &module->version, sizeof version) == 0;
 }
 

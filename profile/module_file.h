@@ -13,9 +13,6 @@ struct module_file {
     uint64_t strings_offset;
 };
 
-/* Of the file at the module's path now; all zero if there is none. */
-struct file_version module_file_version(const struct module *module);
-
 /* Returns 0, or an errno: ESTALE if another file has taken its place. */
 int module_file_open(struct module_file *file, const struct module *module);
 void module_file_close(const struct module_file *file);

@@ -22,6 +22,7 @@ sampler_sources = files(
   'stack/stack_names.c',
   'stack/stack_profile.c',
   'stack/table.c',
+  'stack/tree.c',
   'stack/unwinder.c',
   'stack/walk.c',
 )

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 #include "base/os/threads.h"
 #include "base/own_memory.h"
-#include "process/next.h"
 #include "process/signals/stack_mask.h"
 
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
@@ -80,7 +79,7 @@ void signal_stack_detach(void)
     own_stack = NULL;
 }
 
-int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
+int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
 {
     stack_t wanted = stack ? *stack : (stack_t){0};
     bool disables = wanted.ss_flags & SS_DISABLE;
@@ -96,9 +95,4 @@ int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stac
     if (own_stack && disables)
         install_own_stack();
     return 0;
-}
-
-EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
-{
-    return signal_stack_guard(NEXT(sigaltstack), stack, old);
 }

@@ -1,5 +1,5 @@
 /* Gives a sampled thread a signal stack while the program gives it none, so that a sample puts
- * nothing on a fiber's or a minimal thread's stack. The guard on sigaltstack hides it.
+ * nothing on a fiber's or a minimal thread's stack. The wrapper of sigaltstack hides it.
  * These calls concern the calling thread, and are safe in signal handlers. */
 #pragma once
 
@@ -10,4 +10,4 @@ void signal_stack_attach(void);
 void signal_stack_detach(void);
 
 /* The program's call of sigaltstack, which `next` carries out. */
-int signal_stack_guard(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old);
+int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old);

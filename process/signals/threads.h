@@ -1,10 +1,16 @@
-/* Guards on starting and cancelling threads. While the CPU sampler or the heartbeat runs, a new
- * thread gets its timers and a signal stack before its start routine, and returns them as it ends.
- */
+/* What a thread gets while a profiler needs timers: its timers and a signal stack. It returns them
+ * as it ends. All of it concerns the calling thread. */
 #pragma once
 
-/* Before either first starts. */
+#include <stdbool.h>
+
+/* Before the CPU sampler or the checkpoint timer first starts. */
 void thread_guards_prepare(void);
 
-/* Does the same for the calling thread, which runs already. */
+bool thread_setup_is_wanted(void);
+
+/* For a new thread, before its start routine, whose id is from sampler/cpu/start_routines.h. */
+void thread_setup_begin(unsigned routine_id);
+
+/* For a thread that runs already. */
 void thread_guards_adopt(void);

@@ -8,29 +8,11 @@
  * keeps only its innermost frames, and at last only its leaf. */
 #pragma once
 
+#include "sampler/stack/stack_id.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* Ids are dense and start at 0, so they can index arrays. */
-typedef uint32_t stack_id;
-
-enum {
-    STACK_ID_BITS = 22,
-    STACK_ID_LIMIT = 1 << STACK_ID_BITS,
-    /* A deeper stack keeps its innermost frames and is marked as truncated. */
-    STACK_MAX_DEPTH = 512,
-    STACK_SHORT_DEPTH = 8,                  /* what a stack keeps when the table is nearly full */
-    STACK_MAX_FRAMES = STACK_MAX_DEPTH + 1, /* with the marker */
-};
-
-/* Stacks of one marker each. */
-enum {
-    STACK_UNSAMPLED_ID, /* [unsampled] */
-    STACK_OVERFLOW_ID,  /* [overflow]: the table is full */
-    STACK_TRUNCATED_ID, /* [truncated]: not one frame is known */
-    STACK_FIRST_CAPTURED_ID,
-};
 
 /* Every id handed out so far is below this. */
 stack_id stack_table_count(void);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sampler/stack/frames.h"
-#include "sampler/stack/table.h"
+#include "sampler/stack/stack_id.h"
 
 typedef uint32_t node_id;
 
@@ -67,6 +67,16 @@ static inline stack_id tree_stack(node_id leaf)
     stack_id stack = atomic_load_explicit(&tree_node(leaf)->stack, memory_order_acquire);
     return LIKELY(stack) ? stack : tree_add_stack(leaf);
 }
+
+/* The innermost node of a stack that is more than a marker. */
+node_id tree_leaf(stack_id stack);
+
+struct tree_state {
+    stack_id stack_count;
+    bool has_folded_recursion, has_shortened_stacks;
+};
+
+struct tree_state tree_state(void);
 
 /* Copies a stack's frames, leaf first and with its marker, and returns how many. */
 size_t tree_frames(stack_id stack, frame_id frames[STACK_MAX_FRAMES]);

@@ -15,6 +15,7 @@
 #include "base/os/os.h"
 #include "base/own_memory.h"
 #include "sampler/stack/path_cache.h"
+#include "sampler/stack/table.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 

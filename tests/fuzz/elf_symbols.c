@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_notes(data, size, sizeof(Elf64_Xword));
 
     module.path = fuzz_file(data, size);
-    module.version = module_file_version(&module);
+    module.version = file_version_at(module.path);
     module.build_id_bytes = 0;
     name_addresses();
 
