@@ -1,5 +1,4 @@
-/* Reads the registers of a stopped thread, and restarts the system call that stopping it cut short.
- * Safe anywhere. */
+/* Reads the registers of a stopped thread. Safe anywhere. */
 #pragma once
 
 #include <elf.h>
@@ -29,13 +28,6 @@ enum {
 };
 #endif
 
-/* The system call that a thread was seen to sleep in. */
-struct blocked_call {
-    long number;
-    uintptr_t first_argument;
-    uintptr_t return_pc; /* 0 if there was none, or it is unknown */
-};
-
 struct register_bytes {
     const void *start;
     size_t bytes;
@@ -44,10 +36,9 @@ struct register_bytes {
 /* For a thread in a signal handler. */
 struct register_bytes arch_signalled_integers(const ucontext_t *context);
 struct register_bytes arch_signalled_vectors(const ucontext_t *context);
-void arch_signalled_restart(ucontext_t *context, const struct blocked_call *call);
+/* Makes the handler return into the function, which must not return. */
+void arch_signalled_jump(ucontext_t *context, void (*function)(void));
 
 /* For a thread under ptrace. The thread pointer is 0 where it has a register set of its own. */
 uintptr_t arch_traced_register(const struct user_regs_struct *registers, int dwarf_number);
 uintptr_t arch_traced_thread_pointer(const struct user_regs_struct *registers);
-/* Returns whether it changed the registers. */
-bool arch_traced_restart(struct user_regs_struct *registers, const struct blocked_call *call);

@@ -4,6 +4,7 @@
 #include "base/os/folder.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
+#include "base/os/timers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,23 +115,47 @@ bool task_blocks_signal(int id, int number)
     return line && (strtoull(line + strlen(key), NULL, 16) & os_signal_bit(number));
 }
 
-bool task_find_sleep(int id, struct task_sleep *sleep)
+bool task_find_call(int id, struct system_call *call)
 {
     /* "NUMBER ARGUMENTS... SP PC" in a call; otherwise "running" or "-1 SP PC". */
     char text[TEXT_BYTES];
     read_task_file(id, "syscall", text);
     char *rest = NULL;
-    sleep->number = strtol(text, &rest, 10);
-    for (size_t i = 0; i < TASK_CALL_ARGUMENTS; i++)
-        sleep->arguments[i] = strtoul(rest, &rest, 16);
-    sleep->sp = strtoul(rest, &rest, 16);
-    sleep->pc = strtoul(rest, &rest, 16);
-    return sleep->pc != 0;
+    call->number = strtol(text, &rest, 10);
+    for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
+        call->arguments[i] = strtoul(rest, &rest, 16);
+    call->sp = strtoul(rest, &rest, 16);
+    call->pc = strtoul(rest, &rest, 16);
+    return call->pc != 0;
 }
 
-struct blocked_call task_blocked_call(int id)
+int64_t task_cpu_time_ns(int id)
 {
-    struct task_sleep sleep;
-    task_find_sleep(id, &sleep);
-    return (struct blocked_call){sleep.number, sleep.arguments[0], sleep.pc};
+    return os_clock_ns(os_thread_clock(id, OS_CLOCK_EXACT));
+}
+
+bool task_send_timer_signal(int id, int number, void *value)
+{
+    siginfo_t info = {.si_signo = number, .si_code = SI_TIMER};
+    info.si_value.sival_ptr = value;
+    return OS_CALL(SYS_rt_tgsigqueueinfo, os_process_id(), id, number, &info) == 0;
+}
+
+void tasks_send_signal(int number)
+{
+    OS_CALL(SYS_kill, os_process_id(), number);
+}
+
+uint64_t task_pending_signals(void)
+{
+    uint64_t pending = 0;
+    OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
+    return pending;
+}
+
+void *task_signal_stack(void)
+{
+    stack_t stack = {0};
+    OS_CALL(SYS_sigaltstack, NULL, &stack);
+    return stack.ss_sp;
 }

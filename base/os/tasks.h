@@ -1,7 +1,8 @@
-/* What /proc says of this process's threads. Safe in signal handlers, given a side stack's room. */
+/* This process's threads as the kernel sees them. Safe in signal handlers, given a side stack's
+ * room. */
 #pragma once
 
-#include "base/arch/thread_state.h"
+#include "base/arch/system_call.h"
 
 /* Calls the visitor with each thread's ID until it returns false. Threads that end meanwhile can
  * make it skip others. Returns 0 or -errno. */
@@ -23,13 +24,19 @@ struct task_status task_status(int id);
 bool task_main_has_ended(int process_id);
 bool task_blocks_signal(int id, int number);
 
-enum { TASK_CALL_ARGUMENTS = 6 };
-
-struct task_sleep {
-    long number;
-    uintptr_t arguments[TASK_CALL_ARGUMENTS], sp, pc;
-};
-
 /* False, with a pc of 0, unless the thread sleeps in a system call. */
-bool task_find_sleep(int id, struct task_sleep *sleep);
-struct blocked_call task_blocked_call(int id);
+bool task_find_call(int id, struct system_call *call);
+
+/* 0 once the thread has ended. */
+int64_t task_cpu_time_ns(int id);
+
+/* Sends a signal with the code SI_TIMER and this value. An exec drops a pending signal of that
+ * code; any other would meet the new program without a handler, and kill it. */
+bool task_send_timer_signal(int id, int number, void *value);
+
+/* To whichever thread takes it. */
+void tasks_send_signal(int number);
+
+/* Of the calling thread. The second is NULL if it has none. */
+uint64_t task_pending_signals(void);
+void *task_signal_stack(void);

@@ -26,19 +26,20 @@ static void note_block(const struct survey_block *block, void *context)
 static int note_blocks(struct world *world, void *result)
 {
     (void)world;
+    leak_baseline_free(*(struct leak_baseline **)result);
     struct leak_baseline *baseline =
         own_memory_map(sizeof *baseline + survey_index_limit() * sizeof *baseline->blocks);
+    *(struct leak_baseline **)result = baseline;
     if (!baseline)
         return -ENOMEM;
     survey_each_block(note_block, baseline);
-    *(struct leak_baseline **)result = baseline;
     return 0;
 }
 
 struct leak_baseline *leak_baseline_record(void)
 {
     struct leak_baseline *baseline = NULL;
-    stopped_heap_visit(note_blocks, &baseline);
+    stopped_heap_visit("leak check", note_blocks, &baseline);
     return baseline;
 }
 

@@ -15,7 +15,6 @@
 #include "heapdump/profiler.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
-#include "heapdump/scan/stopped_heap.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,7 +22,7 @@
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
 
-static bool is_started, is_exact;
+static bool is_started;
 static atomic_bool is_exit_check_cancelled, has_failed;
 /* Taken before moving to a side stack: there a waiter would block the signal that stops it. */
 static struct lock turn;
@@ -41,26 +40,25 @@ struct check {
 
 void leak_check_track_every_block(void)
 {
-    if (!is_exact)
+    if (!leak_check_is_exact())
         heap_observer_tag_every_block(leak_bad_free);
-    is_exact = true;
+    leak_check_become_exact();
 }
 
 void leak_check_start(void)
 {
     if (is_started || settings.heap_check == HEAP_CHECK_OFF)
         return;
-    leak_caller_start();
-    leak_roots_start();
+    roots_start();
     leak_suppressions_start();
     leak_exempt_start();
     leak_inherited_start();
     is_started = true;
 }
 
-bool leak_check_is_exact(void)
+void leak_check_before_fork(void)
 {
-    return is_exact;
+    leak_inherited_before_fork();
 }
 
 void leak_check_after_fork_in_child(void)
@@ -106,9 +104,9 @@ static bool find_leaks(struct check *check)
     struct leak_findings *findings = &check->findings;
     struct leak_frames *frames = &check->frames;
     struct leak_request request = {
-        .caller = check->interrupted  ? leak_caller_interrupted(check->interrupted)
-                  : check->is_at_exit ? leak_caller_of_exit()
-                                      : leak_caller_of_library(),
+        .caller = check->interrupted  ? scan_caller_interrupted(check->interrupted)
+                  : check->is_at_exit ? scan_caller_of_exit()
+                                      : scan_caller_of_library(),
         .has_no_roots = check->is_at_exit && settings.heap_check == HEAP_CHECK_DRACONIAN,
         .baseline = check->baseline,
     };
@@ -128,13 +126,13 @@ static bool find_leaks(struct check *check)
 
 static bool are_certain(const struct leak_findings *findings)
 {
-    int id = stopped_heap_unstopped_thread();
+    int id = findings->unstopped_id;
     if (!id || !findings->total.blocks)
         return true;
     message_print("no leak check of process %d: its thread %d could not be stopped, and its "
                   "registers may hold the %" PRIu64 " bytes in %" PRIu64
                   " blocks that nothing else does",
-                  os_process_id(), id, findings->total.bytes, findings->total.blocks);
+                  findings->process_id, id, findings->total.bytes, findings->total.blocks);
     return false;
 }
 
@@ -165,7 +163,7 @@ static void check_and_report(void *check)
 /* Gives up the turn. */
 static NOINLINE void run_on_side_stack(void (*work)(void *context), void *context)
 {
-    __builtin_unwind_init(); /* see leak_caller_of_exit */
+    __builtin_unwind_init(); /* see scan_caller_of_exit */
     if (!side_stack_try(work, context))
         message_print("no leak check: out of memory");
     lock_release(&turn);
@@ -181,7 +179,7 @@ static bool can_check(void)
 static bool checks_at_exit(void)
 {
     return is_started && !is_exit_check_cancelled && settings.heap_check != HEAP_CHECK_LOCAL &&
-           (is_exact || heap_profiler_is_running());
+           (leak_check_is_exact() || heap_profiler_is_running());
 }
 
 static struct check at_exit;
@@ -205,7 +203,7 @@ void leak_check_report_at_exit(void)
         lock_acquire(&turn);
         run_on_side_stack(report, &at_exit);
     }
-    has_failed = is_exact && (at_exit.leaked.blocks || leak_bad_free_count());
+    has_failed = leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count());
 }
 
 int leak_check_exit_status(int program_status)
@@ -216,7 +214,7 @@ int leak_check_exit_status(int program_status)
 
 void leak_check_note_abrupt_exit(void)
 {
-    if (is_exact && checks_at_exit())
+    if (leak_check_is_exact() && checks_at_exit())
         message_print("no leak check of %s (pid %d): it ends by _exit, without destructors",
                       program_invocation_short_name, os_process_id());
 }

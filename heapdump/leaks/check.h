@@ -5,6 +5,10 @@
 #pragma once
 
 #include "heapdump/dump_file.h"
+#include "heapdump/leaks/baseline.h"
+#include "heapdump/leaks/exempt.h"
+#include "heapdump/leaks/findings.h"
+#include "heapdump/leaks/mode.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,9 +21,6 @@ void leak_check_track_every_block(void);
 /* Once, at start-up, if this process is to be checked or heap-profiled. Without it there are no
  * checks. Reads the suppressions. */
 void leak_check_start(void);
-
-/* Whether every block has a stack: gperftools' HeapLeakChecker::IsActive. */
-bool leak_check_is_exact(void);
 
 /* In every fork, whatever the mode: before malloc_freeze, and in the child. */
 void leak_check_before_fork(void);
@@ -40,16 +41,8 @@ void leak_check_note_abrupt_exit(void);
 /* There will be no scan at exit. */
 void leak_check_cancel_at_exit(void);
 
-struct leak_amount {
-    uint64_t bytes, blocks;
-};
-
-/* The blocks that were live at some moment. */
-struct leak_baseline;
-
 /* NULL if the heap cannot be examined; a message then says why. */
 struct leak_baseline *leak_baseline_take(void);
-void leak_baseline_free(struct leak_baseline *baseline);
 
 /* Scans now and prints the report. Blocks in the baseline, which may be NULL, are left out.
  * False if the process cannot be examined; a message then says why. Call it on the program's
@@ -58,16 +51,3 @@ bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *le
 
 /* The same for a signal handler, given its third argument. It does not wait for another check. */
 bool leak_check_from_signal(const ucontext_t *context, struct leak_amount *leaked);
-
-/* The block that holds this address, and all that it reaches, is no leak. False if there is no
- * such block, or for unignore, if it was not ignored. */
-bool leak_ignore_object(const void *address);
-bool leak_unignore_object(const void *address);
-
-/* The library's data is not scanned. This marks a variable that may hold the only pointer to a
- * block of the program's. */
-#define LEAK_ROOT __attribute__((section("hprof_leak_roots"), used))
-
-/* What the calling thread allocates in between is ignored likewise. Scopes nest. */
-void leak_ignore_begin(void);
-void leak_ignore_end(void);

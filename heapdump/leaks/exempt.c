@@ -1,9 +1,9 @@
 #include "heapdump/leaks/exempt.h"
 
 #include "heapdump/heap_observer.h"
-#include "heapdump/leaks/check.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/marks.h"
+#include "heapdump/leaks/mode.h"
 #include "malloc/control.h"
 
 static bool is_started;
@@ -31,10 +31,9 @@ extern HIDDEN char __stop_hprof_leak_roots[] __attribute__((weak));
 
 void leak_exempt_add_roots(struct walker *walker)
 {
-    struct own_array variables = {.data = __start_hprof_leak_roots,
-                                  .bytes = __stop_hprof_leak_roots - __start_hprof_leak_roots};
-    walker_add_own(walker, &variables);
-    walker_add_own(walker, &untagged_objects);
+    walker_add_own(walker, __start_hprof_leak_roots,
+                   __stop_hprof_leak_roots - __start_hprof_leak_roots);
+    walker_add_own(walker, untagged_objects.data, untagged_objects.bytes);
 }
 
 /* Objects */

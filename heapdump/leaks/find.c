@@ -1,8 +1,10 @@
 #include "heapdump/leaks/find.h"
 
+#include "base/settings.h"
 #include "heapdump/leaks/baseline.h"
 #include "heapdump/leaks/classify.h"
 #include "heapdump/leaks/exempt.h"
+#include "heapdump/leaks/inherited.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
 #include "heapdump/scan/safe_read.h"
@@ -70,12 +72,28 @@ static void leave_out_if_old(const struct survey_block *block, void *context)
         leave_out(block, scan->reached);
 }
 
+static void add_root(const struct root *root, void *context)
+{
+    struct scan *scan = context;
+    bool is_global = root->kind == ROOT_DATA || root->kind == ROOT_OUTSIDE_WORDS;
+    struct survey_block block;
+    if (!(is_global ? settings.leak_globals_are_roots : settings.leak_threads_are_roots))
+        return;
+    if (root->kind == ROOT_REGISTERS || root->kind == ROOT_OUTSIDE_WORDS)
+        walker_add_own(&scan->walker, (const void *)root->start, root->end - root->start);
+    else if (root->kind != ROOT_STACK_BLOCK)
+        walker_add_range(root->start, root->end, &scan->walker);
+    else if (survey_find(root->start, &block))
+        leave_out(&block, scan->reached);
+}
+
 /* False when out of memory. */
 static bool mark_and_sweep(struct scan *scan, struct world *world)
 {
     const struct leak_request *request = scan->request;
-    if (!request->has_no_roots &&
-        !leak_roots_add(&scan->walker, scan->reached, world, &request->caller))
+    const struct root_sources sources = {scan->walker.map, world, &request->caller,
+                                         leak_inherited_blocks_exist()};
+    if (!request->has_no_roots && !roots_each(&sources, add_root, scan))
         return false;
     leak_exempt_add_roots(&scan->walker);
     walker_run(&scan->walker, claim_unreached, scan->reached);
@@ -83,7 +101,7 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
     if (!scan->may_have_leaks)
         return true;
 
-    leak_roots_each_kept_block(leave_out, scan->reached);
+    roots_each_kept_block(leave_out, scan->reached);
     if (request->suppressed_stacks)
         survey_each_block(reach_from_suppressed, scan);
     if (request->baseline)
@@ -105,10 +123,13 @@ static int scan_mapped_heap(struct scan *scan, struct world *world, const struct
     return is_complete ? 0 : -ENOMEM;
 }
 
-static int scan_stopped_heap(struct world *world, void *scan)
+static int scan_stopped_heap(struct world *world, void *context)
 {
+    struct scan *scan = context;
+    findings_free(scan->findings);
+    scan->findings->process_id = world->process_id;
     struct memory_map map;
-    int error = memory_map_read(&map);
+    int error = memory_map_read(&map, MEMORY_MAP_BRIEF);
     if (!error)
         error = scan_mapped_heap(scan, world, &map);
     memory_map_free(&map);
@@ -118,8 +139,8 @@ static int scan_stopped_heap(struct world *world, void *scan)
 bool leak_find(const struct leak_request *request, struct leak_findings *findings)
 {
     struct scan scan = {.request = request, .findings = findings};
-    if (!stopped_heap_visit(scan_stopped_heap, &scan))
-        return false;
+    struct stopped_heap_result result = stopped_heap_visit("leak check", scan_stopped_heap, &scan);
+    findings->unstopped_id = result.unstopped_id;
     leak_sort_findings(findings);
-    return true;
+    return result.is_done;
 }

@@ -1,11 +1,12 @@
 /* One conservative mark and sweep of the heap. One caller at a time, on a side stack. */
 #pragma once
 
+#include "heapdump/leaks/baseline.h"
 #include "heapdump/leaks/findings.h"
 #include "heapdump/scan/caller.h"
 
 struct leak_request {
-    struct leak_caller caller;
+    struct scan_caller caller;
     bool has_no_roots;                    /* every block that was not freed is lost */
     const struct leak_baseline *baseline; /* or NULL */
     const uint64_t *suppressed_stacks;    /* a bit set, or NULL */

@@ -3,10 +3,13 @@
 
 #include "base/own_array.h"
 #include "heapdump/dump_file.h"
-#include "heapdump/leaks/check.h"
 #include "heapdump/tag.h"
 #include "malloc/survey.h"
 #include "sampler/stack/table.h"
+
+struct leak_amount {
+    uint64_t bytes, blocks;
+};
 
 struct lost_block {
     uintptr_t start;
@@ -19,6 +22,8 @@ struct leak_findings {
     struct own_array leaks;  /* of struct heap_leak */
     struct own_array blocks; /* of struct lost_block, if the settings ask for addresses */
     struct leak_amount total, suppressed;
+    int process_id;   /* the scan may run in a snapshot, which has another */
+    int unstopped_id; /* a thread whose registers may hold the blocks after all, or 0 */
 };
 
 static inline struct heap_leak *findings_leaks(const struct leak_findings *findings)

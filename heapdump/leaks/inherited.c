@@ -8,8 +8,8 @@
 #include "base/own_array.h"
 #include "base/side_stack.h"
 #include "heapdump/heap_observer.h"
-#include "heapdump/leaks/check.h"
 #include "heapdump/leaks/marks.h"
+#include "heapdump/leaks/mode.h"
 #include "heapdump/scan/bit_set.h"
 #include "malloc/control.h"
 
@@ -79,7 +79,7 @@ static void look_for_threads(void *has_company)
         *(bool *)has_company = true;
 }
 
-void leak_check_before_fork(void)
+void leak_inherited_before_fork(void)
 {
     /* Checks may yet be started in the child; until they are, a guess on the safe side will do. */
     bool has_company = !__libc_single_threaded;

@@ -1,6 +1,5 @@
 /* When a process with several threads forks, the others vanish in the child, and so do their
- * registers. Any block of that time may have been theirs, so the child reports only later ones.
- * Implements leak_check_before_fork of check.h. */
+ * registers. Any block of that time may have been theirs, so the child reports only later ones. */
 #pragma once
 
 #include "malloc/survey.h"
@@ -8,6 +7,7 @@
 /* In a child forked before this, every unsampled block counts as inherited. */
 void leak_inherited_start(void);
 
+void leak_inherited_before_fork(void);
 /* In the child, with no other thread yet. */
 void leak_inherited_after_fork_in_child(void);
 

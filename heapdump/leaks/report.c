@@ -6,6 +6,7 @@
 #include "base/os/own_files.h"
 #include "base/settings.h"
 #include "heapdump/leaks/inherited.h"
+#include "heapdump/leaks/mode.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -129,11 +130,11 @@ static void add_leak(struct report *report, const struct leak_findings *findings
     add_addresses(report, findings, leak);
 }
 
-static void add_heading(struct report *report)
+static void add_heading(struct report *report, int process_id)
 {
     struct own_array command = {0};
     add_line(report, "hprof: leak check of %.*s (pid %d)", MAX_COMMAND_BYTES,
-             own_files_command_line(&command) ? command.data : "?", os_process_id());
+             own_files_command_line(&command) ? command.data : "?", process_id);
     own_array_free(&command);
 }
 
@@ -166,7 +167,7 @@ void leak_report_print(const struct leak_findings *findings, const struct leak_f
                        uint64_t bad_frees, bool may_allocate)
 {
     struct report report = {.frames = frames, .may_allocate = may_allocate};
-    add_heading(&report);
+    add_heading(&report, findings->process_id);
     size_t shown = leak_report_shown_count(findings);
     for (size_t i = 0; i < shown; i++)
         add_leak(&report, findings, &findings_leaks(findings)[i]);

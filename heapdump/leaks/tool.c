@@ -2,12 +2,10 @@
 
 #include "base/compiler.h"
 #include "base/frame_protocol.h"
-#include "base/os/os.h"
+#include "base/os/run_tool.h"
 #include "base/settings.h"
-#include "heapdump/leaks/run_tool.h"
 #include "profile/module.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,8 +33,6 @@ static const char *find_entry(const char *start)
 
 static bool ask(const char *path, const struct own_array *questions, struct own_array *answers)
 {
-    if (OS_CALL(SYS_faccessat, AT_FDCWD, path, X_OK) != 0)
-        return false;
     const char *environment[COUNT_OF(passed_variables) + 1] = {0};
     for (size_t i = 0, count = 0; i < COUNT_OF(passed_variables); i++)
         count += (environment[count] = find_entry(passed_variables[i])) != NULL;

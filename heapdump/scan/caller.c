@@ -10,10 +10,10 @@ static uintptr_t libc_exit;
 struct search {
     bool wants_exit;
     bool has_passed_callee;
-    struct leak_caller caller;
+    struct scan_caller caller;
 };
 
-void leak_caller_start(void)
+void scan_caller_start(void)
 {
     libc_exit = (uintptr_t)dlsym(RTLD_NEXT, "exit");
 }
@@ -23,7 +23,7 @@ static bool is_in_library(uintptr_t pc)
     return pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)_end;
 }
 
-static void take_registers(const struct stack_frame_state *frame, struct leak_caller *caller)
+static void take_registers(const struct stack_frame_state *frame, struct scan_caller *caller)
 {
     static const int callee_saved[ARCH_CALLEE_SAVED_COUNT] = {ARCH_CALLEE_SAVED_REGISTERS};
     caller->registers[ARCH_SP] = frame->sp;
@@ -44,7 +44,7 @@ static bool visit_frame(const struct stack_frame_state *frame, void *context)
     return true;
 }
 
-static struct leak_caller find_caller(bool wants_exit)
+static struct scan_caller find_caller(bool wants_exit)
 {
     struct search search = {.wants_exit = wants_exit};
     uintptr_t top = 0;
@@ -53,19 +53,19 @@ static struct leak_caller find_caller(bool wants_exit)
     return search.caller;
 }
 
-struct leak_caller leak_caller_of_exit(void)
+struct scan_caller scan_caller_of_exit(void)
 {
     return find_caller(true);
 }
 
-struct leak_caller leak_caller_of_library(void)
+struct scan_caller scan_caller_of_library(void)
 {
     return find_caller(false);
 }
 
-struct leak_caller leak_caller_interrupted(const ucontext_t *context)
+struct scan_caller scan_caller_interrupted(const ucontext_t *context)
 {
-    struct leak_caller caller = {.interrupted = context};
+    struct scan_caller caller = {.interrupted = context};
     arch_context_registers(context, caller.registers);
     return caller;
 }

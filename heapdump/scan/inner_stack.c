@@ -1,26 +1,25 @@
 /* A switch of stacks need leave no mark, so it takes proof that there was none: the thread's frames
  * must unwind, each above the last, to the one that the thread began with. Code that was built
- * without tables can give no such proof, and there it takes a trace of a switch instead. */
+ * without tables can give no such proof, and there it takes a trace of a switch instead.
+ *
+ * Reading machine code for this pays. Of the tests' 22 programs with switches or without tables,
+ * all get the right verdict. Without it, 2 report live blocks and 2 miss a leak if a stack without
+ * tables is a root as a whole, and 16 go wrong if it is one only above the stack pointer. */
 #include "heapdump/scan/inner_stack.h"
 
 #include "base/arch/stack_switch.h"
 #include "base/numbers.h"
 #include "base/os/readable.h"
+#include "heapdump/scan/libc_threads.h"
 #include "heapdump/scan/switch_traces.h"
 #include "profile/module.h"
 #include "sampler/stack/unwinder.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 enum { ENTRY_FRAME_BYTES = 64 }; /* what _start puts on the main thread's stack, at most */
 
-static uintptr_t libc_code, fiber_return;
-
-void inner_stack_start(void)
-{
-    libc_code = (uintptr_t)dlsym(RTLD_DEFAULT, "gnu_get_libc_version");
-}
+static uintptr_t fiber_return;
 
 /* Inline assembly leaves the tables as they were, and by luck they may then lead past the array. */
 static bool follows_a_switch(uintptr_t pc, uintptr_t function_start, struct readable_range *code)
@@ -28,11 +27,6 @@ static bool follows_a_switch(uintptr_t pc, uintptr_t function_start, struct read
     uintptr_t start = size_max(function_start, pc - SWITCH_CODE_BYTES);
     return start < pc && (!readable_check(code, start, pc - start) ||
                           arch_code_may_switch_stacks((const uint8_t *)start, pc - start));
-}
-
-static bool is_in_libc(uintptr_t pc)
-{
-    return module_find(pc) == module_find(libc_code);
 }
 
 /* libc's tables leave out the end of clone, where a thread that starts another often stands. */
@@ -59,13 +53,12 @@ bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_rang
         if (stack.end - sp <= ENTRY_FRAME_BYTES)
             return false;
         enum unwinder_result result = unwinder_step(&frame);
-        if (result == UNWINDER_NO_TABLE && is_innermost && is_in_libc(pc))
+        if (result == UNWINDER_NO_TABLE && is_innermost && libc_holds_code(pc))
             result = step_out_of_leaf(frame.registers);
         if (result == UNWINDER_NO_TABLE && module_find(pc) != MODULE_NONE)
-            return pc + 1 == fiber_return ||
-                   switch_traces_exist(map, stack, sp, pc, module_find(libc_code));
+            return pc + 1 == fiber_return || switch_traces_exist(map, stack, sp, pc);
         if (result == UNWINDER_AT_END)
-            return pc + 1 == fiber_return || !is_in_libc(pc);
+            return pc + 1 == fiber_return || !libc_holds_code(pc);
         /* Only a leaf can do without a frame. */
         if (result != UNWINDER_STEPPED || frame.registers[ARCH_SP] < sp + !is_innermost ||
             pc + 1 == fiber_return || follows_a_switch(pc, frame.function_start, &code))

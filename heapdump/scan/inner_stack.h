@@ -3,10 +3,7 @@
 #pragma once
 
 #include "base/arch/unwind.h"
-#include "heapdump/scan/walker.h"
-
-/* Not for signal handlers. */
-void inner_stack_start(void);
+#include "heapdump/scan/memory_map.h"
 
 /* `stack` is the one that the thread was started on; the main thread's ends with its frames.
  * The registers go by DWARF number, with the pc inside an instruction; unknown ones are 0. */

@@ -5,8 +5,10 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/readable.h"
+#include "profile/module.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 enum {
     FIELD_OFFSET_INDEX = 2, /* a field is described as {bits, count, offset} */
@@ -24,6 +26,7 @@ static struct {
     size_t own_stacks, user_stacks;        /* offsets in the loader's state */
     size_t link, id, flags, start_routine; /* offsets in a descriptor */
 } layout;
+static uintptr_t libc_code;
 
 void libc_threads_start(void)
 {
@@ -40,13 +43,23 @@ void libc_threads_start(void)
         {"_thread_db_pthread_cancelhandling", FIELD_OFFSET_INDEX, &layout.flags},
         {"_thread_db_pthread_start_routine", FIELD_OFFSET_INDEX, &layout.start_routine},
     };
+    libc_code = (uintptr_t)dlsym(RTLD_DEFAULT, "gnu_get_libc_version");
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const uint32_t *table = dlsym(RTLD_DEFAULT, numbers[i].symbol);
         if (!table)
             return;
         *numbers[i].value = table[numbers[i].index];
     }
-    layout.loader_state = (uintptr_t)dlsym(RTLD_DEFAULT, "_rtld_global");
+    if (layout.id < layout.descriptor_bytes &&
+        *(const int *)(pthread_self() + layout.id) == os_thread_id())
+        layout.loader_state = (uintptr_t)dlsym(RTLD_DEFAULT, "_rtld_global");
+}
+
+bool libc_holds_code(uintptr_t address)
+{
+    module_id libc = module_find(libc_code);
+    const struct module *module = module_get(libc);
+    return module && address >= module->code_start && address < module->code_end;
 }
 
 /* Debuggers are not told where the stack's start and size are kept. They are the neighbouring words
@@ -75,6 +88,7 @@ static struct libc_thread read_thread(uintptr_t descriptor, bool is_cached)
         .thread_pointer = ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? end : descriptor,
         .descriptor = descriptor,
         .descriptor_end = end,
+        .start_routine = *(const uintptr_t *)(descriptor + layout.start_routine),
         .argument_slot = descriptor + layout.start_routine + sizeof(void *),
         .is_exiting = *(const int *)(descriptor + layout.flags) & EXITING_FLAG,
         .is_cached = is_cached,
@@ -84,24 +98,29 @@ static struct libc_thread read_thread(uintptr_t descriptor, bool is_cached)
     return thread;
 }
 
-void libc_threads_each(void (*visit)(const struct libc_thread *thread, void *context),
+bool libc_threads_each(void (*visit)(const struct libc_thread *thread, void *context),
                        void *context)
 {
-    /* The cache is not described either; its list follows the other two. */
+    /* The cache is not described either; its list follows the other two. Should something else
+     * ever stand there, its links will not point back. */
     const size_t cached_stacks = layout.user_stacks + sizeof(struct list_link);
     const size_t bytes_read =
         layout.descriptor_bytes + (ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? sizeof(void *) : 0);
     const size_t lists[] = {layout.own_stacks, layout.user_stacks, cached_stacks};
     for (size_t i = 0; layout.loader_state && i < COUNT_OF(lists); i++) {
         const struct list_link *head = (const void *)(layout.loader_state + lists[i]);
-        const struct list_link *link = head->next;
-        for (size_t seen = 0; link != head && seen < MAX_THREADS; seen++, link = link->next) {
+        const struct list_link *previous = head, *link = head->next;
+        for (size_t seen = 0; link != head && seen < MAX_THREADS;
+             seen++, previous = link, link = link->next) {
             uintptr_t descriptor = (uintptr_t)link - layout.link;
             struct readable_range readable = {0};
-            if (!readable_check(&readable, descriptor, bytes_read))
+            bool is_cached = lists[i] == cached_stacks;
+            if (!readable_check(&readable, descriptor, bytes_read) ||
+                (is_cached && link->previous != previous))
                 break;
-            struct libc_thread thread = read_thread(descriptor, lists[i] == cached_stacks);
+            struct libc_thread thread = read_thread(descriptor, is_cached);
             visit(&thread, context);
         }
     }
+    return layout.loader_state != 0;
 }

@@ -12,14 +12,20 @@ struct libc_thread {
     uintptr_t thread_pointer;
     uintptr_t descriptor, descriptor_end;
     uintptr_t stack, stack_end; /* with the descriptor and static TLS; empty for the main thread */
-    uintptr_t argument_slot;    /* where the descriptor keeps the start routine's argument */
-    uintptr_t tls_vector;       /* points into the table of dynamic TLS blocks */
-    bool is_exiting;            /* or has exited */
-    bool is_cached;             /* only the stack is left, for the next thread to use */
+    uintptr_t start_routine;
+    uintptr_t argument_slot; /* where the descriptor keeps the start routine's argument */
+    uintptr_t tls_vector;    /* points into the table of dynamic TLS blocks */
+    bool is_exiting;         /* or has exited */
+    bool is_cached;          /* only the stack is left, for the next thread to use */
 };
 
-/* Looks up the layout. Without it, no threads are listed. */
+/* Looks up the layout, and tries it on the calling thread. */
 void libc_threads_start(void);
 
-void libc_threads_each(void (*visit)(const struct libc_thread *thread, void *context),
+/* False, with no thread visited, if the layout is unknown. Callers then have to assume the worst.
+ */
+bool libc_threads_each(void (*visit)(const struct libc_thread *thread, void *context),
                        void *context);
+
+/* Needs a side stack's room. */
+bool libc_holds_code(uintptr_t address);

@@ -2,25 +2,22 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
-#include "base/os/call_filter.h"
-#include "base/os/descriptor.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/os/whole_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 
-#define PAGE_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+/* Reading so many unused pages would take seconds, and asking about each of them milliseconds. */
+#define VAST_BYTES (4 * GIB)
+/* Shared pages leave the page table in a fork and when they are evicted, so a mapping up to this
+ * size is read whole. */
+#define SMALL_SHARED_BYTES (4 * MIB)
 
-enum {
-    PAGES_PER_QUERY = 4096,
-    /* Reading so few pages is cheaper than asking about them. */
-    MAX_PAGES_UNASKED = 2,
-};
+/* Reading so few pages is cheaper than asking about them. */
+enum { MAX_PAGES_UNASKED = 2 };
 
 /* By how a mapping's name starts; the first match counts. */
 static const struct {
@@ -41,12 +38,17 @@ static const struct {
     {"/", MAPPING_FILE},
 };
 
+static bool starts_with(const char *line, const char *start)
+{
+    return !strncmp(line, start, strlen(start));
+}
+
 static enum mapping_kind kind_of(const char *name)
 {
     if (*name == '\n' || !*name)
         return MAPPING_ANONYMOUS;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (!strncmp(name, kinds[i].prefix, strlen(kinds[i].prefix)))
+        if (starts_with(name, kinds[i].prefix))
             return kinds[i].kind;
     }
     return MAPPING_SPECIAL;
@@ -79,12 +81,37 @@ static bool parse_line(const char *line, struct mapping *mapping)
     return mapping->start < mapping->end;
 }
 
+static bool has_flag(const char *line, const char *flag)
+{
+    return memmem(line, strcspn(line, "\n"), flag, strlen(flag)) != NULL;
+}
+
+/* The kernel prints Rss first. It leaves out the pages of hugetlbfs. */
+static void parse_detail(const char *line, struct mapping *mapping)
+{
+    size_t bytes = strtoull(next_field(line), NULL, 10) * KIB;
+    if (starts_with(line, "Rss:")) {
+        mapping->used_bytes = bytes;
+    } else if (starts_with(line, "Swap:")) {
+        mapping->used_bytes += bytes;
+        mapping->may_be_swapped = bytes != 0;
+    } else if (starts_with(line, "VmFlags:")) {
+        mapping->is_left_out_of_forks = has_flag(line, " dc") || has_flag(line, " wf");
+        if (has_flag(line, " ht"))
+            mapping->used_bytes = SIZE_MAX;
+    }
+}
+
 bool memory_map_parse(const char *text, struct own_array *mappings)
 {
     for (const char *line = text; *line;) {
-        struct mapping mapping = {0};
-        if (parse_line(line, &mapping) && !own_array_append(mappings, &mapping, sizeof mapping))
-            return false;
+        struct mapping mapping = {.used_bytes = SIZE_MAX, .may_be_swapped = true};
+        if (parse_line(line, &mapping)) {
+            if (!own_array_append(mappings, &mapping, sizeof mapping))
+                return false;
+        } else if (mappings->bytes) {
+            parse_detail(line, (struct mapping *)(mappings->data + mappings->bytes) - 1);
+        }
         line = strchrnul(line, '\n');
         line += *line == '\n';
     }
@@ -104,27 +131,53 @@ static int read_text(const char *path, struct own_array *text)
     }
 }
 
-int memory_map_read(struct memory_map *map)
+static int read_mappings(struct memory_map *map, const char *path)
 {
-    *map = (struct memory_map){.page_table = -1};
+    own_array_free(&map->mappings);
+    int error = read_text(path, &map->text);
+    return error ?: memory_map_parse(map->text.data, &map->mappings) ? 0 : -ENOMEM;
+}
+
+static bool is_vast(const struct mapping *mapping)
+{
+    return mapping->is_readable && mapping->end - mapping->start > VAST_BYTES &&
+           (mapping->kind == MAPPING_ANONYMOUS || (mapping->is_writable && !mapping->is_shared));
+}
+
+static bool needs_details(const struct memory_map *map)
+{
+    for (const struct mapping *at = memory_map_begin(map); at < memory_map_end(map); at++) {
+        if (!map->pages.skips_holes && is_vast(at))
+            return true;
+    }
+    return false;
+}
+
+static bool is_affordable(const struct memory_map *map)
+{
+    for (const struct mapping *at = memory_map_begin(map); at < memory_map_end(map); at++) {
+        if (is_vast(at) && at->used_bytes && at->used_bytes < at->end - at->start - VAST_BYTES &&
+            !page_table_knows(&map->pages, at->may_be_swapped))
+            return false;
+    }
+    return true;
+}
+
+int memory_map_read(struct memory_map *map, enum memory_map_detail detail)
+{
+    *map = (struct memory_map){.pages = page_table_open()};
     /* Emulators know only the first name, which is empty once the main thread has ended. */
-    int error = read_text("/proc/self/maps", &map->text);
+    int error = read_mappings(map, "/proc/self/maps");
     if (error || !map->text.bytes)
-        error = read_text(OWN_MAPS_PATH, &map->text);
-    if (error)
-        return error;
-    struct sysinfo system = {0};
-    map->may_be_swapped =
-        os_has_call_filter() || OS_CALL(SYS_sysinfo, &system) != 0 || system.totalswap != 0;
-    if (map->may_be_swapped)
-        map->page_table = descriptor_open("/proc/thread-self/pagemap", O_RDONLY);
-    return memory_map_parse(map->text.data, &map->mappings) ? 0 : -ENOMEM;
+        error = read_mappings(map, OWN_MAPS_PATH);
+    if (!error && (detail == MEMORY_MAP_DETAILED || needs_details(map)))
+        error = read_mappings(map, "/proc/thread-self/smaps");
+    return error ?: is_affordable(map) ? 0 : -E2BIG;
 }
 
 void memory_map_free(struct memory_map *map)
 {
-    if (map->page_table >= 0)
-        descriptor_close(map->page_table);
+    page_table_close(&map->pages);
     own_array_free(&map->text);
     own_array_free(&map->mappings);
 }
@@ -142,54 +195,36 @@ const struct mapping *memory_map_from(const struct memory_map *map, uintptr_t ad
     return low;
 }
 
-/* Sets the low bit of each used page's byte. mincore is quicker, but blind to swapped pages; the
- * page table shows those unless they are shared. */
-static bool ask_which_are_used(const struct memory_map *map, const struct mapping *mapping,
-                               uintptr_t first_page, size_t pages, uint8_t used[PAGES_PER_QUERY])
-{
-    memset(used, 0, pages);
-    if (!map->may_be_swapped)
-        return OS_CALL(SYS_mincore, first_page, pages * os_page_bytes(), used) == 0;
-    uint64_t entries[PAGES_PER_QUERY];
-    size_t bytes = pages * sizeof *entries;
-    memset(entries, 0, bytes);
-    size_t offset = first_page / os_page_bytes() * sizeof *entries;
-    if (mapping->is_shared ||
-        OS_CALL(SYS_pread64, map->page_table, entries, bytes, offset) != (long)bytes)
-        return false;
-    for (size_t i = 0; i < pages; i++)
-        used[i] = (entries[i] & PAGE_PRESENT_OR_SWAPPED) != 0;
-    return true;
-}
-
 static void each_used_run(const struct memory_map *map, const struct mapping *mapping,
                           uintptr_t start, uintptr_t end, address_range_visitor *visit,
                           void *context)
 {
-    const size_t page_bytes = os_page_bytes();
-    while (start < end) {
-        uintptr_t base = align_down(start, page_bytes);
-        size_t pages = size_min((align_up(end, page_bytes) - base) / page_bytes, PAGES_PER_QUERY);
-        uint8_t used[PAGES_PER_QUERY];
-        if (pages <= MAX_PAGES_UNASKED || !ask_which_are_used(map, mapping, base, pages, used))
-            memset(used, 1, pages);
-        for (size_t page = 0; page < pages; page++) {
-            size_t first = page;
-            while (page < pages && (used[page] & 1))
-                page++;
-            if (page > first)
-                visit(size_max(start, base + first * page_bytes),
-                      size_min(end, base + page * page_bytes), context);
-        }
-        start = base + pages * page_bytes;
-    }
+    const struct page_query query = {
+        .start = start,
+        .end = end,
+        .is_shared = mapping->is_shared,
+        .may_be_swapped = mapping->may_be_swapped || mapping->is_shared,
+        .wants_only_unshared = map->skips_inherited_pages,
+        .most_bytes = mapping->used_bytes,
+        .visit = visit,
+        .context = context,
+    };
+    bool wants_pages_of_others = mapping->is_shared && !map->skips_inherited_pages;
+    if (end - start <= MAX_PAGES_UNASKED * os_page_bytes() ||
+        (wants_pages_of_others && mapping->end - mapping->start <= SMALL_SHARED_BYTES))
+        visit(start, end, context);
+    else if (mapping->is_shared && mapping->kind == MAPPING_FILE && map->pages.file < 0)
+        return; /* to read all of a large file would cost too much */
+    else if (!wants_pages_of_others || mapping->kind != MAPPING_ANONYMOUS || is_vast(mapping) ||
+             !page_table_each_resident(&map->pages, &query))
+        page_table_each_used(&map->pages, &query);
 }
 
 void memory_map_each_used(const struct memory_map *map, uintptr_t start, uintptr_t end,
                           address_range_visitor *visit, void *context)
 {
     for (const struct mapping *mapping = memory_map_from(map, start);
-         mapping < memory_map_end(map) && mapping->start < end; mapping++) {
+         start < end && mapping < memory_map_end(map) && mapping->start < end; mapping++) {
         if (mapping->is_readable)
             each_used_run(map, mapping, size_max(start, mapping->start),
                           size_min(end, mapping->end), visit, context);

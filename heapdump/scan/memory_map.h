@@ -1,9 +1,13 @@
-/* A snapshot of the address space, and which of its pages hold anything.
+/* The mappings of the address space, and which of their pages hold anything.
  * Safe in signal handlers, given a side stack's room. */
 #pragma once
 
+#include "base/os/page_table.h"
 #include "base/own_array.h"
-#include "base/own_memory.h"
+
+struct address_range {
+    uintptr_t start, end;
+};
 
 enum mapping_kind {
     MAPPING_ANONYMOUS, /* shared memory without a file of the user's, too */
@@ -16,21 +20,32 @@ struct mapping {
     uint64_t inode;
     enum mapping_kind kind;
     bool is_readable, is_writable, is_executable, is_shared;
+    /* A map without details has the safe guess for each of these. */
+    size_t used_bytes; /* resident or swapped */
+    bool may_be_swapped;
+    bool is_left_out_of_forks;
 };
 
 struct memory_map {
     struct own_array text;
     struct own_array mappings; /* of struct mapping, in address order */
-    bool may_be_swapped;
-    int page_table; /* /proc's pagemap, or negative */
+    struct page_table pages;
+    /* For the caller to set: pages that the process has not written since its fork may be left out.
+     */
+    bool skips_inherited_pages;
 };
 
-/* Returns 0 or -errno. Free the map in either case. Each of hprof's own mappings that it lists
- * still exists when it returns. */
-int memory_map_read(struct memory_map *map);
+/* Details cost a walk of all page tables. */
+enum memory_map_detail { MEMORY_MAP_BRIEF, MEMORY_MAP_DETAILED };
+
+/* Returns 0 or -errno, which is -E2BIG if the kernel will not say which pages of a vast mapping are
+ * in use. Free the map in either case. Each of hprof's own mappings that it lists still exists when
+ * it returns. */
+int memory_map_read(struct memory_map *map, enum memory_map_detail detail);
 void memory_map_free(struct memory_map *map);
 
-/* Appends the mappings of a zero-ended text in /proc's layout. False when out of memory. */
+/* Appends the mappings of a zero-ended text in the layout of /proc's maps or smaps. False when out
+ * of memory. */
 bool memory_map_parse(const char *text, struct own_array *mappings);
 
 static inline const struct mapping *memory_map_begin(const struct memory_map *map)

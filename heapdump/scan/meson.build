@@ -10,5 +10,7 @@ heapdump_sources += files(
   'walker.c',
   'stop/by_signal.c',
   'stop/by_ptrace.c',
+  'stop/restart.c',
+  'stop/threads.c',
   'stop/world.c',
 )

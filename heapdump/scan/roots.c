@@ -3,17 +3,12 @@
 #include "heapdump/scan/roots.h"
 
 #include "base/numbers.h"
-#include "base/os/os.h"
-#include "base/settings.h"
 #include "base/side_stack.h"
 #include "base/sort.h"
-#include "heapdump/leaks/inherited.h"
-#include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/inner_stack.h"
 #include "heapdump/scan/libc_threads.h"
 
 #include <dlfcn.h>
-#include <signal.h>
 
 /* Above it on the main thread's stack are the arguments and the environment. */
 static uintptr_t main_frames_end;
@@ -27,17 +22,18 @@ struct live_thread {
 };
 
 struct roots {
-    struct walker *walker;
-    uint64_t *reached;        /* by block index */
+    const struct root_sources *sources;
+    root_visitor *visit;
+    void *context;
     struct own_array threads; /* of struct live_thread */
     struct own_array cuts;    /* of struct address_range */
     bool is_out_of_memory;
 };
 
-void leak_roots_start(void)
+void roots_start(void)
 {
+    scan_caller_start();
     libc_threads_start();
-    inner_stack_start();
     void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
     main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
 }
@@ -49,10 +45,20 @@ static void cut_out(uintptr_t start, uintptr_t end, void *context)
     roots->is_out_of_memory |= !own_array_append(&roots->cuts, &range, sizeof range);
 }
 
+static void add_range(struct roots *roots, enum root_kind kind, uintptr_t start, uintptr_t end)
+{
+    if (start < end)
+        roots->visit(&(struct root){.kind = kind, .start = start, .end = end}, roots->context);
+}
+
+static void add_words(struct roots *roots, enum root_kind kind, const struct own_array *words)
+{
+    add_range(roots, kind, (uintptr_t)words->data, (uintptr_t)words->data + words->bytes);
+}
+
 static void add_thread_range(struct roots *roots, uintptr_t start, uintptr_t end)
 {
-    if (settings.leak_threads_are_roots)
-        walker_add_range(start, end, roots->walker);
+    add_range(roots, ROOT_THREAD_DATA, start, end);
 }
 
 /* Threads */
@@ -85,8 +91,10 @@ static void add_live_stack(struct roots *roots, const struct live_thread *thread
     if (!is_at_home)
         add_borrowed_stacks(roots, thread->lowest_used);
     bool is_dead_below =
-        is_at_home && !inner_stack_may_be_in_use(roots->walker->map, stack, thread->registers);
-    add_thread_range(roots, is_dead_below ? thread->lowest_used : stack.start, stack.end);
+        is_at_home && !inner_stack_may_be_in_use(roots->sources->map, stack, thread->registers);
+    roots->visit(&(struct root){ROOT_STACK, is_dead_below ? thread->lowest_used : stack.start,
+                                stack.end, thread->id, thread->registers},
+                 roots->context);
 }
 
 static struct live_thread *find_live(const struct roots *roots, int id, uintptr_t thread_pointer)
@@ -110,14 +118,12 @@ static void add_idle_descriptor(struct roots *roots, const struct libc_thread *k
 /* If the program took the stack from malloc, the block is reached, but not read as a whole. */
 static void add_block_around_stack(struct roots *roots, const struct libc_thread *known)
 {
-    struct walker *walker = roots->walker;
     struct survey_block block;
-    if (!settings.leak_threads_are_roots || !survey_find(known->stack, &block) ||
-        !bit_set_add(roots->reached, block.index))
+    if (!survey_find(known->stack, &block))
         return;
-    walker_add_range(block.start, known->stack, walker);
-    if (known->stack_end < block.start + block.size)
-        walker_add_range(known->stack_end, block.start + block.size, walker);
+    add_range(roots, ROOT_STACK_BLOCK, block.start, block.start + block.size);
+    add_thread_range(roots, block.start, known->stack);
+    add_thread_range(roots, known->stack_end, block.start + block.size);
 }
 
 static void add_libc_thread(const struct libc_thread *known, void *context)
@@ -133,25 +139,25 @@ static void add_libc_thread(const struct libc_thread *known, void *context)
         add_live_stack(roots, live, (struct address_range){known->stack, known->stack_end});
     } else if (!known->is_cached) {
         add_idle_descriptor(roots, known);
-    } else if (!known->is_exiting && leak_inherited_blocks_exist()) {
-        /* It vanished in a fork, and the child may still use what lies in its frames. */
+    } else if (!known->is_exiting && roots->sources->has_vanished_threads) {
         add_thread_range(roots, known->stack, known->stack_end);
     }
 }
 
 static void add_main_stack(struct roots *roots)
 {
-    const struct mapping *mapping = memory_map_from(roots->walker->map, main_frames_end);
-    if (!main_frames_end || mapping == memory_map_end(roots->walker->map))
+    const struct mapping *mapping = memory_map_from(roots->sources->map, main_frames_end);
+    if (!main_frames_end || mapping == memory_map_end(roots->sources->map))
         return;
     cut_out(mapping->start, mapping->end, roots);
     /* The child of another thread's fork has that thread's stack under the process's ID. */
-    const struct live_thread *live = find_live(roots, os_process_id(), UINTPTR_MAX);
+    const struct live_thread *live =
+        find_live(roots, roots->sources->world->process_id, UINTPTR_MAX);
     if (live && !live->has_libc_stack)
         add_live_stack(roots, live, (struct address_range){mapping->start, main_frames_end});
-    else if (leak_inherited_blocks_exist())
+    else if (roots->sources->has_vanished_threads)
         add_thread_range(roots, mapping->start, main_frames_end);
-    walker_add_range(main_frames_end, mapping->end, roots->walker);
+    add_range(roots, ROOT_DATA, main_frames_end, mapping->end);
 }
 
 static void note_live(struct roots *roots, struct world *world, struct live_thread thread)
@@ -162,11 +168,10 @@ static void note_live(struct roots *roots, struct world *world, struct live_thre
     world_add_registers(world, (struct register_bytes){words, sizeof words});
 }
 
-static void note_caller(struct roots *roots, struct world *world, const struct leak_caller *caller)
+static void note_caller(struct roots *roots, struct world *world, const struct scan_caller *caller)
 {
-    stack_t signal_stack = {0};
-    OS_CALL(SYS_sigaltstack, NULL, &signal_stack);
-    world_add_registers(world, (struct register_bytes){&signal_stack.ss_sp, sizeof(void *)});
+    world_add_registers(world,
+                        (struct register_bytes){&world->caller_signal_stack, sizeof(void *)});
     world_add_registers(world,
                         (struct register_bytes){caller->registers, sizeof caller->registers});
     if (caller->interrupted) {
@@ -175,17 +180,17 @@ static void note_caller(struct roots *roots, struct world *world, const struct l
     }
     size_t red_zone_bytes = caller->interrupted ? ARCH_RED_ZONE_BYTES : 0;
     note_live(roots, world,
-              (struct live_thread){.id = os_thread_id(),
+              (struct live_thread){.id = world->caller_id,
                                    .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
                                    .lowest_used = caller->registers[ARCH_SP] - red_zone_bytes,
                                    .registers = caller->registers});
 }
 
-static void add_threads(struct roots *roots, struct world *world, const struct leak_caller *caller)
+static void add_threads(struct roots *roots, struct world *world, const struct scan_caller *caller)
 {
     note_caller(roots, world, caller);
-    for (const struct held_thread *held = world_begin(world); held < world_end(world); held++) {
-        if (thread_stands_still(held))
+    for (const struct world_thread *held = world_begin(world); held < world_end(world); held++) {
+        if (thread_is_stopped(held))
             note_live(
                 roots, world,
                 (struct live_thread){.id = held->id,
@@ -195,8 +200,7 @@ static void add_threads(struct roots *roots, struct world *world, const struct l
     }
     libc_threads_each(add_libc_thread, roots);
     add_main_stack(roots);
-    if (settings.leak_threads_are_roots)
-        walker_add_own(roots->walker, &world->registers);
+    add_words(roots, ROOT_REGISTERS, &world->registers);
 }
 
 /* Global data */
@@ -213,7 +217,7 @@ static bool may_hold_pointers(const struct memory_map *map, const struct mapping
     if (mapping->kind != MAPPING_FILE)
         return mapping->kind == MAPPING_ANONYMOUS;
     if (mapping->is_shared || mapping->is_writable)
-        return !mapping->is_shared;
+        return mapping->is_writable;
     return !mapping->is_executable &&
            ((mapping > memory_map_begin(map) && is_writable_part(mapping - 1, mapping)) ||
             (mapping + 1 < memory_map_end(map) && is_writable_part(mapping + 1, mapping)));
@@ -227,12 +231,12 @@ static int compare_starts(const void *a, const void *b)
 
 static void add_global_range(struct roots *roots, uintptr_t start, uintptr_t end)
 {
-    const struct memory_map *map = roots->walker->map;
+    const struct memory_map *map = roots->sources->map;
     for (const struct mapping *mapping = memory_map_from(map, start);
          mapping < memory_map_end(map) && mapping->start < end; mapping++) {
         if (may_hold_pointers(map, mapping))
-            walker_add_range(size_max(start, mapping->start), size_min(end, mapping->end),
-                             roots->walker);
+            add_range(roots, ROOT_DATA, size_max(start, mapping->start),
+                      size_min(end, mapping->end));
     }
 }
 
@@ -250,17 +254,16 @@ static void add_globals(struct roots *roots)
     add_global_range(roots, start, UINTPTR_MAX);
 }
 
-bool leak_roots_add(struct walker *walker, uint64_t *reached, struct world *world,
-                    const struct leak_caller *caller)
+bool roots_each(const struct root_sources *sources, root_visitor *visit, void *context)
 {
-    struct roots roots = {.walker = walker};
-    roots.reached = reached;
+    struct roots roots = {.sources = sources, .visit = visit, .context = context};
+    struct world *world = sources->world;
     own_memory_each(cut_out, &roots);
     survey_each_mapping(cut_out, &roots);
     cut_out((uintptr_t)__ehdr_start, (uintptr_t)_end, &roots);
-    add_threads(&roots, world, caller);
-    if (settings.leak_globals_are_roots)
-        add_globals(&roots);
+    add_threads(&roots, world, sources->caller);
+    add_globals(&roots);
+    add_words(&roots, ROOT_OUTSIDE_WORDS, &world->outside_words);
     own_array_free(&roots.threads);
     own_array_free(&roots.cuts);
     return !roots.is_out_of_memory && !world->is_out_of_memory;
@@ -277,7 +280,8 @@ static void visit_dynamic_tls(const struct libc_thread *known, void *context)
 {
     const struct block_visitor *visitor = context;
     struct survey_block table, block;
-    if (!survey_find(known->tls_vector, &table))
+    if (!survey_find(known->tls_vector, &table) ||
+        known->tls_vector != table.start + 2 * sizeof(uintptr_t))
         return;
     visitor->visit(&table, visitor->context);
     /* Entries of {address, block to free} follow the generation; the count precedes it. */
@@ -291,8 +295,8 @@ static void visit_dynamic_tls(const struct libc_thread *known, void *context)
     }
 }
 
-void leak_roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
-                                void *context)
+void roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
+                           void *context)
 {
     libc_threads_each(visit_dynamic_tls, &(struct block_visitor){visit, context});
 }

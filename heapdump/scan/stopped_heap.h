@@ -1,14 +1,19 @@
-/* Holds the process still for a look at the heap: freezes the allocator, stops the other threads
- * and takes a survey. One caller at a time, on a side stack. */
+/* Stops the world for a look at the heap: freezes the allocator, stops the other threads and takes
+ * a survey. One caller at a time, on a side stack. */
 #pragma once
 
 #include "heapdump/scan/stop/world.h"
 
-/* Returns 0 or -errno. It must not call malloc, or take a lock that another thread may hold. */
+/* Returns 0 or -errno. It must not call malloc, or take a lock that another thread may hold. It is
+ * called again if a thread got away meanwhile, and must then start afresh. */
 typedef int stopped_heap_visitor(struct world *world, void *context);
 
-/* False if that failed, after a message that says why. */
-bool stopped_heap_visit(stopped_heap_visitor *visit, void *context);
+struct stopped_heap_result {
+    bool is_done;
+    /* A thread that was not held from start to end, or 0. What it holds may have been missed. */
+    int unstopped_id;
+};
 
-/* A thread that the last visit could not stop, or 0. It slept, and its registers were no roots. */
-int stopped_heap_unstopped_thread(void);
+/* On failure a message says why, and starts with "no PURPOSE of process N". */
+struct stopped_heap_result stopped_heap_visit(const char *purpose, stopped_heap_visitor *visit,
+                                              void *context);

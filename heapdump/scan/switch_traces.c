@@ -6,7 +6,10 @@
 #include "base/arch/stack_switch.h"
 #include "base/arch/unwind.h"
 #include "base/numbers.h"
+#include "base/os/os.h"
 #include "base/os/readable.h"
+#include "heapdump/scan/libc_threads.h"
+#include "profile/module.h"
 
 enum {
     STUB_DISTANCE_BYTES = 256,  /* between a stub and its switch, at most */
@@ -22,7 +25,6 @@ enum {
 struct search {
     const struct memory_map *map;
     uintptr_t sp, stack_end, fiber_return;
-    module_id libc;
     struct readable_range code;
     bool is_found;
 };
@@ -34,9 +36,9 @@ static const struct module *find_suspect(const struct search *search, uintptr_t 
     if (mapping == memory_map_end(search->map) || address < mapping->start ||
         !mapping->is_executable)
         return NULL;
-    module_id id = module_find(address);
-    const struct module *module = module_get(id);
-    return module && id != search->libc && !module->is_loader && !module->is_hprof ? module : NULL;
+    const struct module *module = module_get(module_find(address));
+    return module && !libc_holds_code(address) && !module->is_loader && !module->is_hprof ? module
+                                                                                          : NULL;
 }
 
 static bool switches_near(struct search *search, uintptr_t address, size_t bytes_before,
@@ -84,15 +86,22 @@ static bool is_entry_to_signal_stack(const struct search *search, const ucontext
 static void search_stack(uintptr_t start, uintptr_t end, void *context)
 {
     struct search *search = context;
+    struct readable_range stack = {0};
     for (uintptr_t at = align_up(start, sizeof at); !search->is_found && at + sizeof at <= end;
          at += sizeof at) {
+        /* A guard region does not show in the map. */
+        if (!readable_check(&stack, at, sizeof at)) {
+            at = align_up(at + 1, os_page_bytes()) - sizeof at;
+            continue;
+        }
         uintptr_t word = arch_plain_address(*(const uintptr_t *)at);
         if (at < search->sp)
             search->is_found = may_return_from_switch(search, word);
         else
-            search->is_found = may_be_stub(search, word) ||
-                               (at + CONTEXT_BYTES <= end &&
-                                is_entry_to_signal_stack(search, (const ucontext_t *)at));
+            search->is_found =
+                may_be_stub(search, word) ||
+                (at + CONTEXT_BYTES <= end && readable_check(&stack, at, CONTEXT_BYTES) &&
+                 is_entry_to_signal_stack(search, (const ucontext_t *)at));
     }
 }
 
@@ -114,13 +123,10 @@ static void search_imports(struct search *search, const struct module *module)
 }
 
 bool switch_traces_exist(const struct memory_map *map, struct address_range stack, uintptr_t sp,
-                         uintptr_t pc, module_id libc)
+                         uintptr_t pc)
 {
-    struct search search = {.map = map,
-                            .sp = sp,
-                            .stack_end = stack.end,
-                            .fiber_return = arch_fiber_return_address(),
-                            .libc = libc};
+    struct search search = {
+        .map = map, .sp = sp, .stack_end = stack.end, .fiber_return = arch_fiber_return_address()};
     const struct module *module = module_get(module_find(pc));
     /* Where calls push nothing, a switch may keep its return address off the stack. */
     search.is_found = may_be_stub(&search, pc) ||

@@ -6,9 +6,6 @@
 #include "base/settings.h"
 #include "heapdump/scan/safe_read.h"
 
-/* An array's count takes a word, or the alignment of its elements. */
-#define MAX_ARRAY_COOKIE_BYTES (4 * KIB)
-
 enum { RANGES_PREFETCHED_AHEAD = 8 };
 
 typedef uintptr_t any_word __attribute__((aligned(1), may_alias));
@@ -73,27 +70,18 @@ void walker_add_block(struct walker *walker, const struct survey_block *block)
     add_block(walker, block);
 }
 
-void walker_add_own(struct walker *walker, const struct own_array *words)
+void walker_add_own(struct walker *walker, const void *words, size_t bytes)
 {
-    if (words->bytes)
-        push((uintptr_t)words->data, (uintptr_t)words->data + words->bytes, walker);
+    if (bytes)
+        push((uintptr_t)words, (uintptr_t)words + bytes, walker);
 }
 
-/* `new T[0]` returns the end of a block that holds only the count. */
-static bool is_empty_array(const struct survey_block *block)
-{
-    size_t size = block->size;
-    return size >= sizeof(size_t) && size <= MAX_ARRAY_COOKIE_BYTES && !(size & (size - 1)) &&
-           ((const size_t *)(block->start + size))[-1] == 0;
-}
-
+/* A pointer just past a block keeps it too. A sampled block has slack, so that such a pointer does
+ * not lie in the next one. */
 ALWAYS_INLINE bool keeps_alive(const struct walker *walker, uintptr_t address,
                                const struct survey_block *block)
 {
-    size_t offset = address - block->start;
-    if (LIKELY(offset < block->size))
-        return offset <= walker->max_offset_bytes;
-    return offset == block->size && (offset == 0 || is_empty_array(block));
+    return address - block->start <= size_min(block->size, walker->max_offset_bytes);
 }
 
 /* Most blocks lie in three cache lines or fewer. The CPU notices a longer read by itself.
@@ -107,7 +95,7 @@ ALWAYS_INLINE void prefetch_range(struct address_range range)
 }
 
 /* A fault abandons the next two functions at any read of the program's memory, so the walker's
- * state is in memory by then. Their fences pair with the fault guard's handler. */
+ * state is in memory by then. Their fences pair with the handler of safe_read.c. */
 
 /* Collects the words that start in the range's first slice. */
 static void read_slice(struct walker *walker, struct address_range range)
@@ -123,8 +111,8 @@ static void read_slice(struct walker *walker, struct address_range range)
     size_t count = walker->word_count;
     for (uintptr_t at = range.start; at <= last; at += stride_bytes) {
         atomic_signal_fence(memory_order_seq_cst);
-        uintptr_t word = *(const any_word *)at;
-        /* No branch, since what a word holds is a coin toss. */
+        uintptr_t word = *(const any_word *)at & POINTER_ADDRESS_MASK;
+        /* No branch, since the CPU could not predict it. */
         walker->words[count] = word;
         count += word - heap_start < heap_bytes;
         walker->word_count = count;

@@ -1,13 +1,12 @@
 /* Follows pointers from ranges of memory through heap blocks, with an explicit work list.
- * Only during a survey, inside the fault guard. */
+ * Only during a survey, between safe_read_begin and safe_read_end. */
 #pragma once
 
 #include "heapdump/scan/memory_map.h"
 #include "malloc/survey.h"
 
-struct address_range {
-    uintptr_t start, end;
-};
+/* Programs keep counters and type tags in the bits above an address. */
+#define POINTER_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
 /* Gets each block that a word points at. Returns whether to walk through its contents. */
 typedef bool walker_claim(const struct survey_block *block, void *context);
@@ -39,7 +38,7 @@ void walker_free(struct walker *walker);
 void walker_add_range(uintptr_t start, uintptr_t end, void *walker);
 void walker_add_block(struct walker *walker, const struct survey_block *block);
 /* For words that hprof has collected, which the map need not know of. */
-void walker_add_own(struct walker *walker, const struct own_array *words);
+void walker_add_own(struct walker *walker, const void *words, size_t bytes);
 
 /* Walks what was added, and all that the claims lead to. */
 void walker_run(struct walker *walker, walker_claim *claim, void *context);

@@ -1,32 +1,29 @@
+/* Nothing stays stopped, whatever happens to the caller: the threads go on when the helper ends,
+ * and the helper stops none until it is sure to be killed with the calling thread. */
 #include "heapdump/scan/stop/by_ptrace.h"
 
 #include "base/numbers.h"
+#include "base/os/helper_process.h"
 #include "base/os/os.h"
 #include "base/os/tasks.h"
+#include "base/os/trace.h"
+#include "base/os/wait.h"
 #include "base/own_memory.h"
-
-#include <linux/futex.h>
-#include <sched.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
-#include <sys/resource.h>
-#include <sys/uio.h>
-#include <sys/utsname.h>
-#include <sys/wait.h>
+#include "heapdump/scan/stop/restart.h"
 
 #define HELPER_STACK_BYTES (64 * KIB)
 #define LIFE_CHECK_NS (10 * NS_PER_MS)
+/* How long either side waits for an answer that is overdue. */
+#define PATIENCE_NS NS_PER_SECOND
 
-enum command { COMMAND_NONE, COMMAND_STOP, COMMAND_RESUME };
-enum { PTRACE_EVENT_SHIFT = 16 };
+enum command { COMMAND_NONE, COMMAND_START, COMMAND_STOP, COMMAND_END };
 
 /* `command` hands the world back and forth: only one side touches it at a time. */
 static struct {
     atomic_int command;
     struct world *world;
     int process_id; /* 0 while there is no helper */
+    int parent_id;
     char *stack;
 } helper;
 
@@ -34,165 +31,163 @@ static void post(enum command command)
 {
     /* Pairs with the other side's load. */
     helper.command = command;
-    OS_CALL(SYS_futex, &helper.command, FUTEX_WAKE_PRIVATE, 1);
+    os_wake_one(&helper.command);
 }
 
-/* The helper's side. It runs on the caller's TLS with all signals blocked. */
+/* The helper's side. */
 
-/* Returns how many bytes were moved. */
-static size_t move_registers(int request, int id, int set, void *data, size_t bytes)
-{
-    struct iovec buffer = {data, bytes};
-    return OS_CALL(SYS_ptrace, request, id, set, &buffer) == 0 ? buffer.iov_len : 0;
-}
-
-static void take_registers(struct world *world, struct held_thread *thread)
+static void take_registers(struct world *world, struct world_thread *thread)
 {
     struct user_regs_struct integers = {0};
-    if (!move_registers(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &integers, sizeof integers))
+    if (!trace_get_registers(thread->id, NT_PRSTATUS, &integers, sizeof integers))
         return;
-    thread->hold = THREAD_TRACED;
+    thread->state = THREAD_TRACED;
     for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
         thread->registers[number] = arch_traced_register(&integers, number);
     thread->thread_pointer = arch_traced_thread_pointer(&integers);
     if (ARCH_THREAD_POINTER_REGSET)
-        move_registers(PTRACE_GETREGSET, thread->id, ARCH_THREAD_POINTER_REGSET,
-                       &thread->thread_pointer, sizeof thread->thread_pointer);
+        trace_get_registers(thread->id, ARCH_THREAD_POINTER_REGSET, &thread->thread_pointer,
+                            sizeof thread->thread_pointer);
     /* Most calls restart by themselves; epoll_wait and a few others would fail. */
-    if (arch_traced_restart(&integers, &thread->call))
-        move_registers(PTRACE_SETREGSET, thread->id, NT_PRSTATUS, &integers, sizeof integers);
+    struct system_call call;
+    if (arch_traced_call(&integers, &call) && restart_complete_traced(&call, &thread->seen_call)) {
+        arch_traced_restart(&integers, &call);
+        trace_set_registers(thread->id, NT_PRSTATUS, &integers, sizeof integers);
+    }
     world_add_registers(world, (struct register_bytes){&integers, sizeof integers});
 
     char vectors[ARCH_VECTOR_BYTES];
-    size_t bytes =
-        move_registers(PTRACE_GETREGSET, thread->id, ARCH_VECTOR_REGSET, vectors, sizeof vectors);
+    size_t bytes = trace_get_registers(thread->id, ARCH_VECTOR_REGSET, vectors, sizeof vectors);
     world_add_registers(world, (struct register_bytes){vectors, bytes});
 }
 
 /* Returns whether the thread has yet to stop. */
-static bool poll_thread(struct world *world, struct held_thread *thread)
+static bool poll_thread(struct world *world, struct world_thread *thread)
 {
-    int status = 0;
-    long result = OS_CALL(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL);
+    enum trace_state state = trace_poll(thread->id);
     /* The kernel does not report the main thread's end while others live. */
-    if (result == 0 && !(thread->id == OS_CALL(SYS_getppid) && task_main_has_ended(thread->id)))
+    if (state == TRACE_RUNNING &&
+        !(thread->id == helper.parent_id && task_main_has_ended(thread->id)))
         return true;
-    if (result <= 0 || !WIFSTOPPED(status)) {
-        thread->hold = THREAD_ENDED;
-        return false;
-    }
-    /* A signal got there first, and is the tracer's to pass on. */
-    if (status >> PTRACE_EVENT_SHIFT == 0)
-        thread->pending_signal = WSTOPSIG(status);
-    take_registers(world, thread);
+    if (state == TRACE_STOPPED)
+        take_registers(world, thread);
+    else
+        thread->state = THREAD_ENDED;
     return false;
 }
 
-static void seize_threads(struct world *world)
+static void stop_threads(struct world *world)
 {
-    for (struct held_thread *thread = world_begin(world); thread < world_end(world); thread++) {
-        if (thread->hold != THREAD_RUNNING || thread->is_seized)
-            continue;
-        thread->is_seized = OS_CALL(SYS_ptrace, PTRACE_SEIZE, thread->id) == 0;
-        if (thread->is_seized)
-            OS_CALL(SYS_ptrace, PTRACE_INTERRUPT, thread->id);
+    for (struct world_thread *thread = world_begin(world); thread < world_end(world); thread++) {
+        if (thread->state == THREAD_RUNNING && !thread->is_attached)
+            thread->is_attached = trace_interrupt(thread->id);
     }
     bool is_waiting = true;
     for (unsigned round = 0; is_waiting; round++) {
         is_waiting = false;
-        for (struct held_thread *thread = world_begin(world); thread < world_end(world); thread++) {
-            if (thread->hold == THREAD_RUNNING && thread->is_seized)
+        for (struct world_thread *thread = world_begin(world); thread < world_end(world);
+             thread++) {
+            if (thread->state == THREAD_RUNNING && thread->is_attached)
                 is_waiting |= poll_thread(world, thread);
         }
         is_waiting = is_waiting && world_pause(world->deadline_ns, round);
     }
 }
 
-static void release_threads(const struct world *world)
+/* Another thread's exec may have ended the caller before the helper was bound to it. The parent's
+ * ID does not show that, so only an answer does. */
+static bool bind_to_caller(void)
 {
-    for (struct held_thread *thread = world_begin(world); thread < world_end(world); thread++) {
-        if (thread->hold == THREAD_TRACED)
-            OS_CALL(SYS_ptrace, PTRACE_DETACH, thread->id, 0, thread->pending_signal);
-    }
+    helper_process_end_with_parent();
+    if (helper_process_parent_id() != helper.parent_id)
+        return false;
+    post(COMMAND_NONE);
+    os_wait_while_for(&helper.command, COMMAND_NONE, PATIENCE_NS);
+    return helper.command != COMMAND_NONE;
 }
 
-static int run_helper(void *parent_id)
+static int run_helper(void *unused)
 {
-    static const struct rlimit no_core_file = {0};
-    OS_CALL(SYS_prlimit64, 0, RLIMIT_CORE, &no_core_file, NULL);
-    OS_CALL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    if (OS_CALL(SYS_getppid) != (long)parent_id)
+    (void)unused;
+    if (!bind_to_caller())
         return 0;
-    for (;;) {
-        /* Pairs with post. */
-        switch (atomic_load(&helper.command)) {
-        case COMMAND_STOP:
-            seize_threads(helper.world);
+    /* Pairs with post. */
+    for (int command; (command = helper.command) != COMMAND_END;) {
+        if (command == COMMAND_STOP) {
+            stop_threads(helper.world);
             post(COMMAND_NONE);
-            break;
-        case COMMAND_RESUME:
-            release_threads(helper.world);
-            return 0;
-        default:
-            OS_CALL(SYS_futex, &helper.command, FUTEX_WAIT_PRIVATE, COMMAND_NONE, NULL);
         }
+        os_wait_while(&helper.command, COMMAND_NONE);
     }
+    return 0;
 }
 
 /* The caller's side. */
 
+bool by_ptrace_is_holding(void)
+{
+    if (helper.process_id && helper_process_has_ended(helper.process_id))
+        helper.process_id = 0;
+    return helper.process_id != 0;
+}
+
+static void end_helper(void)
+{
+    if (!helper.process_id)
+        return;
+    /* The command is for a helper that may not be killed, and the kill for one that is stuck. */
+    post(COMMAND_END);
+    helper_process_kill_and_wait(helper.process_id);
+    helper.process_id = 0;
+}
+
+/* False if the helper is gone. */
+static bool await_answer(struct world *world, enum command command)
+{
+    /* Pairs with post. */
+    while (helper.command == (int)command && by_ptrace_is_holding()) {
+        os_wait_while_for(&helper.command, command, LIFE_CHECK_NS);
+        if (os_clock_ns(CLOCK_MONOTONIC) > world->deadline_ns + PATIENCE_NS)
+            end_helper();
+    }
+    if (by_ptrace_is_holding())
+        return true;
+    for (struct world_thread *thread = world_begin(world); thread < world_end(world); thread++) {
+        thread->is_attached = false;
+        if (thread->state == THREAD_TRACED)
+            thread->state = THREAD_RUNNING;
+    }
+    return false;
+}
+
 static bool start_helper(struct world *world)
 {
     helper.world = world;
-    helper.command = COMMAND_NONE;
+    helper.command = COMMAND_START;
+    helper.parent_id = os_process_id();
     if (!helper.stack)
         helper.stack = own_memory_map(HELPER_STACK_BYTES);
-    if (!helper.stack)
-        return false;
-    int id = clone(run_helper, helper.stack + HELPER_STACK_BYTES,
-                   CLONE_VM | CLONE_FILES | CLONE_UNTRACED, (void *)(long)os_process_id());
+    int id = helper.stack
+                 ? helper_process_start(run_helper, NULL, helper.stack + HELPER_STACK_BYTES)
+                 : -1;
     if (id < 0)
         return false;
     helper.process_id = id;
-    /* Yama lets a process trace its parent only by leave. */
-    OS_CALL(SYS_prctl, PR_SET_PTRACER, id);
-    return true;
-}
-
-/* The kernel lets go of the threads of a tracer that dies. */
-static void forget_dead_helper(struct world *world)
-{
-    helper.process_id = 0;
-    for (struct held_thread *thread = world_begin(world); thread < world_end(world); thread++) {
-        thread->is_seized = false;
-        if (thread->hold == THREAD_TRACED)
-            thread->hold = THREAD_RUNNING;
-    }
+    trace_allow(id);
+    return await_answer(world, COMMAND_START);
 }
 
 void by_ptrace_stop_threads(struct world *world)
 {
-    static const struct timespec life_check = {.tv_nsec = LIFE_CHECK_NS};
     if (!helper.process_id && !start_helper(world))
         return;
     post(COMMAND_STOP);
-    /* Pairs with post. */
-    while (helper.command == COMMAND_STOP) {
-        OS_CALL(SYS_futex, &helper.command, FUTEX_WAIT_PRIVATE, COMMAND_STOP, &life_check);
-        if (OS_CALL(SYS_wait4, helper.process_id, NULL, __WCLONE | WNOHANG, NULL) != 0) {
-            forget_dead_helper(world);
-            return;
-        }
-    }
+    await_answer(world, COMMAND_STOP);
 }
 
 void by_ptrace_resume_threads(void)
 {
-    if (helper.process_id) {
-        post(COMMAND_RESUME);
-        OS_CALL(SYS_wait4, helper.process_id, NULL, __WCLONE, NULL);
-    }
-    helper.process_id = 0;
+    end_helper();
     own_memory_unmap(helper.stack);
     helper.stack = NULL;
 }

@@ -1,5 +1,5 @@
 // leaks: 0 bytes in 0 blocks
-// Telling whether an end pointer is that of `new T[0]` faults here. The words after it still count.
+// Two pointers lead to a block that cannot be read. The words after them still count.
 #include "case.h"
 
 enum { PAGE = 65536 /* a multiple of every page size */, SECRET_BYTES = 4096 };

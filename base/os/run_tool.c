@@ -1,4 +1,4 @@
-#include "heapdump/leaks/run_tool.h"
+#include "base/os/run_tool.h"
 
 #include "base/compiler.h"
 #include "base/numbers.h"
@@ -81,6 +81,8 @@ static int supervise(void *context)
 bool run_tool(const char *const *arguments, const char *const *environment, int timeout_seconds,
               const struct own_array *input, struct own_array *output)
 {
+    if (OS_CALL(SYS_faccessat, AT_FDCWD, arguments[0], X_OK) != 0)
+        return false;
     struct job job = {arguments, environment, timeout_seconds, input, output, false};
     return helper_process_run(supervise, &job) && job.succeeded;
 }

@@ -1,0 +1,115 @@
+/* A call's number is taken from the code that made it where that shows it, since code cannot be out
+ * of date. Code of an unknown shape gives no answer. Then the call that /proc showed counts, but
+ * only if the stack pointer, the pc and all arguments are still the same. */
+#include "heapdump/scan/stop/restart.h"
+
+#include "base/os/readable.h"
+#include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
+#include "base/os/tasks.h"
+#include "base/side_stack.h"
+#include "heapdump/scan/libc_threads.h"
+#include "sampler/stack/unwinder.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+/* Between a glibc function and the instruction that it shares with others. */
+enum { MAX_SHARED_FRAMES = 3 };
+
+static bool is_same_call(const struct system_call *call, const struct system_call *seen)
+{
+    /* A sleep that a debugger has interrupted goes on as restart_syscall, which a handler ends. */
+    return call->pc == seen->pc && call->sp == seen->sp && seen->number != SYS_restart_syscall &&
+           (call->number == SYSTEM_CALL_UNKNOWN || call->number == seen->number) &&
+           !memcmp(call->arguments + ARCH_FIRST_KEPT_ARGUMENT,
+                   seen->arguments + ARCH_FIRST_KEPT_ARGUMENT,
+                   (SYSTEM_CALL_ARGUMENTS - ARCH_FIRST_KEPT_ARGUMENT) * sizeof *call->arguments);
+}
+
+static bool is_readable(uintptr_t start, size_t bytes)
+{
+    return readable_check(&(struct readable_range){0}, start, bytes);
+}
+
+static bool can_read_code_before(uintptr_t pc)
+{
+    return is_readable(pc - ARCH_CALL_SETUP_BYTES, ARCH_CALL_SETUP_BYTES);
+}
+
+/* From glibc 2.41 on, all cancellable calls share one function, whose seventh argument is the
+ * number. That lies on the stack, and counts if the caller's code pushes the same constant. */
+static long number_from_libc_caller(const ucontext_t *context)
+{
+    struct unwinder_frame frame = {0};
+    uintptr_t *registers = frame.registers;
+    arch_context_registers(context, registers);
+    for (int depth = 0; depth < MAX_SHARED_FRAMES; depth++) {
+        if (!libc_holds_code(--registers[ARCH_PC]) || unwinder_step(&frame) != UNWINDER_STEPPED ||
+            !libc_holds_code(registers[ARCH_PC]) || !can_read_code_before(registers[ARCH_PC]) ||
+            !is_readable(registers[ARCH_SP], sizeof(uintptr_t)))
+            break;
+        uintptr_t argument = *(const uintptr_t *)registers[ARCH_SP];
+        if (arch_pushes_call_number(registers[ARCH_PC], argument))
+            return (long)argument;
+    }
+    return SYSTEM_CALL_UNKNOWN;
+}
+
+static long number_from_code(const struct system_call *call, const ucontext_t *context)
+{
+    long number =
+        can_read_code_before(call->pc) ? arch_constant_call_number(call->pc) : SYSTEM_CALL_UNKNOWN;
+    return number == SYSTEM_CALL_UNKNOWN ? number_from_libc_caller(context) : number;
+}
+
+bool restart_complete_traced(struct system_call *call, const struct system_call *seen)
+{
+    if (call->number == SYSTEM_CALL_UNKNOWN || ARCH_FIRST_KEPT_ARGUMENT > 0) {
+        if (!is_same_call(call, seen))
+            return false;
+        *call = *seen;
+    }
+    /* Any other call that failed with EINTR has done nothing. */
+    return call->number != SYS_close;
+}
+
+bool restart_complete_signalled(struct system_call *call, const ucontext_t *context,
+                                const struct system_call *seen)
+{
+    if (call->number == SYSTEM_CALL_UNKNOWN)
+        call->number = number_from_code(call, context);
+    return restart_complete_traced(call, seen);
+}
+
+static bool program_handler_is_due(const ucontext_t *context)
+{
+    uint64_t pending = task_pending_signals() & ~os_signal_bits(&context->uc_sigmask) &
+                       ~os_signal_bit(RESERVED_SIGNAL);
+    for (; pending; pending &= pending - 1) {
+        struct kernel_sigaction action = {0};
+        os_signal_action(__builtin_ctzll(pending) + 1, NULL, &action);
+        if (os_signal_is_handler(action.handler))
+            return true;
+    }
+    return false;
+}
+
+void restart_on_return(ucontext_t *context, const struct system_call *call)
+{
+    if (!program_handler_is_due(context))
+        arch_signalled_restart(context, call);
+}
+
+static void identify_and_restart(void *context)
+{
+    struct system_call call;
+    if (arch_signalled_call(context, &call) &&
+        restart_complete_signalled(&call, context, &(struct system_call){0}))
+        restart_on_return(context, &call);
+}
+
+void restart_interrupted_call(ucontext_t *context)
+{
+    side_stack_try(identify_and_restart, context);
+}
