@@ -125,7 +125,7 @@ def compare(name: str, folder: Path) -> bool:
     expected = SUITES[name](Run(folder, "glibc", {}))
     found = SUITES[name](Run(folder, "hprof", settings))
     for profile in "cpu", "heap":
-        tool = BUILD / "src" / "report" / "hprof"
+        tool = BUILD / "hprof"
         subprocess.run([tool, "--text", profiles / profile], check=True, capture_output=True)
 
     changed = sorted(key for key in {*expected, *found} if expected.get(key) != found.get(key))

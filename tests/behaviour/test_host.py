@@ -1,5 +1,6 @@
 """Correct programs behave the same with the profilers off and on."""
 
+import pprof_file
 import pytest
 from support import PROGRAMS, build, preloaded, run
 
@@ -9,7 +10,10 @@ MODES = {
     "off": {},
     "on": BOTH,
     "intense": {**BOTH, "CPUPROFILE_FREQUENCY": 4000, "HEAP_PROFILE_SAMPLE_INTERVAL": 4096},
+    "checked": {**BOTH, "HEAPCHECK": "normal"},
 }
+# These end in a program that has no library or no settings, so nothing checks them.
+UNCHECKED_CASES = ["exec-into-clean-environment.c", "exec-with-signals-held-back.c"]
 SIGNAL_CASES = [
     "blocking-calls-see-no-eintr.c",
     "busy-handler-on-small-signal-stack.c",
@@ -28,6 +32,16 @@ def assert_passes(case, folder, settings):
     return result
 
 
+def assert_profiles_are_sound(folder):
+    """Reads those of every process."""
+    assert (folder / "cpu.prof").exists() and (folder / "heap.0001.heap").exists()
+    for path in [*folder.glob("cpu.prof*"), *folder.glob("heap*.heap")]:
+        # A child that is killed as it writes leaves a partial file under another name.
+        if path.is_file() and path.suffix != ".tmp":
+            for sample in pprof_file.read(path).samples:
+                assert sample.frames and min(sample.values.values()) >= 0, path
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("case", CASES)
 def test_host_program_is_unharmed(case, mode, tmp_path):
@@ -35,7 +49,10 @@ def test_host_program_is_unharmed(case, mode, tmp_path):
     if mode == "off":
         assert "hprof" not in result.stderr
     else:
-        assert (tmp_path / "cpu.prof").exists()
+        assert_profiles_are_sound(tmp_path)
+    if mode == "checked":
+        assert "hprof: leaked" not in result.stderr
+        assert ("hprof: no leaks found" in result.stderr) == (case not in UNCHECKED_CASES)
 
 
 @pytest.mark.parametrize("case", SIGNAL_CASES)
