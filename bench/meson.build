@@ -2,9 +2,12 @@
 bench_sources = {
   'measure': 'tools/measure.c',
   'batches': 'workloads/batches.c',
+  'columns': 'workloads/columns.c',
   'crowd': 'workloads/crowd.c',
   'false_sharing': 'workloads/false_sharing.c',
+  'footprint': 'workloads/footprint.c',
   'grow': 'workloads/grow.c',
+  'grow_steps': 'workloads/grow_steps.c',
   'handoff': 'workloads/handoff.c',
   'idle': 'workloads/idle.c',
   'inherit': 'workloads/inherit.c',
@@ -13,6 +16,7 @@ bench_sources = {
   'operation_cost': 'workloads/operation_cost.c',
   'phases': 'workloads/phases.c',
   'replace': 'workloads/replace.c',
+  'skewed': 'workloads/skewed.c',
   'trivial': 'workloads/trivial.c',
 }
 if add_languages('cpp', native: false, required: false)

@@ -75,7 +75,8 @@ def choose_setups(options: argparse.Namespace) -> list[Setup]:
         library = os.path.abspath(os.path.expanduser(path))
         by_name[name] = replace(by_name.get(name, Setup(name, library)), library=library)
     control = Setup(CONTROL, "")
-    chosen = choose("allocator", [*by_name.values(), control], options.allocators)
+    controls = [control] if SUITES[options.suite].has_control else []
+    chosen = choose("allocator", [*by_name.values(), *controls], options.allocators)
     others = [setup for setup in chosen if setup is not control]
     if not others:
         raise BenchError("the control needs an allocator to repeat")
@@ -101,13 +102,13 @@ def describe_method(options: argparse.Namespace) -> str:
         f"{len(os.sched_getaffinity(0))} {platform.machine()} cores, Linux {platform.release()}, "
         f"{' '.join(platform.libc_ver())}. Lower is better. Runs stop once they add up to "
         f"{options.time_limit} s, and '>' marks one that was cut short. "
-        "The time of redis is the server's CPU time."
+        "Means are geometric. The time of redis is the server's CPU time."
     )
 
 
 def print_report(method: str, results: Results, report: Report) -> None:
     sections = [method]
-    if report.time.bases:
+    if report.time and report.memory and report.time.bases:
         sections.append(report.time.markdown())
         if CONTROL in results.setups:
             sections.append(report.time.noise())
@@ -142,9 +143,10 @@ def main() -> int:
         options.json.write_text(json.dumps(saved, indent=1) + "\n")
     report = suite.report(results)
     print_report(method, results, report)
-    chart_path = options.chart or BUILD / "bench" / f"{options.suite}.svg"
-    chart_path.write_text(chart.draw([report.time, report.memory]), encoding="utf-8")
-    print(f"The chart is in {chart_path}", file=sys.stderr)
+    if report.time and report.memory:
+        chart_path = options.chart or BUILD / "bench" / f"{options.suite}.svg"
+        chart_path.write_text(chart.draw([report.time, report.memory]), encoding="utf-8")
+        print(f"The chart is in {chart_path}", file=sys.stderr)
     return 1 if results.errors() else 0
 
 

@@ -4,11 +4,12 @@ import math
 from html import escape
 
 from .results import Value
-from .tables import MEAN, Ratios, show
+from .tables import Ratios, show
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#d55e00", "#000000", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#999999")
-LABEL_WIDTH, PANEL_WIDTH, GAP, LEGEND_WIDTH = 140, 380, 40, 140
+COLOURS_BEYOND_THEM = ("#332288", "#ddcc77", "#882255")
+LABEL_WIDTH, PANEL_WIDTH, GAP, LEGEND_WIDTH = 170, 380, 40, 140
 TOP, ROW_HEIGHT, MARK_RADIUS = 56, 26, 4
 GRID, STRIPE = "#cccccc", "#f4f4f4"
 
@@ -22,7 +23,8 @@ def _row_y(row: int) -> float:
 
 
 def _mark(x: float, y: float, index: int, tooltip: str, hollow: bool = False) -> str:
-    colour = COLOURS[index % len(COLOURS)]
+    colours = COLOURS + COLOURS_BEYOND_THEM
+    colour = colours[index % len(colours)]
     return (
         f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{MARK_RADIUS}" stroke="{colour}" '
         f'fill="{"none" if hollow else colour}"><title>{escape(tooltip)}</title></circle>'
@@ -32,8 +34,8 @@ def _mark(x: float, y: float, index: int, tooltip: str, hollow: bool = False) ->
 def _panel(ratios: Ratios, left: float) -> list[str]:
     points: list[tuple[int, int, str, Value]] = [
         (row, index, setup, value)
-        for index, (setup, column) in enumerate(ratios.columns.items())
-        for row, value in enumerate([*column.values(), ratios.mean(setup)])
+        for index, setup in enumerate(ratios.columns)
+        for row, value in enumerate(values[index] for values in ratios.rows().values())
         if value.number > 0
     ]
     exponents = [0, *(math.log2(value.number) for *_, value in points)]
@@ -42,7 +44,7 @@ def _panel(ratios: Ratios, left: float) -> list[str]:
     def x_of(ratio: float) -> float:
         return left + (math.log2(ratio) - low) / (high - low) * PANEL_WIDTH
 
-    bottom = TOP + (len(ratios.bases) + 1) * ROW_HEIGHT
+    bottom = TOP + len(ratios.rows()) * ROW_HEIGHT
     parts = [_text(left + PANEL_WIDTH / 2, TOP / 3, f"{ratios.title} (lower is better)")]
     for exponent in range(low, high + 1):
         x, colour = x_of(2**exponent), GRID if exponent else "black"
@@ -57,7 +59,7 @@ def _panel(ratios: Ratios, left: float) -> list[str]:
 
 
 def draw(panels: list[Ratios]) -> str:
-    rows, setups = [*panels[0].bases, MEAN], list(panels[0].columns)
+    rows, setups = list(panels[0].rows()), list(panels[0].columns)
     legend_x = LABEL_WIDTH + len(panels) * (PANEL_WIDTH + GAP)
     width, height = legend_x + LEGEND_WIDTH, TOP + (max(len(rows), len(setups)) + 1) * ROW_HEIGHT
     parts = [

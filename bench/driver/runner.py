@@ -42,7 +42,7 @@ class Runner:
         self.scale = scale
         self.limit_s = limit_s
         self._preloads: dict[str, Path] = {}
-        self._environment = {"PATH": os.environ["PATH"], "LC_ALL": "C", "BENCH_SCALE": str(scale)}
+        self._environment = {"PATH": os.environ["PATH"], "LC_ALL": "C"}
 
     def verify(self, setup: Setup) -> None:
         """Raises unless the setup's library serves malloc and its profiler or checker is on."""
@@ -98,9 +98,11 @@ class Runner:
 
     def _command(self, workload: Workload, setup: Setup, limit_s: int) -> list[str]:
         preload = str(self._preload(setup))
-        variables = {"LD_PRELOAD": preload, **workload.variables, **setup.variables}
-        places = {"build": self.build, "programs": PROGRAMS, "scale": self.scale}
-        repeats = max(1, int(workload.repeats * self.scale)) if workload.repeats > 1 else 1
+        scale = self.scale * workload.scale
+        variables = {"LD_PRELOAD": preload, "BENCH_SCALE": str(scale)}
+        variables |= workload.variables | setup.variables
+        places = {"build": self.build, "programs": PROGRAMS, "scale": scale}
+        repeats = max(1, int(workload.repeats * scale)) if workload.repeats > 1 else 1
         return [
             *(str(self.build / "bench" / "measure"), "result", str(limit_s), str(repeats)),
             *(f"{name}={value}" for name, value in variables.items()),
@@ -122,7 +124,7 @@ class Runner:
             )
         try:
             with turns.taken_by(process.pid) if turns else nullcontext():
-                client_error = self._drive_redis(process, folder) if workload.is_redis else ""
+                client_error = self._drive_redis(process, folder, workload)
                 process.wait()
         finally:
             if process.returncode is None:
@@ -136,8 +138,12 @@ class Runner:
             run.error = client_error
         return run
 
-    def _drive_redis(self, server: subprocess.Popen[bytes], folder: Path) -> str:
-        """Loads the server and shuts it down. Returns the client's error, if any."""
+    def _drive_redis(
+        self, server: subprocess.Popen[bytes], folder: Path, workload: Workload
+    ) -> str:
+        """Loads the server, if it is one, and shuts it down. Returns the client's error, if any."""
+        if not workload.is_redis:
+            return ""
         while not (folder / REDIS_SOCKET).exists():
             if server.poll() is not None:
                 return "the server did not start"
@@ -149,7 +155,7 @@ class Runner:
                 command, cwd=folder, env=self._environment, capture_output=True, text=True
             )
 
-        requests = str(max(1, int(REDIS_REQUESTS * self.scale)))
+        requests = str(max(1, int(REDIS_REQUESTS * self.scale * workload.scale)))
         options = ["-q", "-c", "8", "-P", "64", "-d", "100", "-r", "1000000", "-t", REDIS_TESTS]
         load = client("redis-benchmark", "-n", requests, *options)
         client("redis-cli", "shutdown", "nosave")

@@ -52,13 +52,21 @@ LEAK_SANITIZER = Setup("lsan", "liblsan.so.0", prints="LeakSanitizer", good_stat
 
 HPROF = "hprof"
 HPROF_PROFILING = "hprof+both"
+HPROF_NO_SCAN = "hprof+unchecked"
 HPROF_CHECKING = "hprof+check"
 CONTROL = "control"
+# An earlier libhprof.so, if it is given by this name.
+RELEASE = "release"
 
 
 def hprof_profiling(library: str) -> Setup:
+    """As the README has it: every leak is named, and the scan runs at exit."""
+    return Setup(HPROF_PROFILING, library, _BOTH_PROFILERS, _BOTH_PROFILES, prints="hprof: leaked")
+
+
+def hprof_profiling_without_scan(library: str) -> Setup:
     variables = {**_BOTH_PROFILERS, "HEAPCHECK": "off"}
-    return Setup(HPROF_PROFILING, library, variables, writes=_BOTH_PROFILES)
+    return Setup(HPROF_NO_SCAN, library, variables, writes=_BOTH_PROFILES)
 
 
 def hprof_checking(library: str) -> Setup:

@@ -1,12 +1,13 @@
 """The suites: what each one runs, and the tables and targets that it reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from . import setups, workloads
 from .results import Results, Value, cpu_s, elapsed_s, figure, peak_bytes
-from .setups import CONTROL, GLIBC, HPROF, HPROF_CHECKING, HPROF_PROFILING, JEMALLOC, Setup
-from .tables import BYTES_PER_MB, Ratios, Target, lowest, markdown
+from .setups import CONTROL, GLIBC, HPROF, HPROF_CHECKING, HPROF_NO_SCAN, HPROF_PROFILING
+from .setups import JEMALLOC, RELEASE, Setup
+from .tables import ALL, BYTES_PER_MB, REAL, SYNTHETIC, Ratios, Target, lowest, markdown
 from .tables import show, show_megabytes, show_seconds
 from .workloads import COST_1M, COST_10M, IDLE, LIVE_1M, LIVE_10M, SCAN_1M, SCAN_10M, STARTUP
 from .workloads import Workload
@@ -15,16 +16,14 @@ OPERATIONS = ("allocate", "replace", "free")
 WORKLOAD_TIME_LIMIT = 1.10
 # What "flat" and "about ten times" allow for the cache misses of a heap ten times the size.
 CACHE_MISS_ALLOWANCE = 1.25
-# The profilers' worst case: it asks for hundreds of gigabytes a second, and touches little of it.
-BIG_BLOCKS = "replace-64k"
 
 
 @dataclass
 class Report:
-    time: Ratios
-    memory: Ratios
     targets: list[Target]
-    sections: list[str] = field(default_factory=list)
+    sections: list[str]
+    time: Ratios | None = None
+    memory: Ratios | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class Suite:
     report: Callable[[Results], Report]
     time_limit_s: int
     in_turns: bool = False
+    has_control: bool = True
 
 
 def _base(results: Results, preferred: str) -> list[str]:
@@ -71,27 +71,46 @@ def _footprint_and_scale(results: Results) -> list[str]:
     return [markdown("Footprint and scale", ["measure", *names], rows)] if rows else []
 
 
+def _mean_over(ratios: Ratios, setup: str, base: str, group: str = REAL) -> Value:
+    return ratios.mean(setup, group).over(ratios.mean(base, group))
+
+
+def _missed_or_closest(targets: list[Target]) -> list[Target]:
+    ranked = sorted(targets, key=lambda target: -target.measured.number)
+    return [target for target in ranked if target.verdict() != "met"] or ranked[:1]
+
+
+def _over_best_peer(time: Ratios, peers: list[str], group: str) -> tuple[str, Value]:
+    """A peer with a failed run has no mean."""
+    best_mean = lowest(time.mean(peer, group) for peer in peers)
+    best_peer = next((peer for peer in peers if time.mean(peer, group) == best_mean), "none")
+    return best_peer, time.mean(HPROF, group).over(best_mean)
+
+
+def _peers_table(time: Ratios, peers: list[str]) -> str:
+    best = {group: _over_best_peer(time, peers, group) for group in time.groups}
+    rows = [[group, peer, show(ratio, "{:.3f}")] for group, (peer, ratio) in best.items()]
+    return markdown("Mean time, over the best single peer", ["workloads", "peer", HPROF], rows)
+
+
 def _time_targets(time: Ratios, peers: list[str]) -> list[Target]:
-    best_mean = lowest(time.mean(peer) for peer in peers)
-    best_peer = next((peer for peer in peers if time.mean(peer) == best_mean), "none")
-    description = f"mean time over the best single peer ({best_peer})"
-    targets = [Target(description, time.mean(HPROF).over(best_mean), 0.90)]
+    best_peer, ratio = _over_best_peer(time, peers, ALL)
     each = [
         Target(f"time of {name} over its best peer", ratio, WORKLOAD_TIME_LIMIT)
         for name, ratio in time.columns.get(HPROF, {}).items()
     ]
-    each.sort(key=lambda target: -target.measured.number)
-    return targets + ([target for target in each if target.verdict() != "met"] or each[:1])
+    mean = Target(f"mean time over the best single peer ({best_peer})", ratio, 0.85)
+    return [mean, *_missed_or_closest(each)]
 
 
 def _report_allocators(results: Results) -> Report:
-    peers = [name for name in results.setups if name not in (HPROF, CONTROL, GLIBC.name)]
+    peers = [name for name in results.setups if name not in (HPROF, CONTROL, RELEASE, GLIBC.name)]
     time = Ratios.of(results, elapsed_s, peers or [HPROF], "Time", show_seconds)
     memory = Ratios.of(results, peak_bytes, peers or [HPROF], "Peak RSS", show_megabytes)
     over_jemalloc = memory.mean(HPROF).over(memory.mean(JEMALLOC.name))
     targets = [
         *(_time_targets(time, peers) if peers else []),
-        Target("mean peak RSS over jemalloc", over_jemalloc, 1),
+        Target("mean peak RSS over jemalloc", over_jemalloc, 0.95),
         Target("trivial program's MB over glibc", _trivial_growth_mb(results, HPROF), 1),
         Target("share resident when idle", _idle_share(results, HPROF), 0.10),
     ]
@@ -99,30 +118,67 @@ def _report_allocators(results: Results) -> Report:
         large, small = (_cost_ns(results, HPROF, w, operation) for w in (COST_10M, COST_1M))
         description = f"cost to {operation} at 10 million blocks over 1 million"
         targets.append(Target(description, large.over(small), CACHE_MISS_ALLOWANCE))
-    return Report(time, memory, targets, _footprint_and_scale(results))
+    if RELEASE in results.setups:
+        targets.append(
+            Target("mean time over the release", _mean_over(time, HPROF, RELEASE, ALL), 1)
+        )
+    sections = [_peers_table(time, peers)] if peers else []
+    return Report(targets, sections + _footprint_and_scale(results), time, memory)
 
 
-def _report_profilers(results: Results) -> Report:
+def _profiling_costs(results: Results) -> tuple[Ratios, Ratios, str]:
+    """CPU time, peak RSS, and a table of their means."""
     base = _base(results, HPROF)
     time = Ratios.of_pairs(results, cpu_s, base[0], "CPU time", show_seconds)
     memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
     pairs = [
         (HPROF_PROFILING, HPROF),
+        (HPROF_NO_SCAN, HPROF),
         (setups.JEMALLOC_PROFILING.name, JEMALLOC.name),
         (setups.GPERFTOOLS_PROFILING.name, setups.GPERFTOOLS.name),
     ]
-    rows = [
-        [on, *(show(time.mean(on).over(time.mean(name)), "{:.3f}") for name in (off, GLIBC.name))]
-        for on, off in pairs
-        if on in results.setups
-    ]
-    header = ["profiler", "over its allocator alone", "over glibc"]
-    on, off, glibc = (time.mean(name, BIG_BLOCKS) for name in (HPROF_PROFILING, HPROF, GLIBC.name))
+    rows = []
+    for on, off in pairs:
+        costs = [_mean_over(time, on, off), _mean_over(time, on, off, SYNTHETIC)]
+        costs += [_mean_over(memory, on, off), _mean_over(time, on, GLIBC.name)]
+        if on in results.setups:
+            rows.append([on, *(show(cost, "{:.3f}") for cost in costs)])
+    header = ["profiler", "CPU, real", "CPU, synthetic", "RSS, real", "CPU over glibc, real"]
+    return time, memory, markdown("Mean cost of profiling, over its allocator alone", header, rows)
+
+
+def _report_profilers(results: Results) -> Report:
+    time, memory, table = _profiling_costs(results)
     targets = [
-        Target(f"mean CPU time, profilers on over off, without {BIG_BLOCKS}", on.over(off), 1.02),
-        Target(f"mean CPU time, profilers on over glibc, without {BIG_BLOCKS}", on.over(glibc), 1),
+        Target(f"{what} of {setup} over {HPROF}, {REAL}", _mean_over(ratios, setup, HPROF), at_most)
+        for what, ratios, setup, at_most in [
+            ("CPU time", time, HPROF_PROFILING, 1.10),
+            ("peak RSS", memory, HPROF_PROFILING, 1.12),
+            ("CPU time", time, HPROF_NO_SCAN, 1.04),
+        ]
     ]
-    return Report(time, memory, targets, [markdown("Mean CPU time of profiling", header, rows)])
+    return Report(targets, [table], time, memory)
+
+
+def _report_long_runs(results: Results) -> Report:
+    time, memory, table = _profiling_costs(results)
+    cost = _mean_over(time, HPROF_NO_SCAN, HPROF)
+    targets = [Target(f"CPU time of {HPROF_NO_SCAN} over {HPROF}", cost, 1.02)]
+    return Report(targets, [table], time, memory)
+
+
+def _report_footprint(results: Results) -> Report:
+    rows, targets = [], []
+    for shape in results.workloads:
+        mib = {
+            name: results.best(shape, name, figure("resident_bytes")).over(Value(BYTES_PER_MB))
+            for name in results.setups
+        }
+        rows.append([shape.name, *(show(value, "{:.0f}") for value in mib.values())])
+        bound = Value(mib.get(GLIBC.name, Value()).number * 1.25 + 32)
+        description = f"{shape.name} over 1.25 times glibc's plus 32 MiB"
+        targets.append(Target(description, mib.get(HPROF, Value()).over(bound), 1))
+    return Report(_missed_or_closest(targets), [markdown("MiB resident", ["shape", *mib], rows)])
 
 
 def _growth(results: Results, setup: str) -> Value:
@@ -158,7 +214,7 @@ def _report_leaks(results: Results) -> Report:
         Target("one scan of ten times the heap", large.over(small), tenfold),
         Target("whole run with ten times the heap", _growth(results, HPROF_CHECKING), tenfold),
     ]
-    return Report(time, memory, targets, [_growth_table(results)])
+    return Report(targets, [_growth_table(results)], time, memory)
 
 
 SUITES = {
@@ -168,15 +224,30 @@ SUITES = {
         _report_allocators,
         time_limit_s=20,
     ),
+    "footprint": Suite(
+        workloads.SHAPES,
+        lambda hprof: [Setup(HPROF, hprof), GLIBC, JEMALLOC],
+        _report_footprint,
+        time_limit_s=60,
+        has_control=False,
+    ),
     "profilers": Suite(
-        workloads.timed("python3", "lua", "perl", "sqlite3", "clang++", "redis")
-        + workloads.timed("trees", "containers", "handoff", "inherit", "64-threads", BIG_BLOCKS),
+        workloads.REAL
+        + workloads.timed("trees", "containers", "handoff", "inherit", "64-threads", "replace-64k"),
         lambda hprof: [
-            *(Setup(HPROF, hprof), setups.hprof_profiling(hprof), GLIBC),
+            *(Setup(HPROF, hprof), setups.hprof_profiling(hprof)),
+            *(setups.hprof_profiling_without_scan(hprof), GLIBC),
             *(JEMALLOC, setups.JEMALLOC_PROFILING, setups.GPERFTOOLS, setups.GPERFTOOLS_PROFILING),
         ],
         _report_profilers,
         time_limit_s=20,
+        in_turns=True,
+    ),
+    "long-runs": Suite(
+        workloads.LONG,
+        lambda hprof: [Setup(HPROF, hprof), setups.hprof_profiling_without_scan(hprof)],
+        _report_long_runs,
+        time_limit_s=30,
         in_turns=True,
     ),
     "leaks": Suite(

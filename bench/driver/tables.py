@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .results import Metric, Results, Value
 from .setups import CONTROL
 
-MEAN = "geometric mean"
+ALL, REAL, SYNTHETIC = "all", "real programs", "synthetic"
 BYTES_PER_MB = 1 << 20
 
 
@@ -58,6 +58,8 @@ class Ratios:
     bases: dict[str, Value]
     # By setup, then by workload.
     columns: dict[str, dict[str, Value]]
+    # The workloads of each geometric mean.
+    groups: dict[str, list[str]]
 
     @staticmethod
     def of(
@@ -74,7 +76,12 @@ class Ratios:
             for setup in results.setups
         }
         base_name = base_setups[0] if len(base_setups) == 1 else "best peer"
-        return Ratios(f"{title}, over {base_name}", base_name, show_base, bases, columns)
+        groups = {
+            REAL: [w.name for w in timed if w.is_real],
+            SYNTHETIC: [w.name for w in timed if not w.is_real],
+            ALL: list(bases),
+        }
+        return Ratios(f"{title}, over {base_name}", base_name, show_base, bases, columns, groups)
 
     @staticmethod
     def of_pairs(
@@ -87,16 +94,29 @@ class Ratios:
                 column[workload.name] = results.median_ratio(workload, setup, base, metric)
         return ratios
 
-    def mean(self, setup: str, without: str = "") -> Value:
+    def mean(self, setup: str, group: str = ALL) -> Value:
         column = self.columns.get(setup, {})
-        return geometric_mean([value for name, value in column.items() if name != without])
+        return geometric_mean([column.get(name, Value()) for name in self.groups[group]])
+
+    def rows(self) -> dict[str, list[Value]]:
+        """With a value for each setup: the real programs and their mean, then the others."""
+        rows = {}
+        kinds = [group for group in (REAL, SYNTHETIC) if self.groups[group]]
+        for group in kinds:
+            for name in self.groups[group]:
+                rows[name] = [column[name] for column in self.columns.values()]
+            rows[f"mean of {group}"] = [self.mean(setup, group) for setup in self.columns]
+        if len(kinds) > 1:
+            rows[f"mean of {ALL}"] = [self.mean(setup) for setup in self.columns]
+        return rows
 
     def markdown(self) -> str:
         rows = [
-            [name, self.show_base(base), *(show(column[name]) for column in self.columns.values())]
-            for name, base in self.bases.items()
+            [name, self.show_base(self.bases[name]), *map(show, values)]
+            if name in self.bases
+            else [f"**{name}**", "", *map(show, values)]
+            for name, values in self.rows().items()
         ]
-        rows.append([f"**{MEAN}**", "", *(show(self.mean(setup)) for setup in self.columns)])
         header = ["workload", f"{self.base_name} takes", *self.columns]
         return markdown(self.title, header, rows)
 

@@ -1,6 +1,6 @@
 """What gets run. In a command, {build}, {programs} and {scale} are filled in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 REDIS_SOCKET = "redis.sock"
 
@@ -17,9 +17,16 @@ class Workload:
     # It prints measurements of its own as JSON, in place of a checksum.
     prints_figures: bool = False
     max_runs: int | None = None
+    # Multiplies the work, on top of --scale.
+    scale: float = 1
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it is other people's program, and not one that was written to be measured."""
+        return not self.command[0].startswith("{build}")
 
 
-def _own(program: str, *arguments: int) -> tuple[str, ...]:
+def _own(program: str, *arguments: int | str) -> tuple[str, ...]:
     return (f"{{build}}/bench/{program}", *map(str, arguments))
 
 
@@ -29,6 +36,7 @@ TIMED = [
     Workload("batches", _own("batches", 1)),
     Workload("batches-2-threads", _own("batches", 2)),
     Workload("replace-cached", _own("replace", 1, 2000, 512, 40_000_000)),
+    Workload("replace-skewed", _own("skewed")),
     Workload("replace-million", _own("replace", 1, 1_000_000, 256, 2_500_000)),
     Workload("replace-64k", _own("replace", 2, 2000, 65536, 6_000_000)),
     Workload("handoff", _own("handoff")),
@@ -37,6 +45,8 @@ TIMED = [
     Workload("trees", _own("trees")),
     Workload("containers", _own("containers")),
     Workload("realloc", _own("grow")),
+    Workload("realloc-steps", _own("grow_steps")),
+    Workload("columns", _own("columns")),
     Workload("large", _own("large")),
     Workload("phases", _own("phases")),
     Workload("false-sharing", _own("false_sharing")),
@@ -63,6 +73,26 @@ TIMED = [
         ("redis-server", "--port", "0", "--unixsocket", REDIS_SOCKET, "--save", ""),
         is_redis=True,
     ),
+]
+
+REAL = [workload for workload in TIMED if workload.is_real]
+
+# The real programs again, with work for five seconds or more.
+_LONG_SCALES = {"python3": 12, "lua": 16, "perl": 17, "sqlite3": 9, "clang++": 30, "redis": 16}
+LONG = [replace(workload, scale=_LONG_SCALES[workload.name]) for workload in REAL]
+
+
+def _shape(name: str, program: tuple[str, ...] = _own("footprint")) -> Workload:
+    return Workload(name, (*program, name), prints_figures=True, max_runs=1)
+
+
+_IN_PYTHON = ("/usr/bin/python3", "-S", "{programs}/footprint.py")
+SHAPES = [
+    *map(_shape, ("idle-threads", "idle-threads-trimmed", "passing-threads")),
+    *map(_shape, ("barely-used-buffers", "sparse-tables", "fiber-stacks", "refilled-then-idle")),
+    *map(_shape, ("array-after-small-blocks", "survivors-trimmed")),
+    _shape("python-threads", _IN_PYTHON),
+    _shape("redis-flushed", _IN_PYTHON),
 ]
 
 IDLE = Workload("idle", _own("idle"), prints_figures=True, max_runs=1)

@@ -1,8 +1,6 @@
 /* Four threads fill 512 MB, free it and sleep for 3 s without ending.
  * Prints, as JSON, the resident size when full and after the sleep. */
-#include "workload.h"
-
-#include <unistd.h>
+#include "resident.h"
 
 enum { THREADS = 4, TOTAL_BYTES = 512 * MIB, MIN_BYTES = 16, MAX_BYTES = 4 * KIB, IDLE_S = 3 };
 
@@ -12,16 +10,6 @@ struct link {
 
 static pthread_barrier_t in_step;
 static size_t full_bytes, idle_bytes;
-
-static size_t resident_bytes(void)
-{
-    char line[256], *resident_pages;
-    FILE *statm = fopen("/proc/self/statm", "r");
-    require(statm && fgets(line, sizeof line, statm), "reading /proc/self/statm");
-    fclose(statm);
-    strtoull(line, &resident_pages, 10);
-    return strtoull(resident_pages, NULL, 10) * sysconf(_SC_PAGESIZE);
-}
 
 static void measure_together(size_t *bytes)
 {
