@@ -1,8 +1,6 @@
 #include "base/lock.h"
 
-#include "base/os/os.h"
-
-#include <linux/futex.h>
+#include "base/os/wait.h"
 
 /* About as long as a sleep and a wake-up would take. */
 enum { SPINS = 400 };
@@ -16,10 +14,10 @@ void lock_wait(struct lock *lock)
     }
     /* Pairs with lock_release. */
     while (atomic_exchange_explicit(&lock->state, LOCK_WAITED_FOR, memory_order_acquire))
-        OS_CALL(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCK_WAITED_FOR);
+        os_wait_while(&lock->state, LOCK_WAITED_FOR);
 }
 
 void lock_wake(struct lock *lock)
 {
-    OS_CALL(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+    os_wake_one(&lock->state);
 }

@@ -4,6 +4,7 @@
 #include "malloc/guard.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
+#include "malloc/threads/reclaim.h"
 #include "malloc/threads/thread.h"
 
 #include <errno.h>
@@ -48,7 +49,7 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
 static NOINLINE void *take_after_releasing(struct heap *heap, const struct request *request,
                                            struct sample_decision decision)
 {
-    malloc_release_memory();
+    reclaim_all();
     void *block = take(heap, request, request->size, decision);
     if (!block)
         errno = ENOMEM;

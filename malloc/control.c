@@ -6,8 +6,9 @@
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/region.h"
+#include "malloc/pages/traffic.h"
 #include "malloc/records.h"
-#include "malloc/threads/spares.h"
+#include "malloc/threads/reclaim.h"
 
 /* Counters that were read at different moments may cross. */
 static size_t minus(size_t a, size_t b)
@@ -41,6 +42,11 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
     stats.mapped_bytes = stats.live_bytes + stats.cached_bytes + stats.page_bytes +
                          stats.retained_bytes + stats.released_bytes;
     return stats;
+}
+
+READS_UNLOCKED struct malloc_traffic malloc_read_traffic(void)
+{
+    return traffic;
 }
 
 struct residency {
@@ -80,10 +86,7 @@ void malloc_flush_thread_cache(void)
 
 size_t malloc_release_memory(void)
 {
-    malloc_flush_thread_cache();
-    for (struct heap *heap = registry_first(); heap; heap = heap->next)
-        spares_release(heap);
-    return page_heap_release();
+    return reclaim_all();
 }
 
 void malloc_set_retention(enum malloc_retention retention)

@@ -1,34 +1,13 @@
 /* The allocator as a whole: statistics, giving memory back, and holding it still. */
 #pragma once
 
+#include "malloc/statistics.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
-struct malloc_stats {
-    size_t live_bytes;     /* blocks that the program holds, at their block sizes */
-    size_t cached_bytes;   /* free blocks in threads' caches */
-    size_t page_bytes;     /* free blocks, and waste, in pages that are in use */
-    size_t retained_bytes; /* unused memory, kept resident for reuse */
-    size_t released_bytes; /* address space that the kernel does not back */
-    size_t mapped_bytes;   /* the five above together */
-    size_t huge_bytes;     /* the part of live_bytes in blocks with a mapping of their own */
-    size_t huge_blocks;
-};
-
 /* Takes no lock, so it is safe in signal handlers, and approximate while other threads allocate. */
 struct malloc_stats malloc_read_stats(void);
-
-struct malloc_flow {
-    size_t count, bytes;
-};
-
-/* Totals since the process began. */
-struct malloc_traffic {
-    struct malloc_flow mapped;    /* address space taken from the kernel */
-    struct malloc_flow committed; /* unbacked memory put to use */
-    struct malloc_flow released;  /* memory given back */
-    size_t release_rounds;        /* searches for memory to give back */
-};
 
 /* Takes no lock either. */
 struct malloc_traffic malloc_read_traffic(void);
@@ -44,7 +23,6 @@ void malloc_flush_thread_cache(void);
 /* Flushes the caller's cache and gives all unused memory back. Returns how much that was. */
 size_t malloc_release_memory(void);
 
-enum malloc_retention { RETAIN_ADAPTIVE, RETAIN_NOTHING, RETAIN_ALL };
 void malloc_set_retention(enum malloc_retention retention);
 
 /* The usable size of the block that malloc(size) gives at this alignment; 0 if none can exist. */

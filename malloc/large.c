@@ -1,6 +1,7 @@
 #include "malloc/large.h"
 
 #include "malloc/guard.h"
+#include "malloc/threads/reclaim.h"
 #include "malloc/threads/spares.h"
 
 #include <string.h>
@@ -49,7 +50,7 @@ static void *grow(struct span *span, size_t size, size_t roomy_bytes)
     if (block || span->region != NO_REGION)
         return block;
     /* Memory is short, and a copy would need twice as much. */
-    malloc_release_memory();
+    reclaim_all();
     return page_heap_resize(span, size);
 }
 

@@ -24,6 +24,7 @@ malloc_sources = files(
   'pages/traffic.c',
   'threads/cache.c',
   'threads/page.c',
+  'threads/reclaim.c',
   'threads/registry.c',
   'threads/spares.c',
   'threads/thread.c',

@@ -4,7 +4,7 @@
 
 #include "base/lock.h"
 #include "base/own_memory.h"
-#include "malloc/control.h"
+#include "malloc/statistics.h"
 #include "malloc/span.h"
 
 /* Spans come and go as SPAN_SPARE, in lists linked by `next`. NULL means out of memory. */

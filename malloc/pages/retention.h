@@ -4,8 +4,9 @@
  * again, and shrinks when it goes unused. Needs the page heap's lock. */
 #pragma once
 
-#include "malloc/control.h"
+#include "malloc/statistics.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 void retention_set_mode(enum malloc_retention mode);

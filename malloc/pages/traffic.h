@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
-#include "malloc/control.h"
+#include "malloc/statistics.h"
 
 extern HIDDEN struct malloc_traffic traffic;
 
