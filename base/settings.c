@@ -83,6 +83,7 @@ static const struct setting table[] = {
     {"HPROF_KEEP", COUNT, FIELD(continuous_files_kept), .min = 1},
     {"HPROF_LABELS", LABELS, FIELD(labels)},
     {"HPROF_LOG", TEXT, FIELD(log_path)},
+    {"HPROF_RUN_FOLDER", TEXT, FIELD(run_folder)},
     {"HPROF_WARNED", INTERNAL, .offset = 0},
     {"HPROF_CPU_OWNER", INTERNAL, .offset = 0},
     {"HPROF_HEAP_OWNER", INTERNAL, .offset = 0},

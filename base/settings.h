@@ -56,11 +56,12 @@ struct settings {
     bool leak_threads_are_roots;
     bool leak_prints_addresses;
 
-    const char *program;            /* names, separated by commas */
+    const char *program;            /* patterns, separated by commas */
     int64_t continuous_interval_ns; /* 0: off */
     int64_t continuous_files_kept;
     const char *labels; /* KEY=VALUE pairs, separated by commas */
     const char *log_path;
+    const char *run_folder; /* where `hprof run` gathers verdicts and crashes */
 
     double release_rate;
     bool aggressive_decommit;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <elf.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,6 +15,22 @@
 #define HEAP_OWNER_VARIABLE "HPROF_HEAP_OWNER"
 #define LOG_OWNER_VARIABLE "HPROF_LOG_OWNER"
 #define WARNED_VARIABLE "HPROF_WARNED"
+
+/* `hprof run` names a folder in this variable. If that holds the file of events, each program that
+ * starts appends "EVENT ID BINARY" and a NUL, and the messages of its leak check go to ID.verdict.
+ * A process that crashes writes ID.crash, a profile of one stack. An ID ends in "-PID". */
+#define RUN_FOLDER_VARIABLE "HPROF_RUN_FOLDER"
+#define RUN_EVENTS_NAME "events"
+#define RUN_VERDICT_SUFFIX ".verdict"
+#define RUN_CRASH_SUFFIX ".crash"
+
+enum run_event { RUN_EVENT_SELECTED = '+', RUN_EVENT_SKIPPED = '-' };
+
+static inline bool run_signal_is_crash(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGTRAP;
+}
 
 /* A program that carries this ELF note ignores the variables. */
 struct tool_note {

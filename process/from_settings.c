@@ -10,6 +10,7 @@
 #include "malloc/control.h"
 #include "process/profiles.h"
 #include "process/program.h"
+#include "process/run_record.h"
 #include "process/signals/hidden_handlers.h"
 #include "profile/output_file.h"
 #include "profile/output_name.h"
@@ -115,7 +116,9 @@ bool from_settings_start_early(void)
     if (settings.cpu_profile)
         name_cpu_profile(environment);
     bool may_have_dumps = settings.heap_profile && name_heap_dumps(environment);
-    if (settings.program && !program_is_among(settings.program)) {
+    bool is_selected = !settings.program || program_is_among(settings.program);
+    run_record_start(is_selected);
+    if (!is_selected) {
         settings.cpu_profile = settings.heap_profile = NULL;
         settings.heap_check = HEAP_CHECK_UNSET;
         return false;

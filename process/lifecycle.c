@@ -15,6 +15,7 @@
 #include "process/from_settings.h"
 #include "process/glibc_private.h"
 #include "process/next.h"
+#include "process/run_record.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/hidden_handlers.h"
 #include "process/signals/stack_mask.h"
@@ -323,9 +324,11 @@ static void write_last_reports(void)
     if (!begin_last_files())
         return;
     profiles_finish(PROFILE_CPU, "exit");
+    run_record_begin_verdict();
     heap_profiler_dump(&(struct heap_dump_request){
         .reason = "exit", .is_final = true, .leaks = leak_check_scan_at_exit()});
     leak_check_report_at_exit();
+    run_record_end_verdict();
     heap_profiler_stop();
     profiles_remove_surplus();
     ending_thread = 0;
@@ -345,7 +348,9 @@ static void after_all_exit_handlers(int status, void *unused)
         concurrent_exit_wait(status);
     }
     /* glibc goes on from here with the new status, and still flushes the streams. */
-    int final_status = leak_check_exit_status(concurrent_exit_status(status));
+    int final_status = concurrent_exit_status(status);
+    if (!run_record_has_verdict())
+        final_status = leak_check_exit_status(final_status);
     if (final_status != status)
         NEXT(exit)(final_status);
 }
@@ -366,15 +371,19 @@ void lifecycle_before_abrupt_exit(void)
     if (!begin_last_files())
         return;
     profiles_finish(PROFILE_BOTH, "exit");
-    if (!is_fork_child)
-        leak_check_note_abrupt_exit();
+    if (is_fork_child)
+        return;
+    run_record_begin_verdict();
+    leak_check_note_abrupt_exit();
+    run_record_end_verdict();
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     (void)info;
-    (void)context;
-    if (begin_last_files())
+    if (begin_last_files()) {
         profiles_finish(PROFILE_BOTH, "signal");
+        run_record_crash(number, context);
+    }
     signal_die_of(number);
 }

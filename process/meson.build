@@ -5,6 +5,7 @@ process_sources = files(
   'from_settings.c',
   'lifecycle.c',
   'run_identity.c',
+  'run_record.c',
   'next.c',
   'profiles.c',
   'program.c',

@@ -10,24 +10,69 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-static bool has_name(const char *path, struct text name)
+/* Whether the pattern covers all of the path or, if it ends in a slash, a folder of it. The
+ * wildcards match no slash. fnmatch would do, but it may allocate. */
+static bool matches_from_start(struct text pattern, const char *path)
 {
-    const char *compared = memchr(name.start, '/', name.length) ? path : basename(path);
-    return strlen(compared) == name.length && !memcmp(compared, name.start, name.length);
+    const char *next = pattern.start, *end = next + pattern.length;
+    const char *after_star = NULL, *star_end = NULL;
+    while (next < end || (*path && end[-1] != '/')) {
+        if (next < end && *next == '*') {
+            after_star = ++next;
+            star_end = path;
+        } else if (next < end && *path && (*next == *path || (*next == '?' && *path != '/'))) {
+            next++;
+            path++;
+        } else if (after_star && *star_end && *star_end != '/') {
+            next = after_star;
+            path = ++star_end;
+        } else {
+            return false;
+        }
+    }
+    return true;
 }
 
-bool program_is_among(const char *names)
+/* A relative pattern may begin after any slash, since each process has its own working folder. */
+static bool matches(struct text pattern, const char *path)
+{
+    if (pattern.length > 2 && !memcmp(pattern.start, "./", 2))
+        pattern = (struct text){pattern.start + 2, pattern.length - 2};
+    while (!matches_from_start(pattern, path)) {
+        path = strchr(path, '/');
+        if (!path++ || pattern.start[0] == '/')
+            return false;
+    }
+    return true;
+}
+
+void program_binary_path(char path[PATH_MAX])
+{
+    long length = OS_CALL(SYS_readlinkat, AT_FDCWD, OWN_PROGRAM_LINK, path, PATH_MAX - 1);
+    path[length > 0 ? length : 0] = '\0';
+}
+
+bool program_is_among(const char *list)
 {
     /* The first may be a script or a link; the second is the binary behind it. */
-    const char *as_started = (const char *)getauxval(AT_EXECFN);
-    char binary[PATH_MAX] = "";
-    OS_CALL(SYS_readlinkat, AT_FDCWD, OWN_PROGRAM_LINK, binary, sizeof binary - 1);
-    while (*names) {
-        struct text name = text_next_item(&names);
-        if (name.length && ((as_started && has_name(as_started, name)) || has_name(binary, name)))
-            return true;
+    const char *as_started = (const char *)getauxval(AT_EXECFN) ?: "";
+    char binary[PATH_MAX];
+    program_binary_path(binary);
+    bool is_selected = false;
+    for (bool is_first = true; *list;) {
+        struct text item = text_next_item(&list);
+        bool excludes = item.length && item.start[0] == '!';
+        item = (struct text){item.start + excludes, item.length - excludes};
+        if (!item.length)
+            continue;
+        is_selected |= is_first && excludes;
+        is_first = false;
+        /* A script in the folder does not make its shell one of the folder's programs. */
+        bool is_folder = item.start[item.length - 1] == '/' && binary[0];
+        if (matches(item, binary) || (!is_folder && matches(item, as_started)))
+            is_selected = !excludes;
     }
-    return false;
+    return is_selected;
 }
 
 static int look_for_tool_note(struct dl_phdr_info *program, size_t size, void *found)

@@ -1,0 +1,131 @@
+#include "process/run_record.h"
+
+#include "base/message.h"
+#include "base/os/descriptor.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "base/side_stack.h"
+#include "base/tool_protocol.h"
+#include "process/program.h"
+#include "sampler/stack/capture.h"
+#include "sampler/stack/stack_profile.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+enum { NO_DESCRIPTOR = -1, ID_BYTES = 48 };
+
+/* With the PID, it tells processes apart: PIDs come again, and containers share them. */
+static int64_t started_ns;
+static bool owes_verdict, has_verdict;
+static int verdict = NO_DESCRIPTOR;
+
+static void format_id(char id[ID_BYTES])
+{
+    snprintf(id, ID_BYTES, "%" PRId64 "-%d", started_ns, os_process_id());
+}
+
+static int open_in_folder(const char *name, const char *suffix, int flags)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s%s", settings.run_folder, name, suffix);
+    return descriptor_open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | flags);
+}
+
+static int open_own_file(const char *suffix)
+{
+    char id[ID_BYTES];
+    format_id(id);
+    return open_in_folder(id, suffix, O_CREAT);
+}
+
+/* In one write, so that the entries of processes do not mix. */
+static bool log_event(enum run_event event, const char *program)
+{
+    char id[ID_BYTES], entry[ID_BYTES + PATH_MAX + sizeof "E  "];
+    format_id(id);
+    int length = snprintf(entry, sizeof entry, "%c %s %s", event, id, program);
+    int log = open_in_folder(RUN_EVENTS_NAME, "", 0);
+    if (log < 0)
+        return false;
+    bool is_written = descriptor_write(log, entry, (size_t)length + 1) == 0;
+    descriptor_close(log);
+    return is_written;
+}
+
+static void log_start(void *is_selected)
+{
+    char binary[PATH_MAX];
+    program_binary_path(binary);
+    if (*(bool *)is_selected)
+        owes_verdict = log_event(RUN_EVENT_SELECTED, binary);
+    else
+        log_event(RUN_EVENT_SKIPPED, binary);
+}
+
+void run_record_start(bool is_selected)
+{
+    if (!settings.run_folder)
+        return;
+    started_ns = os_clock_ns(CLOCK_REALTIME);
+    side_stack_run(log_start, &is_selected);
+}
+
+static void open_verdict(void *unused)
+{
+    (void)unused;
+    verdict = open_own_file(RUN_VERDICT_SUFFIX);
+}
+
+void run_record_begin_verdict(void)
+{
+    if (owes_verdict)
+        side_stack_run(open_verdict, NULL);
+    has_verdict = verdict >= 0 && message_divert(verdict);
+}
+
+void run_record_end_verdict(void)
+{
+    if (has_verdict)
+        message_end_diversion();
+    if (verdict >= 0)
+        descriptor_close(verdict);
+    verdict = NO_DESCRIPTOR;
+}
+
+bool run_record_has_verdict(void)
+{
+    return has_verdict;
+}
+
+struct crash {
+    int signal_number;
+    stack_id stack;
+};
+
+static void write_crash(void *context)
+{
+    static const struct profile_value_type crashes = {"crashes", "count"};
+    const struct crash *crash = context;
+    int file = open_own_file(RUN_CRASH_SUFFIX);
+    if (file < 0)
+        return;
+    struct stack_profile *profile =
+        stack_profile_begin(file, &(struct profile_header){.sample_types = &crashes,
+                                                           .sample_type_count = 1,
+                                                           .period_type = crashes,
+                                                           .start_ns = started_ns,
+                                                           .reason = "signal"});
+    stack_profile_comment_number(profile, "signal", crash->signal_number);
+    stack_profile_add(profile, crash->stack, &(int64_t){1}, NULL, 0);
+    stack_profile_finish(profile);
+    descriptor_close(file);
+}
+
+void run_record_crash(int signal_number, const ucontext_t *context)
+{
+    if (settings.run_folder && run_signal_is_crash(signal_number))
+        side_stack_run(write_crash, &(struct crash){signal_number, stack_capture_signal(context)});
+}

@@ -1,0 +1,19 @@
+/* Tells `hprof run` what became of this process, through the folder that base/tool_protocol.h
+ * describes. Without that folder, nothing happens. Safe in signal handlers, but for the first. */
+#pragma once
+
+#include <stdbool.h>
+#include <ucontext.h>
+
+/* At start-up, in every program: whether HPROF_PROGRAM selects it. */
+void run_record_start(bool is_selected);
+
+/* In between, this thread's messages are the process's verdict on leaks, and go to the folder. */
+void run_record_begin_verdict(void);
+void run_record_end_verdict(void);
+
+/* If so, `hprof run` fails for the leaks, and the program's own status stays as it is. */
+bool run_record_has_verdict(void);
+
+/* Saves the stack at a signal that means a fault of the program's. Ignores other signals. */
+void run_record_crash(int signal_number, const ucontext_t *context);
