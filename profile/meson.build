@@ -8,5 +8,6 @@ profile_sources = files(
   'output_name.c',
   'protobuf.c',
   'symbols.c',
+  'utf8.c',
   'writer.c',
 )

@@ -1,5 +1,7 @@
 #include "profile/protobuf.h"
 
+#include "profile/utf8.h"
+
 #include <string.h>
 
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_TYPE_BITS = 3 };
@@ -33,7 +35,14 @@ void protobuf_varint(struct protobuf *message, uint64_t value)
 
 void protobuf_text(struct protobuf *message, const char *text)
 {
-    append(message, text, strlen(text));
+    while (*text) {
+        size_t valid_bytes = utf8_valid_bytes(text);
+        if (valid_bytes)
+            append(message, text, valid_bytes);
+        else
+            append(message, UTF8_REPLACEMENT, strlen(UTF8_REPLACEMENT));
+        text += valid_bytes ?: 1;
+    }
 }
 
 void protobuf_number(struct protobuf *message, unsigned field, uint64_t value)

@@ -19,4 +19,5 @@ size_t protobuf_open(struct protobuf *message, unsigned field);
 void protobuf_close(struct protobuf *message, size_t opened);
 
 void protobuf_varint(struct protobuf *message, uint64_t value);
+/* Protobuf's strings are UTF-8, so any other byte is replaced. */
 void protobuf_text(struct protobuf *message, const char *text);

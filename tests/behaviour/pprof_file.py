@@ -96,7 +96,7 @@ class _Message:
 class Profile:
     def __init__(self, data):
         top = _Message(data)
-        self._strings = [text.decode(errors="replace") for text in top.fields[6]]
+        self._strings = [text.decode() for text in top.fields[6]]
         if self._strings[:1] != [""]:
             raise ValueError("the string table does not start with the empty string")
         self.units = dict(self._value_type(message) for message in top.messages(1))
