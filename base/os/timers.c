@@ -1,8 +1,10 @@
 #include "base/os/timers.h"
 
 #include "base/numbers.h"
+#include "base/os/call_filter.h"
 #include "base/os/os.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
@@ -99,6 +101,8 @@ static long map_and_enable(long descriptor, bool repeats, void **page)
 
 int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, bool repeats, void **page)
 {
+    if (os_has_call_filter())
+        return -EPERM;
     struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof event,
