@@ -95,18 +95,22 @@ static struct measure measure_of(const struct source *source, uint32_t type)
     return (struct measure){source, type, 1, .whole = profile_magnitude(source->profile, type)};
 }
 
-static void add_subject(struct report *report, const struct source *source, uint32_t type)
+static struct subject subject_of(struct report *report, const struct source *source, uint32_t type)
 {
     const char *chosen = report->options->sample_index;
     struct value_type names = source->profile->types.items[type];
-    struct subject subject = {
+    return (struct subject){
         .now = measure_of(source, type),
         .type_name = key_table_intern(&report->strings, names.name),
         .unit_name = key_table_intern(&report->strings, names.unit),
         .unit = unit_find(names.unit),
         .type_was_chosen = chosen && find_named_type(source->profile, chosen) == type,
     };
-    ARRAY_PUSH(&report->subjects, subject);
+}
+
+static void add_subject(struct report *report, const struct source *source, uint32_t type)
+{
+    ARRAY_PUSH(&report->subjects, subject_of(report, source, type));
 }
 
 /* What grows over a series is the memory in use, whatever the last dump's default. */
@@ -194,6 +198,17 @@ static bool choose_base(struct report *report, struct subject *subject, struct e
            FAIL(error, "%s: cannot be the base of %s, which measures %s",
                 report->base_input.sources.items[0].path, subject->now.source->path,
                 subject->type_name);
+}
+
+/* A type that the base lacks is shown without a comparison. */
+static void describe_every_type(struct report *report, const struct source *source)
+{
+    for (uint32_t type = 0; type < source->profile->types.count; type++) {
+        struct subject subject = subject_of(report, source, type);
+        choose_base(report, &subject, &(struct error){0});
+        subject.heading = heading_describe(&subject, report->options);
+        ARRAY_PUSH(&report->every_type, subject);
+    }
 }
 
 static void name_sources(struct report *report, const char *program)
@@ -298,6 +313,8 @@ bool report_prepare(struct report *report, const struct options *options, struct
         if (!choose_base(report, subject, error))
             return false;
         subject->heading = heading_describe(subject, options);
+        if (options->format == FORMAT_HTML)
+            describe_every_type(report, subject->now.source);
     }
     mention_children(&report->paths);
     if (options->children && report->paths.stale_count)
@@ -310,6 +327,8 @@ bool report_prepare(struct report *report, const struct options *options, struct
         sum_up(&subject->now);
         sum_up(&subject->base);
     }
+    ARRAY_EACH (subject, &report->every_type)
+        sum_up(&subject->now);
     return true;
 }
 
@@ -317,7 +336,10 @@ void report_free(struct report *report)
 {
     ARRAY_EACH (subject, &report->subjects)
         heading_free(subject->heading);
+    ARRAY_EACH (subject, &report->every_type)
+        heading_free(subject->heading);
     free(report->subjects.items);
+    free(report->every_type.items);
     input_free(&report->input);
     input_free(&report->base_input);
     path_list_free(&report->paths);

@@ -8,6 +8,8 @@ struct report {
     struct path_list paths, base_paths;
     struct input input, base_input;
     ARRAY(struct subject) subjects; /* Never empty. Time comes before bytes. */
+    /* For --html: each sample type of each of those subjects' profiles. */
+    ARRAY(struct subject) every_type;
     struct key_table strings;
 };
 

@@ -54,6 +54,7 @@ const struct flag flags[] = {
     FORMAT("comments", NULL, FORMAT_COMMENTS, "The profile's comments"),
     FORMAT("raw", NULL, FORMAT_RAW, "The whole profile as text"),
     FORMAT("html", NULL, FORMAT_HTML, "One self-contained page with a flame graph"),
+    SWITCH("embed_source", embed_source, "Put the sampled lines of source into that page"),
     FORMAT("collapsed", NULL, FORMAT_COLLAPSED, "Folded stacks, for flame graph tools"),
     FORMAT("callgrind", NULL, FORMAT_CALLGRIND, "For KCachegrind and callgrind_annotate"),
     FORMAT("proto", NULL, FORMAT_PROTO, "A symbolized profile that needs no binary"),
@@ -132,7 +133,7 @@ const struct flag flags[] = {
     FIELD(FLAG_SYMBOLIZE, "symbolize", "MODE", symbolize,
           "none, local, force, or demangle=none|templates|full"),
     ALIAS("no_strip_temp", "symbolize=demangle=templates", "Keep C++ template arguments"),
-    FIELD(FLAG_TEXT, "source_path", "DIRS", source_path, "Where --list looks for source files"),
+    FIELD(FLAG_TEXT, "source_path", "DIRS", source_path, "Where to look for source files"),
     FIELD(FLAG_TEXT, "trim_path", "DIRS", trim_path, "Prefixes to remove from source paths"),
 
     HEADING("Other"),

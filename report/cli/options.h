@@ -61,6 +61,7 @@ struct options {
     struct pattern subject; /* Of --peek or --list. */
     const char *output;
     bool leaks, growth, stacks;
+    bool embed_source;
 
     const char *sample_index;
     const struct unit *unit;

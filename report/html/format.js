@@ -24,12 +24,66 @@ function formatShare(part, whole) {
   return (whole ? (100 * part) / whole : 0).toFixed(1) + "%";
 }
 
+function formatCount(count, noun) {
+  return `${formatValue(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+// Where a frame is: its file and line, or else its library.
+function formatPlace({ file, line, module }, shorten = baseName) {
+  if (!file) return shorten(module);
+  return line ? `${shorten(file)}:${line}` : shorten(file);
+}
+
+function formatFullPlace(frame) {
+  return formatPlace(frame, (path) => path);
+}
+
 function byId(id) {
   return document.getElementById(id);
 }
 
+// Children that are false, null or empty are left out.
 function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes("-")) node.setAttribute(name, value);
+    else node[name] = value;
+  }
+  return fill(node, children);
+}
+
+function fill(node, children) {
+  node.replaceChildren();
+  for (const child of children) if (child) node.append(child);
   return node;
+}
+
+function hint(text) {
+  return text && element("span", { className: "hint" }, text);
+}
+
+// A cell whose background shows a share.
+function barCell(text, part, whole, className = "") {
+  const cell = element("td", { className: `bar ${className}` }, text);
+  cell.style.setProperty("--share", formatShare(Math.abs(part), whole));
+  return cell;
+}
+
+// Returns the map's value for the key, which `make` supplies at first.
+function entryOf(map, key, make) {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, (value = make()));
+  return value;
+}
+
+function largest(items, measure) {
+  return items.reduce((a, b) => (measure(b) > measure(a) ? b : a), items[0]);
+}
+
+function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
 }

@@ -1,142 +1,239 @@
-// Reads the data, and ties the controls to the views.
+// Reads the data, and draws the whole page from the state.
 
-// The cards of the switch, and the sample types behind each. Other types get a card of their own.
-const CARDS = [
-  { title: "CPU", types: ["cpu", "samples"] },
-  { title: "Wall time", types: ["wall", "samples"] },
-  { title: "Allocated", types: ["alloc_space", "alloc_objects"] },
-  { title: "In use", types: ["inuse_space", "inuse_objects"] },
-  { title: "Peak", types: ["peak_space"] },
-  { title: "Leaked", types: ["leaked_space", "leaked_objects"] },
-];
-const UNIT_TITLES = new Map([["bytes", "Bytes"], ["nanoseconds", "Time"], ["count", "Count"]]);
+const KIND_TITLES = new Map([
+  ["own", "program"], ["library", "library"], ["python", "Python"], ["pythonLibrary", "Python library"],
+]);
+const LIST_TITLES = new Map([["functions", "Functions"], ["stacks", "Stacks"], ["waste", "Waste"]]);
+// The lines of --text's heading that the page shows in no other way.
+const NOTES = /^(Profile|Time|Duration|Samples|Series|Base( time)?|Net change):/;
 
 const data = JSON.parse(byId("data").textContent);
-for (const each of data.metrics) each.squaredMargins = each.margins?.map((margin) => margin ** 2);
-const stacks = new Stacks(data.names, data.stacks);
-const cards = groupIntoCards(data.metrics);
-const flame = new FlameGraph();
-const table = new FunctionTable(searchExactly);
-let metric = data.metrics.find(({ type }) => type === data.firstType) ?? cards[0].metrics[0];
+const profiles = data.profiles.map((each) => new Profile(each, data.isRelative));
+const cards = profiles.flatMap(cardsOf);
+const metrics = indexMetrics(cards);
+const state = new State(
+  { ...data.start, difference: "1", gather: "1", inverted: "0", language: "both", libraries: "all",
+    search: "", split: "", zoom: "" },
+  () => keepingFocus(render),
+);
+const flame = new FlameGraph({ open: openBox, select: ({ entry }) => entry && select(entry.name) });
+const table = new SortedTable({ select: selectOrUnselect, sort: (sort) => state.change({ sort }) });
+const stackList = new StackList(select);
+const details = new Details(data.code && new Map(data.code.map((file) => [file.path, file])), select);
+const cache = new Map();
 
-function groupIntoCards(metrics) {
-  const left = new Set(metrics);
-  const take = (type) => [...left].filter((each) => each.type === type && left.delete(each));
-  const known = CARDS.filter(({ types }) => metrics.some(({ type }) => type === types[0])).map(
-    ({ title, types }) => ({ title, metrics: types.flatMap(take) }),
-  );
-  return [...known, ...[...left].map((each) => ({ title: each.type, metrics: [each] }))];
+// Keeps the last result under each name, and makes it again only when the inputs differ.
+function cached(name, inputs, make) {
+  const key = JSON.stringify(inputs);
+  if (cache.get(name)?.key !== key) cache.set(name, { key, value: make() });
+  return cache.get(name).value;
 }
 
-function choiceButton(choice, isChosen, ...children) {
-  const onclick = () => {
-    metric = choice;
-    showMetric();
+function select(name) {
+  state.change({ select: name, gather: null });
+}
+
+function selectOrUnselect(name) {
+  select(state.get("select") === name ? null : name);
+}
+
+function openBox(node) {
+  if (cache.get("tree").value.isGathered) select(node.label);
+  else state.change({ zoom: node.path, select: null });
+}
+
+function chooseMetric({ id }) {
+  state.change({ type: id, zoom: null, list: null });
+}
+
+// The action that shows a sample type, or null if the page has none such.
+function actionForType(type) {
+  return metrics.has(type) ? () => chooseMetric(metrics.get(type)) : null;
+}
+
+function reset() {
+  state.change({ search: null, select: null, zoom: null, gather: null });
+}
+
+// A switch that this metric does not offer does not act on it either.
+function shapeFor(metric, survey) {
+  const choice = (key, choices, isOffered) => state.choice(key, [...choices.keys()].slice(0, isOffered ? Infinity : 1));
+  const labels = [...survey.labels.keys()].map((key) => [key, state.get(`label.${key}`)]);
+  return {
+    compares: Boolean(metric.base) && state.isOn("difference"),
+    by: choice("by", GROUPINGS, !metric.card.hasPaths),
+    libraries: choice("libraries", LIBRARY_CHOICES, hasLibraries(survey)),
+    language: choice("language", LANGUAGE_CHOICES, hasPython(survey)),
+    split: state.choice("split", ["", ...survey.labels.keys()]),
+    labels: labels.filter(([, value]) => value !== null),
   };
-  const button = element("button", { onclick }, ...children);
-  button.setAttribute("aria-pressed", isChosen);
-  return button;
 }
 
-function cardButton({ title, metrics }) {
-  const isChosen = metrics.includes(metric);
-  const shown = isChosen ? metric : metrics[0];
-  const { values, base, unit } = shown;
-  const lines = [element("span", {}, title), element("strong", {}, formatValue(sum(values), unit))];
-  if (base) {
-    const change = sum(values) - sum(base);
-    const mark = isNoise(change, sum(shown.squaredMargins), shown) ? "~ " : "";
-    lines.push(element("span", {}, mark + formatChange(change, unit)));
+// Everything that follows from the state.
+function currentScene() {
+  const metric = metrics.get(state.get("type")) ?? metrics.get(data.start.type) ?? cards[0].metrics[0];
+  const survey = (metric.survey ??= surveyOf(metric));
+  const shape = shapeFor(metric, survey);
+  const viewKey = [metric.id, shape];
+  const view = cached("view", viewKey, () => new View(metric, shape));
+  const direction = view.compares || survey.hasNegatives ? state.choice("changes", DIRECTIONS) : "all";
+  const text = state.get("search");
+  const search = text ? cached("search", [viewKey, text], () => searchFor(view, text)) : null;
+  const selected = state.get("select");
+  const entry = view.find(selected);
+  const matches = selected === null ? search?.matches : new Set(entry ? [entry.number] : []);
+  const gathers = matches?.size > 0 && state.isOn("gather");
+  const step = state.isOn("inverted") ? -1 : 1;
+
+  const tree = cached("tree", [viewKey, direction, step, gathers && [selected, text]], () => {
+    const stacks = stacksThatGo(view.stacks, direction);
+    if (gathers) return gatheredTree(view, stacks, step, matches);
+    const isPart = metric.whole !== undefined || view.labels.length > 0 || direction !== "all";
+    return wholeTree(view, stacks, step, isPart ? "the part shown" : "all");
+  });
+  const zoomed = gathers ? null : tree.below[0].follow(state.get("zoom"));
+  return { view, viewKey, survey, direction, text, search, selected, entry, matches, step, tree, zoomed };
+}
+
+function showHeader({ view: { metric } }) {
+  const { heading, whole, total, unit } = metric;
+  byId("notes").textContent = heading.filter((line) => NOTES.test(line)).join("  ·  ");
+  fill(byId("metrics"), cards.map((card) => cardButton(card, metric, chooseMetric)));
+  const part = whole === undefined ? "" :
+    `: ${formatValue(total.value, unit)} of ${formatValue(whole, unit)}, ${formatShare(total.value, whole)}`;
+  const filters = data.filters.length > 0 &&
+    `This page holds only what ${data.filters.join(" ")} left${part}.`;
+  const warnings = [filters, ...metric.warnings].filter(Boolean);
+  fill(byId("warnings"), warnings.map((text) => element("li", {}, text)));
+}
+
+function statusOf({ view, search, selected, entry, matches }) {
+  if (selected !== null)
+    return entry ? `${selected}: ${view.describe(entry.cum)}` : `${selected} has no samples here`;
+  if (!search) return view.labels.length ? `Showing ${view.describe(view.total)}` : "";
+  if (matches.size === 0) return "Nothing matches";
+  const total = view.describe(sumOf(view.stacksWith(matches)));
+  return `${formatValue(matches.size)} matched${search.how}: ${total}`;
+}
+
+function legendOf({ view, survey, step, tree }) {
+  if (!sumOf(tree.below).weight) {
+    if (view.metric.total.weight || view.metric.whole) return ["The switches and filters leave no samples."];
+    return ["The profile has no such samples."];
   }
-  return choiceButton(metrics[0], isChosen, ...lines);
-}
-
-function showSwitch() {
-  byId("metrics").replaceChildren(...cards.map(cardButton));
-  const { metrics } = cards.find((card) => card.metrics.includes(metric));
-  const units = metrics.map((each) =>
-    choiceButton(each, each === metric, UNIT_TITLES.get(each.unit) ?? each.unit),
-  );
-  byId("units").replaceChildren(...(units.length > 1 ? units : []));
-  byId("compare-label").hidden = !metric.base;
-}
-
-function legendOf({ values, base, inverted }) {
-  if (!values.some(Boolean) && !base?.some(Boolean)) return "The profile has no such samples.";
-  const direction = inverted ? "Callers are below their callees." : "Callees are below callers.";
-  const colors = base
-    ? " Red grew, blue shrank, grey and ~ are within sampling noise." +
-      " Width is the larger of before and after."
-    : "";
-  return `${direction}${colors} Click to zoom, Esc to reset.`;
-}
-
-function showMetric() {
-  const view = {
-    stacks,
-    values: metric.values,
-    base: byId("compare").checked ? metric.base : undefined,
-    squaredMargins: metric.squaredMargins,
-    marginLimit: metric.marginLimit,
-    unit: metric.unit,
-    inverted: byId("inverted").checked,
+  const swatch = (color, title) => {
+    const mark = element("i", {});
+    mark.style.background = color;
+    return element("span", { className: "swatch" }, mark, title);
   };
-  showSwitch();
-  byId("legend").textContent = legendOf(view);
-  flame.show(view);
-  table.show(view);
-  search();
+  const kinds = [...KIND_TITLES].filter(([kind]) => survey.kinds.has(kind));
+  const colors = view.compares
+    ? [swatch(changeColor(1), "grew"), swatch(changeColor(-1), "shrank"),
+       swatch(theme().plain, "within sampling noise (~)"), "Width is the larger of before and after. "]
+    : kinds.length > 1 ? kinds.map(([kind, title]) => swatch(kindColor(kind), title)) : [];
+  const sides = view.metric.card.hasPaths ? ["Holders", "what they hold"] : ["Callers", "callees"];
+  const order = `${sides[0]} are ${step > 0 ? "above" : "below"} ${sides[1]}. `;
+  const use = tree.isGathered ? "Click to select, Esc to see all." : "Click to zoom, Shift-click to gather, Esc to reset.";
+  return [...colors, order + use];
 }
 
-// A name matches if it holds the text, or fits it as a regular expression. Case counts only if the
-// text has capitals.
-function matcherFor(text) {
-  const ignoresCase = text === text.toLowerCase();
-  const holds = (name) => (ignoresCase ? name.toLowerCase() : name).includes(text);
-  try {
-    const pattern = new RegExp(text, ignoresCase ? "i" : "");
-    return (name) => holds(name) || pattern.test(name);
-  } catch {
-    return holds;
+function showGraph(scene) {
+  const { view, matches, tree, zoomed } = scene;
+  fill(byId("switches"), switchesFor(state, view, scene));
+  if (byId("search").value !== scene.text) byId("search").value = scene.text;
+  byId("status").textContent = statusOf(scene);
+  byId("gather").hidden = !matches?.size;
+  byId("gather").setAttribute("aria-pressed", state.isOn("gather"));
+  byId("reset").disabled = !matches && !zoomed?.parent;
+  fill(byId("legend"), legendOf(scene));
+  // The height follows the card alone, so that nothing below moves under the pointer.
+  const { profile, values, base } = view.metric;
+  view.metric.depth ??= profile.stacks.reduce(
+    (depth, { length }, at) => (values[at] || base?.[at] ? Math.max(depth, length) : depth), 0);
+  byId("flame-frame").style.setProperty("--rows", view.metric.depth + 2);
+  flame.show(tree, zoomed, matches);
+}
+
+// Returns the name at the top of the list.
+function showList(scene) {
+  const { view, direction, search, selected } = scene;
+  const { card, profile } = view.metric;
+  const lists = [...LIST_TITLES].filter(([list]) => list !== "waste" || profile.waste);
+  const offered = lists.map(([list]) => list);
+  const first = offered.includes(card.list) ? card.list : "functions";
+  const list = state.choice("list", [first, ...offered]);
+  const choose = (choice) => state.change({ list: choice === first ? null : choice });
+  fill(byId("lists"), [buttonGroup("List", lists, list, choose)]);
+  byId("table").hidden = byId("more").hidden = list === "stacks";
+  byId("stacks").hidden = list !== "stacks";
+  const contents = JSON.stringify([scene.viewKey, direction, scene.text, list]);
+
+  if (list === "stacks") {
+    const stacks = search ? view.stacksWith(search.matches) : view.stacks;
+    stackList.show(view, stacksThatGo(stacks, direction), contents);
+    return null;
   }
+  const sort = state.get("sort");
+  const { columns, rows } = list === "waste" ? wasteTable(profile.waste, scene) : functionTable(scene, sort);
+  table.show({ columns, rows, sort, selected, contents });
+  return rows[0]?.name;
 }
 
-function search() {
-  const text = byId("search").value;
-  const matches = text ? stacks.names.map(matcherFor(text)) : null;
-  flame.highlight(matches);
-  table.filter(matches);
-  const { values, unit } = metric;
-  const matched = matches && stacks.sumMatching(values, matches);
-  byId("matched").textContent = matches
-    ? `${formatValue(matched, unit)} matched, ${formatShare(matched, sum(values))}`
-    : "";
+function functionTable({ view, search, direction }, sort) {
+  // As for --drop_negative in --text, a function's own change decides if it has one.
+  const changeOf = ({ flat, cum }) => (!sort.includes("cum") && flat.change) || cum.change;
+  const rows = view.functions
+    .filter((entry) => (!search || search.matches.has(entry.number)) && goesWay(changeOf(entry), direction))
+    .map((entry) => ({ ...entry, place: view.grouping.joinsRuns ? "" : formatPlace(entry.frame) }))
+    .sort((a, b) => b.cum.weight - a.cum.weight);
+  return { columns: functionColumns(view), rows };
 }
 
-function searchExactly(name) {
-  const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-  byId("search").value = byId("search").value === pattern ? "" : pattern;
-  search();
+function render() {
+  const scene = currentScene();
+  const { view, entry, zoomed, tree } = scene;
+  showHeader(scene);
+  showGraph(scene);
+  const topName = showList(scene);
+  const gathered = tree.isGathered ? tree.below[0]?.entry : null;
+  const costliest = () => largest(view.functions, ({ flat }) => flat.weight);
+  const shown = entry ?? gathered ?? zoomed?.entry ?? view.find(topName) ?? costliest();
+  details.show(view, shown);
+  byId("select").hidden = shown === entry && tree.isGathered;
+  byId("select").onclick = () => {
+    select(shown.name);
+    byId("graph").scrollIntoView({ block: "nearest" });
+  };
 }
 
 function handleKey(event) {
+  if (event.ctrlKey || event.metaKey) return;
   if (event.key === "/" && event.target !== byId("search")) {
     event.preventDefault();
     byId("search").focus();
+    byId("search").select();
   } else if (event.key === "Escape") {
-    byId("search").value = "";
-    search();
-    flame.resetZoom();
+    reset();
+  } else if (event.key === "Enter" && event.target === byId("search")) {
+    const { tree } = currentScene();
+    if (tree.isGathered && tree.below.length) select(tree.below[0].label);
   }
+}
+
+function showMemory() {
+  const having = (key) => profiles.find(({ facts }) => facts[key]);
+  const points = parseTimeline(having("timeline")?.facts.timeline ?? "");
+  if (points.length) new Timeline(points, actionForType("peak_space"));
+  const parts = parseResident(having("resident")?.facts.resident ?? "");
+  showResident(parts, ({ type }) => actionForType(type));
 }
 
 document.title = `${data.title} · hprof`;
 byId("title").textContent = data.title;
-byId("notes").append(...data.notes.map((note) => element("li", {}, note)));
-byId("inverted").onchange = showMetric;
-byId("compare").onchange = showMetric;
-byId("search").oninput = search;
-byId("reset").onclick = () => flame.resetZoom();
+byId("search").oninput = ({ target }) => state.change({ search: target.value, select: null }, { isTyped: true });
+byId("gather").onclick = () => state.change({ gather: state.isOn("gather") ? "0" : "1" });
+byId("reset").onclick = reset;
 addEventListener("keydown", handleKey);
-showTimeline(data.timeline);
-showMetric();
+darkScheme.onchange = () => keepingFocus(render);
+showMemory();
+render();

@@ -1,8 +1,14 @@
+tool_sources += files('code.c', 'json.c', 'page.c', 'samples.c')
+
 embed = find_program('embed')
 page_assets = {
   'page_markup': ['page.html'],
   'page_style': ['page.css'],
-  'page_script': ['format.js', 'stacks.js', 'flame.js', 'table.js', 'timeline.js', 'main.js'],
+  'page_script': [
+    'format.js', 'state.js', 'focus.js', 'kinds.js', 'profile.js', 'stacks.js', 'tree.js',
+    'search.js', 'flame.js', 'table.js', 'stack_list.js', 'details.js', 'memory.js', 'controls.js',
+    'main.js',
+  ],
 }
 foreach name, sources : page_assets
   tool_sources += custom_target(name,

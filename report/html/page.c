@@ -1,233 +1,138 @@
-#include "report/html/page.h"
-
-#include "base/sort.h"
-#include "report/aggregate/noise.h"
+/* --html: one self-contained page. page.html, page.css and the scripts beside them are built in;
+ * this file adds the data that they show. */
+#include "base/compiler.h"
 #include "report/html/assets.h"
+#include "report/html/code.h"
+#include "report/html/json.h"
+#include "report/html/samples.h"
+#include "report/print/print.h"
+#include "report/util/file.h"
 #include "report/util/text.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* Each sample type of each source has two columns in the view. */
-enum { VALUE_COLUMN, BASE_COLUMN, COLUMNS_PER_METRIC };
+static const char *const shown_facts[] = {"timeline", "resident"};
 
-struct metric {
-    const struct page_source *source;
-    uint32_t type, base_type; /* The latter may be NO_INDEX */
+/* The keys of GROUPINGS in stacks.js. */
+static const char *const groupings[] = {
+    [BY_FUNCTION] = "functions", [BY_FILE_AND_FUNCTION] = "filefunctions",
+    [BY_FILE] = "files",         [BY_LINE] = "lines",
+    [BY_ADDRESS] = "addresses",
 };
 
-typedef ARRAY(struct metric) metric_list;
-
-/* With < escaped, no text can end the script element or open a comment in it. */
-static void write_string(FILE *out, const char *text)
+static const char *program_of(const struct profile *profile)
 {
-    char *printable = text_printable(text);
-    putc('"', out);
-    for (const char *letter = printable; *letter; letter++) {
-        if (strchr("\"\\<", *letter))
-            fprintf(out, "\\u%04x", *letter);
-        else
-            putc(*letter, out);
+    return profile->mappings.count > 0 ? profile->mappings.items[0].path : "";
+}
+
+static const char *title_of(const struct report *report)
+{
+    ARRAY_EACH (subject, &report->subjects) {
+        const char *command = profile_fact(subject->now.source->profile, "command");
+        if (command)
+            return command;
     }
-    putc('"', out);
-    free(printable);
+    return path_base_name(program_of(report->subjects.items->now.source->profile));
 }
 
-static const char *separator(size_t index)
+/* What the page shows while its URL says nothing else. */
+static void write_start(FILE *out, const struct report *report)
 {
-    return index > 0 ? "," : "";
-}
-
-static metric_list list_metrics(const struct page *page)
-{
-    metric_list metrics = {0};
-    for (size_t i = 0; i < page->source_count; i++) {
-        const struct page_source *source = &page->sources[i];
-        for (uint32_t type = 0; type < source->profile->types.count; type++) {
-            const char *name = source->profile->types.items[type].name;
-            uint32_t base_type = source->base ? profile_find_type(source->base, name) : NO_INDEX;
-            ARRAY_PUSH(&metrics, (struct metric){source, type, base_type});
-        }
-    }
-    return metrics;
-}
-
-static struct view *view_of(const struct page *page, const metric_list *metrics)
-{
-    struct view *view = view_new((struct view_shape){
-        .granularity = page->granularity,
-        .column_count = metrics->count * COLUMNS_PER_METRIC,
-    });
-    for (size_t i = 0; i < metrics->count; i++) {
-        const struct metric *metric = &metrics->items[i];
-        const struct page_source *source = metric->source;
-        size_t first = i * COLUMNS_PER_METRIC;
-        view_add(view, first + VALUE_COLUMN, source->profile, metric->type, source->scale);
-        if (metric->base_type != NO_INDEX)
-            view_add(view, first + BASE_COLUMN, source->base, metric->base_type, 1);
-    }
-    return view;
-}
-
-static uint32_t node_from_root(const struct trace *trace, uint32_t level)
-{
-    return trace->nodes[trace->depth - 1 - level];
-}
-
-static uint32_t shared_levels(const struct trace *a, const struct trace *b)
-{
-    uint32_t level = 0;
-    while (level < a->depth && level < b->depth &&
-           node_from_root(a, level) == node_from_root(b, level))
-        level++;
-    return level;
-}
-
-static int compare_from_root(const void *left, const void *right)
-{
-    const struct trace *a = left, *b = right;
-    uint32_t level = shared_levels(a, b);
-    if (level == a->depth || level == b->depth)
-        return COMPARE(a->depth, b->depth);
-    return node_from_root(a, level) < node_from_root(b, level) ? -1 : 1;
-}
-
-/* Each stack is: how many frames from the root it shares with the one before, how many follow, and
- * the numbers of those frames' names. */
-static void write_stacks(FILE *out, const struct view *view)
-{
-    fputs(",\n\"names\":[", out);
-    for (size_t i = 0; i < view->nodes.count; i++) {
-        fputs(separator(i), out);
-        write_string(out, view->nodes.items[i].name);
-    }
-    fputs("],\n\"stacks\":[", out);
-    for (size_t i = 0; i < view->traces.count; i++) {
-        const struct trace *trace = &view->traces.items[i];
-        uint32_t shared = i > 0 ? shared_levels(trace - 1, trace) : 0;
-        fprintf(out, "%s%" PRIu32 ",%" PRIu32, separator(i), shared, trace->depth - shared);
-        for (uint32_t level = shared; level < trace->depth; level++)
-            fprintf(out, ",%" PRIu32, node_from_root(trace, level));
-    }
-    putc(']', out);
-}
-
-static void write_column(FILE *out, const char *key, const struct view *view, size_t column)
-{
-    fprintf(out, ",\"%s\":[", key);
-    for (size_t i = 0; i < view->traces.count; i++)
-        fprintf(out, "%s%" PRId64, separator(i), view->traces.items[i].columns[column].value);
-    putc(']', out);
-}
-
-/* For each stack, the largest change that sampling alone could cause. Their squares add up, as
- * far as the limit, if there is one. */
-static void write_margins(FILE *out, const struct view *view, const struct metric *metric,
-                          size_t first_column)
-{
-    const struct page_source *source = metric->source;
-    struct noise_comparison comparison =
-        noise_compare((struct noise_side){source->base, metric->base_type, 1},
-                      (struct noise_side){source->profile, metric->type, source->scale});
-    if (isfinite(comparison.variance_limit))
-        fprintf(out, ",\"marginLimit\":%" PRId64, noise_margin(comparison.variance_limit));
-    fputs(",\"margins\":[", out);
-    for (size_t i = 0; i < view->traces.count; i++) {
-        const struct estimate *columns = view->traces.items[i].columns + first_column;
-        double variance = noise_change_variance(comparison, columns[BASE_COLUMN].variance,
-                                                columns[VALUE_COLUMN].variance);
-        fprintf(out, "%s%.5g", separator(i), noise_margin_unrounded(variance));
-    }
-    putc(']', out);
-}
-
-static void write_metrics(FILE *out, const struct view *view, const metric_list *metrics)
-{
-    fputs(",\n\"metrics\":[", out);
-    for (size_t i = 0; i < metrics->count; i++) {
-        const struct metric *metric = &metrics->items[i];
-        const struct value_type *type = &metric->source->profile->types.items[metric->type];
-        fprintf(out, "%s\n{\"type\":", separator(i));
-        write_string(out, type->name);
-        fputs(",\"unit\":", out);
-        write_string(out, type->unit);
-        write_column(out, "values", view, i * COLUMNS_PER_METRIC + VALUE_COLUMN);
-        if (metric->base_type != NO_INDEX) {
-            write_column(out, "base", view, i * COLUMNS_PER_METRIC + BASE_COLUMN);
-            write_margins(out, view, metric, i * COLUMNS_PER_METRIC);
-        }
-        putc('}', out);
-    }
-    putc(']', out);
-}
-
-static void write_samples(FILE *out, const struct page *page)
-{
-    metric_list metrics = list_metrics(page);
-    struct view *view = view_of(page, &metrics);
-    if (view->traces.count > 0)
-        qsort(view->traces.items, view->traces.count, sizeof(struct trace), compare_from_root);
-    write_stacks(out, view);
-    write_metrics(out, view, &metrics);
-    view_free(view);
-    free(metrics.items);
-}
-
-static const char *first_fact(const struct page *page, const char *key)
-{
-    for (size_t i = 0; i < page->source_count; i++) {
-        const char *value = profile_fact(page->sources[i].profile, key);
-        if (value)
-            return value;
-    }
-    return NULL;
-}
-
-static const char *title_of(const struct page *page)
-{
-    const char *command = first_fact(page, "command");
-    if (command)
-        return command;
-    const struct profile *profile = page->sources[0].profile;
-    return profile->mappings.count > 0 ? path_base_name(profile->mappings.items[0].path) : "";
-}
-
-/* As in pprof, the last type is the default unless the profile names one. */
-static const char *first_type_of(const struct page *page)
-{
-    const struct profile *profile = page->sources[0].profile;
-    if (page->first_type)
-        return page->first_type;
-    if (*profile->default_type || profile->types.count == 0)
-        return profile->default_type;
-    return profile->types.items[profile->types.count - 1].name;
-}
-
-static void write_data(FILE *out, const struct page *page)
-{
-    const char *timeline = first_fact(page, "timeline");
-    fputs("{\"title\":", out);
-    write_string(out, title_of(page));
-    fputs(",\"firstType\":", out);
-    write_string(out, first_type_of(page));
-    fputs(",\"timeline\":", out);
-    write_string(out, timeline ? timeline : "");
-    fputs(",\"notes\":[", out);
-    for (size_t i = 0; i < page->note_count; i++) {
-        fputs(separator(i), out);
-        write_string(out, page->notes[i]);
-    }
-    putc(']', out);
-    write_samples(out, page);
+    const struct options *options = report->options;
+    const char *type = report->subjects.items->type_name;
+    ARRAY_EACH (subject, &report->subjects)
+        if (subject->type_was_chosen)
+            type = subject->type_name;
+    fprintf(out, "\"start\":{\"by\":\"%s\",\"sort\":\"%s\",\"changes\":\"%s\"",
+            groupings[options->granularity], options->by_cum ? "cum" : "flat",
+            options->drop_negative ? "grew" : "all");
+    json_text_member(out, "type", type);
     putc('}', out);
 }
 
-void page_write(FILE *out, const struct page *page)
+/* The flags that took samples away. */
+static void write_filters(FILE *out, const struct options *options)
 {
+    const struct filters *filters = &options->filters;
+    const struct {
+        const char *flag, *pattern;
+    } flags[] = {
+        {"focus", filters->focus.text},
+        {"ignore", filters->ignore.text},
+        {"show_from", filters->show_from.text},
+        {"tagfocus", filters->tag_focus.value.text},
+        {"tagignore", filters->tag_ignore.value.text},
+    };
+    fputs(",\"filters\":[", out);
+    for (size_t i = 0, count = 0; i < COUNT_OF(flags); i++) {
+        if (!flags[i].pattern)
+            continue;
+        char *text = checked_format("--%s=%s", flags[i].flag, flags[i].pattern);
+        fputs(json_separator(count++), out);
+        json_string(out, text);
+        free(text);
+    }
+    fprintf(out, "],\"isRelative\":%s", options->relative_percentages ? "true" : "false");
+}
+
+static void write_facts(FILE *out, const struct profile *profile)
+{
+    fputs(",\"facts\":{", out);
+    for (size_t i = 0; i < COUNT_OF(shown_facts); i++) {
+        const char *value = profile_fact(profile, shown_facts[i]);
+        fprintf(out, "%s\"%s\":", json_separator(i), shown_facts[i]);
+        json_string(out, value ? value : "");
+    }
+    putc('}', out);
+}
+
+static void write_profile(FILE *out, const struct subject *types, size_t count,
+                          const struct options *options, struct code *code)
+{
+    const struct source *source = types->now.source;
+    fprintf(out, "\n{\"fileCount\":%zu", source->file_count);
+    json_text_member(out, "program", program_of(source->profile));
+    write_facts(out, source->profile);
+    struct view *view = samples_view(types, count, options);
+    samples_write(out, view, types, count, options);
+    putc('}', out);
+    if (options->embed_source)
+        code_add(code, view, path_modified_ns(source->path));
+    view_free(view);
+}
+
+static void write_data(FILE *out, const struct report *report)
+{
+    const struct options *options = report->options;
+    putc('{', out);
+    write_start(out, report);
+    json_text_member(out, "title", title_of(report));
+    write_filters(out, options);
+
+    struct code code = {0};
+    const struct subject *types = report->every_type.items;
+    fputs(",\"profiles\":[", out);
+    for (size_t first = 0, end = 0; first < report->every_type.count; first = end) {
+        while (end < report->every_type.count && types[end].now.source == types[first].now.source)
+            end++;
+        fputs(json_separator(first), out);
+        write_profile(out, &types[first], end - first, options, &code);
+    }
+    putc(']', out);
+    if (options->embed_source) {
+        fputs(",\"code\":", out);
+        code_write(out, &code, options->source_path);
+    }
+    code_free(&code);
+    putc('}', out);
+}
+
+bool print_page(FILE *out, const struct report *report, struct error *error)
+{
+    (void)error;
     fprintf(out, "%s<style>\n%s</style>\n", page_markup, page_style);
     fputs("<script id=\"data\" type=\"application/json\">", out);
-    write_data(out, page);
+    write_data(out, report);
     fprintf(out, "</script>\n<script type=\"module\">\n%s</script>\n", page_script);
+    return true;
 }

@@ -1,131 +1,251 @@
-// The stacks, and the sums over them that the views show. Nothing here touches the page.
+// The stacks as the switches leave them, and the sums over them. Nothing here touches the page.
 
-class Stacks {
-  // `packed` is what write_stacks in page.c wrote.
-  constructor(names, packed) {
-    this.names = names;
-    const starts = [0];
-    for (let at = 0; at < packed.length; at += 2 + packed[at + 1])
-      starts.push(starts.at(-1) + packed[at] + packed[at + 1]);
-    this.count = starts.length - 1;
-    this.starts = starts;
-    this.frames = new Uint32Array(starts.at(-1));
-    for (let stack = 0, at = 0; stack < this.count; stack++) {
-      const shared = packed[at++];
-      const start = starts[stack];
-      if (shared) this.frames.copyWithin(start, starts[stack - 1], starts[stack - 1] + shared);
-      for (let added = packed[at++], i = 0; i < added; i++)
-        this.frames[start + shared + i] = packed[at++];
-    }
-  }
-
-  // The name's number `level` frames from the root, or from the leaf; -1 past the other end.
-  frame(stack, level, fromLeaf) {
-    const start = this.starts[stack];
-    const end = this.starts[stack + 1];
-    if (level >= end - start) return -1;
-    return this.frames[fromLeaf ? end - 1 - level : start + level];
-  }
-
-  // For each name, the values of the stacks that end in it and of those that pass through it.
-  sumByName(values) {
-    const flat = new Float64Array(this.names.length);
-    const cum = new Float64Array(this.names.length);
-    const countedIn = new Int32Array(this.names.length).fill(-1);
-    for (let stack = 0; stack < this.count; stack++) {
-      const value = values[stack];
-      const end = this.starts[stack + 1];
-      if (!value || end === this.starts[stack]) continue;
-      flat[this.frames[end - 1]] += value;
-      for (let at = this.starts[stack]; at < end; at++) {
-        const name = this.frames[at];
-        if (countedIn[name] !== stack) cum[name] += value;
-        countedIn[name] = stack;
-      }
-    }
-    return { flat, cum };
-  }
-
-  // The values of the stacks that hold any name for which `matches` is true.
-  sumMatching(values, matches) {
-    let total = 0;
-    for (let stack = 0; stack < this.count; stack++) {
-      let at = this.starts[stack];
-      const end = this.starts[stack + 1];
-      while (at < end && !matches[this.frames[at]]) at++;
-      if (at < end) total += values[stack];
-    }
-    return total;
-  }
-}
-
-// A call path, with the stacks that share it. Children are worked out only once they are drawn,
-// so a view costs what is visible, however many paths there are.
-class CallNode {
-  // `view` has the stacks, their values, `inverted`, and if compared `base` and the margins.
-  static root(view) {
-    const root = new CallNode(view, null, -1);
-    for (let stack = 0; stack < view.stacks.count; stack++)
-      if (view.values[stack] || view.base?.[stack]) root.#add(stack);
-    return root;
-  }
-
-  #members = [];
-  #children = null;
+// A value, and in a comparison the base's. `weight` is the width of a box.
+class Sum {
   value = 0;
   base = 0;
   weight = 0;
   squaredMargin = 0;
+  #last = null;
 
-  constructor(view, parent, name) {
-    this.view = view;
-    this.parent = parent;
-    this.name = name;
-    this.depth = parent ? parent.depth + 1 : 0;
+  add(part) {
+    this.value += part.value;
+    this.base += part.base;
+    this.weight += part.weight;
+    this.squaredMargin += part.squaredMargin;
   }
 
-  get label() {
-    return this.parent ? this.view.stacks.names[this.name] : "all";
+  // So that a stack counts once for a function that it passes through many times.
+  addOnce(stack) {
+    if (this.#last !== stack) this.add(stack);
+    this.#last = stack;
   }
 
-  get isNoise() {
-    return isNoise(this.value - this.base, this.squaredMargin, this.view);
+  get change() {
+    return this.value - this.base;
   }
 
-  // The larger of the two sides gives the width, so that code which has gone stays in sight.
-  #add(stack) {
-    const value = this.view.values[stack];
-    const base = this.view.base?.[stack] ?? 0;
-    this.#members.push(stack);
-    this.value += value;
-    this.base += base;
-    this.squaredMargin += this.view.squaredMargins?.[stack] ?? 0;
-    this.weight += Math.max(Math.abs(value), Math.abs(base));
+  // Whether sampling alone could cause the change, as for ~ in --text.
+  isNoise({ marginLimit = Infinity }) {
+    const margin = Math.min(Math.round(Math.sqrt(this.squaredMargin)), marginLimit);
+    return this.change !== 0 && Math.abs(this.change) <= margin;
+  }
+}
+
+function valuesAt(metric, index, compares) {
+  const value = metric.values[index];
+  const base = (compares && metric.base?.[index]) || 0;
+  const squaredMargin = (metric.margins?.[index] ?? 0) ** 2;
+  return { value, base, squaredMargin, weight: Math.max(Math.abs(value), Math.abs(base)) };
+}
+
+function libraryName({ fn, module, isPython }) {
+  if (isPython) return "[Python]";
+  return module ? baseName(module) : fn;
+}
+
+// What a box or a row can stand for. A run of frames in one file or library is one step.
+const GROUPINGS = new Map([
+  ["functions", { title: "Functions", name: ({ fn }) => fn }],
+  ["filefunctions", { title: "Functions by file", name: ({ fn, file }) => `${fn} ${file}`.trim() }],
+  ["lines", { title: "Lines", name: (at) => (at.file ? `${at.fn} ${formatPlace(at)}` : at.fn) }],
+  ["addresses", { title: "Addresses", name: ({ address }) => address }],
+  ["files", { title: "Files", name: (at) => at.file || libraryName(at), joinsRuns: true }],
+  ["libraries", { title: "Libraries", name: libraryName, joinsRuns: true }],
+]);
+
+class View {
+  names = [];
+  stacks = [];
+  total = new Sum();
+  #numberOfName = new Map();
+  #nameOfFrame = [];
+
+  // `shape` has `compares`, `by`, `libraries`, `language`, `split`, and `labels` as [key, value].
+  constructor(metric, shape) {
+    const { profile } = metric;
+    Object.assign(this, shape, { metric, profile, unit: metric.unit });
+    this.grouping = GROUPINGS.get(shape.by);
+    profile.stacks.forEach((frames, index) => {
+      const stack = valuesAt(metric, index, shape.compares);
+      const labels = profile.labels[index];
+      if (!stack.weight || shape.labels.some(([key, value]) => (labels.get(key) ?? "") !== value))
+        return;
+      stack.index = index;
+      stack.frames = this.#shownFrames(frames, labels);
+      this.stacks.push(stack);
+    });
+    if (shape.compares) this.#pairStacks();
+    for (const stack of this.stacks) this.total.add(stack);
+    this.whole = metric.hundredPercent;
+    this.functions = this.#sumByName();
   }
 
-  // Widest first.
-  get children() {
-    if (this.#children) return this.#children;
-    const byName = new Map();
-    for (const stack of this.#members) {
-      const name = this.view.stacks.frame(stack, this.depth, this.view.inverted);
-      if (name < 0) continue;
-      let child = byName.get(name);
-      if (!child) byName.set(name, (child = new CallNode(this.view, this, name)));
-      child.#add(stack);
+  nameOf(frame) {
+    return (this.#nameOfFrame[frame] ??= this.#addName(this.profile.frames[frame]));
+  }
+
+  #addName(frame) {
+    const name = this.grouping.name(frame);
+    return entryOf(this.#numberOfName, name, () => this.names.push(name) - 1);
+  }
+
+  // The entry of `functions` with this name, if any.
+  find(name) {
+    return this.functions[this.#numberOfName.get(name)];
+  }
+
+  #shownFrames(all, labels) {
+    const { profile, language, libraries, split } = this;
+    let frames = all;
+    const keep = (isKept, otherwise) => {
+      frames = frames.filter((frame, at) => isKept(profile.frames[frame], at));
+      if (frames.length === 0) frames = [profile.marker(otherwise)];
+    };
+    const isLibraryAt = (at) => profile.frames[frames[at]]?.isLibrary;
+    if (frames.length === 0) frames = [profile.marker("[no frames]")];
+    if (language === "python") keep(({ isPython }) => isPython, "[native code]");
+    if (language === "native") keep(({ isPython }) => !isPython, "[Python code]");
+    if (libraries === "hidden") keep(({ isLibrary }) => !isLibrary, "[library code]");
+    if (libraries === "entries") keep(({ isLibrary }, at) => !isLibrary || !isLibraryAt(at - 1));
+    if (this.grouping.joinsRuns) {
+      const nameAt = (at) => at < frames.length && this.nameOf(frames[at]);
+      keep((frame, at) => nameAt(at) !== nameAt(at + 1));
     }
-    this.#members = null;
-    this.#children = [...byName.values()].sort((a, b) => b.weight - a.weight || a.name - b.name);
-    return this.#children;
+    if (!split) return frames;
+    return [profile.marker(`[${split}: ${labels.get(split) || "none"}]`), ...frames];
+  }
+
+  // The two sides' stacks differ in lines that moved. Those with the same names share one width,
+  // the larger side's, so that code which has gone stays in sight.
+  #pairStacks() {
+    const pairs = new Map();
+    for (const stack of this.stacks) {
+      const key = stack.frames.map((frame) => this.nameOf(frame)).join();
+      stack.pair = entryOf(pairs, key, () => new Sum());
+      stack.pair.add(stack);
+    }
+    for (const stack of this.stacks) {
+      const { value, base, weight } = stack.pair;
+      stack.weight *= Math.max(Math.abs(value), Math.abs(base)) / weight;
+    }
+  }
+
+  // For each name: the stacks that end in it, those that pass through it, and its costliest frame.
+  #sumByName() {
+    const functions = [];
+    const flatOfFrame = new Float64Array(this.profile.frames.length);
+    const cumOfFrame = new Float64Array(this.profile.frames.length);
+    for (const stack of this.stacks) {
+      // Today's lines come before the base's.
+      const cost = Math.abs(stack.value) || Number.MIN_VALUE;
+      let entry;
+      for (const frame of stack.frames) {
+        const number = this.nameOf(frame);
+        entry = functions[number] ??= { number, flat: new Sum(), cum: new Sum() };
+        entry.cum.addOnce(stack);
+        cumOfFrame[frame] += cost;
+      }
+      entry.flat.add(stack);
+      flatOfFrame[stack.frames.at(-1)] += cost;
+    }
+    const best = [];
+    cumOfFrame.forEach((cum, frame) => {
+      if (!cum) return;
+      const number = this.nameOf(frame);
+      const other = (best[number] ??= frame);
+      if ((flatOfFrame[frame] - flatOfFrame[other] || cum - cumOfFrame[other]) > 0)
+        best[number] = frame;
+    });
+    for (const entry of functions) {
+      entry.name = this.names[entry.number];
+      entry.frame = this.profile.frames[best[entry.number]];
+    }
+    return functions;
+  }
+
+  // `matches` is a set of names' numbers.
+  stacksWith(matches) {
+    return this.stacks.filter(({ frames }) => frames.some((at) => matches.has(this.nameOf(at))));
+  }
+
+  // A function's direct callers (`step` -1) or callees (1), largest first.
+  neighbours(number, step) {
+    const found = new Map();
+    for (const stack of this.stacks) {
+      stack.frames.forEach((frame, at) => {
+        const next = stack.frames[at + step];
+        if (this.nameOf(frame) !== number || next === undefined || this.nameOf(next) === number)
+          return;
+        const entry = entryOf(found, this.nameOf(next), () => ({ sum: new Sum(), sites: new Map() }));
+        entry.sum.addOnce(stack);
+        entry.sites.set(next, (entry.sites.get(next) ?? 0) + Math.abs(stack.value));
+      });
+    }
+    const entries = [...found].map(([other, { sum, sites }]) => {
+      const [site] = largest([...sites], ([, cost]) => cost);
+      return { name: this.names[other], frame: this.profile.frames[site], sum };
+    });
+    return entries.sort((a, b) => b.sum.weight - a.sum.weight);
+  }
+
+  // For each file of the function, its lines' flat and cum. The base's lines may have moved, so
+  // they are left out.
+  linesOf(fn) {
+    const files = new Map();
+    for (const stack of this.stacks) {
+      stack.frames.forEach((number, at) => {
+        const frame = this.profile.frames[number];
+        if (frame.fn !== fn || !frame.file || !stack.value) return;
+        const lines = entryOf(files, frame.file, () => new Map());
+        const line = entryOf(lines, frame.line, () => ({ flat: new Sum(), cum: new Sum() }));
+        line.cum.addOnce(stack);
+        if (at === stack.frames.length - 1) line.flat.add(stack);
+      });
+    }
+    return files;
+  }
+
+  // "2s, 20.0% of all", or "2s → 7s (+5s)".
+  describe(part) {
+    const value = formatValue(part.value, this.unit);
+    if (!this.compares) return `${value}, ${formatShare(part.value, this.whole)} of all`;
+    const doubt = part.isNoise(this.metric) ? ", within noise" : "";
+    const change = formatChange(part.change, this.unit);
+    return `${formatValue(part.base, this.unit)} → ${value} (${change}${doubt})`;
+  }
+
+  // "2s", or "+5s".
+  brief(part) {
+    return this.compares ? briefChange(part, this.metric) : formatValue(part.value, this.unit);
+  }
+
+  // The CSS class for `brief`.
+  toneOf(part) {
+    return this.compares ? toneOfChange(part, this.metric) : "";
   }
 }
 
-// Whether sampling alone could cause the change, as for ~ in --text.
-function isNoise(change, squaredMargin, { marginLimit = Infinity }) {
-  const margin = Math.min(Math.round(Math.sqrt(squaredMargin)), marginLimit);
-  return change !== 0 && Math.abs(change) <= margin;
+function briefChange(part, metric) {
+  return (part.isNoise(metric) ? "~ " : "") + formatChange(part.change, metric.unit);
 }
 
-function sum(values) {
-  return values.reduce((total, value) => total + value, 0);
+function toneOfChange(part, metric) {
+  if (!part.change || part.isNoise(metric)) return "";
+  return part.change > 0 ? "grew" : "shrank";
+}
+
+// Whether a change belongs under the switch for "all", "grew" or "shrank".
+function goesWay(change, direction) {
+  return direction === "all" || (direction === "grew" ? change > 0 : change < 0);
+}
+
+function stacksThatGo(stacks, direction) {
+  return stacks.filter(({ pair, value }) => goesWay(pair?.change ?? value, direction));
+}
+
+function sumOf(parts) {
+  const total = new Sum();
+  for (const part of parts) total.add(part);
+  return total;
 }

@@ -1,119 +1,116 @@
-// The sortable table of functions. Rows are made a page at a time.
+// The sortable tables. Rows are made a page at a time.
 
 const PAGE_ROWS = 100;
 
-function valueColumn(title, values, unit) {
-  const cell = (name) => element("td", {}, formatValue(values[name], unit));
-  return { title, key: (name) => values[name], cell };
+// A column has an `id` for the URL, a `title`, a `key` to sort by and a `cell`. Narrow screens
+// leave out those that are `isMinor`.
+function valueColumn(id, title, key, unit) {
+  return { id, title, key, cell: (row) => element("td", {}, formatValue(key(row), unit)) };
 }
 
-function shareColumn(title, values, total) {
-  const cell = (name) => {
-    const share = formatShare(values[name], total);
-    const node = element("td", { className: "share" }, share);
-    node.style.setProperty("--share", share);
-    return node;
+function functionColumns(view) {
+  const columnsOf = (kind, help) => {
+    const value = (row) => row[kind].value;
+    if (!view.compares) {
+      const share = (row) => barCell(formatShare(value(row), view.whole), value(row), view.whole);
+      return [
+        { ...valueColumn(kind, kind, value, view.unit), help },
+        { id: `${kind}%`, title: `${kind}%`, key: value, cell: share, isMinor: true },
+      ];
+    }
+    const change = ({ [kind]: part }) => {
+      const title = part.isNoise(view.metric) ? "Within sampling noise" : "";
+      return element("td", { className: view.toneOf(part), title }, view.brief(part));
+    };
+    const side = (name, key) => ({
+      ...valueColumn(`${kind}-${name}`, `${kind} ${name}`, key, view.unit),
+      isMinor: true,
+    });
+    return [
+      { id: kind, title: `${kind} change`, key: (row) => Math.abs(row[kind].change), cell: change, help },
+      side("before", (row) => row[kind].base),
+      side("after", value),
+    ];
   };
-  return { title, key: (name) => values[name], cell };
+  return [...columnsOf("flat", "In the function itself"), ...columnsOf("cum", "With its callees")];
 }
 
-function changeColumn(title, after, before, squaredMargins, view) {
-  const { unit } = view;
-  const cell = (name) => {
-    const change = after[name] - before[name];
-    if (isNoise(change, squaredMargins[name], view))
-      return element("td", { title: "Within sampling noise" }, `~ ${formatChange(change, unit)}`);
-    const className = change > 0 ? "grew" : change < 0 ? "shrank" : "";
-    return element("td", { className }, formatChange(change, unit));
+// A name that selects its function, and where that is.
+function nameLink(name, place, key, onSelect) {
+  const onclick = (event) => {
+    event.stopPropagation();
+    onSelect(name);
   };
-  return { title, key: (name) => Math.abs(after[name] - before[name]), cell };
+  const button = element("button", { className: "name", onclick, "data-key": `${key} ${name}` }, name);
+  const isNews = place && !name.includes(place);
+  return element("div", { className: "named" }, button, isNews && hint(place));
 }
 
-function nameColumn(names) {
-  const cell = (name) => element("td", {}, names[name]);
-  return { title: "name", key: (name) => names[name], cell, startsAscending: true };
-}
-
-class FunctionTable {
-  #columns = [];
-  #present = [];
-  #names = [];
-  #matches = null;
-  #sortedBy = 0;
-  #ascending = false;
+class SortedTable {
   #rowLimit = PAGE_ROWS;
-  #onPick;
+  #shown = null;
+  #actions;
 
-  // `onPick` gets the name in a row that was clicked.
-  constructor(onPick) {
-    this.#onPick = onPick;
+  // `select` gets the name in a row that was clicked, and `sort` a column's id.
+  constructor(actions) {
+    this.#actions = actions;
     byId("more").onclick = () => {
+      const firstNew = this.#rowLimit;
       this.#rowLimit *= 2;
       this.#drawRows();
+      byId("table").tBodies[0].rows[firstNew].querySelector("button").focus();
     };
   }
 
-  show(view) {
-    const { stacks, values, base, squaredMargins, unit } = view;
-    const after = stacks.sumByName(values);
-    const before = base && stacks.sumByName(base);
-    const noise = base && stacks.sumByName(squaredMargins);
-    const total = sum(values);
-    const columnsOf = (kind) =>
-      base
-        ? [
-            changeColumn(`${kind} change`, after[kind], before[kind], noise[kind], view),
-            valueColumn(`${kind} before`, before[kind], unit),
-            valueColumn(`${kind} after`, after[kind], unit),
-          ]
-        : [valueColumn(kind, after[kind], unit), shareColumn(`${kind}%`, after[kind], total)];
-    const columns = [...columnsOf("flat"), ...columnsOf("cum"), nameColumn(stacks.names)];
-    if (columns.length !== this.#columns.length) [this.#sortedBy, this.#ascending] = [0, false];
-    this.#columns = columns;
-    this.#names = stacks.names;
-    const isPresent = (name) => after.cum[name] || after.flat[name] || before?.cum[name];
-    this.#present = [...stacks.names.keys()].filter(isPresent);
-    this.#present.sort((a, b) => after.cum[b] - after.cum[a]); // The order of ties.
-    this.#sort();
-  }
-
-  // `matches` is indexed by name, or null.
-  filter(matches) {
-    this.#matches = matches;
-    this.#drawRows();
-  }
-
-  #sort() {
-    const { key } = this.#columns[this.#sortedBy];
-    const direction = this.#ascending ? 1 : -1;
-    this.#present.sort((a, b) => direction * ((key(a) > key(b)) - (key(a) < key(b))));
-    this.#rowLimit = PAGE_ROWS;
-    const headings = this.#columns.map((column, index) => this.#heading(column, index));
-    byId("table").tHead.rows[0].replaceChildren(...headings);
-    this.#drawRows();
-  }
-
-  #heading(column, index) {
-    const isSorted = index === this.#sortedBy;
-    const onclick = () => {
-      this.#ascending = isSorted ? !this.#ascending : Boolean(column.startsAscending);
-      this.#sortedBy = index;
-      this.#sort();
+  // A row has a `name` and a `place`; ties stay in the order given. `sort` is a column's id, with
+  // "-" before it for the opposite order. `contents` says what is listed, to tell when it changes.
+  show({ columns, rows, sort, selected, contents }) {
+    const name = {
+      id: "name",
+      title: "name",
+      key: (row) => row.name,
+      cell: (row) => element("td", {}, nameLink(row.name, row.place, "row", this.#actions.select)),
     };
-    const heading = element("th", { onclick }, element("button", {}, column.title));
-    if (isSorted) heading.setAttribute("aria-sort", this.#ascending ? "ascending" : "descending");
-    return heading;
+    const sortedBy = [name, ...columns].find(({ id }) => id === sort.replace(/^-/, "")) ?? columns[0];
+    const isReversed = sort === `-${sortedBy.id}`;
+    const direction = isReversed === (sortedBy === name) ? -1 : 1;
+    const { key } = sortedBy;
+    rows.sort((a, b) => direction * ((key(a) > key(b)) - (key(a) < key(b))));
+
+    if (`${contents} ${sort}` !== this.#shown?.contents) {
+      this.#rowLimit = PAGE_ROWS;
+      byId("list").scrollTop = 0;
+    }
+    this.#shown = { columns: [name, ...columns], rows, selected, contents: `${contents} ${sort}` };
+    const headings = this.#shown.columns.map((column) => {
+      const isSorted = column === sortedBy;
+      const onclick = () => this.#actions.sort((isSorted && !isReversed ? "-" : "") + column.id);
+      const properties = { onclick, title: column.help ?? "", "data-key": `sort ${column.id}` };
+      const heading = element("th", {}, element("button", properties, column.title));
+      heading.classList.toggle("minor", Boolean(column.isMinor));
+      if (isSorted) heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
+      return heading;
+    });
+    fill(byId("table").tHead.rows[0], headings);
+    this.#drawRows();
   }
 
   #drawRows() {
-    const names = this.#present.filter((name) => !this.#matches || this.#matches[name]);
-    const body = element("tbody", {});
-    for (const name of names.slice(0, this.#rowLimit)) {
-      const onclick = () => this.#onPick(this.#names[name]);
-      body.append(element("tr", { onclick }, ...this.#columns.map(({ cell }) => cell(name))));
-    }
-    byId("table").tBodies[0].replaceWith(body);
-    byId("more").hidden = names.length <= this.#rowLimit;
-    byId("more").textContent = `Show more (${formatValue(names.length - this.#rowLimit)} left)`;
+    const { columns, rows, selected } = this.#shown;
+    const lines = rows.slice(0, this.#rowLimit).map((row) => {
+      const cells = columns.map((column) => {
+        const cell = column.cell(row);
+        cell.classList.toggle("minor", Boolean(column.isMinor));
+        return cell;
+      });
+      const onclick = () => {
+        cells[0].querySelector("button").focus();
+        this.#actions.select(row.name);
+      };
+      return element("tr", { onclick, "aria-current": row.name === selected }, ...cells);
+    });
+    makeOneTabStop(fill(byId("table").tBodies[0], lines));
+    byId("more").hidden = rows.length <= this.#rowLimit;
+    byId("more").textContent = `Show more (${formatValue(rows.length - this.#rowLimit)} left)`;
   }
 }

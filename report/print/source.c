@@ -2,39 +2,21 @@
 #include "base/numbers.h"
 #include "base/sort.h"
 #include "report/print/print.h"
+#include "report/util/file.h"
 #include "report/util/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { CONTEXT_LINES = 5 };
-#define SOURCE_MAX_BYTES (64 * MIB)
 
-static FILE *open_regular(const char *path)
-{
-    struct stat status;
-    bool usable = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-                  (size_t)status.st_size <= SOURCE_MAX_BYTES;
-    return usable ? fopen(path, "re") : NULL;
-}
-
-/* Tries each tail of the path under each folder, longest first, then the path itself. */
 static FILE *open_source(const char *path, const char *folders)
 {
-    while (folders && *folders) {
-        int length = (int)strcspn(folders, ":");
-        for (const char *tail = path; *tail; tail = strchrnul(tail + 1, '/')) {
-            char *candidate = checked_format("%.*s/%s", length, folders, tail);
-            FILE *file = open_regular(candidate);
-            free(candidate);
-            if (file)
-                return file;
-        }
-        folders += length + (folders[length] == ':');
-    }
-    return open_regular(path);
+    char *found = path_find_source(path, folders);
+    FILE *file = found ? fopen(found, "re") : NULL;
+    free(found);
+    return file;
 }
 
 /* Reads a source file forwards. */

@@ -1,206 +1,240 @@
-"""The page of --html, driven in headless Chromium."""
+"""The page of --html, used in headless Chromium by mouse and keyboard."""
 
-import html
-import json
-import os
 import random
 import re
-import shutil
 
 import pytest
-from made_profile import HEAP, MB, write, write_cpu
-from support import hprof, run
+from browser import PROGRAM, Browser
+from made_profile import CPU, HEAP, MB, TICK, write, write_cpu
+from support import hprof
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-BROWSER_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-    --disable-background-networking --disable-component-update --window-size=1200,900""".split()
+pytestmark = pytest.mark.skipif(not PROGRAM, reason="needs Chromium")
 
-# Acts as a user does, through events, and reads only what is on the page.
-DRIVER = """
-const find = (selector) => document.querySelector(selector);
-const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
-const controls = () => [...document.querySelectorAll("button, label")];
-const press = (label) => controls().find((e) => e.textContent.includes(label)).click();
-const table = () =>
-  [...find("tbody").rows].map((row) => [...row.cells].map((cell) => cell.textContent));
-const mouse = (type, share, row) => {
-  const box = find("#flame").getBoundingClientRect();
-  const place = { clientX: box.left + share * box.width, clientY: box.top + row * 20 + 10 };
-  find("#flame").dispatchEvent(new MouseEvent(type, place));
-};
-const hover = (share, row) => {
-  mouse("mousemove", share, row);
-  return find("#tooltip").hidden ? null : texts("#tooltip > *");
-};
-const color = (share, row) => {
-  const canvas = find("#flame");
-  return [...canvas.getContext("2d").getImageData(share * canvas.width, row * 20 + 1, 1, 1).data];
-};
-const search = (text) => {
-  find("#search").value = text;
-  find("#search").dispatchEvent(new Event("input"));
-};
-const seen = {};
-try { STEPS } catch (error) { seen.error = error.stack; }
-document.body.replaceChildren(Object.assign(document.createElement("output"),
-                                            { textContent: JSON.stringify(seen) }));
-"""
-
-pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium")
+NAMES = "#table .name"
 
 
-def explore(folder, arguments, steps):
-    """Writes the page, runs the steps in it, and returns what they stored in `seen`."""
-    page = folder / "page.html"
-    result = hprof("--html", f"--output={page}", *arguments)
-    assert result.returncode == 0, result.stderr
-    with page.open("a", encoding="utf-8") as file:
-        file.write(f"<script type=module>{DRIVER.replace('STEPS', steps)}</script>")
-    flags = [*BROWSER_FLAGS, f"--user-data-dir={folder / 'browser'}"]
-    if os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    shown = run(BROWSER, *flags, "--dump-dom", page.as_uri())
-    output = re.search("<output>(.*)</output>", shown.stdout)
-    assert output, shown.stderr
-    seen = json.loads(html.unescape(output[1]))
-    assert "error" not in seen, seen["error"]
-    return seen
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    started = Browser(tmp_path_factory.mktemp("browser"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def make_and_open(*arguments, **how):
+        result = hprof("--html", f"--output={tmp_path / 'page.html'}", *arguments)
+        assert result.returncode == 0, result.stderr
+        return browser.open(tmp_path / "page.html", **how)
+
+    return make_and_open
 
 
 def cpu_profile(path, seconds_by_stack, **facts):
-    """Stacks are tuples, root first."""
     return write_cpu(path, {stack: 100 * s for stack, s in seconds_by_stack.items()}, **facts)
 
 
 @pytest.fixture
 def cpu(tmp_path):
-    stacks = {("main", "parse", "copy"): 5, ("main", "draw", "draw", "copy"): 3, ("main",): 2}
+    stacks = {"main;parse;copy": 5, "main;draw;draw;copy": 3, "main": 2}
     return cpu_profile(tmp_path / "cpu", stacks)
 
 
-def test_the_flame_graph_zooms_searches_and_inverts(tmp_path, cpu):
-    steps = """
-        seen.whole = [hover(0.1, 2), hover(0.7, 2), hover(0.9, 2)];
-        mouse("click", 0.7, 2);
-        seen.zoomed = hover(0.1, 2);
-        press("Reset zoom");
-        seen.reset = hover(0.1, 2);
-        const before = color(0.7, 2);
-        search("^DR|^dr");
-        seen.search = [texts("#matched"), table().length, `${before}` !== `${color(0.7, 2)}`];
-        search("(");
-        seen.unfinished = texts("#matched");
-        press("Inverted");
-        seen.inverted = [hover(0.7, 1), hover(0.7, 2), hover(0.9, 1)];
-    """
-    parse, draw = ["parse", "5s, 50.0% of all"], ["draw", "3s, 30.0% of all"]
-    assert explore(tmp_path, [cpu], steps) == {
-        "whole": [parse, draw, None],
-        "zoomed": draw,
-        "reset": parse,
-        "search": [["3s matched, 30.0%"], 1, True],
-        "unfinished": ["0 matched, 0.0%"],
-        "inverted": [["copy", "8s, 80.0% of all"], draw, ["main", "2s, 20.0% of all"]],
-    }
-
-
-def test_the_table_sorts_and_counts_recursion_once(tmp_path, cpu):
-    steps = """
-        const names = () => table().map((row) => row.at(-1)).join(" ");
-        seen.rows = table();
-        seen.orders = ["cum", "name", "name"].map((title) => (press(title), names()));
-    """
-    seen = explore(tmp_path, [cpu], steps)
-    assert seen["rows"] == [
-        ["8s", "80.0%", "8s", "80.0%", "copy"],
-        ["2s", "20.0%", "10s", "100.0%", "main"],
-        ["0", "0.0%", "5s", "50.0%", "parse"],
-        ["0", "0.0%", "3s", "30.0%", "draw"],
+def test_the_flame_graph_zooms_and_inverts_and_names_the_line(show, cpu):
+    page = show(cpu)
+    parse, draw = ["parse", "5s, 50.0% of all", "app.c:10"], [
+        "draw",
+        "3s, 30.0% of all",
+        "app.c:10",
     ]
-    assert seen["orders"] == [
-        "main copy parse draw",
-        "copy draw main parse",
-        "parse main draw copy",
+    assert [page.box(0.1, 2), page.box(0.7, 2), page.box(0.9, 2)] == [parse, draw, []]
+    page.box(0.7, 2, clicks=True)
+    assert page.box(0.1, 2) == draw
+    page.click("Reset")
+    assert page.box(0.1, 2) == parse
+    page.click("Inverted")
+    assert [page.box(0.7, 1)[:2], page.box(0.7, 2)] == [["copy", "8s, 80.0% of all"], draw]
+
+
+def test_the_table_sorts_and_counts_recursion_once(show, cpu):
+    page = show(cpu)
+    assert page.texts("#table tbody tr") == [
+        "copy app.c:10 8s 80.0% 8s 80.0%",
+        "main app.c:10 2s 20.0% 10s 100.0%",
+        "parse app.c:10 0 0.0% 5s 50.0%",
+        "draw app.c:10 0 0.0% 3s 30.0%",
     ]
+    for title, order in ("name", "copy draw main parse"), ("name", "parse main draw copy"):
+        page.click(title)
+        assert page.text(NAMES) == order
+    assert show("--cum", cpu).text(NAMES) == "main copy parse draw"
 
 
-def test_one_page_switches_between_cpu_and_heap_and_shows_the_timeline(tmp_path, cpu):
-    samples = [("main;grow", [7, 9 * MB, 2, 3 * MB, 4 * MB, 1 * MB])]
+def test_selecting_a_function_gathers_all_its_callers_and_callees(show, tmp_path):
+    stacks = {"main;a;hot;leaf": 3, "main;b;hot": 1, "main;other": 96}
+    page = show(cpu_profile(tmp_path / "cpu", stacks))
+    page.click("hot", NAMES)
+    assert page.text("#status") == "hot: 4s, 4.0% of all"
+    boxes = [page.box(*place)[0] for place in [(0.1, 1), (0.9, 1), (0.9, 2), (0.1, 3)]]
+    assert boxes == ["a", "b", "hot", "leaf"]
+    assert page.texts("#callers tr") == ["3s a app.c:10", "1s b app.c:10"]
+    assert page.texts("#callees tr") == ["3s leaf app.c:10"]
+    assert page.js("document.activeElement.innerText") == "hot"
+
+
+def test_a_search_takes_text_as_it_stands_before_it_tries_a_pattern(show, tmp_path):
+    page = show(cpu_profile(tmp_path / "cpu", {"[clang]": 1, "call": 2, "Draw": 3, "f[": 4}))
+    wanted = {"[clang]": "[clang]", "[gcl]": "", "f[": "f[", "^dr|^ca": "Draw call", "CALL": ""}
+    for text, names in wanted.items():
+        page.search(text)
+        assert page.text(NAMES) == names
+
+
+def test_a_reload_back_and_forward_restore_the_graph_and_the_controls(show, cpu):
+    page = show(cpu)
+
+    def scene():
+        menus = page.js("all('select, input').map((each) => each.value)")
+        return page.texts("[aria-pressed=true]"), menus, page.box(0.1, 2), page.text(NAMES)
+
+    scenes = [scene()]
+    for step in (
+        lambda: page.box(0.7, 2, clicks=True),
+        lambda: page.click("Inverted"),
+        lambda: page.choose("by", "Lines"),
+        lambda: page.search("draw"),
+    ):
+        step()
+        assert scene() not in scenes
+        scenes.append(scene())
+    page.reload()
+    assert scene() == scenes[4]
+    for steps, place in (-1, 3), (-2, 1), (-1, 0), (3, 3), (1, 4):
+        page.go(steps)
+        assert scene() == scenes[place]
+
+
+def test_the_keyboard_reaches_the_graph_and_the_table(show, cpu):
+    page = show(cpu)
+    page.press("/", "Tab", "ArrowDown", "ArrowDown", "ArrowRight")
+    assert page.text("#spoken").startswith("draw 3s")
+    page.press("Enter", "ArrowDown", "ArrowDown", " ")
+    assert page.text("#status") == "copy: 8s, 80.0% of all"
+    page.press("Escape")
+    for _ in range(20):
+        if not page.js("document.activeElement.matches('#table .name')"):
+            page.press("Tab")
+    page.press("ArrowDown", "ArrowDown", "Enter")
+    assert page.text("#function") == page.js("document.activeElement.innerText") == "parse"
+
+
+def test_zooming_brings_the_box_into_view(show, tmp_path):
+    page = show(cpu_profile(tmp_path / "cpu", {tuple(f"f{n}" for n in range(400)): 1}))
+    page.js("find('#flame-frame').scrollTop = 350 * 20; drawn()")
+    name = page.box(0.5, 15)[0]
+    page.box(0.5, 15, clicks=True)
+    assert page.box(0.4, 2)[0] == name == "f364"
+    page.click("Reset")
+    assert page.box(0.5, 0)[0] == "all"
+
+
+def test_each_card_has_its_own_warnings_and_the_peak_can_be_clicked(show, tmp_path, cpu):
+    samples = [("main;grow", [7, 9 * MB, 2, 3 * MB, 4 * MB, 0]), ("[unsampled]", [0] * 5 + [MB])]
     types = (*HEAP, "peak_space/bytes", "leaked_space/bytes")
-    heap = write(tmp_path / "heap", types, samples, timeline=f"0:0 1500:{4 * MB} 2000:{3 * MB}")
-    steps = """
-        seen.tops = ["CPU", "In use", "Peak", "Leaked", "Allocated", "Count"].map(
-          (label) => (press(label), `${table()[0][0]} ${table()[0].at(-1)}`));
-        seen.timeline = [texts("#timeline-reading"), find("#timeline polyline").points.length];
-    """
-    assert explore(tmp_path, [cpu, heap], steps) == {
-        "tops": ["8s copy", "3MB grow", "4MB grow", "1MB grow", "9MB grow", "7 grow"],
-        "timeline": [["highest: 4MB at 1.5s"], 3],
-    }
+    timeline = f"0:0 1500:{4 * MB} 2000:{3 * MB}"
+    page = show(cpu, write(tmp_path / "heap", types, samples, MB, timeline=timeline))
+    tops = {"CPU": "8s", "In use": "3MB", "Allocated": "9MB", "Count": "7", "Peak": "4MB"}
+    for label, top in tops.items():
+        page.click(label)
+        assert page.texts("#table td")[1] == top
+        assert "[unsampled]" not in page.text("#warnings")
+    page.click("Leaked")
+    assert "100% of the total is under [unsampled]" in page.text("#warnings")
+    page.click("", "#timeline .peak")
+    assert re.fullmatch("Peak.* ≈ 4MB ± .*", page.text("#metrics [aria-pressed=true]"))
 
 
-def test_a_difference_shows_growth_in_red_and_what_has_gone_in_blue(tmp_path):
-    before = cpu_profile(tmp_path / "before", {("main", "kept"): 2, ("main", "gone"): 4})
-    after = cpu_profile(tmp_path / "after", {("main", "kept"): 7})
-    steps = """
-        seen.boxes = [hover(0.1, 2), hover(0.9, 2)];
-        seen.redder = [color(0.1, 2), color(0.9, 2)].map(([red, , blue]) => red > blue);
-        seen.top = table()[0];
-        press("Difference");
-        seen.plain = hover(0.9, 2);
-    """
-    assert explore(tmp_path, [f"--diff_base={before}", after], steps) == {
-        "boxes": [["kept", "2s → 7s (+5s)"], ["gone", "4s → 0 (-4s)"]],
-        "redder": [True, False],
-        "top": ["+5s", "2s", "7s", "+5s", "2s", "7s", "kept"],
-        "plain": ["kept", "7s, 100.0% of all"],
-    }
+def test_a_filtered_page_says_what_part_it_holds(show, cpu):
+    page = show("--focus=draw", cpu)
+    assert "--focus=draw left: 3s of 10s, 30.0%" in page.text("#warnings")
+    assert page.box(0.5, 0) == ["the part shown", "3s, 30.0% of all"]
 
 
-def test_a_difference_marks_the_changes_that_text_calls_noise(tmp_path):
-    before = cpu_profile(tmp_path / "before", {("steady",): 900, ("slower",): 2})
-    after = cpu_profile(tmp_path / "after", {("steady",): 901, ("slower",): 9})
-    steps = """
-        seen.box = hover(0.1, 1);
-        seen.card = texts("#metrics span").at(-1);
-        seen.changes = table().map((row) => [row[0], row.at(-1)]);
-    """
-    assert explore(tmp_path, [f"--diff_base={before}", after], steps) == {
-        "box": ["steady", "900s → 901s (+1s, within noise)"],
-        "card": "~ +8s",
-        "changes": [["+7s", "slower"], ["~ +1s", "steady"]],
-    }
+def test_threads_can_be_chosen_or_set_side_by_side(show, tmp_path):
+    ticks = [("main;read", 300, "io: 1"), ("main;sum", 100, "worker")]
+    samples = [(stack, (n, n * TICK), {"thread": thread}) for stack, n, thread in ticks]
+    page = show(write(tmp_path / "cpu", CPU, samples, TICK))
+    page.choose("thread", "worker")
+    assert (page.text(NAMES), page.text("#status")) == ("sum main", "Showing 1s, 25.0% of all")
+    page.choose("thread", "All, side")
+    assert [page.box(0.1, 1)[0], page.box(0.9, 1)[0]] == ["[thread: io: 1]", "[thread: worker]"]
+
+
+def test_source_is_embedded_only_on_request_and_only_near_samples(show, tmp_path, cpu):
+    lines = [f"line{number}(</script>);" for number in range(1, 40)]
+    (tmp_path / "app.c").write_bytes("\r\n".join(lines).encode())
+    page = show(f"--source_path={tmp_path}", cpu)
+    assert page.texts(".listing tbody tr") == ["8s 8s 10"]
+    assert "line10" not in (tmp_path / "page.html").read_text()
+    page = show("--embed_source", f"--source_path={tmp_path}", cpu)
+    assert page.texts(".hottest") == ["8s 8s 10 line10(</script>);"]
+    assert page.texts(".listing td.code") == lines[1:18]
+    assert "line19" not in (tmp_path / "page.html").read_text()
+
+
+def test_a_difference_shows_growth_in_red_and_what_has_gone_in_blue(show, tmp_path):
+    before = cpu_profile(tmp_path / "before", {"main;kept": 2, "main;gone": 4})
+    after = cpu_profile(tmp_path / "after", {"main;kept": 7})
+    page = show(f"--diff_base={before}", after)
+    assert [page.box(x, 2)[1] for x in (0.1, 0.9)] == ["2s → 7s (+5s)", "4s → 0 (-4s)"]
+    assert [page.color(x, 2)[0] > page.color(x, 2)[2] for x in (0.1, 0.9)] == [True, False]
+    page.search("gone")
+    assert page.text("#status") == "1 matched: 4s → 0 (-4s)"
+    page.press("Escape")
+    page.click("Faster")
+    assert page.text(NAMES) == "gone"
+    page.click("Difference")
+    assert page.box(0.9, 2)[:2] == ["kept", "7s, 100.0% of all"]
+    assert show("--drop_negative", f"--diff_base={before}", after).text(NAMES) == "kept main"
+
+
+def test_a_difference_marks_the_changes_that_text_calls_noise(show, tmp_path):
+    before = cpu_profile(tmp_path / "before", {"steady": 900, "slower": 2})
+    after = cpu_profile(tmp_path / "after", {"steady": 901, "slower": 9})
+    page = show(f"--diff_base={before}", after)
+    assert page.box(0.1, 1)[1] == "900s → 901s (+1s, within noise)"
+    assert page.text("#metrics").endswith("~ +8s")
+    assert page.texts("#table td:nth-child(2)") == ["+7s", "~ +1s"]
     assert re.findall(r"~  (\w+)", hprof(f"--diff_base={before}", after).stdout) == ["steady"]
 
 
-def test_markup_in_symbols_and_commands_stays_text(tmp_path):
+def test_markup_in_symbols_and_commands_stays_text(show, tmp_path):
     names = ["</script><img src=x onerror=alert(1)>", "<!--<script>", "\"\\'&amp;é", "__proto__"]
     stacks = {(name,): 9 - place for place, name in enumerate(names)}
-    profile = cpu_profile(tmp_path / "cpu", stacks, command=f"app {names[0]}")
-    steps = """
-        seen.names = table().map((row) => row.at(-1));
-        seen.others = [texts("#title")[0], hover(0.1, 1)[0], document.images.length];
-        find("tbody tr").click();
-        seen.picked = table().map((row) => row.at(-1));
-    """
-    assert explore(tmp_path, [profile], steps) == {
-        "names": names,
-        "others": [f"app {names[0]}", names[0], 0],
-        "picked": names[:1],
-    }
+    page = show(cpu_profile(tmp_path / "cpu", stacks, command=f"app {names[0]}"))
+    assert page.texts(NAMES) == names
+    assert (page.text("#title"), page.box(0.1, 1)[0]) == (f"app {names[0]}", names[0])
+    page.click(names[0], NAMES)
+    page.reload()
+    assert (page.text("#function"), page.js("document.images.length")) == (names[0], 0)
 
 
-def test_a_profile_without_samples_says_so(tmp_path):
-    seen = explore(tmp_path, [cpu_profile(tmp_path / "cpu", {})], 'seen.legend = texts("#legend");')
-    assert seen["legend"] == ["The profile has no such samples."]
+def test_names_stay_on_a_narrow_screen(show, tmp_path):
+    page = show(cpu_profile(tmp_path / "cpu", {"main;" + "long_name" * 20: 1}), width=390)
+    assert page.js("all('.name, td').every((each) => each.getBoundingClientRect().right <= 390)")
+    assert page.js("document.documentElement.scrollWidth") <= 390
 
 
-def test_a_hundred_thousand_stacks_all_count_and_the_table_stays_short(tmp_path):
+def test_a_profile_without_samples_says_so(show, tmp_path):
+    page = show(cpu_profile(tmp_path / "cpu", {}))
+    assert page.text("#legend") == "The profile has no such samples."
+
+
+def test_a_hundred_thousand_stacks_all_count_and_the_table_stays_short(show, tmp_path):
     choose = random.Random(1).choices
     names = [f"f{number}" for number in range(5000)]
     stacks = {("main", *choose(names, k=5)): 1 for _ in range(100_000)}
-    steps = 'seen.main = hover(0.5, 1); press("Inverted"); seen.rows = table().length;'
-    assert explore(tmp_path, [cpu_profile(tmp_path / "cpu", stacks)], steps) == {
-        "main": ["main", "100000s, 100.0% of all"],
-        "rows": 100,
-    }
+    page = show(cpu_profile(tmp_path / "cpu", stacks))
+    assert page.box(0.5, 1)[:2] == ["main", "100000s, 100.0% of all"]
+    page.click("Inverted")
+    assert len(page.texts(NAMES)) == 100

@@ -1,0 +1,103 @@
+// Unpacks what page.c wrote, and sorts the sample types into cards.
+
+// The sample types behind each card; the first must be there. Any other type gets a card of its
+// own. `beside` are shown only in the list of stacks, and `list` is the list that opens first.
+const CARDS = [
+  { title: "CPU", types: ["cpu", "samples"] },
+  { title: "Wall time", types: ["wall", "samples"] },
+  { title: "Allocated", types: ["alloc_space", "alloc_objects"] },
+  { title: "In use", types: ["inuse_space", "inuse_objects"] },
+  { title: "Peak", types: ["peak_space"] },
+  { title: "Leaked", types: ["leaked_space", "leaked_objects"], list: "stacks",
+    beside: ["kept_space", "kept_objects"] },
+  { title: "Temporary", types: ["temporary_objects"], list: "waste" },
+  { title: "Pinned", types: ["pinned_space"] },
+  { title: "Holders", types: ["retained_space", "retained_objects"], list: "stacks", hasPaths: true },
+];
+
+class Profile {
+  #markers = new Map();
+
+  constructor(data, isRelative) {
+    Object.assign(this, data);
+    const text = (index) => data.strings[index];
+    this.frames = data.frames.map(([fn, file, line, module, address = fn]) => ({
+      fn: text(fn),
+      file: text(file),
+      line,
+      module: text(module),
+      address: text(address),
+    }));
+    classifyFrames(this.frames, data.program);
+    this.stacks = unpackStacks(data.stacks);
+    const labelSets = data.labelSets.map((lines) => parseLabels(lines, data.labelKeys));
+    this.labels = data.labels.map((index) => labelSets[index]);
+    for (const metric of this.metrics) {
+      metric.profile = this;
+      // What percentages are taken of. A switch never changes it, so that a part stays a part.
+      metric.hundredPercent = (!isRelative && metric.whole) || sum(metric.values.map(Math.abs));
+    }
+  }
+
+  // The number of a frame that stands for no code, such as a thread.
+  marker(name) {
+    const frame = { fn: name, file: "", line: 0, module: "", address: name, isMarker: true };
+    return entryOf(this.#markers, name, () => this.frames.push(frame) - 1);
+  }
+}
+
+// Returns each stack's frame numbers, root first. See write_stacks in samples.c.
+function unpackStacks(packed) {
+  let frameCount = 0;
+  for (let at = 0; at < packed.length; at += 2 + packed[at + 1])
+    frameCount += packed[at] + packed[at + 1];
+  const frames = new Uint32Array(frameCount);
+  const stacks = [];
+  for (let at = 0, end = 0, start = 0; at < packed.length; ) {
+    const shared = packed[at++];
+    frames.copyWithin(end, start, start + shared);
+    start = end;
+    end += shared;
+    for (let added = packed[at++]; added > 0; added--) frames[end++] = packed[at++];
+    stacks.push(frames.subarray(start, end));
+  }
+  return stacks;
+}
+
+// From lines of "KEY: VALUE". A key may itself hold a colon, so the known keys are tried.
+function parseLabels(lines, keys) {
+  const labels = new Map();
+  for (const line of lines) {
+    const key = largest(keys.filter((each) => line.startsWith(`${each}: `)), (each) => each.length);
+    if (key !== undefined) labels.set(key, line.slice(key.length + 2));
+  }
+  return labels;
+}
+
+function cardsOf(profile) {
+  const left = new Set(profile.metrics);
+  const take = (type) => [...left].filter((each) => each.type === type && left.delete(each));
+  const cards = CARDS.filter(({ types }) => profile.metrics.some(({ type }) => type === types[0]))
+    .map((card) => ({
+      ...card,
+      metrics: card.types.flatMap(take),
+      beside: (card.beside ?? []).flatMap(take),
+    }));
+  for (const metric of left) cards.push({ title: metric.type, metrics: [metric], beside: [] });
+  return cards;
+}
+
+// Gives each metric its card, its total, and an id for the URL.
+function indexMetrics(cards) {
+  const metrics = new Map();
+  for (const card of cards) {
+    for (const metric of card.metrics) {
+      metric.card = card;
+      metric.id = metrics.has(metric.type) ? `${metric.type}.${metrics.size}` : metric.type;
+      metric.total = new Sum();
+      metric.values.forEach((value, index) => metric.total.add(valuesAt(metric, index, true)));
+      metrics.set(metric.id, metric);
+    }
+  }
+  return metrics;
+}
