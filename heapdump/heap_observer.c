@@ -1,9 +1,9 @@
 #include "heapdump/heap_observer.h"
 
 #include "base/lock.h"
-#include "base/settings.h"
 #include "heapdump/series.h"
 #include "heapdump/stack_counters.h"
+#include "sampler/heap/site_walk.h"
 #include "sampler/stack/capture.h"
 
 _Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
@@ -17,8 +17,7 @@ _Thread_local uint32_t heap_observer_thread_marks;
 
 static struct {
     struct lock lock;
-    bool tags_every_block;
-    bool tags_marked_blocks;
+    _Atomic enum heap_checking checking;
     bad_free_handler *on_bad_free;
     /* The choice is stored before the flag is set, and read after it is cleared. */
     _Atomic uint64_t chosen_interval_bytes;
@@ -91,73 +90,76 @@ static struct sample_point next_marked_point(void)
     return (struct sample_point){.distance_bytes = must_sample_next() ? 0 : UINT64_MAX};
 }
 
-static block_tag mark_block(size_t size, uint32_t rate, const struct call_site *site)
-{
-    (void)size, (void)rate, (void)site;
-    return tag_pack((struct tag_fields){.stack = STACK_UNSAMPLED_ID, .marks = marks_now()});
-}
-
 static void forward_bad_free(enum bad_free kind, void *pointer, block_tag tag,
                              const struct call_site *site)
 {
     observer.on_bad_free(kind, pointer, tag, site);
 }
 
-static const struct malloc_observer *observer_for(uint64_t interval_bytes)
+enum counting { COUNT_NOTHING, COUNT_SAMPLES, COUNT_EVERY_BLOCK, COUNTING_KINDS };
+
+#define COUNTS .sampled = count_block, .released = uncount_block
+#define MARKS .next_point = next_marked_point, .sampled = tag_block
+#define CHECKS_ALL .bad_free = forward_bad_free, .clears_blocks = true
+
+/* By the mode's two halves. An entry without `sampled` stands for no observer. */
+static const struct malloc_observer observers[][COUNTING_KINDS] = {
+    [CHECKING_NOTHING][COUNT_SAMPLES] = {.next_point = next_point, COUNTS},
+    [CHECKING_NOTHING][COUNT_EVERY_BLOCK] = {COUNTS},
+    [CHECKING_MARKS][COUNT_NOTHING] = {MARKS},
+    [CHECKING_MARKS][COUNT_SAMPLES] = {.next_point = next_point, COUNTS},
+    [CHECKING_MARKS][COUNT_EVERY_BLOCK] = {COUNTS},
+    [CHECKING_SITES][COUNT_NOTHING] = {MARKS, .clears_blocks = true},
+    [CHECKING_SITES][COUNT_SAMPLES] = {.next_point = next_point, COUNTS, .clears_blocks = true},
+    [CHECKING_SITES][COUNT_EVERY_BLOCK] = {COUNTS, .clears_blocks = true},
+    [CHECKING_STACKS][COUNT_NOTHING] = {.sampled = tag_block, CHECKS_ALL},
+    [CHECKING_STACKS][COUNT_SAMPLES] = {COUNTS, CHECKS_ALL},
+    [CHECKING_STACKS][COUNT_EVERY_BLOCK] = {COUNTS, CHECKS_ALL},
+};
+
+static enum counting counting_of(uint64_t interval_bytes)
 {
-    static const struct malloc_observer checking[] = {
-        {.sampled = tag_block, .bad_free = forward_bad_free, .clears_blocks = true},
-        {.sampled = count_block,
-         .released = uncount_block,
-         .bad_free = forward_bad_free,
-         .clears_blocks = true},
-    };
-    static const struct malloc_observer exact[] = {
-        {.sampled = count_block, .released = uncount_block},
-        {.sampled = count_block, .released = uncount_block, .clears_blocks = true},
-    };
-    static const struct malloc_observer sampling[] = {
-        {.next_point = next_point, .sampled = count_block, .released = uncount_block},
-        {.next_point = next_point,
-         .sampled = count_block,
-         .released = uncount_block,
-         .clears_blocks = true},
-    };
-    static const struct malloc_observer marking = {.next_point = next_marked_point,
-                                                   .sampled = mark_block};
-    bool counts = interval_bytes != HEAP_OBSERVER_NOT_COUNTING;
-    if (observer.tags_every_block)
-        return &checking[counts];
-    if (!counts)
-        return observer.tags_marked_blocks ? &marking : NULL;
-    bool scan_follows = settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF;
-    return interval_bytes == 1 ? &exact[scan_follows] : &sampling[scan_follows];
+    if (interval_bytes == HEAP_OBSERVER_NOT_COUNTING)
+        return COUNT_NOTHING;
+    return interval_bytes == 1 ? COUNT_EVERY_BLOCK : COUNT_SAMPLES;
+}
+
+static const struct malloc_observer *observer_for(struct heap_mode mode)
+{
+    const struct malloc_observer *chosen =
+        &observers[mode.checking][counting_of(mode.interval_bytes)];
+    return chosen->sampled ? chosen : NULL;
+}
+
+struct heap_mode heap_observer_mode(void)
+{
+    return (struct heap_mode){observer.checking, observer.chosen_interval_bytes};
 }
 
 static void install_and_unlock(void)
 {
     observer.choice_is_pending = false;
-    uint64_t interval_bytes = observer.chosen_interval_bytes;
-    bool is_exact = observer.tags_every_block || interval_bytes == HEAP_OBSERVER_NOT_COUNTING;
-    byte_sampler_configure(is_exact ? 1 : interval_bytes);
-    malloc_observe(observer_for(interval_bytes));
+    struct heap_mode mode = heap_observer_mode();
+    const struct malloc_observer *chosen = observer_for(mode);
+    byte_sampler_configure(chosen && chosen->next_point == next_point ? mode.interval_bytes : 1);
+    malloc_observe(chosen);
     lock_release(&observer.lock);
 }
 
-void heap_observer_tag_every_block(bad_free_handler *on_bad_free)
+void heap_observer_prepare_check(enum heap_checking checking, bad_free_handler *on_bad_free)
 {
+    if (checking <= observer.checking)
+        return;
     lock_acquire(&observer.lock);
-    observer.on_bad_free = on_bad_free;
-    observer.tags_every_block = true;
-    install_and_unlock();
-}
-
-void heap_observer_tag_marked_blocks(void)
-{
-    lock_acquire(&observer.lock);
-    const struct malloc_observer *before = observer_for(observer.chosen_interval_bytes);
-    observer.tags_marked_blocks = true;
-    if (before)
+    const struct malloc_observer *before = observer_for(heap_observer_mode());
+    if (checking > observer.checking) {
+        observer.on_bad_free = on_bad_free;
+        observer.checking = checking;
+    }
+    if (checking == CHECKING_SITES)
+        malloc_keep_sites(site_walk_find);
+    /* Any observer carries marks, and a new one would restart the adaptive schedule. */
+    if (before && checking == CHECKING_MARKS)
         lock_release(&observer.lock);
     else
         install_and_unlock();
@@ -179,7 +181,8 @@ void heap_observer_call_before_unsampled(void (*hook)(void))
 {
     observer.samples_before_hook = SAMPLES_BEFORE_HOOK;
     observer.unsampled_hook = hook;
-    observer.tags_marked_blocks = true;
+    if (observer.checking < CHECKING_MARKS)
+        observer.checking = CHECKING_MARKS;
     /* The lock is this thread's now, whoever held it. */
     install_and_unlock();
 }
@@ -187,6 +190,7 @@ void heap_observer_call_before_unsampled(void (*hook)(void))
 void heap_observer_after_fork_in_child(void)
 {
     byte_sampler_seed(0);
+    malloc_age_sites();
     /* The lock is this thread's now, whoever held it. */
     if (observer.chosen_interval_bytes != HEAP_OBSERVER_NOT_COUNTING)
         install_and_unlock();

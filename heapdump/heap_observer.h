@@ -14,18 +14,29 @@ extern HIDDEN _Thread_local uint32_t heap_observer_thread_marks;
 typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,
                               const struct call_site *site);
 
-/* From now on every block is tagged and cleared, whether or not the heap profiler runs. Stack
- * capture must be ready, or become so later: until then blocks get whatever stack it gives.
- * Allocates nothing, so malloc_first_use may call it. Not for signal handlers. */
-void heap_observer_tag_every_block(bad_free_handler *on_bad_free);
-
-/* From now on a thread's marks reach its blocks even while nothing else samples. Takes a lock, so
- * not for signal handlers. */
-void heap_observer_tag_marked_blocks(void);
+/* What blocks carry for a leak check. It only ever rises. */
+enum heap_checking {
+    CHECKING_NOTHING,
+    CHECKING_MARKS,  /* a thread's marks reach its blocks, even while nothing is counted */
+    CHECKING_SITES,  /* and every block has a site, or a stack if it is sampled */
+    CHECKING_STACKS, /* every block has a stack and starts cleared, and bad frees are caught */
+};
 
 #define HEAP_OBSERVER_NOT_COUNTING UINT64_MAX
 
-/* Chooses the interval at which blocks are sampled into the ledger: bytes, SAMPLE_INTERVAL_ADAPTIVE
+/* All that decides what the heap does for the profiler and the leak checker. */
+struct heap_mode {
+    enum heap_checking checking;
+    uint64_t interval_bytes; /* as for heap_observer_choose */
+};
+
+struct heap_mode heap_observer_mode(void);
+
+/* Raises the mode's `checking`. Only CHECKING_STACKS needs the handler. Allocates nothing, so
+ * malloc_first_use may call it. Not for signal handlers. */
+void heap_observer_prepare_check(enum heap_checking checking, bad_free_handler *on_bad_free);
+
+/* Chooses the interval at which blocks are sampled and counted: bytes, SAMPLE_INTERVAL_ADAPTIVE
  * or HEAP_OBSERVER_NOT_COUNTING. Safe anywhere, because it takes effect only at
  * heap_observer_apply_choice or at the next sample that is counted. */
 void heap_observer_choose(uint64_t interval_bytes);

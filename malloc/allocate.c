@@ -34,6 +34,7 @@ static void *take_small(struct heap *heap, size_t bin)
 ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
                          struct sample_decision decision)
 {
+    bytes += sampling_slack_bytes(decision);
     bool clears =
         request->use == USE_ZEROED || (decision.observer && decision.observer->clears_blocks);
     size_t size_class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES

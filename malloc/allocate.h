@@ -52,6 +52,12 @@ void *allocate_any(const struct request *request);
 ALWAYS_INLINE void *allocate(size_t size, size_t alignment, enum block_use use,
                              struct call_site site)
 {
+    struct heap *heap = current_heap;
+    if (sites_path_is_open(heap, size) && alignment <= MIN_ALIGNMENT) {
+        void *block = sites_allocate(heap, size, site);
+        if (LIKELY(block))
+            return use == USE_ZEROED ? memset(block, 0, size) : block;
+    }
     size_t bin = alignment <= MIN_ALIGNMENT ? sampled_path_bin(size) : NO_CLASS;
     if (bin != NO_CLASS)
         return sampled_path_allocate(size, bin, use == USE_ZEROED,
@@ -68,6 +74,8 @@ void *allocate_quietly(struct heap *heap, const struct request *request,
 ALWAYS_INLINE void allocate_announce(void *block, const struct request *request,
                                      struct sample_decision decision)
 {
+    if (UNLIKELY(sites_are_kept()))
+        sites_record(block, request->size, decision.observer, &request->site);
     if (decision.observer)
         sampling_record(decision, block, request->size, &request->site);
     sampling_tell_allocated(block, request->size);

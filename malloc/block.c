@@ -18,7 +18,7 @@ size_t block_usable_size(void *block, struct block_identity identity)
 {
     switch (identity.kind) {
     case BLOCK_PLAIN:
-        return identity.span->kind == SPAN_PAGE ? identity.span->block_bytes : identity.span->bytes;
+        return sites_read(identity.span, (uintptr_t)block).size;
     case BLOCK_SAMPLED:
         return note_requested_bytes(identity.span, *identity.note);
     case BLOCK_FROM_LIBC:

@@ -38,6 +38,7 @@ void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
         memset(block, 0, size_min(size, span->large.dirty_bytes));
     span->large.requested_bytes = size;
     span->large.note = 0;
+    span->large.trailer = 0;
     KEEP_REACHABLE(block);
     span->kind = SPAN_LARGE;
     page_map_set((uintptr_t)block, 1, span, 0);

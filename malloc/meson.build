@@ -11,6 +11,8 @@ malloc_sources = files(
   'resize.c',
   'sampled_path.c',
   'sampling.c',
+  'site_cache.c',
+  'sites.c',
   'size_class.c',
   'survey.c',
   'pages/huge_pages.c',

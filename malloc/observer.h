@@ -10,6 +10,7 @@
 
 #include "base/arch/arch.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -38,13 +39,57 @@ struct malloc_observer {
      * small block, and otherwise 0. */
     void (*bad_free)(enum bad_free kind, void *pointer, block_tag tag,
                      const struct call_site *site);
-    /* Clears sampled blocks, so that no stale pointer in them hides a leak. */
+    /* Clears sampled blocks, so that no stale pointer in them hides a leak, and leaves a byte free
+     * after each, so that a pointer just past it lies in no other block. */
     bool clears_blocks;
 };
 
 /* Installs, replaces or (NULL) removes the observer, which must stay valid for ever. Every thread
  * draws a new point at its next allocation. Not for signal handlers. */
 void malloc_observe(const struct malloc_observer *observer);
+
+/* A small number for the place where a block was allocated. */
+typedef uint32_t site_id;
+enum { SITE_NONE, SITE_ID_BITS = 24 };
+
+/* A stack slot's distance in words from a call's stack pointer, above the address that it held. */
+typedef uint64_t site_slot;
+enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 12 };
+
+static inline site_slot site_slot_make(uint64_t words, uintptr_t held)
+{
+    return words << SITE_SLOT_SHIFT | (held & ((UINT64_C(1) << SITE_SLOT_SHIFT) - 1));
+}
+
+static inline uintptr_t site_slot_read(site_slot slot, uintptr_t sp)
+{
+    return ((const uintptr_t *)sp)[slot >> SITE_SLOT_SHIFT];
+}
+
+static inline bool site_slot_holds(site_slot slot, uintptr_t sp)
+{
+    return !((site_slot_read(slot, sp) ^ slot) << (sizeof slot * CHAR_BIT - SITE_SLOT_SHIFT));
+}
+
+/* A later call has the same site if it has the same return address and stack pointer, and these
+ * slots hold the same. */
+struct site_proof {
+    bool may_cache;
+    bool needs_fp; /* and if the frame pointer register is the same */
+    uint32_t slot_count;
+    site_slot slots[SITE_MAX_SLOTS]; /* innermost first */
+};
+
+/* Runs like an observer's callback, but must not allocate. Always sets `may_cache`. */
+typedef site_id site_finder(const struct call_site *call, struct site_proof *proof);
+
+/* From now on and for good, each new block keeps its site and its requested size, offers no more
+ * than that size, and has slack after it. Not for signal handlers. */
+void malloc_keep_sites(site_finder *finder);
+/* Makes every thread ask the finder anew. The finder may call it. */
+void malloc_forget_sites(void);
+/* In the child of a fork: the blocks that exist now are not this process's own. */
+void malloc_age_sites(void);
 
 /* Called once, inside the process's first allocation, which may precede every constructor and the
  * setting of `environ`. It may call malloc_observe. The allocator's definition is weak and empty.

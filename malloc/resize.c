@@ -29,14 +29,15 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     size_t stale_end =
         span->region == NO_REGION ? size_min(span->bytes, request->size) : request->size;
 
-    char *kept = keep(block, identity, request->size, decision.observer);
+    char *kept =
+        keep(block, identity, request->size + sampling_slack_bytes(decision), decision.observer);
     if (kept) {
         block_announce_end(block, identity);
         if (decision.observer && decision.observer->clears_blocks && stale_end > old_size)
             memset(kept + old_size, 0, stale_end - old_size);
         if (span->kind == SPAN_LARGE) {
             span->large.requested_bytes = request->size;
-            span->large.note = 0;
+            span->large.note = span->large.trailer = 0;
         }
         allocate_announce(kept, request, decision);
         return decision.observer ? arch_wipe_traces(kept) : kept;

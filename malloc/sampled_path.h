@@ -13,7 +13,7 @@ ALWAYS_INLINE size_t sampled_path_bin(size_t size)
     if (size > heap->countdown_bytes || sampling_pauses)
         return NO_CLASS;
     const uint8_t *classes = atomic_load_explicit(&heap->sampled_classes, memory_order_relaxed);
-    size_t bin = CLASS_COUNT + classes[size_class_step(size)];
+    size_t bin = CLASS_COUNT + classes[size_class_step(size + heap->plan.slack_bytes)];
     return heap->tops[bin] != heap->caches[bin].bottom ? bin : NO_CLASS;
 }
 

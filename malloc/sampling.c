@@ -13,6 +13,9 @@ const struct malloc_listener *_Atomic sampling_listener;
 
 __thread unsigned sampling_pauses;
 
+/* Counts the times that cached sites became doubtful, under the registry's lock. */
+static uint32_t site_unloads;
+
 static const struct malloc_observer *load_observer(void)
 {
     return atomic_load_explicit(&sampling_observer, memory_order_acquire);
@@ -30,6 +33,7 @@ static void close_fast_paths_and_unlock(void)
         atomic_store_explicit(&heap->fast_classes, size_class_empty_table, memory_order_relaxed);
         atomic_store_explicit(&heap->sampled_classes, size_class_empty_table, memory_order_relaxed);
         atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
+        atomic_store_explicit(&heap->sited_limit_bytes, 0, memory_order_relaxed);
     }
     guard_release(registry_lock());
 }
@@ -37,6 +41,9 @@ static void close_fast_paths_and_unlock(void)
 void malloc_observe(const struct malloc_observer *observer)
 {
     guard_acquire(registry_lock());
+    /* While every block was sampled, the finder saw no calls. */
+    const struct malloc_observer *old = load_observer();
+    site_unloads += old && !old->next_point;
     atomic_store_explicit(&sampling_observer, observer, memory_order_release);
     close_fast_paths_and_unlock();
 }
@@ -44,7 +51,22 @@ void malloc_observe(const struct malloc_observer *observer)
 void malloc_listen(const struct malloc_listener *listener)
 {
     guard_acquire(registry_lock());
+    site_unloads++;
     atomic_store_explicit(&sampling_listener, listener, memory_order_release);
+    close_fast_paths_and_unlock();
+}
+
+void malloc_keep_sites(site_finder *finder)
+{
+    guard_acquire(registry_lock());
+    atomic_store_explicit(&sites_finder, finder, memory_order_relaxed);
+    close_fast_paths_and_unlock();
+}
+
+void malloc_forget_sites(void)
+{
+    guard_acquire(registry_lock());
+    site_unloads++;
     close_fast_paths_and_unlock();
 }
 
@@ -84,6 +106,7 @@ static void start_plan(struct countdown_plan *plan, const struct malloc_observer
     *plan = (struct countdown_plan){
         .observer = observer,
         .samples_all = observer && !observer->next_point,
+        .slack_bytes = sampling_slack_bytes((struct sample_decision){.observer = observer}),
         .tick_bytes = TICK_BYTES,
     };
     draw(plan);
@@ -95,9 +118,15 @@ void sampling_refresh_plan(struct heap *heap)
     const struct malloc_observer *observer = load_observer();
     bool is_heard = atomic_load_explicit(&sampling_listener, memory_order_relaxed);
     bool samples_all = observer && !observer->next_point;
+    bool keeps_sites = sites_are_kept();
+    bool has_sited_path =
+        keeps_sites && !is_heard && !samples_all && site_cache_refresh(&heap->sites, site_unloads);
     atomic_store_explicit(&heap->plan_is_stale, false, memory_order_relaxed);
+    atomic_store_explicit(&heap->sited_limit_bytes, has_sited_path ? SITED_LIMIT_BYTES : 0,
+                          memory_order_relaxed);
     atomic_store_explicit(&heap->fast_classes,
-                          is_heard || samples_all ? size_class_empty_table : size_class_table,
+                          is_heard || samples_all || keeps_sites ? size_class_empty_table
+                                                                 : size_class_table,
                           memory_order_relaxed);
     atomic_store_explicit(&heap->sampled_classes,
                           samples_all && !is_heard ? size_class_table : size_class_empty_table,

@@ -2,6 +2,7 @@
  * Any thread; `heap` is the caller's, or NULL. */
 #pragma once
 
+#include "malloc/sites.h"
 #include "malloc/threads/heap.h"
 
 /* A sampled block's note: whether it is live, its unrequested bytes (if small), and its tag.
@@ -30,6 +31,14 @@ struct sample_decision {
     uint32_t rate;
 };
 
+/* What a block needs beyond its requested size. */
+static inline size_t sampling_slack_bytes(struct sample_decision decision)
+{
+    if (decision.observer)
+        return decision.observer->clears_blocks || sites_are_kept();
+    return sites_are_kept() ? TRAILER_BYTES : 0;
+}
+
 /* Counts an allocation down. Also does the thread's periodic work, and reopens its fast paths. */
 struct sample_decision sampling_count(struct heap *heap, size_t size);
 
@@ -52,7 +61,7 @@ extern HIDDEN const struct malloc_listener *_Atomic sampling_listener;
 
 static inline bool sampling_is_observed(void)
 {
-    return atomic_load_explicit(&sampling_observer, memory_order_relaxed);
+    return atomic_load_explicit(&sampling_observer, memory_order_relaxed) || sites_are_kept();
 }
 
 static inline bool sampling_hears_releases(void)

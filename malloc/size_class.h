@@ -21,7 +21,7 @@ enum {
  * that one comparison in malloc does for both. */
 enum {
     CLASS_TABLE_MAX_BYTES = 1024 * 1024,
-    CLASS_TABLE_STEPS = CLASS_TABLE_MAX_BYTES / MIN_ALIGNMENT + 1
+    CLASS_TABLE_STEPS = CLASS_TABLE_MAX_BYTES / MIN_ALIGNMENT + 2 /* with room for slack */
 };
 
 extern HIDDEN const uint8_t size_class_table[CLASS_TABLE_STEPS];

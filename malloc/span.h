@@ -46,6 +46,7 @@ struct span {
             size_t requested_bytes;
             size_t dirty_bytes; /* when it was taken, the rest was zero */
             uint64_t note;      /* see sampling.h */
+            uint64_t trailer;   /* see sites.h */
         } large;
     };
 };

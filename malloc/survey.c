@@ -149,7 +149,12 @@ ALWAYS_INLINE void describe(struct span *span, size_t number, struct survey_bloc
     block->start = span->start + number * block_bytes;
     block->index = span->survey_index + number;
     block->sampled = note & NOTE_LIVE;
-    block->size = block->sampled ? note_requested_bytes(span, note) : block_bytes;
+    struct site_note known = block->sampled
+                                 ? (struct site_note){.size = note_requested_bytes(span, note)}
+                                 : sites_read(span, block->start);
+    block->size = known.size;
+    block->site = known.site;
+    block->is_own = known.is_own;
     block->tag = block->sampled ? note_tag(note) : 0;
 }
 

@@ -10,12 +10,14 @@
 
 struct survey_block {
     uintptr_t start;
-    size_t size; /* as requested if the block is sampled, else all of it */
+    size_t size; /* as requested if the block is sampled or has a site, else all of it */
     /* Unique, and below survey_index_limit(): a key for the caller's arrays. Blocks whose bits
      * share a 64-bit word lie in a row, as in an array. */
     size_t index;
     bool sampled;
     block_tag tag;
+    site_id site; /* of a block that is not sampled, or SITE_NONE */
+    bool is_own;  /* its site was recorded by this process, and not before its fork */
 };
 
 /* False when out of memory; survey_end is then not called. */

@@ -5,6 +5,7 @@
 #include "base/own_memory.h"
 #include "base/setting_value.h"
 #include "base/settings.h"
+#include "heapdump/heap_observer.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
@@ -126,6 +127,8 @@ bool from_settings_start_early(void)
 
     if (settings_record_every_block())
         leak_check_track_every_block();
+    else if (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF)
+        heap_observer_prepare_check(CHECKING_SITES, NULL);
     if (settings.heap_profile)
         profiles_start_heap(may_have_dumps);
     else if (settings.tcmalloc_sample_interval_bytes)

@@ -9,6 +9,7 @@ sampler_sources = files(
   'cpu/timers.c',
   'cpu/weights.c',
   'heap/byte_sampler.c',
+  'heap/site_walk.c',
   'stack/capture.c',
   'stack/cfi_row.c',
   'stack/eh_frame.c',

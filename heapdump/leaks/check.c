@@ -41,7 +41,7 @@ struct check {
 void leak_check_track_every_block(void)
 {
     if (!leak_check_is_exact())
-        heap_observer_tag_every_block(leak_bad_free);
+        heap_observer_prepare_check(CHECKING_STACKS, leak_bad_free);
     leak_check_become_exact();
 }
 

@@ -111,7 +111,7 @@ void leak_ignore_begin(void)
 {
     if (scope_depth++ == 0) {
         if (!tags_scopes) {
-            heap_observer_tag_marked_blocks();
+            heap_observer_prepare_check(CHECKING_MARKS, NULL);
             tags_scopes = true;
         }
         /* The heap observer samples every block of a thread that has marks. */

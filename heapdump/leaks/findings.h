@@ -45,5 +45,5 @@ static inline void findings_free(struct leak_findings *findings)
 
 static inline stack_id block_stack(const struct survey_block *block)
 {
-    return block->sampled ? tag_unpack(block->tag).stack : STACK_UNSAMPLED_ID;
+    return block->sampled ? tag_unpack(block->tag).stack : block->site;
 }

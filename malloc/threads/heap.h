@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "malloc/observer.h"
 #include "malloc/pages/page_map.h"
+#include "malloc/site_cache.h"
 #include "malloc/size_class.h"
 
 enum {
@@ -44,6 +45,7 @@ static inline size_t page_bin_taken_blocks(struct page_bin bin)
 struct countdown_plan {
     const struct malloc_observer *observer;
     bool samples_all;
+    uint8_t slack_bytes; /* after a sampled block */
     uint32_t rate;
     size_t armed_bytes;
     int64_t sample_bytes;
@@ -68,6 +70,8 @@ struct heap {
     _Atomic page_key fast_key;
     page_key key; /* of its pages in bin 0 */
     size_t outbox_bytes;
+    _Atomic size_t sited_limit_bytes; /* 0 closes the fast path of sites.h */
+    struct site_cache sites;
 
     struct cache caches[CACHE_COUNT];
     size_t grown_cache_bytes;

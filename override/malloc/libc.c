@@ -138,7 +138,7 @@ EXPORT void *pvalloc(size_t size)
 EXPORT size_t malloc_usable_size(void *block)
 {
     page_key key = page_map_key((uintptr_t)block);
-    if (LIKELY(key && !bin_is_sampled(page_key_bin(key))))
+    if (LIKELY(key && !bin_is_sampled(page_key_bin(key)) && !sites_are_kept()))
         return size_class_bytes[page_key_bin(key)];
     return block ? block_usable_size(block, block_identify(block)) : 0;
 }

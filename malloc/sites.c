@@ -1,0 +1,26 @@
+#include "malloc/sites.h"
+
+site_finder *_Atomic sites_finder;
+uint32_t sites_stamp = TRAILER_SEAL;
+
+void malloc_age_sites(void)
+{
+    sites_stamp = (sites_stamp + (1U << TRAILER_SEAL_BITS)) % (1U << TRAILER_STAMP_BITS);
+}
+
+void sites_record(void *block, size_t size, bool is_sampled, const struct call_site *call)
+{
+    site_finder *finder = atomic_load_explicit(&sites_finder, memory_order_relaxed);
+    struct heap *heap = current_heap;
+    /* A closed path may stand for a cache that is out of date. */
+    bool is_open = atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed);
+    /* The finder must see all of the loader's calls while a cache is in use. */
+    if (is_sampled && !is_open)
+        return;
+    site_id site = site_cache_find(is_open ? &heap->sites : NULL, finder, call);
+    struct span *span = page_map_known_span((uintptr_t)block);
+    if (span->kind != SPAN_PAGE)
+        span->large.trailer = sites_trailer(0, site);
+    else if (!is_sampled)
+        sites_write_trailer(block, span->block_bytes, size, site);
+}

@@ -1,0 +1,94 @@
+/* A site for every block: where it was allocated, and how many bytes were asked for. Any thread.
+ *
+ * A plain small block keeps both in its last word, the trailer. A leak scan needs slack after each
+ * block anyway, and a word rounds up to the same class as a byte does for most sizes. So the
+ * trailer costs next to no memory, needs no look-up, and free never hears of it. A large block
+ * keeps its trailer in its span, and a sampled one has a whole stack in its tag. */
+#pragma once
+
+#include "malloc/threads/cache.h"
+#include "malloc/threads/registry.h"
+
+#include <string.h>
+
+/* From the lowest bits up: a seal, the process's depth in forks, the size, the site. The seal comes
+ * first because an overflow arrives there first: a damaged trailer gives no site, not a wrong one.
+ */
+enum {
+    TRAILER_BYTES = sizeof(uint64_t),
+    TRAILER_SEAL = 0xb5e9,
+    TRAILER_SEAL_BITS = 16,
+    TRAILER_STAMP_BITS = 24,
+    TRAILER_SITE_SHIFT = 40,
+    SITED_LIMIT_BYTES = SMALL_MAX_BYTES - TRAILER_BYTES + 1,
+};
+
+_Static_assert(TRAILER_SITE_SHIFT + SITE_ID_BITS <= WORD_BITS, "a trailer holds any site");
+_Static_assert(SITED_LIMIT_BYTES <= 1 << (TRAILER_SITE_SHIFT - TRAILER_STAMP_BITS), "and any size");
+
+extern HIDDEN site_finder *_Atomic sites_finder;
+/* The seal and the depth. */
+extern HIDDEN uint32_t sites_stamp;
+
+static inline bool sites_are_kept(void)
+{
+    return atomic_load_explicit(&sites_finder, memory_order_relaxed);
+}
+
+ALWAYS_INLINE uint64_t sites_trailer(size_t size, site_id site)
+{
+    return (uint64_t)site << TRAILER_SITE_SHIFT | size << TRAILER_STAMP_BITS | sites_stamp;
+}
+
+ALWAYS_INLINE void sites_write_trailer(void *block, size_t block_bytes, size_t size, site_id site)
+{
+    uint64_t trailer = sites_trailer(size, site);
+    memcpy((char *)block + block_bytes - TRAILER_BYTES, &trailer, sizeof trailer);
+}
+
+struct site_note {
+    size_t size; /* all of the block if it has no trailer */
+    site_id site;
+    bool is_own; /* known to be allocated by this process, and not before its fork */
+};
+
+/* For a live, plain block. */
+static inline struct site_note sites_read(const struct span *span, uintptr_t block)
+{
+    bool is_page = span->kind == SPAN_PAGE;
+    size_t block_bytes = is_page ? span->block_bytes : span->bytes;
+    uint64_t trailer = is_page ? 0 : span->large.trailer;
+    if (is_page && sites_are_kept())
+        memcpy(&trailer, (const char *)block + block_bytes - TRAILER_BYTES, sizeof trailer);
+    size_t size = is_page ? (uint16_t)(trailer >> TRAILER_STAMP_BITS) : span->large.requested_bytes;
+    if ((uint16_t)trailer != TRAILER_SEAL || (is_page && size + TRAILER_BYTES > block_bytes))
+        return (struct site_note){.size = block_bytes};
+    return (struct site_note){size, (site_id)(trailer >> TRAILER_SITE_SHIFT),
+                              trailer % (1U << TRAILER_STAMP_BITS) == sites_stamp};
+}
+
+/* Whether the fast path below may take this size. */
+ALWAYS_INLINE bool sites_path_is_open(const struct heap *heap, size_t size)
+{
+    return size < atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) &&
+           size <= heap->countdown_bytes;
+}
+
+/* The fast path while sites are kept: about 50 instructions, and 8 for each frame. NULL means that
+ * allocate() must be asked. */
+ALWAYS_INLINE void *sites_allocate(struct heap *heap, size_t size, struct call_site call)
+{
+    struct site_entry *entry;
+    if (UNLIKELY(!site_cache_search(&heap->sites, call, &entry)))
+        return NULL;
+    size_t size_class = size_class_of(size + TRAILER_BYTES);
+    void *block = cache_try_pop(heap, size_class);
+    if (LIKELY(block)) {
+        heap->countdown_bytes -= size;
+        sites_write_trailer(block, size_class_bytes[size_class], size, entry->site);
+    }
+    return block;
+}
+
+/* Gives a new or resized block its site, unless it is sampled. It has room for a trailer. */
+void sites_record(void *block, size_t size, bool is_sampled, const struct call_site *call);

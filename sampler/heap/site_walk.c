@@ -1,0 +1,132 @@
+#include "sampler/heap/site_walk.h"
+
+#include "sampler/stack/tree.h"
+#include "sampler/stack/walk.h"
+
+#include <string.h>
+
+_Static_assert((int)STACK_ID_BITS <= (int)SITE_ID_BITS && (int)STACK_UNSAMPLED_ID == SITE_NONE,
+               "a site is a stack id");
+
+/* How far a site reaches. Frames of the language's runtime are free, so that strdup or a string's
+ * constructor hides nothing. Frames with a frame pointer count half: in unoptimised code, nothing
+ * is inlined and the caller that matters is further out. */
+enum { FRAME_COST = 2, FP_FRAME_COST = 1, SITE_BUDGET = 5 * FRAME_COST };
+
+/* Set once a cache may hold a frame whose code can be unloaded. */
+static atomic_bool has_unloadable_sites;
+
+static bool is_runtime(const struct module *module)
+{
+    const char *slash = strrchr(module->loader_name, '/');
+    const char *name = slash ? slash + 1 : module->loader_name;
+    return module->is_hprof || !strncmp(name, "libc.so", strlen("libc.so")) ||
+           !strncmp(name, "libstdc++.so", strlen("libstdc++.so")) ||
+           !strncmp(name, "libc++.so", strlen("libc++.so"));
+}
+
+static int cost_of(const struct frame *frame)
+{
+    if (is_runtime(module_get(frame->module)))
+        return 0;
+    return frame->kind == RULE_FROM_SP ? FRAME_COST : FP_FRAME_COST;
+}
+
+struct site_walk {
+    struct walk walk;
+    struct position position;
+    struct site_proof *proof;
+    uintptr_t fp_slot; /* where position.fp was read; 0 while it is the call's own register */
+    bool is_fp_proven;
+};
+
+static bool prove_slot(struct site_walk *site, uintptr_t address)
+{
+    struct site_proof *proof = site->proof;
+    size_t words = (address - site->walk.site->sp) / sizeof address;
+    if (proof->slot_count == SITE_MAX_SLOTS || words > SITE_MAX_SLOT_WORDS)
+        return false;
+    proof->slots[proof->slot_count++] = site_slot_make(words, *(const uintptr_t *)address);
+    return true;
+}
+
+static bool prove_fp(struct site_walk *site)
+{
+    if (site->is_fp_proven)
+        return true;
+    site->is_fp_proven = true;
+    site->proof->needs_fp |= !site->fp_slot;
+    return site->fp_slot ? prove_slot(site, site->fp_slot) : site->position.fp != 0;
+}
+
+/* Steps to the caller if unwind tables say where it is, and proves the step. */
+static const struct frame *step(struct site_walk *site, const struct frame *frame)
+{
+    struct position outer = site->position;
+    if (frame->kind > RULE_FROM_FP || walk_step(&site->walk, frame, &outer) != WALK_STEPPED)
+        return NULL;
+    /* Where assembly code has switched stacks, the tables may lead into a neighbour's memory, which
+     * can be unmapped later. What lies there is no return address into known code. */
+    const struct frame *caller = walk_frame(&site->walk, frame_table, outer.address);
+    if (!caller || caller->module == MODULE_NONE || caller->kind == RULE_MISSING ||
+        (frame->kind == RULE_FROM_FP && !prove_fp(site)) ||
+        !prove_slot(site, outer.sp + frame->rule.return_offset))
+        return NULL;
+    if (frame->rule.fp_offset != RULE_FP_UNCHANGED) {
+        site->fp_slot = outer.sp + frame->rule.fp_offset;
+        site->is_fp_proven = false;
+    }
+    site->position = outer;
+    return caller;
+}
+
+/* The loader allocates before it maps a library, which may take the place of an unloaded one. So
+ * its own calls are never cached, and each may empty the caches. */
+static void mind_unloading(const struct frame *const *frames, size_t depth,
+                           struct site_proof *proof)
+{
+    const struct module *module = module_get(frames[0]->module);
+    if (module && module->is_loader) {
+        if (has_unloadable_sites && atomic_exchange(&has_unloadable_sites, false))
+            malloc_forget_sites();
+        return;
+    }
+    proof->may_cache = true;
+    for (size_t i = 0; i < depth && !has_unloadable_sites; i++) {
+        if (frames[i]->may_unload)
+            has_unloadable_sites = true;
+    }
+}
+
+site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
+{
+    /* Saves a system call for each walk. Only slots that unwind tables name are read. */
+    static _Thread_local struct readable_range known_stack;
+    proof->slot_count = 0;
+    proof->needs_fp = proof->may_cache = false;
+    if (!frames_prepare() || !tree_prepare())
+        return SITE_NONE;
+    if (!readable_covers(&known_stack, call->sp, sizeof call->sp))
+        known_stack = (struct readable_range){0};
+    struct site_walk site = {
+        {.stack = known_stack, .site = call}, walk_position_of_site(call), .proof = proof};
+    const struct frame *frames[SITE_MAX_SLOTS + 1];
+    const struct frame *frame = walk_frame(&site.walk, frame_table, site.position.address);
+    size_t depth = 0;
+    for (int budget = SITE_BUDGET; frame; frame = budget > 0 ? step(&site, frame) : NULL) {
+        frames[depth++] = frame;
+        budget -= frame->module == MODULE_NONE ? budget : cost_of(frame);
+    }
+    known_stack = site.walk.stack;
+    if (!depth)
+        return SITE_NONE;
+    mind_unloading(frames, depth, proof);
+
+    uint8_t outermost = frames[depth - 1]->kind;
+    node_id node =
+        outermost == RULE_ENTRY || outermost == RULE_NO_FRAME ? NODE_COMPLETE : NODE_TRUNCATED;
+    for (size_t left = depth; left; left--)
+        node = tree_child(node, frames[left - 1]);
+    stack_id stack = tree_stack(node);
+    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(frames, depth);
+}
