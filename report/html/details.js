@@ -2,6 +2,14 @@
 
 const NEIGHBOURS_AT_FIRST = 5;
 const CONTEXT_LINES = 8; // As in code.c
+const CALLEES_ON_A_LINE = 3;
+
+// Stands in for a line's source.
+function calleesText(line) {
+  const names = [...line.calls].sort((a, b) => b[1].weight - a[1].weight).map(([name]) => name);
+  const more = names.length > CALLEES_ON_A_LINE ? ", …" : "";
+  return names.length > 0 && hint(`calls ${names.slice(0, CALLEES_ON_A_LINE).join(", ")}${more}`);
+}
 
 class Details {
   #code;
@@ -98,7 +106,7 @@ class Details {
       const line = lines.get(number);
       const row = element("tr", {}, cell(line?.flat), cell(line?.cum),
         element("td", { className: "hint" }, number ? `${number}` : "?"),
-        element("td", { className: "code" }, code?.lines[number]));
+        element("td", { className: "code" }, code?.lines[number] ?? calleesText(line)));
       row.classList.toggle("hottest", line === hottest);
       row.classList.toggle("after-gap", Boolean(code) && at > 0 && sorted[at - 1] !== number - 1);
       return row;

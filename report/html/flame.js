@@ -70,13 +70,21 @@ function sideBySide(nodes, scale) {
   return boxes.filter(({ width }) => width >= MIN_BOX_PX);
 }
 
-// The end of a C++ name says more than its namespaces do.
+// The end of a name says more than its namespaces or modules do, so those go first, one by one.
 function fitLabel(label, letters) {
   if (label.length <= letters) return label;
-  const last = label.lastIndexOf("::", label.search(/[<(]|$/));
-  if (last > 0 && label.length - last < letters) return "…" + label.slice(1 - letters);
-  const tail = last > 0 ? label.slice(last + 2) : label;
+  const scopes = label.startsWith("[") ? "" : label.slice(0, label.search(/[<( ]|$/));
+  let tail = label;
+  for (const { index, 0: mark } of scopes.matchAll(/::|\.(?!cold|part|isra|constprop|\d)/g)) {
+    tail = label.slice(index + mark.length);
+    if (tail.length < letters) return "…" + tail;
+  }
   return tail.length <= letters ? tail : tail.slice(0, letters - 1) + "…";
+}
+
+function fitPath(label, letters) {
+  const name = label.length <= letters ? label : baseName(label);
+  return name.length <= letters ? name : name.slice(0, letters - 1) + "…";
 }
 
 class FlameGraph {
@@ -193,7 +201,8 @@ class FlameGraph {
     const room = width - 2 * LABEL_MARGIN_PX;
     const letters = Math.floor(room / letterPx);
     pen.textAlign = "left";
-    pen.fillText(fitLabel(node.label, letters), x + LABEL_MARGIN_PX, y + ROW_PX / 2, room);
+    const isPath = node.view.grouping.joinsRuns || node.view.metric.card.hasPaths;
+    pen.fillText((isPath ? fitPath : fitLabel)(node.label, letters), x + LABEL_MARGIN_PX, y + ROW_PX / 2, room);
     const value = node.view.brief(node);
     if (node.label.length + value.length + 2 > letters) return;
     pen.textAlign = "right";

@@ -27,3 +27,7 @@ function kindOf({ fn, module, isPython, isLibrary }) {
   if (isPython) return isLibrary ? "pythonLibrary" : "python";
   return isLibrary ? "library" : "own";
 }
+
+function isOwn(frame) {
+  return ["own", "python"].includes(kindOf(frame));
+}

@@ -132,18 +132,24 @@ function legendOf({ view, survey, step, tree }) {
        swatch(theme().plain, "within sampling noise (~)"), "Width is the larger of before and after. "]
     : kinds.length > 1 ? kinds.map(([kind, title]) => swatch(kindColor(kind), title)) : [];
   const sides = view.metric.card.hasPaths ? ["Holders", "what they hold"] : ["Callers", "callees"];
-  const order = `${sides[0]} are ${step > 0 ? "above" : "below"} ${sides[1]}. `;
-  const use = tree.isGathered ? "Click to select, Esc to see all." : "Click to zoom, Shift-click to gather, Esc to reset.";
-  return [...colors, order + use];
+  const order = `${sides[0]} are ${step > 0 ? "above" : "below"} ${sides[1]}.`;
+  return [...colors, order];
+}
+
+function instructionsFor({ zoomed }) {
+  if (zoomed?.parent) return "Click a box above, or press Esc, to zoom out.";
+  return "Click a box to zoom. Shift-click it, or click a name below, for all its callers and callees.";
 }
 
 function showGraph(scene) {
   const { view, matches, tree, zoomed } = scene;
   fill(byId("switches"), switchesFor(state, view, scene));
   if (byId("search").value !== scene.text) byId("search").value = scene.text;
-  byId("status").textContent = statusOf(scene);
+  const status = statusOf(scene);
+  byId("status").textContent = byId("status").title = status || instructionsFor(scene);
+  byId("status").classList.toggle("hint", !status);
   byId("gather").hidden = !matches?.size;
-  byId("gather").setAttribute("aria-pressed", state.isOn("gather"));
+  byId("gather").textContent = state.isOn("gather") ? "Mark in the whole graph" : "Gather callers and callees";
   byId("reset").disabled = !matches && !zoomed?.parent;
   fill(byId("legend"), legendOf(scene));
   // The height follows the card alone, so that nothing below moves under the pointer.
@@ -197,7 +203,8 @@ function render() {
   const topName = showList(scene);
   const gathered = tree.isGathered ? tree.below[0]?.entry : null;
   const costliest = () => largest(view.functions, ({ flat }) => flat.weight);
-  const shown = entry ?? gathered ?? zoomed?.entry ?? view.find(topName) ?? costliest();
+  const own = () => (view.compares || scene.search ? null : cached("own", scene.viewKey, () => view.costliestOwn));
+  const shown = entry ?? gathered ?? zoomed?.entry ?? own() ?? view.find(topName) ?? costliest();
   details.show(view, shown);
   byId("select").hidden = shown === entry && tree.isGathered;
   byId("select").onclick = () => {

@@ -188,8 +188,9 @@ static int64_t margin_of_total(const struct measure *measure)
     double weight = noise_sample_weight(profile, measure->type);
     if (weight <= 0 || !profile_samples_by_bytes(profile))
         return 0;
-    return measure->total.value ? noise_margin(measure->total.variance)
-                                : value_round(noise_upper_margin(0, weight));
+    /* Where no sample fell, there may still be blocks. */
+    int64_t margin = noise_margin(measure->total.variance);
+    return margin ? margin : value_round(noise_upper_margin(0, weight));
 }
 
 static void write_heading(FILE *out, const char *key, char **heading, bool wants_warnings)

@@ -91,6 +91,7 @@ class StackList {
       element("strong", { className: view.toneOf(entry.sum) },
         leak && `${leak} of `, amount || view.brief(entry.sum)),
       kept && `, keeping ${kept} lost`,
+      " ",
       hint(view.compares ? view.describe(entry.sum) : formatShare(entry.sum.value, view.whole)),
       ...labels.map(([key, value]) => element("span", { className: "tag" }, `${key}: ${value}`)),
     );

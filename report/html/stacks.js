@@ -164,6 +164,16 @@ class View {
     return functions;
   }
 
+  // The program's own function that costs most, with the library code that it calls.
+  get costliestOwn() {
+    const costs = new Map();
+    for (const { frames, weight } of this.stacks) {
+      const own = frames.findLast((frame) => isOwn(this.profile.frames[frame]));
+      if (own !== undefined) costs.set(this.nameOf(own), (costs.get(this.nameOf(own)) ?? 0) + weight);
+    }
+    return this.functions[largest([...costs], ([, cost]) => cost)?.[0]];
+  }
+
   // `matches` is a set of names' numbers.
   stacksWith(matches) {
     return this.stacks.filter(({ frames }) => frames.some((at) => matches.has(this.nameOf(at))));
@@ -189,8 +199,8 @@ class View {
     return entries.sort((a, b) => b.sum.weight - a.sum.weight);
   }
 
-  // For each file of the function, its lines' flat and cum. The base's lines may have moved, so
-  // they are left out.
+  // For each file of the function, its lines' flat, cum and callees. The base's lines may have
+  // moved, so they are left out.
   linesOf(fn) {
     const files = new Map();
     for (const stack of this.stacks) {
@@ -198,9 +208,11 @@ class View {
         const frame = this.profile.frames[number];
         if (frame.fn !== fn || !frame.file || !stack.value) return;
         const lines = entryOf(files, frame.file, () => new Map());
-        const line = entryOf(lines, frame.line, () => ({ flat: new Sum(), cum: new Sum() }));
+        const line = entryOf(lines, frame.line, () => ({ flat: new Sum(), cum: new Sum(), calls: new Map() }));
         line.cum.addOnce(stack);
-        if (at === stack.frames.length - 1) line.flat.add(stack);
+        const callee = this.profile.frames[stack.frames[at + 1]]?.fn;
+        if (callee === undefined) line.flat.add(stack);
+        else entryOf(line.calls, callee, () => new Sum()).addOnce(stack);
       });
     }
     return files;

@@ -154,6 +154,21 @@ def test_each_card_has_its_own_warnings_and_the_peak_can_be_clicked(show, tmp_pa
     assert re.fullmatch("Peak.* ≈ 4MB ± .*", page.text("#metrics [aria-pressed=true]"))
 
 
+def test_leaks_are_listed_with_their_stacks_and_what_they_keep(show, tmp_path):
+    types = (*HEAP, "leaked_objects/count", "leaked_space/bytes")
+    kept = {"leak": "direct", "kept_bytes": 900, "kept_blocks": 9}
+    samples = [
+        ("main;add_node", [0, 0, 0, 0, 9, 900], {"leak": "indirect"}),
+        ("main;make_list", [0, 0, 0, 0, 1, 100], kept),
+    ]
+    page = show("--leaks", write(tmp_path / "heap", types, samples))
+    assert page.texts("#stacks p") == [
+        "Direct leak of 100B in 1 block, keeping 900B in 9 blocks lost 10.0%",
+        "Indirect leak of 900B in 9 blocks 90.0%",
+    ]
+    assert page.texts("#stacks .named")[:2] == ["make_list app.c:10", "main app.c:10"]
+
+
 def test_a_filtered_page_says_what_part_it_holds(show, cpu):
     page = show("--focus=draw", cpu)
     assert "--focus=draw left: 3s of 10s, 30.0%" in page.text("#warnings")
@@ -175,6 +190,8 @@ def test_source_is_embedded_only_on_request_and_only_near_samples(show, tmp_path
     (tmp_path / "app.c").write_bytes("\r\n".join(lines).encode())
     page = show(f"--source_path={tmp_path}", cpu)
     assert page.texts(".listing tbody tr") == ["8s 8s 10"]
+    page.click("main", NAMES)
+    assert page.texts(".listing tbody tr") == ["2s 10s 10 calls parse, draw"]
     assert "line10" not in (tmp_path / "page.html").read_text()
     page = show("--embed_source", f"--source_path={tmp_path}", cpu)
     assert page.texts(".hottest") == ["8s 8s 10 line10(</script>);"]
