@@ -323,6 +323,24 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     return heading.lines.items;
 }
 
+void heading_name_wrappers(struct subject *subject, const struct key_table *names)
+{
+    if (!names->keys.count || !profile_is_heap(subject->now.source->profile))
+        return;
+    struct short_list list = {0};
+    ARRAY_EACH (name, &names->keys)
+        short_list_add(&list, name->bytes);
+    char *text = short_list_text(&list);
+    struct heading heading = {0};
+    for (char **line = subject->heading; *line; line++)
+        ARRAY_PUSH(&heading.lines, *line);
+    add_line(&heading, "Charged to callers: %s; --all_frames shows them", text);
+    ARRAY_PUSH(&heading.lines, NULL);
+    free(subject->heading);
+    subject->heading = heading.lines.items;
+    free(text);
+}
+
 void heading_free(char **heading)
 {
     for (char **line = heading; line && *line; line++)

@@ -5,6 +5,8 @@
 
 /* Call before filtering. Returns printable lines, up to a NULL. */
 char **heading_describe(const struct subject *subject, const struct options *options);
+/* Adds a line on the program's own wrappers, whose rows the reader would look for in vain. */
+void heading_name_wrappers(struct subject *subject, const struct key_table *names);
 void heading_free(char **heading);
 
 #define HEADING_BASE "Base: "

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "report/aggregate/filter.h"
+#include "report/aggregate/instances.h"
 #include "report/aggregate/noise.h"
 #include "report/heading.h"
 #include "report/load/naming.h"
@@ -236,10 +237,23 @@ static bool needs_coarser_names(const struct report *report)
 
 static void filter_both_sides(struct report *report, const struct filters *filters)
 {
+    struct wrappers wrappers;
+    wrappers_init(&wrappers);
+    if (filters->tidies || filters->charge_callers) {
+        ARRAY_EACH (source, &report->input.sources)
+            wrappers_learn(&wrappers, source->profile);
+        ARRAY_EACH (source, &report->base_input.sources)
+            wrappers_learn(&wrappers, source->profile);
+    }
     ARRAY_EACH (source, &report->input.sources)
-        profile_filter(&source->profile, filters);
+        profile_filter(&source->profile, filters, &wrappers);
     ARRAY_EACH (source, &report->base_input.sources)
-        profile_filter(&source->profile, filters);
+        profile_filter(&source->profile, filters, &wrappers);
+    ARRAY_EACH (subject, &report->subjects)
+        heading_name_wrappers(subject, &wrappers.own_names);
+    ARRAY_EACH (subject, &report->every_type)
+        heading_name_wrappers(subject, &wrappers.own_names);
+    wrappers_free(&wrappers);
 }
 
 static size_t count_stacks(const struct input *input)
@@ -265,6 +279,8 @@ static bool filter_sources(struct report *report, struct error *error)
     }
     bool had_stacks = count_stacks(&report->input) > 0;
     filter_both_sides(report, &filters);
+    if (filters.tidies && report->options->name_style == NAME_SHORT && !filters.skips_files)
+        instances_keep_apart(report->subjects.items, report->subjects.count);
     if (had_stacks && !count_stacks(&report->input))
         notice("no stack of %s is left after the filters; check their patterns",
                report->input.sources.items[0].path);
@@ -284,18 +300,12 @@ static void sum_up(struct measure *measure)
 
 static void mention_children(const struct path_list *paths)
 {
-    enum { NAMED_MAX = 4 };
-    const path_array *children = &paths->children;
-    if (!children->count)
+    if (!paths->children.count)
         return;
-    char *names = checked_strdup(children->items[0]);
-    for (size_t i = 1; i < children->count && i <= NAMED_MAX; i++) {
-        char *longer = i < NAMED_MAX
-                           ? checked_format("%s, %s", names, children->items[i])
-                           : checked_format("%s and %zu more", names, children->count - i);
-        free(names);
-        names = longer;
-    }
+    struct short_list list = {0};
+    ARRAY_EACH (path, &paths->children)
+        short_list_add(&list, *path);
+    char *names = short_list_text(&list);
     notice("child processes wrote %s; --children adds them", names);
     free(names);
 }

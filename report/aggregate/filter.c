@@ -12,15 +12,10 @@
 #define OWN_PATTERN_MAX_BYTES (2 * KIB)
 #define COSTLY_SYNTAX "[{]|\\\\[0-9]|[+*?][+*]"
 
-/* Library code that allocates on its caller's behalf. In Rust's <TYPE as TRAIT>, a type without a
- * path is built in or generic. */
-#define WRAPPERS                                                                               \
-    "^<?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::|^operator new|^__(rust|rdl|rg)_|"    \
-    "^<[^:]*( as (std|alloc|core)::|>::)|^__rustc::|"                                          \
-    "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$|"       \
-    "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)[0-9A-Za-z]*$|"                                   \
-    "(^|_|::)(x|z|ztry|try|xn|xz|x2n?|d|s)?(malloc|calloc|realloc|reallocarray|zalloc|memdup|" \
-    "strn?dup)(0|_n|0_n|_usable)?$"
+/* What every stack begins with. */
+#define START_UP_NAMES                                                                       \
+    "^(_start|__libc_start_(call_)?main(_impl)?|_*(GI_+)?clone3?|start_thread|thread_start|" \
+    "execute_native_thread_routine|std::thread::_(State_impl|Invoker)::.*|std::__invoke(_impl)?)$"
 
 enum mark {
     MARK_FOCUS = 1 << 0,
@@ -31,6 +26,11 @@ enum mark {
     MARK_PRUNE_FROM = 1 << 5,
     MARK_DROP = 1 << 6,
     MARK_WRAPPER = 1 << 7,
+    MARK_LIKE_MALLOC = 1 << 8,
+    MARK_START_UP = 1 << 9,
+    MARK_NAMELESS = 1 << 10,
+    MARK_LIBRARY = 1 << 11,
+    MARK_RUNTIME = 1 << 12, /* The C or C++ library. */
 };
 
 struct frame {
@@ -42,7 +42,8 @@ struct frame {
 
 struct filter {
     const struct filters *wanted;
-    struct pattern drop, keep, wrappers;
+    const struct wrappers *wrappers; /* NULL unless callers are charged. */
+    struct pattern drop, keep, start_up;
     struct profile_copier copier;
     unsigned *function_marks, *mapping_marks;
     uint32_t *whole_locations; /* The copy's index plus one, once there is one. */
@@ -61,7 +62,7 @@ bool filters_drop_samples(const struct filters *filters)
 static bool filters_drop_frames(const struct filters *filters)
 {
     return filters->hide.text || filters->show.text || filters->prune_from.text ||
-           filters->charge_callers || filters->no_inlines;
+           filters->charge_callers || filters->no_inlines || filters->tidies;
 }
 
 static unsigned marks_of_text(const struct filters *wanted, const char *text)
@@ -82,17 +83,20 @@ static unsigned marks_of_function(const struct filter *filter, const struct func
     bool dropped = pattern_matches(&filter->drop, name) && !pattern_matches(&filter->keep, name);
     return marks_of_text(filter->wanted, name) | marks_of_text(filter->wanted, file) |
            (pattern_matches(&filter->wanted->prune_from, name) ? MARK_PRUNE_FROM : 0) |
-           (pattern_matches(&filter->wrappers, name) ? MARK_WRAPPER : 0) |
+           (filter->wrappers && wrappers_have_function(filter->wrappers, function) ? MARK_WRAPPER
+                                                                                   : 0) |
+           (function->signature == SIGNATURE_MALLOC ? MARK_LIKE_MALLOC : 0) |
+           (pattern_matches(&filter->start_up, name) ? MARK_START_UP : 0) |
            (dropped ? MARK_DROP : 0);
 }
 
-/* The C++ library is usually stripped, so its inner frames have no std:: names. */
 static unsigned marks_of_module(const struct filter *filter, const char *path)
 {
     const char *name = path_base_name(path);
-    bool is_wrapper = filter->wanted->charge_callers &&
-                      (text_starts_with(name, "libstdc++.") || text_starts_with(name, "libc++."));
-    return marks_of_text(filter->wanted, path) | (is_wrapper ? MARK_WRAPPER : 0);
+    bool is_wrapper = module_is_wrapper(path);
+    return marks_of_text(filter->wanted, path) | (is_wrapper ? MARK_WRAPPER : 0) |
+           (is_wrapper || text_starts_with(name, "libc.so.") ? MARK_RUNTIME : 0) |
+           (strstr(name, ".so") ? MARK_LIBRARY : 0);
 }
 
 static void mark_names(struct filter *filter, const struct profile *profile)
@@ -126,7 +130,7 @@ static void expand_frames(struct filter *filter, const struct sample *sample)
         unsigned marks =
             location->mapping == NO_INDEX ? 0 : filter->mapping_marks[location->mapping];
         if (!location->line_count)
-            ARRAY_PUSH(&filter->frames, (struct frame){index, 0, depth, marks});
+            ARRAY_PUSH(&filter->frames, (struct frame){index, 0, depth, marks | MARK_NAMELESS});
         for (uint32_t line = 0; line < location->line_count; line++)
             ARRAY_PUSH(
                 &filter->frames,
@@ -166,6 +170,55 @@ static size_t first_undropped(const struct filter *filter)
     return dropped == span.end ? 0 : dropped + 1;
 }
 
+static bool has_marks(const struct frame *frame, unsigned marks)
+{
+    return (frame->marks & marks) == marks;
+}
+
+static uint32_t mapping_of(const struct filter *filter, const struct frame *frame)
+{
+    return filter->copier.from->locations.items[frame->location].mapping;
+}
+
+/* A frame that a filter asks for by name stays. */
+static bool is_asked_for(const struct frame *frame)
+{
+    return frame->marks & (MARK_SHOW | MARK_SHOW_FROM | MARK_PRUNE_FROM);
+}
+
+/* Passes over wrappers, and over a stripped library's inner functions up to one that it exports. */
+static size_t first_charged(const struct filter *filter, struct span span)
+{
+    for (size_t i = span.first; i + 1 < span.end; i++) {
+        const struct frame *frame = &filter->frames.items[i];
+        bool is_inner = has_marks(frame, MARK_NAMELESS | MARK_LIBRARY) &&
+                        mapping_of(filter, frame) == mapping_of(filter, frame + 1);
+        if (is_asked_for(frame) && !filter->wanted->charge_callers)
+            break;
+        if (is_inner || (frame->marks & MARK_WRAPPER))
+            span.first = i + 1;
+        else if (!(frame->marks & MARK_LIKE_MALLOC))
+            break;
+    }
+    return span.first;
+}
+
+static size_t end_before_start_up(const struct filter *filter, struct span span)
+{
+    size_t end = span.end;
+    for (size_t i = span.end; i-- > span.first + 1;) {
+        const struct frame *frame = &filter->frames.items[i];
+        bool starts_up =
+            (frame->marks & MARK_START_UP) || has_marks(frame, MARK_NAMELESS | MARK_RUNTIME);
+        /* A stripped program's _start has no name, and shows only by what it calls. */
+        bool may_be_entry = i + 1 == span.end && (frame->marks & MARK_NAMELESS);
+        if (is_asked_for(frame) || !(starts_up || may_be_entry))
+            break;
+        end = starts_up ? i : end;
+    }
+    return end;
+}
+
 /* Returns false if the sample goes. */
 static bool select_span(const struct filter *filter, struct span *span)
 {
@@ -183,8 +236,10 @@ static bool select_span(const struct filter *filter, struct span *span)
     size_t leaf = innermost(filter, *span, MARK_PRUNE_FROM);
     if (leaf != span->end)
         span->first = leaf;
-    while (span->first + 1 < span->end && (filter->frames.items[span->first].marks & MARK_WRAPPER))
-        span->first++;
+    if (wanted->tidies)
+        span->end = end_before_start_up(filter, *span);
+    if (filter->wrappers)
+        span->first = first_charged(filter, *span);
     return true;
 }
 
@@ -270,17 +325,18 @@ static void compile_patterns(struct filter *filter, struct profile *profile)
                          "The profile's pattern of frames to drop is invalid or too complex, so "
                          "all frames are shown.");
     struct error error;
-    if (filter->wanted->charge_callers)
-        pattern_compile(&filter->wrappers, WRAPPERS, &error);
+    pattern_compile(&filter->start_up, START_UP_NAMES, &error);
 }
 
-void profile_filter(struct profile **profile, const struct filters *filters)
+void profile_filter(struct profile **profile, const struct filters *filters,
+                    const struct wrappers *wrappers)
 {
     struct profile *from = *profile;
     if (!*from->drop_frames && !filters_drop_samples(filters) && !filters_drop_frames(filters))
         return;
 
-    struct filter filter = {.wanted = filters};
+    bool charges = filters->charge_callers || (filters->tidies && profile_is_heap(from));
+    struct filter filter = {.wanted = filters, .wrappers = charges ? wrappers : NULL};
     compile_patterns(&filter, from);
     mark_names(&filter, from);
     filter.whole_locations = checked_calloc(from->locations.count, sizeof(uint32_t));
@@ -293,7 +349,7 @@ void profile_filter(struct profile **profile, const struct filters *filters)
     profile_copier_finish(&filter.copier);
     pattern_free(&filter.drop);
     pattern_free(&filter.keep);
-    pattern_free(&filter.wrappers);
+    pattern_free(&filter.start_up);
     free(filter.function_marks);
     free(filter.mapping_marks);
     free(filter.whole_locations);

@@ -113,9 +113,9 @@ const struct flag flags[] = {
           "Keep samples with a matching label, or a number in a range: 1kb:4kb"),
     FIELD(FLAG_TAG_PATTERN, "tagignore", "[KEY=]REGEX", filters.tag_ignore,
           "Drop samples with a matching label"),
-    SWITCH("all_frames", all_frames, "Show stacks as recorded, as exports do"),
+    SWITCH("all_frames", all_frames, "Keep allocation wrappers and start-up frames, as exports do"),
     SWITCH("charge_callers", filters.charge_callers,
-           "Charge std:: and allocation wrappers to their callers"),
+           "Charge allocation wrappers to their callers in exports and CPU profiles too"),
     SWITCH("relative_percentages", relative_percentages, "Take percentages of what filters leave"),
 
     HEADING("Comparing"),

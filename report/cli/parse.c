@@ -291,10 +291,13 @@ static bool check_combination(const struct options *options, struct error *error
     return true;
 }
 
-static bool shows_whole_stacks(enum format format)
+/* Exports keep every frame, and so do reports on a function or address that the user picks. */
+static bool shows_whole_stacks(const struct options *options)
 {
-    return format == FORMAT_TRACES || format == FORMAT_RAW || format == FORMAT_COLLAPSED ||
-           format == FORMAT_CALLGRIND || format == FORMAT_PROTO;
+    enum format format = options->format;
+    return options->all_frames || options->granularity == BY_ADDRESS || format == FORMAT_TRACES ||
+           format == FORMAT_RAW || format == FORMAT_COLLAPSED || format == FORMAT_CALLGRIND ||
+           format == FORMAT_PROTO || format == FORMAT_LIST || format == FORMAT_PEEK;
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
@@ -325,7 +328,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     }
     if (options->leaks && !options->sample_index)
         options->sample_index = "leaked_space";
-    options->filters.tidies = !options->all_frames && !shows_whole_stacks(options->format);
+    options->filters.tidies = !shows_whole_stacks(options);
     return check_combination(options, error);
 }
 

@@ -113,7 +113,8 @@ static void store_answer(struct query_origin origin, const struct symbolizer_que
     struct line *lines = checked_calloc(query->frame_count, sizeof(*lines));
     for (size_t i = 0; i < query->frame_count; i++) {
         const struct symbolizer_frame *frame = &query->frames[i];
-        struct function function = {frame->function, frame->function, frame->file, 0};
+        struct function function = {frame->function, frame->function, frame->file, 0,
+                                    frame->signature};
         lines[i] = (struct line){profile_add_function(profile, function), frame->line};
     }
     mapping->has_functions = true;

@@ -5,6 +5,7 @@
  * to it copy what they are given, and take NULL for "". */
 #pragma once
 
+#include "report/model/signature.h"
 #include "report/util/key_table.h"
 
 struct value_type {
@@ -25,6 +26,7 @@ struct function {
     const char *system_name; /* The linker's name. */
     const char *file;
     int64_t start_line;
+    int64_t signature; /* An enum signature, widened so that the struct has no padding. */
 };
 
 struct line {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_STACK_COUNT = 20 };
+enum { DEFAULT_STACK_COUNT = 20, FRAMES_SHOWN = 6, CALLER_INDENT = 49 };
 
 struct trend {
     size_t rises, falls; /* Steps from one dump to the next; a fall within the noise is none. */
@@ -87,9 +87,14 @@ static void print_stack(FILE *out, const struct report *report, const struct vie
             subject_change_text(report, subject, trace->columns[count].value).text, rises,
             trend.within_noise ? "~" : "");
     free(rises);
-    for (size_t depth = 0; depth < trace->depth; depth++)
-        fprintf(out, "%s%s", depth ? " < " : "  ", view->nodes.items[trace->nodes[depth]].name);
-    fputc('\n', out);
+    size_t most = report->options->all_frames ? SIZE_MAX : FRAMES_SHOWN, depth = 0;
+    for (; depth < trace->depth && depth < most; depth++)
+        fprintf(out, "%*s%s\n", depth ? CALLER_INDENT : 2, "",
+                view->nodes.items[trace->nodes[depth]].name);
+    if (depth < trace->depth)
+        fprintf(out, "%*sand %zu more\n", CALLER_INDENT, "", trace->depth - depth);
+    if (!trace->depth)
+        fputc('\n', out);
 }
 
 static void print_series_heading(FILE *out, const struct report *report)

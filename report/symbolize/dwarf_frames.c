@@ -4,6 +4,7 @@
 #include "report/symbolize/debug_sections.h"
 #include "report/symbolize/function_namer.h"
 #include "report/symbolize/scopes.h"
+#include "report/symbolize/signature.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -144,6 +145,7 @@ static struct frame_list frames_of(struct unit_reader *reader, struct scope *sco
             .file =
                 position.known ? line_table_path(&reader->lines, position.file, reader->arena) : "",
             .line = position.line,
+            .signature = scope ? signature_of(&scope->die) : SIGNATURE_UNKNOWN,
         };
         if (frame.function || is_last)
             list.frames[list.count++] = frame;

@@ -1,6 +1,8 @@
 /* What the symbolizer is asked, and what it answers. */
 #pragma once
 
+#include "report/model/signature.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,6 +25,7 @@ struct symbolizer_frame {
     const char *function; /* Mangled where a mangled name exists: print it through name_display */
     const char *file;     /* Empty if unknown */
     unsigned line;        /* 0 if unknown */
+    enum signature signature;
 };
 
 struct symbolizer_query {

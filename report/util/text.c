@@ -86,3 +86,23 @@ char *text_shell_word(const char *text)
     *end = '\'';
     return word;
 }
+
+void short_list_add(struct short_list *list, const char *item)
+{
+    if (list->count < SHORT_LIST_ITEMS)
+        list->items[list->count] = item;
+    list->count++;
+}
+
+char *short_list_text(const struct short_list *list)
+{
+    char *text = checked_strdup(list->count ? list->items[0] : "");
+    for (size_t i = 1; i < list->count && i <= SHORT_LIST_ITEMS; i++) {
+        char *longer = i < SHORT_LIST_ITEMS
+                           ? checked_format("%s, %s", text, list->items[i])
+                           : checked_format("%s and %zu more", text, list->count - i);
+        free(text);
+        text = longer;
+    }
+    return text;
+}

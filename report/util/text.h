@@ -21,3 +21,14 @@ void text_print(FILE *out, const char *text);
 
 /* The text as one word for a shell, quoted if need be. The caller frees it. */
 char *text_shell_word(const char *text);
+
+/* Gives "a, b, c, d and 3 more". All zeros is an empty one. It does not copy the items. */
+enum { SHORT_LIST_ITEMS = 4 };
+struct short_list {
+    const char *items[SHORT_LIST_ITEMS];
+    size_t count;
+};
+
+void short_list_add(struct short_list *list, const char *item);
+/* The caller frees it. */
+char *short_list_text(const struct short_list *list);

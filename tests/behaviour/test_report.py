@@ -251,7 +251,7 @@ def test_a_series_shows_only_what_keeps_growing(tmp_path):
         stacks = {f"main;{name}": values[n] * MB for name, values in sizes.items()}
         write_heap(tmp_path / f"h.000{n}.heap", stacks, process="p", dump=n, reason="exit")
     text = report("--growth", tmp_path / "h")
-    assert text.split("noise\n")[-1].split() == "1MB 5MB +4MB 4/4 leak < main".split()
+    assert text.split("noise\n")[-1].split() == "1MB 5MB +4MB 4/4 leak main".split()
     assert report("--text", *sorted(tmp_path.iterdir(), reverse=True)) == text
 
 

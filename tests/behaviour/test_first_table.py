@@ -1,0 +1,57 @@
+"""What a table shows with no flags."""
+
+import shutil
+
+import pytest
+from support import build, hprof, preloaded, run
+
+
+def record(program, folder):
+    preloaded(program, cwd=folder, HEAPPROFILE="heap", HEAP_PROFILE_SAMPLE_INTERVAL=1)
+    return folder / "heap"
+
+
+def flat_bytes(*arguments):
+    text = hprof("--show_bytes", "--trim=false", *arguments).stdout
+    rows = [line.split(None, 5) for line in text.split("cum%\n")[1].splitlines()]
+    return {row[5].removesuffix(" (inline)"): int(row[0].rstrip("B")) for row in rows}
+
+
+@pytest.fixture(scope="module", params=["with debug information", "with symbols alone"])
+def heap(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wrappers")
+    program = shutil.copy(build("report/wrappers.cc"), folder)
+    if request.param == "with symbols alone":
+        run("strip", "--strip-debug", program)
+    return record(program, folder)
+
+
+def test_allocations_are_charged_past_wrappers_and_no_further(heap):
+    rows = flat_bytes(heap)
+    assert (rows["load_index"], rows["load_names"], rows["new_node"]) == (100000, 20000, 6000)
+    assert rows["make_vector"] == 50000 and "obtain" not in rows
+    assert "Charged to callers: obtain; --all_frames" in hprof(heap).stdout
+
+
+def test_start_up_frames_are_left_out(heap):
+    names = [n for n in flat_bytes(heap) if n != "std::thread::_M_start_thread"]
+    assert not [n for n in names if "start" in n or "clone" in n or "_M_run" in n]
+
+
+def test_instances_of_a_template_stay_apart_and_patterns_take_the_short_name(heap):
+    rows = flat_bytes("--focus=Pool::fill", heap)
+    assert rows == {"Pool<Big>::fill": 90000, "Pool<Small>::fill": 40000, "main": 0}
+
+
+def test_the_raw_view_and_exports_keep_every_frame(heap):
+    rows = flat_bytes("--all_frames", heap)
+    assert (rows["obtain"], rows["Pool::fill"], rows["_start"]) == (120000, 130000, 0)
+    folded = hprof("--collapsed", heap).stdout
+    assert ";main;load_index;obtain 100000" in folded and "_start;" in folded
+
+
+def test_a_stripped_librarys_allocations_go_to_its_entry_point(tmp_path):
+    library = build("report/stripped-library.c", "-shared", "-fPIC", "-s", name="libstripped.so")
+    program = build("report/stripped-library.c", "-DPROGRAM", str(library))
+    rows = flat_bytes(record(program, tmp_path))
+    assert (rows["library_open"], rows["library_read"]) == (7000, 7000)
