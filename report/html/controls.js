@@ -4,6 +4,7 @@ const UNIT_TITLES = new Map([["bytes", "Bytes"], ["nanoseconds", "Time"], ["coun
 const LIBRARY_CHOICES = new Map([["all", "All frames"], ["entries", "Entry points"], ["hidden", "Hidden"]]);
 const LANGUAGE_CHOICES = new Map([["both", "Both"], ["python", "Python"], ["native", "Native"]]);
 const DIRECTIONS = ["all", "grew", "shrank"];
+const REMOVALS = new Map([["merge", "merged"], ["drop", "dropped"]]);
 const LABEL_VALUES_MAX = 200;
 
 function pressedButton(key, isPressed, onclick, ...children) {
@@ -36,7 +37,8 @@ function cardButton(card, chosen, onChoose) {
     element("span", { className: "caution", role: "img", "aria-label": "has warnings" }, "!");
   const remarks = [
     whole !== undefined && `of ${formatValue(whole, unit)}`,
-    margin > 0 && !base && `± ${formatValue(margin, unit)}`,
+    margin > 0 && (margin > Math.abs(total.value)
+      ? `up to ${formatValue(total.value + margin, unit)}` : `± ${formatValue(margin, unit)}`),
   ];
   return pressedButton(`card ${card.metrics[0].id}`, metric === chosen, () => onChoose(metric),
     element("span", { className: "hint" }, card.title, mark),
@@ -89,6 +91,15 @@ function labelMenu(state, view, key, totals) {
   );
 }
 
+// A button for each function that was merged or dropped, which brings it back.
+function removalButtons(state, key, title) {
+  return state.list(key).map((name, at, names) => {
+    const onclick = () => state.change({ [key]: names.filter((each) => each !== name), zoom: null });
+    const properties = { className: "chip", onclick, title: `Bring ${name} back`, "data-key": `${key} ${name}` };
+    return element("button", properties, `× ${title}: ${name}`);
+  });
+}
+
 function switchesFor(state, view, { survey, direction }) {
   const { metric, unit } = view;
   // Where names change, the zoomed path is no longer there.
@@ -111,6 +122,7 @@ function switchesFor(state, view, { survey, direction }) {
       menu("by", groupings, view.by, (by) => state.change({ by, zoom: null, select: null })),
     hasLibraries(survey) && menu("libraries", LIBRARY_CHOICES, view.libraries, set("libraries")),
     ...[...survey.labels].map(([key, totals]) => labelMenu(state, view, key, totals)),
+    ...[...REMOVALS].flatMap(([key, title]) => removalButtons(state, key, title)),
   ];
 }
 

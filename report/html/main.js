@@ -65,6 +65,8 @@ function shapeFor(metric, survey) {
     libraries: choice("libraries", LIBRARY_CHOICES, hasLibraries(survey)),
     language: choice("language", LANGUAGE_CHOICES, hasPython(survey)),
     split: state.choice("split", ["", ...survey.labels.keys()]),
+    merged: state.list("merge"),
+    dropped: state.list("drop"),
     labels: labels.filter(([, value]) => value !== null),
   };
 }
@@ -88,7 +90,7 @@ function currentScene() {
   const tree = cached("tree", [viewKey, direction, step, gathers && [selected, text]], () => {
     const stacks = stacksThatGo(view.stacks, direction);
     if (gathers) return gatheredTree(view, stacks, step, matches);
-    const isPart = metric.whole !== undefined || view.labels.length > 0 || direction !== "all";
+    const isPart = metric.whole !== undefined || view.isPart || direction !== "all";
     return wholeTree(view, stacks, step, isPart ? "the part shown" : "all");
   });
   const zoomed = gathers ? null : tree.below[0].follow(state.get("zoom"));
@@ -96,21 +98,22 @@ function currentScene() {
 }
 
 function showHeader({ view: { metric } }) {
-  const { heading, whole, total, unit } = metric;
+  const { heading, whole, scale, total, unit } = metric;
   byId("notes").textContent = heading.filter((line) => NOTES.test(line)).join("  ·  ");
   fill(byId("metrics"), cards.map((card) => cardButton(card, metric, chooseMetric)));
   const part = whole === undefined ? "" :
     `: ${formatValue(total.value, unit)} of ${formatValue(whole, unit)}, ${formatShare(total.value, whole)}`;
   const filters = data.filters.length > 0 &&
     `This page holds only what ${data.filters.join(" ")} left${part}.`;
-  const warnings = [filters, ...metric.warnings].filter(Boolean);
+  const scaled = scale !== 1 && `--normalize has multiplied the newer profile's values by ${scale}.`;
+  const warnings = [filters, scaled, ...metric.warnings].filter(Boolean);
   fill(byId("warnings"), warnings.map((text) => element("li", {}, text)));
 }
 
 function statusOf({ view, search, selected, entry, matches }) {
   if (selected !== null)
     return entry ? `${selected}: ${view.describe(entry.cum)}` : `${selected} has no samples here`;
-  if (!search) return view.labels.length ? `Showing ${view.describe(view.total)}` : "";
+  if (!search) return view.isPart ? `Showing ${view.describe(view.total)}` : "";
   if (matches.size === 0) return "Nothing matches";
   const total = view.describe(sumOf(view.stacksWith(matches)));
   return `${formatValue(matches.size)} matched${search.how}: ${total}`;
@@ -152,11 +155,8 @@ function showGraph(scene) {
   byId("gather").textContent = state.isOn("gather") ? "Mark in the whole graph" : "Gather callers and callees";
   byId("reset").disabled = !matches && !zoomed?.parent;
   fill(byId("legend"), legendOf(scene));
-  // The height follows the card alone, so that nothing below moves under the pointer.
-  const { profile, values, base } = view.metric;
-  view.metric.depth ??= profile.stacks.reduce(
-    (depth, { length }, at) => (values[at] || base?.[at] ? Math.max(depth, length) : depth), 0);
-  byId("flame-frame").style.setProperty("--rows", view.metric.depth + 2);
+  // The height does not follow zoom or selection, so that nothing moves under the pointer.
+  byId("flame-frame").style.setProperty("--rows", view.depth + 1);
   flame.show(tree, zoomed, matches);
 }
 
@@ -211,6 +211,11 @@ function render() {
     select(shown.name);
     byId("graph").scrollIntoView({ block: "nearest" });
   };
+  for (const key of REMOVALS.keys()) {
+    byId(key).hidden = view.grouping.joinsRuns || Boolean(shown?.frame.isMarker);
+    byId(key).onclick = () =>
+      state.change({ [key]: [...state.list(key), shown.frame.fn], select: null, search: null, zoom: null });
+  }
 }
 
 function handleKey(event) {

@@ -208,7 +208,8 @@ static void write_heading(FILE *out, const char *key, char **heading, bool wants
 static void write_metric(FILE *out, const struct view *view, const struct subject *subject,
                          size_t first_column, const struct options *options)
 {
-    fprintf(out, "\n{\"margin\":%" PRId64, margin_of_total(&subject->now));
+    fprintf(out, "\n{\"margin\":%" PRId64 ",\"scale\":%.4g", margin_of_total(&subject->now),
+            subject->now.scale);
     json_text_member(out, "type", subject->type_name);
     json_text_member(out, "unit", subject->unit_name);
     write_heading(out, "warnings", subject->heading, true);

@@ -58,10 +58,12 @@ class View {
   names = [];
   stacks = [];
   total = new Sum();
+  depth = 0;
   #numberOfName = new Map();
   #nameOfFrame = [];
 
-  // `shape` has `compares`, `by`, `libraries`, `language`, `split`, and `labels` as [key, value].
+  // `shape` has `compares`, `by`, `libraries`, `language`, `split`, `labels` as [key, value], and
+  // the functions that are `merged` into their callers or `dropped` with their stacks.
   constructor(metric, shape) {
     const { profile } = metric;
     Object.assign(this, shape, { metric, profile, unit: metric.unit });
@@ -71,14 +73,22 @@ class View {
       const labels = profile.labels[index];
       if (!stack.weight || shape.labels.some(([key, value]) => (labels.get(key) ?? "") !== value))
         return;
+      if (shape.dropped.length && frames.some((at) => shape.dropped.includes(profile.frames[at].fn)))
+        return;
       stack.index = index;
       stack.frames = this.#shownFrames(frames, labels);
+      this.depth = Math.max(this.depth, stack.frames.length);
       this.stacks.push(stack);
     });
     if (shape.compares) this.#pairStacks();
     for (const stack of this.stacks) this.total.add(stack);
     this.whole = metric.hundredPercent;
     this.functions = this.#sumByName();
+  }
+
+  // Whether the switches leave out some samples.
+  get isPart() {
+    return this.labels.length > 0 || this.dropped.length > 0;
   }
 
   nameOf(frame) {
@@ -96,7 +106,7 @@ class View {
   }
 
   #shownFrames(all, labels) {
-    const { profile, language, libraries, split } = this;
+    const { profile, language, libraries, split, merged } = this;
     let frames = all;
     const keep = (isKept, otherwise) => {
       frames = frames.filter((frame, at) => isKept(profile.frames[frame], at));
@@ -108,6 +118,7 @@ class View {
     if (language === "native") keep(({ isPython }) => !isPython, "[Python code]");
     if (libraries === "hidden") keep(({ isLibrary }) => !isLibrary, "[library code]");
     if (libraries === "entries") keep(({ isLibrary }, at) => !isLibrary || !isLibraryAt(at - 1));
+    if (merged.length) keep(({ fn }) => !merged.includes(fn), "[no frames]");
     if (this.grouping.joinsRuns) {
       const nameAt = (at) => at < frames.length && this.nameOf(frames[at]);
       keep((frame, at) => nameAt(at) !== nameAt(at + 1));
@@ -134,7 +145,6 @@ class View {
   // For each name: the stacks that end in it, those that pass through it, and its costliest frame.
   #sumByName() {
     const functions = [];
-    const flatOfFrame = new Float64Array(this.profile.frames.length);
     const cumOfFrame = new Float64Array(this.profile.frames.length);
     for (const stack of this.stacks) {
       // Today's lines come before the base's.
@@ -147,15 +157,12 @@ class View {
         cumOfFrame[frame] += cost;
       }
       entry.flat.add(stack);
-      flatOfFrame[stack.frames.at(-1)] += cost;
     }
     const best = [];
     cumOfFrame.forEach((cum, frame) => {
       if (!cum) return;
       const number = this.nameOf(frame);
-      const other = (best[number] ??= frame);
-      if ((flatOfFrame[frame] - flatOfFrame[other] || cum - cumOfFrame[other]) > 0)
-        best[number] = frame;
+      if (cum > (cumOfFrame[best[number]] ?? 0)) best[number] = frame;
     });
     for (const entry of functions) {
       entry.name = this.names[entry.number];

@@ -31,9 +31,18 @@ class State {
     return this.get(key) === "1";
   }
 
+  list(key) {
+    return this.#values.getAll(key);
+  }
+
   // The value if it is one of the choices, since anyone can edit a URL; otherwise the first.
   choice(key, choices) {
     return choices.includes(this.get(key)) ? this.get(key) : choices[0];
+  }
+
+  #setList(key, values) {
+    this.#values.delete(key);
+    for (const value of values) this.#values.append(key, value);
   }
 
   // Null restores a default. A run of typed changes is one step for Back.
@@ -41,6 +50,7 @@ class State {
     const before = this.#values.toString();
     for (const [key, value] of Object.entries(changes)) {
       if (value === null || value === this.#defaults.get(key)) this.#values.delete(key);
+      else if (Array.isArray(value)) this.#setList(key, value);
       else this.#values.set(key, value);
     }
     if (this.#values.toString() === before) return;

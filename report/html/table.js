@@ -28,8 +28,7 @@ function functionColumns(view) {
     });
     return [
       { id: kind, title: `${kind} change`, key: (row) => Math.abs(row[kind].change), cell: change, help },
-      side("before", (row) => row[kind].base),
-      side("after", value),
+      ...(kind === "cum" ? [side("before", (row) => row[kind].base), side("after", value)] : []),
     ];
   };
   return [...columnsOf("flat", "In the function itself"), ...columnsOf("cum", "With its callees")];

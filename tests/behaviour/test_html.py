@@ -82,6 +82,19 @@ def test_selecting_a_function_gathers_all_its_callers_and_callees(show, tmp_path
     assert page.js("document.activeElement.innerText") == "hot"
 
 
+def test_a_function_can_be_merged_into_its_caller_or_dropped_with_its_stacks(show, cpu):
+    page = show(cpu)
+    page.click("copy", NAMES)
+    page.click("Merge")
+    assert page.texts("#table tbody tr")[0] == "parse app.c:10 5s 50.0% 5s 50.0%"
+    page.click("draw", NAMES)
+    page.click("Drop")
+    page.reload()
+    assert (page.text(NAMES), page.text("#status")) == ("parse main", "Showing 7s, 70.0% of all")
+    page.click("× merged")
+    assert page.text(NAMES) == "copy main parse"
+
+
 def test_a_search_takes_text_as_it_stands_before_it_tries_a_pattern(show, tmp_path):
     page = show(cpu_profile(tmp_path / "cpu", {"[clang]": 1, "call": 2, "Draw": 3, "f[": 4}))
     wanted = {"[clang]": "[clang]", "[gcl]": "", "f[": "f[", "^dr|^ca": "Draw call", "CALL": ""}
