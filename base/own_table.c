@@ -48,5 +48,5 @@ void own_table_free(struct own_table *table, size_t entry_bytes)
 size_t own_table_affordable(size_t wanted, size_t entry_bytes)
 {
     enum { SHARES_OF_LIMIT = 64 };
-    return size_min(wanted, os_address_space_limit_bytes() / SHARES_OF_LIMIT / entry_bytes);
+    return size_min(wanted, os_memory_limit_bytes() / SHARES_OF_LIMIT / entry_bytes);
 }

@@ -82,6 +82,7 @@ static const struct setting table[] = {
     {"HPROF_INTERVAL", SECONDS, FIELD(continuous_interval_ns)},
     {"HPROF_KEEP", COUNT, FIELD(continuous_files_kept), .min = 1},
     {"HPROF_LABELS", LABELS, FIELD(labels)},
+    {"HPROF_HUGE_PAGES", FLAG, FIELD(huge_pages)},
     {"HPROF_LOG", TEXT, FIELD(log_path)},
     {"HPROF_RUN_FOLDER", TEXT, FIELD(run_folder)},
     {"HPROF_WARNED", INTERNAL, .offset = 0},
@@ -110,14 +111,15 @@ static const struct setting table[] = {
     {"MALLOCSTATS", INERT, .reason = "call malloc_stats() for the allocator's figures"},
 };
 
-#define DEFAULTS                                                                                 \
-    {                                                                                            \
-        .cpu_frequency_hz = 100, .heap_sample_interval_bytes = SETTING_UNSET,                    \
-        .heap_allocation_interval_bytes = SETTING_UNSET,                                         \
-        .heap_inuse_interval_bytes = SETTING_UNSET, .heap_cleanup = true, .leak_exit_status = 1, \
-        .leak_max_stacks = 20, .leak_max_pointer_offset_bytes = SETTING_UNSET,                   \
-        .leak_pointer_alignment_bytes = sizeof(void *), .leak_globals_are_roots = true,          \
-        .leak_threads_are_roots = true, .continuous_files_kept = 60, .release_rate = 1,          \
+#define DEFAULTS                                                                              \
+    {                                                                                         \
+        .cpu_frequency_hz = 100, .heap_sample_interval_bytes = SETTING_UNSET,                 \
+        .heap_allocation_interval_bytes = SETTING_UNSET,                                      \
+        .heap_inuse_interval_bytes = SETTING_UNSET, .heap_cleanup = true, .huge_pages = true, \
+        .leak_exit_status = 1, .leak_max_stacks = 20,                                         \
+        .leak_max_pointer_offset_bytes = SETTING_UNSET,                                       \
+        .leak_pointer_alignment_bytes = sizeof(void *), .leak_globals_are_roots = true,       \
+        .leak_threads_are_roots = true, .continuous_files_kept = 60, .release_rate = 1,       \
     }
 
 struct settings settings = DEFAULTS;

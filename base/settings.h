@@ -63,6 +63,7 @@ struct settings {
     const char *log_path;
     const char *run_folder; /* where `hprof run` gathers verdicts and crashes */
 
+    bool huge_pages;
     double release_rate;
     bool aggressive_decommit;
     bool disable_memory_release;

@@ -1,14 +1,13 @@
 #include "heapdump/resident.h"
 
 #include "base/numbers.h"
-#include "base/os/memory.h"
 #include "base/os/residency.h"
 #include "base/own_memory.h"
 #include "malloc/control.h"
 
 static void add_resident(uintptr_t start, uintptr_t end, void *bytes)
 {
-    *(size_t *)bytes += os_resident_bytes(start, end - start);
+    *(size_t *)bytes += residency_of_range(start, end - start);
 }
 
 static size_t surplus(size_t whole, size_t part)

@@ -1,6 +1,6 @@
 #include "malloc/control.h"
 
-#include "base/os/memory.h"
+#include "base/os/residency.h"
 #include "malloc/allocate.h"
 #include "malloc/guard.h"
 #include "malloc/pages/mapped_block.h"
@@ -56,10 +56,13 @@ struct residency {
 static void add_resident(uintptr_t start, uintptr_t end, void *context)
 {
     struct residency *residency = context;
-    size_t stride = residency->stride_chunks, chunks = (end - start) / CHUNK_BYTES;
+    size_t stride = residency->stride_chunks;
+    size_t chunks = align_up(end - start, CHUNK_BYTES) / CHUNK_BYTES;
     for (size_t chunk = (stride - residency->chunks_seen % stride) % stride; chunk < chunks;
-         chunk += stride)
-        residency->bytes += stride * os_resident_bytes(start + chunk * CHUNK_BYTES, CHUNK_BYTES);
+         chunk += stride) {
+        uintptr_t from = start + chunk * CHUNK_BYTES;
+        residency->bytes += stride * residency_of_range(from, size_min(CHUNK_BYTES, end - from));
+    }
     residency->chunks_seen += chunks;
 }
 

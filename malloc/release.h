@@ -14,7 +14,7 @@ void release_quietly(void *block, struct span *span, uint64_t *note);
 ALWAYS_INLINE void release(void *block)
 {
     struct heap *heap = current_heap;
-    page_key key = page_map_key((uintptr_t)block);
+    page_key key = page_map_quick_key((uintptr_t)block);
     page_key size_class = key - atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
     if (UNLIKELY(size_class >= CLASS_COUNT) || !cache_try_push(heap, size_class, block))
         release_slow(block, key);

@@ -9,6 +9,8 @@
 
 enum {
     MIN_ALIGNMENT = 16,
+    /* Using such blocks touches every kernel page under them. */
+    DENSE_MAX_BYTES = 4096,
     SMALL_MAX_BYTES = 64 * 1024,
     /* Class 0 stands for none: its caches are always empty. */
     NO_CLASS = 0,

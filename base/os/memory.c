@@ -21,6 +21,16 @@ void *os_map_aligned(size_t bytes, size_t alignment)
     return (void *)start;
 }
 
+bool os_map_at(uintptr_t start, size_t bytes)
+{
+    long mapped = OS_CALL(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
+    /* Before Linux 4.17 the address is only a hint. */
+    if (mapped >= 0 && (uintptr_t)mapped != start)
+        os_unmap((void *)mapped, bytes);
+    return (uintptr_t)mapped == start;
+}
+
 void *os_remap(void *start, size_t old_bytes, size_t new_bytes)
 {
     long moved = OS_CALL(SYS_mremap, start, old_bytes, new_bytes, MREMAP_MAYMOVE);
@@ -42,23 +52,15 @@ void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted)
     OS_CALL(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
-size_t os_address_space_limit_bytes(void)
+static size_t limit_bytes(int resource)
 {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-    OS_CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
+    OS_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
     return limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX : limit.rlim_cur;
 }
 
-size_t os_resident_bytes(uintptr_t start, size_t bytes)
+size_t os_memory_limit_bytes(void)
 {
-    enum { PAGES_PER_CALL = 512 };
-    size_t page_bytes = os_page_bytes(), resident_pages = 0;
-    for (size_t done = 0; done < bytes; done += PAGES_PER_CALL * page_bytes) {
-        unsigned char pages[PAGES_PER_CALL] = {0};
-        OS_CALL(SYS_mincore, start + done, size_min(bytes - done, PAGES_PER_CALL * page_bytes),
-                pages);
-        for (size_t page = 0; page < PAGES_PER_CALL; page++)
-            resident_pages += pages[page] & 1;
-    }
-    return resident_pages * page_bytes;
+    /* The kernel takes a data limit of 0 to mean the hard one. */
+    return size_min(limit_bytes(RLIMIT_AS), limit_bytes(RLIMIT_DATA) ?: SIZE_MAX);
 }

@@ -8,6 +8,9 @@
 /* Like os_map. The size is a whole number of pages, and the alignment a power of two. */
 void *os_map_aligned(size_t bytes, size_t alignment);
 
+/* Like os_map, at this place only. Replaces nothing that is there. */
+bool os_map_at(uintptr_t start, size_t bytes);
+
 /* Resizes a mapping without copying, moving it if need be. NULL leaves it as it was. */
 void *os_remap(void *start, size_t old_bytes, size_t new_bytes);
 
@@ -19,8 +22,5 @@ bool os_make_writable(uintptr_t start, size_t bytes);
 /* Says whether later faults in the range should bring in huge pages. */
 void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted);
 
-/* SIZE_MAX if there is none. */
-size_t os_address_space_limit_bytes(void);
-
-/* The range is page-aligned. Parts that are not mapped may hide their neighbours. */
-size_t os_resident_bytes(uintptr_t start, size_t bytes);
+/* The lower of the limits on address space and on data; SIZE_MAX if there is none. */
+size_t os_memory_limit_bytes(void);

@@ -1,5 +1,7 @@
 #include "base/os/residency.h"
 
+#include "base/numbers.h"
+#include "base/os/call_filter.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
 
@@ -20,4 +22,44 @@ size_t residency_of_process(void)
     descriptor_close(file);
     const char *second_field = strchr(text, ' ');
     return second_field ? strtoul(second_field, NULL, DECIMAL) * os_page_bytes() : 0;
+}
+
+static size_t by_mincore(uintptr_t start, size_t bytes)
+{
+    enum { PAGES_PER_CALL = 512 };
+    size_t page_bytes = os_page_bytes(), resident_pages = 0;
+    for (size_t done = 0; done < bytes; done += PAGES_PER_CALL * page_bytes) {
+        unsigned char pages[PAGES_PER_CALL] = {0};
+        OS_CALL(SYS_mincore, start + done, size_min(bytes - done, PAGES_PER_CALL * page_bytes),
+                pages);
+        for (size_t page = 0; page < PAGES_PER_CALL; page++)
+            resident_pages += pages[page] & 1;
+    }
+    return resident_pages * page_bytes;
+}
+
+size_t residency_by_page_table(uintptr_t start, size_t bytes)
+{
+    /* Few at a time, since this may run on a fiber's stack. */
+    enum { PAGES_PER_CALL = 64, PRESENT_BIT = 63 };
+    /* A process that has changed its user cannot open this. */
+    long file = OS_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return os_has_call_filter() ? 0 : by_mincore(start, bytes);
+    size_t page_bytes = os_page_bytes(), resident_pages = 0;
+    size_t end = (start + bytes) / page_bytes;
+    for (size_t page = start / page_bytes; page < end; page += PAGES_PER_CALL) {
+        uint64_t entries[PAGES_PER_CALL] = {0};
+        OS_CALL(SYS_pread64, file, entries, size_min(end - page, PAGES_PER_CALL) * sizeof *entries,
+                page * sizeof *entries);
+        for (size_t entry = 0; entry < PAGES_PER_CALL; entry++)
+            resident_pages += entries[entry] >> PRESENT_BIT;
+    }
+    descriptor_close((int)file);
+    return resident_pages * page_bytes;
+}
+
+size_t residency_of_range(uintptr_t start, size_t bytes)
+{
+    return os_has_call_filter() ? residency_by_page_table(start, bytes) : by_mincore(start, bytes);
 }

@@ -1,93 +1,127 @@
 #include "malloc/pages/huge_pages.h"
 
-#include "base/os/memory.h"
-
-#include <string.h>
+#include "base/os/residency.h"
+#include "base/settings.h"
 
 enum {
-    CHUNKS_PER_PROBE = 32,
-    /* A block is touched from one of its ends. Once that reaches this far in, it is in real use. */
-    BLOCK_END_UNITS = CHUNK_UNITS / 2,
-    /* Each change of setting between neighbours costs the process one of its limited mappings. */
-    MAX_EDGES = 8192,
+    /* A grant is the base and a share of what has proved dense so far. */
+    FIRST_GRANT_CHUNKS = 4,
+    BASE_GRANT_CHUNKS = 8,
+    PROVEN_CHUNKS_PER_GRANTED = 5,
+    /* Size classes and alignment leave some of a filled stretch untouched. */
+    DENSE_SIXTEENTHS = 13,
+    SIXTEENTHS = 16,
+    LEAST_PROBE_BYTES = CHUNK_BYTES / 2,
+    PLACES_READ = 4,
+    PLACE_BYTES = CHUNK_BYTES / 2,
 };
 
-static struct {
-    uintptr_t probe;
-    size_t trusted_chunks; /* how many more may have huge pages on the last probe's word */
-    long edges;
-} state;
+struct stretch {
+    uintptr_t start, end;
+};
 
-static long edges_around(const struct region *region, size_t chunk)
+static struct evidence {
+    /* The program may not have come to the latest stretch yet, so the one before counts too. */
+    struct stretch latest, earlier;
+    size_t granted_chunks, proven_chunks;
+    bool has_first_chunk;
+} evidence[REGION_USES];
+
+bool huge_pages_are_allowed(void)
 {
-    const bool *huge = region->uses_huge_page;
-    return (chunk > 0 && huge[chunk - 1] != huge[chunk]) +
-           (chunk + 1 < region->units / CHUNK_UNITS && huge[chunk + 1] != huge[chunk]);
+    return settings.huge_pages;
 }
 
-static void set_chunk(struct region *region, size_t chunk, bool huge)
+/* Reads a few places, evenly spread. */
+static bool is_dense(struct stretch probe)
 {
-    if (region->uses_huge_page[chunk] == huge)
-        return;
-    long edges_before = edges_around(region, chunk);
-    if (state.edges >= MAX_EDGES && edges_before == 0)
-        return;
-    region->uses_huge_page[chunk] = huge;
-    state.edges += edges_around(region, chunk) - edges_before;
-    os_set_huge_pages(region_address(region, chunk * CHUNK_UNITS), CHUNK_BYTES, huge);
-}
-
-static bool is_untouched(const struct region *region, size_t chunk)
-{
-    return run_set_has_all(&region->free, chunk * CHUNK_UNITS, CHUNK_UNITS) &&
-           run_set_has_none(&region->dirty, chunk * CHUNK_UNITS, CHUNK_UNITS);
-}
-
-static void read_probe(void)
-{
-    if (state.probe && os_resident_bytes(state.probe, CHUNK_BYTES) >= CHUNK_BYTES / 2) {
-        state.trusted_chunks = CHUNKS_PER_PROBE;
-        state.probe = 0;
+    size_t bytes = probe.end - probe.start, read_bytes = 0, resident_bytes = 0;
+    size_t stride = size_max(PLACE_BYTES, align_up(bytes / PLACES_READ, PLACE_BYTES));
+    for (size_t offset = 0; offset < bytes; offset += stride) {
+        size_t place_bytes = size_min(PLACE_BYTES, bytes - offset);
+        read_bytes += place_bytes;
+        resident_bytes += residency_by_page_table(probe.start + offset, place_bytes);
     }
+    return resident_bytes * SIXTEENTHS >= read_bytes * DENSE_SIXTEENTHS;
 }
 
-void huge_pages_before_use(struct region *region, size_t first, size_t units, bool zeroed)
+static bool read_probe(struct evidence *known, struct stretch probe)
 {
-    size_t end = first + units;
-    bool probe_is_read = false;
-    for (size_t chunk = first / CHUNK_UNITS; chunk * CHUNK_UNITS < end; chunk++) {
-        if (!is_untouched(region, chunk))
-            continue;
-        size_t chunk_first = chunk * CHUNK_UNITS;
-        if (!zeroed && chunk_first >= first + BLOCK_END_UNITS &&
-            chunk_first + CHUNK_UNITS + BLOCK_END_UNITS <= end) {
-            set_chunk(region, chunk, true);
-            continue;
-        }
-        if (!probe_is_read)
-            read_probe();
-        probe_is_read = true;
-        set_chunk(region, chunk, state.trusted_chunks > 0);
-        if (state.trusted_chunks)
-            state.trusted_chunks--;
-        else
-            state.probe = region_address(region, chunk_first);
+    if (probe.end - probe.start < LEAST_PROBE_BYTES || !is_dense(probe))
+        return false;
+    size_t base_chunks = known->proven_chunks ? BASE_GRANT_CHUNKS : FIRST_GRANT_CHUNKS;
+    size_t probe_chunks = align_up(probe.end - probe.start, CHUNK_BYTES) / CHUNK_BYTES;
+    known->proven_chunks += probe_chunks;
+    /* A program that has filled one big block may have the next one whole. */
+    known->granted_chunks =
+        size_max(probe_chunks, base_chunks + known->proven_chunks / PROVEN_CHUNKS_PER_GRANTED);
+    known->latest = known->earlier = (struct stretch){0};
+    return true;
+}
+
+static void renew_grant(struct evidence *known)
+{
+    if (read_probe(known, known->latest) || read_probe(known, known->earlier))
+        return;
+    if (known->earlier.end)
+        known->proven_chunks /= 2;
+    known->earlier = (struct stretch){0};
+}
+
+size_t huge_pages_grant(enum region_use use, size_t chunks)
+{
+    struct evidence *known = &evidence[use];
+    if (!huge_pages_are_allowed())
+        return 0;
+    if (use == FOR_SMALL_PAGES) {
+        /* A small program stays small. */
+        bool is_first = !known->has_first_chunk;
+        known->has_first_chunk = true;
+        return is_first ? 0 : chunks;
     }
+    if (known->granted_chunks < chunks)
+        renew_grant(known);
+    size_t granted = size_min(chunks, known->granted_chunks);
+    known->granted_chunks -= granted;
+    known->proven_chunks += granted;
+    return granted;
 }
 
-void huge_pages_before_unmap(struct region *region)
+bool huge_pages_grant_all(enum region_use use, size_t chunks)
 {
-    bool *huge = region->uses_huge_page;
-    for (size_t chunk = 1; chunk < region->units / CHUNK_UNITS; chunk++)
-        state.edges -= huge[chunk - 1] != huge[chunk];
-    memset(huge, 0, sizeof region->uses_huge_page);
+    size_t granted = huge_pages_grant(use, chunks);
+    if (granted == chunks)
+        return true;
+    evidence[use].granted_chunks += granted;
+    evidence[use].proven_chunks -= granted;
+    return false;
 }
 
-void huge_pages_before_purge(struct region *region, size_t first, size_t units)
+void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes)
 {
-    size_t end = first + units;
-    if (first % CHUNK_UNITS)
-        set_chunk(region, first / CHUNK_UNITS, false);
-    if (end % CHUNK_UNITS)
-        set_chunk(region, end / CHUNK_UNITS, false);
+    struct evidence *known = &evidence[use];
+    size_t latest_bytes = known->latest.end - known->latest.start;
+    if (start != known->latest.end || latest_bytes >= LEAST_PROBE_BYTES) {
+        if (latest_bytes >= LEAST_PROBE_BYTES)
+            known->earlier = known->latest;
+        known->latest.start = start;
+    }
+    known->latest.end = start + bytes;
+}
+
+static void read_if_within(struct evidence *known, struct stretch *probe, struct stretch range)
+{
+    if (probe->start < range.end && range.start < probe->end && !read_probe(known, *probe))
+        *probe = (struct stretch){0};
+}
+
+void huge_pages_before_purge(uintptr_t start, size_t bytes)
+{
+    if (!huge_pages_are_allowed())
+        return;
+    for (enum region_use use = FOR_BIG_PAGES; use < REGION_USES; use++) {
+        struct evidence *known = &evidence[use];
+        read_if_within(known, &known->latest, (struct stretch){start, start + bytes});
+        read_if_within(known, &known->earlier, (struct stretch){start, start + bytes});
+    }
 }

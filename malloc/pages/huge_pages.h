@@ -1,15 +1,24 @@
-/* Decides which chunks get huge pages. They fill several times faster than small ones, but make all
- * of a chunk resident, so they are for programs that touch what they allocate. A chunk left on
- * small pages now and then, the probe, shows whether this one does. Needs the page heap's lock. */
+/* Decides which fresh memory gets huge pages. They fill several times faster than small ones and
+ * spare the TLB, but make all of a chunk resident.
+ *
+ * Pages of small blocks are dense by nature. Of a bigger block a program may use only a corner, so
+ * those need evidence: a stretch left on small pages, the probe, that the program has filled. Each
+ * good probe buys a grant of chunks, which bounds the waste should the program change its ways.
+ * Needs the page heap's lock. */
 #pragma once
 
 #include "malloc/pages/region.h"
 
-/* Call before taking these free units. Memory that was asked for zeroed may be meant to stay
- * untouched. */
-void huge_pages_before_use(struct region *region, size_t first, size_t units, bool zeroed);
+/* How many of these fresh chunks may have huge pages. */
+size_t huge_pages_grant(enum region_use use, size_t chunks);
 
-/* Call before purging these units, or the kernel would in time fill the holes in their chunks. */
-void huge_pages_before_purge(struct region *region, size_t first, size_t units);
+/* The same for a mapping that has one setting for all of it. */
+bool huge_pages_grant_all(enum region_use use, size_t chunks);
 
-void huge_pages_before_unmap(struct region *region);
+/* This fresh memory has been handed out on small pages. */
+void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes);
+
+/* Call before purging or unmapping, which would destroy the evidence. */
+void huge_pages_before_purge(uintptr_t start, size_t bytes);
+
+bool huge_pages_are_allowed(void);

@@ -3,13 +3,10 @@
 #include "base/os/memory.h"
 #include "base/os/os.h"
 #include "malloc/guard.h"
+#include "malloc/pages/huge_pages.h"
 #include "malloc/pages/page_map.h"
-#include "malloc/pages/region.h"
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
-
-/* A malloc of this much is as likely to reserve room as to be filled. */
-#define RESERVATION_BYTES (512 * MIB)
 
 static struct span *in_use, *spare;
 static struct mapped_block_totals totals;
@@ -54,7 +51,7 @@ static struct span *reuse_spare(size_t bytes)
     return span;
 }
 
-static struct span *map_new(size_t bytes, size_t alignment, bool is_dense)
+static struct span *map_new(size_t bytes, size_t alignment, enum block_use use)
 {
     struct span *span = page_map_prepare() ? records_take_span() : NULL;
     if (!span)
@@ -66,8 +63,13 @@ static struct span *map_new(size_t bytes, size_t alignment, bool is_dense)
     }
     page_map_cover(start, 1);
     count_resize(0, bytes);
-    /* One setting for all of it: mremap cannot move a range that has two. */
-    os_set_huge_pages(start, bytes, is_dense);
+    /* One setting for all of it: mremap cannot move a range that has two. A program that has
+     * outgrown a block fills the next. */
+    bool is_huge = use == USE_GROWING ? huge_pages_are_allowed()
+                                      : huge_pages_grant_all(FOR_BIG_BLOCKS, bytes / CHUNK_BYTES);
+    os_set_huge_pages(start, bytes, is_huge);
+    if (!is_huge)
+        huge_pages_note_small(FOR_BIG_BLOCKS, start, bytes);
     *span = (struct span){.start = start, .bytes = bytes, .region = NO_REGION};
     return span;
 }
@@ -78,8 +80,7 @@ struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use us
     struct span *span =
         spare && use != USE_ZEROED && alignment <= os_page_bytes() ? reuse_spare(bytes) : NULL;
     if (!span)
-        span = map_new(bytes, alignment,
-                       use == USE_GROWING || (use == USE_PLAIN && bytes < RESERVATION_BYTES));
+        span = map_new(bytes, alignment, use);
     if (!span)
         return NULL;
     span_ring_append(&in_use, span);
@@ -116,6 +117,7 @@ void mapped_block_drop_spare(void)
         return;
     spare = NULL;
     totals.spare_bytes = 0;
+    huge_pages_before_purge(span->start, span->bytes);
     os_unmap((void *)span->start, span->bytes);
     count_resize(span->bytes, 0);
     records_give_span(span);

@@ -10,10 +10,11 @@
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
-/* Bigger blocks get a mapping of their own. So do smaller ones that would otherwise be copied again
- * as they grow, or be cleared though they may never be touched. */
-#define REGION_MAX_BLOCK_BYTES (64 * MIB)
-#define REGION_MAX_SPECIAL_BYTES (32 * MIB)
+/* Bigger blocks get a mapping of their own. */
+#define REGION_MAX_BLOCK_BYTES (32 * MIB)
+#define BIG_BLOCK_BYTES (1 * MIB)
+
+enum { MAX_CLASHES = 16 };
 
 static struct {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
@@ -30,26 +31,63 @@ static size_t units_for(size_t bytes)
     return size_max(1, align_up(bytes, UNIT_BYTES) / UNIT_BYTES);
 }
 
-/* The lowest fit, among resident units if they have one. */
-static struct run find_run(size_t units)
+/* The lowest fit. Resident units serve any use, since they cost nothing more. */
+static struct run find_run(size_t units, enum region_use use)
 {
     for (int resident = 1; resident >= 0; resident--) {
         for (size_t index = 0; index < region_count(); index++) {
             struct region *region = region_at(index);
+            if (!resident && region->use != use)
+                continue;
             size_t first = run_set_find(resident ? &region->dirty : &region->free, units);
-            if (first < RUN_SET_UNITS)
+            if (first < REGION_UNITS)
                 return (struct run){region, first};
         }
     }
-    return (struct run){region_map(units), 0};
+    return (struct run){0};
+}
+
+static enum region_outcome map_run(struct run run, size_t units)
+{
+    struct region *region = run.region;
+    if (run_set_has_all(&region->dirty, run.first, units))
+        return REGION_MAPPED;
+    size_t end = run.first + units, chunks = region_unmapped_chunks(region, run.first, units);
+    enum region_outcome outcome =
+        region_map(region, run.first, units, chunks ? huge_pages_grant(region->use, chunks) : 0);
+    if (outcome != REGION_MAPPED)
+        return outcome;
+    size_t small = end, fresh = run_set_previous(&region->dirty, run.first, end, true);
+    while (small > fresh && !region->is_huge[(small - 1) / CHUNK_UNITS])
+        small = size_max(fresh, align_down(small - 1, CHUNK_UNITS));
+    if (small < end)
+        huge_pages_note_small(region->use, region_address(region, small),
+                              (end - small) * UNIT_BYTES);
+    return REGION_MAPPED;
+}
+
+/* Free, mapped and aligned units; no region when out of memory. */
+static struct run prepare_run(size_t units, size_t alignment, enum region_use use)
+{
+    for (unsigned clashes = 0; clashes < MAX_CLASHES; clashes++) {
+        struct run run = find_run(units + units_for(alignment) - 1, use);
+        if (!run.region && !(run.region = region_add(use, clashes)))
+            break;
+        run.first =
+            region_unit(run.region, align_up(region_address(run.region, run.first), alignment));
+        enum region_outcome outcome = map_run(run, units);
+        if (outcome == REGION_MAPPED)
+            return run;
+        if (outcome == REGION_NO_MEMORY)
+            break;
+    }
+    return (struct run){0};
 }
 
 /* Returns how many of the units were not resident. */
-static size_t claim(struct run run, size_t units, bool zeroed)
+static size_t claim(struct run run, size_t units)
 {
     CHECK(run_set_has_all(&run.region->free, run.first, units));
-    if (!run_set_has_all(&run.region->dirty, run.first, units))
-        huge_pages_before_use(run.region, run.first, units, zeroed);
     run_set_remove(&run.region->free, run.first, units);
     state.taken_bytes += units * UNIT_BYTES;
     size_t fresh_units = units - run_set_remove(&run.region->dirty, run.first, units);
@@ -64,22 +102,20 @@ static void unclaim(struct region *region, size_t first, size_t units)
     state.taken_bytes -= units * UNIT_BYTES;
 }
 
-static struct span *take_from_region(size_t units, size_t alignment, bool zeroed,
+static struct span *take_from_region(size_t units, size_t alignment, enum region_use use,
                                      size_t *fresh_bytes)
 {
-    size_t alignment_units = units_for(alignment);
-    struct run run = find_run(units + alignment_units - 1);
+    struct run run = prepare_run(units, alignment, use);
     struct span *span = run.region ? records_take_span() : NULL;
     if (!span)
         return NULL;
-    span->start = align_up(region_address(run.region, run.first), alignment);
+    span->start = region_address(run.region, run.first);
     span->bytes = units * UNIT_BYTES;
     span->region = run.region->index;
     span->kind = SPAN_SPARE;
-    run.first = region_unit(run.region, span->start);
     size_t dirty_end = run_set_previous(&run.region->dirty, run.first, run.first + units, true);
     span->large.dirty_bytes = (dirty_end - run.first) * UNIT_BYTES;
-    *fresh_bytes += claim(run, units, zeroed) * UNIT_BYTES;
+    *fresh_bytes += claim(run, units) * UNIT_BYTES;
     return span;
 }
 
@@ -99,15 +135,27 @@ static void keep_to_budget(void)
         purge_and_note(budget_bytes - budget_bytes / 4);
 }
 
-struct span *page_heap_take_pages(size_t units, size_t count)
+/* Fresh memory was needed although some is retained, so that may be of the wrong shape. */
+static void note_use(size_t fresh_bytes)
+{
+    retention_note_use(fresh_bytes, purge_retained_bytes());
+    if (!fresh_bytes)
+        return;
+    size_t ceiling_bytes = retention_ceiling_bytes(page_heap_taken_bytes());
+    if (purge_retained_bytes() > ceiling_bytes)
+        purge_and_note(ceiling_bytes - size_min(ceiling_bytes, CHUNK_BYTES));
+}
+
+struct span *page_heap_take_pages(size_t units, size_t count, bool is_dense)
 {
     struct span *spans = NULL, **end = &spans;
+    enum region_use use = is_dense ? FOR_SMALL_PAGES : FOR_BIG_PAGES;
     size_t fresh_bytes = 0;
     guard_acquire(&state.lock);
-    while (count-- && (*end = take_from_region(units, UNIT_BYTES, false, &fresh_bytes)))
+    while (count-- && (*end = take_from_region(units, UNIT_BYTES, use, &fresh_bytes)))
         end = &(*end)->next;
     *end = NULL;
-    retention_note_use(fresh_bytes, purge_retained_bytes());
+    note_use(fresh_bytes);
     guard_release(&state.lock);
     return spans;
 }
@@ -120,18 +168,19 @@ size_t page_heap_block_bytes(size_t bytes)
 
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use)
 {
-    size_t region_max_bytes = use == USE_PLAIN ? REGION_MAX_BLOCK_BYTES : REGION_MAX_SPECIAL_BYTES;
     size_t fresh_bytes = 0;
     struct span *span;
     guard_acquire(&state.lock);
-    if (size_max(bytes, alignment) <= region_max_bytes) {
-        span = take_from_region(units_for(bytes), alignment, use == USE_ZEROED, &fresh_bytes);
+    if (size_max(bytes, alignment) <= REGION_MAX_BLOCK_BYTES) {
+        span =
+            take_from_region(units_for(bytes), alignment,
+                             bytes < BIG_BLOCK_BYTES ? FOR_BLOCKS : FOR_BIG_BLOCKS, &fresh_bytes);
     } else {
         span = mapped_block_take(size_max(bytes, 1), alignment, use);
         if (span && use != USE_ZEROED)
             fresh_bytes = bytes - size_min(bytes, span->large.dirty_bytes);
     }
-    retention_note_use(fresh_bytes, purge_retained_bytes());
+    note_use(fresh_bytes);
     guard_release(&state.lock);
     return span;
 }
@@ -142,11 +191,11 @@ static bool resize_in_region(struct span *span, size_t units)
     size_t first = region_unit(region, span->start), old_units = span_units(span);
     if (units > old_units) {
         struct run next = {region, first + old_units};
-        if (first + units > region->units ||
-            !run_set_has_all(&region->free, next.first, units - old_units))
+        if (first + units > REGION_UNITS ||
+            !run_set_has_all(&region->free, next.first, units - old_units) ||
+            map_run(next, units - old_units) != REGION_MAPPED)
             return false;
-        size_t fresh_units = claim(next, units - old_units, false);
-        retention_note_use(fresh_units * UNIT_BYTES, purge_retained_bytes());
+        retention_note_use(claim(next, units - old_units) * UNIT_BYTES, purge_retained_bytes());
     } else if (units < old_units) {
         /* It may have been a page once, entered at every unit. */
         page_map_set(region_address(region, first + units), old_units - units, NULL, 0);
@@ -239,7 +288,7 @@ READS_UNLOCKED enum unit_state page_heap_unit_state(uintptr_t address)
     for (size_t index = 0; index < region_count(); index++) {
         const struct region *region = region_at(index);
         size_t unit = region_unit(region, address);
-        if (unit < region->units)
+        if (region_has_mapped(region, unit))
             return run_set_has_all(&region->free, unit, 1) ? UNIT_FREE : UNIT_TAKEN;
     }
     return UNIT_FOREIGN;
@@ -252,11 +301,8 @@ READS_UNLOCKED size_t page_heap_taken_bytes(void)
 
 READS_UNLOCKED void page_heap_each_mapping(address_range_visitor *visit, void *context)
 {
-    for (size_t index = 0; index < region_count(); index++) {
-        const struct region *region = region_at(index);
-        if (region->units)
-            visit(region->start, region_address(region, region->units), context);
-    }
+    for (size_t index = 0; index < region_count(); index++)
+        region_each_mapping(region_at(index), 0, REGION_UNITS, visit, context);
     mapped_block_each_mapping(visit, context);
 }
 

@@ -4,13 +4,14 @@
 
 #include "base/lock.h"
 #include "base/own_memory.h"
-#include "malloc/statistics.h"
 #include "malloc/span.h"
+#include "malloc/statistics.h"
 
 /* Spans come and go as SPAN_SPARE, in lists linked by `next`. NULL means out of memory. */
 
-/* Up to `count` spans of this many units. */
-struct span *page_heap_take_pages(size_t units, size_t count);
+/* Up to `count` spans of this many units. In a dense page, no block is bigger than the kernel's
+ * pages, so using the blocks touches all of it. */
+struct span *page_heap_take_pages(size_t units, size_t count, bool is_dense);
 
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use);
 

@@ -2,7 +2,7 @@
 
 #include "base/own_memory.h"
 
-struct page_map_leaf *_Atomic page_map_leaves[LEAF_COUNT];
+struct page_map_root page_map_root;
 
 static struct page_map_leaf *prepared_leaf;
 
@@ -13,16 +13,30 @@ bool page_map_prepare(void)
     return prepared_leaf;
 }
 
+static void add_leaf(struct page_map_leaf *leaf, uintptr_t address)
+{
+    size_t index = page_map_root_index(address);
+    struct page_map_leaf *_Atomic *link = &page_map_root.leaves[index];
+    bool is_first = !*link;
+    while (*link)
+        link = &(*link)->next;
+    leaf->last_address = page_map_last_address(address);
+    /* These pair with the loads in page_map.h. */
+    atomic_store_explicit(link, leaf, memory_order_release);
+    if (is_first)
+        atomic_store_explicit(&page_map_root.last_addresses[index], leaf->last_address,
+                              memory_order_release);
+}
+
 bool page_map_cover(uintptr_t start, size_t bytes)
 {
-    for (size_t leaf = start >> LEAF_SHIFT; leaf <= (start + bytes - 1) >> LEAF_SHIFT; leaf++) {
-        if (leaf >= LEAF_COUNT)
-            return false;
-        if (atomic_load_explicit(&page_map_leaves[leaf], memory_order_relaxed))
+    for (uintptr_t address = start; address < start + bytes;
+         address = page_map_last_address(address) + 1) {
+        if (page_map_leaf(address))
             continue;
         if (!page_map_prepare())
             return false;
-        atomic_store_explicit(&page_map_leaves[leaf], prepared_leaf, memory_order_relaxed);
+        add_leaf(prepared_leaf, address);
         prepared_leaf = NULL;
     }
     return true;

@@ -11,9 +11,10 @@
 
 enum {
     ADDRESS_BITS = 48,
-    LEAF_SHIFT = 32,
-    LEAF_COUNT = 1 << (ADDRESS_BITS - LEAF_SHIFT),
+    /* Both levels are small, since all of them counts against the program's limits. */
+    LEAF_SHIFT = 28,
     LEAF_UNITS = 1 << (LEAF_SHIFT - UNIT_SHIFT),
+    ROOT_ENTRIES = 4096,
 };
 
 /* A page's heap and bin in one word, which is all that free's fast path reads. 0 for no page. */
@@ -33,21 +34,53 @@ static inline size_t page_key_heap(page_key key)
 struct page_map_leaf {
     _Atomic page_key keys[LEAF_UNITS];
     struct span *_Atomic spans[LEAF_UNITS];
+    uintptr_t last_address;
+    struct page_map_leaf *_Atomic next; /* of those that share a root entry, a terabyte apart */
 };
 
-/* Relaxed loads suffice: a leaf starts as fresh zero pages, and whoever passes a block to another
- * thread orders the writes to its entries. */
-extern HIDDEN struct page_map_leaf *_Atomic page_map_leaves[LEAF_COUNT];
+/* Entries are read relaxed: whoever passes a block to another thread orders the writes to them. */
+extern HIDDEN struct page_map_root {
+    _Atomic uintptr_t last_addresses[ROOT_ENTRIES]; /* of each first leaf */
+    struct page_map_leaf *_Atomic leaves[ROOT_ENTRIES];
+} page_map_root;
 
-static inline struct page_map_leaf *page_map_leaf(uintptr_t address)
+static inline size_t page_map_root_index(uintptr_t address)
 {
-    return atomic_load_explicit(&page_map_leaves[(address >> LEAF_SHIFT) % LEAF_COUNT],
-                                memory_order_relaxed);
+    return (address >> LEAF_SHIFT) % ROOT_ENTRIES;
+}
+
+/* Names a leaf, and is never 0. */
+static inline uintptr_t page_map_last_address(uintptr_t address)
+{
+    return address | (((uintptr_t)1 << LEAF_SHIFT) - 1);
 }
 
 static inline size_t page_map_slot(uintptr_t address)
 {
-    return (uint32_t)address >> UNIT_SHIFT;
+    return (address >> UNIT_SHIFT) % LEAF_UNITS;
+}
+
+/* The acquire loads here pair with page_map_cover. */
+static inline bool page_map_is_in_first_leaf(uintptr_t address)
+{
+    return atomic_load_explicit(&page_map_root.last_addresses[page_map_root_index(address)],
+                                memory_order_acquire) == page_map_last_address(address);
+}
+
+static inline struct page_map_leaf *page_map_first_leaf(uintptr_t address)
+{
+    return atomic_load_explicit(&page_map_root.leaves[page_map_root_index(address)],
+                                memory_order_acquire);
+}
+
+static inline struct page_map_leaf *page_map_leaf(uintptr_t address)
+{
+    if (LIKELY(page_map_is_in_first_leaf(address)))
+        return page_map_first_leaf(address);
+    struct page_map_leaf *leaf = page_map_first_leaf(address);
+    while (leaf && leaf->last_address != page_map_last_address(address))
+        leaf = atomic_load_explicit(&leaf->next, memory_order_acquire);
+    return leaf;
 }
 
 static inline page_key page_map_key(uintptr_t address)
@@ -56,6 +89,15 @@ static inline page_key page_map_key(uintptr_t address)
     if (UNLIKELY(!leaf))
         return 0;
     return atomic_load_explicit(&leaf->keys[page_map_slot(address)], memory_order_relaxed);
+}
+
+/* For fast paths: may also give 0 for a page. */
+static inline page_key page_map_quick_key(uintptr_t address)
+{
+    if (UNLIKELY(!page_map_is_in_first_leaf(address)))
+        return 0;
+    return atomic_load_explicit(&page_map_first_leaf(address)->keys[page_map_slot(address)],
+                                memory_order_relaxed);
 }
 
 /* For an address in a range that page_map_cover has covered. */

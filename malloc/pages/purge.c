@@ -15,16 +15,26 @@ READS_UNLOCKED size_t purge_retained_bytes(void)
     return units * UNIT_BYTES + mapped_block_totals().spare_bytes;
 }
 
-/* Returns how many dirty units that dropped. The units are nobody's while the lock is released. */
-static size_t purge_run(struct region *region, size_t first, size_t units, struct lock *lock)
+/* The units are free and mapped. Returns how many dirty ones that dropped. They are nobody's while
+ * the lock is released. */
+static size_t purge_run(struct region *region, size_t first, size_t end, bool is_whole_chunks,
+                        struct lock *lock)
 {
-    huge_pages_before_purge(region, first, units);
-    run_set_remove(&region->free, first, units);
+    size_t units = end - first, chunk = first / CHUNK_UNITS, last_chunk = (end - 1) / CHUNK_UNITS;
+    uintptr_t start = region_address(region, first);
+    huge_pages_before_purge(start, units * UNIT_BYTES);
+    bool unmaps = is_whole_chunks && region_forget_chunks(region, chunk, last_chunk + 1 - chunk);
+    for (; !unmaps && chunk <= last_chunk; chunk++)
+        region_end_huge_page(region, chunk);
+    size_t held_units = is_whole_chunks ? align_up(units, CHUNK_UNITS) : units;
+    run_set_remove(&region->free, first, held_units);
     size_t dirty_units = run_set_remove(&region->dirty, first, units);
     guard_release(lock);
-    bool purged = os_purge(region_address(region, first), units * UNIT_BYTES);
+    if (unmaps)
+        os_unmap((void *)start, units * UNIT_BYTES);
+    bool purged = unmaps || os_purge(start, units * UNIT_BYTES);
     guard_acquire(lock);
-    run_set_add(&region->free, first, units);
+    run_set_add(&region->free, first, held_units);
     if (purged) {
         traffic_count(&traffic.released, dirty_units * UNIT_BYTES);
         return dirty_units;
@@ -33,13 +43,22 @@ static size_t purge_run(struct region *region, size_t first, size_t units, struc
     return 0;
 }
 
+/* The lowest unit from which all is mapped up to `end`, but not below `first`. */
+static size_t mapped_from(const struct region *region, size_t first, size_t end)
+{
+    size_t chunk = (end - 1) / CHUNK_UNITS;
+    while (chunk * CHUNK_UNITS > first && region->mapped_units[chunk - 1] == CHUNK_UNITS)
+        chunk--;
+    return size_max(first, chunk * CHUNK_UNITS);
+}
+
 /* Purges free, aligned multiples of the grain, from the top down since the lowest fit is taken
  * first. Returns what is left of the excess. */
 static size_t purge_region(struct region *region, size_t grain, size_t excess, struct lock *lock)
 {
-    size_t end = region->units;
+    size_t end = REGION_UNITS;
     while (excess && (end = run_set_previous(&region->dirty, 0, end, true))) {
-        size_t run_first = run_set_previous(&region->free, 0, end, false);
+        size_t run_first = mapped_from(region, run_set_previous(&region->free, 0, end, false), end);
         size_t top =
             align_down(run_set_next(&region->free, end, align_up(end, grain), false), grain);
         size_t bottom =
@@ -48,14 +67,10 @@ static size_t purge_region(struct region *region, size_t grain, size_t excess, s
             end = run_first;
             continue;
         }
-        excess -= size_min(excess, purge_run(region, bottom, top - bottom, lock));
+        size_t last_chunk = (top - 1) / CHUNK_UNITS;
+        top = size_min(top, last_chunk * CHUNK_UNITS + region->mapped_units[last_chunk]);
+        excess -= size_min(excess, purge_run(region, bottom, top, grain == CHUNK_UNITS, lock));
         end = bottom;
-    }
-    /* The first region stays, or a small program would map it again and again. */
-    if (region->index > 0 && region->units && region->free.count == region->units &&
-        !region->dirty.count) {
-        huge_pages_before_unmap(region);
-        region_unmap(region);
     }
     return excess;
 }

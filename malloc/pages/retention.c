@@ -9,7 +9,11 @@
 #define BASE_BUDGET_BYTES (24 * MIB)
 /* A program that has just shed a big heap keeps less: this much, or the base less a share of it. */
 #define LEAST_BUDGET_BYTES (4 * MIB)
-enum { PURGED_BYTES_PER_CUT_BYTE = 16 };
+enum { PURGED_BYTES_PER_CUT_BYTE = 16, BUDGETS_PER_LIMIT = 32 };
+/* Used and retained memory together pass the peak of the used by a sixteenth, and by three more if
+ * the program has shown that it needs them. */
+#define LEAST_HEADROOM_BYTES (16 * MIB)
+enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
 #define DECAY_PERIOD_NS (2 * NS_PER_SECOND)
@@ -17,6 +21,7 @@ enum { PURGED_BYTES_PER_CUT_BYTE = 16 };
 
 static struct {
     enum malloc_retention mode;
+    size_t limit_bytes; /* on address space or data, when last asked; 0 before that */
     size_t learnt_bytes;
     size_t peak_used_bytes;
     size_t refused_bytes; /* the kernel would not drop these, so trying at each free is futile */
@@ -64,7 +69,21 @@ size_t retention_budget_bytes(size_t used_bytes)
         return state.refused_bytes;
     size_t cut_bytes = size_min(state.lately_purged_bytes / PURGED_BYTES_PER_CUT_BYTE,
                                 BASE_BUDGET_BYTES - LEAST_BUDGET_BYTES);
-    return size_max(BASE_BUDGET_BYTES, used_bytes) - cut_bytes + state.learnt_bytes +
+    size_t budget_bytes = size_max(BASE_BUDGET_BYTES, used_bytes) - cut_bytes + state.learnt_bytes;
+    /* What is retained stays mapped, and the program's own mmap cannot ask for it back. */
+    state.limit_bytes = state.limit_bytes ?: os_memory_limit_bytes();
+    return size_min(budget_bytes, state.limit_bytes / BUDGETS_PER_LIMIT) + state.refused_bytes;
+}
+
+size_t retention_ceiling_bytes(size_t used_bytes)
+{
+    if (state.mode == RETAIN_ALL)
+        return SIZE_MAX;
+    size_t peak_bytes = size_max(state.peak_used_bytes, used_bytes);
+    size_t share_bytes = peak_bytes / CEILING_SHARES;
+    return peak_bytes - used_bytes + size_max(LEAST_HEADROOM_BYTES, share_bytes) +
+           size_min(state.learnt_bytes,
+                    size_max(LEAST_HEADROOM_BYTES, LEARNT_SHARES * share_bytes)) +
            state.refused_bytes;
 }
 
@@ -79,9 +98,8 @@ void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     forget_old_purges(now_ns);
     state.last_purge_ns = now_ns;
-    /* What is retained stays mapped, and the program's own mmap cannot ask for it back. */
-    if (os_address_space_limit_bytes() == SIZE_MAX)
-        state.lately_purged_bytes += purged_bytes;
+    state.limit_bytes = os_memory_limit_bytes();
+    state.lately_purged_bytes += purged_bytes;
     state.refused_bytes = refused_bytes;
 }
 

@@ -12,6 +12,8 @@
 void retention_set_mode(enum malloc_retention mode);
 
 size_t retention_budget_bytes(size_t used_bytes);
+/* The most that may stay retained while fresh memory is taken, so that the peak stays low. */
+size_t retention_ceiling_bytes(size_t used_bytes);
 
 /* The calling thread has got a heap that no thread had before. Needs no lock. */
 void retention_note_new_heap(void);

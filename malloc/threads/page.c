@@ -60,7 +60,8 @@ static void unlink_page(struct heap *heap, struct span *page)
 static bool add_page(struct heap *heap, size_t bin)
 {
     uint32_t block_bytes = bin_block_bytes(bin);
-    struct span *page = spares_take_for_page(heap, size_class_page_units(block_bytes));
+    struct span *page = spares_take_for_page(heap, size_class_page_units(block_bytes),
+                                             block_bytes <= DENSE_MAX_BYTES);
     if (!page)
         return false;
     uint32_t blocks = (uint32_t)page->bytes / block_bytes;

@@ -22,12 +22,12 @@ struct span *spares_take(struct heap *heap, size_t units)
     return span;
 }
 
-struct span *spares_take_for_page(struct heap *heap, size_t units)
+struct span *spares_take_for_page(struct heap *heap, size_t units, bool is_dense)
 {
     if (!heap->spares[units]) {
         size_t batch_bytes = size_min(heap->page_bytes / BATCHES_PER_HEAP, MAX_BATCH_BYTES);
         heap->spares[units] =
-            page_heap_take_pages(units, size_max(1, batch_bytes / UNIT_BYTES / units));
+            page_heap_take_pages(units, size_max(1, batch_bytes / UNIT_BYTES / units), is_dense);
         for (const struct span *span = heap->spares[units]; span; span = span->next)
             heap->spare_bytes += span->bytes;
     }

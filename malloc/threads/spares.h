@@ -7,7 +7,7 @@
 /* NULL if the heap has none of this length. */
 struct span *spares_take(struct heap *heap, size_t units);
 /* Goes to the page heap if it must. NULL when out of memory. */
-struct span *spares_take_for_page(struct heap *heap, size_t units);
+struct span *spares_take_for_page(struct heap *heap, size_t units, bool is_dense);
 
 void spares_add(struct heap *heap, struct span *span);
 

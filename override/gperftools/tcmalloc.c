@@ -6,6 +6,7 @@
 
 #include "base/os/os.h"
 #include "malloc/block.h"
+#include "malloc/control.h"
 #include "malloc/release.h"
 #include "malloc/resize.h"
 #include "override/gperftools/include/gperftools/nallocx.h"

@@ -67,7 +67,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
         return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
     }
     struct heap *heap = current_heap;
-    page_key size_class = page_map_key((uintptr_t)block) -
+    page_key size_class = page_map_quick_key((uintptr_t)block) -
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
     if (UNLIKELY(size_class >= CLASS_COUNT || size > heap->countdown_bytes ||
                  allocate_fast_class(heap, size) == NO_CLASS))
@@ -137,7 +137,7 @@ EXPORT void *pvalloc(size_t size)
 
 EXPORT size_t malloc_usable_size(void *block)
 {
-    page_key key = page_map_key((uintptr_t)block);
+    page_key key = page_map_quick_key((uintptr_t)block);
     if (LIKELY(key && !bin_is_sampled(page_key_bin(key)) && !sites_are_kept()))
         return size_class_bytes[page_key_bin(key)];
     return block ? block_usable_size(block, block_identify(block)) : 0;

@@ -1,6 +1,7 @@
 /* ThreadSanitizer keeps malloc for itself, so the linker's --wrap sends a test program's calls
  * to the allocator's core through these. */
 #include "malloc/block.h"
+#include "malloc/control.h"
 #include "malloc/release.h"
 #include "malloc/resize.h"
 

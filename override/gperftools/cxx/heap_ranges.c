@@ -1,6 +1,6 @@
 #include "override/gperftools/cxx/heap_ranges.h"
 
-#include "base/os/memory.h"
+#include "base/os/residency.h"
 #include "malloc/pages/page_heap.h"
 #include "malloc/pages/page_map.h"
 
@@ -17,7 +17,7 @@ static struct heap_range range_at(uintptr_t address)
     /* A copy, since its owner may change it meanwhile. */
     struct span span = found ? *found : (struct span){.kind = SPAN_SPARE};
     if (span.kind == SPAN_SPARE || span.start != address || !span.bytes) {
-        bool is_resident = os_resident_bytes(address, UNIT_BYTES);
+        bool is_resident = residency_of_range(address, UNIT_BYTES);
         return (struct heap_range){address, UNIT_BYTES, is_resident ? RANGE_FREE : RANGE_UNMAPPED,
                                    0};
     }

@@ -66,6 +66,12 @@ int main(int argc, char **argv)
     char *volatile kept = strdup("kept");
     FILE *statm = fopen("/proc/self/statm", "r");
     need(argc == 2 && statm && !pthread_create(&thread, NULL, late_thread, NULL), "set-up failed");
+    void **earlier = NULL;
+    for (int i = 0; i < 4096; i++) {
+        void **block = malloc(3000);
+        *block = earlier;
+        earlier = block;
+    }
     need(fscanf(statm, "%zu", &pages) == 1, "no size");
     struct rlimit limit = {pages * getpagesize() + atol(argv[1]) * 1024, RLIM_INFINITY};
     need(!setrlimit(RLIMIT_AS, &limit), "no limit");
@@ -77,6 +83,7 @@ int main(int argc, char **argv)
     sem_post(&may_start);
     pthread_join(thread, NULL);
     free_chain(chain);
+    free_chain(earlier);
     void *volatile reused = malloc(8 << 20);
     need(reused != NULL, "freed memory cannot be reused");
 

@@ -1,3 +1,4 @@
+#include "malloc/control.h"
 #include "malloc/pages/retention.h"
 #include "malloc/release.h"
 #include "malloc/resize.h"
