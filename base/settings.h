@@ -28,7 +28,7 @@ struct settings {
     const char *cpu_profile;
     int64_t cpu_frequency_hz;
     bool cpu_realtime;
-    bool cpu_per_thread_timers; /* so it is, either way */
+    bool cpu_per_thread_timers;
     int64_t cpu_toggle_signal;
     bool cpu_use_pid;
 

@@ -31,27 +31,16 @@ static bool has_wrappers;
 static struct lock lock;
 static struct run {
     bool is_on;
-    bool has_told_of_perf;
-    bool has_told_of_timer;
+    unsigned told_faults;
     struct cpu_profile_options options;
     char path[PATH_MAX];
 } run;
 
 /* Messages */
 
-static void tell(cpu_warning *warning, const struct cpu_snapshot *snapshot, bool *has_told)
-{
-    char text[CPU_WARNING_BYTES];
-    if (!*has_told && warning(snapshot, text)) {
-        message_print("%s", text);
-        *has_told = true;
-    }
-}
-
 static void tell_of_faults(const struct cpu_snapshot *snapshot)
 {
-    tell(cpu_warn_of_refused_perf, snapshot, &run.has_told_of_perf);
-    tell(cpu_warn_of_refused_timer, snapshot, &run.has_told_of_timer);
+    cpu_snapshot_tell_of_faults(snapshot, &run.told_faults);
 }
 
 /* A script has hundreds of tiny children, and their profiles say the same. */
@@ -108,15 +97,10 @@ static void on_io_signal(int number, siginfo_t *info, void *context)
 
 static struct cpu_timer_plan choose_plan(void)
 {
-    struct cpu_timer_plan plan = {CPU_TIMER_TICKS, NS_PER_SECOND / settings.cpu_frequency_hz,
-                                  os_tick_ns()};
-    if (settings.cpu_realtime) {
-        plan.kind = CPU_TIMER_WALL;
-    } else if (plan.period_ns < plan.tick_ns) {
-        plan.kind = CPU_TIMER_PERF;
-        if (has_wrappers && !hidden_handler_exists(SIGIO))
-            hidden_handler_install(SIGIO, on_io_signal);
-    }
+    struct cpu_timer_plan plan = cpu_timer_plan_from_settings();
+    bool may_use_perf = plan.kind == CPU_TIMER_PERF || plan.kind == CPU_TIMER_MIXED;
+    if (may_use_perf && has_wrappers && !hidden_handler_exists(SIGIO))
+        hidden_handler_install(SIGIO, on_io_signal);
     return plan;
 }
 
@@ -130,7 +114,7 @@ static bool start_sampler(const struct start_request *request)
 {
     const struct cpu_profile_options *options = &request->options;
     struct cpu_sampler_config config = {choose_plan(), options->filter, options->filter_argument,
-                                        options->after_sample};
+                                        options->after_sample, hidden_handler_install};
     signal_stack_mask_enable();
     int error = cpu_sampler_start(&config);
     if (error == -ENOMEM) {
@@ -157,7 +141,7 @@ static void start_on_side_stack(void *argument)
     if (strlen(request->path) >= sizeof run.path) {
         message_print("no CPU profile: the path is too long: %s", request->path);
     } else if (!run.is_on) {
-        run.has_told_of_perf = run.has_told_of_timer = false;
+        run.told_faults = 0;
         run.options = request->options;
         memmove(run.path, request->path, strlen(request->path) + 1);
         run.is_on = request->has_started = start_sampler(request);

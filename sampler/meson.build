@@ -1,7 +1,9 @@
 sampler_sources = files(
   'cpu/start_routines.c',
   'cpu/labels.c',
+  'cpu/perf_budget.c',
   'cpu/thread_timers.c',
+  'cpu/tick_bias.c',
   'cpu/sampler.c',
   'cpu/snapshot_file.c',
   'cpu/sample_table.c',

@@ -5,6 +5,13 @@
 
 #define CACHE_LINE_BYTES 64
 
+/* From this Linux 5.x on, CPU timers fire only as a thread returns to user mode. */
+#if defined(__x86_64__)
+enum { ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS = 9 };
+#else
+enum { ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS = 16 };
+#endif
+
 /* Where a caller stood when it made a call: enough to unwind from there. */
 struct call_site {
     uintptr_t pc; /* the return address */

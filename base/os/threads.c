@@ -4,10 +4,18 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 void os_thread_name(char name[OS_THREAD_NAME_BYTES])
 {
     OS_CALL(SYS_prctl, PR_GET_NAME, name);
+}
+
+int64_t os_thread_waits(void)
+{
+    struct rusage usage = {0};
+    OS_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
 }
 
 bool os_signal_stack(const stack_t *stack, stack_t *old)

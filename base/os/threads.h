@@ -1,13 +1,17 @@
-/* The calling thread's name and stacks. Safe in signal handlers; keeps errno. */
+/* The calling thread's name, stacks and waits. Safe in signal handlers; keeps errno. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { OS_THREAD_NAME_BYTES = 16 };
 
 /* Fills the rest of the name with zeros. */
 void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
+
+/* How often it has given up the CPU to wait. */
+int64_t os_thread_waits(void);
 
 /* Like sigaltstack, but past its wrapper. */
 bool os_signal_stack(const stack_t *stack, stack_t *old);

@@ -9,7 +9,10 @@
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/utsname.h>
 
 /* How the kernel packs a CPU clock's id. */
 enum { CLOCK_OF_THREAD = 4, CLOCK_OWNER_SHIFT = 3 };
@@ -72,6 +75,41 @@ int64_t os_timer_stop(int timer)
 void os_timer_delete(int timer)
 {
     OS_CALL(SYS_timer_delete, timer);
+}
+
+bool os_cpu_timers_interrupt_calls(void)
+{
+    enum { DECIMAL = 10, FIRST_GOOD_MAJOR = 5 };
+    struct utsname system = {0};
+    OS_CALL(SYS_uname, &system);
+    char *end = NULL;
+    long major = strtol(system.release, &end, DECIMAL);
+    long minor = *end ? strtol(end + 1, NULL, DECIMAL) : 0;
+    return major < FIRST_GOOD_MAJOR ||
+           (major == FIRST_GOOD_MAJOR && minor < ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS);
+}
+
+static struct timeval timeval_of(int64_t ns)
+{
+    return (struct timeval){ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_US};
+}
+
+int os_itimer_start(int64_t interval_ns)
+{
+    struct itimerval old = {0}, value = {timeval_of(interval_ns), timeval_of(interval_ns)};
+    OS_CALL(SYS_getitimer, ITIMER_PROF, &old);
+    if (timerisset(&old.it_value))
+        return -EBUSY;
+    return (int)OS_CALL(SYS_setitimer, ITIMER_PROF, &value, NULL);
+}
+
+void os_itimer_stop(int64_t interval_ns)
+{
+    struct itimerval found = {0};
+    struct timeval interval = timeval_of(interval_ns);
+    OS_CALL(SYS_getitimer, ITIMER_PROF, &found);
+    if (timercmp(&found.it_interval, &interval, ==))
+        OS_CALL(SYS_setitimer, ITIMER_PROF, &(struct itimerval){0}, NULL);
 }
 
 static long send_signals(long descriptor, int thread_id, int signal)

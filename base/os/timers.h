@@ -1,4 +1,4 @@
-/* The kernel's CPU clocks and the two kinds of timer that can interrupt a thread.
+/* The kernel's CPU clocks and the kinds of timer that can interrupt a thread.
  * Failures return -errno. */
 #pragma once
 
@@ -24,6 +24,14 @@ void os_timer_start(int timer, int64_t first_ns, int64_t interval_ns);
 /* Returns the time that it had left. */
 int64_t os_timer_stop(int timer);
 void os_timer_delete(int timer);
+
+/* Older kernels run CPU timers in the tick's interrupt, even in the middle of a system call. */
+bool os_cpu_timers_interrupt_calls(void);
+
+/* The process's one ITIMER_PROF, which sends SIGPROF and outlives an exec. Start fails with -EBUSY
+ * if it runs already. Stop leaves it alone if someone has given it another interval. */
+int os_itimer_start(int64_t interval_ns);
+void os_itimer_stop(int64_t interval_ns);
 
 /* A perf event that signals a thread after each period of its CPU time that ends in user mode, with
  * POLL_IN; or only once, with POLL_HUP. It holds no descriptor: a mapped page keeps it alive, which

@@ -40,6 +40,7 @@ struct cpu_sample_table {
     int64_t total_ns; /* of rows and pools */
     int64_t samples;
     int64_t overflowed_samples;
+    int64_t in_step_ns; /* CPU time of threads that tick_bias.h found in step */
     int64_t pool_ns[CPU_ROUTINE_IDS];
     int64_t pool_shares[CPU_ROUTINE_IDS];
     size_t row_count;

@@ -57,6 +57,12 @@ static int64_t thread_now_ns(const struct cpu_thread *thread)
     return thread_timers_now_ns(&sampler.timers, thread);
 }
 
+static void weigh_tail(struct cpu_sample_table *table, struct cpu_thread *thread, int64_t now_ns)
+{
+    table->in_step_ns += thread_timers_check_ticks(&sampler.timers, thread, now_ns);
+    cpu_weigh_tail(table, plan, thread, now_ns);
+}
+
 void cpu_sampler_pause(void)
 {
     uint64_t mask;
@@ -102,8 +108,8 @@ void cpu_sampler_remove_thread(void)
         return;
     struct cpu_thread *thread = cpu_threads_find(os_libc_thread_id());
     if (thread) {
-        cpu_weigh_tail(sampler.table, plan, thread, thread_now_ns(thread));
-        thread_timers_remove(thread);
+        weigh_tail(sampler.table, thread, thread_now_ns(thread));
+        thread_timers_remove(&sampler.timers, thread);
     }
     lock_release(&lock);
 }
@@ -129,19 +135,33 @@ static bool tick_was_in_kernel(struct cpu_thread *thread)
     return advanced;
 }
 
+/* Where a perf event leads, most ticks find the thread in user mode and need no stack. */
+static bool is_spare_tick(int thread_id)
+{
+    lock_acquire(&lock);
+    struct cpu_thread *thread = owner_pid ? cpu_threads_find(thread_id) : NULL;
+    bool is_spare = thread && thread->timers.perf_leads && !tick_was_in_kernel(thread);
+    if (is_spare && thread->timers.perf_is_first)
+        thread_timers_after_sample(&sampler.timers, thread, SI_TIMER, thread_now_ns(thread));
+    lock_release(&lock);
+    return is_spare;
+}
+
 static void record_sample(struct cpu_thread *thread, stack_id stack, int code)
 {
     struct cpu_key key = key_of(thread, stack);
     int64_t now_ns = thread_now_ns(thread);
-    if (!thread->timers.perf_page)
+    bool perf_has_led = thread->timers.perf_leads;
+    if (!perf_has_led)
         cpu_weigh_sample(sampler.table, thread, &key, now_ns);
-    else if (code != SI_TIMER)
-        cpu_weigh_user_sample(sampler.table, plan, thread, &key, now_ns);
-    else if (tick_was_in_kernel(thread))
+    else if (code == SI_TIMER)
         cpu_weigh_kernel_tick(sampler.table, plan, thread, &key, now_ns);
-    /* Also at a tick, in case the first event's only signal went astray. */
-    if (thread->timers.perf_is_first && (code == POLL_HUP || code == SI_TIMER))
-        thread_timers_advance_perf(&sampler.timers, thread);
+    else
+        cpu_weigh_user_sample(sampler.table, plan, thread, &key, now_ns);
+    sampler.table->in_step_ns += thread_timers_after_sample(&sampler.timers, thread, code, now_ns);
+    /* Earlier ticks in the kernel have been charged. */
+    if (!perf_has_led && thread->timers.perf_leads)
+        tick_was_in_kernel(thread);
 }
 
 struct interruption {
@@ -153,6 +173,8 @@ struct interruption {
 static void take_sample(void *argument)
 {
     const struct interruption *interruption = argument;
+    if (interruption->code == SI_TIMER && is_spare_tick(interruption->thread_id))
+        return;
     stack_id stack = stack_capture_signal(interruption->context);
     void (*after_sample)(void) = NULL;
     lock_acquire(&lock);
@@ -188,16 +210,23 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-/* Waits on the wall clock */
+static void on_itimer_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    int saved_errno = errno;
+    if (cpu_sampler_is_running())
+        side_stack_run_blocked(take_sample,
+                               &(struct interruption){os_thread_id(), info->si_code, context});
+    errno = saved_errno;
+}
+
+/* Waits, during which a thread's timer is held */
 
 static void end_wait(struct cpu_thread *thread)
 {
     cpu_weigh_wait(sampler.table, plan, thread, thread_now_ns(thread));
     thread->is_waiting = false;
-    /* A timer that had just run out reads as stopped. */
-    int64_t left_ns = thread->timer_left_ns ? thread->timer_left_ns : plan->period_ns;
-    if (thread->timers.has_timer)
-        os_timer_start(thread->timers.timer, left_ns, plan->period_ns);
+    cpu_timers_release(&thread->timers, plan);
 }
 
 void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function)
@@ -207,12 +236,11 @@ void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function)
     if (!enter(&mask))
         return;
     struct cpu_thread *thread = cpu_threads_find(os_thread_id());
-    if (thread && plan->kind == CPU_TIMER_WALL) {
+    if (thread && cpu_sampler_holds_waits) {
         /* A handler of the program's has jumped out of a wait, or waits inside one. */
         if (thread->is_waiting)
             end_wait(thread);
-        if (thread->timers.has_timer)
-            thread->timer_left_ns = os_timer_stop(thread->timers.timer);
+        cpu_timers_hold(&thread->timers);
         thread->wait = key_of(thread, stack);
         thread->wait_start_ns = thread_now_ns(thread);
         thread->is_waiting = true;
@@ -249,6 +277,35 @@ static void discard_all(void)
     cpu_threads_destroy();
 }
 
+static bool start_itimer(void)
+{
+    if (!sampler.config.borrow_signal || !sampler.config.borrow_signal(SIGPROF, on_itimer_signal))
+        return false;
+    thread_timers_fall_back(&sampler.timers, CPU_TIMER_ITIMER);
+    if (!sampler.timers.faults.timer_error)
+        return true;
+    /* Whatever runs is the program's, and must not be stopped. */
+    sampler.timers.plan.kind = CPU_TIMER_TICKS;
+    return false;
+}
+
+/* Returns 0 or -errno. */
+static int start_first_timer(void)
+{
+    struct cpu_timer_faults *faults = &sampler.timers.faults;
+    bool wants_itimer = plan->kind == CPU_TIMER_ITIMER;
+    if (wants_itimer) {
+        sampler.timers.plan.kind = CPU_TIMER_TICKS;
+        faults->is_itimer_taken = !start_itimer();
+        faults->timer_error = 0;
+    }
+    thread_timers_add(&sampler.timers, os_thread_id(), 0);
+    if (faults->perf_error || faults->is_itimer_taken)
+        thread_timers_fall_back(&sampler.timers, CPU_TIMER_TICKS);
+    int error = faults->timer_error;
+    return error && !wants_itimer && plan->kind != CPU_TIMER_WALL && start_itimer() ? 0 : error;
+}
+
 static int start_locked(const struct cpu_sampler_config *config)
 {
     sampler = (struct sampler){
@@ -258,14 +315,13 @@ static int start_locked(const struct cpu_sampler_config *config)
     if (!reserved_signal_listen(on_signal))
         return -EINVAL;
     count_from_now();
-    thread_timers_add(&sampler.timers, os_thread_id(), 0);
-    if (sampler.timers.faults.perf_error)
-        thread_timers_fall_back_to_ticks(&sampler.timers);
-    if (sampler.timers.faults.timer_error)
-        return sampler.timers.faults.timer_error;
+    int error = start_first_timer();
+    if (error)
+        return error;
     /* First, so that a thread that starts from now on either is found or adds itself. */
     owner_pid = os_process_id();
-    cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL;
+    cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL ||
+                              (plan->kind != CPU_TIMER_ITIMER && os_cpu_timers_interrupt_calls());
     thread_timers_search(&sampler.timers);
     return 0;
 }
@@ -294,12 +350,12 @@ bool cpu_sampler_state(struct cpu_sampler_state *state)
 /* Unless it resets them, the threads go on as if nobody had looked. */
 static struct cpu_snapshot snapshot_into(struct cpu_sample_table *table, bool resets)
 {
-    thread_timers_remove_ended();
+    thread_timers_remove_ended(&sampler.timers);
     for (struct cpu_thread *thread = NULL; (thread = cpu_threads_next(thread));) {
         struct cpu_thread copy = *thread;
         int64_t now_ns = thread_now_ns(thread);
         if (now_ns >= thread->counted_ns)
-            cpu_weigh_tail(table, plan, resets ? thread : &copy, now_ns);
+            weigh_tail(table, resets ? thread : &copy, now_ns);
     }
     return (struct cpu_snapshot){
         .table = table,

@@ -11,11 +11,14 @@
 #include <stdatomic.h>
 
 struct cpu_sampler_config {
-    /* Start falls back from perf events to ticks, and the period to a tick. */
+    /* Start falls back from perf events to ticks, and from those to the itimer or the reverse. */
     struct cpu_timer_plan plan;
     int (*filter)(void *argument);
     void *filter_argument;
     void (*after_sample)(void);
+    /* Handles a signal for as long as the program leaves it at its default action. False if it does
+     * not now. Without this function there is no itimer. */
+    bool (*borrow_signal)(int number, void (*handler)(int, siginfo_t *, void *));
 };
 
 struct cpu_snapshot {
@@ -57,8 +60,9 @@ void cpu_sampler_resume(void);
 void cpu_sampler_add_thread(unsigned routine_id);
 void cpu_sampler_remove_thread(void);
 
-/* On the wall clock: holds the calling thread's timer during a call that a signal would cut short,
- * and charges the wait to that function. Call them while the flag is set. */
+/* On the wall clock, and on old kernels: holds the calling thread's timer during a call that a
+ * signal would cut short, and charges the wait to that function. Call them while the flag is set.
+ */
 extern HIDDEN atomic_bool cpu_sampler_holds_waits;
 void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function);
 void cpu_sampler_end_wait(void);

@@ -14,6 +14,7 @@ enum {
     /* Less than this part of the total is the cost of starting and ending threads. */
     UNSAMPLED_SHOWN_PERCENT = 1,
     UNSAMPLED_WARNED_PERCENT = 10,
+    IN_STEP_WARNED_PERCENT = 20,
     /* Advice to raise the rate is of no use from here on. */
     HIGH_FREQUENCY_HZ = 4000,
 };
@@ -43,7 +44,7 @@ bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WA
     if (samples >= CPU_ENOUGH_SAMPLES)
         return false;
     bool can_go_faster = snapshot->plan.period_ns > NS_PER_SECOND / HIGH_FREQUENCY_HZ &&
-                         !snapshot->faults.perf_error;
+                         !snapshot->faults.perf_error && snapshot->plan.kind != CPU_TIMER_ITIMER;
     snprintf(text, CPU_WARNING_BYTES,
              "the run was too short for a CPU profile: %" PRId64 " sample%s in %" PRId64
              " ms of CPU time; %s",
@@ -53,7 +54,7 @@ bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WA
     return true;
 }
 
-bool cpu_warn_of_refused_perf(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+static bool warn_of_refused_perf(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
 {
     int error = snapshot->faults.perf_error;
     if (!error)
@@ -63,7 +64,7 @@ bool cpu_warn_of_refused_perf(const struct cpu_snapshot *snapshot, char text[CPU
     if (error == -EACCES || error == -EPERM)
         advice = is_partial ? "; raise ulimit -l"
                             : "; it needs kernel.perf_event_paranoid at 2 or less, and no seccomp "
-                              "filter against it";
+                              "filter";
     snprintf(text, CPU_WARNING_BYTES,
              "CPUPROFILE_FREQUENCY: sampling %sat %" PRId64
              " Hz, the kernel's tick, because perf_event_open was refused (%s)%s",
@@ -72,7 +73,7 @@ bool cpu_warn_of_refused_perf(const struct cpu_snapshot *snapshot, char text[CPU
     return true;
 }
 
-bool cpu_warn_of_refused_timer(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+static bool warn_of_refused_timer(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
 {
     int error = snapshot->faults.timer_error;
     if (!error)
@@ -100,11 +101,50 @@ static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
     return true;
 }
 
-static cpu_warning *const warnings[] = {
-    cpu_warn_of_refused_perf,
-    cpu_warn_of_refused_timer,
-    warn_of_unsampled_time,
+static bool warn_of_taken_itimer(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    snprintf(text, CPU_WARNING_BYTES,
+             "CPUPROFILE_PER_THREAD_TIMERS: each thread has a timer after all, because SIGPROF or "
+             "ITIMER_PROF is not free");
+    return snapshot->faults.is_itimer_taken;
+}
+
+static bool warn_of_tick_bias(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    const struct cpu_sample_table *table = snapshot->table;
+    if (!table || !is_over_percent(table->in_step_ns, table->total_ns, IN_STEP_WARNED_PERCENT))
+        return false;
+    snprintf(text, CPU_WARNING_BYTES,
+             "the shares of functions may be far off: the program works in step with the kernel's "
+             "tick (%" PRId64 " Hz), and could be sampled only at ticks; %s",
+             NS_PER_SECOND / snapshot->plan.tick_ns,
+             snapshot->plan.kind == CPU_TIMER_ITIMER
+                 ? "use a timer for each thread, or set CPUPROFILE_REALTIME=1"
+                 : "allow perf events (kernel.perf_event_paranoid at 2 or less, and no seccomp "
+                   "filter), or set CPUPROFILE_REALTIME=1");
+    return true;
+}
+
+typedef bool cpu_warning(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);
+
+/* These go to stderr too. */
+static cpu_warning *const faults[] = {
+    warn_of_refused_perf,
+    warn_of_refused_timer,
+    warn_of_taken_itimer,
+    warn_of_tick_bias,
 };
+
+void cpu_snapshot_tell_of_faults(const struct cpu_snapshot *snapshot, unsigned *told)
+{
+    char text[CPU_WARNING_BYTES];
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        if (*told & 1U << i || !faults[i](snapshot, text))
+            continue;
+        message_print("%s", text);
+        *told |= 1U << i;
+    }
+}
 
 static void add_row(struct stack_profile *profile, const struct cpu_row *row)
 {
@@ -170,9 +210,11 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
     char text[CPU_WARNING_BYTES];
     if (cpu_warn_of_short_run(snapshot, text))
         stack_profile_comment(profile, "short_run", text);
-    for (size_t i = 0; i < COUNT_OF(warnings); i++) {
-        if (warnings[i](snapshot, text))
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        if (faults[i](snapshot, text))
             stack_profile_comment(profile, "warning", text);
     }
+    if (warn_of_unsampled_time(snapshot, text))
+        stack_profile_comment(profile, "warning", text);
     return stack_profile_finish(profile);
 }

@@ -15,6 +15,9 @@ enum {
 int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason,
                        const char *run);
 
-/* Each puts a sentence in the text and returns true if it has something to warn of. */
-typedef bool cpu_warning(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);
-cpu_warning cpu_warn_of_short_run, cpu_warn_of_refused_perf, cpu_warn_of_refused_timer;
+/* Prints what kept the sampling from being as asked. `told` starts as 0, and keeps each message
+ * from coming twice. The snapshot needs no table. */
+void cpu_snapshot_tell_of_faults(const struct cpu_snapshot *snapshot, unsigned *told);
+
+/* Puts a sentence in the text and returns true if there are too few samples. */
+bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);

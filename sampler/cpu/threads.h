@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/cpu/sample_table.h"
+#include "sampler/cpu/tick_bias.h"
 #include "sampler/cpu/timers.h"
 
 enum { CPU_MAX_THREADS = 32768 };
@@ -12,14 +13,16 @@ struct cpu_thread {
     uint16_t routine_id;
     bool has_sample;
     bool is_waiting;
+    bool waits_often; /* too often for a perf event */
     struct cpu_timers timers;
     int64_t counted_ns;      /* its clock, as far as that has been charged or owed */
     int64_t system_owed_ns;  /* perf periods that ended in the kernel, for the next tick there */
     int64_t system_ticks_ns; /* its system time at the previous tick */
-    struct cpu_key wait;     /* while it waits: where, since when, and what its timer had left */
+    struct cpu_key wait;     /* while it waits: where, and since when */
     int64_t wait_start_ns;
-    int64_t timer_left_ns;
-    struct cpu_thread *next; /* in its bucket, or among the free */
+    struct tick_window window;
+    int64_t checked_ns, checked_ticks_ns; /* its two clocks, as far as checked for tick bias */
+    struct cpu_thread *next;              /* in its bucket, or among the free */
 };
 
 /* Starts an empty table. False when out of memory. */

@@ -1,12 +1,33 @@
 #include "sampler/cpu/timers.h"
 
 #include "base/hash.h"
+#include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/timers.h"
+#include "base/settings.h"
 
 /* A POSIX timer's signal carries this, which is no address, plus its thread's id. */
 #define TAG UINT64_C(0xc9a7e1d300000000)
+
+struct cpu_timer_plan cpu_timer_plan_from_settings(void)
+{
+    struct cpu_timer_plan plan = {CPU_TIMER_MIXED, NS_PER_SECOND / settings.cpu_frequency_hz,
+                                  os_tick_ns()};
+    if (settings.cpu_realtime)
+        plan.kind = CPU_TIMER_WALL;
+    else if (!settings.cpu_per_thread_timers)
+        plan.kind = CPU_TIMER_ITIMER;
+    else if (plan.period_ns < plan.tick_ns)
+        plan.kind = CPU_TIMER_PERF;
+    return plan;
+}
+
+int64_t cpu_timer_plan_perf_period_ns(const struct cpu_timer_plan *plan)
+{
+    enum { SHORTER_BY_ONE_IN = 89 };
+    return plan->period_ns - plan->period_ns / SHORTER_BY_ONE_IN;
+}
 
 int cpu_timers_target(const siginfo_t *info)
 {
@@ -23,6 +44,11 @@ static int64_t random_phase_ns(int64_t period_ns, int thread_id)
     return 1 + (int64_t)(hash_mix(seed) % (uint64_t)period_ns);
 }
 
+static int64_t interval_ns(const struct cpu_timers *timers, const struct cpu_timer_plan *plan)
+{
+    return timers->perf_leads ? plan->tick_ns : plan->period_ns;
+}
+
 int cpu_timers_start(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
 {
     /* Timers are checked only at ticks. On the exact clock a short thread would need a tick after
@@ -33,37 +59,67 @@ int cpu_timers_start(struct cpu_timers *timers, const struct cpu_timer_plan *pla
         os_timer_create(clock, thread_id, RESERVED_SIGNAL, (void *)(TAG + (unsigned)thread_id));
     if (timer < 0)
         return timer;
-    int64_t interval_ns = plan->kind == CPU_TIMER_PERF ? plan->tick_ns : plan->period_ns;
-    os_timer_start(timer, random_phase_ns(interval_ns, thread_id), interval_ns);
-    timers->timer = timer;
-    timers->has_timer = true;
+    *timers = (struct cpu_timers){.has_timer = true, .timer = timer};
+    os_timer_start(timer, random_phase_ns(plan->period_ns, thread_id), plan->period_ns);
     return 0;
 }
 
-static void stop_perf(struct cpu_timers *timers)
+void cpu_timers_stop(struct cpu_timers *timers)
+{
+    if (timers->perf_page)
+        os_perf_timer_delete(timers->perf_page);
+    if (timers->has_timer)
+        os_timer_delete(timers->timer);
+    *timers = (struct cpu_timers){0};
+}
+
+void cpu_timers_hold(struct cpu_timers *timers)
+{
+    if (timers->has_timer)
+        timers->held_ns = os_timer_stop(timers->timer);
+}
+
+void cpu_timers_release(struct cpu_timers *timers, const struct cpu_timer_plan *plan)
+{
+    /* A timer that had just run out reads as stopped. */
+    int64_t every_ns = interval_ns(timers, plan);
+    if (timers->has_timer)
+        os_timer_start(timers->timer, timers->held_ns ?: every_ns, every_ns);
+}
+
+static void set_lead(struct cpu_timers *timers, const struct cpu_timer_plan *plan, bool perf_leads)
+{
+    if (timers->perf_leads == perf_leads)
+        return;
+    timers->perf_leads = perf_leads;
+    /* A period below the tick has it fire at every tick already. */
+    if (plan->period_ns > plan->tick_ns)
+        os_timer_start(timers->timer, interval_ns(timers, plan), interval_ns(timers, plan));
+}
+
+int cpu_timers_add_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
+{
+    bool is_first = plan->kind == CPU_TIMER_PERF && !timers->perf_is_first;
+    int64_t period_ns = cpu_timer_plan_perf_period_ns(plan);
+    cpu_timers_remove_perf(timers, plan);
+    int error = os_perf_timer_create(thread_id, RESERVED_SIGNAL,
+                                     is_first ? random_phase_ns(period_ns, thread_id) : period_ns,
+                                     !is_first, &timers->perf_page);
+    timers->perf_is_first = !error && is_first;
+    set_lead(timers, plan, !error && plan->kind == CPU_TIMER_PERF);
+    return error;
+}
+
+void cpu_timers_remove_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan)
 {
     if (timers->perf_page)
         os_perf_timer_delete(timers->perf_page);
     timers->perf_page = NULL;
     timers->perf_is_first = false;
+    set_lead(timers, plan, false);
 }
 
-int cpu_timers_advance_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan,
-                            int thread_id)
+void cpu_timers_let_perf_lead(struct cpu_timers *timers, const struct cpu_timer_plan *plan)
 {
-    bool repeats = timers->perf_is_first;
-    stop_perf(timers);
-    int64_t period_ns = repeats ? plan->period_ns : random_phase_ns(plan->period_ns, thread_id);
-    int error =
-        os_perf_timer_create(thread_id, RESERVED_SIGNAL, period_ns, repeats, &timers->perf_page);
-    timers->perf_is_first = !error && !repeats;
-    return error;
-}
-
-void cpu_timers_stop(struct cpu_timers *timers)
-{
-    stop_perf(timers);
-    if (timers->has_timer)
-        os_timer_delete(timers->timer);
-    *timers = (struct cpu_timers){0};
+    set_lead(timers, plan, timers->perf_page != NULL);
 }

@@ -2,10 +2,16 @@
 
 enum {
     /* Owed for longer than this, the time was not the kernel's: the event missed some periods. */
-    MAX_OWED_TICKS = 8,
+    MAX_OWED_STEPS = 8,
     /* A longer tail means that the thread's signals do not arrive, so no sample speaks for it. */
-    MAX_TAIL_PERIODS = 16,
+    MAX_TAIL_STEPS = 16,
 };
+
+/* How long it takes for both the period to pass and a tick to come. */
+static int64_t step_ns(const struct cpu_timer_plan *plan)
+{
+    return plan->period_ns > plan->tick_ns ? plan->period_ns : plan->tick_ns;
+}
 
 static void charge(struct cpu_sample_table *table, struct cpu_thread *thread,
                    const struct cpu_key *key, int64_t count, int64_t ns)
@@ -27,7 +33,8 @@ static int64_t take_elapsed_ns(struct cpu_thread *thread, int64_t now_ns)
 
 static int64_t nearest_periods(int64_t ns, const struct cpu_timer_plan *plan)
 {
-    return (ns + plan->period_ns / 2) / plan->period_ns;
+    int64_t period_ns = cpu_timer_plan_perf_period_ns(plan);
+    return (ns + period_ns / 2) / period_ns;
 }
 
 void cpu_weigh_sample(struct cpu_sample_table *table, struct cpu_thread *thread,
@@ -43,8 +50,9 @@ void cpu_weigh_user_sample(struct cpu_sample_table *table, const struct cpu_time
     /* Signals queue up while they are blocked, and then arrive all at once. */
     if (!periods && thread->has_sample)
         return;
-    int64_t owed_ns = thread->system_owed_ns + (periods ? periods - 1 : 0) * plan->period_ns;
-    if (owed_ns > MAX_OWED_TICKS * plan->tick_ns)
+    int64_t owed_ns =
+        thread->system_owed_ns + (periods ? periods - 1 : 0) * cpu_timer_plan_perf_period_ns(plan);
+    if (owed_ns > MAX_OWED_STEPS * step_ns(plan))
         owed_ns = 0;
     charge(table, thread, key, 1, take_elapsed_ns(thread, now_ns) - owed_ns);
     thread->system_owed_ns = owed_ns;
@@ -54,7 +62,7 @@ void cpu_weigh_kernel_tick(struct cpu_sample_table *table, const struct cpu_time
                            struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns)
 {
     /* The period that is under way may yet end in user mode. */
-    int64_t under_way_ns = (now_ns - thread->counted_ns) % plan->period_ns;
+    int64_t under_way_ns = (now_ns - thread->counted_ns) % cpu_timer_plan_perf_period_ns(plan);
     int64_t ns = take_elapsed_ns(thread, now_ns - under_way_ns);
     if (ns)
         cpu_sample_table_add(table, key, nearest_periods(ns, plan), ns);
@@ -74,9 +82,8 @@ void cpu_weigh_tail(struct cpu_sample_table *table, const struct cpu_timer_plan 
 {
     if (thread->is_waiting)
         cpu_weigh_wait(table, plan, thread, now_ns);
-    int64_t step_ns = plan->period_ns > plan->tick_ns ? plan->period_ns : plan->tick_ns;
     int64_t ns = take_elapsed_ns(thread, now_ns);
-    if (ns > MAX_TAIL_PERIODS * step_ns)
+    if (ns > MAX_TAIL_STEPS * step_ns(plan))
         cpu_sample_table_add(table, &(struct cpu_key){.stack = STACK_UNSAMPLED_ID}, 0, ns);
     else
         cpu_sample_table_add_to_pool(table, thread->routine_id, ns);

@@ -218,7 +218,7 @@ def test_refused_perf_events_give_the_rate_reached_and_why(tmp_path):
 
 
 def test_without_any_timer_the_program_runs_and_one_line_says_so(tmp_path):
-    result = Run(tmp_path, "nothing", refused="timer_create")
+    result = Run(tmp_path, "nothing", refused="timer_create,setitimer")
     assert re.fullmatch(r"hprof: no CPU profile at .*: cannot start a timer: .*\n", result.stderr)
 
 

@@ -11,6 +11,7 @@ static const struct {
     unsigned number;
 } calls[] = {
     {"perf_event_open", SYS_perf_event_open},
+    {"setitimer", SYS_setitimer},
     {"timer_create", SYS_timer_create},
 };
 
