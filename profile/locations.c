@@ -31,6 +31,12 @@ location_id locations_add_marker(struct locations *locations, const char *name)
     return add(locations, (struct location){.function = function});
 }
 
+location_id locations_add_python(struct locations *locations, const struct python_source *source,
+                                 int32_t line)
+{
+    return add(locations, (struct location){.python = source, .line = line});
+}
+
 function_id locations_add_function(struct locations *locations, const char *name, size_t length)
 {
     size_t offset = locations->names.bytes;

@@ -9,10 +9,19 @@
 typedef uint32_t location_id;
 typedef uint32_t function_id;
 
+struct python_source {
+    const char *name; /* with its module, as in json.decoder.JSONDecoder.decode */
+    const char *file;
+    int32_t first_line;
+    uint32_t number; /* small, and different for each function */
+};
+
 struct location {
     uintptr_t address;
     module_id module;
     function_id function;
+    const struct python_source *python; /* for a line of Python, which has none of the above */
+    int32_t line;
 };
 
 /* Starts as all zero. */
@@ -25,6 +34,9 @@ struct locations {
 
 location_id locations_add(struct locations *locations, module_id module, uintptr_t address);
 location_id locations_add_marker(struct locations *locations, const char *name);
+/* The source is not copied. */
+location_id locations_add_python(struct locations *locations, const struct python_source *source,
+                                 int32_t line);
 function_id locations_add_function(struct locations *locations, const char *name, size_t length);
 
 /* Pointers last until the next addition. */

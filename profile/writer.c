@@ -11,6 +11,7 @@
 #include "profile/output_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/protobuf.h"
+#include "profile/python_format.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -33,7 +34,8 @@ struct profile_writer {
         char text[RECENT_LABEL_BYTES];
         uint64_t string;
     } recent_labels[RECENT_LABELS];
-    uint16_t mapping_count;
+    uint16_t mapping_count, python_mapping;
+    struct own_array has_python_function; /* a bool by its number: whether it has been written */
     uint16_t mapping_of_module[MODULE_LIMIT];
 };
 
@@ -277,11 +279,69 @@ static void write_function(struct profile_writer *writer, function_id id, const 
     finish_message(writer, opened);
 }
 
+static void write_python_mapping_once(struct profile_writer *writer)
+{
+    if (writer->python_mapping)
+        return;
+    writer->python_mapping = ++writer->mapping_count;
+    struct protobuf *message = &writer->message;
+    size_t opened = protobuf_open(message, PROFILE_MAPPING);
+    protobuf_number(message, MAPPING_ID, writer->python_mapping);
+    protobuf_number(message, MAPPING_PATH, add_string(writer, PYTHON_MAPPING_PATH));
+    for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
+        protobuf_number(message, field, true);
+    finish_message(writer, opened);
+}
+
+/* It gets no system name, so that no reader takes it for C++ and demangles it. */
+static void write_python_function_once(struct profile_writer *writer, uint64_t id,
+                                       const struct python_source *source)
+{
+    struct protobuf *message = &writer->message;
+    struct own_array *written = &writer->has_python_function;
+    if (source->number >= written->bytes &&
+        !own_array_extend(written, source->number + 1 - written->bytes)) {
+        message->out_of_memory = true;
+        return;
+    }
+    if (written->data[source->number])
+        return;
+    written->data[source->number] = true;
+    size_t opened = protobuf_open(message, PROFILE_FUNCTION);
+    protobuf_number(message, FUNCTION_ID, id);
+    protobuf_number(message, FUNCTION_NAME, add_string(writer, source->name));
+    protobuf_number(message, FUNCTION_FILE, add_string(writer, source->file));
+    protobuf_number(message, FUNCTION_START_LINE, (uint64_t)source->first_line);
+    finish_message(writer, opened);
+}
+
+static void write_python_location(struct profile_writer *writer, const struct locations *locations,
+                                  location_id id)
+{
+    const struct location *location = locations_get(locations, id);
+    uint64_t function = locations_function_count(locations) + 1 + location->python->number;
+    write_python_mapping_once(writer);
+    write_python_function_once(writer, function, location->python);
+    struct protobuf *message = &writer->message;
+    size_t opened = protobuf_open(message, PROFILE_LOCATION);
+    protobuf_number(message, LOCATION_ID, id);
+    protobuf_number(message, LOCATION_MAPPING, writer->python_mapping);
+    size_t line = protobuf_open(message, LOCATION_LINE);
+    protobuf_number(message, LINE_FUNCTION, function);
+    protobuf_number(message, LINE_NUMBER, (uint64_t)location->line);
+    protobuf_close(message, line);
+    finish_message(writer, opened);
+}
+
 int profile_writer_close(struct profile_writer *writer, const struct locations *locations)
 {
     write_mapping_once(writer, module_find_program());
-    for (location_id id = 1; id <= locations_count(locations); id++)
-        write_location(writer, id, locations_get(locations, id));
+    for (location_id id = 1; id <= locations_count(locations); id++) {
+        if (locations_get(locations, id)->python)
+            write_python_location(writer, locations, id);
+        else
+            write_location(writer, id, locations_get(locations, id));
+    }
     for (function_id id = 1; id <= locations_function_count(locations); id++)
         write_function(writer, id, locations_function_name(locations, id));
     flush(writer, &writer->message);
@@ -291,6 +351,7 @@ int profile_writer_close(struct profile_writer *writer, const struct locations *
         error = ENOMEM;
     own_array_free(&writer->message.encoded);
     own_array_free(&writer->string.encoded);
+    own_array_free(&writer->has_python_function);
     own_memory_unmap(writer);
     return error;
 }

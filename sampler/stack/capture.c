@@ -1,5 +1,7 @@
 #include "sampler/stack/capture.h"
 
+#include "sampler/python/interpreter.h"
+#include "sampler/python/merge.h"
 #include "sampler/stack/loss.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/unwind_cache.h"
@@ -38,12 +40,8 @@ static void intern_whole_stack(void *context)
         frames[depth++] = frame;
         result = walk_step(&whole->walk, frame, &whole->position);
     }
-    node_id node = result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED;
-    for (size_t left = depth; left; left--)
-        node = tree_child(node, frames[left - 1]);
-    whole->stack = tree_stack(node);
-    if (whole->stack == STACK_OVERFLOW_ID)
-        whole->stack = tree_add_innermost(frames, depth);
+    whole->stack =
+        tree_add_frames(result == WALK_COMPLETE ? NODE_COMPLETE : NODE_TRUNCATED, frames, depth);
 }
 
 static NOINLINE stack_id capture_without_cache(const struct call_site *site)
@@ -53,13 +51,24 @@ static NOINLINE stack_id capture_without_cache(const struct call_site *site)
     return whole.stack;
 }
 
-stack_id stack_capture(const struct call_site *site)
+stack_id stack_capture_native(const struct call_site *site)
 {
     stack_id stack = unwind_cache_capture(site);
     return LIKELY(stack != STACK_UNSAMPLED_ID) ? stack : capture_without_cache(site);
 }
 
-stack_id stack_capture_signal(const ucontext_t *context)
+static stack_id with_python(stack_id native, const struct call_site *site,
+                            const ucontext_t *context)
+{
+    return UNLIKELY(python_is_loaded) ? python_merge(native, site, context) : native;
+}
+
+stack_id stack_capture(const struct call_site *site)
+{
+    return with_python(stack_capture_native(site), site, NULL);
+}
+
+static stack_id capture_interrupted(const ucontext_t *context)
 {
     stack_id stack = unwind_cache_capture_signal(context);
     if (LIKELY(stack != STACK_UNSAMPLED_ID))
@@ -67,6 +76,11 @@ stack_id stack_capture_signal(const ucontext_t *context)
     struct whole_walk whole = walk_from_context(context);
     stack_loss_try_aside(intern_whole_stack, &whole);
     return whole.stack;
+}
+
+stack_id stack_capture_signal(const ucontext_t *context)
+{
+    return with_python(capture_interrupted(context), NULL, context);
 }
 
 static size_t copy_pcs(struct whole_walk *whole, size_t skip, void **pcs, size_t capacity)

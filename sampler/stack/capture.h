@@ -11,6 +11,8 @@
 
 /* The site must belong to a call that has not returned, on the calling thread. */
 stack_id stack_capture(const struct call_site *site);
+/* The same without Python's frames, so that the return addresses decide the result. */
+stack_id stack_capture_native(const struct call_site *site);
 
 /* The stack that a signal interrupted, from the handler's third argument. */
 stack_id stack_capture_signal(const ucontext_t *context);

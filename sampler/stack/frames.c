@@ -1,6 +1,8 @@
 #include "sampler/stack/frames.h"
 
 #include "base/own_memory.h"
+#include "sampler/python/interpreter.h"
+#include "sampler/python/trampoline.h"
 #include "sampler/stack/loss.h"
 
 enum { MAX_FRAMES = 512 * 1024 };
@@ -26,7 +28,7 @@ bool frames_is_current(const struct frame *frame)
 /* A library that is loaded again finds its old entries, so reloading does not fill the table. */
 static const struct frame *find_in_module(uintptr_t address, module_id module)
 {
-    /* Pairs with publish. */
+    /* Pairs with frames_add. */
     frame_id id = atomic_load_explicit(frames_bucket(frame_table, address), memory_order_acquire);
     for (; id != FRAME_NONE; id = frames_get(id)->next) {
         if (frames_get(id)->address == address && frames_get(id)->module == module)
@@ -36,7 +38,7 @@ static const struct frame *find_in_module(uintptr_t address, module_id module)
 }
 
 /* Racing threads may each add the same address, which only splits its samples over two stacks. */
-static const struct frame *publish(const struct frame *learnt)
+const struct frame *frames_add(const struct frame *learnt)
 {
     struct frame_table *table = frame_table;
     frame_id id = own_table_add(&table->entries, &used, capacity, sizeof *learnt);
@@ -73,6 +75,11 @@ const struct frame *frames_learn(uintptr_t address)
     frame.kind = rule_learn(address, module, &frame.rule);
     frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
     frame.may_unload = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
+    python_notice_module(frame.module);
+    if (python_is_loaded && !module && python_trampoline_rule(address, &frame.rule)) {
+        frame.kind = RULE_FROM_SP;
+        frame.hidden = true;
+    }
     /* Another thread may have learnt it meanwhile. */
-    return find_in_module(address, frame.module) ?: publish(&frame);
+    return find_in_module(address, frame.module) ?: frames_add(&frame);
 }

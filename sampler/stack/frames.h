@@ -16,13 +16,20 @@ enum { FRAME_NONE, FRAME_UNSAMPLED, FRAME_OVERFLOW, FRAME_TRUNCATED, FRAME_FIRST
 
 struct frame {
     uintptr_t address; /* inside the instruction */
-    struct rule rule;
+    union {
+        struct rule rule;
+        struct {
+            uint32_t function;
+            int32_t line;
+        } python;
+    };
     frame_id next; /* in its bucket */
     frame_id id;
     module_id module;
     uint8_t kind;        /* enum rule_kind */
     bool hidden : 1;     /* left out of stacks */
     bool may_unload : 1; /* its code may be unloaded */
+    bool is_python : 1;  /* a line of Python; its address is only a key */
 };
 
 enum { FRAME_BUCKET_BITS = 15 };
@@ -52,7 +59,7 @@ static inline const struct frame *frames_get(frame_id id)
 /* The newest entry for the address, or NULL. If it may unload, ask frames_is_current. */
 static inline const struct frame *frames_find(struct frame_table *table, uintptr_t address)
 {
-    /* Pairs with publish in frames.c. */
+    /* Pairs with frames_add in frames.c. */
     frame_id id = atomic_load_explicit(frames_bucket(table, address), memory_order_acquire);
     while (id != FRAME_NONE) {
         const struct frame *frame = own_table_at(&table->entries, id, sizeof *frame);
@@ -62,6 +69,9 @@ static inline const struct frame *frames_find(struct frame_table *table, uintptr
     }
     return NULL;
 }
+
+/* Adds an entry that is ready but for its id and link. NULL once the table is full. */
+const struct frame *frames_add(const struct frame *learnt);
 
 bool frames_is_current(const struct frame *frame);
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/own_memory.h"
 #include "profile/symbols.h"
+#include "sampler/python/functions.h"
 #include "sampler/stack/loss.h"
 #include "sampler/stack/tree.h"
 
@@ -25,6 +26,9 @@ static location_id add_location(struct locations *locations, frame_id frame)
     };
     if (frame < FRAME_FIRST_ENTRY)
         return locations_add_marker(locations, markers[frame]);
+    if (frames_get(frame)->is_python)
+        return locations_add_python(locations, python_source_of(frames_get(frame)),
+                                    frames_get(frame)->python.line);
     return locations_add(locations, frames_get(frame)->module, frames_get(frame)->address);
 }
 
@@ -83,6 +87,11 @@ static struct named_frame describe(const struct locations *locations, location_i
     struct named_frame frame = {.address = location->address};
     if (location->function)
         frame.function = locations_function_name(locations, location->function);
+    if (location->python) {
+        frame.function = location->python->name;
+        frame.file = location->python->file;
+        frame.line = location->line;
+    }
     if (module) {
         frame.module = module->path;
         frame.offset = location->address - module->bias;

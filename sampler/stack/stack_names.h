@@ -15,6 +15,8 @@ struct named_frame {
     uintptr_t offset;     /* the address as the file's symbols and addr2line count it */
     uint64_t file_offset;
     const char *build_id; /* in hex; empty without one, and NULL without a module */
+    const char *file;     /* of a Python frame, which has no address or module; else NULL */
+    int32_t line;
 };
 
 /* In this order: create, add each stack, resolve, ask, destroy. NULL when out of memory; the other

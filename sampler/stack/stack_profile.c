@@ -1,6 +1,7 @@
 #include "sampler/stack/stack_profile.h"
 
 #include "base/own_memory.h"
+#include "sampler/python/interpreter.h"
 #include "sampler/stack/stack_names.h"
 
 #include <errno.h>
@@ -70,6 +71,7 @@ int stack_profile_finish(struct stack_profile *profile)
     if (!profile)
         return ENOMEM;
     warn_of_lost_detail(profile);
+    python_describe_interpreters(profile->writer);
     stack_names_resolve(profile->names);
     int error = profile_writer_close(profile->writer, stack_names_locations(profile->names));
     stack_names_destroy(profile->names);

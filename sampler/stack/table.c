@@ -23,8 +23,11 @@ size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit)
         return 0;
     size_t depth = 0;
     node_id node = tree_leaf(stack);
-    for (; node >= NODE_FIRST_CHILD && depth < limit; node = tree_node(node)->parent)
-        addresses[depth++] = frames_get(tree_node(node)->frame)->address;
+    for (; node >= NODE_FIRST_CHILD && depth < limit; node = tree_node(node)->parent) {
+        const struct frame *frame = frames_get(tree_node(node)->frame);
+        if (!frame->is_python)
+            addresses[depth++] = frame->address;
+    }
     return depth;
 }
 

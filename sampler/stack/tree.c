@@ -110,6 +110,15 @@ stack_id tree_add_innermost(const struct frame *const *frames, size_t depth)
     return tree_stack(leaf);
 }
 
+stack_id tree_add_frames(node_id root, const struct frame *const *frames, size_t depth)
+{
+    node_id node = root;
+    for (size_t left = depth; left; left--)
+        node = tree_child(node, frames[left - 1]);
+    stack_id stack = tree_stack(node);
+    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(frames, depth);
+}
+
 stack_id tree_add_stack(node_id leaf)
 {
     if (leaf < NODE_FIRST_CHILD)

@@ -37,6 +37,9 @@ stack_id tree_add_stack(node_id leaf);
  * first, in the room that is kept for this. */
 stack_id tree_add_innermost(const struct frame *const *frames, size_t depth);
 
+/* Interns a whole stack, leaf first, or as much of it as there is room for. */
+stack_id tree_add_frames(node_id root, const struct frame *const *frames, size_t depth);
+
 /* Follows the links to the frame's node and returns it, or 0 and the empty link where it goes. */
 static inline node_id tree_search(node_id parent, frame_id frame, _Atomic node_id **link)
 {

@@ -31,6 +31,8 @@ class Frame:
     address: int
     name: Optional[str]
     mapping: Optional[Mapping]
+    file: str = ""
+    line: int = 0
 
 
 @dataclass
@@ -110,12 +112,16 @@ class Profile:
 
         mappings = {message.number(1): self._mapping(message) for message in top.messages(3)}
         self.mappings = list(mappings.values())
-        functions = {message.number(1): self._text(message, 2) for message in top.messages(5)}
+        functions = {message.number(1): message for message in top.messages(5)}
         locations = {}
         for message in top.messages(4):
             mapping = mappings[message.number(2)] if message.number(2) else None
-            names = [functions[line.number(1)] for line in message.messages(4)] or [None]
-            locations[message.number(1)] = [Frame(message.number(3), n, mapping) for n in names]
+            address = message.number(3)
+            lines = [(functions[line.number(1)], line.number(2)) for line in message.messages(4)]
+            locations[message.number(1)] = [
+                Frame(address, self._text(function, 2), mapping, self._text(function, 4), number)
+                for function, number in lines
+            ] or [Frame(address, None, mapping)]
         self.samples = [self._sample(message, locations) for message in top.messages(2)]
 
     def _text(self, message, field):

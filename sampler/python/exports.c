@@ -1,0 +1,84 @@
+#include "sampler/python/exports.h"
+
+#include <string.h>
+
+/* The start of a GNU hash table. The filter's words, the buckets and the chains follow. */
+struct hash_header {
+    uint32_t bucket_count;
+    uint32_t first_symbol;
+    uint32_t filter_words;
+    uint32_t filter_shift;
+};
+
+enum { ENDS_CHAIN = 1 };
+
+static const struct hash_header *header_of(const struct exports *exports)
+{
+    return (const struct hash_header *)exports->hash_table;
+}
+
+static const uint32_t *buckets_of(const struct exports *exports)
+{
+    const struct hash_header *header = header_of(exports);
+    return (const uint32_t *)((const uint64_t *)(header + 1) + header->filter_words);
+}
+
+/* The symbol after this one in its bucket, or 0. */
+static uint32_t next_in_chain(const struct exports *exports, uint32_t symbol)
+{
+    const struct hash_header *header = header_of(exports);
+    const uint32_t *chains = buckets_of(exports) + header->bucket_count;
+    return chains[symbol - header->first_symbol] & ENDS_CHAIN ? 0 : symbol + 1;
+}
+
+bool exports_open(struct exports *exports, const struct module *module)
+{
+    *exports = (struct exports){.bias = module->bias};
+    for (const Elf64_Dyn *entry = (const Elf64_Dyn *)module->dynamic;
+         entry && entry->d_tag != DT_NULL; entry++) {
+        /* The loader adds the bias only where the section is writable. */
+        uintptr_t table = entry->d_un.d_ptr;
+        table += table < module->header ? module->bias : 0;
+        if (entry->d_tag == DT_GNU_HASH)
+            exports->hash_table = (const uint32_t *)table;
+        else if (entry->d_tag == DT_SYMTAB)
+            exports->symbols = (const Elf64_Sym *)table;
+        else if (entry->d_tag == DT_STRTAB)
+            exports->names = (const char *)table;
+    }
+    return exports->hash_table && exports->symbols && exports->names &&
+           header_of(exports)->bucket_count;
+}
+
+static uint32_t hash_of(const char *name)
+{
+    enum { SEED = 5381, FACTOR = 33 };
+    uint32_t hash = SEED;
+    for (; *name; name++)
+        hash = hash * FACTOR + (unsigned char)*name;
+    return hash;
+}
+
+uintptr_t exports_find(const struct exports *exports, const char *name)
+{
+    uint32_t index = buckets_of(exports)[hash_of(name) % header_of(exports)->bucket_count];
+    for (; index; index = next_in_chain(exports, index)) {
+        const Elf64_Sym *symbol = &exports->symbols[index];
+        if (symbol->st_shndx != SHN_UNDEF && strcmp(exports->names + symbol->st_name, name) == 0)
+            return exports->bias + symbol->st_value;
+    }
+    return 0;
+}
+
+void exports_each_function(const struct exports *exports, export_visitor *visit, void *context)
+{
+    for (uint32_t bucket = 0; bucket < header_of(exports)->bucket_count; bucket++) {
+        for (uint32_t index = buckets_of(exports)[bucket]; index;
+             index = next_in_chain(exports, index)) {
+            const Elf64_Sym *symbol = &exports->symbols[index];
+            uintptr_t start = exports->bias + symbol->st_value;
+            if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+                visit(exports->names + symbol->st_name, start, start + symbol->st_size, context);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+#include "sampler/python/functions.h"
+
+#include "base/numbers.h"
+#include "base/own_memory.h"
+#include "sampler/python/hash.h"
+#include "sampler/python/module_name.h"
+
+#include <limits.h>
+
+/* A program that generates code without end must leave room for native frames. */
+enum { MAX_FUNCTIONS = 64 * 1024, MAX_LINES = 192 * 1024, BUCKET_COUNT = 4096 };
+enum { MAX_NAME_BYTES = 1024 };
+#define TEXT_CHUNK_BYTES (64 * KIB)
+#define MAX_TEXT_BYTES (16 * MIB)
+
+enum { FUNCTION_OTHERS, FUNCTION_FIRST_ENTRY };
+
+struct python_function {
+    uint64_t key;
+    uint32_t next; /* in its bucket */
+    struct python_source source;
+};
+
+static struct own_table functions;
+static atomic_uint functions_used = FUNCTION_FIRST_ENTRY, lines_used;
+static _Atomic uint32_t buckets[BUCKET_COUNT];
+
+static void *_Atomic text_chunks[MAX_TEXT_BYTES / TEXT_CHUNK_BYTES];
+static atomic_size_t text_used;
+
+static const struct python_function *function_at(uint32_t index)
+{
+    static const struct python_function others = {.source = {"[other Python functions]", ""}};
+    return index == FUNCTION_OTHERS ? &others : own_table_at(&functions, index, sizeof others);
+}
+
+const struct python_source *python_source_of(const struct frame *frame)
+{
+    return &function_at(frame->python.function)->source;
+}
+
+/* A text that would straddle two chunks is put in the next place instead. */
+static const char *keep_text(const char *text)
+{
+    size_t bytes = strlen(text) + 1, at = 0;
+    do
+        at = atomic_fetch_add(&text_used, bytes);
+    while (at % TEXT_CHUNK_BYTES + bytes > TEXT_CHUNK_BYTES);
+    char *chunk = at < MAX_TEXT_BYTES
+                      ? own_memory_map_once(&text_chunks[at / TEXT_CHUNK_BYTES], TEXT_CHUNK_BYTES)
+                      : NULL;
+    return chunk ? memcpy(chunk + at % TEXT_CHUNK_BYTES, text, bytes) : NULL;
+}
+
+/* Racing threads may each add the same function. Reports merge equal names. */
+static uint32_t add_function(const struct python_code *code, uint64_t key)
+{
+    if (functions_used >= MAX_FUNCTIONS)
+        return FUNCTION_OTHERS;
+    char file[PATH_MAX], name[MAX_NAME_BYTES];
+    python_text_copy(code->file, file, sizeof file);
+    size_t length = python_module_name(file, name, sizeof name / 2);
+    name[length++] = '.';
+    python_text_copy(code->name, name + length, sizeof name - length);
+    struct python_function copy = {key, 0, {keep_text(name), keep_text(file), code->first_line, 0}};
+    uint32_t index = copy.source.name && copy.source.file
+                         ? own_table_add(&functions, &functions_used, MAX_FUNCTIONS, sizeof copy)
+                         : FUNCTION_OTHERS;
+    if (index == FUNCTION_OTHERS)
+        return index;
+    struct python_function *function = own_table_at(&functions, index, sizeof copy);
+    *function = copy;
+    function->source.number = index;
+    /* Pairs with find_function. */
+    while (!atomic_compare_exchange_weak_explicit(&buckets[key % BUCKET_COUNT], &function->next,
+                                                  index, memory_order_release,
+                                                  memory_order_relaxed)) {
+    }
+    return index;
+}
+
+static uint32_t find_function(const struct python_code *code)
+{
+    uint64_t key = python_code_hash_names(code);
+    /* Pairs with add_function. */
+    uint32_t index = atomic_load_explicit(&buckets[key % BUCKET_COUNT], memory_order_acquire);
+    while (index != FUNCTION_OTHERS && function_at(index)->key != key)
+        index = function_at(index)->next;
+    return index != FUNCTION_OTHERS ? index : add_function(code, key);
+}
+
+/* No code lies at an address with the top bit set. */
+static struct frame frame_at(uint32_t function, int32_t line)
+{
+    enum { FUNCTION_SHIFT = 32, LINES_APART = 40503 };
+    static const uintptr_t not_code = ~(UINTPTR_MAX >> 1);
+    /* The table of frames hashes the low half, so that depends on the function too. */
+    uint32_t low = (uint32_t)line + function * LINES_APART;
+    return (struct frame){.address = not_code | (uintptr_t)function << FUNCTION_SHIFT | low,
+                          .python = {function, line},
+                          .kind = RULE_MISSING,
+                          .is_python = true};
+}
+
+const struct frame *python_frame_of(const struct python_code *code, int32_t line)
+{
+    uint32_t function = find_function(code);
+    struct frame wanted = frame_at(function, function == FUNCTION_OTHERS ? 0 : line);
+    const struct frame *frame = frames_find(frame_table, wanted.address);
+    if (!frame && lines_used >= MAX_LINES) {
+        wanted = frame_at(FUNCTION_OTHERS, 0);
+        frame = frames_find(frame_table, wanted.address);
+    }
+    if (frame && frame->is_python)
+        return frame;
+    lines_used++;
+    return frames_add(&wanted);
+}

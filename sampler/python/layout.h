@@ -1,0 +1,64 @@
+/* Where CPython keeps the fields that a stack needs, in each supported version. They are the same
+ * on both CPUs and throughout a version's releases; a test compares them with CPython's headers.
+ * Constant data: safe anywhere. */
+#pragma once
+
+#include <stdint.h>
+
+enum { PYTHON_OLDEST_MINOR = 10, PYTHON_NEWEST_MINOR = 15 };
+
+/* What every version has in common. */
+enum {
+    PYTHON_OBJECT_TYPE = 8,
+    PYTHON_OBJECT_LENGTH = 16, /* of a string, of bytes, and of a code object's instructions */
+    PYTHON_TYPE_NAME = 24,
+    PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_BYTES_DATA = 32,
+    PYTHON_STRING_STATE = 32,
+    PYTHON_INSTRUCTION_BYTES = 2,
+    PYTHON_POINTER_TAGS = 3, /* from 3.14, a frame's pointer to its code uses these bits */
+    PYTHON_OWNER_GENERATOR = 1,
+    PYTHON_OWNER_INTERPRETER = 3, /* this and above: an entry frame, which runs no code */
+};
+
+/* The bits of a string's state. */
+enum {
+    PYTHON_STRING_INTERNED = 0x03,
+    PYTHON_STRING_WIDTH = 0x1c,
+    PYTHON_STRING_WIDTH_SHIFT = 2,
+    PYTHON_STRING_COMPACT = 0x20,
+    PYTHON_STRING_ASCII = 0x40,
+};
+
+/* What a call of the interpreter loop leaves on the C stack. */
+enum python_marker {
+    PYTHON_CFRAME_PER_FRAME, /* a CFrame, and each call runs one frame */
+    PYTHON_CFRAME_PER_ENTRY, /* a CFrame, which points to the call's innermost frame */
+    PYTHON_ENTRY_FRAME,      /* a frame that is part of the chain */
+};
+
+/* Offsets in bytes; 0 for a field that the version lacks, where the comment allows it. */
+struct python_layout {
+    enum python_marker marker;
+    uint16_t thread_id;
+    uint16_t thread_cframe; /* or 0 */
+    uint16_t thread_frame;  /* 0 if the CFrame has it */
+    uint16_t cframe_frame;
+    uint16_t cframe_previous;
+    uint16_t frame_code;
+    uint16_t frame_previous;
+    uint16_t frame_instruction; /* a pointer; an int that counts instructions in 3.10 */
+    uint16_t frame_owner;       /* or 0 */
+    uint16_t frame_stack_depth; /* in 3.10; negative while the interpreter loop runs it */
+    uint16_t code_name;         /* the qualified one from 3.11 */
+    uint16_t code_file;
+    uint16_t code_first_line;
+    uint16_t code_line_table;
+    uint16_t code_first_traceable; /* or 0 */
+    uint16_t code_bytes;           /* of the fixed part; from 3.11 the instructions follow it */
+    uint16_t ascii_data;
+    uint16_t compact_data;
+};
+
+/* For Python 3.MINOR with the GIL. NULL if that is not supported. */
+const struct python_layout *python_layout_of(unsigned minor);

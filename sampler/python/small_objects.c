@@ -1,0 +1,32 @@
+#include "sampler/python/small_objects.h"
+
+#include "base/message.h"
+#include "base/settings.h"
+#include "malloc/pages/page_map.h"
+
+#include <dlfcn.h>
+
+/* With its header, a line table of this size is a small object. */
+enum { MAX_SMALL_TABLE_BYTES = 256 };
+
+enum verdict { UNKNOWN, COUNTED, MISSED };
+static _Atomic enum verdict verdict;
+
+void python_small_objects_check(const struct python_code *code)
+{
+    const void *object = code->line_table.data;
+    struct dl_find_object module;
+    /* The code of frozen modules may be part of the program's own data. */
+    if (verdict != UNKNOWN || code->line_table.bytes > MAX_SMALL_TABLE_BYTES ||
+        _dl_find_object((void *)object, &module) == 0)
+        return;
+    enum verdict found = page_map_find((uintptr_t)object) ? COUNTED : MISSED;
+    if (atomic_exchange(&verdict, found) == UNKNOWN && found == MISSED &&
+        (settings.heap_profile || settings_record_every_block()))
+        message_print(PYTHON_SMALL_OBJECTS_ADVICE);
+}
+
+bool python_small_objects_are_missed(void)
+{
+    return verdict == MISSED;
+}

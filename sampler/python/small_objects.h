@@ -1,0 +1,14 @@
+/* Finds out whether Python keeps its small objects from malloc, by where one of them lies. That
+ * holds however the allocator was chosen. Safe in signal handlers; needs a side stack's room. */
+#pragma once
+
+#include "sampler/python/code.h"
+
+#define PYTHON_SMALL_OBJECTS_ADVICE                                                    \
+    "Python's objects of up to 512 bytes bypass malloc, so they are not counted; set " \
+    "PYTHONMALLOC=malloc, and run Python without -E and -I"
+
+/* Prints the advice once, if it applies and the settings ask about the heap. */
+void python_small_objects_check(const struct python_code *code);
+
+bool python_small_objects_are_missed(void);
