@@ -111,27 +111,16 @@ static const struct setting table[] = {
     {"MALLOCSTATS", INERT, .reason = "call malloc_stats() for the allocator's figures"},
 };
 
-<<<<<<< Updated upstream
 #define DEFAULTS                                                                              \
     {                                                                                         \
-        .cpu_frequency_hz = 100, .heap_sample_interval_bytes = SETTING_UNSET,                 \
+        .cpu_frequency_hz = 100, .cpu_per_thread_timers = true,                               \
+        .heap_sample_interval_bytes = SETTING_UNSET,                                          \
         .heap_allocation_interval_bytes = SETTING_UNSET,                                      \
         .heap_inuse_interval_bytes = SETTING_UNSET, .heap_cleanup = true, .huge_pages = true, \
         .leak_exit_status = 1, .leak_max_stacks = 20,                                         \
         .leak_max_pointer_offset_bytes = SETTING_UNSET,                                       \
         .leak_pointer_alignment_bytes = sizeof(void *), .leak_globals_are_roots = true,       \
         .leak_threads_are_roots = true, .continuous_files_kept = 60, .release_rate = 1,       \
-=======
-#define DEFAULTS                                                                                 \
-    {                                                                                            \
-        .cpu_frequency_hz = 100, .cpu_per_thread_timers = true,                                  \
-        .heap_sample_interval_bytes = SETTING_UNSET,                                             \
-        .heap_allocation_interval_bytes = SETTING_UNSET,                                         \
-        .heap_inuse_interval_bytes = SETTING_UNSET, .heap_cleanup = true, .leak_exit_status = 1, \
-        .leak_max_stacks = 20, .leak_max_pointer_offset_bytes = SETTING_UNSET,                   \
-        .leak_pointer_alignment_bytes = sizeof(void *), .leak_globals_are_roots = true,          \
-        .leak_threads_are_roots = true, .continuous_files_kept = 60, .release_rate = 1,          \
->>>>>>> Stashed changes
     }
 
 struct settings settings = DEFAULTS;
