@@ -4,8 +4,8 @@ const KIND_TITLES = new Map([
   ["own", "program"], ["library", "library"], ["python", "Python"], ["pythonLibrary", "Python library"],
 ]);
 const LIST_TITLES = new Map([["functions", "Functions"], ["stacks", "Stacks"], ["waste", "Waste"]]);
-// The lines of --text's heading that the page shows in no other way.
-const NOTES = /^(Profile|Time|Duration|Samples|Series|Base( time)?|Net change):/;
+// The lines of --text's heading that the page shows in its own way.
+const SHOWN_ELSEWHERE = /^(File|Command|Type|Allocated|In use|Peak|Leaked|Resident):/;
 
 const data = JSON.parse(byId("data").textContent);
 const profiles = data.profiles.map((each) => new Profile(each, data.isRelative));
@@ -99,7 +99,7 @@ function currentScene() {
 
 function showHeader({ view: { metric } }) {
   const { heading, whole, scale, total, unit } = metric;
-  byId("notes").textContent = heading.filter((line) => NOTES.test(line)).join("  ·  ");
+  byId("notes").textContent = heading.filter((line) => !SHOWN_ELSEWHERE.test(line)).join("  ·  ");
   fill(byId("metrics"), cards.map((card) => cardButton(card, metric, chooseMetric)));
   const part = whole === undefined ? "" :
     `: ${formatValue(total.value, unit)} of ${formatValue(whole, unit)}, ${formatShare(total.value, whole)}`;
