@@ -30,6 +30,7 @@ base_sources = files(
   'os/residency.c',
   'os/run_tool.c',
   'os/signals.c',
+  'os/spare_memory.c',
   'os/tasks.c',
   'os/threads.c',
   'os/timers.c',

@@ -55,24 +55,29 @@ static enum dump_reply write_profiles(struct exchange *exchange)
     return written == running ? REPLY_DONE : REPLY_FAILED;
 }
 
-static enum dump_reply check_leaks(const ucontext_t *context)
+static void reply_with_verdict(enum leak_verdict verdict, void *exchange)
 {
-    struct leak_amount leaked;
-    if (malloc_is_interrupted())
-        return REPLY_BUSY;
-    if (!leak_check_from_signal(context, &leaked))
-        return REPLY_FAILED;
-    return leaked.blocks ? REPLY_LEAKS : REPLY_DONE;
+    reply(exchange,
+          verdict == LEAK_VERDICT_NONE    ? REPLY_FAILED
+          : verdict == LEAK_VERDICT_LEAKS ? REPLY_LEAKS
+                                          : REPLY_DONE,
+          "");
 }
 
-static enum dump_reply serve(struct exchange *exchange, const ucontext_t *context)
+static void serve(struct exchange *exchange, const ucontext_t *context)
 {
-    if (!profiles_belong_here() || !message_divert(exchange->socket))
-        return REPLY_BUSY;
-    enum dump_reply outcome =
-        exchange->request.wants_leak_check ? check_leaks(context) : write_profiles(exchange);
+    if (!profiles_belong_here() || !message_divert(exchange->socket)) {
+        reply(exchange, REPLY_BUSY, "");
+        return;
+    }
+    if (!exchange->request.wants_leak_check)
+        reply(exchange, write_profiles(exchange), "");
+    else if (malloc_is_interrupted())
+        reply(exchange, REPLY_BUSY, "");
+    else
+        leak_check_from_signal(
+            (struct leak_check_request){context, exchange->socket, reply_with_verdict, exchange});
     message_end_diversion();
-    return outcome;
 }
 
 static bool on_signal(const siginfo_t *info, ucontext_t *context)
@@ -81,7 +86,7 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
     if (info->si_code != SI_QUEUE || exchange.request.magic != DUMP_REQUEST_MAGIC)
         return false;
     side_stack_run(connect_to_tool, &exchange);
-    reply(&exchange, serve(&exchange, context), "");
+    serve(&exchange, context);
     if (descriptor_is(exchange.socket, exchange.identity))
         descriptor_close(exchange.socket);
     return true;

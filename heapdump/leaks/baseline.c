@@ -23,9 +23,9 @@ static void note_block(const struct survey_block *block, void *context)
     baseline->blocks[baseline->count++] = (struct known_block){block->start, block_stack(block)};
 }
 
-static int note_blocks(struct world *world, void *result)
+static int note_blocks(struct world *world, struct memory_map *map, void *result)
 {
-    (void)world;
+    (void)world, (void)map;
     leak_baseline_free(*(struct leak_baseline **)result);
     struct leak_baseline *baseline =
         own_memory_map(sizeof *baseline + survey_index_limit() * sizeof *baseline->blocks);

@@ -1,10 +1,8 @@
 #include "heapdump/leaks/check.h"
 
-#include "base/lock.h"
 #include "base/message.h"
 #include "base/os/os.h"
 #include "base/settings.h"
-#include "base/side_stack.h"
 #include "heapdump/leaks/bad_free.h"
 #include "heapdump/leaks/baseline.h"
 #include "heapdump/leaks/exempt.h"
@@ -15,6 +13,8 @@
 #include "heapdump/profiler.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
+#include "heapdump/scan/snapshot.h"
+#include "heapdump/scan/stopped_heap.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,12 +24,11 @@ enum { STATUS_MASK = 0xff };
 
 static bool is_started;
 static atomic_bool is_exit_check_cancelled, has_failed;
-/* Taken before moving to a side stack: there a waiter would block the signal that stops it. */
-static struct lock turn;
 
 struct check {
     bool is_at_exit;
-    const ucontext_t *interrupted;
+    bool may_allocate;
+    struct scan_caller caller;
     const struct leak_baseline *baseline;
 
     bool is_done;
@@ -63,8 +62,8 @@ void leak_check_before_fork(void)
 
 void leak_check_after_fork_in_child(void)
 {
-    if (is_started)
-        turn = (struct lock){0};
+    stopped_heap_after_fork_in_child();
+    snapshot_after_fork_in_child();
     leak_inherited_after_fork_in_child();
     leak_bad_free_after_fork_in_child();
 }
@@ -104,9 +103,7 @@ static bool find_leaks(struct check *check)
     struct leak_findings *findings = &check->findings;
     struct leak_frames *frames = &check->frames;
     struct leak_request request = {
-        .caller = check->interrupted  ? scan_caller_interrupted(check->interrupted)
-                  : check->is_at_exit ? scan_caller_of_exit()
-                                      : scan_caller_of_library(),
+        .caller = check->caller,
         .has_no_roots = check->is_at_exit && settings.heap_check == HEAP_CHECK_DRACONIAN,
         .baseline = check->baseline,
     };
@@ -114,7 +111,7 @@ static bool find_leaks(struct check *check)
     bool is_done = false;
     while ((is_done = leak_find(&request, findings))) {
         name_frames(findings, frames);
-        if (!suppress_more(findings, frames, !check->interrupted, &suppressed))
+        if (!suppress_more(findings, frames, check->may_allocate, &suppressed))
             break;
         request.suppressed_stacks = suppressed;
         findings_free(findings);
@@ -147,7 +144,7 @@ static void report(void *context)
     struct check *check = context;
     if (check->is_done) {
         leak_report_print(&check->findings, &check->frames, leak_bad_free_count(),
-                          !check->interrupted);
+                          check->may_allocate);
         check->leaked = check->findings.total;
     }
     findings_free(&check->findings);
@@ -160,13 +157,13 @@ static void check_and_report(void *check)
     report(check);
 }
 
-/* Gives up the turn. */
-static NOINLINE void run_on_side_stack(void (*work)(void *context), void *context)
+static bool take_turn(void (*work)(void *context), void *context, bool may_wait)
 {
-    __builtin_unwind_init(); /* see scan_caller_of_exit */
-    if (!side_stack_try(work, context))
-        message_print("no leak check: out of memory");
-    lock_release(&turn);
+    enum scan_turn turn = stopped_heap_take_turn(work, context, may_wait);
+    if (turn != SCAN_TURN_HAD)
+        message_print("no leak check: %s",
+                      turn == SCAN_TURN_BUSY ? "another scan is under way" : "out of memory");
+    return turn == SCAN_TURN_HAD;
 }
 
 static bool can_check(void)
@@ -184,13 +181,17 @@ static bool checks_at_exit(void)
 
 static struct check at_exit;
 
+static void scan_from_exit(void *check)
+{
+    ((struct check *)check)->caller = scan_caller_of_exit();
+    scan(check);
+}
+
 struct heap_leaks leak_check_scan_at_exit(void)
 {
-    at_exit = (struct check){.is_at_exit = true};
-    if (checks_at_exit()) {
-        lock_acquire(&turn);
-        run_on_side_stack(scan, &at_exit);
-    }
+    at_exit = (struct check){.is_at_exit = true, .may_allocate = true};
+    if (checks_at_exit())
+        take_turn(scan_from_exit, &at_exit, true);
     if (!at_exit.is_done)
         return (struct heap_leaks){0};
     return (struct heap_leaks){true, findings_leaks(&at_exit.findings),
@@ -199,10 +200,8 @@ struct heap_leaks leak_check_scan_at_exit(void)
 
 void leak_check_report_at_exit(void)
 {
-    if (at_exit.is_done) {
-        lock_acquire(&turn);
-        run_on_side_stack(report, &at_exit);
-    }
+    if (at_exit.is_done)
+        take_turn(report, &at_exit, true);
     has_failed = leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count());
 }
 
@@ -219,28 +218,47 @@ void leak_check_note_abrupt_exit(void)
                       program_invocation_short_name, os_process_id());
 }
 
+static void check_from_library(void *context)
+{
+    struct check *check = context;
+    check->caller = scan_caller_of_library();
+    if (snapshot_run(check_and_report, check, sizeof *check))
+        return;
+    check->may_allocate = true;
+    check_and_report(check);
+}
+
 bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *leaked)
 {
     struct check check = {.baseline = baseline};
-    if (can_check()) {
-        lock_acquire(&turn);
-        run_on_side_stack(check_and_report, &check);
-    }
+    if (can_check())
+        take_turn(check_from_library, &check, true);
     *leaked = check.leaked;
     return check.is_done;
 }
 
-bool leak_check_from_signal(const ucontext_t *context, struct leak_amount *leaked)
+static void check_and_answer(void *context)
 {
-    struct check check = {.interrupted = context};
-    if (!can_check())
-        return false;
-    if (lock_try(&turn))
-        run_on_side_stack(check_and_report, &check);
-    else
-        message_print("no leak check: another is under way");
-    *leaked = check.leaked;
-    return check.is_done;
+    const struct leak_check_request *request = context;
+    struct check check = {.caller = scan_caller_interrupted(request->interrupted)};
+    check_and_report(&check);
+    request->answer(!check.is_done       ? LEAK_VERDICT_NONE
+                    : check.leaked.blocks ? LEAK_VERDICT_LEAKS
+                                          : LEAK_VERDICT_CLEAN,
+                    request->context);
+}
+
+static void serve_request(void *context)
+{
+    const struct leak_check_request *request = context;
+    if (!snapshot_start(check_and_answer, context, request->descriptor))
+        check_and_answer(context);
+}
+
+void leak_check_from_signal(struct leak_check_request request)
+{
+    if (!can_check() || !take_turn(serve_request, &request, false))
+        request.answer(LEAK_VERDICT_NONE, request.context);
 }
 
 static void record_baseline(void *result)
@@ -251,9 +269,7 @@ static void record_baseline(void *result)
 struct leak_baseline *leak_baseline_take(void)
 {
     struct leak_baseline *baseline = NULL;
-    if (can_check()) {
-        lock_acquire(&turn);
-        run_on_side_stack(record_baseline, &baseline);
-    }
+    if (can_check())
+        take_turn(record_baseline, &baseline, true);
     return baseline;
 }

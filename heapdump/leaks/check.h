@@ -49,5 +49,15 @@ struct leak_baseline *leak_baseline_take(void);
  * stack. */
 bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *leaked);
 
-/* The same for a signal handler, given its third argument. It does not wait for another check. */
-bool leak_check_from_signal(const ucontext_t *context, struct leak_amount *leaked);
+enum leak_verdict { LEAK_VERDICT_NONE, LEAK_VERDICT_CLEAN, LEAK_VERDICT_LEAKS };
+
+struct leak_check_request {
+    const ucontext_t *interrupted;
+    int descriptor; /* where messages have been diverted to */
+    /* Called once. That may be in a snapshot, where no other descriptor is open. */
+    void (*answer)(enum leak_verdict verdict, void *context);
+    void *context;
+};
+
+/* The same for a signal handler. It does not wait for another check, nor as a rule for its own. */
+void leak_check_from_signal(struct leak_check_request request);

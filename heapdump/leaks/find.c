@@ -7,7 +7,6 @@
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
-#include "heapdump/scan/safe_read.h"
 #include "heapdump/scan/stopped_heap.h"
 
 #include <errno.h>
@@ -109,31 +108,19 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
     return leak_classify(&scan->walker, scan->reached, scan->findings);
 }
 
-static int scan_mapped_heap(struct scan *scan, struct world *world, const struct memory_map *map)
-{
-    scan->reached = bit_set_create(survey_index_limit());
-    if (!scan->reached)
-        return -ENOMEM;
-    walker_start(&scan->walker, map, scan->reached);
-    safe_read_begin();
-    bool is_complete = mark_and_sweep(scan, world) && !scan->walker.is_out_of_memory;
-    safe_read_end();
-    walker_free(&scan->walker);
-    own_memory_unmap(scan->reached);
-    return is_complete ? 0 : -ENOMEM;
-}
-
-static int scan_stopped_heap(struct world *world, void *context)
+static int scan_stopped_heap(struct world *world, struct memory_map *map, void *context)
 {
     struct scan *scan = context;
     findings_free(scan->findings);
     scan->findings->process_id = world->process_id;
-    struct memory_map map;
-    int error = memory_map_read(&map, MEMORY_MAP_BRIEF);
-    if (!error)
-        error = scan_mapped_heap(scan, world, &map);
-    memory_map_free(&map);
-    return error;
+    scan->reached = bit_set_create(survey_index_limit());
+    if (!scan->reached)
+        return -ENOMEM;
+    walker_start(&scan->walker, map, scan->reached);
+    bool is_complete = mark_and_sweep(scan, world) && !scan->walker.is_out_of_memory;
+    walker_free(&scan->walker);
+    own_memory_unmap(scan->reached);
+    return is_complete ? 0 : -ENOMEM;
 }
 
 bool leak_find(const struct leak_request *request, struct leak_findings *findings)

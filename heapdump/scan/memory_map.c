@@ -195,6 +195,30 @@ const struct mapping *memory_map_from(const struct memory_map *map, uintptr_t ad
     return low;
 }
 
+static bool is_writable_part(const struct mapping *other, const struct mapping *mapping)
+{
+    return other->inode == mapping->inode && other->is_writable;
+}
+
+/* A read-only part of a module was once written if it borders on the writable part: the loader or
+ * the program has sealed it. */
+bool memory_map_may_hold_pointers(const struct memory_map *map, const struct mapping *mapping)
+{
+    if (mapping->kind != MAPPING_FILE)
+        return mapping->kind == MAPPING_ANONYMOUS;
+    if (mapping->is_shared || mapping->is_writable)
+        return mapping->is_writable;
+    return !mapping->is_executable &&
+           ((mapping > memory_map_begin(map) && is_writable_part(mapping - 1, mapping)) ||
+            (mapping + 1 < memory_map_end(map) && is_writable_part(mapping + 1, mapping)));
+}
+
+void memory_map_hide_shared(struct memory_map *map)
+{
+    for (const struct mapping *at = memory_map_begin(map); at < memory_map_end(map); at++)
+        ((struct mapping *)at)->is_readable &= !(at->is_shared && memory_map_may_hold_pointers(map, at));
+}
+
 static void each_used_run(const struct memory_map *map, const struct mapping *mapping,
                           uintptr_t start, uintptr_t end, address_range_visitor *visit,
                           void *context)

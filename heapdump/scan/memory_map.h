@@ -61,6 +61,12 @@ static inline const struct mapping *memory_map_end(const struct memory_map *map)
 /* The first mapping that ends after the address, or memory_map_end. */
 const struct mapping *memory_map_from(const struct memory_map *map, uintptr_t address);
 
+/* Whether the program may have written to it. */
+bool memory_map_may_hold_pointers(const struct memory_map *map, const struct mapping *mapping);
+
+/* Makes such mappings count as unreadable if they are shared. */
+void memory_map_hide_shared(struct memory_map *map);
+
 /* Visits the parts of the range that are readable, but for pages known never to have been used. */
 void memory_map_each_used(const struct memory_map *map, uintptr_t start, uintptr_t end,
                           address_range_visitor *visit, void *context);

@@ -5,6 +5,7 @@ heapdump_sources += files(
   'libc_threads.c',
   'memory_map.c',
   'roots.c',
+  'snapshot.c',
   'stopped_heap.c',
   'switch_traces.c',
   'walker.c',

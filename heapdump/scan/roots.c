@@ -205,24 +205,6 @@ static void add_threads(struct roots *roots, struct world *world, const struct s
 
 /* Global data */
 
-static bool is_writable_part(const struct mapping *other, const struct mapping *mapping)
-{
-    return other->inode == mapping->inode && other->is_writable;
-}
-
-/* A read-only part of a module was once written if it borders on the writable part: the loader or
- * the program has sealed it. */
-static bool may_hold_pointers(const struct memory_map *map, const struct mapping *mapping)
-{
-    if (mapping->kind != MAPPING_FILE)
-        return mapping->kind == MAPPING_ANONYMOUS;
-    if (mapping->is_shared || mapping->is_writable)
-        return mapping->is_writable;
-    return !mapping->is_executable &&
-           ((mapping > memory_map_begin(map) && is_writable_part(mapping - 1, mapping)) ||
-            (mapping + 1 < memory_map_end(map) && is_writable_part(mapping + 1, mapping)));
-}
-
 static int compare_starts(const void *a, const void *b)
 {
     return COMPARE(((const struct address_range *)a)->start,
@@ -234,7 +216,7 @@ static void add_global_range(struct roots *roots, uintptr_t start, uintptr_t end
     const struct memory_map *map = roots->sources->map;
     for (const struct mapping *mapping = memory_map_from(map, start);
          mapping < memory_map_end(map) && mapping->start < end; mapping++) {
-        if (may_hold_pointers(map, mapping))
+        if (memory_map_may_hold_pointers(map, mapping))
             add_range(roots, ROOT_DATA, size_max(start, mapping->start),
                       size_min(end, mapping->end));
     }

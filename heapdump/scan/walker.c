@@ -10,21 +10,27 @@ enum { RANGES_PREFETCHED_AHEAD = 8 };
 
 typedef uintptr_t any_word __attribute__((aligned(1), may_alias));
 
-void walker_start(struct walker *walker, const struct memory_map *map, const uint64_t *reached)
+void walker_start_within(struct walker *walker, const struct memory_map *map,
+                         struct address_range heap)
 {
-    uintptr_t low = 0, high = 0;
-    survey_bounds(&low, &high);
     *walker = (struct walker){
         .map = map,
-        .reached = reached,
-        .heap_start = low,
-        .heap_bytes = high - low,
+        .heap_start = heap.start,
+        .heap_bytes = heap.end > heap.start ? heap.end - heap.start : 0,
         .page_bytes = os_page_bytes(),
         .stride_bytes = (size_t)1 << log2_floor(settings.leak_pointer_alignment_bytes),
         .max_offset_bytes = settings.leak_max_pointer_offset_bytes == SETTING_UNSET
                                 ? SIZE_MAX
                                 : (size_t)settings.leak_max_pointer_offset_bytes,
     };
+}
+
+void walker_start(struct walker *walker, const struct memory_map *map, const uint64_t *reached)
+{
+    struct address_range heap = {0};
+    survey_bounds(&heap.start, &heap.end);
+    walker_start_within(walker, map, heap);
+    walker->reached = reached;
 }
 
 void walker_free(struct walker *walker)
@@ -157,13 +163,37 @@ static void walk_all(void *context)
     }
 }
 
-void walker_run(struct walker *walker, walker_claim *claim, void *context)
+static void run_past_faults(struct walker *walker, void (*function)(void *walker))
 {
-    walker->claim = claim;
-    walker->context = context;
-    for (uintptr_t fault = 0; (fault = safe_read_run(walk_all, walker));) {
+    for (uintptr_t fault = 0; (fault = safe_read_run(function, walker));) {
         uintptr_t next_page = align_up(fault + 1, walker->page_bytes);
         if (next_page > walker->reading.start && next_page < walker->reading.end)
             push(next_page, walker->reading.end, walker);
     }
+}
+
+void walker_run(struct walker *walker, walker_claim *claim, void *context)
+{
+    walker->claim = claim;
+    walker->context = context;
+    run_past_faults(walker, walk_all);
+}
+
+static void collect_all(void *context)
+{
+    struct walker *walker = context;
+    for (;; read_slice(walker, pop(&walker->work))) {
+        if (walker->word_count && !own_array_append(walker->context, walker->words,
+                                                    walker->word_count * sizeof *walker->words))
+            walker->is_out_of_memory = true;
+        walker->word_count = 0;
+        if (!walker->work.bytes)
+            return;
+    }
+}
+
+void walker_collect(struct walker *walker, struct own_array *words)
+{
+    walker->context = words;
+    run_past_faults(walker, collect_all);
 }

@@ -42,3 +42,9 @@ void walker_add_own(struct walker *walker, const void *words, size_t bytes);
 
 /* Walks what was added, and all that the claims lead to. */
 void walker_run(struct walker *walker, walker_claim *claim, void *context);
+
+/* These two need no survey. The second appends the words of the added ranges that lie within the
+ * heap's bounds, and follows none. */
+void walker_start_within(struct walker *walker, const struct memory_map *map,
+                         struct address_range heap);
+void walker_collect(struct walker *walker, struct own_array *words);

@@ -36,7 +36,7 @@ struct world {
     void *caller_signal_stack;
     int64_t deadline_ns; /* on CLOCK_MONOTONIC */
     bool is_out_of_memory;
-    int running_id; /* after -EBUSY: a thread that did not stop */
+    int running_id; /* a thread that did not stop, or 0 */
 };
 
 static inline struct world_thread *world_begin(const struct world *world)
