@@ -9,9 +9,6 @@
 _Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
 _Static_assert(SAMPLE_RATE_LIMIT <= 1 << TAG_RATE_BITS, "a tag holds any rate");
 
-/* More than a child allocates on its way to exec. The adaptive schedule samples these anyway. */
-enum { SAMPLES_BEFORE_HOOK = 4096 };
-
 atomic_uint heap_observer_process_marks;
 _Thread_local uint32_t heap_observer_thread_marks;
 
@@ -22,8 +19,6 @@ static struct {
     /* The choice is stored before the flag is set, and read after it is cleared. */
     _Atomic uint64_t chosen_interval_bytes;
     atomic_bool choice_is_pending;
-    void (*_Atomic unsampled_hook)(void);
-    atomic_int samples_before_hook;
 } observer = {.chosen_interval_bytes = HEAP_OBSERVER_NOT_COUNTING};
 
 static void install_and_unlock(void);
@@ -65,17 +60,7 @@ static void uncount_block(size_t size, block_tag packed)
 static bool must_sample_next(void)
 {
     /* Only a sampled block can carry the thread's marks. */
-    if (heap_observer_thread_marks)
-        return true;
-    if (LIKELY(!atomic_load_explicit(&observer.unsampled_hook, memory_order_relaxed)))
-        return false;
-    if (atomic_fetch_sub_explicit(&observer.samples_before_hook, 1, memory_order_relaxed) > 0)
-        return true;
-    void (*hook)(void) =
-        atomic_exchange_explicit(&observer.unsampled_hook, NULL, memory_order_relaxed);
-    if (hook)
-        hook();
-    return false;
+    return heap_observer_thread_marks;
 }
 
 static struct sample_point next_point(void)
@@ -177,14 +162,11 @@ void heap_observer_apply_choice(void)
     install_and_unlock();
 }
 
-void heap_observer_call_before_unsampled(void (*hook)(void))
+void heap_observer_keep_sites_in_child(void)
 {
-    observer.samples_before_hook = SAMPLES_BEFORE_HOOK;
-    observer.unsampled_hook = hook;
-    if (observer.checking < CHECKING_MARKS)
-        observer.checking = CHECKING_MARKS;
-    /* The lock is this thread's now, whoever held it. */
-    install_and_unlock();
+    /* Whoever held the lock has vanished. */
+    observer.lock = (struct lock){0};
+    heap_observer_prepare_check(CHECKING_SITES, NULL);
 }
 
 void heap_observer_after_fork_in_child(void)

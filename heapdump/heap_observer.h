@@ -43,9 +43,8 @@ void heap_observer_choose(uint64_t interval_bytes);
 /* Not for signal handlers. */
 void heap_observer_apply_choice(void);
 
-/* In a fork's child, with no other thread yet: samples its first few thousand blocks, and then
- * calls the hook once, as an observer's callback, before it passes any over. */
-void heap_observer_call_before_unsampled(void (*hook)(void));
+/* Raises the mode to CHECKING_SITES in a fork's child, with no other thread yet. */
+void heap_observer_keep_sites_in_child(void);
 
 /* Restarts the adaptive schedule, and parts the child's random numbers from its parent's. */
 void heap_observer_after_fork_in_child(void);

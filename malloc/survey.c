@@ -213,19 +213,48 @@ void survey_prefetch(const uintptr_t *addresses, size_t count, const uint64_t *m
     }
 }
 
-void survey_each_block(void (*visit)(const struct survey_block *block, void *context),
-                       void *context)
+static void each_block_of(struct span *span, uintptr_t start, uintptr_t end, survey_visitor *visit,
+                          void *context)
+{
+    size_t block_bytes = span->kind == SPAN_PAGE ? span->block_bytes : span->bytes;
+    for (size_t word = 0; word < bitmap_words(span); word++) {
+        uint64_t bits = survey.live_bits[span->survey_index / WORD_BITS + word];
+        for (; bits; bits &= bits - 1) {
+            size_t number = word * WORD_BITS + (size_t)__builtin_ctzll(bits);
+            uintptr_t address = span->start + number * block_bytes;
+            if (address + block_bytes <= start || address >= end)
+                continue;
+            struct survey_block block;
+            describe(span, number, &block);
+            visit(&block, context);
+        }
+    }
+}
+
+void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context)
+{
+    size_t first = 0;
+    for (size_t last = survey.span_count; first < last;) {
+        size_t middle = (first + last) / 2;
+        if (survey.spans[middle]->start + survey.spans[middle]->bytes <= start)
+            first = middle + 1;
+        else
+            last = middle;
+    }
+    for (size_t i = first; i < survey.span_count && survey.spans[i]->start < end; i++)
+        each_block_of(survey.spans[i], start, end, visit, context);
+}
+
+void survey_each_block(survey_visitor *visit, void *context)
+{
+    survey_each_block_in(0, UINTPTR_MAX, visit, context);
+}
+
+void survey_each_sampled_or_large_block(survey_visitor *visit, void *context)
 {
     for (size_t i = 0; i < survey.span_count; i++) {
-        struct span *span = survey.spans[i];
-        for (size_t word = 0; word < bitmap_words(span); word++) {
-            uint64_t bits = survey.live_bits[span->survey_index / WORD_BITS + word];
-            for (; bits; bits &= bits - 1) {
-                struct survey_block block;
-                describe(span, word * WORD_BITS + (size_t)__builtin_ctzll(bits), &block);
-                visit(&block, context);
-            }
-        }
+        if (survey.spans[i]->kind != SPAN_PAGE || bin_is_sampled(survey.spans[i]->bin))
+            each_block_of(survey.spans[i], 0, UINTPTR_MAX, visit, context);
     }
 }
 

@@ -38,9 +38,13 @@ bool survey_find(uintptr_t address, struct survey_block *block);
 enum { SURVEY_PREFETCH_MAX = 64 };
 void survey_prefetch(const uintptr_t *addresses, size_t count, const uint64_t *marks);
 
-/* In address order, which is also index order. */
-void survey_each_block(void (*visit)(const struct survey_block *block, void *context),
-                       void *context);
+typedef void survey_visitor(const struct survey_block *block, void *context);
+
+/* In address order, which is also index order. The second visits those that overlap the range.
+ * The third reads no block's memory. */
+void survey_each_block(survey_visitor *visit, void *context);
+void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context);
+void survey_each_sampled_or_large_block(survey_visitor *visit, void *context);
 
 /* The mappings that blocks come from. The allocator's bookkeeping is own_memory. */
 void survey_each_mapping(address_range_visitor *visit, void *context);

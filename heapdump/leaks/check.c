@@ -18,6 +18,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
@@ -104,6 +105,7 @@ static bool find_leaks(struct check *check)
     struct leak_frames *frames = &check->frames;
     struct leak_request request = {
         .caller = check->caller,
+        .is_at_exit = check->is_at_exit,
         .has_no_roots = check->is_at_exit && settings.heap_check == HEAP_CHECK_DRACONIAN,
         .baseline = check->baseline,
     };
@@ -123,14 +125,25 @@ static bool find_leaks(struct check *check)
 
 static bool are_certain(const struct leak_findings *findings)
 {
-    int id = findings->unstopped_id;
-    if (!id || !findings->total.blocks)
+    char holder[sizeof "its thread -2147483648 could not be stopped, and its registers"];
+    if (!findings->total.blocks || !(findings->unstopped_id || leak_inherited_blocks_are_unknown()))
         return true;
-    message_print("no leak check of process %d: its thread %d could not be stopped, and its "
-                  "registers may hold the %" PRIu64 " bytes in %" PRIu64
+    if (findings->unstopped_id)
+        snprintf(holder, sizeof holder, "its thread %d could not be stopped, and its registers",
+                 findings->unstopped_id);
+    else
+        snprintf(holder, sizeof holder, "the threads that vanished when it was forked");
+    message_print("no leak check of process %d: %s may hold the %" PRIu64 " bytes in %" PRIu64
                   " blocks that nothing else does",
-                  findings->process_id, id, findings->total.bytes, findings->total.blocks);
+                  findings->process_id, holder, findings->total.bytes, findings->total.blocks);
     return false;
+}
+
+/* A server may fork thousands of children, and nobody asked for their verdicts. */
+static bool is_worth_printing(const struct check *check)
+{
+    return !check->is_at_exit || leak_check_is_exact() || !leak_inherited_blocks_exist() ||
+           check->findings.total.blocks;
 }
 
 static void scan(void *context)
@@ -142,7 +155,7 @@ static void scan(void *context)
 static void report(void *context)
 {
     struct check *check = context;
-    if (check->is_done) {
+    if (check->is_done && is_worth_printing(check)) {
         leak_report_print(&check->findings, &check->frames, leak_bad_free_count(),
                           check->may_allocate);
         check->leaked = check->findings.total;
@@ -242,7 +255,7 @@ static void check_and_answer(void *context)
     const struct leak_check_request *request = context;
     struct check check = {.caller = scan_caller_interrupted(request->interrupted)};
     check_and_report(&check);
-    request->answer(!check.is_done       ? LEAK_VERDICT_NONE
+    request->answer(!check.is_done        ? LEAK_VERDICT_NONE
                     : check.leaked.blocks ? LEAK_VERDICT_LEAKS
                                           : LEAK_VERDICT_CLEAN,
                     request->context);

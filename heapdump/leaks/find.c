@@ -5,6 +5,7 @@
 #include "heapdump/leaks/classify.h"
 #include "heapdump/leaks/exempt.h"
 #include "heapdump/leaks/inherited.h"
+#include "heapdump/leaks/own_blocks.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
 #include "heapdump/scan/stopped_heap.h"
@@ -86,15 +87,31 @@ static void add_root(const struct root *root, void *context)
         leave_out(&block, scan->reached);
 }
 
-/* False when out of memory. */
+/* These three return false when out of memory. */
+
+static bool add_roots(struct scan *scan, struct world *world)
+{
+    const struct root_sources sources = {scan->walker.map, world, &scan->request->caller,
+                                         leak_threads_have_vanished()};
+    leak_exempt_add_roots(&scan->walker);
+    return scan->request->has_no_roots || roots_each(&sources, add_root, scan);
+}
+
+static bool look_at_own_blocks(struct scan *scan, struct world *world)
+{
+    if (!add_roots(scan, world))
+        return false;
+    roots_each_kept_block(leave_out, scan->reached);
+    scan->may_have_leaks = !leak_own_blocks_are_reached(&scan->walker, scan->reached);
+    return true;
+}
+
 static bool mark_and_sweep(struct scan *scan, struct world *world)
 {
     const struct leak_request *request = scan->request;
-    const struct root_sources sources = {scan->walker.map, world, &request->caller,
-                                         leak_inherited_blocks_exist()};
-    if (!request->has_no_roots && !roots_each(&sources, add_root, scan))
+    scan->may_have_leaks = false;
+    if (!add_roots(scan, world))
         return false;
-    leak_exempt_add_roots(&scan->walker);
     walker_run(&scan->walker, claim_unreached, scan->reached);
     survey_each_block(reach_from_exempt, scan);
     if (!scan->may_have_leaks)
@@ -108,19 +125,35 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
     return leak_classify(&scan->walker, scan->reached, scan->findings);
 }
 
+static int walk(struct scan *scan, struct world *world, const struct memory_map *map,
+                bool (*method)(struct scan *scan, struct world *world))
+{
+    scan->reached = bit_set_create(survey_index_limit());
+    if (!scan->reached)
+        return -ENOMEM;
+    walker_start(&scan->walker, map, scan->reached);
+    bool is_complete = method(scan, world) && !scan->walker.is_out_of_memory;
+    walker_free(&scan->walker);
+    own_memory_unmap(scan->reached);
+    return is_complete ? 0 : -ENOMEM;
+}
+
 static int scan_stopped_heap(struct world *world, struct memory_map *map, void *context)
 {
     struct scan *scan = context;
     findings_free(scan->findings);
     scan->findings->process_id = world->process_id;
-    scan->reached = bit_set_create(survey_index_limit());
-    if (!scan->reached)
-        return -ENOMEM;
-    walker_start(&scan->walker, map, scan->reached);
-    bool is_complete = mark_and_sweep(scan, world) && !scan->walker.is_out_of_memory;
-    walker_free(&scan->walker);
-    own_memory_unmap(scan->reached);
-    return is_complete ? 0 : -ENOMEM;
+    if (scan->request->is_at_exit && leak_inherited_blocks_exist() &&
+        leak_written_pages_are_unshared()) {
+        map->skips_inherited_pages = true;
+        int error = walk(scan, world, map, look_at_own_blocks);
+        if (error || !scan->may_have_leaks)
+            return error;
+        memory_map_free(map);
+        if ((error = memory_map_read(map, MEMORY_MAP_BRIEF)))
+            return error;
+    }
+    return walk(scan, world, map, mark_and_sweep);
 }
 
 bool leak_find(const struct leak_request *request, struct leak_findings *findings)

@@ -1,16 +1,24 @@
-/* When a process with several threads forks, the others vanish in the child, and so do their
- * registers. Any block of that time may have been theirs, so the child reports only later ones. */
+/* Which blocks the child of a fork leaves to its parent. Under the heap profiler that is all that
+ * it inherited, so that a server's leak is not repeated by every child. Under HEAPCHECK it is so
+ * only if the parent had other threads: they vanish in the child, and so do their registers. */
 #pragma once
 
 #include "malloc/survey.h"
 
-/* In a child forked before this, every unsampled block counts as inherited. */
+/* From now on a child can tell its own blocks from older ones. */
 void leak_inherited_start(void);
 
 void leak_inherited_before_fork(void);
 /* In the child, with no other thread yet. */
 void leak_inherited_after_fork_in_child(void);
 
-/* Whether this process, or one that it is a copy of, was forked from several threads. */
 bool leak_inherited_blocks_exist(void);
 bool leak_is_inherited(const struct survey_block *block);
+
+/* Whether this process, or one that it is a copy of, was forked from several threads. */
+bool leak_threads_have_vanished(void);
+/* Whether blocks that such threads held may pass for this process's own. */
+bool leak_inherited_blocks_are_unknown(void);
+
+/* Whether each page that this process has written since its fork is mapped by it alone. */
+bool leak_written_pages_are_unshared(void);

@@ -7,6 +7,7 @@ heapdump_sources += files(
   'frames.c',
   'inherited.c',
   'mode.c',
+  'own_blocks.c',
   'patterns.c',
   'report.c',
   'find.c',

@@ -149,8 +149,7 @@ static void add_notes(struct report *report, const struct leak_findings *finding
         add_line(report, "hprof: suppressed " AMOUNT, findings->suppressed.bytes,
                  findings->suppressed.blocks);
     if (leak_inherited_blocks_exist())
-        add_line(report, "hprof: other threads vanished when this process was forked, so only "
-                         "blocks known to be newer were checked");
+        add_line(report, "hprof: only blocks allocated since this process was forked were checked");
     if (!leak_check_is_exact())
         add_line(report, "hprof: unsampled blocks have no stack and count at their block size, and "
                          "stale pointers in them may hide leaks; HEAPCHECK=normal is exact");

@@ -216,7 +216,8 @@ bool memory_map_may_hold_pointers(const struct memory_map *map, const struct map
 void memory_map_hide_shared(struct memory_map *map)
 {
     for (const struct mapping *at = memory_map_begin(map); at < memory_map_end(map); at++)
-        ((struct mapping *)at)->is_readable &= !(at->is_shared && memory_map_may_hold_pointers(map, at));
+        ((struct mapping *)at)->is_readable &=
+            !(at->is_shared && memory_map_may_hold_pointers(map, at));
 }
 
 static void each_used_run(const struct memory_map *map, const struct mapping *mapping,

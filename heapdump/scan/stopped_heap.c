@@ -136,7 +136,8 @@ static int visit_once(struct attempt *attempt)
 struct stopped_heap_result stopped_heap_visit(const char *purpose, stopped_heap_visitor *visit,
                                               void *context)
 {
-    struct attempt attempt = {.visit = survey_and_visit, .context = &(struct heap_visit){visit, context}};
+    struct attempt attempt = {.visit = survey_and_visit,
+                              .context = &(struct heap_visit){visit, context}};
     int error = visit_once(&attempt);
     for (int visits = 1;
          !error && attempt.escaped_id && !attempt.unstopped_id && visits < MAX_VISITS; visits++)

@@ -105,24 +105,6 @@ def test_a_forked_child_reports_its_own_leaks_but_not_what_vanished_threads_held
     assert verdicts(result) == [leaked(512, 1)] * generations + [NO_LEAKS]
 
 
-def extra_faults_of_child(allocations, folder, **settings):
-    program = build("leak_checks/fork-big-heap.c")
-    result = preloaded(program, allocations, HEAPPROFILE=folder / "heap", **settings)
-    with_small_heap, with_big_heap = map(int, result.stdout.split())
-    return with_big_heap - with_small_heap
-
-
-@native
-@pytest.mark.parametrize("interval", [{}, {"HEAP_PROFILE_SAMPLE_INTERVAL": "512k"}])
-def test_a_child_that_soon_execs_makes_no_pass_over_the_heap(interval, tmp_path):
-    assert extra_faults_of_child(100, tmp_path, **interval) < 200
-
-
-@native
-def test_a_child_that_goes_on_notes_a_heap_full_of_holes_in_little_memory(tmp_path):
-    assert extra_faults_of_child(10000, tmp_path) < 2000  # a word for each block would be 2,900
-
-
 def test_the_frames_of_threads_that_vanished_in_a_fork_are_roots():
     assert verdicts(checked(build("leak_checks/fork-from-worker.c"))) == [NO_LEAKS, NO_LEAKS]
 

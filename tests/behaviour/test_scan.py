@@ -1,9 +1,13 @@
 """The scan that leak checks and holders share: what it costs, and that it harms nothing."""
 
+import os
 import platform
+import re
+from select import select
+from subprocess import PIPE, Popen
 
 import pytest
-from support import EMULATOR, LIBRARY, NO_TABLES, build, preloaded, run
+from support import EMULATOR, LIBRARY, NO_TABLES, TOOL, build, environment, preloaded, run
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs ptrace, seccomp and /proc")
 NO_LEAKS = "hprof: no leaks found"
@@ -48,3 +52,47 @@ def test_a_program_execed_during_a_check_runs(has_ptrace):
     program = build("scan/exec-during-check.c")
     result = preloaded(*with_ptrace(has_ptrace), program, HEAPCHECK="local")
     assert result.returncode == 0, result.stderr[-300:]
+
+
+def verdicts(text):
+    return re.findall(r"hprof: (leaked \d+|no leak)", text)
+
+
+def test_a_clean_child_is_silent_and_reads_none_of_its_parents_pages(tmp_path):
+    result = preloaded(build("scan/child.c"), 0, HEAPPROFILE=tmp_path / "heap")
+    assert verdicts(result.stderr) == ["leaked 456"], result.stderr
+    assert int(result.stdout) < 2500  # the shared memory alone would take 4,096 faults
+
+
+@pytest.mark.parametrize("family", [[], ["grandchild"]])
+@pytest.mark.parametrize("size", [24, 3000000])
+def test_a_child_reports_its_own_leak_alone(size, family, tmp_path):
+    result = preloaded(build("scan/child.c"), size, *family, HEAPPROFILE=tmp_path / "heap")
+    assert verdicts(result.stderr) == [f"leaked {size}", "leaked 456"], result.stderr
+
+
+@pytest.mark.parametrize("has_ptrace", [True, False])
+def test_a_snapshot_sees_the_memory_that_a_fork_leaves_out(has_ptrace):
+    program = build("scan/snapshot.c")
+    result = preloaded(*with_ptrace(has_ptrace), program, "itself", HEAPCHECK="local")
+    assert (result.returncode, verdicts(result.stderr)) == (0, ["leaked 77"]), result.stderr
+
+
+def test_a_process_goes_on_while_it_is_checked(tmp_path):
+    gate, slow_tool = tmp_path / "gate", tmp_path / "slow-tool"
+    os.mkfifo(gate)
+    slow_tool.write_text(f"#!/bin/sh\nread line < '{gate}'\n")
+    slow_tool.chmod(0o755)
+    settings = environment(LD_PRELOAD=LIBRARY, HEAPCHECK="local", PPROF_PATH=slow_tool)
+    with Popen([build("scan/snapshot.c")], env=settings, stdin=PIPE, stdout=PIPE) as server:
+
+        def answers():
+            os.write(server.stdin.fileno(), b"x")
+            return select([server.stdout], [], [], 30)[0] and os.read(server.stdout.fileno(), 1)
+
+        assert answers()
+        with Popen([TOOL, "dump", "--leaks", str(server.pid)], stderr=PIPE, text=True) as check:
+            with open(gate, "w"):  # opens once the check has come to naming the frames
+                assert answers()
+            assert verdicts(check.stderr.read()) == ["leaked 77"]
+    assert (check.returncode, server.returncode) == (1, 0)
