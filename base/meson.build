@@ -19,6 +19,7 @@ base_sources = files(
   'os/descriptor.c',
   'os/file_reading.c',
   'os/epoll_data.c',
+  'os/files.c',
   'os/folder.c',
   'os/helper_process.c',
   'os/memory.c',

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 
@@ -41,7 +42,7 @@ void message_start(void)
 void message_note_stderr_path(void)
 {
     if (descriptor_is(STDERR_FILENO, stderr_identity))
-        OS_CALL(SYS_readlinkat, AT_FDCWD, OWN_STDERR_LINK, stderr_path, sizeof stderr_path - 1);
+        file_read_link(OWN_STDERR_LINK, stderr_path);
 }
 
 static int open_log(const char *path)
@@ -62,9 +63,9 @@ int message_use_log(const char *path)
 
 void message_follow_stderr(void)
 {
-    struct stat status = {0};
-    OS_CALL(SYS_fstat, STDERR_FILENO, &status);
-    if (S_ISREG(status.st_mode))
+    struct file_status status;
+    file_status_of(STDERR_FILENO, &status);
+    if (status.type == S_IFREG)
         followed_identity = descriptor_identity(STDERR_FILENO);
 }
 

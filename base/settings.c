@@ -83,6 +83,8 @@ static const struct setting table[] = {
     {"HPROF_KEEP", COUNT, FIELD(continuous_files_kept), .min = 1},
     {"HPROF_LABELS", LABELS, FIELD(labels)},
     {"HPROF_HUGE_PAGES", FLAG, FIELD(huge_pages)},
+    {"HPROF_REQUESTS", FLAG, FIELD(takes_requests)},
+    {"HPROF_KEEP_RUNS", COUNT, FIELD(earlier_runs_kept), .min = 1},
     {"HPROF_LOG", TEXT, FIELD(log_path)},
     {"HPROF_RUN_FOLDER", TEXT, FIELD(run_folder)},
     {"HPROF_WARNED", INTERNAL, .offset = 0},
@@ -120,7 +122,8 @@ static const struct setting table[] = {
         .leak_exit_status = 1, .leak_max_stacks = 20,                                         \
         .leak_max_pointer_offset_bytes = SETTING_UNSET,                                       \
         .leak_pointer_alignment_bytes = sizeof(void *), .leak_globals_are_roots = true,       \
-        .leak_threads_are_roots = true, .continuous_files_kept = 60, .release_rate = 1,       \
+        .leak_threads_are_roots = true, .continuous_files_kept = 60, .takes_requests = true,  \
+        .earlier_runs_kept = 5, .release_rate = 1,                                            \
     }
 
 struct settings settings = DEFAULTS;

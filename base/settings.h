@@ -61,6 +61,8 @@ struct settings {
     int64_t continuous_files_kept;
     const char *labels; /* KEY=VALUE pairs, separated by commas */
     const char *log_path;
+    bool takes_requests;
+    int64_t earlier_runs_kept;
     const char *run_folder; /* where `hprof run` gathers verdicts and crashes */
 
     bool huge_pages;

@@ -6,9 +6,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 /* The first process of a run leaves these for its descendants. */
 #define CPU_OWNER_VARIABLE "HPROF_CPU_OWNER"
@@ -42,34 +39,3 @@ struct tool_note {
     {                                                                        \
         .header = {.n_namesz = sizeof "hprof", .n_type = 1}, .name = "hprof" \
     }
-
-/* `hprof dump` listens on a socket, and queues RESERVED_SIGNAL with a request as its value. The
- * process connects, and sends its messages as text. Among them are replies: a NUL, a letter, some
- * text and a NUL. All but REPLY_FILE end the exchange. */
-union dump_request {
-    struct {
-        uint32_t socket_number;
-        uint16_t wants_leak_check;
-        uint16_t magic;
-    };
-    void *signal_value;
-};
-
-enum { DUMP_REQUEST_MAGIC = 0xd0b1 };
-
-enum dump_reply {
-    REPLY_FILE = 'F', /* with the path */
-    REPLY_LEAKS = 'L',
-    REPLY_BUSY = 'B', /* ask again */
-    REPLY_NO_PROFILER = 'N',
-    REPLY_FAILED = 'E',
-    REPLY_DONE = 'D',
-};
-
-/* Returns the address's length. It is in the abstract namespace, so that any user can reach it. */
-static inline socklen_t dump_socket_address(struct sockaddr_un *address, uint32_t number)
-{
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "hprof-%x", number);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-}

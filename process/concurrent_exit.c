@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/os/wait.h"
 #include "malloc/control.h"
 
 #include <stdatomic.h>
@@ -59,7 +60,7 @@ void concurrent_exit_wait(int status)
     unsigned patience_ms = PATIENCE_MS + waiters++ * NAP_MS;
     /* The report needs the locks that a signal handler may have interrupted the holder of. */
     for (unsigned idle_ms = 0; idle_ms < patience_ms && !malloc_is_interrupted();) {
-        OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_MS * NS_PER_MS});
+        os_sleep_ns(NAP_MS * NS_PER_MS);
         idle_ms = reporter && !is_finished ? 0 : idle_ms + NAP_MS;
     }
     has_waited = true;

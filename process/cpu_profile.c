@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
@@ -19,7 +20,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -73,16 +73,15 @@ static void prepare(void)
     /* A sample could then interrupt another on its side stack, and overwrite its signal frame. */
     if (!has_wrappers)
         reserved_signal_avoid_signal_stacks();
-    thread_guards_prepare();
+    thread_setup_prepare();
     is_prepared = true;
 }
 
 bool cpu_profile_prepare(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
     if (!is_prepared)
-        pthread_once(&once, prepare);
+        prepare();
     errno = saved_errno;
     return is_prepared;
 }
@@ -176,7 +175,7 @@ static long write_file(const struct cpu_snapshot *snapshot, const struct write_r
         return -1;
     file.error =
         -cpu_snapshot_write(snapshot, file.descriptor, request->reason, run_identity_name());
-    long bytes = OS_CALL(SYS_lseek, file.descriptor, 0, SEEK_CUR);
+    long bytes = file_seek_end(file.descriptor);
     if (!output_file_commit(&file))
         return -1;
     return bytes < 0 ? 0 : bytes;

@@ -1,6 +1,6 @@
 /* The CPU profiler as the rest of the process sees it: start, write, stop, fork and exec.
- * Any thread may call any of these, and all keep errno. Only cpu_profile_prepare is barred from
- * signal handlers. In the child of a vfork they do nothing. */
+ * Any thread may call any of these, and all keep errno.
+ * So may signal handlers. In the child of a vfork they do nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,8 +15,7 @@ struct cpu_profile_options {
     void (*after_sample)(void);
 };
 
-/* Loads what a start needs, the first time. It allocates, so pause heap sampling around it. After
- * it, signal handlers may call cpu_profile_start. False, after a message, if it cannot. */
+/* Readies what a start needs; one thread at a time. False, after a message, if it cannot. */
 bool cpu_profile_prepare(void);
 
 /* The path is final: absolute, and with any process ID in it. The options may be NULL. Takes the

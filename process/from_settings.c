@@ -159,7 +159,6 @@ static void claim(const char *setting, int64_t number, hidden_handler *handler)
 
 void from_settings_start(void)
 {
-    profiles_confirm_heap();
     if (settings.heap_profile || settings_record_every_block())
         leak_check_start();
     if (settings.heap_profile && settings.heap_dump_signal)

@@ -5,20 +5,26 @@
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
+#include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
+#include "base/os/wait.h"
 #include "base/settings.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
 #include "process/concurrent_exit.h"
-#include "process/dump_requests.h"
 #include "process/from_settings.h"
 #include "process/glibc_private.h"
+#include "process/identity.h"
 #include "process/next.h"
+#include "process/request_channel.h"
+#include "process/requests.h"
 #include "process/run_record.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/hidden_handlers.h"
-#include "process/signals/stack_mask.h"
+#include "process/signals/threads.h"
+#include "profile/gzip_stream.h"
 #include "profile/writer.h"
 
 #include <errno.h>
@@ -33,6 +39,7 @@ static struct lock starting;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context);
 static void on_stderr_in_danger(void *unused);
+static start_preparer start_in_handler;
 
 /* ---- Start ---- */
 
@@ -48,16 +55,7 @@ static void release_signals_if_immune(void)
         hidden_handler_remove(fatal_signals[i]);
 }
 
-static void watch_for_endings(void)
-{
-    hidden_handler_install_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
-    release_signals_if_immune();
-    at_quick_exit(lifecycle_before_abrupt_exit);
-    /* When main returns, its thread's destructors run ahead of every atexit handler. */
-    if (os_thread_id() == os_process_id())
-        __cxa_thread_atexit_impl(on_stderr_in_danger, NULL, &is_active);
-}
-
+/* Safe in a signal handler. */
 static void activate_locked(void)
 {
     if (is_active)
@@ -69,8 +67,25 @@ static void activate_locked(void)
     /* Each profiler says for itself that it cannot write. */
     profile_writer_start();
     from_settings_apply_labels();
-    watch_for_endings();
-    dump_requests_listen();
+    hidden_handler_install_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
+    release_signals_if_immune();
+}
+
+/* Adds what is good to have, and that no signal handler may do. */
+static void activate_fully_locked(void)
+{
+    static bool has_run;
+    if (has_run)
+        return;
+    has_run = true;
+    gzip_stream_load();
+    /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
+    os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
+    /* When main returns, its thread's destructors run ahead of every atexit handler. */
+    if (os_thread_id() == os_process_id())
+        __cxa_thread_atexit_impl(on_stderr_in_danger, NULL, &is_active);
+    activate_locked();
+    requests_listen(start_in_handler);
 }
 
 /* The half of start-up that neither allocates nor needs libc's own constructor to have run. */
@@ -79,6 +94,7 @@ static bool start_early(void)
     static atomic_bool has_run;
     static bool wants_profilers;
     if (!atomic_exchange(&has_run, true)) {
+        identity_adopt();
         message_start();
         wants_profilers = from_settings_start_early();
     }
@@ -122,11 +138,16 @@ __attribute__((constructor)) static void start(void)
     next_functions_find_all();
     lifecycle_register_fork_handlers();
     lifecycle_register_exit_handler();
+    at_quick_exit(lifecycle_before_abrupt_exit);
+    thread_setup_prepare();
     if (start_early()) {
         struct own_work work = begin_own_work();
-        activate_locked();
+        activate_fully_locked();
         from_settings_start();
         end_own_work(work);
+    } else if (wrappers_are_in_force()) {
+        /* Only the wrappers can keep a request from meeting an exec. */
+        requests_listen(start_in_handler);
     }
     run_identity_publish();
     errno = saved_errno;
@@ -136,8 +157,18 @@ void lifecycle_activate(void)
 {
     start_early();
     struct own_work work = begin_own_work();
-    activate_locked();
+    activate_fully_locked();
     end_own_work(work);
+}
+
+static bool start_in_handler(void (*start_profilers)(void *context), void *context)
+{
+    if (!lock_try(&starting))
+        return false;
+    activate_locked();
+    start_profilers(context);
+    lock_release(&starting);
+    return true;
 }
 
 void lifecycle_allow_leak_checks(void)
@@ -193,9 +224,11 @@ static void after_fork_in_parent(void)
 
 static void start_afresh_in_child(void)
 {
+    identity_adopt();
+    reserved_signal_after_fork_in_child();
+    request_channel_after_fork_in_child();
     leak_check_after_fork_in_child();
     hidden_handler_after_fork_in_child();
-    signal_stack_mask_after_fork_in_child();
     checkpoint_timer_after_fork_in_child();
     concurrent_exit_after_fork_in_child();
     starting = (struct lock){0};
@@ -255,23 +288,26 @@ static bool begin_ending(void)
             return true;
         }
         ahead = other;
-        OS_CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS});
+        os_sleep_ns(NS_PER_MS);
     }
     return false;
 }
 
-bool lifecycle_before_exec(bool may_succeed)
+void lifecycle_before_exec(bool may_succeed)
 {
-    if (!profiles_belong_here())
-        return false;
-    if (may_succeed && begin_ending())
-        profiles_write_before_exec(is_fork_child);
-    cpu_profile_before_exec();
-    return true;
+    if (profiles_belong_here()) {
+        if (may_succeed && begin_ending())
+            profiles_write_before_exec(is_fork_child);
+        cpu_profile_before_exec();
+    }
+    reserved_signal_before_exec(identity_is_ours());
 }
 
 void lifecycle_after_failed_exec(void)
 {
+    reserved_signal_after_failed_exec(identity_is_ours());
+    if (!profiles_belong_here())
+        return;
     cpu_profile_after_failed_exec();
     atomic_compare_exchange_strong(&ending_thread, &(int){os_thread_id()}, 0);
 }

@@ -8,7 +8,7 @@
 
 /* Starts one profiler on the program's request, at any moment but not in a signal handler. The name
  * is a CPU profile's path or a heap prefix; the options, for the CPU, may be NULL. False if it runs
- * already or, after a message, cannot start. To write and stop, see api/profiles.h. */
+ * already or, after a message, cannot start. To write and stop, see process/profiles.h. */
 bool lifecycle_start_profiler(enum profile_kind kind, const char *name,
                               const struct cpu_profile_options *options);
 
@@ -25,9 +25,8 @@ void lifecycle_register_exit_handler(void);
 /* Stands in for the fork handlers, if the parent had only one thread. Safe in signal handlers. */
 void lifecycle_after_lone_fork_in_child(void);
 
-/* Safe in signal handlers, and in the child of a vfork, where they do nothing. If the first
- * returns true, call the second when the exec has failed. */
-bool lifecycle_before_exec(bool may_succeed);
+/* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */
+void lifecycle_before_exec(bool may_succeed);
 void lifecycle_after_failed_exec(void);
 
 void lifecycle_before_daemon(void);

@@ -1,6 +1,8 @@
 process_sources = files(
   'cpu_profile.c',
-  'dump_requests.c',
+  'identity.c',
+  'request_channel.c',
+  'requests.c',
   'concurrent_exit.c',
   'from_settings.c',
   'lifecycle.c',

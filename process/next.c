@@ -45,5 +45,11 @@ long next_result_with_errno(long result)
 
 bool wrappers_are_in_force(void)
 {
-    return dlsym(RTLD_DEFAULT, names[WRAPPED_sigaction]) != next_function(WRAPPED_sigaction);
+    enum { UNKNOWN, NO, YES };
+    static atomic_int answer;
+    if (answer == UNKNOWN)
+        answer = dlsym(RTLD_DEFAULT, names[WRAPPED_sigaction]) != next_function(WRAPPED_sigaction)
+                     ? YES
+                     : NO;
+    return answer == YES;
 }

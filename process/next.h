@@ -57,9 +57,10 @@ HIDDEN bool library_is_relocated(void);
          ?: (until_found))
 
 /* A system call that fails as libc's functions do, for those callers. */
-#define KERNEL_CALL(...) next_result_with_errno(OS_CALL(__VA_ARGS__))
+#define KERNEL_CALL(...) next_result_with_errno(OS_PASS_ON(__VA_ARGS__))
 
 HIDDEN long next_result_with_errno(long result);
 
-/* False when the program's calls reach libc first, as after dlopen. Not for signal handlers. */
+/* False when the program's calls reach libc first, as after dlopen. Signal handlers may ask once
+ * the constructor has. */
 bool wrappers_are_in_force(void);

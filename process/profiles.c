@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/profiler.h"
+#include "process/identity.h"
 #include "process/next.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/stack_mask.h"
@@ -18,6 +19,7 @@
 #include "sampler/cpu/sampler.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define FIRST_CHECKPOINT_NS NS_PER_SECOND
 /* A kill may lose 10 s of work, and writing takes time too. */
@@ -27,7 +29,7 @@
 
 static struct profile_name cpu_name, heap_name;
 static bool is_toggled;
-static atomic_int owner_process;
+static atomic_bool is_adopted;
 
 /* Held only on a side stack, where no signal arrives. It guards the two numbers. */
 static struct lock writing;
@@ -48,12 +50,12 @@ struct job {
 
 void profiles_adopt(void)
 {
-    owner_process = os_process_id();
+    is_adopted = true;
 }
 
 bool profiles_belong_here(void)
 {
-    return owner_process && owner_process == os_process_id();
+    return is_adopted && identity_is_ours();
 }
 
 struct profile_name *profiles_name(enum profile_kind kind)
@@ -135,7 +137,7 @@ static void write_locked(struct job *job)
             continue;
         job->written |= kind;
         if (job->visit)
-            job->visit(path, job->context);
+            job->visit(kind, path, job->context);
     }
     remove_surplus(NULL);
 }
@@ -168,6 +170,21 @@ unsigned profiles_write(unsigned kinds, const char *reason, written_file_visitor
 unsigned profiles_finish(unsigned kinds, const char *reason)
 {
     return run((struct job){.kinds = kinds, .reason = reason, .is_final = true, .stops = true});
+}
+
+unsigned profiles_stop(unsigned kinds, written_file_visitor *visit, void *context)
+{
+    return run((struct job){.kinds = kinds,
+                            .reason = "request",
+                            .is_final = true,
+                            .stops = true,
+                            .visit = visit,
+                            .context = context});
+}
+
+void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX])
+{
+    memcpy(path, profiles_name(kind)->own, PATH_MAX);
 }
 
 void profiles_write_before_exec(bool is_fork_child)
@@ -231,7 +248,7 @@ void profiles_start_checkpoint_timer(void)
 {
     if (!wrappers_are_in_force())
         return;
-    thread_guards_prepare();
+    thread_setup_prepare();
     signal_stack_mask_enable();
     checkpoint_timer_start(profiles_catch_up);
     thread_guards_adopt();
@@ -325,18 +342,6 @@ bool profiles_start_heap(bool looks_for_dumps)
     return heap_profiler_start(heap_name.own, last_number);
 }
 
-bool profiles_confirm_heap(void)
-{
-    if (!heap_profiler_is_running())
-        return false;
-    const char *failure = profile_writer_start();
-    if (failure) {
-        message_print("no heap profile: %s", failure);
-        heap_profiler_stop();
-    }
-    return !failure;
-}
-
 struct naming {
     enum profile_kind kind;
     const char *name;
@@ -369,8 +374,7 @@ bool profiles_start_named(enum profile_kind kind, const char *name,
         side_stack_run(name_as_asked, &naming);
     if (!naming.succeeded)
         return false;
-    return kind == PROFILE_CPU ? profiles_start_cpu(options)
-                               : profiles_start_heap(true) && profiles_confirm_heap();
+    return kind == PROFILE_CPU ? profiles_start_cpu(options) : profiles_start_heap(true);
 }
 
 static void rename_for_child(void *unused)

@@ -1,6 +1,6 @@
 /* The two profiles of this process: where they go, and when they are written between start and end.
  * All functions keep errno. Those that start a profiler are not for signal handlers; the others are
- * safe anywhere, on a tiny stack too. Starting on the program's request is in api/lifecycle.h. */
+ * safe anywhere, on a tiny stack too. Starting on the program's request is in lifecycle.h. */
 #pragma once
 
 #include "base/compiler.h"
@@ -25,10 +25,6 @@ bool profiles_start_cpu(const struct cpu_profile_options *options);
 /* The next dump is the one after those that are in the folder, if `looks_for_dumps`, else 0001. */
 bool profiles_start_heap(bool looks_for_dumps);
 
-/* The heap profiler may start before zlib can be loaded. This stops it, with a message, if that
- * fails. Returns whether it runs. */
-bool profiles_confirm_heap(void);
-
 /* Names the files too. One thread at a time. */
 bool profiles_start_named(enum profile_kind kind, const char *name,
                           const struct cpu_profile_options *options);
@@ -39,7 +35,7 @@ void profiles_toggle_cpu(void);
 /* The kinds that run in this process. */
 unsigned profiles_running(void);
 
-typedef void written_file_visitor(const char *path, void *context);
+typedef void written_file_visitor(enum profile_kind kind, const char *path, void *context);
 
 /* Writes those of the kinds that run, and returns the kinds written. The visitor may be NULL. */
 unsigned profiles_write(unsigned kinds, const char *reason, written_file_visitor *visit,
@@ -47,6 +43,11 @@ unsigned profiles_write(unsigned kinds, const char *reason, written_file_visitor
 
 /* Likewise, as the last files of these profilers, which stop. */
 unsigned profiles_finish(unsigned kinds, const char *reason);
+
+/* Likewise on request, when the program goes on. */
+unsigned profiles_stop(unsigned kinds, written_file_visitor *visit, void *context);
+
+void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX]);
 
 /* For an exec, which may yet fail: writes what is worth keeping, and stops nothing. */
 void profiles_write_before_exec(bool is_fork_child);

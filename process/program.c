@@ -1,5 +1,6 @@
 #include "process/program.h"
 
+#include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/setting_value.h"
@@ -48,7 +49,7 @@ static bool matches(struct text pattern, const char *path)
 
 void program_binary_path(char path[PATH_MAX])
 {
-    long length = OS_CALL(SYS_readlinkat, AT_FDCWD, OWN_PROGRAM_LINK, path, PATH_MAX - 1);
+    long length = file_read_link(OWN_PROGRAM_LINK, path);
     path[length > 0 ? length : 0] = '\0';
 }
 

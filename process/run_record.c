@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { NO_DESCRIPTOR = -1, ID_BYTES = 48 };

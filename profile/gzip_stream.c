@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define ZLIB_CONST
+#include <endian.h>
+#include <limits.h>
 #include <zlib.h>
 
 enum {
@@ -25,6 +27,8 @@ struct gzip_stream {
     int descriptor;
     struct file_identity identity;
     int error;
+    bool compresses;
+    uint32_t stored_crc, stored_bytes;
     size_t input_bytes;
     unsigned char input[BUFFER_BYTES];
     unsigned char output[BUFFER_BYTES];
@@ -60,13 +64,68 @@ static void release(void *unused, void *start)
     own_memory_unmap(start);
 }
 
+/* Another thread may have closed every descriptor and got this number for a file of its own. */
+static void write_output(struct gzip_stream *stream, const void *data, size_t bytes)
+{
+    if (!stream->error)
+        stream->error = descriptor_is(stream->descriptor, stream->identity)
+                            ? -descriptor_write(stream->descriptor, data, bytes)
+                            : EBADF;
+}
+
+/* Without zlib, as when a signal handler started the profiler, the data goes into the stored blocks
+ * of RFC 1951, inside the frame of RFC 1952. */
+static void store_header(struct gzip_stream *stream, const char *comment)
+{
+    enum { HAS_COMMENT = 16, UNIX = 3 };
+    static const unsigned char header[] = {0x1f, 0x8b, Z_DEFLATED, HAS_COMMENT, 0,
+                                           0,    0,    0,          0,           UNIX};
+    write_output(stream, header, sizeof header);
+    write_output(stream, comment, strlen(comment) + 1);
+}
+
+static uint32_t add_to_crc(uint32_t crc, const unsigned char *data, size_t bytes)
+{
+    const uint32_t polynomial = 0xedb88320;
+    uint32_t table[UCHAR_MAX + 1];
+    for (uint32_t byte = 0; byte <= UCHAR_MAX; byte++) {
+        table[byte] = byte;
+        for (int bit = 0; bit < CHAR_BIT; bit++)
+            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? polynomial : 0);
+    }
+    for (crc = ~crc; bytes--; data++)
+        crc = crc >> CHAR_BIT ^ table[(unsigned char)crc ^ *data];
+    return ~crc;
+}
+
+static void store_input(struct gzip_stream *stream, bool is_last)
+{
+    uint16_t bytes = (uint16_t)stream->input_bytes;
+    struct __attribute__((packed)) {
+        uint8_t is_last;
+        uint16_t bytes, complement;
+    } block = {is_last, htole16(bytes), htole16((uint16_t)~bytes)};
+    write_output(stream, &block, sizeof block);
+    write_output(stream, stream->input, bytes);
+    stream->stored_crc = add_to_crc(stream->stored_crc, stream->input, bytes);
+    stream->stored_bytes += bytes;
+    const uint32_t trailer[] = {htole32(stream->stored_crc), htole32(stream->stored_bytes)};
+    if (is_last)
+        write_output(stream, trailer, sizeof trailer);
+}
+
 struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
 {
-    struct gzip_stream *stream = zlib.init ? own_memory_map(sizeof *stream) : NULL;
+    struct gzip_stream *stream = own_memory_map(sizeof *stream);
     if (!stream)
         return NULL;
     stream->descriptor = descriptor;
     stream->identity = descriptor_identity(descriptor);
+    stream->compresses = zlib.init != NULL;
+    if (!stream->compresses) {
+        store_header(stream, comment);
+        return stream;
+    }
     stream->deflater.zalloc = allocate;
     stream->deflater.zfree = release;
     if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER,
@@ -79,14 +138,6 @@ struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
     return stream;
 }
 
-/* Another thread may have closed every descriptor and got this number for a file of its own. */
-static int write_output(const struct gzip_stream *stream, size_t bytes)
-{
-    if (!descriptor_is(stream->descriptor, stream->identity))
-        return EBADF;
-    return -descriptor_write(stream->descriptor, stream->output, bytes);
-}
-
 static void deflate_input(struct gzip_stream *stream, int flush)
 {
     z_stream *deflater = &stream->deflater;
@@ -97,8 +148,16 @@ static void deflate_input(struct gzip_stream *stream, int flush)
         deflater->next_out = stream->output;
         deflater->avail_out = BUFFER_BYTES;
         zlib.deflate(deflater, flush);
-        stream->error = write_output(stream, BUFFER_BYTES - deflater->avail_out);
+        write_output(stream, stream->output, BUFFER_BYTES - deflater->avail_out);
     }
+}
+
+static void flush_input(struct gzip_stream *stream, bool is_last)
+{
+    if (stream->compresses)
+        deflate_input(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
+    else
+        store_input(stream, is_last);
     stream->input_bytes = 0;
 }
 
@@ -110,14 +169,15 @@ void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t byte
         stream->input_bytes += part;
         done += part;
         if (stream->input_bytes == BUFFER_BYTES)
-            deflate_input(stream, Z_NO_FLUSH);
+            flush_input(stream, false);
     }
 }
 
 int gzip_stream_close(struct gzip_stream *stream)
 {
-    deflate_input(stream, Z_FINISH);
-    zlib.end(&stream->deflater);
+    flush_input(stream, true);
+    if (stream->compresses)
+        zlib.end(&stream->deflater);
     int error = stream->error;
     own_memory_unmap(stream);
     return error;

@@ -10,7 +10,7 @@ struct gzip_stream;
 const char *gzip_stream_load(void);
 
 /* The comment goes into the gzip header, and must last until the stream is closed. NULL when out
- * of memory, or if zlib is not loaded. */
+ * of memory. Unless zlib is loaded, the file is valid but not compressed. */
 struct gzip_stream *gzip_stream_open(int descriptor, const char *comment);
 void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t bytes);
 

@@ -67,9 +67,6 @@ const char *profile_writer_start(void)
 {
     if (command_line)
         return NULL;
-    const char *error = gzip_stream_load();
-    if (error)
-        return error;
     side_stack_try(note_process, NULL);
     return command_line ? NULL : "out of memory";
 }

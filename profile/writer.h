@@ -1,5 +1,5 @@
 /* Writes one gzipped pprof file, as docs/profile-format.md describes, to a descriptor.
- * Apart from profile_writer_start it never calls malloc, takes no lock and keeps errno, so signal
+ * It never calls malloc, takes no lock and keeps errno, so signal
  * handlers may write. It needs a side stack's room. Writers are independent of each other.
  * Profilers add their samples through sampler/stack/stack_profile.h. */
 #pragma once
@@ -31,8 +31,8 @@ struct profile_label {
     const char *unit; /* optional, for a number */
 };
 
-/* Loads zlib and notes the command line, the first time. Any thread may call it, but no signal
- * handler; it allocates, so pause sampling around it. Returns NULL, or why it failed. */
+/* Notes the command line, the first time. Returns NULL, or why it failed. Files are compressed
+ * only after gzip_stream_load. */
 const char *profile_writer_start(void);
 
 /* Labels for every sample that has no label of that key. They must last for ever. Call it at the

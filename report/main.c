@@ -3,7 +3,7 @@
 #include "base/frame_protocol.h"
 #include "report/cli/flags.h"
 #include "report/cli/parse.h"
-#include "report/commands/dump.h"
+#include "report/commands/ask.h"
 #include "report/commands/run.h"
 #include "report/commands/symbolize.h"
 #include "report/print/print.h"
@@ -17,6 +17,9 @@ static const struct {
 } commands[] = {
     {"run", command_run},
     {"dump", command_dump},
+    {"start", command_start},
+    {"stop", command_stop},
+    {"trim", command_trim},
     {FRAME_PROTOCOL_OPTION, command_symbolize}, /* For the library's leak report. */
 };
 

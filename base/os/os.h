@@ -14,6 +14,9 @@
 #define OS_CALL_PADDED(number, a, b, c, d, e, f, ...) \
     arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+/* For the wrappers of libc's functions: the call is the program's, and none of hprof's own. */
+#define OS_PASS_ON OS_CALL
+
 size_t os_page_bytes(void);
 int64_t os_clock_ns(clockid_t clock);
 int os_process_id(void);

@@ -5,14 +5,16 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <sys/single_threaded.h>
 
-enum { MAX_LISTENERS = 4 };
+enum { MAX_LISTENERS = 6 };
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
 static _Atomic(reserved_signal_listener *) listeners[MAX_LISTENERS];
 static _Atomic(signal_handler *) glibc_handler;
 static atomic_bool avoids_signal_stacks;
+static atomic_int execs_under_way;
 
 static bool offer_to_listeners(const siginfo_t *info, ucontext_t *context)
 {
@@ -88,5 +90,28 @@ void reserved_signal_reinstall(void)
 void reserved_signal_avoid_signal_stacks(void)
 {
     if (!atomic_exchange(&avoids_signal_stacks, true))
+        reserved_signal_reinstall();
+}
+
+/* glibc's posix_spawn leaves the signal ignored too, so new programs are used to that. */
+void reserved_signal_before_exec(bool owns_memory)
+{
+    /* If the exec fails, no cancellation that came meanwhile may be lost. */
+    bool may_cancel = owns_memory && glibc_handler && !__libc_single_threaded;
+    execs_under_way += owns_memory;
+    if (listeners[0] && !may_cancel)
+        os_signal_action(RESERVED_SIGNAL, &(struct kernel_sigaction){.handler = (void *)SIG_IGN},
+                         NULL);
+}
+
+void reserved_signal_after_failed_exec(bool owns_memory)
+{
+    if (owns_memory && --execs_under_way == 0)
+        reserved_signal_reinstall();
+}
+
+void reserved_signal_after_fork_in_child(void)
+{
+    if (atomic_exchange(&execs_under_way, 0))
         reserved_signal_reinstall();
 }

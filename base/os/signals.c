@@ -9,6 +9,11 @@ uint64_t os_signal_mask(int how, uint64_t bits)
     return old;
 }
 
+void os_signal_raise(int number)
+{
+    OS_CALL(SYS_tgkill, os_process_id(), os_thread_id(), number);
+}
+
 void os_signal_discard_pending(int number)
 {
     uint64_t bit = os_signal_bit(number);

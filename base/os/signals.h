@@ -38,6 +38,9 @@ static inline void os_signal_set_bits(sigset_t *set, uint64_t bits)
 /* Like sigprocmask. Returns the earlier mask. */
 uint64_t os_signal_mask(int how, uint64_t bits);
 
+/* To the calling thread. */
+void os_signal_raise(int number);
+
 /* Drops what has queued up of a signal while the calling thread blocked it. */
 void os_signal_discard_pending(int number);
 

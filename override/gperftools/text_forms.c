@@ -1,7 +1,7 @@
 #include "override/gperftools/text_forms.h"
 
 #include "base/os/descriptor.h"
-#include "base/os/os.h"
+#include "base/os/file_reading.h"
 #include "base/os/own_files.h"
 #include "base/settings.h"
 #include "heapdump/stack_counters.h"
@@ -59,9 +59,9 @@ static void print_mappings(struct text *text)
     if (maps < 0)
         return;
     char batch[MAPS_BATCH_BYTES];
-    long bytes;
-    while ((bytes = OS_CALL(SYS_read, maps, batch, sizeof batch)) > 0)
-        text->sink(batch, (size_t)bytes, text->context);
+    for (size_t offset = 0, bytes; (bytes = file_read_at(maps, offset, batch, sizeof batch));
+         offset += bytes)
+        text->sink(batch, bytes, text->context);
     descriptor_close(maps);
 }
 

@@ -2,7 +2,7 @@
  * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
  * timers, and starts afresh from the environment. */
 #include "base/compiler.h"
-#include "base/os/os.h"
+#include "base/os/files.h"
 #include "process/glibc_private.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
@@ -20,13 +20,12 @@
 /* Shells try every folder of PATH in turn, and those tries need no profile each. */
 static bool may_exist(const char *path)
 {
-    return OS_CALL(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT;
+    return file_access(path, F_OK) != -ENOENT;
 }
 
-static int after_exec(bool was_prepared, int result)
+static int after_exec(int result)
 {
-    if (was_prepared)
-        lifecycle_after_failed_exec();
+    lifecycle_after_failed_exec();
     return result;
 }
 
@@ -34,16 +33,15 @@ static int after_exec(bool was_prepared, int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    bool prepared = profiles_belong_here() && lifecycle_before_exec(may_exist(path));
-    return after_exec(prepared, NEXT(execve)(path, arguments, environment));
+    lifecycle_before_exec(profiles_belong_here() && may_exist(path));
+    return after_exec(NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    bool prepared =
-        profiles_belong_here() && lifecycle_before_exec(!strchr(file, '/') || may_exist(file));
-    return after_exec(prepared, NEXT(execvpe)(file, arguments, environment));
+    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)));
+    return after_exec(NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -69,16 +67,16 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    bool prepared = lifecycle_before_exec(true);
-    return after_exec(prepared, NEXT(fexecve)(descriptor, arguments, environment));
+    lifecycle_before_exec(true);
+    return after_exec(NEXT(fexecve)(descriptor, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    bool prepared = lifecycle_before_exec(true);
-    return after_exec(prepared, NEXT(execveat)(folder, path, arguments, environment, flags));
+    lifecycle_before_exec(true);
+    return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
 EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,

@@ -30,12 +30,11 @@ static NOINLINE long raw_exec(long number, int folder, long path, long arguments
                               char *const *environment, int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    bool was_prepared = lifecycle_before_exec(true);
+    lifecycle_before_exec(true);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
                       : NEXT(syscall)(number, folder, path, arguments, environment, flags);
-    if (was_prepared)
-        lifecycle_after_failed_exec();
+    lifecycle_after_failed_exec();
     return result;
 }
 

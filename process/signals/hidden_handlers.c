@@ -1,7 +1,7 @@
 #include "process/signals/hidden_handlers.h"
 
-#include "base/os/os.h"
 #include "base/os/signals.h"
+#include "process/identity.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +11,6 @@ static _Atomic(hidden_handler *) handlers[NSIG];
 static struct kernel_sigaction hidden_defaults[NSIG];     /* with the program's flags and mask */
 static _Atomic(hidden_handler *) one_shot_handlers[NSIG]; /* the program's */
 static struct lock lock;
-static atomic_int owner_pid;
 
 static void dispatch(int number, siginfo_t *info, void *context)
 {
@@ -40,7 +39,6 @@ bool hidden_handler_install_all(const int *numbers, size_t count, hidden_handler
 {
     bool are_in_force = true;
     uint64_t mask = os_signal_safe_lock(&lock);
-    owner_pid = os_process_id();
     for (const int *number = numbers; number < numbers + count; number++) {
         if (!can_be_claimed(*number)) {
             are_in_force = false;
@@ -79,7 +77,7 @@ void signal_die_of(int number)
 {
     struct kernel_sigaction plain = {.handler = (void *)SIG_DFL}, found = {0};
     os_signal_action(number, &plain, &found);
-    OS_CALL(SYS_tgkill, os_process_id(), os_thread_id(), number);
+    os_signal_raise(number);
     uint64_t mask = os_signal_mask(SIG_UNBLOCK, os_signal_bit(number));
     /* The default was to ignore it, as it always is for the first process of a container. */
     os_signal_mask(SIG_SETMASK, mask);
@@ -107,7 +105,7 @@ static void precede_if_one_shot(int number, struct kernel_sigaction found)
 
 void hidden_handler_renew(int number)
 {
-    if (!hidden_handler_exists(number) || owner_pid != os_process_id())
+    if (!hidden_handler_exists(number) || !identity_is_ours())
         return;
     uint64_t mask = os_signal_safe_lock(&lock);
     struct kernel_sigaction found = {0};
@@ -139,6 +137,4 @@ sighandler_t hidden_handler_hide(int number, sighandler_t old)
 void hidden_handler_after_fork_in_child(void)
 {
     lock = (struct lock){0};
-    if (owner_pid)
-        owner_pid = os_process_id();
 }

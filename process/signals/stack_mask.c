@@ -1,9 +1,10 @@
 #include "process/signals/stack_mask.h"
 
 #include "base/numbers.h"
-#include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
+#include "base/os/threads.h"
+#include "process/identity.h"
 
 #include <stdatomic.h>
 
@@ -12,8 +13,7 @@
 #define TINY_STACK_BYTES (6 * KIB)
 #define SHIELD_BIT os_signal_bit(RESERVED_SIGNAL)
 
-static atomic_int owner_pid; /* 0 until enabled */
-static atomic_bool has_small_stack, has_tiny_stack, has_cancelled, is_up;
+static atomic_bool is_enabled, has_small_stack, has_tiny_stack, has_cancelled, is_up;
 static _Atomic(uint64_t) shielded_signals;
 
 static bool needs_shield(const struct kernel_sigaction *action)
@@ -36,12 +36,12 @@ static void signal_stack_mask_handler(int number)
 
 static void update(void)
 {
-    if (!has_small_stack || !owner_pid || owner_pid != os_process_id())
+    if (!has_small_stack || !identity_is_ours())
         return;
     /* Cancellation comes through our handler, and unwinding takes more than a small stack has. */
     if (has_tiny_stack || has_cancelled)
         reserved_signal_avoid_signal_stacks();
-    if (atomic_exchange(&is_up, true))
+    if (!is_enabled || atomic_exchange(&is_up, true))
         return;
     for (int number = 1; number < NSIG; number++)
         signal_stack_mask_handler(number);
@@ -49,7 +49,7 @@ static void update(void)
 
 void signal_stack_mask_enable(void)
 {
-    owner_pid = os_process_id();
+    is_enabled = true;
     update();
 }
 
@@ -76,7 +76,7 @@ void signal_stack_mask_hide_in_action(int number, struct sigaction *old)
 
 void signal_stack_mask_renew(int number)
 {
-    if (!is_up || !os_signal_is_valid(number) || owner_pid != os_process_id())
+    if (!is_up || !os_signal_is_valid(number) || !identity_is_ours())
         return;
     shielded_signals &= ~os_signal_bit(number);
     signal_stack_mask_handler(number);
@@ -87,13 +87,7 @@ void signal_stack_mask_lift_outside_handlers(void)
     if (!atomic_load_explicit(&shielded_signals, memory_order_relaxed))
         return;
     stack_t stack = {0};
-    OS_CALL(SYS_sigaltstack, NULL, &stack);
+    os_signal_stack(NULL, &stack);
     if (!(stack.ss_flags & SS_ONSTACK))
         os_signal_mask(SIG_UNBLOCK, SHIELD_BIT);
-}
-
-void signal_stack_mask_after_fork_in_child(void)
-{
-    if (owner_pid)
-        owner_pid = os_process_id();
 }

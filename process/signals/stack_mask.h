@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Until this call the others change nothing in the process. */
+/* Until this call the others change none of the program's handlers. */
 void signal_stack_mask_enable(void);
 
 /* The program is about to install a signal stack, or to cancel a thread. */
@@ -20,5 +20,3 @@ void signal_stack_mask_renew(int number);
 
 /* The program unblocks signals by hand, as it must after a longjmp out of a handler. */
 void signal_stack_mask_lift_outside_handlers(void);
-
-void signal_stack_mask_after_fork_in_child(void);

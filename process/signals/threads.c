@@ -1,6 +1,5 @@
 #include "process/signals/threads.h"
 
-#include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/stacks.h"
@@ -27,12 +26,10 @@ static void on_thread_exit(void *rounds)
     os_signal_mask(SIG_SETMASK, mask);
 }
 
-void thread_guards_prepare(void)
+void thread_setup_prepare(void)
 {
     if (!has_exit_key)
         has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-    /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
-    os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
 }
 
 bool thread_setup_is_wanted(void)

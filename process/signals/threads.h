@@ -4,8 +4,9 @@
 
 #include <stdbool.h>
 
-/* Before the CPU sampler or the checkpoint timer first starts. */
-void thread_guards_prepare(void);
+/* At load, or sooner if a profiler starts sooner: an early key needs no memory in any thread, so a
+ * signal handler can adopt its thread. */
+void thread_setup_prepare(void);
 
 bool thread_setup_is_wanted(void);
 

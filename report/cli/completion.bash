@@ -3,8 +3,9 @@
 
 _hprof() {
     local word=${COMP_WORDS[COMP_CWORD]} subcommand=() choices=''
+    local commands='run dump start stop trim'
     COMPREPLY=()
-    if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} == run || ${COMP_WORDS[1]} == dump ]]; then
+    if ((COMP_CWORD > 1)) && [[ " $commands " == *" ${COMP_WORDS[1]} "* ]]; then
         subcommand=("${COMP_WORDS[1]}")
     fi
     if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *' -- '* ]]; then
@@ -13,7 +14,7 @@ _hprof() {
         choices=$("$1" "${subcommand[@]}" --help 2>/dev/null |
             sed -n 's/^  \(--[a-z_]*=\{0,1\}\).*/\1/p')
     elif ((COMP_CWORD == 1)); then
-        choices='run dump'
+        choices=$commands
         compopt -o filenames 2>/dev/null
         mapfile -t COMPREPLY < <(compgen -f -- "$word")
     fi

@@ -176,6 +176,9 @@ static const char usage[] =
     "Usage: hprof [FLAGS] [PROGRAM] PROFILE...   report on CPU and heap profiles\n"
     "       hprof run [FLAGS] -- COMMAND...      run a command under both profilers\n"
     "       hprof dump PID                       make a running process write its profiles\n"
+    "       hprof start [FLAGS] PID              start the profilers in a running process\n"
+    "       hprof stop PID                       write their files and stop them\n"
+    "       hprof trim PID                       make a process give its free memory back\n"
     "\n"
     "A PROFILE is a file, or a HEAPPROFILE prefix, which means its newest dump.\n"
     "Flags take one dash or two.\n";

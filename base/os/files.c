@@ -1,0 +1,156 @@
+#include "base/os/files.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int status_at(int folder, const char *path, int flags, struct file_status *status)
+{
+    struct stat found = {0};
+    int error = (int)OS_CALL(SYS_newfstatat, folder, path, &found, flags);
+    *status = (struct file_status){
+        .identity = {.device = found.st_dev, .inode = found.st_ino},
+        .type = found.st_mode & S_IFMT,
+        .bytes = found.st_size,
+        .modified_ns = found.st_mtim.tv_sec * NS_PER_SECOND + found.st_mtim.tv_nsec,
+    };
+    return error;
+}
+
+int file_status_at(const char *path, struct file_status *status)
+{
+    return status_at(AT_FDCWD, path, 0, status);
+}
+
+int file_status_of(int descriptor, struct file_status *status)
+{
+    return status_at(descriptor, "", AT_EMPTY_PATH, status);
+}
+
+int file_access(const char *path, int mode)
+{
+    /* Old kernels and container runtimes lack the newer call, and mostly the users are the same. */
+    if (mode != F_OK && OS_CALL(SYS_getuid) != OS_CALL(SYS_geteuid)) {
+        int error = (int)OS_CALL(SYS_faccessat2, AT_FDCWD, path, mode, AT_EACCESS);
+        if (error != -ENOSYS && error != -EPERM)
+            return error;
+    }
+    return (int)OS_CALL(SYS_faccessat, AT_FDCWD, path, mode);
+}
+
+int file_read_link(const char *path, char target[PATH_MAX])
+{
+    int length = (int)OS_CALL(SYS_readlinkat, AT_FDCWD, path, target, PATH_MAX - 1);
+    target[length > 0 ? length : 0] = '\0';
+    return length;
+}
+
+bool file_working_folder(char path[PATH_MAX])
+{
+    return OS_CALL(SYS_getcwd, path, PATH_MAX - 1) > 0 && path[0] == '/';
+}
+
+int file_remove(const char *path)
+{
+    return (int)OS_CALL(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+
+int file_remove_folder(const char *path)
+{
+    return (int)OS_CALL(SYS_unlinkat, AT_FDCWD, path, AT_REMOVEDIR);
+}
+
+int file_make_folders(const char *path)
+{
+    char folder[PATH_MAX];
+    if (!memccpy(folder, path, '\0', sizeof folder))
+        return -ENAMETOOLONG;
+    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        int error = file_access(folder, F_OK);
+        if (error == -ENOENT)
+            error = (int)OS_CALL(SYS_mkdirat, AT_FDCWD, folder, ACCESSPERMS & ~S_IWOTH);
+        if (error && error != -EEXIST)
+            return error;
+        *slash = '/';
+    }
+    return 0;
+}
+
+int file_rename(const char *from, const char *to)
+{
+    return (int)OS_CALL(SYS_renameat, AT_FDCWD, from, AT_FDCWD, to);
+}
+
+int file_rename_to_new(const char *from, const char *to)
+{
+    int error = (int)OS_CALL(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+    if (error != -EINVAL && error != -ENOSYS)
+        return error;
+    /* NFS has no such rename, and some file systems have no links either. */
+    error = (int)OS_CALL(SYS_linkat, AT_FDCWD, from, AT_FDCWD, to, 0);
+    if (!error)
+        return file_remove(from);
+    return error == -EEXIST || !file_access(to, F_OK) ? -EEXIST : file_rename(from, to);
+}
+
+int file_create_in_memory(const char *name)
+{
+    return descriptor_move_high((int)OS_CALL(SYS_memfd_create, name, MFD_CLOEXEC));
+}
+
+int64_t file_seek(int descriptor, int64_t offset)
+{
+    return OS_CALL(SYS_lseek, descriptor, offset, SEEK_SET);
+}
+
+int64_t file_seek_end(int descriptor)
+{
+    return OS_CALL(SYS_lseek, descriptor, 0, SEEK_END);
+}
+
+int file_copy(int from, int to)
+{
+    int64_t bytes = file_seek_end(from);
+    long start = OS_CALL(SYS_mmap, 0, bytes, PROT_READ, MAP_PRIVATE, from);
+    if (start < 0)
+        return (int)start;
+    int error = (int)file_seek(to, 0);
+    if (!error)
+        error = descriptor_write(to, (void *)start, (size_t)bytes);
+    os_unmap((void *)start, (size_t)bytes);
+    return error ? error : (int)OS_CALL(SYS_ftruncate, to, bytes);
+}
+
+int file_close(int descriptor)
+{
+    return (int)OS_CALL(SYS_close, descriptor);
+}
+
+int file_lock(int descriptor, bool is_shared)
+{
+    return (int)OS_CALL(SYS_flock, descriptor, (is_shared ? LOCK_SH : LOCK_EX) | LOCK_NB);
+}
+
+void *file_pin(int descriptor)
+{
+    long start = OS_CALL(SYS_mmap, 0, os_page_bytes(), PROT_NONE, MAP_PRIVATE, descriptor);
+    if (start < 0)
+        return NULL;
+    OS_CALL(SYS_madvise, start, os_page_bytes(), MADV_DONTFORK);
+    return (void *)start;
+}
+
+void file_unpin(void *pin)
+{
+    if (pin)
+        os_unmap(pin, os_page_bytes());
+}

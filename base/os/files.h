@@ -1,0 +1,50 @@
+/* Files by name and by descriptor. Failures return -errno. Safe in signal handlers; keeps errno. */
+#pragma once
+
+#include "base/os/descriptor.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct file_status {
+    struct file_identity identity;
+    unsigned type; /* S_IFREG and its kin */
+    int64_t bytes;
+    int64_t modified_ns;
+};
+
+/* Follows links. */
+int file_status_at(const char *path, struct file_status *status);
+int file_status_of(int descriptor, struct file_status *status);
+
+/* The mode is F_OK, or W_OK and its kin, judged for the effective user. */
+int file_access(const char *path, int mode);
+/* Returns the target's length. */
+int file_read_link(const char *path, char target[PATH_MAX]);
+bool file_working_folder(char path[PATH_MAX]);
+
+int file_remove(const char *path);
+int file_remove_folder(const char *path);
+/* Makes each missing folder on the way to the last slash. None is writable by everyone. */
+int file_make_folders(const char *path);
+int file_rename(const char *from, const char *to);
+/* -EEXIST if the new name is taken. */
+int file_rename_to_new(const char *from, const char *to);
+
+/* A file in memory, closed on exec, with a high number. */
+int file_create_in_memory(const char *name);
+/* Both return the new position. */
+int64_t file_seek(int descriptor, int64_t offset);
+int64_t file_seek_end(int descriptor);
+/* Makes `to` a copy of `from`. */
+int file_copy(int from, int to);
+/* Unlike descriptor_close, this reports a full disk on a network file system. */
+int file_close(int descriptor);
+
+/* Takes flock's lock without waiting: -EWOULDBLOCK if another holds it. */
+int file_lock(int descriptor, bool is_shared);
+/* Keeps the open file, and so its lock, after the descriptor is closed: until file_unpin, exit or
+ * exec. A child of fork does not inherit it. NULL on failure. */
+void *file_pin(int descriptor);
+void file_unpin(void *pin);

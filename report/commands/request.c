@@ -1,0 +1,316 @@
+#include "report/commands/request.h"
+
+#include "base/numbers.h"
+#include "base/os/reserved_signal.h"
+#include "base/os/send_signal.h"
+#include "report/util/memory.h"
+#include "report/util/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { POLL_US = 1000, BUSY_PAUSE_US = 10000, START_UP_TRIES = 50 };
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+/* What follows the text on the first line that holds it. Sets errno to 0 if none does. */
+static char *find_in_file(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *line = NULL, *found = NULL;
+    for (size_t capacity = 0; !found && getline(&line, &capacity, file) > 0;) {
+        const char *start = strstr(line, text);
+        found = start ? checked_strdup(start + strlen(text)) : NULL;
+    }
+    free(line);
+    fclose(file);
+    errno = 0;
+    return found;
+}
+
+/* A main thread that has ended shows no mappings, so another is asked too. */
+static char *find_in_proc(pid_t pid, const char *name, const char *text)
+{
+    enum { THREADS_ASKED = 3 };
+    char *pattern = checked_format("/proc/%d/task/*/%s", pid, name), *found = NULL;
+    glob_t paths = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
+    int failure = ENOENT;
+    for (size_t i = 0; i < paths.gl_pathc && i < THREADS_ASKED && !found; i++) {
+        found = find_in_file(paths.gl_pathv[i], text);
+        failure = errno == ENOENT ? failure : errno;
+    }
+    globfree(&paths);
+    free(pattern);
+    errno = failure;
+    return found;
+}
+
+/* After `hprof run -- COMMAND &`, the shell knows the tool's PID and not the command's. */
+static pid_t past_hprof_run(pid_t pid)
+{
+    char *link = checked_format("/proc/%d/exe", pid);
+    char *program = realpath(link, NULL), *tool = realpath("/proc/self/exe", NULL);
+    char *children =
+        program && tool && strcmp(program, tool) == 0 ? find_in_proc(pid, "children", "") : NULL;
+    pid_t command = children ? (pid_t)strtol(children, NULL, 10) : 0;
+    free(children);
+    free(tool);
+    free(program);
+    free(link);
+    return command > 0 ? command : pid;
+}
+
+static bool fail_to_examine(pid_t pid, struct error *error)
+{
+    if (errno == ENOENT || errno == ESRCH)
+        return FAIL(error, "there is no process %d", pid);
+    return FAIL(error,
+                "cannot examine process %d: %s. It obeys root, and its own user unless it is "
+                "set-uid or has changed its user",
+                pid, strerror(errno));
+}
+
+/* Without a handler, the signal would kill the process. */
+static bool is_listening(pid_t pid, struct error *error)
+{
+    char *mapping = find_in_proc(pid, "maps", "/libhprof.so");
+    if (!mapping && errno)
+        return fail_to_examine(pid, error);
+    if (!mapping)
+        return FAIL(error, "process %d does not run hprof; start it with LD_PRELOAD=libhprof.so",
+                    pid);
+    free(mapping);
+    char *mask = find_in_proc(pid, "status", "SigCgt:\t");
+    bool listens = mask && (strtoull(mask, NULL, 16) >> (RESERVED_SIGNAL - 1) & 1);
+    free(mask);
+    return listens ||
+           FAIL(error, "process %d has hprof loaded, but takes no requests; see HPROF_REQUESTS",
+                pid);
+}
+
+/* A process that has only just started, or is in exec, needs a moment. */
+static bool becomes_ready(pid_t pid, struct error *error)
+{
+    for (int tries = 0; !is_listening(pid, error); tries++) {
+        if (tries == START_UP_TRIES || kill(pid, 0) != 0)
+            return false;
+        usleep(BUSY_PAUSE_US);
+    }
+    return true;
+}
+
+static bool send_step(pid_t pid, uint32_t number, enum request_step step, struct error *error)
+{
+    union request_signal signal = {.number = number, .step = step, .magic = REQUEST_MAGIC};
+    if (!is_listening(pid, error))
+        return false;
+    int failure = os_send_timer_signal(pid, RESERVED_SIGNAL, signal.value);
+    return !failure || FAIL(error, "cannot signal process %d: %s", pid, strerror(-failure));
+}
+
+static bool is_link_to(int folder, const char *name, const char *wanted)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(folder, name, target, sizeof target);
+    return length >= (ssize_t)strlen(wanted) && !memcmp(target, wanted, strlen(wanted));
+}
+
+/* The number may come to mean another file at any moment, so that is opened only once it is held.
+ */
+static int open_if_form(int folder, const char *name, const char *wanted)
+{
+    int held = is_link_to(folder, name, wanted) ? openat(folder, name, O_PATH | O_CLOEXEC) : -1;
+    if (held < 0)
+        return -1;
+    char *link = checked_format("/proc/self/fd/%d", held);
+    int form = is_link_to(AT_FDCWD, link, wanted) ? open(link, O_RDWR | O_CLOEXEC) : -1;
+    free(link);
+    close(held);
+    return form;
+}
+
+/* A main thread that has ended shows no descriptors, so the next is asked. */
+static int find_form(pid_t pid, uint32_t number)
+{
+    char *wanted = checked_format("/memfd:" REQUEST_FORM_NAME " ", number);
+    char *pattern = checked_format("/proc/%d/task/*/fd", pid);
+    glob_t paths = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
+    int form = -1;
+    bool has_any = false;
+    for (size_t i = 0; i < paths.gl_pathc && !has_any; i++) {
+        DIR *folder = opendir(paths.gl_pathv[i]);
+        for (struct dirent *entry; folder && form < 0 && (entry = readdir(folder));) {
+            has_any |= entry->d_name[0] != '.';
+            form = open_if_form(dirfd(folder), entry->d_name, wanted);
+        }
+        if (folder)
+            closedir(folder);
+    }
+    globfree(&paths);
+    free(pattern);
+    free(wanted);
+    return form;
+}
+
+/* The process holds the lock until it has closed the form, has ended or has called exec. */
+static bool is_closed(int form)
+{
+    return flock(form, LOCK_SH | LOCK_NB) == 0;
+}
+
+static uint32_t outcome_in(int form)
+{
+    uint32_t outcome = OUTCOME_PENDING;
+    ssize_t bytes = pread(form, &outcome, sizeof outcome, offsetof(struct request_form, outcome));
+    return bytes == sizeof outcome ? outcome : OUTCOME_PENDING;
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char *state = find_in_proc(pid, "status", "State:\t");
+    bool stopped = state && state[0] == 'T';
+    free(state);
+    return stopped;
+}
+
+static void print_messages(int form, uint64_t end)
+{
+    FILE *file = fdopen(dup(form), "r");
+    char *line = NULL;
+    size_t capacity = 0;
+    if (!file)
+        return;
+    fseeko(file, sizeof(struct request_form), SEEK_SET);
+    while ((!end || (uint64_t)ftello(file) < end) && getline(&line, &capacity, file) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        text_print(stderr, line);
+        fputc('\n', stderr);
+    }
+    free(line);
+    fclose(file);
+}
+
+/* Work that has begun may take any time: a big heap's scan, or a slow disk. */
+static void read_answer(struct request *request, int form, int64_t deadline_ns)
+{
+    for (int polls = 1; outcome_in(form) == OUTCOME_PENDING && !is_closed(form); polls++) {
+        if (now_ns() > deadline_ns && is_stopped(request->pid))
+            break;
+        usleep(polls < BUSY_PAUSE_US / POLL_US ? polls * POLL_US : BUSY_PAUSE_US);
+    }
+    uint32_t outcome = outcome_in(form);
+    struct request_form *answer = &request->form;
+    if (outcome != OUTCOME_PENDING && pread(form, answer, sizeof *answer, 0) != sizeof *answer)
+        outcome = OUTCOME_PENDING;
+    answer->outcome = outcome;
+    answer->cpu_path[PATH_MAX - 1] = answer->heap_path[PATH_MAX - 1] = '\0';
+    print_messages(form, answer->data_offset);
+    if (outcome == OUTCOME_DONE && answer->data_offset) {
+        lseek(form, (off_t)answer->data_offset, SEEK_SET);
+        request->data_descriptor = fcntl(form, F_DUPFD_CLOEXEC, 0);
+    }
+}
+
+static bool fail_without_answer(const struct request *request, struct error *error)
+{
+    return FAIL(error,
+                "process %d did not answer in %d s. It may be stopped, out of descriptors, in an "
+                "exec, or run with HPROF_REQUESTS=off",
+                request->pid, request->timeout_seconds);
+}
+
+static bool has_snapshot(const struct request *request)
+{
+    return request->form.kind >= REQUEST_LEAKS;
+}
+
+/* A copy of the process has answered. Any later signal makes the process collect it. */
+static void let_snapshot_be_reaped(pid_t pid, int form, uint32_t number)
+{
+    struct error ignored;
+    for (int tries = 0; !is_closed(form) && tries < START_UP_TRIES; tries++)
+        usleep(BUSY_PAUSE_US);
+    usleep(BUSY_PAUSE_US);
+    send_step(pid, number, REQUEST_RUN, &ignored);
+}
+
+static bool exchange(struct request *request, int64_t deadline_ns, struct error *error)
+{
+    pid_t pid = request->pid;
+    uint32_t number = 0;
+    if (getrandom(&number, sizeof number, 0) < 0)
+        number = (uint32_t)now_ns();
+    if (!becomes_ready(pid, error) || !send_step(pid, number, REQUEST_OPEN, error))
+        return false;
+    int form;
+    while ((form = find_form(pid, number)) < 0 && now_ns() < deadline_ns && kill(pid, 0) == 0)
+        usleep(POLL_US);
+    bool is_filled =
+        form >= 0 && pwrite(form, &request->form, sizeof request->form, 0) == sizeof request->form;
+    /* Also after giving up: a process that wakes later then closes the empty form again. */
+    bool is_sent = send_step(pid, number, REQUEST_RUN, error);
+    if (is_filled && is_sent)
+        read_answer(request, form, deadline_ns);
+    if (is_filled && is_sent && request->form.outcome != OUTCOME_PENDING && has_snapshot(request))
+        let_snapshot_be_reaped(pid, form, number);
+    if (form >= 0)
+        close(form);
+    return is_sent && (is_filled || fail_without_answer(request, error));
+}
+
+static bool explain(const struct request *request, struct error *error)
+{
+    pid_t pid = request->pid;
+    switch (request->form.outcome) {
+    case OUTCOME_DONE:
+    case OUTCOME_LEAKS:
+        return true;
+    case OUTCOME_NO_PROFILER:
+        return FAIL(error, "process %d has hprof loaded, but runs no profiler; use hprof start %d",
+                    pid, pid);
+    case OUTCOME_BUSY:
+        return FAIL(error, "process %d stayed busy; try again", pid);
+    case OUTCOME_UNSUPPORTED:
+        return FAIL(error, "process %d runs another version of hprof; use that version's tool",
+                    pid);
+    case OUTCOME_PENDING:
+        return FAIL(error, "process %d stopped, ended or called exec before it had answered", pid);
+    default:
+        return FAIL(
+            error, "process %d could not do it; the cause is above, or on its standard error", pid);
+    }
+}
+
+bool request_send(struct request *request, struct error *error)
+{
+    request->pid = past_hprof_run(request->pid);
+    request->data_descriptor = -1;
+    request->form.version = REQUEST_VERSION;
+    const struct request_form question = request->form;
+    int64_t deadline_ns = now_ns() + request->timeout_seconds * NS_PER_SECOND;
+    while (exchange(request, deadline_ns, error)) {
+        if (request->form.outcome != OUTCOME_BUSY || now_ns() > deadline_ns)
+            return explain(request, error);
+        usleep(BUSY_PAUSE_US);
+        request->form = question;
+    }
+    return false;
+}

@@ -1,0 +1,22 @@
+/* The tool's side of base/request_protocol.h. */
+#pragma once
+
+#include "base/request_protocol.h"
+#include "report/util/error.h"
+
+#include <sys/types.h>
+
+enum { REQUEST_DEFAULT_TIMEOUT_SECONDS = 10 };
+
+struct request {
+    pid_t pid; /* that of `hprof run` is replaced by its command's */
+    int timeout_seconds;
+    struct request_form form; /* the question, and then the answer */
+    /* After success with form.data_offset set: the form, positioned there, for the caller to close.
+     */
+    int data_descriptor;
+};
+
+/* Waits for the answer and prints the process's messages. False unless the outcome is OUTCOME_DONE
+ * or OUTCOME_LEAKS. */
+bool request_send(struct request *request, struct error *error);
