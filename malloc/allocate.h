@@ -52,12 +52,6 @@ void *allocate_any(const struct request *request);
 ALWAYS_INLINE void *allocate(size_t size, size_t alignment, enum block_use use,
                              struct call_site site)
 {
-    struct heap *heap = current_heap;
-    if (sites_path_is_open(heap, size) && alignment <= MIN_ALIGNMENT) {
-        void *block = sites_allocate(heap, size, site);
-        if (LIKELY(block))
-            return use == USE_ZEROED ? memset(block, 0, size) : block;
-    }
     size_t bin = alignment <= MIN_ALIGNMENT ? sampled_path_bin(size) : NO_CLASS;
     if (bin != NO_CLASS)
         return sampled_path_allocate(size, bin, use == USE_ZEROED,

@@ -20,11 +20,11 @@ enum {
     TRAILER_SEAL_BITS = 16,
     TRAILER_STAMP_BITS = 24,
     TRAILER_SITE_SHIFT = 40,
-    SITED_LIMIT_BYTES = SMALL_MAX_BYTES - TRAILER_BYTES + 1,
+    SITED_LIMIT_BYTES = SMALL_MAX_BYTES - TRAILER_BYTES,
 };
 
 _Static_assert(TRAILER_SITE_SHIFT + SITE_ID_BITS <= WORD_BITS, "a trailer holds any site");
-_Static_assert(SITED_LIMIT_BYTES <= 1 << (TRAILER_SITE_SHIFT - TRAILER_STAMP_BITS), "and any size");
+_Static_assert(SITED_LIMIT_BYTES < 1 << (TRAILER_SITE_SHIFT - TRAILER_STAMP_BITS), "and any size");
 
 extern HIDDEN site_finder *_Atomic sites_finder;
 /* The seal and the depth. */
@@ -67,19 +67,14 @@ static inline struct site_note sites_read(const struct span *span, uintptr_t blo
                               trailer % (1U << TRAILER_STAMP_BITS) == sites_stamp};
 }
 
-/* Whether the fast path below may take this size. */
-ALWAYS_INLINE bool sites_path_is_open(const struct heap *heap, size_t size)
-{
-    return size < atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) &&
-           size <= heap->countdown_bytes;
-}
-
 /* The fast path while sites are kept: about 50 instructions, and 8 for each frame. NULL means that
  * allocate() must be asked. */
-ALWAYS_INLINE void *sites_allocate(struct heap *heap, size_t size, struct call_site call)
+ALWAYS_INLINE void *sites_allocate(size_t size, struct call_site call)
 {
+    struct heap *heap = current_heap;
     struct site_entry *entry;
-    if (UNLIKELY(!site_cache_search(&heap->sites, call, &entry)))
+    if (UNLIKELY(size - 1 >= atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) ||
+                 size > heap->countdown_bytes || !site_cache_search(&heap->sites, call, &entry)))
         return NULL;
     size_t size_class = size_class_of(size + TRAILER_BYTES);
     void *block = cache_try_pop(heap, size_class);

@@ -61,17 +61,27 @@ static NOINLINE void *new_slow(size_t size, size_t alignment, const struct new_f
     return block ? block : cxx_runtime_new(form, size, alignment, __builtin_return_address(0));
 }
 
+/* The second fast path. It stands apart, so that it has no stack frame to set up. */
+static NOINLINE HOT_ENTRY void *new_sited(size_t size, const struct new_form *form)
+{
+    void *block = sites_allocate(size, CALL_SITE());
+    return LIKELY(block) ? block : new_slow(size, 1, form, 0);
+}
+
 ALWAYS_INLINE void *new_block(size_t size, size_t alignment, const struct new_form *form)
 {
     void *block = allocate_aligned_fast(size, alignment);
-    return LIKELY(block) ? block : new_slow(size, alignment, form, 0);
+    if (LIKELY(block))
+        return block;
+    return alignment == 1 ? new_sited(size, form) : new_slow(size, alignment, form, 0);
 }
 
 /* new T[0] asks for just a count, padded to T's alignment, and keeps the address past it. A leak
  * scan must find that address inside the block. */
 ALWAYS_INLINE void *new_array(size_t size, size_t alignment, const struct new_form *form)
 {
-    if (UNLIKELY(size == size_max(alignment, MIN_ALIGNMENT)) && sampling_is_observed())
+    if (UNLIKELY(size == size_max(alignment, MIN_ALIGNMENT)) && sampling_is_observed() &&
+        !sites_are_kept())
         return new_slow(size, alignment, form, 1);
     return new_block(size, alignment, form);
 }

@@ -17,10 +17,23 @@ static NOINLINE void *allocate_slow(size_t size, size_t alignment, enum block_us
     return allocate(size, alignment, use, CALL_SITE());
 }
 
+/* The second fast path. It stands apart, so that it has no stack frame to set up. */
+static NOINLINE HOT_ENTRY void *allocate_sited(size_t size)
+{
+    void *block = sites_allocate(size, CALL_SITE());
+    return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+}
+
+static NOINLINE void *allocate_sited_zeroed(size_t size)
+{
+    void *block = sites_allocate(size, CALL_SITE());
+    return LIKELY(block) ? memset(block, 0, size) : allocate_slow(size, MIN_ALIGNMENT, USE_ZEROED);
+}
+
 EXPORT HOT_ENTRY void *malloc(size_t size)
 {
     void *block = allocate_fast(size);
-    return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+    return LIKELY(block) ? block : allocate_sited(size);
 }
 
 EXPORT HOT_ENTRY void free(void *block)
@@ -39,8 +52,7 @@ EXPORT HOT_ENTRY void *calloc(size_t count, size_t size)
 {
     size_t bytes = product(count, size);
     void *block = allocate_fast(bytes);
-    return LIKELY(block) ? memset(block, 0, bytes)
-                         : allocate_slow(bytes, MIN_ALIGNMENT, USE_ZEROED);
+    return LIKELY(block) ? memset(block, 0, bytes) : allocate_sited_zeroed(bytes);
 }
 
 static NOINLINE void *reallocate_slow(void *block, size_t size)
@@ -64,7 +76,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
 {
     if (!block) {
         block = allocate_fast(size);
-        return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+        return LIKELY(block) ? block : allocate_sited(size);
     }
     struct heap *heap = current_heap;
     page_key size_class = page_map_quick_key((uintptr_t)block) -

@@ -1,5 +1,6 @@
 #include "sampler/heap/site_walk.h"
 
+#include "base/hash.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 
@@ -11,7 +12,7 @@ _Static_assert((int)STACK_ID_BITS <= (int)SITE_ID_BITS && (int)STACK_UNSAMPLED_I
 /* How far a site reaches. Frames of the language's runtime are free, so that strdup or a string's
  * constructor hides nothing. Frames with a frame pointer count half: in unoptimised code, nothing
  * is inlined and the caller that matters is further out. */
-enum { FRAME_COST = 2, FP_FRAME_COST = 1, SITE_BUDGET = 5 * FRAME_COST };
+enum { FRAME_COST = 2, FP_FRAME_COST = 1, SITE_BUDGET = 4 * FRAME_COST };
 
 /* Set once a cache may hold a frame whose code can be unloaded. */
 static atomic_bool has_unloadable_sites;
@@ -27,7 +28,12 @@ static bool is_runtime(const struct module *module)
 
 static int cost_of(const struct frame *frame)
 {
-    if (is_runtime(module_get(frame->module)))
+    enum { UNJUDGED, RUNTIME, OTHER };
+    static _Atomic uint8_t kinds[MODULE_LIMIT];
+    _Atomic uint8_t *kind = &kinds[frame->module];
+    if (UNLIKELY(*kind == UNJUDGED))
+        *kind = is_runtime(module_get(frame->module)) ? RUNTIME : OTHER;
+    if (*kind == RUNTIME)
         return 0;
     return frame->kind == RULE_FROM_SP ? FRAME_COST : FP_FRAME_COST;
 }
@@ -98,6 +104,36 @@ static void mind_unloading(const struct frame *const *frames, size_t depth,
     }
 }
 
+static stack_id intern_in_tree(const struct frame *const *frames, size_t depth)
+{
+    uint8_t outermost = frames[depth - 1]->kind;
+    node_id node =
+        outermost == RULE_ENTRY || outermost == RULE_NO_FRAME ? NODE_COMPLETE : NODE_TRUNCATED;
+    for (size_t left = depth; left; left--)
+        node = tree_child(node, frames[left - 1]);
+    stack_id stack = tree_stack(node);
+    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(frames, depth);
+}
+
+/* The tree costs dozens of cache misses for a stack, and this table one. An entry is a stack id
+ * under the upper bits of its frames' hash, which with the index makes a match of 56 bits. */
+static stack_id intern(const struct frame *const *frames, size_t depth)
+{
+    enum { RECENT_COUNT = 1 << 14 };
+    static _Atomic uint64_t recent[RECENT_COUNT];
+    uint64_t hash = 0;
+    for (size_t i = 0; i < depth; i++)
+        hash = hash_mix(hash + frames[i]->id);
+    _Atomic uint64_t *entry = &recent[hash % RECENT_COUNT];
+    /* Pairs with the store below. */
+    uint64_t known = atomic_load_explicit(entry, memory_order_acquire);
+    if (known && !((known ^ hash) >> STACK_ID_BITS))
+        return known % STACK_ID_LIMIT;
+    stack_id stack = intern_in_tree(frames, depth);
+    atomic_store_explicit(entry, hash - hash % STACK_ID_LIMIT + stack, memory_order_release);
+    return stack;
+}
+
 site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
 {
     /* Saves a system call for each walk. Only slots that unwind tables name are read. */
@@ -121,12 +157,5 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     if (!depth)
         return SITE_NONE;
     mind_unloading(frames, depth, proof);
-
-    uint8_t outermost = frames[depth - 1]->kind;
-    node_id node =
-        outermost == RULE_ENTRY || outermost == RULE_NO_FRAME ? NODE_COMPLETE : NODE_TRUNCATED;
-    for (size_t left = depth; left; left--)
-        node = tree_child(node, frames[left - 1]);
-    stack_id stack = tree_stack(node);
-    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(frames, depth);
+    return intern(frames, depth);
 }

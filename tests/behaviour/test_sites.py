@@ -1,0 +1,57 @@
+"""With HEAPPROFILE alone, every leak has a location and a size."""
+
+import re
+
+import pytest
+from support import build, preloaded
+
+NEVER_SAMPLED = {"HEAP_PROFILE_SAMPLE_INTERVAL": "1000G"}
+
+
+def profiled(tmp_path, *command, **settings):
+    result = preloaded(*command, HEAPPROFILE=tmp_path / "heap", **{**NEVER_SAMPLED, **settings})
+    assert result.returncode == ("HEAPCHECK" in settings), result.stderr
+    return result
+
+
+def leaks(result):
+    """(bytes, blocks, functions) for each leak."""
+    found = re.findall(r"leak of (\d+) bytes in (\d+) blocks.*\n((?: .*\n)+)", result.stderr)
+    return [(int(b), int(n), re.findall(r"#\d+ (\S+)", lines)) for b, n, lines in found]
+
+
+@pytest.mark.parametrize(
+    "name, flags", [("plain", []), ("unoptimised", ["-O0"]), ("alloca", ["-DVARYING"])]
+)
+def test_a_leak_is_charged_past_wrappers_that_others_use_more(tmp_path, name, flags):
+    program = build("sites/shared-wrapper.c", *flags, name=f"shared-wrapper-{name}")
+    found = leaks(profiled(tmp_path, program))
+    wrapped = [(size, count, frames[:4]) for size, count, frames in found if "make" in frames]
+    assert wrapped == [(168, 7, ["xmalloc", "make", "guilty", "work"])]
+    others = sorted(size for size, _, frames in found if frames[0] == "lose_other_kinds")
+    assert others == [0, 33, 101, 192, 1000, 100000]
+
+
+def test_suppressions_match_the_frames_of_a_site(tmp_path):
+    (tmp_path / "rules").write_text("leak:^guilty$\n")
+    program = build("sites/shared-wrapper.c", name="shared-wrapper-plain")
+    result = profiled(tmp_path, program, HEAP_CHECK_SUPPRESSIONS=tmp_path / "rules")
+    assert "suppressed 168 bytes in 7 blocks" in result.stderr
+
+
+def test_a_library_at_an_unloaded_ones_address_gets_its_own_name(tmp_path):
+    command = [build("sites/reload.c")]
+    for name in ("aaa", "bbb"):
+        plugin = build("sites/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", name=f"{name}.so")
+        command += [plugin, name]
+    result = profiled(tmp_path, *command)
+    if len(set(result.stdout.split())) != 1:
+        pytest.skip("the loader chose another address")
+    assert leaks(result) == [(400, 10, ["bbb", "main"])]
+
+
+@pytest.mark.parametrize("size", [32, 4096, 65536, 131072])
+@pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "normal"}])
+def test_a_pointer_past_a_block_keeps_that_block_and_no_other(tmp_path, size, settings):
+    found = leaks(profiled(tmp_path, build("sites/past-the-end.c"), size, **settings))
+    assert found == [(100 * size, 100, ["lose", "main"])]
