@@ -1,5 +1,6 @@
 sampler_sources = files(
   'cpu/start_routines.c',
+  'cpu/interruption.c',
   'cpu/labels.c',
   'cpu/perf_budget.c',
   'cpu/thread_timers.c',

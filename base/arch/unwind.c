@@ -17,6 +17,7 @@ uintptr_t arch_context_register(const ucontext_t *context, int number)
 /* mov $SYS_rt_sigreturn, %rax; syscall */
 static const uint8_t signal_return[ARCH_CODE_WINDOW_BYTES] = {0x48, 0xc7, 0xc0, 0x0f,
                                                               0x00, 0x00, 0x00, 0x0f};
+static const uint8_t system_call[ARCH_SYSTEM_CALL_BYTES] = {0x0f, 0x05};
 
 const ucontext_t *arch_signal_context(uintptr_t sp)
 {
@@ -49,6 +50,7 @@ uintptr_t arch_context_register(const ucontext_t *context, int number)
 /* mov x8, #SYS_rt_sigreturn; svc 0 */
 static const uint8_t signal_return[ARCH_CODE_WINDOW_BYTES] = {0x68, 0x11, 0x80, 0xd2,
                                                               0x01, 0x00, 0x00, 0xd4};
+static const uint8_t system_call[ARCH_SYSTEM_CALL_BYTES] = {0x01, 0x00, 0x00, 0xd4};
 
 const ucontext_t *arch_signal_context(uintptr_t sp)
 {
@@ -75,6 +77,11 @@ static uintptr_t return_address_at_entry(const ucontext_t *context)
 bool arch_is_signal_return(const uint8_t code[ARCH_CODE_WINDOW_BYTES])
 {
     return memcmp(code, signal_return, sizeof signal_return) == 0;
+}
+
+bool arch_is_system_call(const uint8_t code[ARCH_SYSTEM_CALL_BYTES])
+{
+    return memcmp(code, system_call, sizeof system_call) == 0;
 }
 
 static void never_runs(void)

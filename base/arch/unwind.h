@@ -14,6 +14,12 @@ enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTER_COUNT, ARCH_CALLEE_
 enum { ARCH_FP = 29, ARCH_SP = 31, ARCH_PC, ARCH_REGISTER_COUNT, ARCH_CALLEE_SAVED_COUNT = 11 };
 #endif
 
+#if defined(__x86_64__)
+enum { ARCH_FIRST_ARGUMENT = 5, ARCH_THIRD_ARGUMENT = 1, ARCH_SYSTEM_CALL_BYTES = 2 };
+#else
+enum { ARCH_FIRST_ARGUMENT = 0, ARCH_THIRD_ARGUMENT = 2, ARCH_SYSTEM_CALL_BYTES = 4 };
+#endif
+
 /* How much code the tests below look at. */
 enum { ARCH_CODE_WINDOW_BYTES = 8 };
 
@@ -50,6 +56,8 @@ enum { ARCH_LINK_REGISTER = 30, ARCH_CALL_PUSHES_BYTES = 0 };
 
 /* Whether these bytes start the code that signal handlers return to. */
 bool arch_is_signal_return(const uint8_t code[ARCH_CODE_WINDOW_BYTES]);
+
+bool arch_is_system_call(const uint8_t code[ARCH_SYSTEM_CALL_BYTES]);
 
 /* The interrupted registers, from the stack pointer once the handler has returned. */
 const ucontext_t *arch_signal_context(uintptr_t sp);

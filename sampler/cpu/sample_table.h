@@ -25,7 +25,8 @@ enum {
 struct cpu_key {
     stack_id stack;
     cpu_labels_id labels;
-    uint16_t routine_id;
+    uint8_t routine_id;
+    bool is_waiting; /* only on the wall clock */
     char thread_name[OS_THREAD_NAME_BYTES];
 };
 

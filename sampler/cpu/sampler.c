@@ -5,6 +5,7 @@
 #include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/side_stack.h"
+#include "sampler/cpu/interruption.h"
 #include "sampler/cpu/weights.h"
 #include "sampler/stack/capture.h"
 
@@ -121,7 +122,7 @@ static struct cpu_key key_of(const struct cpu_thread *thread, stack_id stack)
     const struct cpu_sampler_config *config = &sampler.config;
     if (config->filter && !config->filter(config->filter_argument))
         return (struct cpu_key){.stack = CPU_STACK_REFUSED, .routine_id = thread->routine_id};
-    struct cpu_key key = {stack, cpu_labels_of_thread(), thread->routine_id, {0}};
+    struct cpu_key key = {stack, cpu_labels_of_thread(), thread->routine_id, false, {0}};
     os_thread_name(key.thread_name);
     return key;
 }
@@ -147,10 +148,22 @@ static bool is_spare_tick(int thread_id)
     return is_spare;
 }
 
-static void record_sample(struct cpu_thread *thread, stack_id stack, int code)
+/* A call that has just returned counts as a wait if the thread has mostly been off the CPU. */
+static bool was_waiting(struct cpu_thread *thread, const ucontext_t *context, int64_t now_ns)
+{
+    int64_t cpu_ns = -thread->sampled_cpu_ns;
+    thread->sampled_cpu_ns = os_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    cpu_ns += thread->sampled_cpu_ns;
+    return interruption_is_in_call(context) ||
+           (2 * cpu_ns < now_ns - thread->counted_ns && interruption_is_after_call(context));
+}
+
+static void record_sample(struct cpu_thread *thread, stack_id stack, int code,
+                          const ucontext_t *context)
 {
     struct cpu_key key = key_of(thread, stack);
     int64_t now_ns = thread_now_ns(thread);
+    key.is_waiting = plan->kind == CPU_TIMER_WALL && was_waiting(thread, context, now_ns);
     bool perf_has_led = thread->timers.perf_leads;
     if (!perf_has_led)
         cpu_weigh_sample(sampler.table, thread, &key, now_ns);
@@ -175,13 +188,14 @@ static void take_sample(void *argument)
     const struct interruption *interruption = argument;
     if (interruption->code == SI_TIMER && is_spare_tick(interruption->thread_id))
         return;
-    stack_id stack = stack_capture_signal(interruption->context);
+    const ucontext_t *context = interruption_skip_fresh_handlers(interruption->context);
+    stack_id stack = stack_capture_signal(context);
     void (*after_sample)(void) = NULL;
     lock_acquire(&lock);
     if (owner_pid) {
         struct cpu_thread *thread = cpu_threads_find(interruption->thread_id);
         if (thread && !thread->is_waiting)
-            record_sample(thread, stack, interruption->code);
+            record_sample(thread, stack, interruption->code, context);
         thread_timers_search(&sampler.timers);
         after_sample = sampler.config.after_sample;
     }
@@ -242,6 +256,7 @@ void cpu_sampler_begin_wait(const struct call_site *site, uintptr_t function)
             end_wait(thread);
         cpu_timers_hold(&thread->timers);
         thread->wait = key_of(thread, stack);
+        thread->wait.is_waiting = plan->kind == CPU_TIMER_WALL;
         thread->wait_start_ns = thread_now_ns(thread);
         thread->is_waiting = true;
     }

@@ -146,18 +146,21 @@ void cpu_snapshot_tell_of_faults(const struct cpu_snapshot *snapshot, unsigned *
     }
 }
 
-static void add_row(struct stack_profile *profile, const struct cpu_row *row)
+static void add_row(struct stack_profile *profile, const struct cpu_row *row, bool has_state)
 {
-    struct profile_label labels[CPU_LABELS_MAX_PER_SET + 1];
+    struct profile_label labels[CPU_LABELS_MAX_PER_SET + 2];
     size_t count = cpu_labels_read(row->key.labels, labels);
     if (row->key.thread_name[0])
         labels[count++] = (struct profile_label){.key = "thread", .text = row->key.thread_name};
+    if (has_state)
+        labels[count++] = (struct profile_label){
+            .key = "state", .text = row->key.is_waiting ? "waiting" : "running"};
     stack_profile_add(profile, row->key.stack, (int64_t[]){row->count, row->ns}, labels, count);
 }
 
 static void add_time(struct stack_profile *profile, stack_id stack, int64_t ns)
 {
-    add_row(profile, &(struct cpu_row){.key.stack = stack, .ns = ns});
+    add_row(profile, &(struct cpu_row){.key.stack = stack, .ns = ns}, false);
 }
 
 /* If no thread of a start routine was sampled, only that routine is known. */
@@ -181,7 +184,8 @@ static void add_samples(struct stack_profile *profile, const struct cpu_snapshot
         stack_id stack = table->rows[i].key.stack;
         /* Nobody knows what the filter would have said of time without a sample. */
         if (stack != CPU_STACK_REFUSED && !(snapshot->is_filtered && stack == STACK_UNSAMPLED_ID))
-            add_row(profile, &table->rows[i]);
+            add_row(profile, &table->rows[i],
+                    is_wall(snapshot) && stack >= STACK_FIRST_CAPTURED_ID);
     }
     if (!snapshot->is_filtered)
         add_unshared_pools(profile, table);

@@ -10,7 +10,7 @@ enum { CPU_MAX_THREADS = 32768 };
 struct cpu_thread {
     int id; /* 0 in a free record */
     uint32_t index;
-    uint16_t routine_id;
+    uint8_t routine_id;
     bool has_sample;
     bool is_waiting;
     bool waits_often; /* too often for a perf event */
@@ -18,6 +18,7 @@ struct cpu_thread {
     int64_t counted_ns;      /* its clock, as far as that has been charged or owed */
     int64_t system_owed_ns;  /* perf periods that ended in the kernel, for the next tick there */
     int64_t system_ticks_ns; /* its system time at the previous tick */
+    int64_t sampled_cpu_ns;  /* on the wall clock: its CPU time at the previous sample */
     struct cpu_key wait;     /* while it waits: where, and since when */
     int64_t wait_start_ns;
     struct tick_window window;

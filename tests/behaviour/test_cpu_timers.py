@@ -101,3 +101,10 @@ def test_an_ignored_sigprof_stays_so_and_threads_get_timers(tmp_path):
     result = profiled(tmp_path, launcher, build("cpu/named_thread.c"), "one", **ITIMER)
     assert result.stderr.count("each thread has a timer after all") == 1
     assert pprof_file.read(tmp_path / "cpu").cum("main") > 0
+
+
+def test_a_handler_that_has_yet_to_run_gets_none_of_the_time(tmp_path):
+    launcher = [build("cpu/refuse.c"), "perf_event_open"]
+    profiled(tmp_path, launcher, build("cpu/signal_at_ticks.c"))
+    profile = pprof_file.read(tmp_path / "cpu")
+    assert profile.flat("main") > 0.7 * profile.total()
