@@ -206,12 +206,20 @@ static void describe_sampling(struct heading *heading, const struct profile *pro
 static void warn_of_few_samples(struct heading *heading, const struct profile *profile,
                                 const char *side)
 {
+    int64_t count;
+    if (profile_has_reason(profile, "signal") && count_samples(profile, &count) &&
+        count < ENOUGH_SAMPLES && !is_exact(profile)) {
+        add_line(heading,
+                 HEADING_WARNING "%sThe program died of a signal after %" PRId64
+                                 " samples, which are too few to trust.",
+                 side, count);
+        return;
+    }
     const char *short_run = profile_fact(profile, "short_run");
     if (short_run) {
         add_line(heading, HEADING_WARNING "%s%s", side, short_run);
         return;
     }
-    int64_t count;
     if (!count_samples(profile, &count) || count >= ENOUGH_SAMPLES || is_exact(profile))
         return;
     const char *remedy =

@@ -2,7 +2,11 @@
 
 #include "base/compiler.h"
 #include "base/tool_protocol.h"
-#include "report/commands/preload.h"
+#include "report/commands/run/child.h"
+#include "report/commands/run/own_programs.h"
+#include "report/commands/run/preload.h"
+#include "report/commands/run/records.h"
+#include "report/commands/run/verdict.h"
 #include "report/load/paths.h"
 #include "report/util/file.h"
 #include "report/util/memory.h"
@@ -14,36 +18,32 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* As env and the shells have them. */
-enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
-
 static const char usage[] =
-    "Usage: hprof run [--output=FOLDER] [--leaks] -- COMMAND [ARGUMENT...]\n"
+    "Usage: hprof run [--output=FOLDER] [--exact] [--leaks] -- COMMAND [ARGUMENT...]\n"
     "Runs the command under both profilers, and prints a summary on standard error.\n\n"
     "  --output=FOLDER  where the profiles go; by default a new folder, hprof-COMMAND-XXXXXX\n"
-    "  --leaks          give every leak a stack, and exit with status 1 on leaks\n";
+    "  --exact          record every allocation, so that heap totals have no sampling noise\n"
+    "  --leaks          check the project's own programs, and fail if any leaks or none ran\n";
 
-static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                        SIGUSR2, SIGALRM, SIGABRT, SIGWINCH};
-
-/* Without --charge_callers, a C++ program's allocations would all show as std::allocator's. */
 static const struct summary {
-    const char *name, *title, *flag;
+    const char *name, *title;
 } summaries[] = {
-    {RUN_CPU_NAME, "CPU hot spots", "--text"},
-    {RUN_HEAP_NAME, "allocation hot spots", "--charge_callers"},
+    {RUN_CPU_NAME, "CPU hot spots"},
+    {RUN_HEAP_NAME, "allocation hot spots"},
 };
 
 struct run {
     char **command;
     const char *output;
-    bool checks_leaks;
-    bool wants_help;
+    bool checks_leaks, is_exact, wants_help;
+
+    char *profiles; /* The folder, or NULL if none are wanted. */
+    char *records;
+    char *user_programs, *fallback_program;
 };
 
 static bool parse_arguments(int argc, char **argv, struct run *run)
@@ -51,6 +51,7 @@ static bool parse_arguments(int argc, char **argv, struct run *run)
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"leaks", no_argument, NULL, 'l'},
+        {"exact", no_argument, NULL, 'e'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -60,6 +61,7 @@ static bool parse_arguments(int argc, char **argv, struct run *run)
             return false;
         run->output = option == 'o' ? optarg : run->output;
         run->checks_leaks |= option == 'l';
+        run->is_exact |= option == 'e';
         run->wants_help |= option == 'h';
     }
     run->command = argv + optind;
@@ -107,79 +109,47 @@ static void set_path(const char *variable, const char *folder, const char *name)
     free(path);
 }
 
-static bool prepare_environment(const struct run *run, const char *folder, struct error *error)
+static void prepare_leak_check(struct run *run)
 {
-    set_path("CPUPROFILE", folder, RUN_CPU_NAME);
-    set_path("HEAPPROFILE", folder, RUN_HEAP_NAME);
-    if (run->checks_leaks)
+    const char *mode = getenv("HEAPCHECK") ?: "", *programs = getenv("HPROF_PROGRAM") ?: "";
+    if (strcasecmp(mode, "strict") != 0 && strcasecmp(mode, "draconian") != 0)
         setenv("HEAPCHECK", "normal", true);
+    if (*programs) {
+        run->user_programs = checked_strdup(programs);
+        return;
+    }
+    run->fallback_program = own_programs_fallback(run->command[0]);
+    char *list = own_programs_list(run->fallback_program);
+    setenv("HPROF_PROGRAM", list, true);
+    free(list);
+}
+
+static bool prepare(struct run *run, struct error *error)
+{
+    if (!run->checks_leaks || run->output || run->is_exact) {
+        run->profiles = make_folder(run, error);
+        if (!run->profiles)
+            return false;
+        set_path("CPUPROFILE", run->profiles, RUN_CPU_NAME);
+        set_path("HEAPPROFILE", run->profiles, RUN_HEAP_NAME);
+    }
+    if (run->is_exact)
+        setenv("HEAP_PROFILE_SAMPLE_INTERVAL", "1", true);
+    if (run->checks_leaks)
+        prepare_leak_check(run);
     /* The command begins a run of its own, even if this tool is part of another. */
     unsetenv(CPU_OWNER_VARIABLE);
     unsetenv(HEAP_OWNER_VARIABLE);
-    return preload_library(error);
-}
-
-/* The terminal signals its whole foreground group, so the command has those already. A hang-up
- * goes to the session's leader alone. */
-static bool needs_forwarding(const siginfo_t *info, pid_t child)
-{
-    if (info->si_code == SI_KERNEL)
-        return info->si_signo == SIGHUP && getsid(0) == getpid();
-    return info->si_pid != child;
-}
-
-static int wait_and_forward(pid_t child, const sigset_t *awaited)
-{
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        siginfo_t info;
-        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
-            needs_forwarding(&info, child))
-            kill(child, info.si_signo);
-    }
-    return status;
-}
-
-static _Noreturn void exec_command(char **command)
-{
-    /* SIGKILL cannot be caught and forwarded, so the kernel does it. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    execvp(command[0], command);
-    int failure = errno;
-    notice("cannot run %s: %s", command[0], strerror(failure));
-    _exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
-}
-
-/* Returns a wait status. The signals stay blocked, so that a late one cannot cut the summary. */
-static int run_command(char **command)
-{
-    sigset_t awaited, inherited_mask;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
-    for (size_t i = 0; i < COUNT_OF(forwarded_signals); i++)
-        sigaddset(&awaited, forwarded_signals[i]);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaddset(&awaited, number);
-    sigprocmask(SIG_BLOCK, &awaited, &inherited_mask);
-    sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL);
-
-    pid_t child = fork();
-    if (child < 0) {
-        notice("cannot run %s: %s", command[0], strerror(errno));
-        return W_EXITCODE(STATUS_CANNOT_RUN, 0);
-    }
-    if (child == 0) {
-        signal(SIGCHLD, inherited_action);
-        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
-        exec_command(command);
-    }
-    return wait_and_forward(child, &awaited);
+    unsetenv(RUN_FOLDER_VARIABLE);
+    /* Without records, profiles lack only the stack of a crash. */
+    run->records = records_open(run->checks_leaks, error);
+    return (run->records || !run->checks_leaks) && preload_library(error);
 }
 
 /* When the newest file of a profile was written, or 0 if there is none. */
 static int64_t last_written_ns(const char *folder, const char *name)
 {
-    DIR *listing = opendir(folder);
+    DIR *listing = folder ? opendir(folder) : NULL;
     int64_t newest_ns = 0;
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         if (!text_starts_with(entry->d_name, name))
@@ -199,7 +169,7 @@ static void print_hot_spots(const struct summary *summary, const char *folder)
 {
     char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
     fputc('\n', stderr);
-    notice("%s, from: hprof %s --children %s", summary->title, summary->flag, word);
+    notice("%s, from: hprof --children %s", summary->title, word);
     free(word);
     pid_t reporter = fork();
     if (reporter == 0) {
@@ -208,7 +178,7 @@ static void print_hot_spots(const struct summary *summary, const char *folder)
         sigprocmask(SIG_SETMASK, &none, NULL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         unsetenv("LD_PRELOAD");
-        execl("/proc/self/exe", "hprof", summary->flag, "--children", "--nodecount=10", path, NULL);
+        execl("/proc/self/exe", "hprof", "--children", "--nodecount=10", path, NULL);
         _exit(STATUS_FAILED);
     }
     if (reporter > 0)
@@ -216,22 +186,58 @@ static void print_hot_spots(const struct summary *summary, const char *folder)
     free(path);
 }
 
-static int exit_like_command(int status)
+/* Returns whether the command itself crashed, or a process of it did and it then failed. */
+static bool explain_ending(const struct run *run, int status)
 {
-    if (!WIFSIGNALED(status))
-        return WEXITSTATUS(status);
-    sigset_t fatal;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, WTERMSIG(status));
-    /* Our core would overwrite the command's. */
-    prctl(PR_SET_DUMPABLE, 0);
-    signal(WTERMSIG(status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
-    raise(WTERMSIG(status));
-    return STATUS_SIGNAL_BASE + WTERMSIG(status);
+    bool has_stack = status && run->records && records_print_crashes(run->records);
+    bool has_crashed = WIFSIGNALED(status) && run_signal_is_crash(WTERMSIG(status));
+    if (WIFSIGNALED(status) && !(has_crashed && has_stack))
+        notice("%s %s SIG%s (%s)", run->command[0], has_crashed ? "crashed with" : "was ended by",
+               sigabbrev_np(WTERMSIG(status)) ?: "RT", strsignal(WTERMSIG(status)));
+    return has_crashed || has_stack;
 }
 
-static int run_and_summarize(const struct run *run, const char *folder)
+/* After a crash, tables would only push its stack off the screen. Returns whether there are any. */
+static bool summarize_profiles(const char *folder, const int64_t *earlier_ns, bool has_crashed)
+{
+    bool any = false;
+    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
+        int64_t written_ns = last_written_ns(folder, summaries[i].name);
+        if (!written_ns || written_ns == earlier_ns[i])
+            continue;
+        if (!has_crashed)
+            print_hot_spots(&summaries[i], folder);
+        any = true;
+    }
+    if (!any)
+        return false;
+    char *word = text_shell_word(folder);
+    fputc('\n', stderr);
+    notice(
+        "the profiles are in %s; to browse them: hprof --html --output=profile.html --children %s",
+        word, word);
+    free(word);
+    return true;
+}
+
+static int leak_exit_status(void)
+{
+    const char *text = getenv("HEAP_CHECK_EXIT_STATUS") ?: "";
+    char *end;
+    long status = strtol(text, &end, 10);
+    return end != text && status >= 0 && status <= UINT8_MAX ? (int)status : 1;
+}
+
+/* A failure of the command's own keeps its status. */
+static int add_verdict(const struct run *run, int status)
+{
+    enum verdict verdict = verdict_print(run->records, run->fallback_program, run->user_programs);
+    if (status || verdict == VERDICT_CLEAN)
+        return status;
+    return W_EXITCODE(verdict == VERDICT_LEAKS ? leak_exit_status() : STATUS_FAILED, 0);
+}
+
+static int run_and_summarize(const struct run *run)
 {
     const char *obstacle = preload_obstacle(run->command[0]);
     if (obstacle)
@@ -239,22 +245,14 @@ static int run_and_summarize(const struct run *run, const char *folder)
     /* The folder may hold an earlier run's profiles, which say nothing of this one. */
     int64_t earlier_ns[COUNT_OF(summaries)];
     for (size_t i = 0; i < COUNT_OF(summaries); i++)
-        earlier_ns[i] = last_written_ns(folder, summaries[i].name);
-    int status = run_command(run->command);
+        earlier_ns[i] = last_written_ns(run->profiles, summaries[i].name);
+    int status = child_run(run->command);
     signal(SIGPIPE, SIG_IGN);
-    bool any = false;
-    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
-        int64_t written_ns = last_written_ns(folder, summaries[i].name);
-        if (!written_ns || written_ns == earlier_ns[i])
-            continue;
-        print_hot_spots(&summaries[i], folder);
-        any = true;
-    }
-    bool has_run = !WIFEXITED(status) || (WEXITSTATUS(status) != STATUS_NOT_FOUND &&
-                                          WEXITSTATUS(status) != STATUS_CANNOT_RUN);
-    if (!any && !obstacle && has_run)
-        notice("%s left no profile in %s", run->command[0], folder);
-    return status;
+    bool has_crashed = explain_ending(run, status);
+    if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed) && !obstacle &&
+        !child_never_started(status))
+        notice("%s left no profile in %s", run->command[0], run->profiles);
+    return run->checks_leaks ? add_verdict(run, status) : status;
 }
 
 int command_run(int argc, char **argv)
@@ -267,13 +265,15 @@ int command_run(int argc, char **argv)
     }
     struct error error;
     int status = W_EXITCODE(STATUS_FAILED, 0);
-    char *folder = make_folder(&run, &error);
-    if (folder && prepare_environment(&run, folder, &error))
-        status = run_and_summarize(&run, folder);
+    if (prepare(&run, &error))
+        status = run_and_summarize(&run);
     else
         notice("%s", error.message);
-    if (folder && !run.output)
-        rmdir(folder); /* succeeds only if it is empty */
-    free(folder);
-    return exit_like_command(status);
+    if (run.profiles && !run.output)
+        rmdir(run.profiles); /* succeeds only if it is empty */
+    records_close(run.records);
+    free(run.profiles);
+    free(run.user_programs);
+    free(run.fallback_program);
+    return exit_like_child(status);
 }

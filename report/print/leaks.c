@@ -33,6 +33,17 @@ static bool is_indirect(const struct trace *trace)
     return strstr(trace->labels, "leak: indirect\n") != NULL;
 }
 
+void print_numbered_frames(FILE *out, const struct view *view, const struct trace *trace)
+{
+    for (size_t depth = 0; depth < trace->depth; depth++) {
+        const struct node *node = &view->nodes.items[trace->nodes[depth]];
+        fprintf(out, "    #%zu %s", depth, node->name);
+        if (!*node->file && *node->module)
+            fprintf(out, " (%s)", node->module);
+        fputc('\n', out);
+    }
+}
+
 static void print_leak(FILE *out, const struct view *view, const struct trace *trace)
 {
     const struct estimate *values = trace->columns;
@@ -43,13 +54,7 @@ static void print_leak(FILE *out, const struct view *view, const struct trace *t
         fprintf(out, ", keeping %" PRId64 " bytes in %" PRId64 " blocks lost",
                 values[KEPT_BYTES].value, values[KEPT_BLOCKS].value);
     fputs(", allocated at:\n", out);
-    for (size_t depth = 0; depth < trace->depth; depth++) {
-        const struct node *node = &view->nodes.items[trace->nodes[depth]];
-        fprintf(out, "    #%zu %s", depth, node->name);
-        if (!*node->file && *node->module)
-            fprintf(out, " (%s)", node->module);
-        fputc('\n', out);
-    }
+    print_numbered_frames(out, view, trace);
     fputc('\n', out);
 }
 

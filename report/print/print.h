@@ -16,6 +16,8 @@ printer print_tree, print_traces, print_source, print_tags, print_comments, prin
 printer print_collapsed, print_callgrind, print_proto, print_page, print_dot, print_picture;
 
 /* Parts that several reports share. */
+/* One frame a line, as in a leak report. */
+void print_numbered_frames(FILE *out, const struct view *view, const struct trace *trace);
 void print_heading(FILE *out, const struct subject *subject);
 void print_change_of_total(FILE *out, const struct report *report, const struct subject *subject);
 /* The heading, and how much of the total the table shows. */

@@ -263,3 +263,18 @@ def test_exports_are_the_pinned_ones():
     """After a deliberate change: scripts/list-exports > tests/behaviour/exports.txt"""
     pinned = Path(__file__).with_name("exports.txt").read_text().split()
     assert subprocess.check_output([ROOT / "scripts/list-exports"], text=True).split() == pinned
+
+
+def test_cmake_finds_the_library_and_the_tool(prefix, tmp_path):
+    (tmp_path / "app.c").write_text("#include <hprof.h>\nint main(void) { return 0; }\n")
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(app C)\nenable_testing()\n"
+        "find_package(hprof 0.1 REQUIRED)\nadd_executable(app app.c)\n"
+        "target_link_options(app PRIVATE LINKER:--as-needed)\n"
+        "target_link_libraries(app PRIVATE hprof::hprof)\n"
+        "add_test(NAME leaks COMMAND hprof::tool run --leaks -- $<TARGET_FILE:app>)\n"
+    )
+    output_of("cmake", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", tmp_path)
+    assert "no leaks found" in run(tmp_path / "app", HEAPCHECK="normal").stderr
+    assert "checked 1 process of app" in output_of("ctest", "-V", cwd=tmp_path)

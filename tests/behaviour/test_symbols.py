@@ -292,7 +292,7 @@ def test_a_pattern_cannot_match_what_only_one_side_of_a_comparison_shows(binary)
     gone.write_bytes(case.profile.read_bytes().replace(build_id(binary).encode(), b"0" * 40))
     for pattern in ("|".join(f"^{name}$" for name in inlined), r"plain\.c"):
         result = hprof(f"--diff_base={gone}", f"--focus={pattern}", "--threshold=0", case.profile)
-        assert inlined and result.returncode == 0, result.stderr
+        assert inlined and "Change: 0, from 0 to 0" in result.stdout, result.stderr
 
 
 def test_stripped_code_is_not_given_the_nearest_export(tmp_path):

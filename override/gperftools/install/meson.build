@@ -1,4 +1,4 @@
-# Installs the headers, the pkg-config modules, and the folder that stands in for gperftools.
+# Installs the headers, the pkg-config and CMake modules, and the folder that stands in for gperftools.
 # Every installed path is relative to another, so the prefix can be moved.
 
 libdir = get_option('libdir')
@@ -28,8 +28,20 @@ configure_file(input: 'hprof.pc.in', output: 'hprof.pc', install_dir: libdir / '
   },
 )
 
-# Links, so that the loader takes them all for one library and puts it where the first one is named.
 soname = 'libhprof.so.' + meson.project_version().split('.')[0]
+foreach name : ['hprof-config.cmake', 'hprof-config-version.cmake']
+  configure_file(input: name + '.in', output: name, install_dir: libdir / 'cmake' / 'hprof',
+    format: 'cmake@',
+    configuration: module + {
+      'BINDIR': get_option('bindir'),
+      'SONAME': soname,
+      'VERSION': meson.project_version(),
+      'TO_PREFIX': '../..' / libdir_to_prefix,
+    },
+  )
+endforeach
+
+# Links, so that the loader takes them all for one library and puts it where the first one is named.
 gperftools_sonames = {
   'libprofiler': '0',
   'libtcmalloc': '4',

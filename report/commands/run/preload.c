@@ -1,4 +1,4 @@
-#include "report/commands/preload.h"
+#include "report/commands/run/preload.h"
 
 #include "base/compiler.h"
 #include "base/tool_protocol.h"
@@ -71,8 +71,7 @@ bool preload_library(struct error *error)
     return can_be_named;
 }
 
-/* The file that execvp would run, or NULL. */
-static char *find_command(const char *command)
+char *find_command(const char *command)
 {
     if (strchr(command, '/'))
         return checked_strdup(command);

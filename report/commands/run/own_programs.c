@@ -1,0 +1,124 @@
+#include "report/commands/run/own_programs.h"
+
+#include "base/compiler.h"
+#include "report/commands/run/preload.h"
+#include "report/util/file.h"
+#include "report/util/memory.h"
+#include "report/util/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const system_folders[] = {"/usr/",   "/bin/", "/sbin/", "/lib/",
+                                             "/lib64/", "/opt/", "/snap/", "/nix/store/"};
+
+/* That one of these is clean says nothing about what it was to run. */
+static const char *const launchers[] = {
+    "sh",    "bash",  "dash",  "zsh",   "ksh", "fish",    "busybox", "make",    "gmake",  "bmake",
+    "ninja", "cmake", "ctest", "cargo", "go",  "just",    "env",     "nice",    "nohup",  "setsid",
+    "time",  "xargs", "find",  "sudo",  "su",  "timeout", "stdbuf",  "taskset", "docker", "podman",
+};
+
+typedef ARRAY(char *) folder_array;
+
+/* Where tools lie, each with a slash at its end. A compiler keeps its passes beside its `bin`. */
+static folder_array tool_folders(void)
+{
+    folder_array folders = {0};
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
+        ARRAY_PUSH(&folders, checked_strdup(system_folders[i]));
+    char *search_path = checked_strdup(getenv("PATH") ?: "");
+    for (char *rest = search_path; rest;) {
+        char *folder = realpath(strsep(&rest, ":"), NULL);
+        if (folder && strcmp(folder, "/") != 0 && !text_starts_with(folder, "/usr/"))
+            ARRAY_PUSH(&folders, checked_format("%s/", folder));
+        if (folder && text_ends_with(folder, "/bin") && !text_starts_with(folder, "/usr/")) {
+            int prefix_bytes = (int)(path_base_name(folder) - folder);
+            ARRAY_PUSH(&folders, checked_format("%.*slibexec/", prefix_bytes, folder));
+            ARRAY_PUSH(&folders, checked_format("%.*slib/", prefix_bytes, folder));
+        }
+        free(folder);
+    }
+    free(search_path);
+    return folders;
+}
+
+static void free_folders(folder_array *folders)
+{
+    ARRAY_EACH (folder, folders)
+        free(*folder);
+    free(folders->items);
+}
+
+/* The working folder is the project's wherever it lies, as in /usr/src/app. NULL if it is too wide.
+ */
+static char *project_folder(void)
+{
+    char *path = realpath(".", NULL);
+    if (!path)
+        return NULL;
+    char *folder = checked_format("%s/", path);
+    bool is_too_wide = !strcmp(path, "/") || !strcmp(path, "/usr") || !strcmp(path, "/usr/bin");
+    free(path);
+    if (!is_too_wide)
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+static bool is_installed(const char *binary)
+{
+    folder_array folders = tool_folders();
+    char *project = project_folder();
+    bool is_in_folders = false;
+    ARRAY_EACH (folder, &folders)
+        is_in_folders |= text_starts_with(binary, *folder);
+    is_in_folders &= !project || !text_starts_with(binary, project);
+    free(project);
+    free_folders(&folders);
+    return is_in_folders;
+}
+
+char *own_programs_fallback(const char *command)
+{
+    char *path = find_command(command), *binary = path ? realpath(path, NULL) : NULL;
+    bool is_fallback = binary && path_is_program(binary) && is_installed(binary);
+    for (size_t i = 0; is_fallback && i < COUNT_OF(launchers); i++)
+        is_fallback = strcmp(path_base_name(path), launchers[i]) != 0 &&
+                      strcmp(path_base_name(binary), launchers[i]) != 0;
+    free(path);
+    if (is_fallback)
+        return binary;
+    free(binary);
+    return NULL;
+}
+
+static void append(char **list, const char *sign, const char *path, const char *suffix)
+{
+    char *pattern = checked_strdup(path);
+    for (char *special = pattern; (special = strpbrk(special, ",*")); special++)
+        *special = '?';
+    char *longer = checked_format("%s%s%s%s%s", *list, **list ? "," : "", sign, pattern, suffix);
+    free(pattern);
+    free(*list);
+    *list = longer;
+}
+
+char *own_programs_list(const char *fallback)
+{
+    char *list = checked_strdup(""), *project = project_folder();
+    folder_array folders = tool_folders();
+    ARRAY_EACH (folder, &folders)
+        append(&list, "!", *folder, "");
+    /* rustup, pyenv and their like install there, off the search path. */
+    const char *home = getenv("HOME");
+    if (home && home[0] == '/')
+        append(&list, "!", home, "/.*/");
+    if (project)
+        append(&list, "", project, "");
+    if (fallback)
+        append(&list, "", fallback, "");
+    free(project);
+    free_folders(&folders);
+    return list;
+}

@@ -1,0 +1,10 @@
+/* Tells a project's own programs from the tools that build and run them, by where they lie. */
+#pragma once
+
+/* The command's binary, if it is installed like a tool but may be what the user wants checked: it
+ * is no script, shell or test runner. Otherwise NULL. The caller frees it. */
+char *own_programs_fallback(const char *command);
+
+/* A value for HPROF_PROGRAM, which also takes the fallback unless that is NULL. The caller frees
+ * it. */
+char *own_programs_list(const char *fallback);

@@ -1,0 +1,131 @@
+#include "report/commands/run/records.h"
+
+#include "base/tool_protocol.h"
+#include "report/cli/parse.h"
+#include "report/print/print.h"
+#include "report/util/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A process that changes its user must still get in. So anyone may write to the inner folder, but
+ * only those who have the environment know its name, since the outer one cannot be listed. */
+enum {
+    OUTER_MODE = S_IRWXU | S_IXGRP | S_IXOTH,
+    INNER_MODE = OUTER_MODE | S_IWGRP | S_IWOTH,
+    CRASHES_SHOWN = 3,
+};
+
+static char *make_folder_in(const char *parent, mode_t mode)
+{
+    char *pattern = checked_format("%s/hprof-XXXXXX", parent);
+    char *folder = mkdtemp(pattern) && chmod(pattern, mode) == 0 ? realpath(pattern, NULL) : NULL;
+    free(pattern);
+    return folder;
+}
+
+static bool make_events_file(const char *folder)
+{
+    char *path = path_within(folder, RUN_EVENTS_NAME);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    free(path);
+    if (file < 0)
+        return false;
+    bool is_open_to_all = fchmod(file, DEFFILEMODE) == 0;
+    close(file);
+    return is_open_to_all;
+}
+
+char *records_open(bool wants_verdicts, struct error *error)
+{
+    char *outer = make_folder_in(getenv("TMPDIR") ?: P_tmpdir, OUTER_MODE);
+    if (!outer)
+        outer = make_folder_in(".", OUTER_MODE);
+    char *folder = outer ? make_folder_in(outer, INNER_MODE) : NULL;
+    free(outer);
+    if (folder && (!wants_verdicts || make_events_file(folder))) {
+        setenv(RUN_FOLDER_VARIABLE, folder, true);
+        return folder;
+    }
+    error_format(error, "cannot make a temporary folder: %s; name a place in TMPDIR",
+                 strerror(errno));
+    records_close(folder);
+    return NULL;
+}
+
+void records_close(char *folder)
+{
+    if (!folder)
+        return;
+    record_list files = records_list(folder, "");
+    ARRAY_EACH (file, &files)
+        unlink(*file);
+    record_list_free(&files);
+    rmdir(folder);
+    rmdir(dirname(folder));
+    free(folder);
+}
+
+record_list records_list(const char *folder, const char *suffix)
+{
+    record_list list = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.' && text_ends_with(entries[i]->d_name, suffix))
+            ARRAY_PUSH(&list, path_within(folder, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return list;
+}
+
+void record_list_free(record_list *list)
+{
+    ARRAY_EACH (path, list)
+        free(*path);
+    free(list->items);
+}
+
+static void print_crash(const struct subject *subject)
+{
+    const struct profile *profile = subject->now.source->profile;
+    int64_t number = 0;
+    profile_number_fact(profile, "signal", &number, 1);
+    notice("%s (pid %s) crashed with SIG%s (%s), at:", profile_fact(profile, "command") ?: "?",
+           profile_fact(profile, "pid") ?: "?", sigabbrev_np((int)number) ?: "?",
+           strsignal((int)number));
+    struct view *view =
+        subject_view(subject, (struct view_shape){.granularity = BY_LINE, .column_count = 1});
+    ARRAY_EACH (trace, &view->traces)
+        print_numbered_frames(stderr, view, trace);
+    view_free(view);
+}
+
+size_t records_print_crashes(const char *folder)
+{
+    record_list crashes = records_list(folder, RUN_CRASH_SUFFIX);
+    size_t count = crashes.count;
+    for (size_t i = 0; i < count && i < CRASHES_SHOWN; i++) {
+        struct options options;
+        struct report report = {0};
+        struct error error;
+        if (options_parse(&options, 2, (char *[]){"hprof", crashes.items[i], NULL}, &error) &&
+            report_prepare(&report, &options, &error))
+            print_crash(report.subjects.items);
+        else
+            notice("a process crashed, and could not save its stack");
+        report_free(&report);
+        options_free(&options);
+    }
+    if (count > CRASHES_SHOWN)
+        notice("%zu more processes crashed", count - CRASHES_SHOWN);
+    record_list_free(&crashes);
+    return count;
+}

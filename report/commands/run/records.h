@@ -1,0 +1,19 @@
+/* The temporary folder through which a run's processes report verdicts and crashes. Its contents
+ * are described in base/tool_protocol.h. */
+#pragma once
+
+#include "report/util/error.h"
+#include "report/util/memory.h"
+
+/* Makes it, and names it in the environment. Returns its path, or NULL. */
+char *records_open(bool wants_verdicts, struct error *error);
+/* Removes it, and frees the path. */
+void records_close(char *folder);
+
+/* The paths of the files with this suffix, oldest process first. */
+typedef ARRAY(char *) record_list;
+record_list records_list(const char *folder, const char *suffix);
+void record_list_free(record_list *list);
+
+/* Prints the signal and stack of the processes that crashed. Returns how many there are. */
+size_t records_print_crashes(const char *folder);

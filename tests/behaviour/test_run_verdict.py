@@ -1,0 +1,118 @@
+"""hprof run --leaks: one verdict for all processes. Also crashes, --exact and HPROF_PROGRAM."""
+
+import os
+import shutil
+import signal
+
+import pytest
+from support import PROGRAMS, build, hprof, preloaded
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path / "my, é*"
+    (folder / "tests").mkdir(parents=True)
+    shutil.copy(build("report/ends.c"), folder / "tests" / "test_ends")
+    return folder
+
+
+def check(project, script, **settings):
+    script = script.replace("T", "tests/test_ends")
+    return hprof("run", "--leaks", "--", "bash", "-c", script, cwd=project, **settings)
+
+
+def test_leaks_behind_a_shell_fail_the_run_and_are_printed_once(project):
+    result = check(project, "T leak && T leak && T; true")
+    assert result.returncode == 1 and result.stderr.count("lose_record") == 1
+    assert "Direct leak of 2000 bytes in 4 blocks" in result.stderr
+    assert result.stderr.endswith(
+        "3 processes of test_ends\nhprof: leaked 2000 bytes in 4 blocks\n"
+    )
+
+
+def test_make_checks_the_program_and_not_the_toolchain_and_writes_no_file(project):
+    shutil.copy(PROGRAMS / "report" / "ends.c", project)
+    (project / "Makefile").write_text("check: ends\n\t./ends\n")
+    (project / "tmp").mkdir()
+    result = hprof("run", "--leaks", "make", "check", cwd=project, TMPDIR=project / "tmp")
+    assert result.stderr == "hprof: checked 1 process of ends\nhprof: no leaks found\n"
+    assert result.returncode == 0
+    names = {path.name for path in project.rglob("*")}
+    assert names == {"Makefile", "ends", "ends.c", "tests", "test_ends", "tmp"}
+
+
+@pytest.mark.parametrize(
+    "script, settings, words",
+    [
+        ("true", {}, "only installed programs loaded the library: bash"),
+        (
+            "T leak; :",
+            {"HPROF_PROGRAM": "tset"},
+            "matches none of the programs that ran: bash, test",
+        ),
+        ("T _exit", {}, "test_ends: it ends by _exit"),
+        ("T raw", {}, "no leak check of test_ends"),
+        ("HEAPCHECK=local T leak", {}, "no leak check of test_ends"),
+    ],
+)
+def test_a_run_that_checked_nothing_fails(project, script, settings, words):
+    result = check(project, script, **settings)
+    assert result.returncode == 2 and words in result.stderr and "no leaks" not in result.stderr
+
+
+def test_a_clean_verdict_does_not_cover_a_process_that_was_not_checked(project):
+    result = check(project, "T; T _exit")
+    assert result.returncode == 0 and result.stderr.endswith("1 more could not be checked\n")
+
+
+@pytest.mark.parametrize("way", ["child", "free-twice", "other-user"])
+def test_other_faults_fail_the_run(project, way):
+    if way == "other-user" and os.getuid() != 0:
+        pytest.skip("only root can change its user")
+    assert check(project, f"T {way}; T", HEAP_CHECK_EXIT_STATUS=23).returncode == 23
+
+
+def test_the_commands_own_failure_keeps_its_status(project):
+    assert check(project, "T leak; exit 5").returncode == 5
+
+
+def test_an_installed_command_is_checked_unless_it_runs_the_projects_programs(project):
+    assert "checked 1 process of true\n" in hprof("run", "--leaks", "true", cwd=project).stderr
+    result = hprof("run", "--leaks", "flock", ".", "tests/test_ends", cwd=project)
+    assert "checked 1 process of test_ends\n" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "programs, is_selected",
+    [
+        ("test_*", True),
+        ("*_end?", True),
+        ("tests/", True),
+        ("./tests/test_ends", True),
+        ("!/usr/", True),
+        ("!tests/,test_ends", True),
+        ("tests/,!*ends", False),
+        ("ends", False),
+        ("test", False),
+        ("tests*ends", False),
+        ("/tests/", False),
+        ("test_ends/", False),
+    ],
+)
+def test_programs_are_chosen_by_pattern_and_folder(project, programs, is_selected):
+    result = preloaded(project / "tests/test_ends", HEAPCHECK="normal", HPROF_PROGRAM=programs)
+    assert ("no leaks found" in result.stderr) == is_selected
+
+
+def test_a_crash_is_reported_with_its_signal_and_stack(project):
+    result = hprof("run", "--output=out", "tests/test_ends", "crash", cwd=project)
+    heading, first, second = result.stderr.split(") crashed")[1].splitlines()[:3]
+    assert result.returncode == -signal.SIGSEGV and "with SIGSEGV" in heading
+    assert "#0 follow_null" in first and "ends.c:" in first and "#1 main" in second
+    assert "the profiles are in out" in result.stderr and "work" not in result.stderr
+    assert "died of a signal" in hprof("out/cpu.prof", cwd=project).stdout
+
+
+def test_exact_records_every_allocation(project):
+    hprof("run", "--exact", "--output=out", "tests/test_ends", "leak", cwd=project)
+    assert "none left out" in hprof("out/heap", cwd=project).stdout

@@ -1,0 +1,50 @@
+/* Leaks, crashes or ends in the way that its argument names. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void *volatile sink;
+
+static __attribute__((noinline)) void lose_record(void)
+{
+    for (int i = 0; i < 2; i++)
+        sink = malloc(500);
+    sink = NULL;
+}
+
+static __attribute__((noinline)) void follow_null(void)
+{
+    *(volatile int *)sink = 1;
+}
+
+static __attribute__((noinline)) void scrub_stack(void)
+{
+    char bytes[4096];
+    explicit_bzero(bytes, sizeof bytes);
+}
+
+int main(int argc, char **argv)
+{
+    const char *way = argc > 1 ? argv[1] : "";
+    if (!strcmp(way, "child") && fork())
+        return wait(NULL) < 0;
+    if (!strcmp(way, "other-user") && setuid(65534) != 0)
+        return 9;
+    if (!strcmp(way, "leak") || !strcmp(way, "child") || !strcmp(way, "other-user"))
+        lose_record();
+    scrub_stack();
+    if (!strcmp(way, "crash"))
+        follow_null();
+    if (!strcmp(way, "raw"))
+        __asm__ volatile("" ::"r"(syscall(SYS_exit, 0)));
+    if (!strcmp(way, "_exit"))
+        _exit(0);
+    if (!strcmp(way, "free-twice")) {
+        sink = malloc(8);
+        free(sink);
+        free(sink);
+    }
+    return 0;
+}
