@@ -49,14 +49,16 @@ static bool deserves_closing_lines(const struct cpu_snapshot *snapshot)
     return run_identity_is_first() || snapshot->table->samples >= CPU_ENOUGH_SAMPLES;
 }
 
-static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_bytes)
+static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_bytes,
+                                const char *reason)
 {
     char text[CPU_WARNING_BYTES];
     int bytes = snprintf(text, sizeof text,
                          "PROFILE: interrupts/evictions/bytes = %" PRId64 "/%" PRId64 "/%ld\n",
                          snapshot->table->samples, snapshot->table->overflowed_samples, file_bytes);
     message_write(text, (size_t)bytes);
-    if (cpu_warn_of_short_run(snapshot, text))
+    /* A program that a signal cut short needs no advice to run longer. */
+    if (strcmp(reason, "signal") != 0 && cpu_warn_of_short_run(snapshot, text))
         message_print("%s", text);
 }
 
@@ -214,7 +216,7 @@ static void stop_on_side_stack(void *argument)
         request->has_written = bytes >= 0;
         if (request->has_written && deserves_closing_lines(&snapshot)) {
             tell_of_faults(&snapshot);
-            print_closing_lines(&snapshot, bytes);
+            print_closing_lines(&snapshot, bytes, request->reason);
         }
         cpu_sample_table_destroy(snapshot.table);
     }

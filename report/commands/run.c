@@ -114,6 +114,8 @@ static void prepare_leak_check(struct run *run)
     const char *mode = getenv("HEAPCHECK") ?: "", *programs = getenv("HPROF_PROGRAM") ?: "";
     if (strcasecmp(mode, "strict") != 0 && strcasecmp(mode, "draconian") != 0)
         setenv("HEAPCHECK", "normal", true);
+    /* Stacks that a process left out would be missing from the sums. */
+    setenv("HEAP_CHECK_MAX_LEAKS", "1000", false);
     if (*programs) {
         run->user_programs = checked_strdup(programs);
         return;

@@ -30,6 +30,12 @@ def test_leaks_behind_a_shell_fail_the_run_and_are_printed_once(project):
     )
 
 
+def test_one_leak_under_different_callers_shows_only_the_frames_that_they_share(project):
+    result = check(project, "T deep; T deep er")
+    assert "Direct leak of 2000 bytes in 4 blocks" in result.stderr
+    assert result.stderr.count(" descend ") == 3 and " main " not in result.stderr
+
+
 def test_make_checks_the_program_and_not_the_toolchain_and_writes_no_file(project):
     shutil.copy(PROGRAMS / "report" / "ends.c", project)
     (project / "Makefile").write_text("check: ends\n\t./ends\n")

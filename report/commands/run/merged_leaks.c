@@ -1,5 +1,6 @@
 #include "report/commands/run/merged_leaks.h"
 
+#include "base/numbers.h"
 #include "base/sort.h"
 #include "report/util/text.h"
 
@@ -10,12 +11,14 @@
 #define AMOUNT "%" PRIu64 " bytes in %" PRIu64 " blocks"
 #define HEADING "hprof: leak check of "
 #define NO_CHECK "hprof: no leak check"
-enum { NOTES_SHOWN = 10, COMMAND_SHOWN_BYTES = 100 };
+enum { SITE_FRAMES = 3, LEAKS_SHOWN = 20, NOTES_SHOWN = 10, COMMAND_SHOWN_BYTES = 100 };
 
 struct merged_leak {
     bool is_indirect;
     struct leak_sum own, kept;
-    const char *frames, *details; /* Whole lines. The details are the first process's. */
+    const char *frames, *details; /* Whole lines. Both are the first stack's. */
+    size_t common_bytes;          /* How much of `frames` all of its stacks share. */
+    bool stacks_differ;
     struct short_list processes;
     const char *last_process;
 };
@@ -50,6 +53,33 @@ static void add_sum(struct leak_sum *sum, struct leak_sum part)
     sum->blocks += part.blocks;
 }
 
+static bool is_library_frame(const char *line)
+{
+    const char *name = line + strspn(line, " #" DIGITS);
+    return text_starts_with(name, "std::") || text_starts_with(name, "__") ||
+           text_starts_with(name, "operator new") || text_starts_with(name, "alloc::") ||
+           text_starts_with(name, "core::") || name[0] == '(';
+}
+
+/* One missing free leaks under every test that reaches it. So stacks count as one leak if they
+ * agree in their innermost few frames of the program's own. Returns the length of those. */
+static size_t site_bytes(const char *frames)
+{
+    const char *line = frames;
+    for (size_t own = 0; *line && own < SITE_FRAMES; line = strchr(line, '\n') + 1)
+        own += !is_library_frame(line);
+    return (size_t)(line - frames);
+}
+
+static void keep_common_frames(struct merged_leak *leak, const char *frames)
+{
+    size_t whole_lines_bytes = 0;
+    for (size_t i = 0; i < leak->common_bytes && leak->frames[i] == frames[i]; i++)
+        whole_lines_bytes = frames[i] == '\n' ? i + 1 : whole_lines_bytes;
+    leak->common_bytes = whole_lines_bytes;
+    leak->stacks_differ |= strcmp(leak->frames, frames) != 0;
+}
+
 static void end_leak(struct reader *reader)
 {
     struct merged_leaks *merged = reader->merged;
@@ -58,16 +88,20 @@ static void end_leak(struct reader *reader)
     struct merged_leak leak = reader->leak;
     ARRAY_PUSH(&reader->details, '\0');
     ARRAY_PUSH(&reader->frames, '\0');
-    ARRAY_PUSH(&reader->frames, (char)leak.is_indirect);
-    uint32_t index = key_table_add(&merged->stacks, reader->frames.items, reader->frames.count);
+    const char *frames = reader->frames.items;
+    char *key = checked_format("%d%.*s", leak.is_indirect, (int)site_bytes(frames), frames);
+    uint32_t index = key_table_add(&merged->sites, key, strlen(key));
+    free(key);
     if (index == merged->leaks.count)
         ARRAY_PUSH(&merged->leaks,
                    (struct merged_leak){
                        .is_indirect = leak.is_indirect,
-                       .frames = merged->stacks.keys.items[index].bytes,
+                       .frames = key_table_intern(&merged->texts, frames),
+                       .common_bytes = strlen(frames),
                        .details = key_table_intern(&merged->texts, reader->details.items),
                    });
     struct merged_leak *sum = &merged->leaks.items[index];
+    keep_common_frames(sum, frames);
     add_sum(&sum->own, leak.own);
     add_sum(&sum->kept, leak.kept);
     if (sum->last_process != reader->process)
@@ -102,9 +136,12 @@ static const char *process_name(struct merged_leaks *merged, const char *heading
 {
     const char *pid = strrchr(heading, '(');
     size_t length = pid && pid > heading ? (size_t)(pid - heading) - 1 : strlen(heading);
-    if (length > COMMAND_SHOWN_BYTES)
-        length = strcspn(heading, " ");
-    return arena_copy(&merged->texts.arena, heading, length);
+    size_t program_bytes = strcspn(heading, " ");
+    const char *slash = memrchr(heading, '/', size_min(program_bytes, length));
+    size_t folder_bytes = slash ? (size_t)(slash + 1 - heading) : 0;
+    if (length - folder_bytes > COMMAND_SHOWN_BYTES)
+        length = program_bytes;
+    return arena_copy(&merged->texts.arena, heading + folder_bytes, length - folder_bytes);
 }
 
 static void read_line(struct reader *reader, const char *line)
@@ -170,8 +207,12 @@ static void print_leak(const struct merged_leak *leak, FILE *out)
     if (leak->kept.blocks)
         fprintf(out, ", keeping " AMOUNT " lost", leak->kept.bytes, leak->kept.blocks);
     char *processes = short_list_text(&leak->processes);
-    fprintf(out, ", allocated at:\n%s%s  In: %s\n", leak->frames,
-            leak->processes.count == 1 ? leak->details : "", processes);
+    fprintf(out, ", allocated at:\n%.*s", (int)leak->common_bytes, leak->frames);
+    if (leak->stacks_differ)
+        fputs("    and from there on, several different stacks\n", out);
+    else if (leak->processes.count == 1)
+        fputs(leak->details, out);
+    fprintf(out, "  In: %s\n", processes);
     free(processes);
 }
 
@@ -179,10 +220,12 @@ void merged_leaks_print(struct merged_leaks *merged, FILE *out)
 {
     if (merged->leaks.count)
         qsort(merged->leaks.items, merged->leaks.count, sizeof(struct merged_leak), compare_leaks);
-    ARRAY_EACH (leak, &merged->leaks)
-        print_leak(leak, out);
+    for (size_t i = 0; i < merged->leaks.count && i < LEAKS_SHOWN; i++)
+        print_leak(&merged->leaks.items[i], out);
     if (merged->leaks.count)
         fputc('\n', out);
+    if (merged->leaks.count > LEAKS_SHOWN)
+        fprintf(out, "hprof: %zu smaller leaks are not shown\n", merged->leaks.count - LEAKS_SHOWN);
     for (size_t i = 0; i < merged->notes.keys.count && i < NOTES_SHOWN; i++)
         fprintf(out, "%s\n", (const char *)merged->notes.keys.items[i].bytes);
     if (merged->suppressed.blocks)
@@ -192,7 +235,7 @@ void merged_leaks_print(struct merged_leaks *merged, FILE *out)
 
 void merged_leaks_free(struct merged_leaks *merged)
 {
-    key_table_free(&merged->stacks);
+    key_table_free(&merged->sites);
     key_table_free(&merged->notes);
     key_table_free(&merged->texts);
     free(merged->leaks.items);

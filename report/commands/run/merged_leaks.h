@@ -1,4 +1,4 @@
-/* Adds up the leak reports that processes wrote as text, so that each stack is printed once. */
+/* Adds up the leak reports that processes wrote as text, so that each leak is printed once. */
 #pragma once
 
 #include "report/util/key_table.h"
@@ -11,8 +11,8 @@ struct leak_sum {
 
 /* All zeros is an empty one. */
 struct merged_leaks {
-    struct key_table stacks, notes, texts;
-    ARRAY(struct merged_leak) leaks; /* One for each of the stacks. */
+    struct key_table sites, notes, texts;
+    ARRAY(struct merged_leak) leaks; /* One for each of the sites. */
     struct leak_sum total, suppressed;
     uint64_t bad_frees;
 };

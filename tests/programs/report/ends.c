@@ -14,6 +14,16 @@ static __attribute__((noinline)) void lose_record(void)
     sink = NULL;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static __attribute__((noinline)) void descend(int depth)
+{
+    if (depth)
+        descend(depth - 1);
+    else
+        lose_record();
+    sink = NULL;
+}
+
 static __attribute__((noinline)) void follow_null(void)
 {
     *(volatile int *)sink = 1;
@@ -34,6 +44,8 @@ int main(int argc, char **argv)
         return 9;
     if (!strcmp(way, "leak") || !strcmp(way, "child") || !strcmp(way, "other-user"))
         lose_record();
+    if (!strcmp(way, "deep"))
+        descend(argc);
     scrub_stack();
     if (!strcmp(way, "crash"))
         follow_null();
