@@ -36,5 +36,6 @@ base_sources = files(
   'os/threads.c',
   'os/timers.c',
   'os/trace.c',
+  'os/trusted_file.c',
   'os/whole_file.c',
 )

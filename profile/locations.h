@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/own_array.h"
+#include "profile/jit_code.h"
 #include "profile/module.h"
 
 /* Both count from 1; 0 is none. */
@@ -22,7 +23,13 @@ struct location {
     function_id function;
     const struct python_source *python; /* for a line of Python, which has none of the above */
     int32_t line;
+    struct jit_code jit; /* for generated code */
 };
+
+static inline bool location_is_generated(const struct location *location)
+{
+    return location->address && location->module == MODULE_NONE;
+}
 
 /* Starts as all zero. */
 struct locations {

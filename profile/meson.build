@@ -1,11 +1,13 @@
 profile_sources = files(
   'elf_image.c',
   'gzip_stream.c',
+  'jit_code.c',
   'locations.c',
   'module.c',
   'module_file.c',
   'output_file.c',
   'output_name.c',
+  'perf_map.c',
   'protobuf.c',
   'symbols.c',
   'utf8.c',

@@ -20,9 +20,14 @@ bool frames_prepare(void)
     return own_memory_map_once(&frame_table, sizeof(struct frame_table));
 }
 
+static bool has_same_code(const struct frame *frame)
+{
+    return !frame->is_generated || frame->jit.fingerprint == jit_code_fingerprint(frame->address);
+}
+
 bool frames_is_current(const struct frame *frame)
 {
-    return module_still_holds(frame->module, frame->address);
+    return module_still_holds(frame->module, frame->address) && has_same_code(frame);
 }
 
 /* A library that is loaded again finds its old entries, so reloading does not fill the table. */
@@ -31,7 +36,8 @@ static const struct frame *find_in_module(uintptr_t address, module_id module)
     /* Pairs with frames_add. */
     frame_id id = atomic_load_explicit(frames_bucket(frame_table, address), memory_order_acquire);
     for (; id != FRAME_NONE; id = frames_get(id)->next) {
-        if (frames_get(id)->address == address && frames_get(id)->module == module)
+        if (frames_get(id)->address == address && frames_get(id)->module == module &&
+            has_same_code(frames_get(id)))
             return frames_get(id);
     }
     return NULL;
@@ -80,6 +86,9 @@ const struct frame *frames_learn(uintptr_t address)
         frame.kind = RULE_FROM_SP;
         frame.hidden = true;
     }
+    frame.is_generated = !module && frame.kind == RULE_MISSING;
+    if (frame.is_generated)
+        frame.jit = jit_code_at(address);
     /* Another thread may have learnt it meanwhile. */
     return find_in_module(address, frame.module) ?: frames_add(&frame);
 }

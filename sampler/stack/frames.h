@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "base/own_table.h"
+#include "profile/jit_code.h"
 #include "sampler/stack/rule.h"
 
 #include <stdatomic.h>
@@ -18,6 +19,7 @@ struct frame {
     uintptr_t address; /* inside the instruction */
     union {
         struct rule rule;
+        struct jit_code jit; /* if is_generated */
         struct {
             uint32_t function;
             int32_t line;
@@ -26,10 +28,11 @@ struct frame {
     frame_id next; /* in its bucket */
     frame_id id;
     module_id module;
-    uint8_t kind;        /* enum rule_kind */
-    bool hidden : 1;     /* left out of stacks */
-    bool may_unload : 1; /* its code may be unloaded */
-    bool is_python : 1;  /* a line of Python; its address is only a key */
+    uint8_t kind;          /* enum rule_kind */
+    bool hidden : 1;       /* left out of stacks */
+    bool may_unload : 1;   /* its code may be unloaded */
+    bool is_generated : 1; /* in no module, and without a rule */
+    bool is_python : 1;    /* a line of Python; its address is only a key */
 };
 
 enum { FRAME_BUCKET_BITS = 15 };

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/own_memory.h"
+#include "profile/perf_map.h"
 #include "profile/symbols.h"
 #include "sampler/python/functions.h"
 #include "sampler/stack/loss.h"
@@ -10,6 +11,7 @@
 struct stack_names {
     struct locations locations;
     struct own_array location_of_frame; /* location_id by frame_id; 0 until the frame is added */
+    const char *jit_advice;
 };
 
 struct stack_names *stack_names_create(void)
@@ -29,7 +31,11 @@ static location_id add_location(struct locations *locations, frame_id frame)
     if (frames_get(frame)->is_python)
         return locations_add_python(locations, python_source_of(frames_get(frame)),
                                     frames_get(frame)->python.line);
-    return locations_add(locations, frames_get(frame)->module, frames_get(frame)->address);
+    location_id id =
+        locations_add(locations, frames_get(frame)->module, frames_get(frame)->address);
+    if (id && frames_get(frame)->is_generated)
+        locations_get(locations, id)->jit = frames_get(frame)->jit;
+    return id;
 }
 
 static location_id find_location(const struct stack_names *names, frame_id frame)
@@ -71,8 +77,15 @@ void stack_names_add(struct stack_names *names, stack_id stack)
 
 void stack_names_resolve(struct stack_names *names)
 {
+    if (names)
+        names->jit_advice = perf_map_name_locations(&names->locations);
     if (!names || !symbols_name_locations(&names->locations))
         stack_loss_report_no_memory();
+}
+
+const char *stack_names_jit_advice(const struct stack_names *names)
+{
+    return names->jit_advice;
 }
 
 const struct locations *stack_names_locations(const struct stack_names *names)

@@ -33,5 +33,7 @@ size_t stack_names_frames(const struct stack_names *names, stack_id stack,
 size_t stack_names_locate(struct stack_names *names, stack_id stack,
                           location_id locations[STACK_MAX_FRAMES]);
 const struct locations *stack_names_locations(const struct stack_names *names);
+/* Once resolved: how to get names for generated code, if it lacks them. Or NULL. */
+const char *stack_names_jit_advice(const struct stack_names *names);
 
 void stack_names_destroy(struct stack_names *names);

@@ -10,7 +10,11 @@ struct stack_profile {
     struct profile_writer *writer;
     struct stack_names *names;
     bool has_overflow;
+    int64_t count, generated_count; /* sums of the first value: all, and under generated code */
 };
+
+/* Less may be a regular expression's code, a closure's trampoline or a wrong guess. */
+enum { JIT_ADVISED_PERCENT = 5 };
 
 struct stack_profile *stack_profile_begin(int fd, const struct profile_header *header)
 {
@@ -26,6 +30,17 @@ struct stack_profile *stack_profile_begin(int fd, const struct profile_header *h
     return profile;
 }
 
+static bool has_generated_code(const struct stack_names *names, const location_id *stack,
+                               size_t depth)
+{
+    for (size_t i = 0; i < depth; i++) {
+        if (stack[i] &&
+            location_is_generated(locations_get(stack_names_locations(names), stack[i])))
+            return true;
+    }
+    return false;
+}
+
 void stack_profile_add(struct stack_profile *profile, stack_id stack, const int64_t *values,
                        const struct profile_label *labels, size_t label_count)
 {
@@ -34,6 +49,9 @@ void stack_profile_add(struct stack_profile *profile, stack_id stack, const int6
     location_id locations[STACK_MAX_FRAMES];
     size_t depth = stack_names_locate(profile->names, stack, locations);
     profile_writer_sample(profile->writer, locations, depth, values, labels, label_count);
+    profile->count += values[0];
+    profile->generated_count +=
+        has_generated_code(profile->names, locations, depth) ? values[0] : 0;
     profile->has_overflow |= stack == STACK_OVERFLOW_ID;
 }
 
@@ -73,6 +91,9 @@ int stack_profile_finish(struct stack_profile *profile)
     warn_of_lost_detail(profile);
     python_describe_interpreters(profile->writer);
     stack_names_resolve(profile->names);
+    const char *advice = stack_names_jit_advice(profile->names);
+    if (advice && profile->generated_count > profile->count / 100 * JIT_ADVISED_PERCENT)
+        stack_profile_comment(profile, "warning", advice);
     int error = profile_writer_close(profile->writer, stack_names_locations(profile->names));
     stack_names_destroy(profile->names);
     own_memory_unmap(profile);

@@ -143,7 +143,7 @@ def test_a_very_deep_stack_keeps_its_innermost_frames_and_is_marked(tmp_path):
 def test_generated_code_is_crossed_by_its_frame_pointer(tmp_path):
     profile, _ = heap_profile(tmp_path, build("stack/shapes.c"), "generated")
     (sample,) = (sample for sample in profile.samples if sample.names[0] == "allocate")
-    assert sample.names[:4] == ["allocate", None, "call_generated_code", "main"]
+    assert sample.names[:4] == ["allocate", "[jit]", "call_generated_code", "main"]
     assert sample.frames[1].mapping is None
     assert sample.names[-1] == "_start"
 
