@@ -28,6 +28,7 @@ tool_sources = files(
   'aggregate/filter.c',
   'aggregate/instances.c',
   'aggregate/noise.c',
+  'aggregate/python.c',
   'aggregate/table.c',
   'aggregate/view.c',
   'aggregate/wrappers.c',

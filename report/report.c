@@ -3,6 +3,7 @@
 #include "report/aggregate/filter.h"
 #include "report/aggregate/instances.h"
 #include "report/aggregate/noise.h"
+#include "report/aggregate/python.h"
 #include "report/heading.h"
 #include "report/load/naming.h"
 #include "report/load/window.h"
@@ -331,6 +332,10 @@ bool report_prepare(struct report *report, const struct options *options, struct
     if (options->children && report->paths.stale_count)
         notice("left out children's profiles of an earlier run (%zu); name them to add them",
                report->paths.stale_count);
+    ARRAY_EACH (source, &report->input.sources)
+        python_apply_view(&source->profile, options->python_view);
+    ARRAY_EACH (source, &report->base_input.sources)
+        python_apply_view(&source->profile, options->python_view);
     name_sources(report, program);
     if (!filter_sources(report, error))
         return false;

@@ -31,6 +31,13 @@ enum format {
 
 enum granularity { BY_FUNCTION, BY_FILE_AND_FUNCTION, BY_FILE, BY_LINE, BY_ADDRESS };
 
+enum python_view {
+    PYTHON_VIEW_MIXED, /* All frames but the interpreter's. */
+    PYTHON_VIEW_ALL,
+    PYTHON_VIEW_ONLY,
+    PYTHON_VIEW_OWN,
+};
+
 typedef ARRAY(const char *) word_list;
 
 struct filters {
@@ -68,6 +75,7 @@ struct options {
     enum granularity granularity;
     struct filters filters;
     bool all_frames;
+    enum python_view python_view;
 
     bool by_cum, relative_percentages, trim, keep_flat_nodes;
     long node_count, max_degree;

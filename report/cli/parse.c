@@ -300,6 +300,12 @@ static bool shows_whole_stacks(const struct options *options)
            format == FORMAT_PROTO || format == FORMAT_LIST || format == FORMAT_PEEK;
 }
 
+static bool shows_interpreter(const struct options *options)
+{
+    return options->all_frames || options->granularity == BY_ADDRESS ||
+           options->format == FORMAT_RAW || options->format == FORMAT_PROTO;
+}
+
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
     *options = (struct options){
@@ -329,6 +335,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     if (options->leaks && !options->sample_index)
         options->sample_index = "leaked_space";
     options->filters.tidies = !shows_whole_stacks(options);
+    if (options->python_view == PYTHON_VIEW_MIXED && shows_interpreter(options))
+        options->python_view = PYTHON_VIEW_ALL;
     return check_combination(options, error);
 }
 

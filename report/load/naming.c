@@ -48,7 +48,7 @@ static uint32_t batch_for(struct batches *batches, struct symbolizer_module modu
 static bool needs_binary(const struct profile *profile, const struct location *location,
                          const struct options *options)
 {
-    if (location->mapping == NO_INDEX)
+    if (location->mapping == NO_INDEX || location_is_python(profile, location))
         return false;
     bool has_line = location->line_count && location->lines[0].number;
     return options->force_symbolize ||
@@ -161,15 +161,22 @@ static const char *trim_path(const char *path, const char *prefixes)
 
 static void set_display_names(struct profile *profile, const struct options *options)
 {
+    bool *is_python = checked_calloc(profile->functions.count, sizeof(bool));
+    ARRAY_EACH (location, &profile->locations)
+        if (location_is_python(profile, location))
+            is_python[location->lines[0].function] = true;
     ARRAY_EACH (function, &profile->functions) {
+        function->file = profile_intern(profile, trim_path(function->file, options->trim_path));
+        if (is_python[function - profile->functions.items])
+            continue;
         const char *symbol = symbol_of(function);
         char *name = name_display(symbol, options->name_style);
         if (!*function->system_name)
             function->system_name = symbol;
         function->name = profile_intern(profile, name);
-        function->file = profile_intern(profile, trim_path(function->file, options->trim_path));
         free(name);
     }
+    free(is_python);
 }
 
 void sources_name(const struct source *const *sources, size_t count, const char *program,

@@ -1,5 +1,6 @@
 #include "report/model/profile.h"
 
+#include "profile/python_format.h"
 #include "report/util/text.h"
 
 #include <inttypes.h>
@@ -187,6 +188,12 @@ bool profile_has_reason(const struct profile *profile, const char *reason)
 {
     const char *own = profile_fact(profile, "reason");
     return own && strcmp(own, reason) == 0;
+}
+
+bool location_is_python(const struct profile *profile, const struct location *location)
+{
+    return location->mapping != NO_INDEX && location->line_count == 1 &&
+           strcmp(profile->mappings.items[location->mapping].path, PYTHON_MAPPING_PATH) == 0;
 }
 
 const struct label *sample_find_label(const struct sample *sample, const char *key)

@@ -105,6 +105,9 @@ bool profile_is_heap(const struct profile *profile);
 /* Whether the fact "reason" is this. */
 bool profile_has_reason(const struct profile *profile, const char *reason);
 
+/* Whether it is a line of Python, and so has one line and no address. */
+bool location_is_python(const struct profile *profile, const struct location *location);
+
 /* Returns NULL if the sample has no such label. */
 const struct label *sample_find_label(const struct sample *sample, const char *key);
 
