@@ -41,7 +41,7 @@ function cardButton(card, chosen, onChoose) {
       ? `up to ${formatValue(total.value + margin, unit)}` : `± ${formatValue(margin, unit)}`),
   ];
   return pressedButton(`card ${card.metrics[0].id}`, metric === chosen, () => onChoose(metric),
-    element("span", { className: "hint" }, card.title, mark),
+    element("span", { className: "hint" }, TYPE_TITLES.get(metric.type) ?? card.title, mark),
     element("strong", {}, (margin > 0 ? "≈ " : "") + formatValue(total.value, unit)),
     hint(remarks.filter(Boolean).join(", ")),
     base && element("span", { className: toneOfChange(total, metric) }, briefChange(total, metric)),
@@ -104,7 +104,8 @@ function switchesFor(state, view, { survey, direction }) {
   const { metric, unit } = view;
   // Where names change, the zoomed path is no longer there.
   const set = (key) => (value) => state.change({ [key]: value, zoom: null });
-  const units = new Map(metric.card.metrics.map(({ id, unit }) => [id, UNIT_TITLES.get(unit) ?? unit]));
+  const units = new Map(metric.card.metrics.map(({ id, type, unit }) =>
+    [id, TYPE_TITLES.get(type) ?? UNIT_TITLES.get(unit) ?? unit]));
   const groupings = new Map([...GROUPINGS]
     .filter(([by]) => by === view.by || ["functions", "libraries"].includes(by) ||
       (survey.hasFiles && ["lines", "files"].includes(by)))

@@ -13,7 +13,7 @@ const KIND_COLORS = {
   own: [14, 30, 90],
   library: [205, 25, 34],
   python: [125, 40, 48],
-  pythonLibrary: [160, 20, 24],
+  pythonLibrary: [75, 25, 26],
 };
 const THEMES = {
   light: { text: "#1d1710", plain: "#e0dfdb", match: "#d3b4ff", lightness: 73, vividness: 1,

@@ -16,6 +16,12 @@ function formatValue(value, unit) {
   return Number((value / size).toFixed(2)) + suffix;
 }
 
+// The reverse of formatValue, as exact as the text is.
+function parseValue(text) {
+  const scale = [...SCALES.values()].flat().find(([, suffix]) => suffix === text.replace(/^[-\d.]+/, ""));
+  return parseFloat(text) * (scale?.[0] ?? 1);
+}
+
 function formatChange(change, unit) {
   return (change > 0 ? "+" : "") + formatValue(change, unit);
 }

@@ -13,7 +13,7 @@ const cards = profiles.flatMap(cardsOf);
 const metrics = indexMetrics(cards);
 const state = new State(
   { ...data.start, difference: "1", gather: "1", inverted: "0", language: "both", libraries: "all",
-    search: "", split: "", zoom: "" },
+    search: "", zoom: "" },
   () => keepingFocus(render),
 );
 const flame = new FlameGraph({ open: openBox, select: ({ entry }) => entry && select(entry.name) });
@@ -43,7 +43,7 @@ function openBox(node) {
 }
 
 function chooseMetric({ id }) {
-  state.change({ type: id, zoom: null, list: null });
+  state.change({ type: id, zoom: null, list: null, split: null });
 }
 
 // The action that shows a sample type, or null if the page has none such.
@@ -64,7 +64,7 @@ function shapeFor(metric, survey) {
     by: choice("by", GROUPINGS, !metric.card.hasPaths),
     libraries: choice("libraries", LIBRARY_CHOICES, hasLibraries(survey)),
     language: choice("language", LANGUAGE_CHOICES, hasPython(survey)),
-    split: state.choice("split", ["", ...survey.labels.keys()]),
+    split: state.choice("split", [survey.labels.has(metric.card.split) ? metric.card.split : "", "", ...survey.labels.keys()]),
     merged: state.list("merge"),
     dropped: state.list("drop"),
     labels: labels.filter(([, value]) => value !== null),
@@ -164,7 +164,7 @@ function showGraph(scene) {
 function showList(scene) {
   const { view, direction, search, selected } = scene;
   const { card, profile } = view.metric;
-  const lists = [...LIST_TITLES].filter(([list]) => list !== "waste" || profile.waste);
+  const lists = [...LIST_TITLES].filter(([list]) => list !== "waste" || (card.list === list && wasteMetrics(profile)));
   const offered = lists.map(([list]) => list);
   const first = offered.includes(card.list) ? card.list : "functions";
   const list = state.choice("list", [first, ...offered]);
@@ -180,9 +180,16 @@ function showList(scene) {
     return null;
   }
   const sort = state.get("sort");
-  const { columns, rows } = list === "waste" ? wasteTable(profile.waste, scene) : functionTable(scene, sort);
+  const { columns, rows } = list === "waste" ? wasteTable(scene) : functionTable(scene, sort);
   table.show({ columns, rows, sort, selected, contents });
   return rows[0]?.name;
+}
+
+function wasteTable({ view, viewKey: [, shape], search }) {
+  const rows = cached("waste", shape, () => wasteRows(view.profile, shape))
+    .filter(({ name }) => !search || search.matches.has(view.find(name)?.number))
+    .map((row) => ({ ...row, place: view.grouping.joinsRuns ? "" : formatPlace(row.frame) }));
+  return { columns: wasteColumns(view.metric), rows };
 }
 
 function functionTable({ view, search, direction }, sort) {
@@ -236,8 +243,8 @@ function showMemory() {
   const having = (key) => profiles.find(({ facts }) => facts[key]);
   const points = parseTimeline(having("timeline")?.facts.timeline ?? "");
   if (points.length) new Timeline(points, actionForType("peak_space"));
-  const parts = parseResident(having("resident")?.facts.resident ?? "");
-  showResident(parts, ({ type }) => actionForType(type));
+  const profile = having("rss") ?? having("resident");
+  if (profile) showResident(profile, ({ type }) => actionForType(type));
 }
 
 document.title = `${data.title} · hprof`;

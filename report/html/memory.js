@@ -10,15 +10,19 @@ function parseTimeline(text) {
   return pairs.map(([, ms, bytes]) => ({ ms: Number(ms), bytes: Number(bytes) }));
 }
 
-// Takes the `resident` fact. A part's `type` is the sample type that says who is behind it.
-function parseResident(text) {
-  const parts = [
-    { title: "in live blocks", type: "inuse_space" },
-    { title: "free in the allocator", type: "pinned_space" },
-    { title: "outside malloc" },
-  ];
-  const numbers = text.match(/\d+/g) ?? [];
-  return parts.map((part, at) => ({ ...part, bytes: Number(numbers[at] ?? 0) }));
+// What the numbers of each fact stand for, and the sample type that says who is behind that.
+const RESIDENT_PARTS = {
+  rss: [
+    ["in live blocks", "inuse_space"], ["lost to rounding"], ["free, and can be trimmed"],
+    ["free, but pinned", "pinned_space"], ["stacks"], ["other mappings"], ["files"], ["hprof's tables"],
+  ],
+  resident: [["in live blocks", "inuse_space"], ["free in the allocator"], ["outside malloc"]],
+};
+
+function residentParts(facts) {
+  const key = facts.rss ? "rss" : "resident";
+  const numbers = facts[key].match(/\d+/g) ?? [];
+  return RESIDENT_PARTS[key].map(([title, type], at) => ({ title, type, bytes: Number(numbers[at] ?? 0) }));
 }
 
 function shape(tag, attributes, text = "") {
@@ -105,8 +109,10 @@ class Timeline {
   }
 }
 
-// A part has a `title` and `bytes`. `actionFor` gives what a click on it does, or null.
-function showResident(parts, actionFor) {
+// `actionFor` gives what a click on a part does, or null.
+function showResident({ facts, fileCount }, actionFor) {
+  const parts = residentParts(facts);
+  byId("resident-when").textContent = fileCount > 1 ? "in the largest process" : "when the profile was written";
   const total = sum(parts.map(({ bytes }) => bytes));
   byId("resident-section").hidden = !total;
   byId("resident-total").textContent = formatValue(total, "bytes");

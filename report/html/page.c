@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-static const char *const shown_facts[] = {"timeline", "resident"};
+static const char *const shown_facts[] = {"timeline", "resident", "rss"};
 
 /* The keys of GROUPINGS in stacks.js. */
 static const char *const groupings[] = {

@@ -2,6 +2,7 @@
 
 // The sample types behind each card; the first must be there. Any other type gets a card of its
 // own. `beside` are shown only in the list of stacks, and `list` is the list that opens first.
+// `split` is a label whose values stand side by side at first.
 const CARDS = [
   { title: "CPU", types: ["cpu", "samples"] },
   { title: "Wall time", types: ["wall", "samples"] },
@@ -10,10 +11,20 @@ const CARDS = [
   { title: "Peak", types: ["peak_space"] },
   { title: "Leaked", types: ["leaked_space", "leaked_objects"], list: "stacks",
     beside: ["kept_space", "kept_objects"] },
-  { title: "Temporary", types: ["temporary_objects"], list: "waste" },
+  { title: "Waste", types: ["temporary_objects", "regrown_space", "untouched_space"], list: "waste",
+    beside: ["freed_objects", "regrown_objects"] },
+  { title: "By age", types: ["aged_space", "aged_objects"], split: "age" },
   { title: "Pinned", types: ["pinned_space"] },
   { title: "Holders", types: ["retained_space", "retained_objects"], list: "stacks", hasPaths: true },
 ];
+
+// For types whose unit does not say what they are.
+const TYPE_TITLES = new Map([
+  ["temporary_objects", "Temporary blocks"], ["regrown_space", "Copied to grow"],
+  ["untouched_space", "Never touched"],
+]);
+// Labels that describe a stack's blocks, and are no way to choose among samples.
+const MEASURE_KEYS = ["min_size", "max_size", "lifetime"];
 
 class Profile {
   #markers = new Map();
@@ -31,7 +42,9 @@ class Profile {
     classifyFrames(this.frames, data.program);
     this.stacks = unpackStacks(data.stacks);
     const labelSets = data.labelSets.map((lines) => parseLabels(lines, data.labelKeys));
+    const measureSets = labelSets.map(takeMeasures);
     this.labels = data.labels.map((index) => labelSets[index]);
+    this.measures = data.labels.map((index) => measureSets[index]);
     for (const metric of this.metrics) {
       metric.profile = this;
       // What percentages are taken of. A switch never changes it, so that a part stays a part.
@@ -72,6 +85,15 @@ function parseLabels(lines, keys) {
     if (key !== undefined) labels.set(key, line.slice(key.length + 2));
   }
   return labels;
+}
+
+function takeMeasures(labels) {
+  const measures = {};
+  for (const key of MEASURE_KEYS.filter((each) => labels.has(each))) {
+    measures[key] = parseValue(labels.get(key));
+    labels.delete(key);
+  }
+  return measures;
 }
 
 function cardsOf(profile) {

@@ -84,12 +84,18 @@ class StackList {
     const view = this.#view;
     const { metrics, beside } = view.metric.card;
     const leak = LEAK_TITLES.get(entry.labels.get("leak"));
-    const amount = !view.compares && this.#amount(entry, metrics);
+    const isPair = !TYPE_TITLES.has(view.metric.type);
+    const amount = !view.compares && isPair && this.#amount(entry, metrics);
     const kept = !view.compares && this.#amount(entry, beside);
+    const measures = entry.indexes.map((index) => view.profile.measures[index]);
+    const sizes = leak && amount && this.#totalOf(entry, metrics[1]) > 1 && formatSizes(
+      measures.reduce((least, { min_size = Infinity }) => Math.min(least, min_size), Infinity),
+      measures.reduce((most, { max_size = 0 }) => Math.max(most, max_size), 0));
     const labels = [...entry.labels].filter(([key]) => !leak || key !== "leak");
     return element("p", {},
       element("strong", { className: view.toneOf(entry.sum) },
         leak && `${leak} of `, amount || view.brief(entry.sum)),
+      sizes && ` of ${sizes}`,
       kept && `, keeping ${kept} lost`,
       " ",
       hint(view.compares ? view.describe(entry.sum) : formatShare(entry.sum.value, view.whole)),

@@ -40,7 +40,9 @@ function nameLink(name, place, key, onSelect) {
     event.stopPropagation();
     onSelect(name);
   };
-  const button = element("button", { className: "name", onclick, "data-key": `${key} ${name}` }, name);
+  const button = element("button", { className: "name", onclick, "data-key": `${key} ${name}` });
+  // A long name breaks after one of its scopes.
+  fill(button, name.split(/(?<=::|\.)/).flatMap((part) => [part, element("wbr", {})]));
   const isNews = place && !name.includes(place);
   return element("div", { className: "named" }, button, isNews && hint(place));
 }

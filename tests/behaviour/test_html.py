@@ -2,11 +2,12 @@
 
 import random
 import re
+import sys
 
 import pytest
 from browser import PROGRAM, Browser
 from made_profile import CPU, HEAP, MB, TICK, write, write_cpu
-from support import hprof
+from support import EMULATOR, hprof, preloaded
 
 pytestmark = pytest.mark.skipif(not PROGRAM, reason="needs Chromium")
 
@@ -196,6 +197,50 @@ def test_threads_can_be_chosen_or_set_side_by_side(show, tmp_path):
     assert (page.text(NAMES), page.text("#status")) == ("sum main", "Showing 1s, 25.0% of all")
     page.choose("thread", "All, side")
     assert [page.box(0.1, 1)[0], page.box(0.9, 1)[0]] == ["[thread: io: 1]", "[thread: worker]"]
+
+
+@pytest.mark.skipif(bool(EMULATOR), reason="needs the machine's own Python")
+def test_python_native_and_library_frames_can_be_left_out(show, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import gzip\ndef pack():\n    gzip.compress(bytes(99))\npack()\n"
+    )
+    settings = {"HEAPPROFILE": "heap", "HEAPCHECK": "off", "HEAP_PROFILE_SAMPLE_INTERVAL": 1}
+    preloaded(sys.executable, "-S", "job.py", cwd=tmp_path, **settings)
+    page = show("--all_frames", "--focus=job.pack", "--cum", tmp_path / "heap")
+    assert {"job.pack", "gzip.compress", "deflateInit2_"} <= set(page.texts(NAMES))
+    page.click("Native")
+    assert "deflateInit2_" in page.texts(NAMES) and "job.pack" not in page.texts(NAMES)
+    page.click("Python")
+    assert "gzip.compress" in page.texts(NAMES) and "deflateInit2_" not in page.texts(NAMES)
+    page.choose("libraries", "Hidden")
+    assert set(page.texts(NAMES)) == {"job.<module>", "job.pack"}
+
+
+def test_waste_is_listed_by_function_and_resident_memory_by_part(show, tmp_path):
+    counts = [f"{name}_objects/count" for name in ("temporary", "freed")]
+    spaces = [f"{name}_space/bytes" for name in ("regrown", "untouched", "pinned")]
+    samples = [
+        (
+            "a;format",
+            [90, 900, 0, 0, 70, 80, 0, 0, 0],
+            {"min_size": 8, "max_size": 9, "lifetime": 100},
+        ),
+        (
+            "b;format",
+            [10, 900, 0, 0, 5, 10, 0, 0, 0],
+            {"min_size": 16, "max_size": 64, "lifetime": 9000},
+        ),
+        ("append", [4, 8 * MB, 1, MB, 0, 3, 3 * MB, 0, 2 * MB]),
+    ]
+    rss = f"{MB} 0 0 {2 * MB} {MB} 0 0 0"
+    page = show(write(tmp_path / "heap", (*HEAP, *counts, *spaces), samples, rss=rss))
+    page.click("Temporary")
+    assert page.texts("#table tbody tr")[0] == "format app.c:10 75 0 0 ≤ 100ns 8B–64B"
+    page.click("Copied")
+    assert page.texts("#table tbody tr")[0] == "append app.c:10 3MB 0 0"
+    assert page.text("#resident-total") == "4MB"
+    page.click("free, but pinned")
+    assert page.text("#metrics [aria-pressed=true]") == "Pinned 2MB"
 
 
 def test_source_is_embedded_only_on_request_and_only_near_samples(show, tmp_path, cpu):
