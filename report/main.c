@@ -4,6 +4,7 @@
 #include "report/cli/flags.h"
 #include "report/cli/parse.h"
 #include "report/commands/ask.h"
+#include "report/commands/export.h"
 #include "report/commands/run.h"
 #include "report/commands/symbolize.h"
 #include "report/print/print.h"
@@ -20,6 +21,7 @@ static const struct {
     {"start", command_start},
     {"stop", command_stop},
     {"trim", command_trim},
+    {"export", command_export},
     {FRAME_PROTOCOL_OPTION, command_symbolize}, /* For the library's leak report. */
 };
 

@@ -183,6 +183,7 @@ static const char usage[] =
     "       hprof start [FLAGS] PID              start the profilers in a running process\n"
     "       hprof stop PID                       write their files and stop them\n"
     "       hprof trim PID                       make a process give its free memory back\n"
+    "       hprof export FLAGS PROFILE...        prepare intervals for Pyroscope or Parca\n"
     "\n"
     "A PROFILE is a file, or a HEAPPROFILE prefix, which means its newest dump.\n"
     "Flags take one dash or two.\n";
