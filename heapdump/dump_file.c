@@ -6,6 +6,7 @@
 #include "heapdump/stack_counters.h"
 #include "heapdump/timeline.h"
 #include "profile/output_file.h"
+#include "sampler/python/small_objects.h"
 #include "sampler/stack/stack_profile.h"
 
 #include <inttypes.h>
@@ -148,6 +149,8 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
         .reason = request->reason,
     };
     struct stack_profile *profile = stack_profile_begin(file.descriptor, &header);
+    if (python_small_objects_are_missed())
+        stack_profile_comment(profile, "warning", PYTHON_SMALL_OBJECTS_ADVICE ".");
     stack_profile_comment_number(profile, "dump", number);
     stack_profile_comment_number(profile, "samples", (int64_t)stack_counters_sample_count());
     if (request->resets)

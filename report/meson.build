@@ -44,6 +44,7 @@ tool_sources = files(
   'commands/run/merged_leaks.c',
   'commands/run/own_programs.c',
   'commands/run/preload.c',
+  'commands/run/python_run.c',
   'commands/run/records.c',
   'commands/run/verdict.c',
   'commands/symbolize.c',

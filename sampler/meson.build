@@ -17,6 +17,7 @@ sampler_sources = files(
   'python/code.c',
   'python/exports.c',
   'python/functions.c',
+  'python/immortal.c',
   'python/interpreter.c',
   'python/layout.c',
   'python/merge.c',

@@ -9,6 +9,7 @@
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
 #include "heapdump/scan/stopped_heap.h"
+#include "sampler/python/immortal.h"
 
 #include <errno.h>
 
@@ -18,6 +19,7 @@ struct scan {
     struct walker walker;
     uint64_t *reached; /* by block index */
     bool may_have_leaks;
+    struct python_immortal_search immortals;
 };
 
 static bool claim_unreached(const struct survey_block *block, void *reached)
@@ -72,6 +74,17 @@ static void leave_out_if_old(const struct survey_block *block, void *context)
         leave_out(block, scan->reached);
 }
 
+static void leave_out_if_immortal(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    if (!bit_set_has(scan->reached, block->index) &&
+        python_is_immortal(&scan->immortals, block->start, block->size)) {
+        leave_out(block, scan->reached);
+        scan->findings->python_immortal.bytes += block->size;
+        scan->findings->python_immortal.blocks++;
+    }
+}
+
 static void add_root(const struct root *root, void *context)
 {
     struct scan *scan = context;
@@ -110,6 +123,7 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
 {
     const struct leak_request *request = scan->request;
     scan->may_have_leaks = false;
+    scan->immortals = (struct python_immortal_search){0};
     if (!add_roots(scan, world))
         return false;
     walker_run(&scan->walker, claim_unreached, scan->reached);
@@ -122,6 +136,8 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
         survey_each_block(reach_from_suppressed, scan);
     if (request->baseline)
         survey_each_block(leave_out_if_old, scan);
+    if (python_is_loaded)
+        survey_each_block(leave_out_if_immortal, scan);
     return leak_classify(&scan->walker, scan->reached, scan->findings);
 }
 

@@ -22,6 +22,7 @@ struct leak_findings {
     struct own_array leaks;  /* of struct heap_leak */
     struct own_array blocks; /* of struct lost_block, if the settings ask for addresses */
     struct leak_amount total, suppressed;
+    struct leak_amount python_immortal;
     int process_id;   /* the scan may run in a snapshot, which has another */
     int unstopped_id; /* a thread whose registers may hold the blocks after all, or 0 */
 };

@@ -39,14 +39,15 @@ static struct code_point *points_end(const struct leak_frames *frames)
 }
 
 /* The slot that holds this frame, or the empty one that should. An address may have served several
- * modules, and markers have only a name. */
+ * modules, and markers and lines of Python have none. */
 static uint32_t *find_slot(const struct leak_frames *frames, const struct named_frame *named)
 {
-    for (size_t hash = hash_mix(named->address);; hash++) {
+    for (size_t hash = hash_mix(named->address ?: (uintptr_t)named->function + named->line);;
+         hash++) {
         uint32_t *slot = &frames->point_slots[hash % frames->slot_count];
         const struct named_frame *held = *slot ? &points_begin(frames)[*slot - 1].named : named;
         if (held->address == named->address && held->module == named->module &&
-            held->function == named->function)
+            held->function == named->function && held->line == named->line)
             return slot;
     }
 }
@@ -91,7 +92,7 @@ size_t leak_frames_shown_depth(struct code_point *const *points, size_t depth)
 {
     for (size_t shown = depth; shown > 0; shown--) {
         const char *function = points[shown - 1]->named.function;
-        if (function && !strcmp(function, "main"))
+        if (function && (!strcmp(function, "main") || !strcmp(function, "Py_BytesMain")))
             return shown;
     }
     return depth;

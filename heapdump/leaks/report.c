@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/mode.h"
+#include "sampler/python/interpreter.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -62,7 +63,9 @@ static void add_blank_line(struct report *report)
 static void add_frame(struct report *report, size_t number, const char *name,
                       const struct named_frame *named)
 {
-    if (named->module)
+    if (named->file)
+        add_line(report, "    #%zu %s %s:%" PRId32, number, name, named->file, named->line);
+    else if (named->module)
         add_line(report, "    #%zu %s%s(%s+0x%" PRIxPTR ")", number, name ? name : "",
                  name ? " " : "", named->module, named->offset);
     else if (name)
@@ -90,11 +93,25 @@ static size_t add_point(struct report *report, size_t number, const struct code_
     return number + 1;
 }
 
+/* Where Python's own frames say what the interpreter was doing. Returns the new depth. */
+static size_t drop_interpreter(struct code_point **points, size_t depth)
+{
+    bool has_python = false;
+    for (size_t level = 0; level < depth; level++)
+        has_python |= points[level]->named.file != NULL;
+    size_t kept = 0;
+    for (size_t level = 0; level < depth; level++) {
+        if (!has_python || !python_is_interpreter(points[level]->named.address))
+            points[kept++] = points[level];
+    }
+    return kept;
+}
+
 static void add_stack(struct report *report, stack_id stack)
 {
     struct code_point *points[LEAK_MAX_POINTS];
     size_t depth = leak_frames_points(report->frames, stack, points), level = 0;
-    depth = leak_frames_shown_depth(points, depth);
+    depth = drop_interpreter(points, leak_frames_shown_depth(points, depth));
     for (size_t number = 0; level < depth && number < MAX_FRAMES_SHOWN; level++)
         number = add_point(report, number, points[level]);
     if (level < depth)
@@ -148,6 +165,9 @@ static void add_notes(struct report *report, const struct leak_findings *finding
     if (findings->suppressed.blocks && settings.leak_suppressions)
         add_line(report, "hprof: suppressed " AMOUNT, findings->suppressed.bytes,
                  findings->suppressed.blocks);
+    if (findings->python_immortal.blocks)
+        add_line(report, "hprof: left out " AMOUNT " of interned strings, which Python never frees",
+                 findings->python_immortal.bytes, findings->python_immortal.blocks);
     if (leak_inherited_blocks_exist())
         add_line(report, "hprof: only blocks allocated since this process was forked were checked");
     if (!leak_check_is_exact())

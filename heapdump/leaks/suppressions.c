@@ -69,7 +69,8 @@ static bool point_matches(const struct leak_frames *frames, const struct code_po
                           bool may_allocate)
 {
     if (leak_patterns_match(&patterns, point->named.function) ||
-        leak_patterns_match(&patterns, point->named.module))
+        leak_patterns_match(&patterns, point->named.module) ||
+        leak_patterns_match(&patterns, point->named.file))
         return true;
     for (size_t i = 0; i < point->source_count; i++) {
         const struct source_frame *source = leak_frames_source(frames, point, i);

@@ -5,6 +5,7 @@
 #include "report/commands/run/child.h"
 #include "report/commands/run/own_programs.h"
 #include "report/commands/run/preload.h"
+#include "report/commands/run/python_run.h"
 #include "report/commands/run/records.h"
 #include "report/commands/run/verdict.h"
 #include "report/load/paths.h"
@@ -31,9 +32,12 @@ static const char usage[] =
 
 static const struct summary {
     const char *name, *title;
+    /* Python frees what it has kept before it exits, so only the peak shows what grew. */
+    const char *python_flag;
 } summaries[] = {
-    {RUN_CPU_NAME, "CPU hot spots"},
-    {RUN_HEAP_NAME, "allocation hot spots"},
+    {RUN_CPU_NAME, "CPU hot spots", NULL},
+    {RUN_HEAP_NAME, "allocation hot spots", NULL},
+    {RUN_HEAP_NAME, "memory in use at the peak", "--peak_space"},
 };
 
 struct run {
@@ -139,6 +143,9 @@ static bool prepare(struct run *run, struct error *error)
         setenv("HEAP_PROFILE_SAMPLE_INTERVAL", "1", true);
     if (run->checks_leaks)
         prepare_leak_check(run);
+    /* Python's own allocator keeps small objects from malloc. */
+    if (!*(getenv("PYTHONMALLOC") ?: ""))
+        setenv("PYTHONMALLOC", "malloc", true);
     /* The command begins a run of its own, even if this tool is part of another. */
     unsetenv(CPU_OWNER_VARIABLE);
     unsetenv(HEAP_OWNER_VARIABLE);
@@ -167,11 +174,13 @@ static int64_t last_written_ns(const char *folder, const char *name)
 }
 
 /* On standard error, for standard output is the command's. */
-static void print_hot_spots(const struct summary *summary, const char *folder)
+static void print_hot_spots(const struct summary *summary, const char *folder, bool is_python)
 {
     char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
     fputc('\n', stderr);
-    notice("%s, from: hprof --children %s", summary->title, word);
+    const char *flag = summary->python_flag;
+    notice("%s, from: hprof %s%s%s--children %s", summary->title, flag ?: "", flag ? " " : "",
+           is_python ? "--own_python --lines " : "", word);
     free(word);
     pid_t reporter = fork();
     if (reporter == 0) {
@@ -180,7 +189,9 @@ static void print_hot_spots(const struct summary *summary, const char *folder)
         sigprocmask(SIG_SETMASK, &none, NULL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         unsetenv("LD_PRELOAD");
-        execl("/proc/self/exe", "hprof", "--children", "--nodecount=10", path, NULL);
+        /* The first NULL ends the list. */
+        execl("/proc/self/exe", "hprof", "--children", "--nodecount=10", path,
+              is_python ? "--own_python" : NULL, "--lines", flag, NULL);
         _exit(STATUS_FAILED);
     }
     if (reporter > 0)
@@ -202,13 +213,13 @@ static bool explain_ending(const struct run *run, int status)
 /* After a crash, tables would only push its stack off the screen. Returns whether there are any. */
 static bool summarize_profiles(const char *folder, const int64_t *earlier_ns, bool has_crashed)
 {
-    bool any = false;
+    bool any = false, is_python = !has_crashed && run_is_mostly_python(folder);
     for (size_t i = 0; i < COUNT_OF(summaries); i++) {
         int64_t written_ns = last_written_ns(folder, summaries[i].name);
         if (!written_ns || written_ns == earlier_ns[i])
             continue;
-        if (!has_crashed)
-            print_hot_spots(&summaries[i], folder);
+        if (!has_crashed && (is_python || !summaries[i].python_flag))
+            print_hot_spots(&summaries[i], folder, is_python);
         any = true;
     }
     if (!any)

@@ -154,6 +154,7 @@ os._exit(0)"""
 def test_one_line_tells_when_small_objects_are_missed(tmp_path, flags, allocator, advises):
     result = python(tmp_path, *flags, "-c", "bytes(999)", **{**EXACT, "PYTHONMALLOC": allocator})
     assert result.stderr.count("PYTHONMALLOC=malloc") == advises
+    assert ("PYTHONMALLOC" in "".join(last_dump(tmp_path).facts("warning"))) == advises
 
 
 @pytest.mark.parametrize("how", ["loaded", "shared", "static"])

@@ -1,8 +1,10 @@
 """Reports show a Python program in Python's terms."""
 
+import re
+
 import pytest
-from support import hprof
-from test_python import HEAP, MIB, pytestmark, python  # noqa: F401
+from support import hprof, preloaded
+from test_python import HEAP, MIB, PYTHON, pytestmark, python  # noqa: F401
 
 PROGRAM = f"""import zlib, library
 def cold():
@@ -65,3 +67,75 @@ def test_source_lines_are_listed_also_from_an_export(heap, tmp_path):
         (line,) = [line for line in listing.splitlines() if "library.make" in line]
         assert "MB" in line and " 5:" in line
     assert stacks(tmp_path / "saved") == stacks(heap)
+
+
+LEAKER = """import ctypes, json, sys
+def lose_block():
+    ctypes.CDLL(None).malloc(12345)
+def lose_object():
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object("x" * (54321 + len(sys.argv))))
+lose_block()
+lose_block()
+lose_object()
+"""
+
+
+def check_leaks(folder, code, **settings):
+    (folder / "app.py").write_text(code)
+    settings = {"HEAPCHECK": "normal", "PYTHONMALLOC": "malloc", **settings}
+    return preloaded(PYTHON, "app.py", cwd=folder, **settings)
+
+
+def test_the_exit_report_has_the_programs_leaks_by_line(tmp_path):
+    result = check_leaks(tmp_path, LEAKER)
+    leaks = [
+        re.findall(r"#\d+ (app\.\S+) \S+app.py:(\d+)", text)
+        for text in result.stderr.split("leak of")[1:]
+    ]
+    assert sorted(leaks) == [
+        [("app.lose_block", "3"), ("app.<module>", "6")],
+        [("app.lose_block", "3"), ("app.<module>", "7")],
+        [("app.lose_object", "5"), ("app.<module>", "8")],
+    ]
+    assert "ffi_call" in result.stderr and "_PyEval" not in result.stderr
+    assert result.returncode == 1
+
+
+def test_what_python_never_frees_is_counted_apart(tmp_path):
+    result = check_leaks(tmp_path, "import json, sys; print(sys.version_info.minor)")
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (0, "hprof: no leaks found")
+    if int(result.stdout) in (12, 13):
+        assert re.search(r"left out [1-9]\d+ bytes in \d+ blocks of interned", result.stderr)
+
+
+@pytest.mark.parametrize("pattern", ["app.lose_*", "/app.py"])
+def test_suppressions_match_python_names_and_files(tmp_path, pattern):
+    (tmp_path / "rules").write_text(f"leak:{pattern}\n")
+    result = check_leaks(tmp_path, LEAKER, HEAP_CHECK_SUPPRESSIONS="rules")
+    assert result.returncode == 0 and "in 3 blocks" in result.stderr, result.stderr
+
+
+GROWER = """import time
+blocks, rows = [], []
+def spin():
+    while time.process_time() < 1: sum(range(10000))
+def grow():
+    for i in range(40): blocks.append(bytes(1 << 20))
+    for i in range(100000): rows.append({"key": i})
+grow()
+spin()
+"""
+
+
+def test_run_shows_hot_lines_and_both_kinds_of_growth(tmp_path):
+    (tmp_path / "app.py").write_text(GROWER)
+    result = hprof("run", "--", "sh", "-c", f"'{PYTHON}' app.py; true", cwd=tmp_path)
+    cpu, _, peak = [re.findall(r"app.py:(\d+)", t) for t in result.stderr.split(", from: ")[1:]]
+    assert "4" in cpu and set(peak[:2]) == {"6", "7"}, result.stderr
+    assert "PYTHONMALLOC" not in result.stderr
+
+
+@pytest.mark.parametrize("chosen, seen", [("", "malloc"), ("debug", "debug")])
+def test_run_keeps_the_users_choice_of_allocator(tmp_path, chosen, seen):
+    result = hprof("run", "--", "printenv", "PYTHONMALLOC", cwd=tmp_path, PYTHONMALLOC=chosen)
+    assert result.stdout == f"{seen}\n"

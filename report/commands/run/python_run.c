@@ -1,0 +1,31 @@
+#include "report/commands/run/python_run.h"
+
+#include "profile/python_format.h"
+#include "report/load/paths.h"
+#include "report/read/read.h"
+
+#include <stdlib.h>
+
+bool run_is_mostly_python(const char *folder)
+{
+    struct path_list paths = {0};
+    struct error ignored; /* The summary itself reports what cannot be read. */
+    char *path = checked_format("%s/%s", folder, RUN_CPU_NAME);
+    if (path_list_add(&paths, path, (struct path_request){.children = true}, &ignored))
+        path_list_resolve_children(&paths, true);
+    bool has_python = false;
+    int64_t python_lead = 0;
+    ARRAY_EACH (file, &paths.profiles) {
+        struct profile *profile = profile_read_file(*file, &ignored);
+        if (!profile)
+            continue;
+        bool is_python = profile_fact(profile, PYTHON_INTERPRETER_FACT) != NULL;
+        int64_t time = profile->types.count ? profile_total(profile, profile->types.count - 1) : 0;
+        python_lead = value_add(python_lead, is_python ? time : -time);
+        has_python |= is_python;
+        profile_free(profile);
+    }
+    path_list_free(&paths);
+    free(path);
+    return has_python && python_lead >= 0;
+}
