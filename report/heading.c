@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "report/aggregate/noise.h"
+#include "report/aggregate/waits.h"
 #include "report/load/window.h"
 #include "report/util/text.h"
 
@@ -172,6 +173,18 @@ static void describe_resident(struct heading *heading, const struct source *sour
              source->file_count > 1 ? ", in the largest process" : "");
 }
 
+static void describe_waits(struct heading *heading, const struct profile *profile)
+{
+    if (!waits_are_recorded(profile))
+        return;
+    uint32_t type = profile_find_type(profile, "wall");
+    int64_t waiting = waits_total(profile, type);
+    const char *unit = profile->types.items[type].unit;
+    add_line(heading, "Time of all threads: %s running, %s waiting",
+             value_text(heading, value_add(profile_total(profile, type), -waiting), unit).text,
+             value_text(heading, waiting, unit).text);
+}
+
 static bool count_samples(const struct profile *profile, int64_t *count)
 {
     uint32_t type = profile_find_type(profile, "samples");
@@ -311,6 +324,7 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     describe_origin(&heading, subject->now.source);
     add_line(&heading, "Type: %s", subject->type_name);
     describe_sampling(&heading, profile);
+    describe_waits(&heading, profile);
     describe_heap_totals(&heading, subject->now.source);
     describe_resident(&heading, subject->now.source);
     if (subject->base.source) {
@@ -331,6 +345,30 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     return heading.lines.items;
 }
 
+/* Takes the subject's lines, to add more. */
+static struct heading reopen(struct subject *subject)
+{
+    struct heading heading = {0};
+    for (char **line = subject->heading; *line; line++)
+        ARRAY_PUSH(&heading.lines, *line);
+    free(subject->heading);
+    return heading;
+}
+
+static char **finish(struct heading *heading)
+{
+    ARRAY_PUSH(&heading->lines, NULL);
+    return heading->lines.items;
+}
+
+void heading_name_idle_threads(struct subject *subject, int64_t idle, const char *names)
+{
+    struct heading heading = reopen(subject);
+    add_line(&heading, "Idle threads, left out: %s in %s; --all_frames shows them",
+             quantity_text(idle, subject->unit, NULL).text, names);
+    subject->heading = finish(&heading);
+}
+
 void heading_name_wrappers(struct subject *subject, const struct key_table *names)
 {
     if (!names->keys.count || !profile_is_heap(subject->now.source->profile))
@@ -339,13 +377,9 @@ void heading_name_wrappers(struct subject *subject, const struct key_table *name
     ARRAY_EACH (name, &names->keys)
         short_list_add(&list, name->bytes);
     char *text = short_list_text(&list);
-    struct heading heading = {0};
-    for (char **line = subject->heading; *line; line++)
-        ARRAY_PUSH(&heading.lines, *line);
+    struct heading heading = reopen(subject);
     add_line(&heading, "Charged to callers: %s; --all_frames shows them", text);
-    ARRAY_PUSH(&heading.lines, NULL);
-    free(subject->heading);
-    subject->heading = heading.lines.items;
+    subject->heading = finish(&heading);
     free(text);
 }
 

@@ -31,6 +31,7 @@ tool_sources = files(
   'aggregate/python.c',
   'aggregate/table.c',
   'aggregate/view.c',
+  'aggregate/waits.c',
   'aggregate/wrappers.c',
   'cli/flags.c',
   'cli/parse.c',

@@ -4,6 +4,7 @@
 #include "report/aggregate/instances.h"
 #include "report/aggregate/noise.h"
 #include "report/aggregate/python.h"
+#include "report/aggregate/waits.h"
 #include "report/heading.h"
 #include "report/load/naming.h"
 #include "report/load/window.h"
@@ -265,6 +266,40 @@ static size_t count_stacks(const struct input *input)
     return count;
 }
 
+static void leave_idle_out(struct subject *subjects, size_t count, const struct source *source,
+                           const char *threads)
+{
+    for (struct subject *subject = subjects; subject < subjects + count; subject++) {
+        if (subject->now.source != source)
+            continue;
+        int64_t rest = profile_magnitude(source->profile, subject->now.type);
+        heading_name_idle_threads(subject, subject->now.whole - rest, threads);
+        subject->now.whole = rest;
+    }
+}
+
+static void set_idle_threads_apart(struct report *report)
+{
+    ARRAY_EACH (source, &report->input.sources) {
+        struct short_list threads = {0};
+        if (waits_are_recorded(source->profile))
+            waits_drop_idle(&source->profile, &threads);
+        if (!threads.count)
+            continue;
+        char *names = short_list_text(&threads);
+        leave_idle_out(report->subjects.items, report->subjects.count, source, names);
+        leave_idle_out(report->every_type.items, report->every_type.count, source, names);
+        free(names);
+    }
+}
+
+static void charge_waits(struct input *input)
+{
+    ARRAY_EACH (source, &input->sources)
+        if (waits_are_recorded(source->profile))
+            waits_charge_callers(&source->profile);
+}
+
 static bool filter_sources(struct report *report, struct error *error)
 {
     struct filters filters = report->options->filters;
@@ -279,7 +314,14 @@ static bool filter_sources(struct report *report, struct error *error)
                "for the function that holds it");
     }
     bool had_stacks = count_stacks(&report->input) > 0;
+    /* A filter may ask for those very threads, and a base may have them busy. */
+    if (filters.tidies && !filters_drop_samples(&filters) && !report->base_input.sources.count)
+        set_idle_threads_apart(report);
     filter_both_sides(report, &filters);
+    if (filters.tidies) {
+        charge_waits(&report->input);
+        charge_waits(&report->base_input);
+    }
     if (filters.tidies && report->options->name_style == NAME_SHORT && !filters.skips_files)
         instances_keep_apart(report->subjects.items, report->subjects.count);
     if (had_stacks && !count_stacks(&report->input))
