@@ -17,6 +17,15 @@ void lock_wait(struct lock *lock)
         os_wait_while(&lock->state, LOCK_WAITED_FOR);
 }
 
+bool lock_acquire_within(struct lock *lock, int64_t limit_ns)
+{
+    /* Both pair with lock_release. */
+    if (!atomic_exchange_explicit(&lock->state, LOCK_WAITED_FOR, memory_order_acquire))
+        return true;
+    os_wait_while_for(&lock->state, LOCK_WAITED_FOR, limit_ns);
+    return !atomic_exchange_explicit(&lock->state, LOCK_WAITED_FOR, memory_order_acquire);
+}
+
 void lock_wake(struct lock *lock)
 {
     os_wake_one(&lock->state);

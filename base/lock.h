@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum lock_state { LOCK_FREE, LOCK_HELD, LOCK_WAITED_FOR };
 
@@ -13,6 +14,9 @@ struct lock {
 
 void lock_wait(struct lock *lock);
 void lock_wake(struct lock *lock);
+
+/* False if the lock was still held after about this long, or sooner. */
+bool lock_acquire_within(struct lock *lock, int64_t limit_ns);
 
 static inline bool lock_try(struct lock *lock)
 {

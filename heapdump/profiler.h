@@ -32,8 +32,8 @@ void heap_profiler_on_tick(void (*hook)(void));
 /* An estimate, since the start or the fork. Anywhere. */
 uint64_t heap_profiler_allocated_bytes(void);
 
-/* In the child of a fork, after malloc_thaw_in_child. Nothing is needed before the fork. A running
- * profiler counts allocations from zero and writes to the new prefix, or stops for NULL. */
+/* In the child of a fork, after malloc_after_fork_in_child. Nothing is needed before the fork. A
+ * running profiler counts allocations from zero and writes to the new prefix, or stops for NULL. */
 void heap_profiler_after_fork_in_child(const char *prefix);
 
 /* Samples at a fixed interval for heap_text_sampled alone, and writes no files. */

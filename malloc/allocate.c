@@ -1,16 +1,16 @@
 #include "malloc/allocate.h"
 
 #include "base/arch/wipe.h"
-#include "malloc/guard.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
+#include "malloc/threads/gate.h"
 #include "malloc/threads/reclaim.h"
 #include "malloc/threads/thread.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* With more threads, occasional samples share the common heap's pages: a page for each thread and
+/* With more threads, occasional samples share the common arena's pages: a page for each thread and
  * class would hold a block or two. */
 enum { MAX_THREADS_WITH_SAMPLED_PAGES = 8 };
 
@@ -22,13 +22,14 @@ static bool shares_sampled_pages(const struct countdown_plan *plan)
 
 static void *take_small(struct heap *heap, size_t bin)
 {
-    if (UNLIKELY(!heap))
-        return uncached_take(bin);
-    void *block = cache_try_pop(heap, bin);
-    if (LIKELY(block))
+    void *block = LIKELY(heap) ? cache_try_pop(heap, bin) : NULL;
+    if (block || UNLIKELY(!gate_enter(heap)))
         return block;
-    return bin_is_sampled(bin) && shares_sampled_pages(&heap->plan) ? uncached_take(bin)
-                                                                    : cache_refill(heap, bin);
+    block = !heap || (bin_is_sampled(bin) && shares_sampled_pages(&heap->plan))
+                ? uncached_take(arena_common(), bin)
+                : cache_refill(heap, bin);
+    gate_leave(heap);
+    return block;
 }
 
 ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
@@ -50,9 +51,11 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
 static NOINLINE void *take_after_releasing(struct heap *heap, const struct request *request,
                                            struct sample_decision decision)
 {
+    if (gate_gave_up)
+        return NULL;
     reclaim_all();
     void *block = take(heap, request, request->size, decision);
-    if (!block)
+    if (!block && !gate_gave_up)
         errno = ENOMEM;
     return block;
 }
@@ -60,13 +63,14 @@ static NOINLINE void *take_after_releasing(struct heap *heap, const struct reque
 void *allocate_quietly(struct heap *heap, const struct request *request,
                        struct sample_decision decision)
 {
+    gate_gave_up = false;
     void *block = take(heap, request, request->size + request->headroom_bytes, decision);
     return LIKELY(block) ? block : take_after_releasing(heap, request, decision);
 }
 
-/* A signal handler has interrupted the allocator and calls it again, most often by way of exit.
- * That is the program's fault, but it would get away with it on libc, and must not hang here. */
-static NOINLINE void *allocate_reentered(const struct request *request)
+/* A fork is waiting for this thread. Or a signal handler has interrupted the allocator and calls it
+ * again, most often by way of exit: the program's fault, but it would get away with it on libc. */
+static NOINLINE void *allocate_from_libc(const struct request *request)
 {
     void *block = libc_heap_allocate(request->size, request->alignment);
     return block && request->use == USE_ZEROED ? memset(block, 0, request->size) : block;
@@ -79,11 +83,12 @@ void *allocate_any(const struct request *request)
         return NULL;
     }
     if (UNLIKELY(guard_state.held))
-        return allocate_reentered(request);
+        return allocate_from_libc(request);
     struct heap *heap = thread_heap();
     struct sample_decision decision = sampling_count(heap, request->size);
     void *block = allocate_quietly(heap, request, decision);
-    if (LIKELY(block))
-        allocate_announce(block, request, decision);
+    if (UNLIKELY(!block))
+        return gate_gave_up ? allocate_from_libc(request) : NULL;
+    allocate_announce(block, request, decision);
     return decision.observer ? arch_wipe_traces(block) : block;
 }

@@ -2,12 +2,13 @@
 
 #include "base/os/residency.h"
 #include "malloc/allocate.h"
-#include "malloc/guard.h"
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/region.h"
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
+#include "malloc/release.h"
+#include "malloc/threads/gate.h"
 #include "malloc/threads/reclaim.h"
 
 /* Counters that were read at different moments may cross. */
@@ -19,13 +20,14 @@ static size_t minus(size_t a, size_t b)
 READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
 {
     size_t small_bytes = 0, cached_bytes = 0, page_bytes = 0, spare_bytes = 0;
-    for (const struct heap *heap = registry_first(); heap; heap = heap->next) {
+    for (const struct arena *arena = arena_first(); arena; arena = arena->next) {
         for (size_t bin = 0; bin < BIN_COUNT; bin++)
-            small_bytes += page_bin_taken_blocks(heap->bins[bin]) * bin_block_bytes(bin);
-        cached_bytes += cache_bytes(heap);
-        page_bytes += heap->page_bytes;
-        spare_bytes += heap->spare_bytes;
+            small_bytes += page_bin_taken_blocks(arena->bins[bin]) * bin_block_bytes(bin);
+        page_bytes += arena->page_bytes;
+        spare_bytes += arena->spare_bytes;
     }
+    for (const struct heap *heap = registry_first(); heap; heap = heap->next)
+        cached_bytes += cache_bytes(heap);
     struct mapped_block_totals mapped = mapped_block_totals();
     size_t taken_bytes = page_heap_taken_bytes(), retained_bytes = purge_retained_bytes();
     struct malloc_stats stats = {
@@ -83,8 +85,11 @@ size_t malloc_thread_cache_bytes(void)
 
 void malloc_flush_thread_cache(void)
 {
-    if (current_heap != &no_heap)
-        cache_flush_all(current_heap);
+    struct heap *heap = current_heap;
+    if (heap == &no_heap || !gate_enter(heap))
+        return;
+    cache_flush_all(heap);
+    gate_leave(heap);
 }
 
 size_t malloc_release_memory(void)
@@ -121,9 +126,12 @@ void malloc_freeze(void)
 {
     guard_state.held++;
     if (!guard_state.freezes) {
-        lock_acquire(registry_lock());
+        lock_acquire(&no_heap.gate);
         for (struct heap *heap = registry_first(); heap; heap = heap->next)
-            lock_acquire(&heap->lock);
+            lock_acquire(&heap->gate);
+        lock_acquire(registry_lock());
+        for (struct arena *arena = arena_first(); arena; arena = arena->next)
+            lock_acquire(&arena->lock);
         lock_acquire(page_heap_lock());
         lock_acquire(records_lock());
     }
@@ -137,15 +145,31 @@ void malloc_thaw(void)
     if (!--guard_state.freezes) {
         lock_release(records_lock());
         lock_release(page_heap_lock());
-        for (struct heap *heap = registry_first(); heap; heap = heap->next)
-            lock_release(&heap->lock);
+        for (struct arena *arena = arena_first(); arena; arena = arena->next)
+            lock_release(&arena->lock);
         lock_release(registry_lock());
+        for (struct heap *heap = registry_first(); heap; heap = heap->next)
+            lock_release(&heap->gate);
+        lock_release(&no_heap.gate);
     }
     guard_state.held--;
 }
 
-void malloc_thaw_in_child(void)
+void malloc_before_fork(void)
 {
-    registry_orphan_others();
+    malloc_freeze();
+    atomic_store(&gate_fork_is_pending, true);
+}
+
+void malloc_after_fork_in_parent(void)
+{
+    atomic_store(&gate_fork_is_pending, false);
     malloc_thaw();
+    release_deferred();
+}
+
+void malloc_after_fork_in_child(void)
+{
+    registry_detach_others();
+    malloc_after_fork_in_parent();
 }

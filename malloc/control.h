@@ -20,7 +20,8 @@ size_t malloc_resident_bytes(void);
 size_t malloc_thread_cache_bytes(void);
 void malloc_flush_thread_cache(void);
 
-/* Flushes the caller's cache and gives all unused memory back. Returns how much that was. */
+/* Gives all free memory back, from every thread's caches and inside pages too. Returns how much
+ * that was. A signal handler may call it, unless malloc_is_interrupted. */
 size_t malloc_release_memory(void);
 
 void malloc_set_retention(enum malloc_retention retention);
@@ -35,8 +36,11 @@ bool malloc_owns(const void *pointer);
  * allocate nor freeze. */
 bool malloc_is_interrupted(void);
 
-/* Takes every allocator lock, for a fork or a survey. The caller can still allocate and free, as
- * other fork handlers may. The child of a fork calls malloc_thaw_in_child instead. */
+/* Takes every allocator lock, for a survey. The caller can still allocate and free. */
 void malloc_freeze(void);
 void malloc_thaw(void);
-void malloc_thaw_in_child(void);
+
+/* The same for a fork, but other threads do not wait for long: see threads/gate.h. */
+void malloc_before_fork(void);
+void malloc_after_fork_in_parent(void);
+void malloc_after_fork_in_child(void);

@@ -1,4 +1,4 @@
-/* The allocator's locks. They nest in this order: registry, heaps, page heap, records.
+/* The allocator's locks. They nest in this order: gates, registry, arenas, page heap, records.
  *
  * A thread that has frozen the allocator holds them all, and passes through. */
 #pragma once

@@ -7,7 +7,8 @@
 /* The size is as requested, and at most `bytes`. NULL when out of memory. */
 void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
                  enum block_use use);
-void large_give(struct heap *heap, struct span *span, void *block);
+/* False if a fork is waiting for the caller. */
+bool large_give(struct heap *heap, struct span *span, void *block);
 
 /* Resizes without copying and returns the block's start, or NULL if that cannot be done. */
-void *large_resize(struct span *span, size_t size);
+void *large_resize(struct heap *heap, struct span *span, size_t size);

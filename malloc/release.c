@@ -1,32 +1,62 @@
 #include "malloc/release.h"
 
 #include "malloc/block.h"
-#include "malloc/guard.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
 #include "malloc/sampled_path.h"
+#include "malloc/threads/gate.h"
 #include "malloc/threads/page.h"
 #include "malloc/threads/thread.h"
 
-/* Whether a freed block goes to this thread's cache. Occasional samples do wherever they are from,
- * so that the next one needs no lock. */
-static bool stays(struct heap *heap, page_key key, void *block)
+/* Blocks that were freed while a fork waited for their thread, linked through their first word. */
+static void **_Atomic deferred;
+
+/* Occasional samples go to this thread's cache wherever they are from, so that the next one needs
+ * no lock. */
+static bool stays(const struct heap *heap, page_key key)
 {
     size_t bin = page_key_bin(key);
-    return key - bin == heap->key || (bin_is_sampled(bin) && plan_is_sparse(&heap->plan)) ||
-           (registry_is_orphan(key) && page_adopt(heap, block));
+    return key - bin == heap->arena->key || (bin_is_sampled(bin) && plan_is_sparse(&heap->plan));
 }
 
-static void give_small(struct heap *heap, void *block)
+static bool give_small(struct heap *heap, void *block)
 {
     page_key key = page_map_key((uintptr_t)block);
     size_t bin = page_key_bin(key);
-    if (UNLIKELY(!heap))
+    bool is_kept = heap && stays(heap, key);
+    bool may_adopt = !is_kept && arena_is_orphan(key);
+    if (is_kept ? cache_try_push(heap, bin, block)
+                : heap && !may_adopt && cache_try_send_home(heap, key, bin_block_bytes(bin), block))
+        return true;
+    if (!gate_enter(heap))
+        return false;
+    if (!heap)
         uncached_give(block);
-    else if (!stays(heap, key, block))
-        cache_send_home(heap, key, bin_block_bytes(bin), block);
-    else if (!cache_try_push(heap, bin, block))
+    else if (is_kept || (may_adopt && page_adopt(heap->arena, block)))
         cache_overflow(heap, bin, block);
+    else
+        cache_outbox_overflow(heap, key, block);
+    gate_leave(heap);
+    return true;
+}
+
+static void give(struct heap *heap, struct span *span, void **block)
+{
+    if (LIKELY(span->kind == SPAN_PAGE ? give_small(heap, block) : large_give(heap, span, block)))
+        return;
+    for (*block = atomic_load(&deferred);
+         !atomic_compare_exchange_weak(&deferred, (void ***)block, block);) {
+    }
+    if (!atomic_load(&gate_fork_is_pending))
+        release_deferred();
+}
+
+void release_deferred(void)
+{
+    for (void **block = atomic_exchange(&deferred, NULL), **next; block; block = next) {
+        next = *block;
+        give(NULL, page_map_known_span((uintptr_t)block), block);
+    }
 }
 
 void release_quietly(void *block, struct span *span, uint64_t *note)
@@ -36,10 +66,7 @@ void release_quietly(void *block, struct span *span, uint64_t *note)
     struct heap *heap = thread_heap_to_free();
     if (heap && UNLIKELY(atomic_load_explicit(&heap->plan_is_stale, memory_order_relaxed)))
         sampling_refresh_plan(heap);
-    if (span->kind == SPAN_PAGE)
-        give_small(heap, block);
-    else
-        large_give(heap, span, block);
+    give(heap, span, block);
 }
 
 static NOINLINE void release_any(void *block)
@@ -73,8 +100,8 @@ void release_slow(void *block, page_key key)
             sampled_path_release(heap, bin, block))
             return;
     } else if (key && LIKELY(!bin_is_sampled(bin)) && LIKELY(own_key != NO_FAST_KEY) &&
-               !registry_is_orphan(key) && LIKELY(!guard_state.held)) {
-        cache_send_home(heap, key, size_class_bytes[bin], block);
+               !arena_is_orphan(key) && LIKELY(!guard_state.held) &&
+               cache_try_send_home(heap, key, size_class_bytes[bin], block)) {
         return;
     }
     if (block)

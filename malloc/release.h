@@ -9,8 +9,11 @@ void release_slow(void *block, page_key key);
 /* For a block that has been identified, and whose end has been announced. */
 void release_quietly(void *block, struct span *span, uint64_t *note);
 
+/* Call when a fork has ended: frees the blocks that had to wait for that. */
+void release_deferred(void);
+
 /* About 20 instructions: no lock, atomic operation or call, and the block is not touched. One
- * comparison shows that it is small, plain and from this thread's heap, and finds its cache. */
+ * comparison shows that it is small, plain and from this thread's arena, and finds its cache. */
 ALWAYS_INLINE void release(void *block)
 {
     struct heap *heap = current_heap;

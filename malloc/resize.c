@@ -2,19 +2,20 @@
 
 #include "base/arch/wipe.h"
 #include "malloc/block.h"
-#include "malloc/guard.h"
 #include "malloc/large.h"
 #include "malloc/release.h"
+#include "malloc/threads/gate.h"
 #include "malloc/threads/thread.h"
 
 #include <errno.h>
 #include <string.h>
 
 /* Returns the block's start if it can take the new size without a copy, else NULL. */
-static void *keep(void *block, struct block_identity identity, size_t size, bool is_sampled)
+static void *keep(struct heap *heap, void *block, struct block_identity identity, size_t size,
+                  bool is_sampled)
 {
     if (identity.span->kind != SPAN_PAGE)
-        return large_resize(identity.span, size);
+        return large_resize(heap, identity.span, size);
     bool suits = (identity.kind == BLOCK_SAMPLED) == is_sampled;
     return suits && resize_fits(identity.span->block_bytes, size) ? block : NULL;
 }
@@ -29,8 +30,8 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     size_t stale_end =
         span->region == NO_REGION ? size_min(span->bytes, request->size) : request->size;
 
-    char *kept =
-        keep(block, identity, request->size + sampling_slack_bytes(decision), decision.observer);
+    char *kept = keep(heap, block, identity, request->size + sampling_slack_bytes(decision),
+                      decision.observer);
     if (kept) {
         block_announce_end(block, identity);
         if (decision.observer && decision.observer->clears_blocks && stale_end > old_size)
@@ -66,8 +67,11 @@ void *resize(void *block, struct request *request)
         errno = ENOMEM;
         return NULL;
     }
-    if (identity.span && !guard_state.held)
-        return resize_own(block, identity, request);
+    if (identity.span && !guard_state.held) {
+        void *resized = resize_own(block, identity, request);
+        if (LIKELY(resized) || !gate_gave_up)
+            return resized;
+    }
     void *moved = allocate_any(request);
     if (moved) {
         memcpy(moved, block, size_min(block_usable_size(block, identity), request->size));

@@ -1,9 +1,9 @@
 #include "malloc/sampling.h"
 
-#include "malloc/guard.h"
+#include "malloc/threads/gate.h"
 #include "malloc/threads/thread.h"
 
-enum { TICK_BYTES = CLASS_TABLE_MAX_BYTES };
+enum { STEP_BYTES = CLASS_TABLE_MAX_BYTES };
 /* Far enough never to be reached, and small enough for sums not to overflow. */
 #define NEVER_BYTES (INT64_MAX / 2)
 
@@ -28,13 +28,8 @@ const struct malloc_listener *sampling_active_listener(void)
 
 static void close_fast_paths_and_unlock(void)
 {
-    for (struct heap *heap = registry_first(); heap; heap = heap->next) {
-        atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
-        atomic_store_explicit(&heap->fast_classes, size_class_empty_table, memory_order_relaxed);
-        atomic_store_explicit(&heap->sampled_classes, size_class_empty_table, memory_order_relaxed);
-        atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
-        atomic_store_explicit(&heap->sited_limit_bytes, 0, memory_order_relaxed);
-    }
+    for (struct heap *heap = registry_first(); heap; heap = heap->next)
+        heap_close_fast_paths(heap);
     guard_release(registry_lock());
 }
 
@@ -107,13 +102,15 @@ static void start_plan(struct countdown_plan *plan, const struct malloc_observer
         .observer = observer,
         .samples_all = observer && !observer->next_point,
         .slack_bytes = sampling_slack_bytes((struct sample_decision){.observer = observer}),
-        .tick_bytes = TICK_BYTES,
+        .step_bytes = STEP_BYTES,
     };
     draw(plan);
 }
 
 void sampling_refresh_plan(struct heap *heap)
 {
+    if (!gate_enter(heap))
+        return;
     guard_acquire(registry_lock());
     const struct malloc_observer *observer = load_observer();
     bool is_heard = atomic_load_explicit(&sampling_listener, memory_order_relaxed);
@@ -131,10 +128,11 @@ void sampling_refresh_plan(struct heap *heap)
     atomic_store_explicit(&heap->sampled_classes,
                           samples_all && !is_heard ? size_class_table : size_class_empty_table,
                           memory_order_relaxed);
-    atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->key,
+    atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->arena->key,
                           memory_order_relaxed);
     heap->countdown_bytes = 0;
     guard_release(registry_lock());
+    gate_leave(heap);
     start_plan(&heap->plan, observer);
 }
 
@@ -165,13 +163,13 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
     struct countdown_plan *plan = &heap->plan;
     spent_bytes += (int64_t)(plan->armed_bytes - heap->countdown_bytes);
     plan->armed_bytes = heap->countdown_bytes = 0;
-    plan->tick_bytes -= spent_bytes;
-    if (UNLIKELY(plan->tick_bytes < 0)) {
-        plan->tick_bytes = TICK_BYTES;
-        thread_tick(heap);
+    plan->step_bytes -= spent_bytes;
+    if (UNLIKELY(plan->step_bytes < 0)) {
+        plan->step_bytes = STEP_BYTES;
+        thread_step(heap);
     }
     struct sample_decision decision = decide(plan, spent_bytes);
-    plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->tick_bytes);
+    plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->step_bytes);
     return decision;
 }
 

@@ -29,7 +29,7 @@ enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };
 struct span {
     _Alignas(CACHE_LINE_BYTES) uintptr_t start;
     /* A page's owner, whose lock guards the page. It changes under both owners' locks. */
-    struct heap *_Atomic heap;
+    struct arena *_Atomic arena;
     uint32_t reciprocal; /* of block_bytes, rounded up */
     uint32_t block_bytes;
     uint16_t free_blocks;
@@ -40,6 +40,8 @@ struct span {
     struct span *next, *previous;
     size_t bytes;
     size_t survey_index;
+    uint16_t
+        trimmed_blocks; /* a page's free_blocks when it was trimmed, or 0 since it gave any out */
     union {
         uint64_t free_bits[PAGE_BITMAP_WORDS];
         struct {

@@ -207,19 +207,14 @@ static void before_fork(void)
 {
     leak_check_before_fork();
     froze_for_fork = !malloc_is_interrupted();
-    if (froze_for_fork) {
-        /* libc takes this lock next, and its holder may be waiting for a thread that allocates. */
-        _IO_list_lock();
-        malloc_freeze();
-    }
+    if (froze_for_fork)
+        malloc_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
-    if (froze_for_fork) {
-        malloc_thaw();
-        _IO_list_unlock();
-    }
+    if (froze_for_fork)
+        malloc_after_fork_in_parent();
 }
 
 static void start_afresh_in_child(void)
@@ -246,10 +241,8 @@ static void start_afresh_in_child(void)
 
 static void after_fork_in_child(void)
 {
-    if (froze_for_fork) {
-        malloc_thaw_in_child();
-        _IO_list_resetlock();
-    }
+    if (froze_for_fork)
+        malloc_after_fork_in_child();
     start_afresh_in_child();
 }
 

@@ -31,6 +31,14 @@ int os_thread_id(void)
     return (int)OS_CALL(SYS_gettid);
 }
 
+size_t os_cpu_count(void)
+{
+    cpu_set_t cpus = {0};
+    /* It fails only where there are more than the set holds. */
+    return OS_CALL(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) < 0 ? CPU_SETSIZE
+                                                                     : (size_t)CPU_COUNT(&cpus);
+}
+
 unsigned os_cpu_number(void)
 {
     int saved_errno = errno, cpu = sched_getcpu();

@@ -21,6 +21,8 @@ size_t os_page_bytes(void);
 int64_t os_clock_ns(clockid_t clock);
 int os_process_id(void);
 int os_thread_id(void);
+/* How many the calling thread may run on. */
+size_t os_cpu_count(void);
 /* Where the thread ran a moment ago, or 0. Only a hint, for choosing data that is in its cache. */
 unsigned os_cpu_number(void);
 

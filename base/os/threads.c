@@ -2,6 +2,7 @@
 
 #include "base/os/os.h"
 
+#include <linux/membarrier.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -21,6 +22,19 @@ int64_t os_thread_waits(void)
 bool os_signal_stack(const stack_t *stack, stack_t *old)
 {
     return OS_CALL(SYS_sigaltstack, stack, old) == 0;
+}
+
+void os_prepare_fences(void)
+{
+    OS_CALL(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0);
+}
+
+bool os_fence_all_threads(void)
+{
+    if (OS_CALL(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) == 0)
+        return true;
+    os_prepare_fences();
+    return OS_CALL(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) == 0;
 }
 
 void os_make_guard_page(void *page)

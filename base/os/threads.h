@@ -16,4 +16,10 @@ int64_t os_thread_waits(void);
 /* Like sigaltstack, but past its wrapper. */
 bool os_signal_stack(const stack_t *stack, stack_t *old);
 
+/* Makes every running thread of the process pass a full memory barrier. False if the kernel cannot.
+ */
+bool os_fence_all_threads(void);
+/* Once there are threads, the first fence takes tens of milliseconds, unless this came before. */
+void os_prepare_fences(void);
+
 void os_make_guard_page(void *page);

@@ -1,5 +1,6 @@
 #include "malloc/pages/page_heap.h"
 
+#include "base/os/memory.h"
 #include "malloc/check.h"
 #include "malloc/guard.h"
 #include "malloc/pages/huge_pages.h"
@@ -253,13 +254,21 @@ void page_heap_give_block(struct span *span)
     guard_release(&state.lock);
 }
 
-void page_heap_decay(int64_t now_ns)
+bool page_heap_purge_within(const struct span *span, uintptr_t start, size_t bytes)
 {
-    if (!retention_decay_is_due(now_ns))
-        return;
+    struct region *region = region_at(span->region);
+    guard_acquire(&state.lock);
+    region_end_huge_page(region, region_unit(region, start) / CHUNK_UNITS);
+    region_end_huge_page(region, region_unit(region, start + bytes - 1) / CHUNK_UNITS);
+    guard_release(&state.lock);
+    return os_purge(start, bytes);
+}
+
+void page_heap_decay(void)
+{
     guard_acquire(&state.lock);
     size_t retained_bytes = purge_retained_bytes();
-    size_t kept_bytes = retention_decay(now_ns, retained_bytes);
+    size_t kept_bytes = retention_decay(retained_bytes);
     if (kept_bytes < retained_bytes)
         purge_down_to(kept_bytes, &state.lock);
     guard_release(&state.lock);

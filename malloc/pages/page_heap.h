@@ -25,8 +25,11 @@ size_t page_heap_block_bytes(size_t bytes);
 void page_heap_give(struct span *spans);
 void page_heap_give_block(struct span *span);
 
-/* Call now and then: gives back memory that has gone unused. */
-void page_heap_decay(int64_t now_ns);
+/* Drops the kernel's pages in this part of a page, which stays the caller's. */
+bool page_heap_purge_within(const struct span *span, uintptr_t start, size_t bytes);
+
+/* Gives back the memory that has gone unused since the last call. */
+void page_heap_decay(void);
 /* Gives back all unused memory, and returns how much. */
 size_t page_heap_release(void);
 void page_heap_set_retention(enum malloc_retention retention);

@@ -17,7 +17,7 @@ enum {
     ROOT_ENTRIES = 4096,
 };
 
-/* A page's heap and bin in one word, which is all that free's fast path reads. 0 for no page. */
+/* A page's arena and bin in one word, which is all that free's fast path reads. 0 for no page. */
 typedef uint32_t page_key;
 enum { PAGE_KEY_BIN_BITS = 7 };
 
@@ -26,7 +26,7 @@ static inline size_t page_key_bin(page_key key)
     return key & ((1U << PAGE_KEY_BIN_BITS) - 1);
 }
 
-static inline size_t page_key_heap(page_key key)
+static inline size_t page_key_arena(page_key key)
 {
     return key >> PAGE_KEY_BIN_BITS;
 }

@@ -4,8 +4,6 @@
 #include "base/os/memory.h"
 #include "base/os/os.h"
 
-#include <stdatomic.h>
-
 #define BASE_BUDGET_BYTES (24 * MIB)
 /* A program that has just shed a big heap keeps less: this much, or the base less a share of it. */
 #define LEAST_BUDGET_BYTES (4 * MIB)
@@ -16,7 +14,7 @@ enum { PURGED_BYTES_PER_CUT_BYTE = 16, BUDGETS_PER_LIMIT = 32 };
 enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
-#define DECAY_PERIOD_NS (2 * NS_PER_SECOND)
+enum { LEARNT_PERIODS = 32 };
 #define UNDECAYED_BYTES (2 * MIB)
 
 static struct {
@@ -28,7 +26,6 @@ static struct {
     size_t lately_purged_bytes;
     int64_t last_purge_ns;
     size_t least_retained_bytes; /* in this decay period: nobody needed them */
-    _Atomic int64_t next_decay_ns;
 } state;
 
 /* A thread that grows for the first time, just as another has shrunk, shows no cycle. That time
@@ -114,23 +111,14 @@ void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
     state.learnt_bytes += refaulted_bytes;
 }
 
-bool retention_decay_is_due(int64_t now_ns)
+size_t retention_decay(size_t retained_bytes)
 {
-    return now_ns >= atomic_load_explicit(&state.next_decay_ns, memory_order_relaxed);
-}
-
-size_t retention_decay(int64_t now_ns, size_t retained_bytes)
-{
-    if (!retention_decay_is_due(now_ns))
-        return retained_bytes;
-    atomic_store_explicit(&state.next_decay_ns, now_ns + DECAY_PERIOD_NS, memory_order_relaxed);
-    forget_old_purges(now_ns);
+    forget_old_purges(os_clock_ns(CLOCK_MONOTONIC_COARSE));
     size_t unneeded_bytes = size_min(state.least_retained_bytes, retained_bytes);
-    size_t dropped_bytes = 0;
-    if (state.mode != RETAIN_ALL && unneeded_bytes > UNDECAYED_BYTES)
-        dropped_bytes = unneeded_bytes - unneeded_bytes / 4;
+    size_t dropped_bytes =
+        state.mode != RETAIN_ALL && unneeded_bytes > UNDECAYED_BYTES ? unneeded_bytes : 0;
     state.learnt_bytes -=
-        size_min(state.learnt_bytes, size_max(dropped_bytes, state.learnt_bytes / 16));
+        size_min(state.learnt_bytes, size_max(dropped_bytes, state.learnt_bytes / LEARNT_PERIODS));
     state.least_retained_bytes = retained_bytes - dropped_bytes;
     return retained_bytes - dropped_bytes;
 }

@@ -3,8 +3,8 @@
 #include "malloc/guard.h"
 #include "malloc/records.h"
 #include "malloc/threads/page.h"
-#include "malloc/threads/registry.h"
 #include "malloc/threads/spares.h"
+#include "malloc/threads/sweep.h"
 
 #include <stdlib.h>
 
@@ -22,16 +22,14 @@ enum { MIN_ORDER = 2, OUTBOX_ORDER = 8, PREFETCHED_BLOCKS = 24 };
 /* Of each sampled bin, for the next thread. */
 #define BEQUEATHED_BYTES (2 * KIB)
 
-/* For growth past the modest size. */
-#define ALL_GROWN_BYTES (32 * MIB)
-#define LEAST_GROWN_BYTES (256 * KIB)
-#define MOST_GROWN_BYTES (4 * MIB)
+#define FIRST_OUTBOX_BYTES (16 * KIB)
+#define MOST_OUTBOX_BYTES (256 * KIB)
 
 /* Freeing this much of a bin with no refill between means that the heap is shrinking. */
 #define SHRINKING_BYTES (1 * MIB)
 
 /* Blocks that lie this far apart are each in a page of their own. If their thread goes to sleep
- * while others free the rest, each pins that page, so only a few are kept. */
+ * while others free the rest, each pins that page until a sweep, so only a few are kept. */
 #define SCATTERED_BYTES (32 * MIB)
 enum { SCATTERED_STREAK_BLOCKS = 512, SCATTERED_CACHE_BLOCKS = 7, SCATTERED_OUTBOX_BLOCKS = 31 };
 
@@ -41,28 +39,34 @@ static unsigned order_for(struct cache_size size, size_t block_bytes)
     return log2_floor(size_max(blocks, 1U << MIN_ORDER));
 }
 
-static size_t capacity_of(const struct cache *cache)
+static size_t capacity_of(unsigned order)
 {
-    return ((size_t)1 << cache->order) - 1;
+    return ((size_t)1 << order) - 1;
 }
 
 /* The cache is empty. It stays as it is when out of memory. */
-static bool resize(struct heap *heap, size_t index, unsigned order)
+static bool replace_array(struct heap *heap, size_t index, unsigned order)
 {
     struct cache *cache = &heap->caches[index];
     void **array = records_take_array(order);
     if (!array)
         return false;
     array[0] = NULL;
-    /* Under the lock, so that a frozen heap never has half of this. */
-    guard_acquire(&heap->lock);
     if (cache->order)
-        records_give_array(cache->bottom - 1, cache->order);
+        records_give_array(cache->array, cache->order);
+    cache->array = array;
     cache->order = order;
     heap->tops[index] = cache->bottom = array + 1;
-    heap->limits[index] = cache->bottom + capacity_of(cache);
-    guard_release(&heap->lock);
+    heap->limits[index] = cache->bottom + capacity_of(order);
     return true;
+}
+
+static void grow(struct heap *heap, size_t bin, unsigned order, enum allowance_need need)
+{
+    size_t bytes =
+        (capacity_of(order) - capacity_of(heap->caches[bin].order)) * bin_block_bytes(bin);
+    if (sweep_take_allowance(heap, bytes, need) && !replace_array(heap, bin, order))
+        sweep_give_allowance(heap, bytes);
 }
 
 /* A profiler samples densely at first. Its caches would use up the allowance of the plain ones. */
@@ -80,17 +84,14 @@ static void adapt(struct heap *heap, size_t bin, bool has_turned)
     cache->was_missed = true;
     if (has_turned)
         cache->streak = 0;
-    if (!cache->order) {
-        resize(heap, bin, order_for(FIRST_SIZE, block_bytes));
-    } else if ((size_t)2 << cache->order <= MODEST_SIZE.blocks && 2 * bytes <= MODEST_SIZE.bytes) {
-        resize(heap, bin, cache->order + 1);
-    } else if (has_turned && may_grow_large(heap, bin) &&
-               cache->order < order_for(MAX_SIZE, block_bytes) &&
-               swing <= size_min(MAX_SIZE.blocks, MAX_SIZE.bytes / block_bytes)) {
-        size_t share = registry_share(ALL_GROWN_BYTES, LEAST_GROWN_BYTES, MOST_GROWN_BYTES);
-        if (heap->grown_cache_bytes + bytes <= share && resize(heap, bin, cache->order + 1))
-            heap->grown_cache_bytes += bytes;
-    }
+    if (!cache->order)
+        grow(heap, bin, order_for(FIRST_SIZE, block_bytes), ALLOWANCE_BASIC);
+    else if ((size_t)2 << cache->order <= MODEST_SIZE.blocks && 2 * bytes <= MODEST_SIZE.bytes)
+        grow(heap, bin, cache->order + 1, ALLOWANCE_BASIC);
+    else if (has_turned && may_grow_large(heap, bin) &&
+             cache->order < order_for(MAX_SIZE, block_bytes) &&
+             swing <= size_min(MAX_SIZE.blocks, MAX_SIZE.bytes / block_bytes))
+        grow(heap, bin, cache->order + 1, ALLOWANCE_EXTRA);
 }
 
 static void extend_streak(struct cache *cache, int32_t blocks)
@@ -101,7 +102,8 @@ static void extend_streak(struct cache *cache, int32_t blocks)
 
 static void flush(struct heap *heap, size_t index)
 {
-    page_return_blocks(heap->caches[index].bottom, &heap->tops[index]);
+    page_return_blocks(heap->caches[index].bottom, heap->tops[index]);
+    heap->tops[index] = heap->caches[index].bottom;
 }
 
 /* Judges by the last few blocks. One leap between regions does not count. */
@@ -120,14 +122,17 @@ static bool is_scattered(const struct heap *heap, size_t index)
 void *cache_refill(struct heap *heap, size_t bin)
 {
     struct cache *cache = &heap->caches[bin];
+    if (UNLIKELY(heap->tops[bin] != cache->bottom))
+        return cache_try_pop(heap, bin);
     adapt(heap, bin, cache->streak < 0);
     if (!cache->order)
-        return NULL;
-    guard_acquire(&heap->lock);
-    size_t count = page_take_blocks(heap, bin, cache->bottom, (capacity_of(cache) + 1) / 2);
-    heap->limits[bin] = cache->bottom + capacity_of(cache);
+        return uncached_take(heap->arena, bin);
+    guard_acquire(&heap->arena->lock);
+    size_t count =
+        page_take_blocks(heap->arena, bin, cache->bottom, (capacity_of(cache->order) + 1) / 2);
+    guard_release(&heap->arena->lock);
+    heap->limits[bin] = cache->bottom + capacity_of(cache->order);
     heap->tops[bin] = cache->bottom + count;
-    guard_release(&heap->lock);
     extend_streak(cache, (int32_t)count);
     /* Another core may have used them last. Fetching several at once overlaps the waits. */
     for (size_t next = 1; next <= size_min(count, PREFETCHED_BLOCKS); next++)
@@ -137,20 +142,20 @@ void *cache_refill(struct heap *heap, size_t bin)
 
 /* Each cached block may pin a page. So while the heap shrinks, the cache holds no more than half of
  * the blocks that are still out, and none at the end. */
-static void limit_while_shrinking(struct heap *heap, size_t bin, size_t most_blocks)
+static READS_UNLOCKED void limit_while_shrinking(struct heap *heap, size_t bin, size_t most_blocks)
 {
     struct cache *cache = &heap->caches[bin];
-    guard_acquire(&heap->lock);
-    size_t blocks = size_min(page_bin_taken_blocks(heap->bins[bin]) / 2, most_blocks);
-    heap->limits[bin] = cache->bottom + size_min(blocks, capacity_of(cache));
-    guard_release(&heap->lock);
+    size_t blocks = size_min(page_bin_taken_blocks(heap->arena->bins[bin]) / 2, most_blocks);
+    heap->limits[bin] = cache->bottom + size_min(blocks, capacity_of(cache->order));
 }
 
 void cache_overflow(struct heap *heap, size_t bin, void *block)
 {
     struct cache *cache = &heap->caches[bin];
+    if (cache_try_push(heap, bin, block))
+        return;
     int32_t count = (int32_t)(heap->tops[bin] - cache->bottom);
-    bool keeps_few = -cache->streak >= SCATTERED_STREAK_BLOCKS && registry_threads() > 1 &&
+    bool keeps_few = -cache->streak >= SCATTERED_STREAK_BLOCKS && arena_count_used() > 1 &&
                      is_scattered(heap, bin);
     flush(heap, bin);
     adapt(heap, bin, cache->streak > 0);
@@ -163,20 +168,30 @@ void cache_overflow(struct heap *heap, size_t bin, void *block)
         uncached_give(block);
 }
 
-void cache_outbox_overflow(struct heap *heap, size_t outbox, void *block)
+void cache_outbox_overflow(struct heap *heap, page_key key, void *block)
 {
+    size_t outbox = cache_outbox(key), block_bytes = bin_block_bytes(page_key_bin(key));
+    if (cache_try_send_home(heap, key, block_bytes, block))
+        return;
     struct cache *cache = &heap->caches[outbox];
     bool keeps_few = is_scattered(heap, outbox);
-    if (heap->outbox_bytes > OUTBOX_MAX_BYTES) {
-        for (size_t index = BIN_COUNT; index < CACHE_COUNT; index++)
-            flush(heap, index);
+    if (heap->outbox_bytes + block_bytes > heap->outbox_limit_bytes) {
+        for (size_t index = BIN_COUNT; index < CACHE_COUNT; index++) {
+            if (heap->tops[index] != heap->caches[index].bottom)
+                flush(heap, index);
+        }
         heap->outbox_bytes = 0;
+        size_t more_bytes = heap->outbox_limit_bytes ?: FIRST_OUTBOX_BYTES;
+        if (heap->outbox_limit_bytes < MOST_OUTBOX_BYTES &&
+            sweep_take_allowance(heap, more_bytes, ALLOWANCE_BASIC))
+            heap->outbox_limit_bytes += more_bytes;
+    } else {
+        flush(heap, outbox);
     }
-    flush(heap, outbox);
-    if (cache->order || resize(heap, outbox, OUTBOX_ORDER))
+    if (cache->order || (heap->outbox_limit_bytes && replace_array(heap, outbox, OUTBOX_ORDER)))
         heap->limits[outbox] =
-            cache->bottom + (keeps_few ? SCATTERED_OUTBOX_BLOCKS : capacity_of(cache));
-    if (!cache_try_push(heap, outbox, block))
+            cache->bottom + (keeps_few ? SCATTERED_OUTBOX_BLOCKS : capacity_of(cache->order));
+    if (!cache_try_send_home(heap, key, block_bytes, block))
         uncached_give(block);
 }
 
@@ -195,7 +210,6 @@ static void flush_and_release(struct heap *heap, bool keeps_few_samples)
             flush(heap, index);
     }
     heap->outbox_bytes = 0;
-    spares_release(heap);
 }
 
 void cache_flush_all(struct heap *heap)
@@ -216,8 +230,8 @@ void cache_tidy(struct heap *heap)
         size_t block_bytes = bin_block_bytes(bin);
         if (cache->order && !cache->was_missed &&
             cache->order > order_for(MODEST_SIZE, block_bytes) &&
-            resize(heap, bin, cache->order - 1))
-            heap->grown_cache_bytes -= block_bytes << cache->order;
+            replace_array(heap, bin, cache->order - 1))
+            sweep_give_allowance(heap, block_bytes << cache->order);
         cache->was_missed = false;
     }
 }
@@ -228,7 +242,7 @@ READS_UNLOCKED size_t cache_bytes(const struct heap *heap)
     for (size_t index = 0; index < CACHE_COUNT; index++) {
         const struct cache cache = heap->caches[index];
         size_t count = (size_t)(heap->tops[index] - cache.bottom);
-        if (count > capacity_of(&cache))
+        if (count > capacity_of(cache.order))
             continue; /* it is being resized */
         if (index < BIN_COUNT) {
             bytes += count * bin_block_bytes(index);
@@ -240,21 +254,17 @@ READS_UNLOCKED size_t cache_bytes(const struct heap *heap)
     return bytes;
 }
 
-void *uncached_take(size_t bin)
+void *uncached_take(struct arena *arena, size_t bin)
 {
-    struct heap *heap = registry_common_heap();
     void *block = NULL;
-    if (heap) {
-        guard_acquire(&heap->lock);
-        page_take_blocks(heap, bin, &block, 1);
-        spares_trim_and_unlock(heap);
-    }
+    guard_acquire(&arena->lock);
+    page_take_blocks(arena, bin, &block, 1);
+    spares_trim_and_unlock(arena);
     return block;
 }
 
 void uncached_give(void *block)
 {
     void *blocks[] = {NULL, block};
-    void **top = blocks + COUNT_OF(blocks);
-    page_return_blocks(blocks + 1, &top);
+    page_return_blocks(blocks + 1, blocks + COUNT_OF(blocks));
 }

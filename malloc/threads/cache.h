@@ -1,5 +1,5 @@
 /* A thread's caches of free blocks: filling, emptying and sizing them. Only the heap's own thread
- * may call these. */
+ * may call these, and all but the inline ones need its gate. */
 #pragma once
 
 #include "malloc/threads/heap.h"
@@ -18,37 +18,46 @@ ALWAYS_INLINE bool cache_try_push(struct heap *heap, size_t cache, void *block)
     return true;
 }
 
-/* Returns NULL when the cache is empty. */
+/* Returns NULL when the cache is empty, or has been swept. */
 ALWAYS_INLINE void *cache_try_pop(struct heap *heap, size_t bin)
 {
     void **top = heap->tops[bin];
     void *block = top[-1];
-    if (LIKELY(block))
-        heap->tops[bin] = top - 1;
-    return block;
+    if (UNLIKELY(!block))
+        return NULL;
+    heap->tops[bin] = top - 1;
+    /* With the barrier of a sweep, this orders the store before the load. */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(!atomic_load_explicit(&heap->is_swept, memory_order_relaxed)))
+        return block;
+    heap->tops[bin] = top;
+    return NULL;
 }
 
-/* Takes a block when the cache is empty. NULL when out of memory. */
-void *cache_refill(struct heap *heap, size_t bin);
-/* Frees a block when the cache is full. */
-void cache_overflow(struct heap *heap, size_t bin, void *block);
-
-/* Sends a block home when its outbox is full, or all of them hold too much. */
-void cache_outbox_overflow(struct heap *heap, size_t outbox, void *block);
-
-enum { OUTBOX_MAX_BYTES = 256 * 1024 };
-
-/* Frees a block of another heap. It is not reused here, since it may share a cache line with blocks
- * that the other thread is writing. */
-ALWAYS_INLINE void cache_send_home(struct heap *heap, page_key key, size_t block_bytes, void *block)
+static inline size_t cache_outbox(page_key key)
 {
-    size_t outbox = BIN_COUNT + page_key_heap(key) % OUTBOX_COUNT;
-    heap->outbox_bytes += block_bytes;
-    if (UNLIKELY(heap->outbox_bytes > OUTBOX_MAX_BYTES) || !cache_try_push(heap, outbox, block))
-        cache_outbox_overflow(heap, outbox, block);
+    return BIN_COUNT + page_key_arena(key) % OUTBOX_COUNT;
 }
 
-/* Returns every cached block to its page, and every spare to the page heap. */
+/* Frees a block of another arena, unless its outbox is full or all of them hold too much. It is not
+ * reused here, since it may share a cache line with blocks that another thread is writing. */
+ALWAYS_INLINE bool cache_try_send_home(struct heap *heap, page_key key, size_t block_bytes,
+                                       void *block)
+{
+    size_t bytes = heap->outbox_bytes + block_bytes;
+    if (UNLIKELY(bytes > heap->outbox_limit_bytes) ||
+        !cache_try_push(heap, cache_outbox(key), block))
+        return false;
+    heap->outbox_bytes = bytes;
+    return true;
+}
+
+/* These three follow a failure of those. NULL when out of memory. */
+void *cache_refill(struct heap *heap, size_t bin);
+void cache_overflow(struct heap *heap, size_t bin, void *block);
+void cache_outbox_overflow(struct heap *heap, page_key key, void *block);
+
+/* Returns every cached block to its page. */
 void cache_flush_all(struct heap *heap);
 
 /* The same, but may leave a few blocks for occasional samples: without them, each sample of a short
@@ -61,6 +70,5 @@ void cache_tidy(struct heap *heap);
 /* Safe from any thread, if stale. */
 size_t cache_bytes(const struct heap *heap);
 
-/* From the common heap. */
-void *uncached_take(size_t bin);
+void *uncached_take(struct arena *arena, size_t bin);
 void uncached_give(void *block);

@@ -1,21 +1,16 @@
-/* A heap: the pages and caches of one thread. When the thread ends, the heap waits for another.
+/* A heap: the caches of one thread. When the thread ends, the heap waits for another.
  *
- * The caches are the thread's alone, so its fast paths take no lock. The pages are behind the
- * heap's lock, so any thread can return a batch of blocks to them, even while their owner sleeps.
- */
+ * The fast paths use them with no lock. All else needs the heap's gate: see gate.h. */
 #pragma once
 
-#include "base/lock.h"
 #include "malloc/observer.h"
-#include "malloc/pages/page_map.h"
 #include "malloc/site_cache.h"
-#include "malloc/size_class.h"
+#include "malloc/threads/arena.h"
 
 enum {
-    /* Blocks of other heaps wait in outboxes, which are caches too, chosen by heap number. */
+    /* Blocks of other arenas wait in outboxes, which are caches too, chosen by arena number. */
     OUTBOX_COUNT = 8,
     CACHE_COUNT = BIN_COUNT + OUTBOX_COUNT,
-    SPARE_MAX_UNITS = 64,
 };
 
 /* Matches no page. */
@@ -24,24 +19,14 @@ enum {
 /* A cache is a stack of pointers above a NULL. Its top and limit are kept apart, in arrays that the
  * fast paths index directly. */
 struct cache {
-    void **bottom;
+    void **array;
+    void **bottom;   /* just above the NULL, unless a sweep has raised it */
     uint8_t order;   /* the array holds 2^order pointers; 0 before it exists */
     bool was_missed; /* since the last tidying */
     int32_t streak;  /* blocks refilled since the last overflow or, negated, the reverse */
 };
 
-struct page_bin {
-    struct span *open_pages; /* those with a free block, oldest first */
-    size_t blocks;
-    size_t free_blocks;
-};
-
-static inline size_t page_bin_taken_blocks(struct page_bin bin)
-{
-    return bin.blocks - size_min(bin.blocks, bin.free_blocks);
-}
-
-/* The byte countdown runs to the nearer of the next sample and the next tick. */
+/* The byte countdown runs to the nearer of the next sample and the next allocation step. */
 struct countdown_plan {
     const struct malloc_observer *observer;
     bool samples_all;
@@ -49,7 +34,7 @@ struct countdown_plan {
     uint32_t rate;
     size_t armed_bytes;
     int64_t sample_bytes;
-    int64_t tick_bytes;
+    int64_t step_bytes;
 };
 
 /* Samples come so seldom that a batch of blocks for them would mostly go back unused, and that two
@@ -59,7 +44,6 @@ static inline bool plan_is_sparse(const struct countdown_plan *plan)
     return !plan->samples_all && plan->sample_bytes > (int64_t)(16 * KIB);
 }
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): other threads write from `lock` on. */
 struct heap {
     void **tops[CACHE_COUNT];
     void **limits[CACHE_COUNT];
@@ -68,22 +52,40 @@ struct heap {
     const uint8_t *_Atomic fast_classes;
     const uint8_t *_Atomic sampled_classes;
     _Atomic page_key fast_key;
-    page_key key; /* of its pages in bin 0 */
-    size_t outbox_bytes;
+    atomic_bool is_swept;
+    size_t outbox_bytes, outbox_limit_bytes;
     _Atomic size_t sited_limit_bytes; /* 0 closes the fast path of sites.h */
     struct site_cache sites;
 
+    struct lock gate;
+    atomic_uint active_sweep;
+    atomic_size_t allowance_bytes; /* what its caches may hold: see sweep.h */
+    struct arena *arena;
     struct cache caches[CACHE_COUNT];
-    size_t grown_cache_bytes;
     int64_t next_tidy_ns;
     atomic_bool plan_is_stale;
     struct countdown_plan plan;
 
-    _Alignas(CACHE_LINE_BYTES) struct lock lock;
-    size_t page_bytes;
-    size_t spare_bytes;
-    struct page_bin bins[BIN_COUNT];
-    struct span *spares[SPARE_MAX_UNITS + 1]; /* by length */
-
-    struct heap *next, *next_orphan;
+    bool has_thread;
+    struct heap *next, *next_unused;
 };
+
+/* Under every cache that has no array: empty, and full too. */
+extern HIDDEN void *heap_no_blocks[1];
+
+static inline void heap_reset_cache(struct heap *heap, size_t index)
+{
+    heap->caches[index] = (struct cache){.bottom = heap_no_blocks + 1};
+    heap->tops[index] = heap->limits[index] = heap_no_blocks + 1;
+}
+
+/* Its thread opens them again on its next slow path. Needs the heap's gate or the registry's lock.
+ */
+static inline void heap_close_fast_paths(struct heap *heap)
+{
+    atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
+    atomic_store_explicit(&heap->fast_classes, size_class_empty_table, memory_order_relaxed);
+    atomic_store_explicit(&heap->sampled_classes, size_class_empty_table, memory_order_relaxed);
+    atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
+    atomic_store_explicit(&heap->sited_limit_bytes, 0, memory_order_relaxed);
+}

@@ -2,14 +2,13 @@
 
 #include "malloc/check.h"
 #include "malloc/guard.h"
-#include "malloc/threads/registry.h"
 #include "malloc/threads/spares.h"
 
 #include <string.h>
 
-static struct heap *owner_of(const struct span *page)
+static struct arena *owner_of(const struct span *page)
 {
-    return atomic_load_explicit(&page->heap, memory_order_relaxed);
+    return atomic_load_explicit(&page->arena, memory_order_relaxed);
 }
 
 static bool count_matches_bits(const struct span *page)
@@ -34,33 +33,33 @@ static bool is_all_free(const struct span *page)
     return !taken && page->free_blocks == page->blocks;
 }
 
-static void link_page(struct heap *heap, struct span *page)
+static void link_page(struct arena *arena, struct span *page)
 {
-    struct page_bin *bin = &heap->bins[page->bin];
-    atomic_store_explicit(&page->heap, heap, memory_order_relaxed);
-    page_map_set(page->start, span_units(page), page, heap->key + page->bin);
+    struct page_bin *bin = &arena->bins[page->bin];
+    atomic_store_explicit(&page->arena, arena, memory_order_relaxed);
+    page_map_set(page->start, span_units(page), page, arena->key + page->bin);
     if (page->free_blocks)
         span_ring_append(&bin->open_pages, page);
     bin->free_blocks += page->free_blocks;
     bin->blocks += page->blocks;
-    heap->page_bytes += page->bytes;
+    arena->page_bytes += page->bytes;
 }
 
-static void unlink_page(struct heap *heap, struct span *page)
+static void unlink_page(struct arena *arena, struct span *page)
 {
-    struct page_bin *bin = &heap->bins[page->bin];
-    CHECK(owner_of(page) == heap && count_matches_bits(page));
+    struct page_bin *bin = &arena->bins[page->bin];
+    CHECK(owner_of(page) == arena && count_matches_bits(page));
     if (page->free_blocks)
         span_ring_remove(&bin->open_pages, page);
     bin->free_blocks -= page->free_blocks;
     bin->blocks -= page->blocks;
-    heap->page_bytes -= page->bytes;
+    arena->page_bytes -= page->bytes;
 }
 
-static bool add_page(struct heap *heap, size_t bin)
+static bool add_page(struct arena *arena, size_t bin)
 {
     uint32_t block_bytes = bin_block_bytes(bin);
-    struct span *page = spares_take_for_page(heap, size_class_page_units(block_bytes),
+    struct span *page = spares_take_for_page(arena, size_class_page_units(block_bytes),
                                              block_bytes <= DENSE_MAX_BYTES);
     if (!page)
         return false;
@@ -69,6 +68,7 @@ static bool add_page(struct heap *heap, size_t bin)
         blocks = page->bytes / (block_bytes + sizeof(uint64_t));
     page->kind = SPAN_PAGE;
     page->bin = bin;
+    page->trimmed_blocks = 0;
     page->block_bytes = block_bytes;
     page->reciprocal = span_reciprocal(block_bytes);
     page->blocks = page->free_blocks = blocks;
@@ -76,7 +76,7 @@ static bool add_page(struct heap *heap, size_t bin)
     page->free_bits[(blocks - 1) / WORD_BITS] = last_word_bits(blocks);
     if (bin_is_sampled(bin))
         memset(span_notes(page), 0, blocks * sizeof(uint64_t));
-    link_page(heap, page);
+    link_page(arena, page);
     return true;
 }
 
@@ -112,10 +112,10 @@ static void take_from_page(struct span *page, void **slot, void **end)
     }
 }
 
-size_t page_take_blocks(struct heap *heap, size_t bin_index, void **blocks, size_t wanted)
+size_t page_take_blocks(struct arena *arena, size_t bin_index, void **blocks, size_t wanted)
 {
-    struct page_bin *bin = &heap->bins[bin_index];
-    while (bin->free_blocks * 2 < wanted && add_page(heap, bin_index)) {
+    struct page_bin *bin = &arena->bins[bin_index];
+    while (bin->free_blocks * 2 < wanted && add_page(arena, bin_index)) {
     }
     size_t count = size_min(wanted, bin->free_blocks);
     for (size_t left = count; left && bin->open_pages;) {
@@ -124,9 +124,10 @@ size_t page_take_blocks(struct heap *heap, size_t bin_index, void **blocks, size
         take_from_page(page, blocks + left, blocks + left - taken);
         left -= taken;
         page->free_blocks -= taken;
+        page->trimmed_blocks = 0;
         if (!page->free_blocks)
             span_ring_remove(&bin->open_pages, page);
-        CHECK(owner_of(page) == heap && page->bin == bin_index && count_matches_bits(page));
+        CHECK(owner_of(page) == arena && page->bin == bin_index && count_matches_bits(page));
     }
     bin->free_blocks -= count;
     return count;
@@ -141,18 +142,18 @@ static struct span *page_of(const void *block)
 }
 
 /* The page has just gained its first free blocks, or its last. */
-static NOINLINE void reopen_or_retire(struct heap *heap, struct span *page, size_t was_free)
+static NOINLINE void reopen_or_retire(struct arena *arena, struct span *page, size_t was_free)
 {
     if (!was_free)
-        span_ring_append(&heap->bins[page->bin].open_pages, page);
+        span_ring_append(&arena->bins[page->bin].open_pages, page);
     if (page->free_blocks < page->blocks)
         return;
     if (!is_all_free(page))
         malloc_fail(DOUBLE_FREE_REASON);
-    unlink_page(heap, page);
+    unlink_page(arena, page);
     page_map_set(page->start, span_units(page), page, 0);
-    atomic_store_explicit(&page->heap, NULL, memory_order_relaxed);
-    spares_add(heap, page);
+    atomic_store_explicit(&page->arena, NULL, memory_order_relaxed);
+    spares_add(arena, page);
 }
 
 ALWAYS_INLINE void mark_free(struct span *page, size_t index)
@@ -161,82 +162,82 @@ ALWAYS_INLINE void mark_free(struct span *page, size_t index)
     page->free_bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
 }
 
-ALWAYS_INLINE void count_free(struct heap *heap, struct span *page, size_t count)
+ALWAYS_INLINE void count_free(struct arena *arena, struct span *page, size_t count)
 {
     size_t was_free = page->free_blocks;
     page->free_blocks = was_free + count;
-    heap->bins[page->bin].free_blocks += count;
+    arena->bins[page->bin].free_blocks += count;
     if (UNLIKELY(!was_free || was_free + count >= page->blocks))
-        reopen_or_retire(heap, page, was_free);
+        reopen_or_retire(arena, page, was_free);
 }
 
-/* These two free the blocks below `top` while they are this heap's, and return the new top.
+/* These two free the blocks below `top` while they are this arena's, and return the new top.
  * The first suits blocks that come page after page; it stops where they do not. */
-static void **return_runs(struct heap *heap, void **bottom, void **top)
+static void **return_runs(struct arena *arena, void **bottom, void **top)
 {
     enum { SHORT_RUN = 4, MAX_SHORT_RUNS = 4 };
     struct span *page;
     for (int short_runs = 0; top > bottom && short_runs < MAX_SHORT_RUNS &&
-                             owner_of(page = page_of(top[-1])) == heap;) {
+                             owner_of(page = page_of(top[-1])) == arena;) {
         const uintptr_t start = page->start, bytes = page->bytes, reciprocal = page->reciprocal;
         void **run_top = top;
         /* The NULL under the bottom is in no page. */
         for (uintptr_t offset; (offset = (uintptr_t)top[-1] - start) < bytes; top--)
             mark_free(page, offset * reciprocal >> RECIPROCAL_SHIFT);
-        count_free(heap, page, (size_t)(run_top - top));
+        count_free(arena, page, (size_t)(run_top - top));
         short_runs = run_top - top < SHORT_RUN ? short_runs + 1 : 0;
     }
     return top;
 }
 
 /* No branch here depends on where a block lies, so the cache misses of several overlap. */
-static void **return_scattered(struct heap *heap, void **bottom, void **top)
+static void **return_scattered(struct arena *arena, void **bottom, void **top)
 {
-    for (struct span *page; top > bottom && owner_of(page = page_of(top[-1])) == heap; top--) {
+    for (struct span *page; top > bottom && owner_of(page = page_of(top[-1])) == arena; top--) {
         mark_free(page, span_block_index(page, (uintptr_t)top[-1]));
-        count_free(heap, page, 1);
+        count_free(arena, page, 1);
     }
     return top;
 }
 
-void page_return_blocks(void **bottom, void ***top)
+void page_return_blocks(void **bottom, void **top)
 {
-    while (*top > bottom) {
-        struct heap *heap = owner_of(page_of((*top)[-1]));
-        if (UNLIKELY(!heap))
+    while (top > bottom) {
+        struct arena *arena = owner_of(page_of(top[-1]));
+        if (UNLIKELY(!arena))
             malloc_fail(DOUBLE_FREE_REASON);
-        guard_acquire(&heap->lock);
-        *top = return_scattered(heap, bottom, return_runs(heap, bottom, *top));
-        spares_trim_and_unlock(heap);
+        guard_acquire(&arena->lock);
+        top = return_scattered(arena, bottom, return_runs(arena, bottom, top));
+        spares_trim_and_unlock(arena);
     }
 }
 
 /* A thread that frees but does not allocate would collect pages without end, each held by a
  * survivor, while new threads make new ones. */
-static READS_UNLOCKED bool has_use_for(const struct heap *heap, const struct span *page)
+static READS_UNLOCKED bool has_use_for(const struct arena *arena, const struct span *page)
 {
     enum { IDLE_PAGES = 8 };
-    const struct page_bin *bin = &heap->bins[page->bin];
+    const struct page_bin *bin = &arena->bins[page->bin];
     return bin->free_blocks <= bin->blocks / 2 + (size_t)IDLE_PAGES * page->blocks;
 }
 
-bool page_adopt(struct heap *heap, void *block)
+bool page_adopt(struct arena *arena, void *block)
 {
     struct span *page = page_of(block);
-    if (!has_use_for(heap, page))
+    if (!has_use_for(arena, page))
         return false;
-    struct heap *orphan = owner_of(page);
+    struct arena *orphan = owner_of(page);
     bool adopted = false;
-    guard_acquire(&heap->lock);
-    /* Waiting for a second heap's lock could deadlock. */
+    guard_acquire(&arena->lock);
+    /* Waiting for a second arena's lock could deadlock. */
     if (guard_try(&orphan->lock)) {
-        adopted = owner_of(page) == orphan && registry_is_orphan(orphan->key);
+        adopted = owner_of(page) == orphan && arena_is_orphan(orphan->key);
         if (adopted) {
             unlink_page(orphan, page);
-            link_page(heap, page);
+            link_page(arena, page);
         }
         guard_release(&orphan->lock);
     }
-    guard_release(&heap->lock);
+    guard_release(&arena->lock);
     return adopted;
 }

@@ -1,15 +1,55 @@
 #include "malloc/threads/reclaim.h"
 
 #include "malloc/pages/page_heap.h"
-#include "malloc/threads/cache.h"
-#include "malloc/threads/registry.h"
+#include "malloc/pages/purge.h"
+#include "malloc/threads/gate.h"
 #include "malloc/threads/spares.h"
+#include "malloc/threads/trim.h"
+
+/* Memory goes back once it has lain unused for a whole period. A shorter one would make a busy
+ * server fault its buffers in again. */
+#define PERIOD_NS NS_PER_SECOND
+#define WORTHWHILE_BYTES (4 * MIB)
+
+static _Atomic int64_t next_period_ns;
 
 size_t reclaim_all(void)
 {
-    if (current_heap != &no_heap)
-        cache_flush_all(current_heap);
-    for (struct heap *heap = registry_first(); heap; heap = heap->next)
-        spares_release(heap);
-    return page_heap_release();
+    if (!gate_enter(NULL))
+        return 0;
+    size_t bytes = 0;
+    sweep_all_heaps();
+    for (struct arena *arena = arena_first(); arena; arena = arena->next) {
+        spares_release(arena);
+        bytes += trim_arena(arena);
+    }
+    bytes += page_heap_release();
+    gate_leave(NULL);
+    return bytes;
+}
+
+void reclaim_unused(struct heap *heap, int64_t now_ns)
+{
+    int64_t due_ns = atomic_load_explicit(&next_period_ns, memory_order_relaxed);
+    if (now_ns < due_ns ||
+        !atomic_compare_exchange_strong_explicit(&next_period_ns, &due_ns, now_ns + PERIOD_NS,
+                                                 memory_order_relaxed, memory_order_relaxed) ||
+        !due_ns || !gate_enter(heap))
+        return;
+    sweep_idle_heaps(heap);
+    for (struct arena *arena = arena_first(); arena; arena = arena->next) {
+        spares_release(arena);
+        trim_arena_if_quiet(arena);
+    }
+    page_heap_decay();
+    gate_leave(heap);
+}
+
+READS_UNLOCKED bool reclaim_has_work(void)
+{
+    size_t bytes = purge_retained_bytes() + sweep_allowed_bytes();
+    for (const struct arena *arena = arena_first(); arena && bytes < WORTHWHILE_BYTES;
+         arena = arena->next)
+        bytes += arena->spare_bytes + trim_pending_bytes(arena);
+    return bytes >= WORTHWHILE_BYTES;
 }

@@ -1,8 +1,15 @@
-/* Takes free memory back from the threads, and gives it to the kernel. Any thread that holds no
- * allocator lock. */
+/* Takes free memory back from threads, arenas and pages, and gives it to the kernel. Any thread
+ * that holds no allocator lock. */
 #pragma once
 
-#include <stddef.h>
+#include "malloc/threads/heap.h"
 
-/* All that can be. Returns how many bytes that was. */
+/* All that can be. Returns how many bytes that was. Safe in a signal handler that has interrupted a
+ * fast path. */
 size_t reclaim_all(void);
+
+/* Call now and then: what has gone unused for a while. `heap` is the caller's, or NULL. */
+void reclaim_unused(struct heap *heap, int64_t now_ns);
+
+/* Whether there is enough free memory to be worth waking up for. Takes no lock. */
+bool reclaim_has_work(void);

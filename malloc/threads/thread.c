@@ -1,9 +1,10 @@
 #include "malloc/threads/thread.h"
 
 #include "base/os/os.h"
-#include "malloc/guard.h"
-#include "malloc/pages/page_heap.h"
 #include "malloc/threads/cache.h"
+#include "malloc/threads/gate.h"
+#include "malloc/threads/reclaim.h"
+#include "malloc/threads/spares.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -34,8 +35,13 @@ static void on_thread_end(void *heap)
     if (++thread.stage == STAGE_ENDING && pthread_setspecific(end_key, heap) == 0)
         return;
     thread.stage = STAGE_ENDED;
+    struct arena *arena = current_heap->arena;
+    gate_enter_patiently(heap);
     cache_flush_for_next_thread(heap);
     registry_detach();
+    if (arena_is_orphan(arena->key))
+        spares_release(arena);
+    gate_leave(heap);
 }
 
 /* Returns whether this is the process's first use. */
@@ -53,11 +59,14 @@ static bool make_end_key(void)
 
 struct heap *thread_attach(void)
 {
-    struct heap *heap = thread.stage == STAGE_RUNNING ? registry_attach() : NULL;
-    if (!heap)
+    if (thread.stage != STAGE_RUNNING || !gate_enter(NULL))
         return NULL;
     int saved_errno = errno;
-    bool is_first = make_end_key();
+    struct heap *heap = registry_attach();
+    bool is_first = heap && make_end_key();
+    gate_leave(NULL);
+    if (!heap)
+        return NULL;
     if (has_end_key)
         pthread_setspecific(end_key, heap);
     if (is_first)
@@ -74,13 +83,15 @@ struct heap *thread_attach_to_free(void)
     return NULL;
 }
 
-void thread_tick(struct heap *heap)
+void thread_step(struct heap *heap)
 {
+    sweep_note_life(heap);
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (now_ns < heap->next_tidy_ns)
+    if (now_ns < heap->next_tidy_ns || !gate_enter(heap))
         return;
     if (heap->next_tidy_ns)
         cache_tidy(heap);
     heap->next_tidy_ns = now_ns + TIDY_PERIOD_NS;
-    page_heap_decay(now_ns);
+    gate_leave(heap);
+    reclaim_unused(heap, now_ns);
 }

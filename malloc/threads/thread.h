@@ -17,5 +17,5 @@ static inline struct heap *thread_heap_to_free(void)
     return LIKELY(current_heap != &no_heap) ? current_heap : thread_attach_to_free();
 }
 
-/* Called for each tick of the byte countdown. */
-void thread_tick(struct heap *heap);
+/* The periodic work of a thread, at each step of its byte countdown. */
+void thread_step(struct heap *heap);

@@ -9,7 +9,8 @@ executable('shadow-checked', shadow, malloc_sources, malloc_entry_sources,
 
 if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
   wraps = []
-  foreach name : ['malloc', 'calloc', 'realloc', 'memalign', 'free', 'malloc_usable_size', 'malloc_trim']
+  foreach name : ['malloc', 'calloc', 'realloc', 'memalign', 'free', 'malloc_usable_size', 'malloc_trim',
+                  'os_fence_all_threads']
     wraps += '-Wl,--wrap=' + name
   endforeach
   executable('shadow-tsan', shadow, 'wrapped_entry.c', files('../../base/lock.c'), malloc_sources,

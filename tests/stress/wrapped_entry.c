@@ -42,3 +42,9 @@ int __wrap_malloc_trim(size_t padding)
     (void)padding;
     return malloc_release_memory() > 0;
 }
+
+/* ThreadSanitizer cannot see the kernel's barrier, so no thread's caches are swept by another. */
+bool __wrap_os_fence_all_threads(void)
+{
+    return false;
+}

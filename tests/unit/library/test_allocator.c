@@ -169,8 +169,8 @@ Test(retention, grows_when_purged_memory_is_needed_again_and_shrinks_when_it_is_
     cr_assert_eq(retention_budget_bytes(0), first_budget + 100 * MIB);
 
     size_t retained = 100 * MIB;
-    for (int64_t now = 0; now < 60 * NS_PER_SECOND; now += NS_PER_SECOND)
-        retained = retention_decay(now, retained);
+    for (int period = 0; period < 2; period++)
+        retained = retention_decay(retained);
     cr_assert_leq(retained, 2 * MIB);
     cr_assert_leq(retention_budget_bytes(0), first_budget + 2 * MIB);
 }

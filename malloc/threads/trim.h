@@ -1,0 +1,14 @@
+/* Gives back the free memory inside pages that are in use. The caller is inside its gate. */
+#pragma once
+
+#include "malloc/threads/arena.h"
+
+/* Every kernel page that holds only free blocks. Returns how many bytes those are. */
+size_t trim_arena(struct arena *arena);
+
+/* Call now and then: does so in the bins that are mostly free, and have stayed so since last time.
+ */
+void trim_arena_if_quiet(struct arena *arena);
+
+/* At most what trim_arena_if_quiet may yet give back. Takes no lock. */
+size_t trim_pending_bytes(const struct arena *arena);
