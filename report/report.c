@@ -72,12 +72,6 @@ static uint32_t find_named_type(const struct profile *profile, const char *name)
     return type;
 }
 
-static uint32_t default_type(const struct profile *profile)
-{
-    uint32_t type = profile_find_type(profile, profile->default_type);
-    return type != NO_INDEX ? type : profile->types.count - 1;
-}
-
 static bool fail_missing_type(const struct source *source, const char *name, struct error *error)
 {
     const struct profile *profile = source->profile;
@@ -154,7 +148,8 @@ static bool choose_subjects(struct report *report, struct error *error)
                             : NO_INDEX;
         named_type_found |= type != NO_INDEX;
         if (type != NO_INDEX || !options->sample_index || shows_two_kinds(options))
-            add_subject(report, source, type != NO_INDEX ? type : default_type(source->profile));
+            add_subject(report, source,
+                        type != NO_INDEX ? type : profile_default_type(source->profile));
     }
     if (options->sample_index && !named_type_found)
         return fail_missing_type(&first[report->input.sources.count - 1], options->sample_index,

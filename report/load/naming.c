@@ -55,11 +55,24 @@ static bool needs_binary(const struct profile *profile, const struct location *l
            (!has_line && !profile->mappings.items[location->mapping].has_lines);
 }
 
+/* For each location, the share of the profile that has it as its leaf. */
+static double *own_shares(const struct profile *profile)
+{
+    double *shares = checked_calloc(profile->locations.count, sizeof(*shares));
+    uint32_t type = profile_default_type(profile);
+    double whole = (double)profile_magnitude(profile, type);
+    ARRAY_EACH (sample, &profile->samples)
+        if (sample->depth && whole > 0)
+            shares[sample->locations[0]] += (double)llabs(sample->values[type]) / whole;
+    return shares;
+}
+
 static void gather_queries(struct batches *batches, const struct source *source,
                            const struct options *options)
 {
     struct profile *profile = source->profile;
     int64_t profiled_ns = path_modified_ns(source->path);
+    double *shares = own_shares(profile);
     uint32_t *batch_of = checked_calloc(profile->mappings.count, sizeof(*batch_of));
     for (size_t i = 0; i < profile->mappings.count; i++) {
         const struct mapping *mapping = &profile->mappings.items[i];
@@ -80,6 +93,7 @@ static void gather_queries(struct batches *batches, const struct source *source,
         const struct mapping *mapping = &profile->mappings.items[location->mapping];
         struct symbolizer_query query = {
             .file_offset = location->address - mapping->start + mapping->file_offset,
+            .own_share = shares[i],
         };
         if (location->line_count)
             query.symbol = symbol_of(
@@ -89,6 +103,7 @@ static void gather_queries(struct batches *batches, const struct source *source,
         ARRAY_PUSH(&batch->origins, (struct query_origin){profile, i});
     }
     free(batch_of);
+    free(shares);
 }
 
 static bool found_lines(const struct batch *batch)
@@ -100,12 +115,13 @@ static bool found_lines(const struct batch *batch)
 }
 
 static void store_answer(struct query_origin origin, const struct symbolizer_query *query,
-                         bool module_has_lines)
+                         bool module_has_lines, bool has_binary)
 {
     struct profile *profile = origin.profile;
     const struct location *location = &profile->locations.items[origin.location];
     struct mapping *mapping = &profile->mappings.items[location->mapping];
     mapping->has_lines |= module_has_lines;
+    mapping->lacks_binary = !has_binary;
     if (!query->frame_count || (location->line_count && !query->frames[0].line &&
                                 query->frame_count <= location->line_count))
         return; /* The answer adds nothing to the stored name. */
@@ -132,10 +148,11 @@ static void symbolize(const struct source *const *sources, size_t count, const c
     struct symbolizer_options where = {.program = program, .search_path = options->search_path};
     struct symbolizer *symbolizer = symbolizer_new(&where);
     ARRAY_EACH (batch, &batches.list) {
-        symbolizer_resolve(symbolizer, &batch->module, batch->queries.items, batch->queries.count);
+        bool has_binary = symbolizer_resolve(symbolizer, &batch->module, batch->queries.items,
+                                             batch->queries.count);
         bool has_lines = found_lines(batch);
         for (size_t i = 0; i < batch->queries.count; i++)
-            store_answer(batch->origins.items[i], &batch->queries.items[i], has_lines);
+            store_answer(batch->origins.items[i], &batch->queries.items[i], has_lines, has_binary);
         free(batch->queries.items);
         free(batch->origins.items);
     }

@@ -174,6 +174,12 @@ int64_t profile_magnitude(const struct profile *profile, uint32_t type)
     return of_base ? of_base : of_all;
 }
 
+uint32_t profile_default_type(const struct profile *profile)
+{
+    uint32_t type = profile_find_type(profile, profile->default_type);
+    return type != NO_INDEX ? type : profile->types.count - 1;
+}
+
 bool profile_samples_by_bytes(const struct profile *profile)
 {
     return strcmp(profile->period_type.unit, "bytes") == 0;

@@ -19,6 +19,7 @@ struct mapping {
     const char *build_id; /* In hex. */
     bool has_functions;   /* Its locations carry names, at least from symbol tables. */
     bool has_lines;       /* They carry files, lines and inlined frames: no binary is needed. */
+    bool lacks_binary;    /* It was looked for, and is gone or rebuilt. */
 };
 
 struct function {
@@ -81,6 +82,8 @@ const char *profile_intern(struct profile *profile, const char *text);
 void profile_add_type(struct profile *profile, const char *name, const char *unit);
 /* Returns NO_INDEX if there is no such type. */
 uint32_t profile_find_type(const struct profile *profile, const char *name);
+/* The one that the profile names, or else its last. */
+uint32_t profile_default_type(const struct profile *profile);
 
 /* These return the index of the equal entry, which they add if need be. Mappings of the same part
  * of the same file are equal wherever they were loaded: use the `start` of the one returned. */

@@ -60,13 +60,25 @@ static void print_line(FILE *out, const struct report *report, struct source_fil
     fputc('\n', out);
 }
 
+static bool lacks_binary(const struct report *report, const char *module)
+{
+    ARRAY_EACH (mapping, &report->subjects.items[0].now.source->profile->mappings)
+        if (mapping->lacks_binary && strcmp(mapping->path, module) == 0)
+            return true;
+    return false;
+}
+
 /* The rows are those of one function, in order of line. */
 static void print_lines(FILE *out, const struct report *report, const struct row *rows,
                         size_t count)
 {
     const char *path = rows[0].node->file;
     struct source_file source = {.file = open_source(path, report->options->source_path)};
-    if (!*path)
+    if (!*path && lacks_binary(report, rows[0].node->module))
+        fputs(" Its lines are in the build that was profiled, which is gone or rebuilt; pass that "
+              "build, or profile again.\n",
+              out);
+    else if (!*path)
         fputs(" It has no line information; build with -g, or install its debug package.\n", out);
     else if (!source.file)
         fprintf(out, " Cannot read %s; --source_path=DIR says where it is.\n", path);

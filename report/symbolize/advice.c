@@ -11,6 +11,9 @@
  * own. */
 enum { NOTABLE_UNNAMED_COUNT = 8, NOTABLE_UNNAMED_ONE_IN = 4 };
 
+/* Any file is mentioned if so much of the profile lies in its nameless code itself. */
+#define NOTABLE_UNNAMED_SHARE 0.25
+
 static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"};
 
 static bool is_in_system_folder(const char *path)
@@ -38,6 +41,11 @@ static bool never_was_a_file(const struct symbolizer_module *module)
 static bool lacks_notable_names(const struct symbolizer_module *module,
                                 const struct module_outcome *outcome)
 {
+    if (outcome->unnamed_share >= NOTABLE_UNNAMED_SHARE)
+        return true;
+    /* A packaged program is often only the shell around a library. */
+    if (module->is_program && text_starts_with(module->path, "/usr/bin/"))
+        return outcome->unnamed_share > NOTABLE_UNNAMED_SHARE / 2;
     if (!is_system_library(module))
         return outcome->unnamed_count > 0;
     return outcome->unnamed_count >= NOTABLE_UNNAMED_COUNT &&

@@ -10,6 +10,7 @@ struct module_outcome {
     const char *damaged_file;       /* Its DWARF cannot be read */
     const char *missing_debug_part; /* A .dwo or dwz file */
     bool is_stripped;
+    double unnamed_share; /* Of the profile, at innermost frames without a name */
     size_t address_count, unnamed_count;
     bool may_be_rebuilt; /* It is newer than the profile, which cannot vouch for it */
 };

@@ -31,6 +31,7 @@ struct symbolizer_frame {
 struct symbolizer_query {
     uint64_t file_offset; /* address - mapping start + mapping offset; inside the instruction */
     const char *symbol; /* What the profile calls the function, or NULL. It names the last frame */
+    double own_share;   /* Of the profile, with this as its innermost frame. Only advice uses it */
 
     /* The answer, innermost first. No frames: nothing is known, not even `symbol`. */
     const struct symbolizer_frame *frames;

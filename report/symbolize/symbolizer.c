@@ -207,11 +207,11 @@ static void end_resolution(struct resolution *work)
     elf_file_close(work->binary);
 }
 
-void symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
+bool symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
                         struct symbolizer_query *queries, size_t count)
 {
     if (count == 0)
-        return;
+        return true;
     for (size_t i = 0; i < count; i++) {
         queries[i].frames = NULL;
         queries[i].frame_count = 0;
@@ -225,8 +225,11 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_m
         if (queries[i].frame_count == 0)
             answer(symbolizer, &queries[i], NULL, (struct frame_list){0});
         work.outcome.unnamed_count += queries[i].frame_count == 0;
+        work.outcome.unnamed_share += queries[i].frame_count == 0 ? queries[i].own_share : 0;
     }
+    bool has_binary = work.outcome.binary != NULL;
     end_resolution(&work);
+    return has_binary;
 }
 
 const char *symbolizer_warning(const struct symbolizer *symbolizer, size_t index)

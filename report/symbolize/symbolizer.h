@@ -9,8 +9,9 @@ struct symbolizer;
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options);
 
 /* Answers all queries of one module, in any order. Each call reads the module anew, so batch them.
- * Answers live until symbolizer_free. */
-void symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
+ * Answers live until symbolizer_free. Returns false if the binary is missing or is another build.
+ */
+bool symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
                         struct symbolizer_query *queries, size_t count);
 
 /* One sentence for each module that lacked names or did not match, with what to install or pass.

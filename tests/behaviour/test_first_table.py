@@ -55,3 +55,18 @@ def test_a_stripped_librarys_allocations_go_to_its_entry_point(tmp_path):
     program = build("report/stripped-library.c", "-DPROGRAM", str(library))
     rows = flat_bytes(record(program, tmp_path))
     assert (rows["library_open"], rows["library_read"]) == (7000, 7000)
+
+
+def test_listing_a_rebuilt_program_blames_the_rebuild(tmp_path):
+    program = shutil.copy(build("report/wrappers.cc"), tmp_path)
+    heap = record(program, tmp_path)
+    shutil.copy(build("report/ends.c"), program)
+    text = hprof("--list=load_index", heap).stdout
+    assert "gone or rebuilt" in text and "-g" not in text
+
+
+def test_advice_names_the_stripped_file_that_holds_the_values(tmp_path):
+    settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1}
+    preloaded("sqlite3", ":memory:", "create table t(a)", cwd=tmp_path, **settings)
+    advice = hprof(tmp_path / "heap").stderr
+    assert "libsqlite3.so.0 is stripped" in advice and "bin/sqlite3" not in advice
