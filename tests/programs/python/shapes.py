@@ -104,7 +104,7 @@ def far_lines():
 
 def main():
     recurse(0)
-    recurse(100)
+    recurse(60)
     generator = outer_generator()
     next(generator)
     generator.throw(KeyError())
