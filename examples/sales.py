@@ -35,6 +35,7 @@ def main() -> None:
         checksum(orders)
         remember(orders)
         file_receipts(day)
+    print(len(history), "days and", len(receipts), "receipts")
 
 
 if __name__ == "__main__":

@@ -103,10 +103,12 @@ class Runner:
         variables |= workload.variables | setup.variables
         places = {"build": self.build, "programs": PROGRAMS, "scale": scale}
         repeats = max(1, int(workload.repeats * scale)) if workload.repeats > 1 else 1
+        program, *arguments = (word.format(**places) for word in workload.command)
         return [
             *(str(self.build / "bench" / "measure"), "result", str(limit_s), str(repeats)),
             *(f"{name}={value}" for name, value in variables.items()),
-            *(word.format(**places) for word in workload.command),
+            *(setup.python if program == "python3" else [program]),
+            *arguments,
         ]
 
     def _launch(

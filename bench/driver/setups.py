@@ -1,7 +1,7 @@
 """What gets compared: a preloaded library and its variables."""
 
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 
@@ -19,6 +19,8 @@ class Setup:
     writes: tuple[str, ...] = ()
     prints: str = ""
     good_statuses: tuple[int, ...] = (0,)
+    # Stands in for the command `python3`.
+    python: tuple[str, ...] = ("python3",)
 
     def path(self) -> Path:
         found = self.library
@@ -50,6 +52,16 @@ GPERFTOOLS_PROFILING = Setup(
 )
 LEAK_SANITIZER = Setup("lsan", "liblsan.so.0", prints="LeakSanitizer", good_statuses=(0, 23))
 
+STOCK_PYTHON = Setup("stock", GLIBC.library)
+_MEMRAY = ("python3", "-m", "memray", "run", "--quiet", "--output=heap.bin")
+# py-spy talks on the program's standard output, and may fail to reap a child that has ended.
+_PY_SPY = 'py-spy record --nonblocking -o cpu.svg -- python3 "$@" | grep -v -e ^py-spy -e ^$'
+PYTHON_PROFILERS = [
+    Setup("memray", GLIBC.library, python=_MEMRAY),
+    Setup("memray+small", GLIBC.library, python=(*_MEMRAY, "--trace-python-allocators")),
+    Setup("py-spy", GLIBC.library, python=("sh", "-c", f"{_PY_SPY} && test -s cpu.svg", "sh")),
+]
+
 HPROF = "hprof"
 HPROF_PROFILING = "hprof+both"
 HPROF_NO_SCAN = "hprof+unchecked"
@@ -72,3 +84,7 @@ def hprof_profiling_without_scan(library: str) -> Setup:
 def hprof_checking(library: str) -> Setup:
     variables = {"HEAPCHECK": "normal"}
     return Setup(HPROF_CHECKING, library, variables, prints="hprof: leaked", good_statuses=(0, 1))
+
+
+def counting_small_objects(setup: Setup) -> Setup:
+    return replace(setup, variables={**setup.variables, "PYTHONMALLOC": "malloc"})

@@ -167,6 +167,15 @@ def _report_long_runs(results: Results) -> Report:
     return Report(targets, [table], time, memory)
 
 
+def _report_python(results: Results) -> Report:
+    base = _base(results, setups.STOCK_PYTHON.name)
+    time = Ratios.of(results, cpu_s, base, "CPU time", show_seconds)
+    memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
+    cost = _mean_over(time, HPROF_PROFILING, setups.STOCK_PYTHON.name)
+    targets = [Target(f"CPU time of {HPROF_PROFILING} over stock Python", cost, 1.00)]
+    return Report(targets, [], time, memory)
+
+
 def _report_footprint(results: Results) -> Report:
     rows, targets = [], []
     for shape in results.workloads:
@@ -249,6 +258,18 @@ SUITES = {
         _report_long_runs,
         time_limit_s=30,
         in_turns=True,
+    ),
+    "python": Suite(
+        workloads.PYTHON,
+        lambda hprof: [
+            setups.STOCK_PYTHON,
+            *map(
+                setups.counting_small_objects, (Setup(HPROF, hprof), setups.hprof_profiling(hprof))
+            ),
+            *setups.PYTHON_PROFILERS,
+        ],
+        _report_python,
+        time_limit_s=40,
     ),
     "leaks": Suite(
         [*workloads.timed("python3", "lua", "containers"), LIVE_1M, LIVE_10M, SCAN_1M, SCAN_10M],

@@ -82,6 +82,14 @@ _LONG_SCALES = {"python3": 12, "lua": 16, "perl": 17, "sqlite3": 9, "clang++": 3
 LONG = [replace(workload, scale=_LONG_SCALES[workload.name]) for workload in REAL]
 
 
+# For the python3 in PATH, which must have numpy, pandas, memray and py-spy.
+_STEADY_PYTHON = {"PYTHONHASHSEED": "1", "OPENBLAS_NUM_THREADS": "1"}
+PYTHON = [
+    Workload("records", ("python3", "{programs}/records.py"), _STEADY_PYTHON, scale=6),
+    Workload("pandas", ("python3", "{programs}/../../examples/sales.py"), _STEADY_PYTHON),
+]
+
+
 def _shape(name: str, program: tuple[str, ...] = _own("footprint")) -> Workload:
     return Workload(name, (*program, name), prints_figures=True, max_runs=1)
 
