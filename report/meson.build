@@ -21,6 +21,7 @@ if not build_tool
 endif
 
 tool_sources = files(
+  '../base/setting_value.c',
   'heading.c',
   'report.c',
   'subject.c',

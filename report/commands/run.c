@@ -1,6 +1,7 @@
 #include "report/commands/run.h"
 
 #include "base/compiler.h"
+#include "base/setting_value.h"
 #include "base/tool_protocol.h"
 #include "report/commands/run/child.h"
 #include "report/commands/run/own_programs.h"
@@ -173,14 +174,25 @@ static int64_t last_written_ns(const char *folder, const char *name)
     return newest_ns;
 }
 
+/* As the library reads the setting. */
+static bool samples_wall_clock(void)
+{
+    const char *value = getenv("CPUPROFILE_REALTIME");
+    bool is_on = value != NULL;
+    if (value)
+        setting_value_flag(text_trim((struct text){value, strlen(value)}), &is_on);
+    return is_on;
+}
+
 /* On standard error, for standard output is the command's. */
 static void print_hot_spots(const struct summary *summary, const char *folder, bool is_python)
 {
     char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
     fputc('\n', stderr);
     const char *flag = summary->python_flag;
-    notice("%s, from: hprof %s%s%s--children %s", summary->title, flag ?: "", flag ? " " : "",
-           is_python ? "--own_python --lines " : "", word);
+    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
+    notice("%s, from: hprof %s%s%s--children %s", is_wall ? "wall-clock time" : summary->title,
+           flag ?: "", flag ? " " : "", is_python ? "--own_python --lines " : "", word);
     free(word);
     pid_t reporter = fork();
     if (reporter == 0) {

@@ -2,7 +2,10 @@
  *
  * A path lists the stack slots that a walk read, with the words that they held. The first path is
  * found by the call site. Where a slot holds another word, the next path is found by that slot and
- * word, and lists only what is still unchecked. So a hit reads each slot once. */
+ * word, and lists only what is still unchecked. So a hit reads each slot once.
+ *
+ * It pays where every allocation is recorded: the last stack alone shares too little with the next,
+ * so without it sqlite3, perl and compilers walk most of each stack and run clearly slower. */
 #pragma once
 
 #include "base/compiler.h"

@@ -64,3 +64,9 @@ def test_a_filter_reaches_idle_threads(request_run):
 def test_all_frames_shows_the_waits_as_recorded(request_run):
     heading, rows = table("--all_frames", request_run[0])
     assert "usleep" in rows and "Idle" not in heading
+
+
+@pytest.mark.parametrize("value, title", [(1, "wall-clock time"), (0, "CPU hot spots")])
+def test_the_summary_of_a_run_says_what_was_measured(value, title, tmp_path):
+    result = hprof("run", f"--output={tmp_path}", "true", CPUPROFILE_REALTIME=value)
+    assert f"{title}, from:" in result.stderr
