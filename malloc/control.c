@@ -1,5 +1,6 @@
 #include "malloc/control.h"
 
+#include "base/os/os.h"
 #include "base/os/residency.h"
 #include "malloc/allocate.h"
 #include "malloc/pages/mapped_block.h"
@@ -95,6 +96,18 @@ void malloc_flush_thread_cache(void)
 size_t malloc_release_memory(void)
 {
     return reclaim_all();
+}
+
+void malloc_release_unused(void)
+{
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (reclaim_is_due(now_ns) && malloc_has_unused())
+        reclaim_unused(NULL, now_ns);
+}
+
+bool malloc_has_unused(void)
+{
+    return !guard_state.held && !guard_state.freezes && reclaim_has_work();
 }
 
 void malloc_set_retention(enum malloc_retention retention)

@@ -1,6 +1,7 @@
 /* The allocator as a whole: statistics, giving memory back, and holding it still. */
 #pragma once
 
+#include "base/numbers.h"
 #include "malloc/statistics.h"
 
 #include <stdbool.h>
@@ -23,6 +24,13 @@ void malloc_flush_thread_cache(void);
 /* Gives all free memory back, from every thread's caches and inside pages too. Returns how much
  * that was. A signal handler may call it, unless malloc_is_interrupted. */
 size_t malloc_release_memory(void);
+
+/* Gives back what has lain unused for a whole period, if one has passed since the last time. The
+ * allocator does so itself while the program allocates. Keeps errno, and is safe anywhere. */
+#define MALLOC_IDLE_PERIOD_NS NS_PER_SECOND
+void malloc_release_unused(void);
+/* Whether that may find enough to be worth waking up for. */
+bool malloc_has_unused(void);
 
 void malloc_set_retention(enum malloc_retention retention);
 

@@ -18,6 +18,7 @@
 #include "process/glibc_private.h"
 #include "process/identity.h"
 #include "process/next.h"
+#include "process/reclaim_thread.h"
 #include "process/request_channel.h"
 #include "process/requests.h"
 #include "process/run_record.h"
@@ -220,6 +221,7 @@ static void after_fork_in_parent(void)
 static void start_afresh_in_child(void)
 {
     identity_adopt();
+    reclaim_thread_after_fork_in_child();
     reserved_signal_after_fork_in_child();
     request_channel_after_fork_in_child();
     leak_check_after_fork_in_child();

@@ -10,6 +10,7 @@ process_sources = files(
   'run_record.c',
   'next.c',
   'profiles.c',
+  'reclaim_thread.c',
   'program.c',
   'signals/hidden_handlers.c',
   'signals/checkpoint_timer.c',

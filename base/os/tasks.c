@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,18 @@ static bool visit_task(int folder, const char *name, void *context)
 int tasks_each(bool (*visit)(int id, void *context), void *context)
 {
     return folder_each(TASK_FOLDER, visit_task, &(struct listing){visit, context});
+}
+
+static atomic_int own_thread;
+
+void tasks_set_own_thread(int id)
+{
+    atomic_store_explicit(&own_thread, id, memory_order_relaxed);
+}
+
+int tasks_own_thread(void)
+{
+    return atomic_load_explicit(&own_thread, memory_order_relaxed);
 }
 
 size_t tasks_count(void)

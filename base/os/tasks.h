@@ -11,6 +11,10 @@ int tasks_each(bool (*visit)(int id, void *context), void *context);
 /* How many tasks_each would list now; 0 if unknown. Takes no descriptor. */
 size_t tasks_count(void);
 
+/* The thread that hprof has added, which profiles leave out; 0 for none. */
+void tasks_set_own_thread(int id);
+int tasks_own_thread(void);
+
 /* Needs no /proc. */
 bool task_exists(int id);
 

@@ -231,11 +231,11 @@ static void give_to_region(struct span *span)
 void page_heap_give(struct span *spans)
 {
     guard_acquire(&state.lock);
-    retention_note_free(page_heap_taken_bytes());
     while (spans) {
         struct span *span = spans;
         spans = span->next;
         CHECK(span->kind == SPAN_SPARE);
+        retention_note_free(span->bytes, page_heap_taken_bytes());
         give_to_region(span);
     }
     keep_to_budget();
@@ -245,7 +245,7 @@ void page_heap_give(struct span *spans)
 void page_heap_give_block(struct span *span)
 {
     guard_acquire(&state.lock);
-    retention_note_free(page_heap_taken_bytes());
+    retention_note_free(span->bytes, page_heap_taken_bytes());
     if (span->region == NO_REGION)
         mapped_block_give(span);
     else

@@ -29,11 +29,11 @@ static struct {
 } state;
 
 /* A thread that grows for the first time, just as another has shrunk, shows no cycle. That time
- * ends when it frees, or has taken more than the heap ever held, so that others must be freeing for
- * it. */
+ * ends when it has freed much, or has taken more than the heap ever held, so that others must be
+ * freeing for it. */
 static __thread struct {
     bool is_on;
-    size_t bytes;
+    size_t bytes, freed_bytes;
 } first_growth;
 
 void retention_note_new_heap(void)
@@ -41,9 +41,10 @@ void retention_note_new_heap(void)
     first_growth.is_on = true;
 }
 
-void retention_note_free(size_t used_bytes)
+void retention_note_free(size_t freed_bytes, size_t used_bytes)
 {
-    first_growth.is_on = false;
+    first_growth.freed_bytes += freed_bytes;
+    first_growth.is_on &= first_growth.freed_bytes < BASE_BUDGET_BYTES;
     state.peak_used_bytes = size_max(state.peak_used_bytes, used_bytes);
 }
 

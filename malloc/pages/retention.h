@@ -18,7 +18,7 @@ size_t retention_ceiling_bytes(size_t used_bytes);
 /* The calling thread has got a heap that no thread had before. Needs no lock. */
 void retention_note_new_heap(void);
 
-void retention_note_free(size_t used_bytes);
+void retention_note_free(size_t freed_bytes, size_t used_bytes);
 void retention_note_purge(size_t purged_bytes, size_t refused_bytes);
 void retention_note_use(size_t fresh_bytes, size_t retained_bytes);
 

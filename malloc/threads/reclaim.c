@@ -7,9 +7,9 @@
 #include "malloc/threads/trim.h"
 
 /* Memory goes back once it has lain unused for a whole period. A shorter one would make a busy
- * server fault its buffers in again. */
-#define PERIOD_NS NS_PER_SECOND
-#define WORTHWHILE_BYTES (4 * MIB)
+ * server fault its buffers in again. Just under a second, so that a sleep of one spans it. */
+#define PERIOD_NS (980 * NS_PER_MS)
+#define WORTHWHILE_BYTES (8 * MIB)
 
 static _Atomic int64_t next_period_ns;
 
@@ -28,13 +28,18 @@ size_t reclaim_all(void)
     return bytes;
 }
 
+bool reclaim_is_due(int64_t now_ns)
+{
+    return now_ns >= atomic_load_explicit(&next_period_ns, memory_order_relaxed);
+}
+
 void reclaim_unused(struct heap *heap, int64_t now_ns)
 {
     int64_t due_ns = atomic_load_explicit(&next_period_ns, memory_order_relaxed);
     if (now_ns < due_ns ||
         !atomic_compare_exchange_strong_explicit(&next_period_ns, &due_ns, now_ns + PERIOD_NS,
                                                  memory_order_relaxed, memory_order_relaxed) ||
-        !due_ns || !gate_enter(heap))
+        !gate_enter(heap))
         return;
     sweep_idle_heaps(heap);
     for (struct arena *arena = arena_first(); arena; arena = arena->next) {
@@ -50,6 +55,6 @@ READS_UNLOCKED bool reclaim_has_work(void)
     size_t bytes = purge_retained_bytes() + sweep_allowed_bytes();
     for (const struct arena *arena = arena_first(); arena && bytes < WORTHWHILE_BYTES;
          arena = arena->next)
-        bytes += arena->spare_bytes + trim_pending_bytes(arena);
+        bytes += arena->spare_bytes + (arena->page_bytes >= MIB ? trim_pending_bytes(arena) : 0);
     return bytes >= WORTHWHILE_BYTES;
 }

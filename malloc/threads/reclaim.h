@@ -11,5 +11,7 @@ size_t reclaim_all(void);
 /* Call now and then: what has gone unused for a while. `heap` is the caller's, or NULL. */
 void reclaim_unused(struct heap *heap, int64_t now_ns);
 
+bool reclaim_is_due(int64_t now_ns);
+
 /* Whether there is enough free memory to be worth waking up for. Takes no lock. */
 bool reclaim_has_work(void);

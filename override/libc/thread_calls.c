@@ -1,8 +1,9 @@
 /* Stands in front of libc's functions that start and cancel threads or give them a signal stack. A
- * new thread passes through a launcher, which sets it up for sampling and then jumps to its start
- * routine. */
+ * new thread passes through a launcher, which counts it, sets it up for sampling and then jumps to
+ * its start routine. */
 #include "base/os/reserved_signal.h"
 #include "process/next.h"
+#include "process/reclaim_thread.h"
 #include "process/signals/stack_mask.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
@@ -25,7 +26,9 @@ static NOINLINE void *launch(void *argument, unsigned index)
     start_routine *routine = is_own
                                  ? (start_routine *)cpu_routine_address(index + 1)
                                  : atomic_exchange(&waiting_routines[index - OWN_LAUNCHERS], NULL);
-    thread_setup_begin(is_own ? index + 1 : CPU_OTHER_ROUTINES_ID);
+    reclaim_thread_in_launcher();
+    if (thread_setup_is_wanted())
+        thread_setup_begin(is_own ? index + 1 : CPU_OTHER_ROUTINES_ID);
     return routine(argument);
 }
 
@@ -53,8 +56,6 @@ struct entry_point {
 /* A thread that gets no launcher starts as it is, and the sampler's search finds it. */
 static struct entry_point entry_point_for(void *routine, bool starts_once)
 {
-    if (!thread_setup_is_wanted())
-        return (struct entry_point){routine, NULL};
     unsigned routine_id = cpu_routine_id((uintptr_t)routine);
     if (routine_id != CPU_OTHER_ROUTINES_ID)
         return (struct entry_point){launchers[routine_id - 1], NULL};
@@ -65,18 +66,28 @@ static struct entry_point entry_point_for(void *routine, bool starts_once)
     return (struct entry_point){routine, NULL};
 }
 
-static int after_creating(struct entry_point entry, int error)
+static struct entry_point before_creating(void *routine)
+{
+    struct entry_point entry = entry_point_for(routine, true);
+    if (entry.function != routine)
+        reclaim_thread_before_create();
+    return entry;
+}
+
+static int after_creating(struct entry_point entry, void *routine, int error)
 {
     if (error && entry.slot)
         *entry.slot = NULL;
+    if (entry.function != routine)
+        reclaim_thread_after_create(!error);
     return error;
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           start_routine *routine, void *argument)
 {
-    struct entry_point entry = entry_point_for(routine, true);
-    return after_creating(entry,
+    struct entry_point entry = before_creating(routine);
+    return after_creating(entry, routine,
                           NEXT(pthread_create)(thread, attributes, entry.function, argument));
 }
 
@@ -84,8 +95,8 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
     _Static_assert(thrd_success == 0, "anything else is an error");
-    struct entry_point entry = entry_point_for(routine, true);
-    return after_creating(entry, NEXT(thrd_create)(thread, entry.function, argument));
+    struct entry_point entry = before_creating(routine);
+    return after_creating(entry, routine, NEXT(thrd_create)(thread, entry.function, argument));
 }
 
 /* glibc starts a thread for each expiry. The routine's sigval travels as a pointer would. */

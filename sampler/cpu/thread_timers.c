@@ -215,7 +215,8 @@ void thread_timers_remove_ended(struct thread_timers *timers)
 
 static bool add_found(int id, void *timers)
 {
-    thread_timers_add(timers, id, 0);
+    if (id != tasks_own_thread())
+        thread_timers_add(timers, id, 0);
     return true;
 }
 
@@ -230,6 +231,7 @@ void thread_timers_search(struct thread_timers *timers)
     /* More records than threads mean that a thread has ended past its destructors, as by a raw
      * exit. */
     size_t tasks = tasks_count();
+    tasks -= tasks && tasks_own_thread();
     bool has_extra_records = tasks && tasks < cpu_threads_count();
     bool is_full_check = ++timers->searches % SEARCHES_PER_FULL_CHECK == 0;
     remove_ended(timers, !has_extra_records && !is_full_check);

@@ -1,0 +1,154 @@
+#include "override/libc/long_waits.h"
+
+#include "base/os/signals.h"
+#include "base/os/wait.h"
+#include "malloc/control.h"
+#include "process/next.h"
+#include "process/reclaim_thread.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { MOST_SECONDS = INT32_MAX };
+
+/* Memory goes back within this many periods, or it cannot. */
+enum { MOST_PARTS = 4 };
+
+int64_t long_wait_limit(const struct timespec *time)
+{
+    if (!time)
+        return WAIT_FOR_EVER;
+    bool is_valid = time->tv_sec >= 0 && time->tv_sec <= MOST_SECONDS && time->tv_nsec >= 0 &&
+                    time->tv_nsec < NS_PER_SECOND;
+    return is_valid ? time->tv_sec * NS_PER_SECOND + time->tv_nsec : 0;
+}
+
+int64_t long_wait_limit_ms(int time_ms)
+{
+    return time_ms < 0 ? WAIT_FOR_EVER : (int64_t)time_ms * NS_PER_MS;
+}
+
+int64_t long_wait_limit_us(const struct timeval *time)
+{
+    if (time && (time->tv_usec < 0 || time->tv_usec >= NS_PER_SECOND / NS_PER_US))
+        return 0;
+    return long_wait_limit(time ? &(struct timespec){time->tv_sec, time->tv_usec * NS_PER_US}
+                                : NULL);
+}
+
+bool long_wait_is_due(int64_t limit_ns)
+{
+    return limit_ns > MALLOC_IDLE_PERIOD_NS && !reclaim_thread_is_running() && malloc_has_unused();
+}
+
+/* Returns 0 when the time, which may be NULL, has passed. */
+typedef int wait_part(void *context, const struct timespec *time, const sigset_t *mask);
+
+static int wait_in_parts(wait_part *part, void *context, int64_t *left_ns, const sigset_t *mask)
+{
+    sigset_t all, old = {0};
+    sigfillset(&all);
+    os_signal_set_bits(&old, os_signal_mask(SIG_BLOCK, os_signal_bits(&all) & OS_ALL_BUT_SIGSYS));
+    const bool has_limit = *left_ns != WAIT_FOR_EVER;
+    const int64_t end_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) + *left_ns : 0;
+    int result;
+    for (int parts = 0;; parts++) {
+        bool is_last =
+            parts == MOST_PARTS || *left_ns <= MALLOC_IDLE_PERIOD_NS || !malloc_has_unused();
+        struct timespec time = os_time_of(is_last ? *left_ns : MALLOC_IDLE_PERIOD_NS);
+        result = part(context, is_last && !has_limit ? NULL : &time, mask ?: &old);
+        if (!result && !is_last)
+            malloc_release_unused();
+        int64_t now_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) : 0;
+        if (has_limit)
+            *left_ns = end_ns > now_ns ? end_ns - now_ns : 0;
+        if (result || is_last)
+            break;
+    }
+    int saved_errno = errno;
+    os_signal_mask(SIG_SETMASK, os_signal_bits(&old));
+    errno = saved_errno;
+    return result;
+}
+
+struct poll_call {
+    struct pollfd *files;
+    nfds_t count;
+};
+
+static int poll_part(void *context, const struct timespec *time, const sigset_t *mask)
+{
+    const struct poll_call *call = context;
+    return NEXT(ppoll)(call->files, call->count, time, mask);
+}
+
+int long_wait_poll(struct pollfd *files, nfds_t count, int64_t limit_ns, const sigset_t *mask)
+{
+    return wait_in_parts(poll_part, &(struct poll_call){files, count}, &limit_ns, mask);
+}
+
+int long_wait_sleep(int64_t limit_ns, struct timespec *left)
+{
+    int result = wait_in_parts(poll_part, &(struct poll_call){0}, &limit_ns, NULL);
+    if (result && left)
+        *left = os_time_of(limit_ns);
+    return result;
+}
+
+unsigned long_wait_seconds(unsigned seconds)
+{
+    struct timespec left = {0};
+    long_wait_sleep(seconds * NS_PER_SECOND, &left);
+    return (unsigned)left.tv_sec;
+}
+
+struct epoll_call {
+    int epoll, count;
+    struct epoll_event *events;
+};
+
+static int epoll_part(void *context, const struct timespec *time, const sigset_t *mask)
+{
+    const struct epoll_call *call = context;
+    int time_ms = time ? (int)((long_wait_limit(time) + NS_PER_MS - 1) / NS_PER_MS) : -1;
+    return NEXT(epoll_pwait)(call->epoll, call->events, call->count, time_ms, mask);
+}
+
+int long_wait_epoll(int epoll, struct epoll_event *events, int count, int64_t limit_ns,
+                    const sigset_t *mask)
+{
+    return wait_in_parts(epoll_part, &(struct epoll_call){epoll, count, events}, &limit_ns, mask);
+}
+
+struct select_call {
+    struct select_sets sets;
+    size_t set_bytes;
+    fd_set asked[3];
+};
+
+static int select_part(void *context, const struct timespec *time, const sigset_t *mask)
+{
+    const struct select_call *call = context;
+    fd_set *const *sets = call->sets.sets;
+    for (size_t i = 0; i < COUNT_OF(call->asked); i++) {
+        if (sets[i])
+            memcpy(sets[i], &call->asked[i], call->set_bytes);
+    }
+    return NEXT(pselect)(call->sets.count, sets[0], sets[1], sets[2], time, mask);
+}
+
+int long_wait_select(struct select_sets sets, int64_t limit_ns, const sigset_t *mask,
+                     struct timeval *left)
+{
+    struct select_call call = {.sets = sets,
+                               .set_bytes = align_up((size_t)sets.count, NFDBITS) / NFDBITS *
+                                            sizeof(fd_mask)};
+    for (size_t i = 0; i < COUNT_OF(call.asked); i++) {
+        if (sets.sets[i])
+            memcpy(&call.asked[i], sets.sets[i], call.set_bytes);
+    }
+    int result = wait_in_parts(select_part, &call, &limit_ns, mask);
+    if (left)
+        *left = (struct timeval){limit_ns / NS_PER_SECOND, limit_ns % NS_PER_SECOND / NS_PER_US};
+    return result;
+}

@@ -1,0 +1,184 @@
+#include "process/reclaim_thread.h"
+
+#include "base/arch/wipe.h"
+#include "base/lock.h"
+#include "base/os/tasks.h"
+#include "base/os/threads.h"
+#include "base/os/wait.h"
+#include "malloc/control.h"
+#include "malloc/observer.h"
+#include "process/next.h"
+
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+
+#define STACK_BYTES (128 * KIB)
+/* A program that starts and joins one thread after another would pay for two each time. */
+#define LEAST_START_GAP_NS (NS_PER_SECOND / 50)
+enum { FEW_THREADS = 4 };
+
+static struct {
+    struct lock lock;
+    unsigned threads;        /* of the program's, that will tell of their end */
+    unsigned unborn_threads; /* those of them that have not reached their launcher */
+    atomic_int is_running;
+    pthread_t thread;
+    atomic_size_t stack_bytes;
+    int64_t next_start_ns;
+    pthread_key_t end_key;
+    bool has_end_key;
+} state;
+
+static __thread enum { UNCOUNTED, COUNTED, ENDED } this_thread;
+
+bool reclaim_thread_is_running(void)
+{
+    return atomic_load_explicit(&state.is_running, memory_order_relaxed);
+}
+
+static void *run(void *unused)
+{
+    tasks_set_own_thread(os_thread_id());
+    pthread_setname_np(pthread_self(), "hprof");
+    malloc_pause_sampling();
+    while (os_wait_while_for(&state.is_running, true, MALLOC_IDLE_PERIOD_NS),
+           reclaim_thread_is_running()) {
+        malloc_release_unused();
+        /* A leak scan reads this stack. */
+        arch_wipe_traces(NULL);
+    }
+    tasks_set_own_thread(0);
+    return unused;
+}
+
+/* libc cuts every module's thread-local variables out of a thread's stack. */
+static int add_thread_locals(struct dl_phdr_info *module, size_t size, void *bytes)
+{
+    (void)size;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++)
+        *(size_t *)bytes += part->p_type == PT_TLS ? part->p_memsz + part->p_align : 0;
+    return 0;
+}
+
+static void start(void)
+{
+    pthread_attr_t attributes;
+    sigset_t signals;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGSYS);
+    malloc_pause_sampling();
+    pthread_attr_init(&attributes);
+    state.is_running = true;
+    if (pthread_attr_setstacksize(&attributes, state.stack_bytes) != 0 ||
+        pthread_attr_setsigmask_np(&attributes, &signals) != 0 ||
+        NEXT(pthread_create)(&state.thread, &attributes, run, NULL) != 0)
+        state.is_running = false;
+    pthread_attr_destroy(&attributes);
+    malloc_resume_sampling();
+}
+
+/* Whoever joins the caller must find the process with one thread, so this waits. */
+static void count_end(void)
+{
+    lock_acquire(&state.lock);
+    if (--state.threads <= 1 && state.is_running) {
+        int cancel_state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        state.is_running = false;
+        os_wake_one(&state.is_running);
+        pthread_join(state.thread, NULL);
+        pthread_setcancelstate(cancel_state, NULL);
+    }
+    lock_release(&state.lock);
+}
+
+static void on_thread_end(void *unused)
+{
+    (void)unused;
+    this_thread = ENDED;
+    count_end();
+}
+
+static void prepare(void)
+{
+    size_t bytes = STACK_BYTES;
+    dl_iterate_phdr(add_thread_locals, &bytes);
+    lock_acquire(&state.lock);
+    if (!state.stack_bytes) {
+        state.has_end_key = pthread_key_create(&state.end_key, on_thread_end) == 0;
+        os_prepare_fences();
+        state.stack_bytes = bytes;
+    }
+    lock_release(&state.lock);
+}
+
+/* The caller is in the count already. */
+static void tell_of_end(void)
+{
+    this_thread = COUNTED;
+    if (!state.has_end_key || pthread_setspecific(state.end_key, &state) != 0)
+        on_thread_end(NULL);
+}
+
+void reclaim_thread_before_create(void)
+{
+    if (!state.stack_bytes)
+        prepare();
+    lock_acquire(&state.lock);
+    state.threads += 1 + (this_thread == UNCOUNTED);
+    state.unborn_threads++;
+    lock_release(&state.lock);
+    if (this_thread == UNCOUNTED)
+        tell_of_end();
+}
+
+/* Threads that libc starts for a timer pass through launchers too, unannounced. */
+static bool take_unborn(void)
+{
+    lock_acquire(&state.lock);
+    bool is_announced = state.unborn_threads;
+    state.unborn_threads -= is_announced;
+    lock_release(&state.lock);
+    return is_announced;
+}
+
+void reclaim_thread_in_launcher(void)
+{
+    if (take_unborn())
+        tell_of_end();
+}
+
+static bool is_wanted(int64_t now_ns)
+{
+    return !state.is_running && state.threads > (now_ns >= state.next_start_ns ? 1 : FEW_THREADS);
+}
+
+void reclaim_thread_after_create(bool has_started)
+{
+    if (!has_started && take_unborn())
+        count_end();
+    if (!has_started || reclaim_thread_is_running())
+        return;
+    int saved_errno = errno;
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
+    lock_acquire(&state.lock);
+    if (is_wanted(now_ns)) {
+        state.next_start_ns = now_ns + LEAST_START_GAP_NS;
+        start();
+    }
+    lock_release(&state.lock);
+    errno = saved_errno;
+}
+
+void reclaim_thread_after_fork_in_child(void)
+{
+    state.lock = (struct lock){0};
+    state.threads = this_thread == COUNTED;
+    state.unborn_threads = 0;
+    state.is_running = false;
+    state.next_start_ns = 0;
+    tasks_set_own_thread(0);
+}

@@ -1,0 +1,15 @@
+/* The one thread that hprof may add: it gives free memory back while the program's threads sleep.
+ * It runs only while the program has two threads or more, and no profile shows it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A thread that passes through a launcher is counted from before its creation to its end. Its
+ * creator calls the first two. */
+void reclaim_thread_before_create(void);
+void reclaim_thread_after_create(bool has_started);
+void reclaim_thread_in_launcher(void);
+
+bool reclaim_thread_is_running(void);
+
+void reclaim_thread_after_fork_in_child(void);
