@@ -15,6 +15,7 @@
     "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$|"       \
     "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)[0-9A-Za-z]*$|"                                   \
     "(^|_|::)(x|z|ztry|try|xn|xz|x2n?|d|s)?(malloc|calloc|realloc|reallocarray|zalloc|memdup|" \
+    "memalign|"                                                                                \
     "strn?dup)(0|_n|0_n|_usable)?$"
 
 enum {

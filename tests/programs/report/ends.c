@@ -26,7 +26,7 @@ static __attribute__((noinline)) void descend(int depth)
 
 static __attribute__((noinline)) void follow_null(void)
 {
-    *(volatile int *)sink = 1;
+    *(volatile int *)sink = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static __attribute__((noinline)) void scrub_stack(void)
