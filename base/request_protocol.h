@@ -2,6 +2,7 @@
  *
  *  1. The tool sends RESERVED_SIGNAL with the step REQUEST_OPEN and a number of its choice.
  *  2. The process makes a memfd, the form, with that number in its name, and locks it.
+ *     Its first bytes then show that it is ready: the tool takes an unlocked form for a closed one.
  *  3. The tool opens it through /proc/PID/fd, fills it in, and sends REQUEST_RUN.
  *  4. The process does the work, appends its messages, stores the outcome and closes the form.
  *
@@ -36,6 +37,7 @@ enum request_kind {
     REQUEST_TRIM,
     /* From here on, a snapshot of the process may answer. */
     REQUEST_LEAKS,
+    REQUEST_HOLDERS,
     REQUEST_KINDS
 };
 

@@ -12,3 +12,4 @@ heapdump_sources = files(
 )
 subdir('scan')
 subdir('leaks')
+subdir('holders')

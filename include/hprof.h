@@ -38,6 +38,10 @@ struct hprof_leaks {
  * if the scan could not run. Every leak has a stack under HEAPCHECK=local or normal. */
 HPROF_API int hprof_check_leaks(struct hprof_leaks *leaks);
 
+/* Writes a profile of which variables hold the heap now, as `hprof holders --output=PATH` does. It
+ * runs the hprof program; where that is missing, it fails and leaves PATH.graph for it. */
+HPROF_API int hprof_dump_holders(const char *path);
+
 /* The block that holds this address, and all that it reaches, is no leak. */
 HPROF_API int hprof_ignore_object(const void *address);
 HPROF_API int hprof_unignore_object(const void *address);

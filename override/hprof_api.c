@@ -1,6 +1,7 @@
 /* The functions of include/hprof.h. */
 #include "hprof.h"
 
+#include "heapdump/holders/holders.h"
 #include "heapdump/leaks/check.h"
 #include "malloc/control.h"
 #include "process/lifecycle.h"
@@ -42,6 +43,15 @@ int hprof_check_leaks(struct hprof_leaks *leaks)
     if (leaks)
         *leaks = (struct hprof_leaks){.bytes = leaked.bytes, .blocks = leaked.blocks};
     return status_of(scanned);
+}
+
+int hprof_dump_holders(const char *path)
+{
+    if (!path || !path[0])
+        return -1;
+    lifecycle_activate();
+    roots_start();
+    return status_of(holders_write(path, "request"));
 }
 
 int hprof_ignore_object(const void *address)

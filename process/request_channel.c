@@ -9,9 +9,9 @@
 #include "base/os/reserved_signal.h"
 #include "base/own_memory.h"
 #include "base/side_stack.h"
+#include "heapdump/scan/snapshot.h"
 #include "heapdump/scan/stop/restart.h"
 #include "process/identity.h"
-#include "heapdump/scan/snapshot.h"
 
 #include <stdio.h>
 
@@ -55,6 +55,7 @@ static void open_form(void *number_to_use)
     int descriptor = file_create_in_memory(name);
     if (descriptor >= 0) {
         file_lock(descriptor, false);
+        descriptor_write(descriptor, &(uint32_t){REQUEST_VERSION}, sizeof(uint32_t));
         *oldest = (struct open_form){now_ns, number, descriptor, descriptor_identity(descriptor)};
     }
     lock_release(&lock);

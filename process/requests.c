@@ -3,7 +3,9 @@
 #include "base/message.h"
 #include "base/os/threads.h"
 #include "base/settings.h"
+#include "heapdump/holders/holders.h"
 #include "heapdump/leaks/check.h"
+#include "heapdump/scan/roots.h"
 #include "malloc/control.h"
 #include "process/profiles.h"
 #include "process/request_channel.h"
@@ -105,11 +107,30 @@ static enum request_outcome check_leaks(struct request *request)
     return OUTCOME_PENDING;
 }
 
+static void begin_graph(void *request)
+{
+    request_begin_data(request);
+}
+
+static void finish_graph(bool succeeded, void *request)
+{
+    request_finish(request, succeeded ? OUTCOME_DONE : OUTCOME_FAILED);
+}
+
+static enum request_outcome find_holders(struct request *request)
+{
+    if (malloc_is_interrupted())
+        return OUTCOME_BUSY;
+    holders_from_signal((struct holders_request){request->context, request->descriptor, begin_graph,
+                                                 finish_graph, request});
+    return OUTCOME_PENDING;
+}
+
 static enum request_outcome serve(struct request *request)
 {
     static request_server *const servers[REQUEST_KINDS] = {
         [REQUEST_DUMP] = dump, [REQUEST_LEAKS] = check_leaks, [REQUEST_START] = start,
-        [REQUEST_STOP] = stop, [REQUEST_TRIM] = trim,
+        [REQUEST_STOP] = stop, [REQUEST_TRIM] = trim,         [REQUEST_HOLDERS] = find_holders,
     };
     request_server *server = servers[request->form.kind];
     return server ? server(request) : OUTCOME_UNSUPPORTED;
@@ -118,6 +139,8 @@ static enum request_outcome serve(struct request *request)
 void requests_listen(start_preparer *prepare)
 {
     prepare_and_start = prepare;
+    if (settings.takes_requests)
+        roots_start();
     /* A profiler installs the handler anyway, and then a request must still interrupt nothing. */
     if (settings.takes_requests || profiles_belong_here())
         request_channel_listen(settings.takes_requests ? serve : NULL);

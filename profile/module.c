@@ -117,6 +117,7 @@ static void note_load_segment(struct module *module, const Elf64_Phdr *segment)
 {
     uintptr_t start = module->bias + segment->p_vaddr;
     uintptr_t end = align_up(start + segment->p_memsz, os_page_bytes());
+    module->end = start + segment->p_memsz;
     if ((uintptr_t)module->eh_frame_header - start < segment->p_memsz) {
         module->eh_frame_start = align_down(start, os_page_bytes());
         module->eh_frame_end = end;

@@ -16,6 +16,7 @@ struct module {
     const char *path;
     const char *loader_name; /* the link map's, which may be relative or empty */
     uintptr_t header;        /* where the ELF header is mapped */
+    uintptr_t end;           /* of the last segment */
     uintptr_t bias;          /* an address in memory minus the same address in the file */
     uintptr_t dynamic;       /* where the dynamic section is mapped */
     uintptr_t code_start, code_end;

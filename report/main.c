@@ -1,10 +1,12 @@
 /* The hprof command: a subcommand, or the pipeline from profiles to a report. */
 #include "base/compiler.h"
 #include "base/frame_protocol.h"
+#include "base/holders_protocol.h"
 #include "report/cli/flags.h"
 #include "report/cli/parse.h"
 #include "report/commands/ask.h"
 #include "report/commands/export.h"
+#include "report/commands/holders.h"
 #include "report/commands/run.h"
 #include "report/commands/symbolize.h"
 #include "report/print/print.h"
@@ -22,7 +24,10 @@ static const struct {
     {"stop", command_stop},
     {"trim", command_trim},
     {"export", command_export},
-    {FRAME_PROTOCOL_OPTION, command_symbolize}, /* For the library's leak report. */
+    {"holders", command_holders},
+    /* For the library. */
+    {FRAME_PROTOCOL_OPTION, command_symbolize},
+    {HOLDERS_CONVERT_OPTION, command_convert_holders},
 };
 
 static enum exit_status run_report(const struct options *options, struct error *error)

@@ -37,6 +37,7 @@ tool_sources = files(
   'cli/flags.c',
   'cli/parse.c',
   'commands/ask.c',
+  'commands/holders.c',
   'commands/request.c',
   'commands/export.c',
   'commands/export/request.c',
@@ -97,6 +98,7 @@ tool_sources = files(
   'util/quantity.c',
   'util/text.c',
 )
+subdir('holders')
 subdir('html')
 
 # Everything but main, so that unit tests and fuzzers can link it.

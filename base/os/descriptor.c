@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -61,11 +60,6 @@ int descriptor_open(const char *path, int flags)
 {
     return descriptor_move_high(
         (int)OS_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE));
-}
-
-int descriptor_open_nameless(void)
-{
-    return descriptor_move_high((int)OS_CALL(SYS_memfd_create, "hprof", MFD_CLOEXEC));
 }
 
 void descriptor_close(int descriptor)

@@ -26,8 +26,6 @@ int descriptor_move_high(int descriptor);
 
 /* Opens close-on-exec with mode 0666, and moves the descriptor up. */
 int descriptor_open(const char *path, int flags);
-/* The same for an empty file in memory. */
-int descriptor_open_nameless(void);
 void descriptor_close(int descriptor);
 
 /* Lifts the soft limit to the hard one, for a process that is ending and may have none to spare. */

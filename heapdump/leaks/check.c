@@ -174,8 +174,7 @@ static bool take_turn(void (*work)(void *context), void *context, bool may_wait)
 {
     enum scan_turn turn = stopped_heap_take_turn(work, context, may_wait);
     if (turn != SCAN_TURN_HAD)
-        message_print("no leak check: %s",
-                      turn == SCAN_TURN_BUSY ? "another scan is under way" : "out of memory");
+        message_print("no leak check: %s", stopped_heap_turn_text(turn));
     return turn == SCAN_TURN_HAD;
 }
 

@@ -25,14 +25,10 @@ bool leak_is_exempt(const struct survey_block *block)
     return marks & MARK_IGNORED || leak_is_inherited(block);
 }
 
-/* The linker's bounds of the LEAK_ROOT variables. */
-extern HIDDEN char __start_hprof_leak_roots[] __attribute__((weak));
-extern HIDDEN char __stop_hprof_leak_roots[] __attribute__((weak));
-
 void leak_exempt_add_roots(struct walker *walker)
 {
-    walker_add_own(walker, __start_hprof_leak_roots,
-                   __stop_hprof_leak_roots - __start_hprof_leak_roots);
+    struct address_range kept = roots_kept_by_library();
+    walker_add_own(walker, (const void *)kept.start, kept.end - kept.start);
     walker_add_own(walker, untagged_objects.data, untagged_objects.bytes);
 }
 

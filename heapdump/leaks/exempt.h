@@ -2,6 +2,7 @@
  * asked to ignore, those that hprof did not see being made, and those of inherited.h. */
 #pragma once
 
+#include "heapdump/scan/roots.h"
 #include "heapdump/scan/walker.h"
 
 /* Before this, requests to ignore an object do nothing. */
@@ -16,10 +17,6 @@ bool leak_is_exempt(const struct survey_block *block);
  * such block, or for unignore, if it was not ignored. */
 bool leak_ignore_object(const void *address);
 bool leak_unignore_object(const void *address);
-
-/* The library's data is not scanned. This marks a variable that may hold the only pointer to a
- * block of the program's. */
-#define LEAK_ROOT __attribute__((section("hprof_leak_roots"), used))
 
 /* What the calling thread allocates in between is ignored likewise. Scopes nest. */
 void leak_ignore_begin(void);

@@ -3,8 +3,7 @@
 
 #include "base/own_array.h"
 #include "heapdump/dump_file.h"
-#include "heapdump/tag.h"
-#include "malloc/survey.h"
+#include "heapdump/scan/block_stack.h"
 #include "sampler/stack/table.h"
 
 struct leak_amount {
@@ -42,9 +41,4 @@ static inline void findings_free(struct leak_findings *findings)
     own_array_free(&findings->leaks);
     own_array_free(&findings->blocks);
     *findings = (struct leak_findings){0};
-}
-
-static inline stack_id block_stack(const struct survey_block *block)
-{
-    return block->sampled ? tag_unpack(block->tag).stack : block->site;
 }

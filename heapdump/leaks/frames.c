@@ -168,7 +168,8 @@ void leak_frames_resolve(struct leak_frames *frames)
     collect_points(frames);
     choose_shown_points(frames);
     struct own_array questions = {0};
-    if (write_questions(frames, &questions) && leak_tool_ask(&questions, &frames->answers))
+    if (write_questions(frames, &questions) &&
+        leak_tool_ask(FRAME_PROTOCOL_OPTION, &questions, &frames->answers))
         read_answers(frames);
     own_array_free(&questions);
 }

@@ -5,4 +5,5 @@
 #include "base/own_array.h"
 
 /* False if no program gave an answer that starts with the greeting. */
-bool leak_tool_ask(const struct own_array *questions, struct own_array *answers);
+bool leak_tool_ask(const char *option, const struct own_array *questions,
+                   struct own_array *answers);

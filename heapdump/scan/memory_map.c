@@ -19,6 +19,9 @@
 /* Reading so few pages is cheaper than asking about them. */
 enum { MAX_PAGES_UNASKED = 2 };
 
+/* What smaps says of each mapping, with room to spare. */
+enum { DETAILS_BYTES = 1200 };
+
 /* By how a mapping's name starts; the first match counts. */
 static const struct {
     const char *prefix;
@@ -170,8 +173,12 @@ int memory_map_read(struct memory_map *map, enum memory_map_detail detail)
     int error = read_mappings(map, "/proc/self/maps");
     if (error || !map->text.bytes)
         error = read_mappings(map, OWN_MAPS_PATH);
-    if (!error && (detail == MEMORY_MAP_DETAILED || needs_details(map)))
+    if (!error && (detail == MEMORY_MAP_DETAILED || needs_details(map))) {
+        /* With room for the whole text, the kernel walks the page tables only once. */
+        size_t count = map->mappings.bytes / sizeof(struct mapping);
+        own_array_extend(&map->text, count * DETAILS_BYTES);
         error = read_mappings(map, "/proc/thread-self/smaps");
+    }
     return error ?: is_affordable(map) ? 0 : -E2BIG;
 }
 

@@ -2,6 +2,7 @@
  * memory. What is left of the mappings is the program's global data. */
 #include "heapdump/scan/roots.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/side_stack.h"
 #include "base/sort.h"
@@ -32,6 +33,8 @@ struct roots {
 
 void roots_start(void)
 {
+    if (main_frames_end)
+        return;
     scan_caller_start();
     libc_threads_start();
     void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
@@ -281,4 +284,14 @@ void roots_each_kept_block(void (*visit)(const struct survey_block *block, void 
                            void *context)
 {
     libc_threads_each(visit_dynamic_tls, &(struct block_visitor){visit, context});
+}
+
+/* The linker's bounds of the LEAK_ROOT variables. */
+extern HIDDEN char __start_hprof_leak_roots[] __attribute__((weak));
+extern HIDDEN char __stop_hprof_leak_roots[] __attribute__((weak));
+
+struct address_range roots_kept_by_library(void)
+{
+    return (struct address_range){(uintptr_t)__start_hprof_leak_roots,
+                                  (uintptr_t)__stop_hprof_leak_roots};
 }

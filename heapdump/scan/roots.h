@@ -36,7 +36,7 @@ struct root_sources {
     bool has_vanished_threads; /* in a fork, whose child may still use what their frames hold */
 };
 
-/* Before the first scan. Not for signal handlers. */
+/* Before the first scan; further calls do nothing. Not for signal handlers. */
 void roots_start(void);
 
 /* False when out of memory. */
@@ -46,3 +46,8 @@ bool roots_each(const struct root_sources *sources, root_visitor *visit, void *c
  * ended threads, which glibc keeps for the next ones. */
 void roots_each_kept_block(void (*visit)(const struct survey_block *block, void *context),
                            void *context);
+
+/* The library's data is not scanned. This marks a variable that may hold the only pointer to a
+ * block of the program's. */
+#define LEAK_ROOT __attribute__((section("hprof_leak_roots"), used))
+struct address_range roots_kept_by_library(void);

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/file_reading.h"
+#include "base/os/files.h"
 #include "base/os/helper_process.h"
 #include "base/os/spare_memory.h"
 #include "base/os/tasks.h"
@@ -153,7 +154,7 @@ static bool take_answer(const struct answered_work *answered)
 
 bool snapshot_run(snapshot_work *work, void *context, size_t context_bytes)
 {
-    int file = tasks_count() > 1 ? descriptor_open_nameless() : -1;
+    int file = tasks_count() > 1 ? file_create_in_memory("hprof") : -1;
     if (file < 0)
         return false;
     struct file_identity identity = descriptor_identity(file);

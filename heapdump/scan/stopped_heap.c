@@ -35,6 +35,11 @@ NOINLINE enum scan_turn stopped_heap_take_turn(void (*work)(void *context), void
     return has_run ? SCAN_TURN_HAD : SCAN_TURN_NO_MEMORY;
 }
 
+const char *stopped_heap_turn_text(enum scan_turn outcome)
+{
+    return outcome == SCAN_TURN_BUSY ? "another scan is under way" : "out of memory";
+}
+
 void stopped_heap_after_fork_in_child(void)
 {
     turn = (struct lock){0};

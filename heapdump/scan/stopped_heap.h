@@ -10,6 +10,8 @@ enum scan_turn { SCAN_TURN_HAD, SCAN_TURN_BUSY, SCAN_TURN_NO_MEMORY };
 /* Calls the function on a side stack, when no other thread scans. Call it on the program's stack;
  * a signal handler must not wait. All that follows here is for such functions. */
 enum scan_turn stopped_heap_take_turn(void (*work)(void *context), void *context, bool may_wait);
+/* Why the function was not called. */
+const char *stopped_heap_turn_text(enum scan_turn outcome);
 void stopped_heap_after_fork_in_child(void);
 
 /* Returns 0 or -errno. It must not call malloc, or take a lock that another thread may hold. It is

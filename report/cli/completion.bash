@@ -3,7 +3,7 @@
 
 _hprof() {
     local word=${COMP_WORDS[COMP_CWORD]} subcommand=() choices=''
-    local commands='run dump start stop trim export'
+    local commands='run dump start stop trim holders export'
     COMPREPLY=()
     if ((COMP_CWORD > 1)) && [[ " $commands " == *" ${COMP_WORDS[1]} "* ]]; then
         subcommand=("${COMP_WORDS[1]}")

@@ -182,6 +182,7 @@ static const char usage[] =
     "       hprof dump PID                       make a running process write its profiles\n"
     "       hprof start [FLAGS] PID              start the profilers in a running process\n"
     "       hprof stop PID                       write their files and stop them\n"
+    "       hprof holders PID                    show which variables hold a process's heap\n"
     "       hprof trim PID                       make a process give its free memory back\n"
     "       hprof export FLAGS PROFILE...        prepare intervals for Pyroscope or Parca\n"
     "\n"

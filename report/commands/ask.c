@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_TIMEOUT_SECONDS = 1000000, MAX_OWN_OPTIONS = 2 };
+enum { MAX_OWN_OPTIONS = 2 };
 
 struct command {
     char *name;
@@ -25,18 +25,6 @@ struct command {
 static const char common_usage[] =
     "  --timeout=SECONDS  how long to wait for the process to begin its answer (10)\n\n"
     "The PID of `hprof run` stands for its command's.\n";
-
-static bool parse_positive(const char *text, const char *meaning, int max, int *number)
-{
-    char *end;
-    long value = strtol(text, &end, 10);
-    if (value < 1 || value > max || end[strspn(end, " \t\r\n")]) {
-        notice("'%s' is not %s", text, meaning);
-        return false;
-    }
-    *number = (int)value;
-    return true;
-}
 
 static bool parse_path(const char *option, char path[PATH_MAX])
 {
@@ -57,8 +45,7 @@ static bool parse_option(int option, struct request *request, bool *wants_help)
         request->form.kind = REQUEST_LEAKS;
         return true;
     case 't':
-        return parse_positive(optarg, "a number of seconds", MAX_TIMEOUT_SECONDS,
-                              &request->timeout_seconds);
+        return request_parse_timeout(optarg, request);
     default:
         return *wants_help = option == 'h';
     }
@@ -79,8 +66,7 @@ static bool parse_arguments(const struct command *command, int argc, char **argv
         if (!parse_option(option, request, wants_help))
             return false;
     }
-    return *wants_help || (optind == argc - 1 &&
-                           parse_positive(argv[optind], "a process ID", INT_MAX, &request->pid));
+    return *wants_help || (optind == argc - 1 && request_parse_pid(argv[optind], request));
 }
 
 /* In the name, % stands before a letter that the process replaces. */

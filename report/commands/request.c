@@ -146,6 +146,14 @@ static int open_if_form(int folder, const char *name, const char *wanted)
     return form;
 }
 
+static int if_ready(int form)
+{
+    if (form < 0 || lseek(form, 0, SEEK_END) > 0)
+        return form;
+    close(form);
+    return -1;
+}
+
 /* A main thread that has ended shows no descriptors, so the next is asked. */
 static int find_form(pid_t pid, uint32_t number)
 {
@@ -159,7 +167,7 @@ static int find_form(pid_t pid, uint32_t number)
         DIR *folder = opendir(paths.gl_pathv[i]);
         for (struct dirent *entry; folder && form < 0 && (entry = readdir(folder));) {
             has_any |= entry->d_name[0] != '.';
-            form = open_if_form(dirfd(folder), entry->d_name, wanted);
+            form = if_ready(open_if_form(dirfd(folder), entry->d_name, wanted));
         }
         if (folder)
             closedir(folder);
@@ -297,6 +305,30 @@ static bool explain(const struct request *request, struct error *error)
         return FAIL(
             error, "process %d could not do it; the cause is above, or on its standard error", pid);
     }
+}
+
+static bool parse_positive(const char *text, const char *meaning, int max, int *number)
+{
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (value < 1 || value > max || end[strspn(end, " \t\r\n")]) {
+        notice("'%s' is not %s", text, meaning);
+        return false;
+    }
+    *number = (int)value;
+    return true;
+}
+
+bool request_parse_pid(const char *text, struct request *request)
+{
+    return parse_positive(text, "a process ID", INT_MAX, &request->pid);
+}
+
+bool request_parse_timeout(const char *text, struct request *request)
+{
+    enum { MAX_TIMEOUT_SECONDS = 1000000 };
+    return parse_positive(text, "a number of seconds", MAX_TIMEOUT_SECONDS,
+                          &request->timeout_seconds);
 }
 
 bool request_send(struct request *request, struct error *error)

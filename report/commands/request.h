@@ -17,6 +17,10 @@ struct request {
     int data_descriptor;
 };
 
+/* These take a command's argument. False after a notice. */
+bool request_parse_pid(const char *text, struct request *request);
+bool request_parse_timeout(const char *text, struct request *request);
+
 /* Waits for the answer and prints the process's messages. False unless the outcome is OUTCOME_DONE
  * or OUTCOME_LEAKS. */
 bool request_send(struct request *request, struct error *error);

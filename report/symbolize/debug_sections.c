@@ -25,9 +25,12 @@ enum { NAME_BYTES = 32, ZDEBUG_MAGIC_BYTES = sizeof(ZDEBUG_MAGIC) - 1 };
 enum method { PLAIN, WITH_ZLIB = ELFCOMPRESS_ZLIB, WITH_ZSTD = 2 };
 
 static const char *const needed_sections[] = {
-    ".debug_info", ".debug_abbrev",   ".debug_str",    ".debug_str_offsets", ".debug_addr",
-    ".debug_line", ".debug_line_str", ".debug_ranges", ".debug_rnglists",    ".debug_types",
+    ".debug_info",     ".debug_abbrev", ".debug_str",      ".debug_str_offsets",
+    ".debug_addr",     ".debug_line",   ".debug_line_str", ".debug_ranges",
+    ".debug_rnglists", ".debug_types",  ".debug_loc",      ".debug_loclists",
 };
+/* The last ones, which are large, and say only where variables are. */
+enum { LOCATION_SECTIONS = 2 };
 
 /* The image's first two sections are the null one and the table of names. */
 enum { NAMES_INDEX = 1, FIRST_INDEX, MAX_SECTIONS = FIRST_INDEX + COUNT_OF(needed_sections) };
@@ -229,15 +232,15 @@ static struct byte_range section_bytes(const struct layout *layout, const char *
     return (struct byte_range){0};
 }
 
-bool debug_sections_load(struct debug_sections *sections, const struct elf_file *file,
-                         const char *shown_name)
+static bool load(struct debug_sections *sections, const struct elf_file *file,
+                 const char *shown_name, size_t section_count)
 {
     *sections = (struct debug_sections){0};
     struct layout layout = {0};
     layout.file.bytes = (const uint8_t *)elf_rawfile(file->elf, &layout.file.size);
     if (!layout.file.bytes)
         return false;
-    for (size_t i = 0; i < COUNT_OF(needed_sections); i++) {
+    for (size_t i = 0; i < section_count; i++) {
         if (!add_section(&layout, file, needed_sections[i]))
             return false;
     }
@@ -251,6 +254,18 @@ bool debug_sections_load(struct debug_sections *sections, const struct elf_file 
     };
     sections->elf = elf_memory((char *)sections->image, sections->image_bytes);
     return sections->elf != NULL;
+}
+
+bool debug_sections_load(struct debug_sections *sections, const struct elf_file *file,
+                         const char *shown_name)
+{
+    return load(sections, file, shown_name, COUNT_OF(needed_sections) - LOCATION_SECTIONS);
+}
+
+bool debug_sections_load_with_locations(struct debug_sections *sections,
+                                        const struct elf_file *file, const char *shown_name)
+{
+    return load(sections, file, shown_name, COUNT_OF(needed_sections));
 }
 
 void debug_sections_free(struct debug_sections *sections)

@@ -18,4 +18,7 @@ struct debug_sections {
  * dwarf_end. */
 bool debug_sections_load(struct debug_sections *sections, const struct elf_file *file,
                          const char *shown_name);
+/* The same, with the sections that say where variables are. */
+bool debug_sections_load_with_locations(struct debug_sections *sections,
+                                        const struct elf_file *file, const char *shown_name);
 void debug_sections_free(struct debug_sections *sections);

@@ -1,0 +1,150 @@
+#include "heapdump/holders/holders.h"
+
+#include "base/message.h"
+#include "base/os/os.h"
+#include "base/os/own_files.h"
+#include "heapdump/holders/graph.h"
+#include "heapdump/leaks/inherited.h"
+#include "heapdump/leaks/tool.h"
+#include "heapdump/scan/snapshot.h"
+#include "heapdump/scan/stopped_heap.h"
+#include "profile/output_file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define PURPOSE "holders"
+
+struct job {
+    const char *path, *reason;
+    const struct holders_request *request;
+    const ucontext_t *interrupted;
+    struct scan_caller caller;
+    int descriptor;
+    bool is_written, succeeded;
+};
+
+static int write_records(struct world *world, struct memory_map *map, void *context)
+{
+    struct job *job = context;
+    /* A thread that got away may have moved a few pointers, which is no reason to start again. */
+    if (job->is_written)
+        return 0;
+    struct holders_stream stream = {.descriptor = job->descriptor};
+    struct own_array command = {0};
+    if (job->request)
+        job->request->begin_graph(job->request->context);
+    holders_stream_bytes(&stream, HOLDERS_MAGIC, strlen(HOLDERS_MAGIC));
+    HOLDERS_PUT(&stream, HOLDERS_PROCESS, world->process_id, os_clock_ns(CLOCK_REALTIME),
+                survey_index_limit());
+    holders_stream_text(&stream, own_files_command_line(&command) ? command.data : "?");
+    holders_stream_text(&stream, job->reason);
+    const struct root_sources sources = {map, world, &job->caller, leak_threads_have_vanished()};
+    int error = holders_graph_write(&sources, &stream);
+    own_array_free(&command);
+    if (!error)
+        HOLDERS_PUT(&stream, HOLDERS_END);
+    holders_stream_flush(&stream);
+    job->is_written = true;
+    return error ?: stream.error;
+}
+
+static bool write_graph(struct job *job, int descriptor)
+{
+    job->descriptor = descriptor;
+    return stopped_heap_visit(PURPOSE, write_records, job).is_done;
+}
+
+/* The program removes the graph once it has written the profile. */
+static bool convert(const char *graph_path, const char *path)
+{
+    struct own_array paths = {0}, answer = {0};
+    bool is_converted = own_array_append(&paths, graph_path, strlen(graph_path) + 1) &&
+                        own_array_append(&paths, path, strlen(path) + 1) &&
+                        leak_tool_ask(HOLDERS_CONVERT_OPTION, &paths, &answer);
+    own_array_free(&paths);
+    own_array_free(&answer);
+    if (!is_converted)
+        message_print("%s was not written, since the hprof program is missing or has failed. "
+                      "Run: hprof holders --output=%s %s",
+                      path, path, graph_path);
+    return is_converted;
+}
+
+static void write_file(void *context)
+{
+    struct job *job = context;
+    char graph_path[PATH_MAX];
+    struct output_file file;
+    if (snprintf(graph_path, PATH_MAX, "%s" HOLDERS_GRAPH_SUFFIX, job->path) >= PATH_MAX) {
+        message_print("no " PURPOSE ": %s", message_error_text(ENAMETOOLONG));
+    } else if (output_file_open(&file, graph_path)) {
+        if (write_graph(job, file.descriptor))
+            job->succeeded = output_file_commit(&file) && convert(graph_path, job->path);
+        else
+            output_file_discard(&file);
+    }
+}
+
+static void find_caller(struct job *job)
+{
+    job->caller =
+        job->interrupted ? scan_caller_interrupted(job->interrupted) : scan_caller_of_library();
+}
+
+static bool take_turn(void (*work)(void *job), struct job *job, bool may_wait)
+{
+    enum scan_turn turn = stopped_heap_take_turn(work, job, may_wait);
+    if (turn != SCAN_TURN_HAD)
+        message_print("no " PURPOSE ": %s", stopped_heap_turn_text(turn));
+    return turn == SCAN_TURN_HAD;
+}
+
+static void write_and_wait(void *job)
+{
+    find_caller(job);
+    if (!snapshot_run(write_file, job, sizeof(struct job)))
+        write_file(job);
+}
+
+bool holders_write(const char *path, const char *reason)
+{
+    struct job job = {.path = path, .reason = reason};
+    return take_turn(write_and_wait, &job, true) && job.succeeded;
+}
+
+static void start_writing(void *context)
+{
+    struct job *job = context;
+    find_caller(job);
+    job->succeeded = snapshot_start(write_file, job, -1);
+}
+
+bool holders_write_in_snapshot(const char *path, const char *reason, const ucontext_t *interrupted)
+{
+    struct job job = {.path = path, .reason = reason, .interrupted = interrupted};
+    stopped_heap_take_turn(start_writing, &job, false);
+    return job.succeeded;
+}
+
+static void write_and_finish(void *context)
+{
+    struct job *job = context;
+    job->request->finish(write_graph(job, job->request->descriptor), job->request->context);
+}
+
+static void serve_request(void *context)
+{
+    struct job *job = context;
+    find_caller(job);
+    if (!snapshot_start(write_and_finish, job, job->request->descriptor))
+        write_and_finish(job);
+}
+
+void holders_from_signal(struct holders_request request)
+{
+    struct job job = {.reason = "request", .request = &request, .interrupted = request.interrupted};
+    if (!take_turn(serve_request, &job, false))
+        request.finish(false, request.context);
+}

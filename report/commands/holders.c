@@ -1,0 +1,188 @@
+#include "report/commands/holders.h"
+
+#include "base/frame_protocol.h"
+#include "base/holders_protocol.h"
+#include "report/commands/request.h"
+#include "report/holders/output.h"
+#include "report/model/encode.h"
+#include "report/util/file.h"
+#include "report/util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_FRACTION 0.005
+
+static const char usage[] =
+    "Usage: hprof holders [--output=FILE] [--nodefraction=F] [--timeout=SECONDS] PID\n"
+    "Prints who holds the heap of a process that has the library: the paths from its variables to "
+    "its blocks.\n"
+    "A .graph file that the library has left may stand in place of the PID.\n\n"
+    "  --output=FILE      also write a profile whose stacks are those paths\n"
+    "  --nodefraction=F   print only holders of at least this fraction of the heap (0.005)\n"
+    "  --timeout=SECONDS  how long to wait for the process to begin its answer (10)\n";
+
+struct arguments {
+    const char *output, *graph_path;
+    double least_fraction;
+    struct request request;
+    bool wants_help;
+};
+
+static bool parse_fraction(double *fraction)
+{
+    char *end;
+    *fraction = strtod(optarg, &end);
+    if (end > optarg && !*end && *fraction >= 0 && *fraction <= 1)
+        return true;
+    notice("'%s' is not a fraction from 0 to 1", optarg);
+    return false;
+}
+
+static bool parse_option(int option, struct arguments *arguments)
+{
+    switch (option) {
+    case 'o':
+        arguments->output = optarg;
+        return true;
+    case 'n':
+        return parse_fraction(&arguments->least_fraction);
+    case 't':
+        return request_parse_timeout(optarg, &arguments->request);
+    default:
+        return arguments->wants_help = option == 'h';
+    }
+}
+
+static bool parse_arguments(int argc, char **argv, struct arguments *arguments)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"nodefraction", required_argument, NULL, 'n'},
+        {"timeout", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    argv[0] = "hprof holders";
+    for (int option; (option = getopt_long_only(argc, argv, "", options, NULL)) != -1;) {
+        if (!parse_option(option, arguments))
+            return false;
+    }
+    if (arguments->wants_help || optind != argc - 1)
+        return arguments->wants_help;
+    if (text_ends_with(argv[optind], HOLDERS_GRAPH_SUFFIX))
+        arguments->graph_path = argv[optind];
+    return arguments->graph_path || request_parse_pid(argv[optind], &arguments->request);
+}
+
+static bool read_file(const char *path, struct holders *holders, struct error *error)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return FAIL(error, "%s: %s", path, strerror(errno));
+    bool is_read = holders_read(holders, file, false, &(struct symbolizer_options){0}, error);
+    close(file);
+    if (!is_read)
+        error_name_subject(error, path);
+    return is_read;
+}
+
+static bool ask_process(struct request *request, struct holders *holders, struct error *error)
+{
+    if (!request_send(request, error))
+        return false;
+    /* The process may be in a container. */
+    char *root = checked_format("/proc/%d/root", request->pid);
+    bool is_read = holders_read(holders, request->data_descriptor, true,
+                                &(struct symbolizer_options){.search_path = root}, error);
+    holders->process_id = request->pid;
+    close(request->data_descriptor);
+    free(root);
+    return is_read;
+}
+
+static bool write_bytes(const char *path, const char *mode, const void *bytes, size_t size)
+{
+    FILE *out = fopen(path, mode);
+    bool is_written = out && fwrite(bytes, 1, size, out) == size;
+    return out && fclose(out) == 0 && is_written;
+}
+
+/* A failure leaves an earlier file as it was. */
+static bool write_profile(const char *path, const struct holders *holders, struct error *error)
+{
+    if (path_is_program(path))
+        return FAIL(error, "%s: --output would overwrite a program", path);
+    struct profile *profile = holders_profile(holders);
+    size_t size;
+    void *bytes = profile_encode(profile, &size, error);
+    profile_free(profile);
+    if (!bytes)
+        return false;
+    struct stat status;
+    char *temporary = checked_format("%s.%d.tmp", path, getpid());
+    bool is_written =
+        lstat(path, &status) == 0 && !S_ISREG(status.st_mode)
+            ? write_bytes(path, "we", bytes, size)
+            : write_bytes(temporary, "wxe", bytes, size) && rename(temporary, path) == 0;
+    if (!is_written) {
+        error_format(error, "cannot write %s: %s", path, strerror(errno));
+        unlink(temporary);
+    }
+    free(temporary);
+    free(bytes);
+    return is_written;
+}
+
+int command_holders(int argc, char **argv)
+{
+    struct arguments arguments = {
+        .least_fraction = DEFAULT_FRACTION,
+        .request = {.timeout_seconds = REQUEST_DEFAULT_TIMEOUT_SECONDS,
+                    .form.kind = REQUEST_HOLDERS},
+    };
+    bool parsed = parse_arguments(argc, argv, &arguments);
+    if (!parsed || arguments.wants_help) {
+        fputs(usage, parsed ? stdout : stderr);
+        return parsed ? STATUS_OK : STATUS_FAILED;
+    }
+    struct holders holders = {0};
+    struct error error;
+    bool succeeded = arguments.graph_path ? read_file(arguments.graph_path, &holders, &error)
+                                          : ask_process(&arguments.request, &holders, &error);
+    /* First, since a reader such as `head` may end the printing. */
+    bool is_saved =
+        succeeded && (!arguments.output || write_profile(arguments.output, &holders, &error));
+    if (succeeded)
+        holders_print(stdout, &holders, arguments.least_fraction);
+    holders_free(&holders);
+    if (is_saved && fflush(stdout) == 0)
+        return STATUS_OK;
+    notice("%s", is_saved ? "cannot write to standard output" : error.message);
+    return STATUS_FAILED;
+}
+
+int command_convert_holders(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    char *graph_path = NULL, *path = NULL;
+    struct holders holders = {0};
+    struct error error;
+    bool succeeded = getdelim(&graph_path, &(size_t){0}, '\0', stdin) > 0 &&
+                     getdelim(&path, &(size_t){0}, '\0', stdin) > 0 &&
+                     read_file(graph_path, &holders, &error) &&
+                     write_profile(path, &holders, &error);
+    if (succeeded) {
+        unlink(graph_path);
+        fwrite(FRAME_PROTOCOL_GREETING, sizeof FRAME_PROTOCOL_GREETING, 1, stdout);
+    }
+    holders_free(&holders);
+    free(graph_path);
+    free(path);
+    return succeeded ? STATUS_OK : STATUS_FAILED;
+}

@@ -1,0 +1,113 @@
+#include "report/holders/claims.h"
+
+#include <stdlib.h>
+
+/* While a block has no route, its record's holder is its number in `waiting` plus one. */
+static struct waiting_block *waiting_at(const struct claims *claims, uint32_t index)
+{
+    const struct block_record *record = &claims->blocks->all[index];
+    return !record->route_plus_one && record->holder ? &claims->waiting.items[record->holder - 1]
+                                                     : NULL;
+}
+
+bool claims_know(const struct claims *claims, uint64_t index)
+{
+    return index < claims->blocks->limit &&
+           (blocks_has(claims->blocks, index) || waiting_at(claims, index));
+}
+
+/* False, with the pointer kept for later, if its holder waits. */
+static bool find_step(struct claims *claims, struct pointer_place *place, uint32_t target)
+{
+    if (place->step != NO_INDEX)
+        return true;
+    struct waiting_block *holder = waiting_at(claims, place->holder);
+    if (holder) {
+        struct waiting_pointer pointer = {place->offset, target, holder->last_pointer};
+        holder->last_pointer = ARRAY_PUSH(&claims->pointers, pointer);
+        return false;
+    }
+    place->step =
+        routes_step(claims->routes, blocks_route(claims->blocks, place->holder), place->offset);
+    return true;
+}
+
+static bool is_plain_data(const struct claims *claims, struct pointer_place place)
+{
+    return claims->routes->steps.items[place.step].holds_data;
+}
+
+static void charge(struct claims *claims, struct pointer_place place, uint32_t index,
+                   const struct block_facts *facts)
+{
+    blocks_add(claims->blocks, index, place.holder,
+               routes_arrive(claims->routes, place.step, facts), facts->bytes);
+}
+
+static void end_wait(struct claims *claims, struct pointer_place place,
+                     const struct waiting_block *block)
+{
+    charge(claims, place, block->index, &block->facts);
+    ARRAY_PUSH(&claims->placed, block - claims->waiting.items);
+}
+
+static void follow(struct claims *claims, struct pointer_place place, uint32_t index)
+{
+    if (!find_step(claims, &place, index) || is_plain_data(claims, place))
+        return;
+    const struct waiting_block *block = waiting_at(claims, index);
+    if (block)
+        end_wait(claims, place, block);
+    else
+        blocks_add_pointer(claims->blocks, claims->routes, place.step, index);
+}
+
+static void follow_placed(struct claims *claims)
+{
+    for (size_t i = 0; i < claims->placed.count; i++) {
+        const struct waiting_block *block = &claims->waiting.items[claims->placed.items[i]];
+        for (uint32_t at = block->last_pointer; at != NO_INDEX;
+             at = claims->pointers.items[at].previous) {
+            const struct waiting_pointer *pointer = &claims->pointers.items[at];
+            follow(claims, (struct pointer_place){block->index, NO_INDEX, pointer->offset},
+                   pointer->target);
+        }
+    }
+    claims->placed.count = 0;
+}
+
+void claims_add_first(struct claims *claims, struct pointer_place place, uint32_t index,
+                      const struct block_facts *facts)
+{
+    if (find_step(claims, &place, index) && !is_plain_data(claims, place))
+        charge(claims, place, index, facts);
+    else
+        claims->blocks->all[index].holder =
+            ARRAY_PUSH(&claims->waiting, (struct waiting_block){index, NO_INDEX, place, *facts}) +
+            1;
+}
+
+void claims_add_further(struct claims *claims, struct pointer_place place, uint32_t index)
+{
+    follow(claims, place, index);
+    follow_placed(claims);
+}
+
+/* A block's first holder comes before it, and so has its route by then. */
+void claims_settle(struct claims *claims)
+{
+    ARRAY_EACH (block, &claims->waiting) {
+        if (!blocks_has(claims->blocks, block->index) &&
+            find_step(claims, &block->first, block->index)) {
+            end_wait(claims, block->first, block);
+            follow_placed(claims);
+        }
+    }
+}
+
+void claims_free(struct claims *claims)
+{
+    free(claims->waiting.items);
+    free(claims->pointers.items);
+    free(claims->placed.items);
+}

@@ -1,0 +1,15 @@
+tool_sources += files(
+  'blocks.c',
+  'claims.c',
+  'fields.c',
+  'graph.c',
+  'labels.c',
+  'locals.c',
+  'modules.c',
+  'paths.c',
+  'profile.c',
+  'roots.c',
+  'routes.c',
+  'tree.c',
+  'type_index.c',
+)

@@ -1,0 +1,131 @@
+"""Who holds the heap: `hprof holders`, and its files."""
+
+import re
+import shutil
+import subprocess
+
+import pprof_file
+import pytest
+from support import EMULATOR, LIBRARY, PROGRAMS, ROOT, build, environment, hprof, preloaded, run
+
+pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs /proc and the host's tool")
+
+# How many payloads shop.cc keeps under each path.
+PAYLOADS = {
+    "shop > bus.listeners": 900,
+    "shop > queue > payload": 800,
+    "shop > by_number > payload": 700,
+    "shop > by_customer > payload": 600,
+    "shop > history > payload": 250,
+    "recent > payload": 250,
+    "shop > plugins > audio::Mixer<2l> > last.payload": 400,
+    "shop > tree > order.payload": 255,
+    "[stack of work] > batch > payload": 300,
+    "registry::orders > payload": 200,
+    "scratch > payload": 120,
+    "untyped": 150,
+    "[unreachable]": 100,
+}
+
+
+def path_of(sample):
+    return " > ".join(reversed(sample.names))
+
+
+def bytes_under(profile, path):
+    return profile.total(where=lambda sample: f"{path_of(sample)} > ".startswith(f"{path} > "))
+
+
+def assert_known_answer(profile, expected=PAYLOADS):
+    for path, count in expected.items():
+        assert bytes_under(profile, path) == pytest.approx(count * 4096, rel=0.05), path
+
+
+def ask(program, file, *flags, **settings):
+    """The printed tree, and the profile."""
+    variables = environment(LD_PRELOAD=LIBRARY, **settings)
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([program], env=variables, **streams) as process:
+        assert process.stdout.readline() == b"ready\n"
+        result = hprof("holders", f"--output={file}", *flags, process.pid)
+    assert (result.returncode, process.returncode) == (0, 0), result.stderr
+    return result.stdout, pprof_file.read(file)
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    file = tmp_path_factory.mktemp("holders") / "é shop.holders"
+    return (*ask(build("holders/shop.cc"), file), file)
+
+
+def test_paths_are_field_names_with_containers_and_recursion_folded(shop):
+    assert_known_answer(shop[1])
+    assert not [name for name in shop[1].names() if re.match("_M_|second|left|right", name)]
+
+
+def test_an_old_pointer_in_a_character_buffer_holds_nothing(shop):
+    assert bytes_under(shop[1], "shop > note") == 4096
+
+
+def test_blocks_with_two_holders_count_once_and_name_the_other(shop):
+    tree, profile, _ = shop
+    shared = profile.total(where=lambda s: s.labels.get("also_held_by") == "shop > history")
+    assert shared == 250 * (4096 + 32)
+    assert re.search(r" recent\n +\(1007.81kB is also held by shop > history\)", tree)
+    assert tree.count("also held") == 1
+
+
+def test_the_file_is_an_ordinary_profile(shop):
+    tree, profile, file = shop
+    assert f"in {profile.total('retained_objects')} blocks" in tree
+    text = hprof("--text", "--cum", file)
+    assert re.search(r"% +bus\.listeners$", text.stdout, re.MULTILINE), text.stderr
+    assert "bus.listeners" in hprof("--html", file).stdout
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
+def test_clangs_debug_information_gives_the_same_answer(tmp_path):
+    flags = ["-std=c++17", "-O2", "-g", "-pthread", f"-I{ROOT / 'include'}"]
+    run("clang++", *flags, PROGRAMS / "holders/shop.cc", "-o", tmp_path / "shop").check_returncode()
+    assert_known_answer(ask(tmp_path / "shop", tmp_path / "out")[1])
+
+
+def test_a_stripped_program_still_shows_its_classes(tmp_path):
+    run("strip", "-o", tmp_path / "bare", build("holders/shop.cc")).check_returncode()
+    tree, profile = ask(tmp_path / "bare", tmp_path / "out")
+    assert "[data of bare]" in tree
+    assert profile.cum("audio::Mixer<2l>") == pytest.approx(400 * 4096, rel=0.05)
+
+
+def test_an_untyped_block_shows_its_site_where_that_is_known(tmp_path):
+    _, profile = ask(build("holders/shop.cc"), tmp_path / "out", HEAPPROFILE=tmp_path / "heap")
+    assert bytes_under(profile, "untyped > [allocated by chain_untyped]") == 150 * 4000
+
+
+def test_the_program_can_ask_for_itself(tmp_path):
+    result = preloaded(build("holders/shop.cc"), "own.holders", cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [path.name for path in tmp_path.iterdir()] == ["own.holders"]
+    assert_known_answer(pprof_file.read(tmp_path / "own.holders"))
+
+
+def test_without_the_tool_the_graph_is_left_for_later(tmp_path):
+    (tmp_path / "lib").mkdir()
+    library = shutil.copy(LIBRARY, tmp_path / "lib")
+    file, graph = tmp_path / "own", tmp_path / "own.graph"
+    result = run(build("holders/shop.cc"), file, LD_PRELOAD=library, PATH="")
+    assert result.returncode == 1 and f"hprof holders --output={file} {graph}" in result.stderr
+    assert hprof("holders", f"--output={file}", graph).returncode == 0
+    assert_known_answer(pprof_file.read(file))
+
+    whole = graph.read_bytes()
+    for damaged, cause in (whole[:-1], "cut short"), (b"text", "no holders graph"):
+        graph.write_bytes(damaged)
+        result = hprof("holders", graph)
+        assert result.returncode == 2 and cause in result.stderr
+
+
+@pytest.mark.parametrize("words", [[], ["x"], ["--nodefraction=2", "1"], ["missing.graph"]])
+def test_bad_arguments_are_refused(words):
+    result = hprof("holders", *words)
+    assert result.returncode == 2 and result.stderr and not result.stdout
