@@ -123,13 +123,13 @@ static long send_signals(long descriptor, int thread_id, int signal)
     return error;
 }
 
-static long map_and_enable(long descriptor, bool repeats, void **page)
+static long map_and_enable(long descriptor, int limit, void **page)
 {
     long start = OS_CALL(SYS_mmap, 0, os_page_bytes(), PROT_READ, MAP_SHARED, descriptor);
     if (start < 0)
         return start;
-    long error = repeats ? OS_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_ENABLE)
-                         : OS_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_REFRESH, 1);
+    long error = limit ? OS_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_REFRESH, limit)
+                       : OS_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_ENABLE);
     if (error)
         os_perf_timer_delete((void *)start);
     else
@@ -137,7 +137,7 @@ static long map_and_enable(long descriptor, bool repeats, void **page)
     return error;
 }
 
-int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, bool repeats, void **page)
+int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, int limit, void **page)
 {
     if (os_has_call_filter())
         return -EPERM;
@@ -158,7 +158,7 @@ int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, bool repe
         return (int)descriptor;
     long error = send_signals(descriptor, thread_id, signal);
     if (!error)
-        error = map_and_enable(descriptor, repeats, page);
+        error = map_and_enable(descriptor, limit, page);
     OS_CALL(SYS_close, descriptor);
     return (int)error;
 }

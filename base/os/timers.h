@@ -34,7 +34,8 @@ int os_itimer_start(int64_t interval_ns);
 void os_itimer_stop(int64_t interval_ns);
 
 /* A perf event that signals a thread after each period of its CPU time that ends in user mode, with
- * POLL_IN; or only once, with POLL_HUP. It holds no descriptor: a mapped page keeps it alive, which
- * neither fork nor exec passes on. Under a call filter it fails with -EPERM, untried. */
-int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, bool repeats, void **page);
+ * POLL_IN. With a limit other than 0 it sends only so many signals, the last with POLL_HUP. It
+ * holds no descriptor: a mapped page keeps it alive, which neither fork nor exec passes on. Under a
+ * call filter it fails with -EPERM, untried. */
+int os_perf_timer_create(int thread_id, int signal, int64_t period_ns, int limit, void **page);
 void os_perf_timer_delete(void *page);

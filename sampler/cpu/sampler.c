@@ -142,8 +142,8 @@ static bool is_spare_tick(int thread_id)
     lock_acquire(&lock);
     struct cpu_thread *thread = owner_pid ? cpu_threads_find(thread_id) : NULL;
     bool is_spare = thread && thread->timers.perf_leads && !tick_was_in_kernel(thread);
-    if (is_spare && thread->timers.perf_is_first)
-        thread_timers_after_sample(&sampler.timers, thread, SI_TIMER, thread_now_ns(thread));
+    if (is_spare)
+        thread_timers_after_user_tick(&sampler.timers, thread);
     lock_release(&lock);
     return is_spare;
 }

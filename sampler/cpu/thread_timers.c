@@ -15,6 +15,8 @@
 /* One thread's unreported start can hide another's unreported end, so some searches check each. */
 enum { SEARCHES_PER_FULL_CHECK = 10 };
 
+enum { MAX_SILENT_PERIODS = 16 };
+
 int64_t thread_timers_now_ns(const struct thread_timers *timers, const struct cpu_thread *thread)
 {
     bool is_wall = timers->plan.kind == CPU_TIMER_WALL;
@@ -41,6 +43,9 @@ static void add_perf(struct thread_timers *timers, struct cpu_thread *thread)
 {
     /* This takes long enough to swell the share of a 1 ms thread, and is no work of its own. */
     int64_t before_ns = thread_timers_now_ns(timers, thread);
+    timers->budget.events -= thread->timers.perf_page && is_mixed(timers);
+    thread->silent_ns = 0;
+    bool has_led = thread->timers.perf_leads;
     int error = cpu_timers_add_perf(&thread->timers, &timers->plan, thread->id);
     if (thread->id == os_thread_id())
         thread->counted_ns += thread_timers_now_ns(timers, thread) - before_ns;
@@ -49,6 +54,8 @@ static void add_perf(struct thread_timers *timers, struct cpu_thread *thread)
     else if (error && task_exists(thread->id))
         timers->faults.perf_error = error;
     timers->budget.events += !error && is_mixed(timers);
+    if (error && has_led)
+        check_ticks_from(thread, before_ns);
 }
 
 static void start_timers(struct thread_timers *timers, struct cpu_thread *thread)
@@ -159,11 +166,23 @@ static void choose_mixed_timers(struct thread_timers *timers, struct cpu_thread 
     }
 }
 
+void thread_timers_after_user_tick(struct thread_timers *timers, struct cpu_thread *thread)
+{
+    /* An event's last signal may go astray, as when the queue is full. */
+    thread->silent_ns += timers->plan.tick_ns;
+    if (thread->timers.perf_is_first ||
+        (is_mixed(timers) && thread->silent_ns > MAX_SILENT_PERIODS * timers->plan.period_ns))
+        add_perf(timers, thread);
+}
+
 int64_t thread_timers_after_sample(struct thread_timers *timers, struct cpu_thread *thread,
                                    int code, int64_t now_ns)
 {
-    /* Also at a tick, in case the first event's only signal went astray. */
-    if (thread->timers.perf_is_first && (code == POLL_HUP || code == SI_TIMER))
+    if (code != SI_TIMER)
+        thread->silent_ns = 0;
+    bool may_have_ended =
+        thread->timers.perf_is_first || (is_mixed(timers) && thread->timers.perf_page);
+    if (code == POLL_HUP && may_have_ended)
         add_perf(timers, thread);
     if (timers->plan.kind == CPU_TIMER_WALL || timers->plan.kind == CPU_TIMER_PERF)
         return 0;

@@ -41,6 +41,9 @@ void thread_timers_fall_back(struct thread_timers *timers, enum cpu_timer_kind k
 int64_t thread_timers_after_sample(struct thread_timers *timers, struct cpu_thread *thread,
                                    int code, int64_t now_ns);
 
+/* For the thread itself, after a tick that found it in user mode while its perf event leads. */
+void thread_timers_after_user_tick(struct thread_timers *timers, struct cpu_thread *thread);
+
 /* The same finding by the count of ticks, for any thread, even one that never had a sample. */
 int64_t thread_timers_check_ticks(const struct thread_timers *timers, struct cpu_thread *thread,
                                   int64_t now_ns);

@@ -17,6 +17,7 @@ struct cpu_thread {
     struct cpu_timers timers;
     int64_t counted_ns;      /* its clock, as far as that has been charged or owed */
     int64_t system_owed_ns;  /* perf periods that ended in the kernel, for the next tick there */
+    int64_t silent_ns;       /* user time, by ticks, since the perf event's last signal */
     int64_t system_ticks_ns; /* its system time at the previous tick */
     int64_t sampled_cpu_ns;  /* on the wall clock: its CPU time at the previous sample */
     struct cpu_key wait;     /* while it waits: where, and since when */

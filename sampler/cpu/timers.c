@@ -10,6 +10,10 @@
 /* A POSIX timer's signal carries this, which is no address, plus its thread's id. */
 #define TAG UINT64_C(0xc9a7e1d300000000)
 
+/* An event's signals queue up in a thread that blocks them by a raw call, as glibc's own threads
+ * do, and would in time use up the whole user's limit. */
+enum { MIXED_EVENT_SIGNALS = 256 };
+
 struct cpu_timer_plan cpu_timer_plan_from_settings(void)
 {
     struct cpu_timer_plan plan = {CPU_TIMER_MIXED, NS_PER_SECOND / settings.cpu_frequency_hz,
@@ -99,14 +103,17 @@ static void set_lead(struct cpu_timers *timers, const struct cpu_timer_plan *pla
 
 int cpu_timers_add_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
 {
-    bool is_first = plan->kind == CPU_TIMER_PERF && !timers->perf_is_first;
+    bool is_mixed = plan->kind == CPU_TIMER_MIXED, is_first = !is_mixed && !timers->perf_is_first;
     int64_t period_ns = cpu_timer_plan_perf_period_ns(plan);
-    cpu_timers_remove_perf(timers, plan);
+    bool leads = !is_mixed || timers->perf_leads;
+    if (timers->perf_page)
+        os_perf_timer_delete(timers->perf_page);
+    timers->perf_page = NULL;
     int error = os_perf_timer_create(thread_id, RESERVED_SIGNAL,
                                      is_first ? random_phase_ns(period_ns, thread_id) : period_ns,
-                                     !is_first, &timers->perf_page);
+                                     is_mixed ? MIXED_EVENT_SIGNALS : is_first, &timers->perf_page);
     timers->perf_is_first = !error && is_first;
-    set_lead(timers, plan, !error && plan->kind == CPU_TIMER_PERF);
+    set_lead(timers, plan, !error && leads);
     return error;
 }
 

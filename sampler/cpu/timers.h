@@ -49,8 +49,8 @@ void cpu_timers_stop(struct cpu_timers *timers);
 void cpu_timers_hold(struct cpu_timers *timers);
 void cpu_timers_release(struct cpu_timers *timers, const struct cpu_timer_plan *plan);
 
-/* Adds a perf event. Under CPU_TIMER_PERF the first fires once, and the next call replaces it by
- * one that repeats. Returns 0 or -errno; the POSIX timer goes on either way. */
+/* Adds a perf event, or replaces one that has ended with POLL_HUP. Under CPU_TIMER_PERF the first
+ * fires once and the second for ever. Returns 0 or -errno; the POSIX timer goes on either way. */
 int cpu_timers_add_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan,
                         int thread_id);
 void cpu_timers_remove_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan);

@@ -6,12 +6,14 @@
  *
  * Where assembly code has switched stacks, the tables can lead a walk into a neighbour's memory,
  * which may be unmapped later. So slots are read unchecked only if their walk reached a known entry
- * point, and never after a signal, which may come in the middle of a switch.
+ * point without leaving one run of readable pages, and never after a signal, which may come in the
+ * middle of a switch.
  *
  * A cache is right whichever thread used it last. So a thread takes one from a pool for each
  * capture, the same as last time if it is free, and an ended thread leaves nothing behind. */
 #include "sampler/stack/unwind_cache.h"
 
+#include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
 #include "sampler/stack/path_cache.h"
@@ -22,6 +24,8 @@
 #include <sys/single_threaded.h>
 
 enum { POOL_SIZE = 256, FIRST_CHOICES = 8, MAX_SLOTS_PER_FRAME = 3 };
+
+#define MAX_STACK_BYTES (16 * MIB) /* in use; larger ones are only slower to capture */
 
 /* A frame of the last stack. The first entry is a sentinel, outside the outermost frame. */
 struct entry {
@@ -44,7 +48,8 @@ struct unwind_cache {
     uintptr_t site_fp; /* the register, copied here so that it can be checked like a slot */
     struct walk walk;
     const void *thread; /* whose stack walk.stack is */
-    bool is_doubtful;   /* the last stack did not reach an entry point */
+    bool lacks_entry;   /* the last stack did not reach an entry point */
+    bool is_doubtful;   /* that, or it went on into another stack */
     struct entry *innermost;
     struct entry entries[1 + STACK_MAX_DEPTH];
     struct step steps[STACK_MAX_DEPTH];
@@ -245,7 +250,7 @@ static NOINLINE stack_id intern_from_root(struct unwind_cache *cache, const stru
     struct entry *entry = cache->entries;
     const struct frame *outermost = end[-1].frame;
     /* A return address of zero is what any fresh page holds. */
-    cache->is_doubtful = result == WALK_TRUNCATED || outermost->address == walk_address_of_call(0);
+    cache->lacks_entry = result == WALK_TRUNCATED || outermost->address == walk_address_of_call(0);
     /* Fibers that were started by assembly code end in a failed guess, each time the same. The
      * guess for an interrupted frame depends on more than its position. */
     if (result == WALK_COMPLETE || (result == WALK_TRUNCATED && outermost->kind == RULE_MISSING &&
@@ -341,6 +346,19 @@ static void begin_walk(struct unwind_cache *cache, const struct call_site *site,
     cache->walk = (struct walk){.stack = cache->walk.stack, .site = site, .context = context};
 }
 
+/* A guard page, or any other gap, lies between a thread's stack and whatever is below it. */
+static bool entries_are_on_one_stack(struct unwind_cache *cache)
+{
+    if (cache->innermost <= cache->entries + 1)
+        return true;
+    uintptr_t inner = cache->innermost->position.sp;
+    size_t bytes = cache->entries[1].position.sp - inner;
+    /* A CPU sample starts with no page known, and must not probe all of a large frame each time. */
+    if (!cache->walk.site)
+        return readable_covers(&cache->walk.stack, inner, bytes);
+    return bytes <= MAX_STACK_BYTES && readable_check(&cache->walk.stack, inner, bytes);
+}
+
 /* From either a site or a context. */
 static stack_id capture_by_walking(struct unwind_cache *cache, const struct call_site *site,
                                    const ucontext_t *context)
@@ -349,6 +367,7 @@ static stack_id capture_by_walking(struct unwind_cache *cache, const struct call
     stack_id first_new = stack_table_count();
     begin_walk(cache, site, context);
     stack_id stack = walk_and_intern(cache, start);
+    cache->is_doubtful = cache->lacks_entry || !entries_are_on_one_stack(cache);
     if (UNLIKELY(stack == STACK_OVERFLOW_ID)) {
         begin_walk(cache, site, context);
         return intern_innermost(cache, start);

@@ -108,3 +108,11 @@ def test_a_handler_that_has_yet_to_run_gets_none_of_the_time(tmp_path):
     profiled(tmp_path, launcher, build("cpu/signal_at_ticks.c"))
     profile = pprof_file.read(tmp_path / "cpu")
     assert profile.flat("main") > 0.7 * profile.total()
+
+
+def test_blocked_signals_stop_piling_up_and_sampling_comes_back(perf, tmp_path):
+    program = build("cpu/timer_state.c")
+    result = profiled(tmp_path, [], program, "blocked", CPUPROFILE_FREQUENCY=10**6 // TICK_US)
+    assert int(result.stdout.split()[0]) <= 256 + 2  # and those of POSIX timers
+    samples = pprof_file.read(tmp_path / "cpu").cum("compute_afterwards", "samples")
+    assert samples > 200_000 / TICK_US

@@ -1,5 +1,7 @@
 """Frames that need every register are crossed without another library, and harm nothing."""
 
+import os
+
 import pprof_file
 import pytest
 from support import EMULATOR, LIBRARY, build, preloaded, run
@@ -32,3 +34,10 @@ def test_leak_scan_survives_a_fault_after_unwinding(tmp_path):
 def test_leak_scan_survives_a_fault_when_loaded_by_dlopen(tmp_path):
     result = run(build("stack/short_file.c"), LIBRARY, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_fiber_may_outlive_the_stack_that_its_tables_lead_to(tmp_path):
+    settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off"}
+    # On one CPU both threads take the same unwind cache.
+    command = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), build("stack/orphan_fiber.c")]
+    assert preloaded(*command, cwd=tmp_path, **settings).returncode == 0

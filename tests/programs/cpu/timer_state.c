@@ -19,6 +19,12 @@ static void compute(int ms)
     }
 }
 
+__attribute__((noinline)) void compute_afterwards(void)
+{
+    compute(400);
+    puts("done");
+}
+
 static int count_perf_events(void)
 {
     char line[512];
@@ -88,6 +94,22 @@ static void wait_for_signal(void)
     print_running_timers(0);
 }
 
+/* Prints how many of the profiler's signals pile up and throws them away. */
+static void block_past_libc(void)
+{
+    unsigned long reserved = 1UL << 31;
+    int count = 0;
+    compute(50);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &reserved, NULL, sizeof reserved);
+    compute(1600);
+    while (syscall(SYS_rt_sigtimedwait, &reserved, NULL, &(struct timespec){0}, sizeof reserved) >
+           0)
+        count++;
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &reserved, NULL, sizeof reserved);
+    printf("%d\n", count);
+    compute_afterwards();
+}
+
 static void print_itimer(void)
 {
     struct itimerval value;
@@ -123,6 +145,8 @@ int main(int argc, char **argv)
         busy_thread_among_idle_ones();
     else if (strcmp(name, "wait") == 0)
         wait_for_signal();
+    else if (strcmp(name, "blocked") == 0)
+        block_past_libc();
     else if (strcmp(name, "exec") == 0)
         exec_plainly(argv[0]);
     else
