@@ -22,9 +22,7 @@ struct slot {
 static struct own_table slots;
 static atomic_size_t slots_used;
 static __thread uintptr_t current_top;
-
-/* The surplus lets most nested calls stay on their caller's side stack. */
-enum { WHOLE_BYTES = SIDE_STACK_BYTES + SIDE_STACK_BYTES / 4 };
+static __thread unsigned nesting;
 
 /* NULL when out of memory. */
 static struct slot *take_slot(size_t *index)
@@ -42,7 +40,7 @@ static struct slot *take_slot(size_t *index)
 static void give_back(struct slot *slot, size_t index)
 {
     if (index >= KEPT_STACKS && slot->top)
-        own_memory_unmap_stack((char *)atomic_exchange(&slot->top, 0) - WHOLE_BYTES);
+        own_memory_unmap_stack((char *)atomic_exchange(&slot->top, 0) - SIDE_STACK_WHOLE_BYTES);
     /* Pairs with take_slot. */
     atomic_store_explicit(&slot->taken, false, memory_order_release);
 }
@@ -52,8 +50,8 @@ static void give_stack(struct slot *slot, size_t index)
     size_t used = slots_used;
     while (used <= index && !atomic_compare_exchange_weak(&slots_used, &used, index + 1)) {
     }
-    char *stack = own_memory_map_stack(WHOLE_BYTES);
-    slot->top = stack ? (uintptr_t)stack + WHOLE_BYTES : 0;
+    char *stack = own_memory_map_stack(SIDE_STACK_WHOLE_BYTES);
+    slot->top = stack ? (uintptr_t)stack + SIDE_STACK_WHOLE_BYTES : 0;
 }
 
 /* Not message_print, which needs more of the caller's stack. */
@@ -90,14 +88,16 @@ static size_t used_bytes(void)
 
 bool side_stack_is_current(void)
 {
-    return used_bytes() < WHOLE_BYTES;
+    return used_bytes() < SIDE_STACK_WHOLE_BYTES;
 }
 
 static bool run_nested(void (*function)(void *context), void *context)
 {
-    if (used_bytes() > WHOLE_BYTES - SIDE_STACK_BYTES)
+    if (used_bytes() > SIDE_STACK_WHOLE_BYTES - SIDE_STACK_BYTES)
         return run_in_slot(function, context);
+    nesting++;
     function(context);
+    nesting--;
     return true;
 }
 
@@ -135,12 +135,38 @@ bool side_stack_run_blocked(void (*function)(void *context), void *context)
     return complain_unless(run_in_slot(function, context));
 }
 
+uintptr_t side_stack_reserve(void)
+{
+    size_t index = 0;
+    struct slot *slot = take_slot(&index);
+    if (slot && !slot->top)
+        give_stack(slot, index);
+    uintptr_t top = slot ? slot->top : 0;
+    if (slot && !top)
+        give_back(slot, index);
+    return top;
+}
+
+void side_stack_visit(uintptr_t top, void (*switch_there)(void))
+{
+    uintptr_t outer_top = current_top;
+    ((uintptr_t *)top)[-1] = (uintptr_t)__builtin_frame_address(0);
+    current_top = top;
+    switch_there();
+    current_top = outer_top;
+}
+
+unsigned side_stack_nesting(void)
+{
+    return nesting;
+}
+
 bool side_stack_find(uintptr_t sp, uintptr_t *top, uintptr_t *caller_sp)
 {
     for (uint32_t index = 0; index < slots_used; index++) {
         struct slot *slot = own_table_at(&slots, index, sizeof *slot);
         uintptr_t end = slot->top;
-        if (sp < end && end - sp <= WHOLE_BYTES) {
+        if (sp < end && end - sp <= SIDE_STACK_WHOLE_BYTES) {
             *top = end;
             *caller_sp = ((const uintptr_t *)end)[-1];
             return true;

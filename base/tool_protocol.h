@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define HEAP_SUFFIX ".heap"
+#define CPU_SUFFIX ".cpu"
+
 /* The first process of a run leaves these for its descendants. */
 #define CPU_OWNER_VARIABLE "HPROF_CPU_OWNER"
 #define HEAP_OWNER_VARIABLE "HPROF_HEAP_OWNER"

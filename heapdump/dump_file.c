@@ -5,7 +5,6 @@
 #include "heapdump/resident.h"
 #include "heapdump/stack_counters.h"
 #include "heapdump/timeline.h"
-#include "profile/output_file.h"
 #include "sampler/python/small_objects.h"
 #include "sampler/stack/stack_profile.h"
 
@@ -132,12 +131,8 @@ static void add_timeline(struct stack_profile *profile)
     stack_profile_comment(profile, "timeline", text);
 }
 
-bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
-                     const struct heap_dump_request *request)
+int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_request *request)
 {
-    struct output_file file;
-    if (!output_file_open(&file, path))
-        return false;
     const struct profile_header header = {
         .sample_types = sample_types,
         .sample_type_count =
@@ -148,10 +143,10 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
         .start_ns = start_ns,
         .reason = request->reason,
     };
-    struct stack_profile *profile = stack_profile_begin(file.descriptor, &header);
+    struct stack_profile *profile = stack_profile_begin(descriptor, &header);
     if (python_small_objects_are_missed())
         stack_profile_comment(profile, "warning", PYTHON_SMALL_OBJECTS_ADVICE ".");
-    stack_profile_comment_number(profile, "dump", number);
+    stack_profile_comment_number(profile, "dump", request->number);
     stack_profile_comment_number(profile, "samples", (int64_t)stack_counters_sample_count());
     if (request->resets)
         stack_profile_comment(profile, "resets", "1");
@@ -160,6 +155,5 @@ bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
     add_ledger(profile, request->resets);
     for (size_t index = 0; index < request->leaks.count; index++)
         add_leak(profile, &request->leaks.items[index]);
-    file.error = -stack_profile_finish(profile);
-    return output_file_commit(&file);
+    return stack_profile_finish(profile);
 }

@@ -28,11 +28,9 @@ struct heap_dump_request {
     /* Continuous mode: the next dump counts allocations and the peak from this one. */
     bool resets;
     struct heap_leaks leaks;
-    /* Optional: gets the file's name, in PATH_MAX bytes. */
-    char *written_path;
+    unsigned number;
 };
 
-/* `start_ns` is when the counting of allocations began, on CLOCK_REALTIME. A failure prints its
- * own message. */
-bool dump_file_write(const char *path, unsigned number, int64_t start_ns,
-                     const struct heap_dump_request *request);
+/* `start_ns` is when the counting of allocations began, on CLOCK_REALTIME. Returns 0 or an errno
+ * value. The work may pause in side_task_yield_if_due, so it holds no lock. */
+int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_request *request);

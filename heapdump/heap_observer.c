@@ -1,7 +1,7 @@
 #include "heapdump/heap_observer.h"
 
 #include "base/lock.h"
-#include "heapdump/series.h"
+#include "heapdump/activity.h"
 #include "heapdump/stack_counters.h"
 #include "sampler/heap/site_walk.h"
 #include "sampler/stack/capture.h"
@@ -43,7 +43,7 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
     byte_sampler_count_sample();
     struct sample_weight weight = byte_sampler_weight(size, rate);
     tag.generation = stack_counters_add(tag.stack, weight);
-    series_note_change((int64_t)weight.bytes);
+    activity_note_change((int64_t)weight.bytes);
     if (UNLIKELY(observer.choice_is_pending) && lock_try(&observer.lock))
         install_and_unlock();
     return tag_pack(tag);
@@ -54,7 +54,7 @@ static void uncount_block(size_t size, block_tag packed)
     struct tag_fields tag = tag_unpack(packed);
     struct sample_weight weight = byte_sampler_weight(size, tag.rate);
     if (stack_counters_remove(tag.stack, weight, tag.generation))
-        series_note_change(-(int64_t)weight.bytes);
+        activity_note_change(-(int64_t)weight.bytes);
 }
 
 static bool must_sample_next(void)

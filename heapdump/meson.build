@@ -1,14 +1,12 @@
 heapdump_sources = files(
+  'activity.c',
   'dump_file.c',
   'stack_counters.c',
   'profiler.c',
   'mmap_tracker.c',
   'resident.c',
-  'series.c',
-  'thinning.c',
   'timeline.c',
   'heap_observer.c',
-  'triggers.c',
 )
 subdir('scan')
 subdir('leaks')

@@ -6,7 +6,7 @@
 #include "base/own_memory.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
-#include "heapdump/series.h"
+#include "heapdump/activity.h"
 #include "heapdump/stack_counters.h"
 #include "sampler/stack/capture.h"
 
@@ -31,7 +31,7 @@ static struct {
 bool mmap_tracker_is_on(void)
 {
     return (settings.heap_mmap || settings.heap_only_mmap || settings.heap_mmap_log) &&
-           series_is_open();
+           activity_is_on();
 }
 
 uint64_t mmap_tracker_ticket(void)
@@ -157,7 +157,7 @@ void mmap_tracker_note(const struct mapping_change *change, const struct call_si
     struct errand errand = {change, change->added.bytes ? stack_capture(site) : STACK_UNSAMPLED_ID};
     uint64_t earlier = stack_counters_read_totals().live;
     side_stack_run(note_on_side_stack, &errand);
-    series_note_change((int64_t)(stack_counters_read_totals().live - earlier));
+    activity_note_change((int64_t)(stack_counters_read_totals().live - earlier));
 }
 
 void mmap_tracker_after_fork_in_child(void)

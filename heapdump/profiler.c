@@ -2,11 +2,12 @@
 
 #include "base/lock.h"
 #include "base/message.h"
+#include "base/os/os.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
+#include "heapdump/activity.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/mmap_tracker.h"
-#include "heapdump/series.h"
 #include "heapdump/stack_counters.h"
 
 /* Orders starts and stops. Held only with every signal blocked, and never while waiting for the
@@ -14,8 +15,9 @@
 static struct lock control;
 /* What sampling falls back to while the profiler is off. */
 static uint64_t idle_interval_bytes = HEAP_OBSERVER_NOT_COUNTING;
-/* The ledger's sum at the start or the fork. */
+/* The counters' sum at the start or the fork. */
 static _Atomic uint64_t allocated_at_start;
+static int64_t counting_since_ns;
 
 static uint64_t profile_interval_bytes(void)
 {
@@ -28,15 +30,15 @@ static uint64_t profile_interval_bytes(void)
 
 static void go_idle(void)
 {
-    series_close();
+    activity_end();
     if (idle_interval_bytes == HEAP_OBSERVER_NOT_COUNTING)
         stack_counters_close();
     heap_observer_choose(idle_interval_bytes);
 }
 
 struct start {
-    const char *prefix;
-    unsigned last_dump_number;
+    activity_listener *listener;
+    bool hears_all;
     uint64_t idle_interval_bytes;
     bool succeeded;
 };
@@ -54,7 +56,8 @@ static bool start_locked(const struct start *start)
         return false;
     }
     allocated_at_start = 0;
-    series_open(start->prefix, start->last_dump_number);
+    counting_since_ns = os_clock_ns(CLOCK_REALTIME);
+    activity_begin(start->listener, start->hears_all);
     heap_observer_choose(profile_interval_bytes());
     return true;
 }
@@ -63,7 +66,7 @@ static void start_on_side_stack(void *context)
 {
     struct start *start = context;
     lock_acquire(&control);
-    start->succeeded = !series_is_open() && start_locked(start);
+    start->succeeded = !activity_is_on() && start_locked(start);
     lock_release(&control);
 }
 
@@ -73,13 +76,13 @@ static void start_in_memory_on_side_stack(void *context)
     lock_acquire(&control);
     /* The text needs the rate even while the profiler's own interval is in force. */
     uint32_t rate;
-    if (!series_is_open())
+    if (!activity_is_on())
         stack_counters_close();
     start->succeeded = byte_sampler_add_rate(start->idle_interval_bytes, &rate) &&
-                       (series_is_open() || stack_counters_open());
+                       (activity_is_on() || stack_counters_open());
     if (start->succeeded)
         idle_interval_bytes = start->idle_interval_bytes;
-    if (!series_is_open())
+    if (!activity_is_on())
         go_idle();
     lock_release(&control);
 }
@@ -88,21 +91,27 @@ static bool run_start(void (*function)(void *context), struct start start)
 {
     if (!side_stack_try(function, &start))
         report_no_memory();
-    if (start.succeeded)
-        heap_observer_apply_choice();
     return start.succeeded;
 }
 
-bool heap_profiler_start(const char *prefix, unsigned last_dump_number)
+bool heap_profiler_start(activity_listener *listener, bool hears_all)
 {
     return run_start(start_on_side_stack,
-                     (struct start){.prefix = prefix, .last_dump_number = last_dump_number});
+                     (struct start){.listener = listener, .hears_all = hears_all});
+}
+
+void heap_profiler_watch_allocator(void)
+{
+    heap_observer_apply_choice();
 }
 
 bool heap_profiler_sample_in_memory(uint64_t interval_bytes)
 {
-    return run_start(start_in_memory_on_side_stack,
-                     (struct start){.idle_interval_bytes = interval_bytes});
+    bool has_started = run_start(start_in_memory_on_side_stack,
+                                 (struct start){.idle_interval_bytes = interval_bytes});
+    if (has_started)
+        heap_profiler_watch_allocator();
+    return has_started;
 }
 
 static void stop_on_side_stack(void *unused)
@@ -115,28 +124,21 @@ static void stop_on_side_stack(void *unused)
 
 void heap_profiler_stop(void)
 {
-    if (series_is_open())
+    if (activity_is_on())
         side_stack_run(stop_on_side_stack, NULL);
 }
 
 bool heap_profiler_is_running(void)
 {
-    return series_is_open();
+    return activity_is_on();
 }
 
-bool heap_profiler_dump(const struct heap_dump_request *request)
+int heap_profiler_write(int descriptor, const struct heap_dump_request *request)
 {
-    return series_dump(request);
-}
-
-void heap_profiler_tick(void)
-{
-    series_tick();
-}
-
-void heap_profiler_on_tick(void (*hook)(void))
-{
-    series_on_tick(hook);
+    int64_t start_ns = counting_since_ns;
+    if (request->resets)
+        counting_since_ns = os_clock_ns(CLOCK_REALTIME);
+    return dump_file_write(descriptor, start_ns, request);
 }
 
 uint64_t heap_profiler_allocated_bytes(void)
@@ -144,24 +146,15 @@ uint64_t heap_profiler_allocated_bytes(void)
     return (stack_counters_read_totals().allocated - allocated_at_start) / WEIGHT_ONE;
 }
 
-static void resume_on_side_stack(void *prefix)
+void heap_profiler_after_fork_in_child(void)
 {
-    if (prefix)
-        series_open(prefix, 0);
-    else
-        go_idle();
-}
-
-void heap_profiler_after_fork_in_child(const char *prefix)
-{
-    bool was_running = series_is_open();
-    /* Whoever held a lock is gone. */
+    /* Whoever held it is gone. */
     lock_release(&control);
-    series_after_fork_in_child();
     stack_counters_after_fork_in_child();
     mmap_tracker_after_fork_in_child();
     allocated_at_start = stack_counters_read_totals().allocated;
-    if (was_running)
-        side_stack_run(resume_on_side_stack, (void *)prefix);
+    counting_since_ns = os_clock_ns(CLOCK_REALTIME);
+    if (activity_is_on())
+        activity_begin_again();
     heap_observer_after_fork_in_child();
 }

@@ -31,7 +31,7 @@ int hprof_dump(unsigned profilers, const char *reason)
 int hprof_stop(unsigned profilers)
 {
     unsigned wanted = profilers & profiles_running();
-    return status_of(wanted && profiles_finish(wanted, "request") == wanted);
+    return status_of(wanted && profiles_stop(wanted, NULL, NULL) == wanted);
 }
 
 int hprof_check_leaks(struct hprof_leaks *leaks)

@@ -25,6 +25,7 @@ override_sources = files(
   'libc/mmap_calls.c',
   'libc/process_calls.c',
   'libc/raw_calls.c',
+  'libc/rights_calls.c',
   'libc/signal_actions.c',
   'libc/signal_masks.c',
   'libc/stderr_calls.c',

@@ -1,6 +1,6 @@
 /* The CPU profiler as the rest of the process sees it: start, write, stop, fork and exec.
- * Any thread may call any of these, and all keep errno.
- * So may signal handlers. In the child of a vfork they do nothing. */
+ * All are safe in signal handlers and keep errno. Start, write, stop and after-fork are for one
+ * thread at a time, on a side stack; the rest for any thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,24 +11,21 @@ struct cpu_profile_options {
     int (*filter)(void *argument);
     void *filter_argument;
     /* Runs after each sample, in the signal handler, on a side stack and with no lock held, maybe
-     * on several threads at once. It may call cpu_profile_write. */
+     * on several threads at once. */
     void (*after_sample)(void);
 };
 
-/* Readies what a start needs; one thread at a time. False, after a message, if it cannot. */
-bool cpu_profile_prepare(void);
-
-/* The path is final: absolute, and with any process ID in it. The options may be NULL. Takes the
- * rate and the kind of timer from the settings. Prepares, if that is still to do.
- * False if it runs already, or, after a message, if it cannot. */
+/* The path is for messages. Takes the rate and the kind of timer from the settings. False, after a
+ * message, if it cannot start. */
 bool cpu_profile_start(const char *path, const struct cpu_profile_options *options);
+bool cpu_profile_is_running(void);
 
-/* Writes everything since the start or the last reset, to the path or, for NULL, to the path that
- * it started with. With `resets`, counting then starts from zero. Returns whether it wrote. */
-bool cpu_profile_write(const char *path, const char *reason, bool resets);
+/* Writes everything since the start or the last reset. With `resets`, counting then starts from
+ * zero; with `is_last` it ends, and cpu_profile_stop must follow. Returns 0 or an errno value. */
+int cpu_profile_write(int descriptor, const char *reason, bool resets, bool is_last);
 
-/* Stops the timers, writes the profile as cpu_profile_write does, and prints the closing lines. */
-bool cpu_profile_stop(const char *path, const char *reason);
+/* Prints the closing lines, unless the size of the last file is negative. */
+void cpu_profile_stop(int64_t file_bytes);
 
 struct cpu_profile_state {
     bool is_running;
@@ -43,7 +40,7 @@ struct cpu_profile_state cpu_profile_state(void);
 void cpu_profile_register_thread(void);
 
 /* Call it in every child of a fork, running or not; no step is needed before the fork. A running
- * profiler counts from zero and writes to the new path, or stops without a file for NULL. */
+ * profiler counts from zero and goes on under the new path, or stops if that is empty. */
 void cpu_profile_after_fork_in_child(const char *path);
 
 /* Around every exec: the first stops the timers, whose signal could outlast it. It does not

@@ -11,13 +11,12 @@
 #include "malloc/control.h"
 #include "process/profiles.h"
 #include "process/program.h"
+#include "process/run_identity.h"
 #include "process/run_record.h"
 #include "process/signals/hidden_handlers.h"
-#include "profile/output_file.h"
-#include "profile/output_name.h"
 #include "profile/writer.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -43,42 +42,17 @@ static void set_retention(void)
         malloc_set_retention(RETAIN_ALL);
 }
 
-/* The profiler runs even so, as the program may yet create the folder. */
-static void check_writable(const char *path, bool is_first)
-{
-    if (is_first)
-        output_file_check(path);
-    else
-        output_file_check_quietly(path);
-}
+/* The kinds whose name this process is the first of its run to have. */
+static unsigned first_of;
 
-static void name_cpu_profile(char *const *environment)
+static void name_files(enum profile_kind kind, const char *value, bool with_pid,
+                       char *const *environment)
 {
-    struct profile_name *name = profiles_name(PROFILE_CPU);
-    bool is_first = run_identity_name_files(name, NOTE_CPU_OWNER, settings.cpu_profile,
-                                            settings.cpu_use_pid, environment);
-    if (name->own[0])
-        check_writable(name->own, is_first);
-}
-
-/* Returns whether there may be dumps of this name to go on from. */
-static bool name_heap_dumps(char *const *environment)
-{
-    struct profile_name *name = profiles_name(PROFILE_HEAP);
-    bool is_first = run_identity_name_files(name, NOTE_HEAP_OWNER, settings.heap_profile,
-                                            settings.heap_use_pid, environment);
-    if (!name->own[0])
-        return false;
-    char first_dump[PATH_MAX];
-    output_name_numbered(first_dump, name->own, 1, HEAP_SUFFIX);
-    check_writable(first_dump, is_first);
-    if (is_first && settings.heap_cleanup) {
-        output_name_remove_old_dumps(name->own);
-        return false;
-    }
-    /* Thousands of children must not each list a folder of thousands of files. */
-    return is_first || settings.continuous_interval_ns ||
-           !OS_CALL(SYS_faccessat, AT_FDCWD, first_dump, F_OK);
+    struct family_name name;
+    bool is_first = run_identity_name_files(
+        &name, kind == PROFILE_CPU ? NOTE_CPU_OWNER : NOTE_HEAP_OWNER, value, environment);
+    first_of |= is_first ? kind : 0;
+    profiles_name(kind, &name, !is_first || with_pid || run_identity_needs_pid(environment));
 }
 
 static bool wants_profilers(void)
@@ -115,8 +89,9 @@ bool from_settings_start_early(void)
 
     /* A program that HPROF_PROGRAM leaves out still fixes the paths for its descendants. */
     if (settings.cpu_profile)
-        name_cpu_profile(environment);
-    bool may_have_dumps = settings.heap_profile && name_heap_dumps(environment);
+        name_files(PROFILE_CPU, settings.cpu_profile, settings.cpu_use_pid, environment);
+    if (settings.heap_profile)
+        name_files(PROFILE_HEAP, settings.heap_profile, settings.heap_use_pid, environment);
     bool is_selected = !settings.program || program_is_among(settings.program);
     run_record_start(is_selected);
     if (!is_selected) {
@@ -130,7 +105,7 @@ bool from_settings_start_early(void)
     else if (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF)
         heap_observer_prepare_check(CHECKING_SITES, NULL);
     if (settings.heap_profile)
-        profiles_start_heap(may_have_dumps);
+        profiles_start(PROFILE_HEAP);
     else if (settings.tcmalloc_sample_interval_bytes)
         heap_profiler_sample_in_memory((uint64_t)settings.tcmalloc_sample_interval_bytes);
     return wants_profilers();
@@ -157,17 +132,35 @@ static void claim(const char *setting, int64_t number, hidden_handler *handler)
                       setting, number);
 }
 
+/* Silence must not pass for a clean check. */
+static void tell_what_cannot_be_checked(void)
+{
+    bool checks_at_exit = settings.heap_check > HEAP_CHECK_LOCAL ||
+                          (settings.heap_profile && settings.heap_check == HEAP_CHECK_UNSET);
+    if (program_has_own_malloc())
+        leak_check_rule_out(PROGRAM_OWN_MALLOC_TEXT);
+    else if (program_ends_past_libc() && checks_at_exit)
+        message_print("no leak check of %s (pid %d) at its end: Go exits past libc. End it with "
+                      "C.exit, or use hprof dump --leaks while it runs",
+                      program_invocation_short_name, os_process_id());
+}
+
 void from_settings_start(void)
 {
+    tell_what_cannot_be_checked();
     if (settings.heap_profile || settings_record_every_block())
         leak_check_start();
     if (settings.heap_profile && settings.heap_dump_signal)
         claim("HEAPPROFILESIGNAL", settings.heap_dump_signal, on_heap_signal);
-    if (settings.cpu_profile && settings.cpu_toggle_signal && cpu_profile_prepare())
+    if (settings.cpu_profile && settings.cpu_toggle_signal)
         claim("CPUPROFILESIGNAL", settings.cpu_toggle_signal, on_cpu_signal);
-    if (settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start_cpu(NULL))
-        profiles_replace_stale_cpu_file();
-    else if (settings.heap_profile)
+    if (settings.heap_profile)
+        profiles_claim_name(PROFILE_HEAP, first_of & PROFILE_HEAP);
+    bool samples_cpu =
+        settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start(PROFILE_CPU);
+    if (settings.cpu_profile)
+        profiles_claim_name(PROFILE_CPU, first_of & PROFILE_CPU);
+    if (settings.heap_profile && !samples_cpu)
         profiles_start_checkpoint_timer();
 }
 

@@ -10,7 +10,6 @@
 #include "base/os/wait.h"
 #include "base/settings.h"
 #include "heapdump/leaks/check.h"
-#include "heapdump/profiler.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
 #include "process/concurrent_exit.h"
@@ -18,9 +17,11 @@
 #include "process/glibc_private.h"
 #include "process/identity.h"
 #include "process/next.h"
+#include "process/program.h"
 #include "process/reclaim_thread.h"
 #include "process/request_channel.h"
 #include "process/requests.h"
+#include "process/run_identity.h"
 #include "process/run_record.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/hidden_handlers.h"
@@ -48,12 +49,24 @@ static start_preparer start_in_handler;
 static const int fatal_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGABRT, SIGSEGV,
                                     SIGBUS,  SIGILL, SIGFPE, SIGTRAP, SIGALRM, SIGXCPU};
 
-/* The first process of a container does not die of a signal's default action. */
+static bool is_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+}
+
+/* The first process of a container dies of no signal but its own faults, in which abort ends too.
+ */
+static bool is_immune(void)
+{
+    return os_process_id() == 1;
+}
+
 static void release_signals_if_immune(void)
 {
-    bool is_immune = os_process_id() == 1;
-    for (size_t i = 0; is_immune && i < COUNT_OF(fatal_signals); i++)
-        hidden_handler_remove(fatal_signals[i]);
+    for (size_t i = 0; is_immune() && i < COUNT_OF(fatal_signals); i++) {
+        if (!is_fault(fatal_signals[i]))
+            hidden_handler_remove(fatal_signals[i]);
+    }
 }
 
 /* Safe in a signal handler. */
@@ -62,7 +75,7 @@ static void activate_locked(void)
     if (is_active)
         return;
     is_active = true;
-    profiles_adopt();
+    profiles_enable();
     message_note_stderr_path();
     descriptor_make_room();
     /* Each profiler says for itself that it cannot write. */
@@ -79,6 +92,7 @@ static void activate_fully_locked(void)
     if (has_run)
         return;
     has_run = true;
+    program_examine(true);
     gzip_stream_load();
     /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
     os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
@@ -148,6 +162,7 @@ __attribute__((constructor)) static void start(void)
         end_own_work(work);
     } else if (wrappers_are_in_force()) {
         /* Only the wrappers can keep a request from meeting an exec. */
+        program_examine(false);
         requests_listen(start_in_handler);
     }
     run_identity_publish();
@@ -179,6 +194,9 @@ void lifecycle_allow_leak_checks(void)
         return;
     start_early();
     struct own_work work = begin_own_work();
+    program_examine(true);
+    if (program_has_own_malloc())
+        leak_check_rule_out(PROGRAM_OWN_MALLOC_TEXT);
     leak_check_start();
     is_allowed = true;
     end_own_work(work);
@@ -235,9 +253,8 @@ static void start_afresh_in_child(void)
         release_signals_if_immune();
         message_after_fork_in_child();
         descriptor_make_room();
+        run_identity_after_fork_in_child();
         profiles_after_fork_in_child();
-    } else {
-        cpu_profile_after_fork_in_child(NULL);
     }
 }
 
@@ -304,12 +321,13 @@ void lifecycle_after_failed_exec(void)
     if (!profiles_belong_here())
         return;
     cpu_profile_after_failed_exec();
+    profiles_after_failed_exec();
     atomic_compare_exchange_strong(&ending_thread, &(int){os_thread_id()}, 0);
 }
 
 void lifecycle_before_daemon(void)
 {
-    profiles_write(PROFILE_BOTH, "exit", NULL, NULL);
+    profiles_write_before_daemon();
 }
 
 /* ---- Exit ---- */
@@ -354,14 +372,12 @@ static void write_last_reports(void)
 {
     if (!begin_last_files())
         return;
-    profiles_finish(PROFILE_CPU, "exit");
+    profiles_stop_at_exit(PROFILE_CPU);
     run_record_begin_verdict();
-    heap_profiler_dump(&(struct heap_dump_request){
-        .reason = "exit", .is_final = true, .leaks = leak_check_scan_at_exit()});
+    profiles_write_last_dump(leak_check_scan_at_exit());
     leak_check_report_at_exit();
     run_record_end_verdict();
-    heap_profiler_stop();
-    profiles_remove_surplus();
+    profiles_abandon(PROFILE_HEAP);
     ending_thread = 0;
 }
 
@@ -401,7 +417,7 @@ void lifecycle_before_abrupt_exit(void)
 {
     if (!begin_last_files())
         return;
-    profiles_finish(PROFILE_BOTH, "exit");
+    profiles_stop_at_exit(PROFILE_BOTH);
     if (is_fork_child)
         return;
     run_record_begin_verdict();
@@ -411,10 +427,16 @@ void lifecycle_before_abrupt_exit(void)
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
-    (void)info;
+    bool was_sent = info->si_code <= 0;
+    if (is_immune() && was_sent)
+        return;
     if (begin_last_files()) {
-        profiles_finish(PROFILE_BOTH, "signal");
+        profiles_stop_at_signal();
         run_record_crash(number, context);
     }
-    signal_die_of(number);
+    /* On return the fault comes again, and meets the default action. */
+    if (is_immune())
+        hidden_handler_remove(number);
+    else
+        signal_die_of(number);
 }

@@ -1,401 +1,488 @@
 #include "process/profiles.h"
 
+#include "base/hash.h"
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
-#include "base/setting_value.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/profiler.h"
+#include "heapdump/scan/snapshot.h"
+#include "malloc/control.h"
 #include "process/identity.h"
+#include "process/memory_limit.h"
 #include "process/next.h"
+#include "process/program.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/stack_mask.h"
 #include "process/signals/threads.h"
-#include "profile/output_file.h"
-#include "profile/output_name.h"
-#include "profile/writer.h"
-#include "sampler/cpu/sampler.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
 
-#define FIRST_CHECKPOINT_NS NS_PER_SECOND
-/* A kill may lose 10 s of work, and writing takes time too. */
-#define CHECKPOINT_PERIOD_NS (8 * NS_PER_SECOND)
 /* What a shell allocates between fork and exec is well below this. */
 #define WORTH_A_DUMP_BYTES (64 * KIB)
 
-static struct profile_name cpu_name, heap_name;
-static bool is_toggled;
-static atomic_bool is_adopted;
-
-/* Held only on a side stack, where no signal arrives. It guards the two numbers. */
-static struct lock writing;
-static unsigned cpu_files_finished; /* in continuous mode, or under CPUPROFILESIGNAL */
-static _Atomic int64_t checkpoint_due_ns, interval_due_ns;
-static _Atomic int64_t samples_at_checkpoint; /* -1 if the file under way has had none */
+static atomic_bool is_enabled;
 atomic_bool profiles_have_schedule;
 
-struct job {
-    unsigned kinds, written;
-    const char *reason;
-    bool is_final;      /* no more will be counted, unless an exec fails */
-    bool ends_interval; /* counting starts again from zero */
-    bool stops;
-    written_file_visitor *visit;
+/* Guards jobs.h, schedule.h and the series. It is held only on a side stack, where no signal
+ * arrives, and its holder never waits for the allocator. */
+static struct lock lock;
+
+struct turn {
+    void (*function)(void *context);
     void *context;
 };
 
-void profiles_adopt(void)
+static void take_turn(void *context)
 {
-    is_adopted = true;
+    const struct turn *turn = context;
+    lock_acquire(&lock);
+    jobs_finish_pending();
+    turn->function(turn->context);
+    lock_release(&lock);
+}
+
+static void in_turn(void (*function)(void *context), void *context)
+{
+    side_stack_run(take_turn, &(struct turn){function, context});
+}
+
+void profiles_enable(void)
+{
+    is_enabled = true;
 }
 
 bool profiles_belong_here(void)
 {
-    return is_adopted && identity_is_ours();
-}
-
-struct profile_name *profiles_name(enum profile_kind kind)
-{
-    return kind == PROFILE_CPU ? &cpu_name : &heap_name;
+    return is_enabled && identity_is_ours();
 }
 
 unsigned profiles_running(void)
 {
+    return profiles_belong_here() ? jobs_running_kinds() : 0;
+}
+
+/* ---- Writing when it is due ---- */
+
+static struct job job_for(struct due due)
+{
+    struct job job = {.kinds = due.kinds, .reason = "interval", .state = STAMP_RUNNING};
+    job.is_thinned = due.cause == DUE_DEFAULT_TRIGGER;
+    job.is_checkpoint = due.cause == DUE_CHECKPOINT;
+    if (due.cause == DUE_INTERVAL && jobs_series(PROFILE_CPU)->name.numbering == NUMBERING_TOGGLED)
+        job.kinds &= ~PROFILE_CPU;
+    if (job.is_checkpoint)
+        job.reason = "checkpoint";
+    return job;
+}
+
+/* Returns whether memory should be given back. */
+static bool look(void)
+{
+    unsigned running = jobs_running_kinds();
+    struct schedule_moment moment = jobs_moment();
+    if (jobs_are_pending() && schedule_cannot_wait(running, &moment)) {
+        jobs_finish_pending();
+        moment = jobs_moment();
+    }
+    if (jobs_are_pending()) {
+        jobs_continue();
+        return false;
+    }
+    if (running && memory_limit_has_come_closer(moment.now_ns, moment.heap.live / WEIGHT_ONE)) {
+        jobs_run(&(struct job){
+            .kinds = running, .reason = "memory", .state = STAMP_RUNNING, .is_thinned = true});
+        return true;
+    }
+    bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
+    struct due due = schedule_take_due(running, &moment);
+    if (due.kinds || due.cause == DUE_INTERVAL)
+        jobs_begin_sliced(job_for(due));
+    if (is_at_risk)
+        jobs_finish_pending();
+    return false;
+}
+
+static void look_in_turn(void *must_wait)
+{
     if (!profiles_belong_here())
-        return 0;
-    return (cpu_profile_state().is_running ? PROFILE_CPU : 0) |
-           (heap_profiler_is_running() ? PROFILE_HEAP : 0);
-}
-
-static bool is_continuous(void)
-{
-    return settings.continuous_interval_ns > 0;
-}
-
-static void current_cpu_path(char path[PATH_MAX])
-{
-    if (is_toggled && !output_file_is_special(cpu_name.own))
-        snprintf(path, PATH_MAX, "%.*s.%u", PATH_MAX - PROFILE_NAME_SPARE_BYTES, cpu_name.own,
-                 cpu_files_finished);
-    else if (is_continuous())
-        output_name_numbered(path, cpu_name.own, cpu_files_finished + 1, CPU_SUFFIX);
-    else
-        snprintf(path, PATH_MAX, "%s", cpu_name.own);
-}
-
-static void remove_surplus(void *unused)
-{
-    (void)unused;
-    unsigned kept = (unsigned)size_min((size_t)settings.continuous_files_kept, UINT_MAX);
-    if (is_continuous() && cpu_name.own[0])
-        output_name_keep_newest(cpu_name.own, CPU_SUFFIX, kept);
-    if (is_continuous() && heap_name.own[0])
-        output_name_keep_newest(heap_name.own, HEAP_SUFFIX, kept);
-}
-
-void profiles_remove_surplus(void)
-{
-    if (is_continuous())
-        side_stack_run(remove_surplus, NULL);
-}
-
-static bool write_cpu(const struct job *job, char path[PATH_MAX])
-{
-    current_cpu_path(path);
-    bool written = job->stops ? cpu_profile_stop(path, job->reason)
-                              : cpu_profile_write(path, job->reason, job->ends_interval);
-    if (job->stops || (written && job->ends_interval && !is_toggled))
-        cpu_files_finished++;
-    if (job->ends_interval)
-        samples_at_checkpoint = -1;
-    return written;
-}
-
-static bool write_heap(const struct job *job, char path[PATH_MAX])
-{
-    bool written = heap_profiler_dump(&(struct heap_dump_request){
-        .reason = job->reason,
-        .is_final = job->is_final,
-        .resets = job->ends_interval,
-        .written_path = path,
-    });
-    if (job->stops)
-        heap_profiler_stop();
-    return written;
-}
-
-static void write_locked(struct job *job)
-{
-    char path[PATH_MAX];
-    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
-        if (!(job->kinds & profiles_running() & kind) ||
-            !(kind == PROFILE_CPU ? write_cpu(job, path) : write_heap(job, path)))
-            continue;
-        job->written |= kind;
-        if (job->visit)
-            job->visit(kind, path, job->context);
-    }
-    remove_surplus(NULL);
-}
-
-static void write_in_turn(void *job)
-{
-    lock_acquire(&writing);
-    write_locked(job);
-    lock_release(&writing);
-}
-
-static unsigned run(struct job job)
-{
-    if (job.kinds & profiles_running())
-        side_stack_run(write_in_turn, &job);
-    return job.written;
-}
-
-/* In continuous mode every write closes a file, so that no sample is in two. */
-unsigned profiles_write(unsigned kinds, const char *reason, written_file_visitor *visit,
-                        void *context)
-{
-    return run((struct job){.kinds = kinds,
-                            .reason = reason,
-                            .ends_interval = is_continuous() && !is_toggled,
-                            .visit = visit,
-                            .context = context});
-}
-
-unsigned profiles_finish(unsigned kinds, const char *reason)
-{
-    return run((struct job){.kinds = kinds, .reason = reason, .is_final = true, .stops = true});
-}
-
-unsigned profiles_stop(unsigned kinds, written_file_visitor *visit, void *context)
-{
-    return run((struct job){.kinds = kinds,
-                            .reason = "request",
-                            .is_final = true,
-                            .stops = true,
-                            .visit = visit,
-                            .context = context});
-}
-
-void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX])
-{
-    memcpy(path, profiles_name(kind)->own, PATH_MAX);
-}
-
-void profiles_write_before_exec(bool is_fork_child)
-{
-    /* A script forks and execs hundreds of times, with nothing to show in between. */
-    unsigned kinds = 0;
-    if ((!is_fork_child || cpu_profile_state().samples) && !output_file_is_special(cpu_name.own))
-        kinds |= PROFILE_CPU;
-    if (!is_fork_child || heap_profiler_allocated_bytes() >= WORTH_A_DUMP_BYTES)
-        kinds |= PROFILE_HEAP;
-    run((struct job){
-        .kinds = kinds, .reason = "exec", .is_final = true, .ends_interval = is_continuous()});
-}
-
-static void write_cpu_checkpoint(void)
-{
-    int64_t samples = cpu_profile_state().samples;
-    if (atomic_exchange(&samples_at_checkpoint, samples) != samples &&
-        !output_file_is_special(cpu_name.own))
-        write_locked(&(struct job){.kinds = PROFILE_CPU, .reason = "checkpoint"});
-}
-
-static void write_what_is_due(void *unused)
-{
-    (void)unused;
-    if (!profiles_belong_here() || !lock_try(&writing))
         return;
-    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
-    if (now_ns >= interval_due_ns) {
-        write_locked(&(struct job){.kinds = is_toggled ? PROFILE_HEAP : PROFILE_BOTH,
-                                   .reason = "interval",
-                                   .ends_interval = true});
-        /* From the end of the write, or a very short interval would leave the program no time. */
-        now_ns = os_clock_ns(CLOCK_MONOTONIC);
-        int64_t late_ns = (now_ns - interval_due_ns) % settings.continuous_interval_ns;
-        interval_due_ns = now_ns - late_ns + settings.continuous_interval_ns;
-        checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
-    } else if (now_ns >= checkpoint_due_ns) {
-        checkpoint_due_ns = now_ns + CHECKPOINT_PERIOD_NS;
-        write_cpu_checkpoint();
-    }
-    lock_release(&writing);
+    if (*(bool *)must_wait)
+        lock_acquire(&lock);
+    else if (!lock_try(&lock))
+        return;
+    bool should_trim = look();
+    lock_release(&lock);
+    snapshot_reap();
+    if (should_trim && !malloc_is_interrupted())
+        malloc_release_memory();
 }
 
-/* Only samples and the ends of waits look at the clock: a thread or an alarm of our own would show
- * in the program. */
-static void tick(void)
+/* A thread waits for another's write only when the heap would outgrow its files meanwhile. */
+static void look_if_wanted(bool may_wait)
 {
+    bool has_heap = heap_profiler_is_running();
+    struct stack_counters_totals heap = {0};
+    if (has_heap)
+        heap = stack_counters_read_totals();
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
-    if (now_ns >= interval_due_ns || now_ns >= checkpoint_due_ns)
-        side_stack_run(write_what_is_due, NULL);
+    bool must_wait = may_wait && has_heap && schedule_heap_is_at_risk(heap);
+    bool is_wanted = schedule_wants_look(now_ns, has_heap ? &heap : NULL) ||
+                     memory_limit_wants_look(heap.live / WEIGHT_ONE);
+    if (is_wanted && is_enabled &&
+        (must_wait || atomic_load_explicit(&lock.state, memory_order_relaxed) == LOCK_FREE))
+        side_stack_run(look_in_turn, &must_wait);
 }
 
 void profiles_catch_up(void)
 {
-    tick();
-    heap_profiler_tick();
+    look_if_wanted(false);
+}
+
+static void on_heap_activity(void)
+{
+    look_if_wanted(true);
 }
 
 void profiles_start_checkpoint_timer(void)
 {
     if (!wrappers_are_in_force())
         return;
-    thread_setup_prepare();
     signal_stack_mask_enable();
     checkpoint_timer_start(profiles_catch_up);
-    thread_guards_adopt();
+    thread_setup_adopt();
 }
 
-void profiles_replace_stale_cpu_file(void)
+/* ---- Writing on demand ---- */
+
+static void run_job(void *job)
 {
-    if (!is_continuous() && output_file_is_regular(cpu_name.own))
-        run((struct job){.kinds = PROFILE_CPU, .reason = "checkpoint"});
+    jobs_run(job);
 }
 
-static void restart_schedule(void)
+static unsigned run(struct job job)
 {
-    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
-    checkpoint_due_ns = now_ns + FIRST_CHECKPOINT_NS;
-    interval_due_ns = is_continuous() ? now_ns + settings.continuous_interval_ns : INT64_MAX;
-    samples_at_checkpoint = -1;
-    profiles_have_schedule = true;
+    if (job.kinds & profiles_running())
+        in_turn(run_job, &job);
+    return job.written;
 }
 
-static void find_last_cpu_file(void *unused)
+unsigned profiles_write(unsigned kinds, const char *reason, written_file_visitor *visit,
+                        void *context)
+{
+    return run((struct job){.kinds = kinds,
+                            .reason = reason,
+                            .state = STAMP_RUNNING,
+                            .visit = visit,
+                            .context = context});
+}
+
+unsigned profiles_stop(unsigned kinds, written_file_visitor *visit, void *context)
+{
+    return run((struct job){.kinds = kinds,
+                            .reason = "request",
+                            .state = STAMP_ENDED,
+                            .is_final = true,
+                            .stops = true,
+                            .visit = visit,
+                            .context = context});
+}
+
+void profiles_stop_at_exit(unsigned kinds)
+{
+    run((struct job){
+        .kinds = kinds, .reason = "exit", .state = STAMP_ENDED, .is_final = true, .stops = true});
+}
+
+void profiles_stop_at_signal(void)
+{
+    run((struct job){.kinds = PROFILE_BOTH,
+                     .reason = "signal",
+                     .state = STAMP_SIGNALLED,
+                     .is_final = true,
+                     .stops = true});
+}
+
+static void abandon(void *kinds)
+{
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        if (!(*(unsigned *)kinds & jobs_running_kinds() & kind))
+            continue;
+        if (!jobs_series(kind)->is_in_place)
+            stamp_mark_ended(jobs_series(kind)->newest);
+        jobs_stop_profiler(kind, -1);
+    }
+}
+
+void profiles_abandon(unsigned kinds)
+{
+    if (kinds & profiles_running())
+        in_turn(abandon, &kinds);
+}
+
+static void run_and_fall_silent(void *job)
+{
+    schedule_set_silent(true);
+    jobs_run(job);
+}
+
+void profiles_write_last_dump(struct heap_leaks leaks)
+{
+    struct job job = {.kinds = PROFILE_HEAP,
+                      .reason = "exit",
+                      .state = STAMP_ENDED,
+                      .is_final = true,
+                      .leaks = leaks};
+    if (job.kinds & profiles_running())
+        in_turn(run_and_fall_silent, &job);
+}
+
+void profiles_write_before_exec(bool is_fork_child)
+{
+    /* A script forks and execs hundreds of times, with nothing to show in between. */
+    struct job job = {.reason = "exec", .state = STAMP_ENDED, .is_final = true};
+    if ((!is_fork_child || cpu_profile_state().samples) && !jobs_series(PROFILE_CPU)->is_in_place)
+        job.kinds |= PROFILE_CPU;
+    if (!is_fork_child || heap_profiler_allocated_bytes() >= WORTH_A_DUMP_BYTES)
+        job.kinds |= PROFILE_HEAP;
+    if (job.kinds & profiles_running())
+        in_turn(run_and_fall_silent, &job);
+}
+
+void profiles_after_failed_exec(void)
+{
+    schedule_set_silent(false);
+}
+
+void profiles_write_before_daemon(void)
+{
+    run((struct job){.kinds = PROFILE_BOTH, .reason = "exit", .state = STAMP_ENDED});
+}
+
+static void write_checkpoint(unsigned kinds)
+{
+    jobs_run(&(struct job){
+        .kinds = kinds, .reason = "checkpoint", .state = STAMP_RUNNING, .is_checkpoint = true});
+}
+
+static void hold_files(void *unused)
 {
     (void)unused;
-    cpu_files_finished = output_name_last_number(cpu_name.own, CPU_SUFFIX);
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        struct series *series = jobs_series(kind);
+        if (!(jobs_running_kinds() & kind) || (series->holds_newest && series->is_unfinished))
+            continue;
+        if (!series->holds_newest)
+            series_hold(series);
+        write_checkpoint(kind);
+    }
 }
 
-static bool start_cpu(const struct cpu_profile_options *options)
+void profiles_before_losing_rights(void)
 {
+    if (profiles_running())
+        in_turn(hold_files, NULL);
+}
+
+static void let_go_if_needless(void *unused)
+{
+    (void)unused;
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        if (!series_has_lost_folder(jobs_series(kind)))
+            series_let_go(jobs_series(kind));
+    }
+}
+
+void profiles_after_losing_rights(void)
+{
+    if (profiles_running())
+        in_turn(let_go_if_needless, NULL);
+}
+
+/* ---- Start ---- */
+
+struct start {
+    enum profile_kind kind;
+    const char *name;
+    const struct cpu_profile_options *options;
+    struct family_name *family_name;
+    bool is_first, is_descendant, makes_folder, succeeded;
+};
+
+static enum numbering usual_numbering(enum profile_kind kind)
+{
+    if (kind == PROFILE_HEAP)
+        return NUMBERING_HEAP;
+    return settings.continuous_interval_ns > 0 ? NUMBERING_CPU : NUMBERING_NONE;
+}
+
+static void name_series(void *context)
+{
+    const struct start *start = context;
+    bool is_toggled = start->kind == PROFILE_CPU && settings.cpu_toggle_signal;
+    start->family_name->numbering = is_toggled ? NUMBERING_TOGGLED : usual_numbering(start->kind);
+    series_name(jobs_series(start->kind), start->family_name, start->is_descendant);
+}
+
+void profiles_name(enum profile_kind kind, struct family_name *name, bool is_descendant)
+{
+    in_turn(name_series,
+            &(struct start){.kind = kind, .family_name = name, .is_descendant = is_descendant});
+}
+
+static bool start_profiler(enum profile_kind kind, const struct cpu_profile_options *options)
+{
+    const char *stem = jobs_series(kind)->stem;
     struct cpu_profile_options own = options ? *options : (struct cpu_profile_options){0};
     own.after_sample = profiles_catch_up;
-    restart_schedule();
-    return cpu_name.own[0] && cpu_profile_start(cpu_name.own, &own);
-}
-
-bool profiles_start_cpu(const struct cpu_profile_options *options)
-{
-    is_toggled = false;
-    if (is_continuous())
-        side_stack_run(find_last_cpu_file, NULL);
-    return start_cpu(options);
-}
-
-static void toggle(void *unused)
-{
-    (void)unused;
-    lock_acquire(&writing);
-    if (profiles_running() & PROFILE_CPU) {
-        write_locked(&(struct job){.kinds = PROFILE_CPU, .reason = "request", .stops = true});
-    } else {
-        is_toggled = true;
-        start_cpu(NULL);
-    }
-    lock_release(&writing);
-}
-
-void profiles_toggle_cpu(void)
-{
-    side_stack_run(toggle, NULL);
-}
-
-/* A prefix that this process has used before holds its own dumps, not an earlier run's. */
-static bool is_new_prefix(const char *prefix)
-{
-    enum { REMEMBERED = 64 };
-    static uint32_t hashes[REMEMBERED];
-    static size_t count;
-    uint32_t hash = text_hash(prefix);
-    for (size_t i = 0; i < size_min(count, REMEMBERED); i++) {
-        if (hashes[i] == hash)
-            return false;
-    }
-    hashes[count++ % REMEMBERED] = hash;
+    if (!stem[0] || (jobs_running_kinds() & kind) ||
+        !(kind == PROFILE_CPU ? cpu_profile_start(stem, &own)
+                              : heap_profiler_start(on_heap_activity, schedule_follows_traffic())))
+        return false;
+    jobs_note_start(kind);
+    profiles_have_schedule = true;
     return true;
 }
 
-static void find_last_dump(void *number)
+static void start_as_named(void *context)
 {
-    *(unsigned *)number = output_name_last_number(heap_name.own, HEAP_SUFFIX);
+    struct start *start = context;
+    start->succeeded = start_profiler(start->kind, NULL);
 }
 
-bool profiles_start_heap(bool looks_for_dumps)
+/* The allocator learns of it outside the lock. */
+static bool run_start(void (*function)(void *context), struct start start)
 {
-    unsigned last_number = 0;
-    if (!heap_name.own[0])
-        return false;
-    is_new_prefix(heap_name.own);
-    if (looks_for_dumps)
-        side_stack_run(find_last_dump, &last_number);
-    restart_schedule();
-    heap_profiler_on_tick(tick);
-    return heap_profiler_start(heap_name.own, last_number);
+    in_turn(function, &start);
+    if (start.succeeded && start.kind == PROFILE_HEAP)
+        heap_profiler_watch_allocator();
+    return start.succeeded;
 }
 
-struct naming {
-    enum profile_kind kind;
-    const char *name;
-    bool succeeded;
-};
-
-static void name_as_asked(void *context)
+bool profiles_start(enum profile_kind kind)
 {
-    struct naming *naming = context;
-    struct profile_name name;
-    char first_file[PATH_MAX];
-    if (!run_identity_name_exactly(&name, naming->name))
+    return run_start(start_as_named, (struct start){.kind = kind});
+}
+
+static void tell_if_blind(enum profile_kind kind)
+{
+    if (kind == PROFILE_HEAP && program_has_own_malloc() && !settings.heap_only_mmap)
+        message_print(
+            "the heap profile of %s (pid %d) will miss its blocks: " PROGRAM_OWN_MALLOC_TEXT
+            ". It has one of its own, or a sanitizer's, or loaded hprof by dlopen",
+            program_invocation_short_name, os_process_id());
+}
+
+static void claim_series(enum profile_kind kind)
+{
+    series_claim(jobs_series(kind), kind == PROFILE_HEAP && !settings.heap_cleanup);
+}
+
+/* The profiler runs even if it cannot write, as the program may yet change that. */
+static void claim_name(void *context)
+{
+    const struct start *start = context;
+    tell_if_blind(start->kind);
+    series_make_folder(jobs_series(start->kind));
+    if (!series_check(jobs_series(start->kind), start->is_first))
         return;
-    output_name_numbered(first_file, name.own, 1, HEAP_SUFFIX);
-    if (!output_file_check(naming->kind == PROFILE_HEAP ? first_file : name.own))
+    if (start->is_first)
+        claim_series(start->kind);
+    /* The heap profiler has started before the program was known. */
+    if (program_ends_past_libc())
+        jobs_note_start(start->kind);
+    if (start->is_first || program_ends_past_libc())
+        write_checkpoint(start->kind);
+}
+
+void profiles_claim_name(enum profile_kind kind, bool is_first)
+{
+    in_turn(claim_name, &(struct start){.kind = kind, .is_first = is_first});
+}
+
+static void name_and_start(void *context)
+{
+    struct start *start = context;
+    struct series *series = jobs_series(start->kind);
+    struct family_name name = {.numbering = usual_numbering(start->kind),
+                               .run = identity_token(),
+                               .run_start_ns = os_clock_ns(CLOCK_REALTIME)};
+    if ((jobs_running_kinds() & start->kind) || !name_make_pattern(name.pattern, start->name, ""))
         return;
-    if (naming->kind == PROFILE_HEAP && is_new_prefix(name.own) && settings.heap_cleanup)
-        output_name_remove_old_dumps(name.own);
-    lock_acquire(&writing);
-    *profiles_name(naming->kind) = name;
-    lock_release(&writing);
-    naming->succeeded = true;
+    /* Numbers go on from this process's earlier files, but a single file would be lost. */
+    if (name.numbering == NUMBERING_NONE)
+        name.run += hash_mix((uint64_t)name.run_start_ns);
+    else if (!strcmp(name.pattern, series->name.pattern))
+        name.run = series->name.run;
+    series_name(series, &name, false);
+    if (start->makes_folder)
+        series_make_folder(series);
+    if (!series_check(series, true))
+        return;
+    tell_if_blind(start->kind);
+    claim_series(start->kind);
+    start->succeeded = start_profiler(start->kind, start->options);
 }
 
 bool profiles_start_named(enum profile_kind kind, const char *name,
                           const struct cpu_profile_options *options)
 {
-    struct naming naming = {.kind = kind, .name = name};
-    if (!(profiles_running() & kind))
-        side_stack_run(name_as_asked, &naming);
-    if (!naming.succeeded)
-        return false;
-    return kind == PROFILE_CPU ? profiles_start_cpu(options) : profiles_start_heap(true);
+    return run_start(name_and_start,
+                     (struct start){.kind = kind, .name = name, .options = options});
 }
 
-static void rename_for_child(void *unused)
+bool profiles_start_for_tool(enum profile_kind kind, const char *name)
+{
+    return run_start(name_and_start,
+                     (struct start){.kind = kind, .name = name, .makes_folder = true});
+}
+
+static void toggle(void *unused)
 {
     (void)unused;
-    run_identity_name_child(&cpu_name);
-    run_identity_name_child(&heap_name);
-    cpu_profile_after_fork_in_child(cpu_name.own[0] ? cpu_name.own : NULL);
-    heap_profiler_after_fork_in_child(heap_name.own);
-    if (!heap_name.own[0])
+    if (jobs_running_kinds() & PROFILE_CPU)
+        jobs_run(&(struct job){
+            .kinds = PROFILE_CPU, .reason = "request", .state = STAMP_ENDED, .stops = true});
+    else
+        start_profiler(PROFILE_CPU, NULL);
+}
+
+void profiles_toggle_cpu(void)
+{
+    in_turn(toggle, NULL);
+}
+
+void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX])
+{
+    const struct series *series = jobs_series(kind);
+    memcpy(path, series->stem, PATH_MAX);
+    if (series->is_in_place)
+        path[0] = '\0';
+}
+
+/* ---- Fork ---- */
+
+static void restart_in_child(void *unused)
+{
+    (void)unused;
+    jobs_after_fork_in_child();
+    cpu_profile_after_fork_in_child(jobs_series(PROFILE_CPU)->stem);
+    heap_profiler_after_fork_in_child();
+    if (!jobs_series(PROFILE_HEAP)->stem[0])
         heap_profiler_stop();
+    jobs_note_start(PROFILE_CPU);
+    jobs_note_start(PROFILE_HEAP);
 }
 
 void profiles_after_fork_in_child(void)
 {
     static const char no_memory[] = "hprof: out of memory; a forked child gets no profile\n";
-    bool had_profiles = cpu_sampler_may_be_running() || heap_profiler_is_running();
-    writing = (struct lock){0};
-    profiles_adopt();
-    cpu_files_finished = 0;
-    restart_schedule();
-    if (!side_stack_try(rename_for_child, NULL) && had_profiles)
+    lock = (struct lock){0};
+    if (!side_stack_try(restart_in_child, NULL)) {
+        is_enabled = false;
         message_write(no_memory, sizeof no_memory - 1);
+    }
 }

@@ -5,9 +5,13 @@
 #include "base/os/own_files.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
+#include "malloc/control.h"
+#include "malloc/observer.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -76,23 +80,86 @@ bool program_is_among(const char *list)
     return is_selected;
 }
 
-static int look_for_tool_note(struct dl_phdr_info *program, size_t size, void *found)
+struct note_search {
+    const void *start;
+    size_t bytes;
+    bool is_found;
+};
+
+static int look_for_note(struct dl_phdr_info *program, size_t size, void *context)
 {
     (void)size;
-    static const struct tool_note note = TOOL_NOTE;
+    struct note_search *search = context;
     for (int i = 0; i < program->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
         if (segment->p_type == PT_NOTE && segment->p_vaddr &&
-            memmem((void *)(program->dlpi_addr + segment->p_vaddr), segment->p_memsz, &note,
-                   sizeof note))
-            *(bool *)found = true;
+            memmem((void *)(program->dlpi_addr + segment->p_vaddr), segment->p_memsz, search->start,
+                   search->bytes))
+            search->is_found = true;
     }
     return 1; /* the program comes first */
 }
 
+static bool has_note(const void *start, size_t bytes)
+{
+    struct note_search search = {.start = start, .bytes = bytes};
+    dl_iterate_phdr(look_for_note, &search);
+    return search.is_found;
+}
+
 bool program_is_tool(void)
 {
-    bool found = false;
-    dl_iterate_phdr(look_for_tool_note, &found);
-    return found;
+    static const struct tool_note note = TOOL_NOTE;
+    return has_note(&note, sizeof note);
+}
+
+static bool is_go, has_own_malloc;
+
+static bool has_go_build_id(void)
+{
+    static const struct {
+        uint32_t type;
+        char name[4];
+    } end_of_header = {4, "Go"};
+    return has_note(&end_of_header, sizeof end_of_header);
+}
+
+static bool is_in_this_library(void *function)
+{
+    struct dl_find_object theirs, ours;
+    return !_dl_find_object(function, &theirs) && !_dl_find_object(&is_go, &ours) &&
+           theirs.dlfo_link_map == ours.dlfo_link_map;
+}
+
+/* Another malloc may only count calls, and pass them on. A block tells. */
+static bool finds_another_malloc(bool may_call_it)
+{
+    __typeof__(malloc) *allocate = dlsym(RTLD_DEFAULT, "malloc");
+    if (!allocate || is_in_this_library(allocate))
+        return false;
+    if (!may_call_it)
+        return true;
+    __typeof__(free) *release = dlsym(RTLD_DEFAULT, "free");
+    malloc_pause_sampling();
+    void *block = allocate(1);
+    bool is_foreign = block && !malloc_owns(block);
+    release(block);
+    malloc_resume_sampling();
+    return is_foreign;
+}
+
+void program_examine(bool may_call_malloc)
+{
+    is_go = has_go_build_id();
+    has_own_malloc = finds_another_malloc(may_call_malloc);
+}
+
+bool program_ends_past_libc(void)
+{
+    return is_go;
+}
+
+bool program_has_own_malloc(void)
+{
+    return has_own_malloc;
 }

@@ -12,3 +12,14 @@ bool program_is_among(const char *list);
 
 /* Whether the program is the report tool. */
 bool program_is_tool(void);
+
+/* Finds the answers below, which are false until then, and may then be asked for anywhere. Without
+ * a call, any other function of that name counts as the program's own malloc. */
+void program_examine(bool may_call_malloc);
+
+/* A Go program ends by a system call of its own, so no last file and no leak check can follow. */
+bool program_ends_past_libc(void);
+
+/* As Chromium has, or a sanitizer. hprof then sees none of its blocks. */
+bool program_has_own_malloc(void);
+#define PROGRAM_OWN_MALLOC_TEXT "hprof is not its malloc"

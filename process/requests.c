@@ -55,8 +55,8 @@ static void start_all_or_none(void *request)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(kinds_named(request) & kind))
             continue;
-        if (!profiles_start_named(kind, path_in(request, kind), NULL)) {
-            profiles_stop(started, NULL, NULL);
+        if (!profiles_start_for_tool(kind, path_in(request, kind))) {
+            profiles_abandon(started);
             return;
         }
         started |= kind;

@@ -1,11 +1,10 @@
 #include "process/run_identity.h"
 
 #include "base/compiler.h"
-#include "base/message.h"
+#include "base/hash.h"
 #include "base/os/os.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
-#include "profile/output_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,22 +47,6 @@ static const char *after(const char *text, const char *prefix)
     return text && !strncmp(text, prefix, strlen(prefix)) ? text + strlen(prefix) : NULL;
 }
 
-static bool make_absolute(char absolute[PATH_MAX], const char *path, const char *suffix)
-{
-    size_t used = 0;
-    if (path[0] != '/' && OS_CALL(SYS_getcwd, absolute, PATH_MAX - 1) > 0 && absolute[0] == '/') {
-        used = strlen(absolute);
-        if (absolute[used - 1] != '/')
-            absolute[used++] = '/';
-    }
-    size_t room = PATH_MAX - used;
-    if ((size_t)snprintf(absolute + used, room, "%s%s", path, suffix) + NUMBERS_BYTES < room)
-        return true;
-    message_print("cannot write %.200s...: the path is too long", path);
-    absolute[0] = '\0';
-    return false;
-}
-
 /* As gperftools names them. False if the job's processes can only be told apart by their PIDs. */
 static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
 {
@@ -79,17 +62,7 @@ static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
     return suffix[0] || !(job || look_up(environment, "OMPI_HOME"));
 }
 
-static void name_with_pid(struct profile_name *name)
-{
-    /* Nothing may be created beside /dev/stdout, and one pipe cannot carry two profiles. */
-    bool is_device = (after(name->shared, "/dev/") || after(name->shared, "/proc/")) &&
-                     (output_file_is_special(name->shared) || after(name->shared, "/dev/std"));
-    if (is_device || !name->shared[0] ||
-        snprintf(name->own, PATH_MAX, "%s_%d", name->shared, os_process_id()) >= PATH_MAX)
-        name->own[0] = '\0';
-}
-
-/* A note reads HASH:PID-TIME:PATH. The hash is of the value, so a descendant that sets another
+/* A note reads HASH:PID-TIME:PATTERN. The hash is of the value, so a descendant that sets another
  * value begins a run of its own. The first process and its start name the run. Returns the note
  * from its PID on if it was inherited, or else NULL. */
 static const char *fix_path(char path[PATH_MAX], enum run_identity_note note, const char *value,
@@ -100,11 +73,11 @@ static const char *fix_path(char path[PATH_MAX], enum run_identity_note note, co
     const char *owner = after(look_up(environment, note_names[note]), hash);
     const char *inherited = owner ? strchr(owner, ':') : NULL;
     if (inherited) {
-        make_absolute(path, inherited + 1, "");
+        name_make_pattern(path, inherited + 1, "");
         snprintf(notes[note], sizeof notes[note], "%s=%s%s", note_names[note], hash, owner);
         return owner;
     }
-    if (make_absolute(path, value, suffix)) {
+    if (name_make_pattern(path, value, suffix)) {
         snprintf(notes[note], sizeof notes[note], "%s=%s%d-%" PRId64 ":%s", note_names[note], hash,
                  os_process_id(), os_clock_ns(CLOCK_REALTIME), path);
         new_notes |= 1U << note;
@@ -112,41 +85,58 @@ static const char *fix_path(char path[PATH_MAX], enum run_identity_note note, co
     return NULL;
 }
 
+/* From a note's PID-TIME. */
+static void read_run(struct family_name *name, const char *owner)
+{
+    const char *time = strchr(owner, '-');
+    name->run_start_ns = 0;
+    for (time = time ? time + 1 : ""; *time >= '0' && *time <= '9'; time++)
+        name->run_start_ns = (int64_t)((uint64_t)name->run_start_ns * 10 + (uint64_t)(*time - '0'));
+    name->run = hash_mix((uint64_t)name->run_start_ns + text_hash(owner)) | 1;
+}
+
+/* Returns what follows the hash, or an empty text. */
+static const char *owner_in(enum run_identity_note note)
+{
+    const char *hash_end = strchr(notes[note], ':');
+    return hash_end ? hash_end + 1 : "";
+}
+
 bool run_identity_name_log(char path[PATH_MAX], const char *value, char *const *environment)
 {
-    return !fix_path(path, NOTE_LOG_OWNER, value, "", environment);
+    struct family_name name;
+    bool is_first = !fix_path(name.pattern, NOTE_LOG_OWNER, value, "", environment);
+    read_run(&name, owner_in(NOTE_LOG_OWNER));
+    unsigned pid = name_has_pid(name.pattern) ? (unsigned)os_process_id() : 0;
+    name_make_stem(path, name.pattern, (struct name_tag){.pid = pid}, name.run_start_ns);
+    return is_first;
 }
 
-bool run_identity_name_files(struct profile_name *name, enum run_identity_note note,
-                             const char *value, bool always_with_pid, char *const *environment)
+bool run_identity_needs_pid(char *const *environment)
+{
+    char rank[NUMBERS_BYTES] = "";
+    return !find_rank(rank, environment);
+}
+
+bool run_identity_name_files(struct family_name *name, enum run_identity_note note,
+                             const char *value, char *const *environment)
 {
     char rank[NUMBERS_BYTES] = "", pid[NUMBERS_BYTES];
-    always_with_pid |= !find_rank(rank, environment);
+    find_rank(rank, environment);
     snprintf(pid, sizeof pid, "%d-", os_process_id());
-    const char *owner = fix_path(name->shared, note, value, rank, environment);
-
-    const char *run = strchr(notes[note], ':');
-    if (run && note == NOTE_CPU_OWNER)
-        snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(run + 1, ":"), run + 1);
-
-    bool is_child = owner && !after(owner, pid);
+    bool is_inherited = fix_path(name->pattern, note, value, rank, environment);
+    const char *owner = owner_in(note);
+    read_run(name, owner);
+    if (note == NOTE_CPU_OWNER)
+        snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(owner, ":"), owner);
+    bool is_child = is_inherited && !after(owner, pid);
     is_descendant |= is_child;
-    if (is_child || always_with_pid)
-        name_with_pid(name);
-    else
-        memcpy(name->own, name->shared, strlen(name->shared) + 1);
-    return !owner;
+    return !is_child;
 }
 
-bool run_identity_name_exactly(struct profile_name *name, const char *path)
-{
-    return make_absolute(name->shared, path, "") && make_absolute(name->own, name->shared, "");
-}
-
-void run_identity_name_child(struct profile_name *name)
+void run_identity_after_fork_in_child(void)
 {
     is_descendant = true;
-    name_with_pid(name);
 }
 
 const char *run_identity_name(void)

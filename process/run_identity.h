@@ -3,6 +3,8 @@
  * Start-up only, but for those marked as safe anywhere. */
 #pragma once
 
+#include "process/files/family.h"
+
 #include <alloca.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -11,26 +13,19 @@
 
 enum run_identity_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_LOG_OWNER, NOTE_WARNED, NOTE_COUNT };
 
-/* A name leaves this much of PATH_MAX for a PID, a number and a suffix. */
-enum { PROFILE_NAME_SPARE_BYTES = 32 };
+/* Fills in the name for a variable's value. True if this is the first process of its run, whose
+ * files have no PID in their names. */
+bool run_identity_name_files(struct family_name *name, enum run_identity_note note,
+                             const char *value, char *const *environment);
 
-struct profile_name {
-    char shared[PATH_MAX]; /* absolute, and the same for the whole run */
-    char own[PATH_MAX];    /* this process's; empty if it writes no files */
-};
-
-/* Names the files of a variable's value. True if this program is the first of its run. */
-bool run_identity_name_files(struct profile_name *name, enum run_identity_note note,
-                             const char *value, bool always_with_pid, char *const *environment);
+/* Whether processes that know nothing of each other get the same value, as under MPI. */
+bool run_identity_needs_pid(char *const *environment);
 
 /* Likewise for the log, which the whole run shares. The path is empty if it is too long. */
 bool run_identity_name_log(char path[PATH_MAX], const char *value, char *const *environment);
 
-/* For a path that the program chose itself. False, after a message, if it is too long. */
-bool run_identity_name_exactly(struct profile_name *name, const char *path);
-
-/* In the child of a fork. Safe anywhere. */
-void run_identity_name_child(struct profile_name *name);
+/* Safe anywhere. */
+void run_identity_after_fork_in_child(void);
 
 /* True the first time in a run that the settings have these faults. */
 bool run_identity_should_warn(uint32_t faults, char *const *environment);
@@ -39,7 +34,7 @@ bool run_identity_should_warn(uint32_t faults, char *const *environment);
 void run_identity_publish(void);
 
 /* A program may pass the variables on in an environment of its own making, without the notes. Its
- * child would then take itself for the first, and remove the parent's dumps. The first function
+ * child would then begin a run of its own. The first function
  * gives the room that a copy with the notes needs, or 0 if none is missing. Safe anywhere. */
 size_t run_identity_completed_bytes(char *const *environment);
 char *const *run_identity_complete(char *const *environment, char **copy);

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/own_memory.h"
+#include "base/side_task.h"
 
 #include <errno.h>
 #include <string.h>
@@ -159,6 +160,7 @@ static void flush_input(struct gzip_stream *stream, bool is_last)
     else
         store_input(stream, is_last);
     stream->input_bytes = 0;
+    side_task_yield_if_due();
 }
 
 void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t bytes)

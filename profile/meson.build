@@ -5,8 +5,6 @@ profile_sources = files(
   'locations.c',
   'module.c',
   'module_file.c',
-  'output_file.c',
-  'output_name.c',
   'perf_map.c',
   'protobuf.c',
   'symbols.c',

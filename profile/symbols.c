@@ -6,6 +6,7 @@
 #include "base/os/descriptor.h"
 #include "base/os/helper_process.h"
 #include "base/own_memory.h"
+#include "base/side_task.h"
 #include "profile/module_file.h"
 
 #include <elf.h>
@@ -145,6 +146,7 @@ static void offer_symbols(struct search *search)
             return;
         for (size_t i = 0; i < bytes / sizeof *chunk; i++)
             offer_symbol(search, &chunk[i]);
+        side_task_yield_if_due();
     }
 }
 
@@ -159,6 +161,7 @@ static void copy_names(struct search *search)
         if (length)
             match->function = locations_add_function(search->locations, name, length);
         locations_get(search->locations, id)->function = match->function;
+        side_task_yield_if_due();
     }
 }
 

@@ -8,7 +8,6 @@
 #include "base/own_memory.h"
 #include "base/side_stack.h"
 #include "profile/gzip_stream.h"
-#include "profile/output_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/protobuf.h"
 #include "profile/python_format.h"
@@ -20,11 +19,11 @@
 
 #define FORMAT_VERSION "1"
 
-enum { RECENT_LABELS = 64, RECENT_LABEL_BYTES = 56, MAX_NUMBER_BYTES = 48 };
+enum { RECENT_LABELS = 64, RECENT_LABEL_BYTES = 56, MAX_NUMBER_BYTES = 48, STAMP_BYTES = 96 };
 
 struct profile_writer {
     struct gzip_stream *output;
-    char gzip_comment[sizeof WRITER_COMMENT + MAX_NUMBER_BYTES];
+    char gzip_comment[STAMP_BYTES];
     struct protobuf message;
     struct protobuf string; /* separate, since strings turn up in the middle of messages */
     uint64_t string_count;
@@ -50,6 +49,14 @@ void profile_writer_set_labels(const struct profile_label *labels, size_t count)
 {
     common_labels = labels;
     common_label_count = count;
+}
+
+/* A thread's own, since profiles that are no files of a series may be written meanwhile. */
+static __thread const char *next_stamp;
+
+void profile_writer_set_stamp(const char *text)
+{
+    next_stamp = text;
 }
 
 static void note_process(void *unused)
@@ -166,11 +173,12 @@ static void write_common_comments(struct profile_writer *writer, const char *rea
 
 struct profile_writer *profile_writer_open(int descriptor, const struct profile_header *header)
 {
+    const char *stamp = next_stamp;
+    next_stamp = NULL;
     struct profile_writer *writer = own_memory_map(sizeof *writer);
     if (!writer)
         return NULL;
-    snprintf(writer->gzip_comment, sizeof writer->gzip_comment, WRITER_COMMENT "%d",
-             os_process_id());
+    snprintf(writer->gzip_comment, sizeof writer->gzip_comment, "%s", stamp ? stamp : "hprof");
     writer->output = gzip_stream_open(descriptor, writer->gzip_comment);
     if (!writer->output) {
         own_memory_unmap(writer);

@@ -39,6 +39,9 @@ const char *profile_writer_start(void);
  * start, before any profile is written. */
 void profile_writer_set_labels(const struct profile_label *labels, size_t count);
 
+/* The comment for the gzip header of the next profile that this thread opens. */
+void profile_writer_set_stamp(const char *text);
+
 struct profile_writer;
 
 /* Writes the header and the common comments. NULL when out of memory. */

@@ -66,6 +66,7 @@ static const struct {
     {"exec", "before an exec"},
     {"signal", "at a fatal signal"},
     {"request", "on request"},
+    {"memory", "near the memory limit"},
     {"interval", "at the end of an interval"},
     {"checkpoint", "as a checkpoint"},
 };

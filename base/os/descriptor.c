@@ -58,8 +58,8 @@ int descriptor_move_high(int low)
 
 int descriptor_open(const char *path, int flags)
 {
-    return descriptor_move_high(
-        (int)OS_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE));
+    return descriptor_move_high((int)OS_CALL(SYS_openat, AT_FDCWD, path,
+                                             flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE & ~S_IWOTH));
 }
 
 void descriptor_close(int descriptor)

@@ -24,7 +24,8 @@ void descriptor_make_room(void);
 /* Moves it up if there is room, and returns its number. An error passes through. */
 int descriptor_move_high(int descriptor);
 
-/* Opens close-on-exec with mode 0666, and moves the descriptor up. */
+/* Opens close-on-exec, and moves the descriptor up. A new file is never writable by everyone, even
+ * under a daemon's umask of 0. */
 int descriptor_open(const char *path, int flags);
 void descriptor_close(int descriptor);
 

@@ -60,7 +60,12 @@ bool file_working_folder(char path[PATH_MAX])
 
 int file_remove(const char *path)
 {
-    return (int)OS_CALL(SYS_unlinkat, AT_FDCWD, path, 0);
+    return file_remove_in(AT_FDCWD, path);
+}
+
+int file_remove_in(int folder, const char *name)
+{
+    return (int)OS_CALL(SYS_unlinkat, folder, name, 0);
 }
 
 int file_remove_folder(const char *path)

@@ -25,6 +25,7 @@ int file_read_link(const char *path, char target[PATH_MAX]);
 bool file_working_folder(char path[PATH_MAX]);
 
 int file_remove(const char *path);
+int file_remove_in(int folder, const char *name);
 int file_remove_folder(const char *path);
 /* Makes each missing folder on the way to the last slash. None is writable by everyone. */
 int file_make_folders(const char *path);

@@ -7,9 +7,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-int folder_each(const char *path, folder_visitor *visit, void *context)
+static int list_and_close(int folder, folder_visitor *visit, void *context)
 {
-    int folder = descriptor_open(path, O_RDONLY | O_DIRECTORY);
     if (folder < 0)
         return folder;
     _Alignas(struct dirent64) char entries[4 * KIB] = {0};
@@ -24,4 +23,15 @@ int folder_each(const char *path, folder_visitor *visit, void *context)
     }
     descriptor_close(folder);
     return bytes < 0 ? (int)bytes : 0;
+}
+
+int folder_each(const char *path, folder_visitor *visit, void *context)
+{
+    return list_and_close(descriptor_open(path, O_RDONLY | O_DIRECTORY), visit, context);
+}
+
+int folder_each_past_no_link(const char *path, folder_visitor *visit, void *context)
+{
+    return list_and_close(descriptor_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW), visit,
+                          context);
 }

@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 size_t os_page_bytes(void)
@@ -37,6 +39,14 @@ size_t os_cpu_count(void)
     /* It fails only where there are more than the set holds. */
     return OS_CALL(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) < 0 ? CPU_SETSIZE
                                                                      : (size_t)CPU_COUNT(&cpus);
+}
+
+void os_host_name(char name[OS_HOST_NAME_BYTES])
+{
+    struct utsname system = {0};
+    _Static_assert(sizeof system.nodename == OS_HOST_NAME_BYTES, "the kernel's size");
+    OS_CALL(SYS_uname, &system);
+    memcpy(name, system.nodename, OS_HOST_NAME_BYTES);
 }
 
 unsigned os_cpu_number(void)

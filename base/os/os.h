@@ -23,6 +23,8 @@ int os_process_id(void);
 int os_thread_id(void);
 /* How many the calling thread may run on. */
 size_t os_cpu_count(void);
+enum { OS_HOST_NAME_BYTES = 65 };
+void os_host_name(char name[OS_HOST_NAME_BYTES]);
 /* Where the thread ran a moment ago, or 0. Only a hint, for choosing data that is in its cache. */
 unsigned os_cpu_number(void);
 

@@ -24,6 +24,7 @@
 enum { STATUS_MASK = 0xff };
 
 static bool is_started;
+static const char *ruled_out_for;
 static atomic_bool is_exit_check_cancelled, has_failed;
 
 struct check {
@@ -178,8 +179,23 @@ static bool take_turn(void (*work)(void *context), void *context, bool may_wait)
     return turn == SCAN_TURN_HAD;
 }
 
+void leak_check_rule_out(const char *reason)
+{
+    ruled_out_for = reason;
+}
+
+static bool is_ruled_out(void)
+{
+    if (ruled_out_for)
+        message_print("no leak check of %s (pid %d): %s", program_invocation_short_name,
+                      os_process_id(), ruled_out_for);
+    return ruled_out_for;
+}
+
 static bool can_check(void)
 {
+    if (is_ruled_out())
+        return false;
     if (!is_started)
         message_print("no leak check: start the program with HEAPCHECK=local or HEAPCHECK=normal");
     return is_started;
@@ -202,7 +218,7 @@ static void scan_from_exit(void *check)
 struct heap_leaks leak_check_scan_at_exit(void)
 {
     at_exit = (struct check){.is_at_exit = true, .may_allocate = true};
-    if (checks_at_exit())
+    if (checks_at_exit() && !is_ruled_out())
         take_turn(scan_from_exit, &at_exit, true);
     if (!at_exit.is_done)
         return (struct heap_leaks){0};
@@ -214,7 +230,9 @@ void leak_check_report_at_exit(void)
 {
     if (at_exit.is_done)
         take_turn(report, &at_exit, true);
-    has_failed = leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count());
+    bool is_unchecked = ruled_out_for && checks_at_exit();
+    has_failed =
+        leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count() || is_unchecked);
 }
 
 int leak_check_exit_status(int program_status)

@@ -22,6 +22,9 @@ void leak_check_track_every_block(void);
  * checks. Reads the suppressions. */
 void leak_check_start(void);
 
+/* No check can be right in this process. Each then gives this reason, and one at exit fails. */
+void leak_check_rule_out(const char *reason);
+
 /* In every fork, whatever the mode: before malloc_freeze, and in the child. */
 void leak_check_before_fork(void);
 void leak_check_after_fork_in_child(void);

@@ -1,6 +1,5 @@
 /* The functions of profiler.h and heap-profiler.h. Any thread. */
 #include "base/numbers.h"
-#include "heapdump/profiler.h"
 #include "override/gperftools/heap_text.h"
 #include "override/gperftools/include/gperftools/heap-profiler.h"
 #include "override/gperftools/include/gperftools/profiler.h"
@@ -41,7 +40,7 @@ int ProfilerStart(const char *path)
 
 void ProfilerStop(void)
 {
-    profiles_finish(PROFILE_CPU, "request");
+    profiles_stop(PROFILE_CPU, NULL, NULL);
 }
 
 void ProfilerFlush(void)
@@ -97,8 +96,7 @@ int IsHeapProfilerRunning(void)
 
 void HeapProfilerStop(void)
 {
-    if (profiles_running() & PROFILE_HEAP)
-        heap_profiler_stop();
+    profiles_abandon(PROFILE_HEAP);
 }
 
 void HeapProfilerDump(const char *reason)

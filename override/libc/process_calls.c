@@ -6,6 +6,7 @@
 #include "process/glibc_private.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
+#include "process/run_identity.h"
 
 #include <alloca.h>
 #include <errno.h>

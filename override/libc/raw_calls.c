@@ -5,6 +5,7 @@
 #include "override/libc/signal_actions.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
+#include "process/run_identity.h"
 #include "process/signals/stacks.h"
 
 #include <unistd.h>

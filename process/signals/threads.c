@@ -53,7 +53,7 @@ static void enroll(unsigned routine_id)
     os_signal_mask(SIG_SETMASK, mask);
 }
 
-void thread_guards_adopt(void)
+void thread_setup_adopt(void)
 {
     thread_setup_begin(0);
 }

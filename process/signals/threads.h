@@ -14,4 +14,4 @@ bool thread_setup_is_wanted(void);
 void thread_setup_begin(unsigned routine_id);
 
 /* For a thread that runs already. */
-void thread_guards_adopt(void);
+void thread_setup_adopt(void);

@@ -1,7 +1,7 @@
 #include "report/load/paths.h"
 
 #include "base/sort.h"
-#include "profile/output_name.h"
+#include "base/tool_protocol.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
 
@@ -14,10 +14,10 @@
 
 enum { NOT_A_CHILD = -1, UNNUMBERED = -1 };
 
-/* A file named STEM[_PID][.NNNN.heap | .NNNN.cpu]. */
+/* A file named STEM[_PID[-REPEAT]][.NNNN.heap | .NNNN.cpu]. */
 struct run_file {
     const char *path;
-    int64_t pid, number;
+    int64_t pid, repeat, number;
     bool is_heap;
 };
 
@@ -35,7 +35,8 @@ static bool take_digits(const char **text, char lead, int64_t *number)
 static bool parse_run_file(const char *after_stem, struct run_file *file)
 {
     *file = (struct run_file){.pid = NOT_A_CHILD, .number = UNNUMBERED};
-    take_digits(&after_stem, '_', &file->pid);
+    if (take_digits(&after_stem, '_', &file->pid))
+        take_digits(&after_stem, '-', &file->repeat);
     if (!take_digits(&after_stem, '.', &file->number))
         return !*after_stem && file->pid != NOT_A_CHILD;
     file->is_heap = strcmp(after_stem, HEAP_SUFFIX) == 0;
@@ -49,7 +50,7 @@ static int compare_run_files(const void *left, const void *right)
         return a->is_heap - b->is_heap;
     if (a->pid != b->pid)
         return COMPARE(a->pid, b->pid);
-    return COMPARE(a->number, b->number);
+    return COMPARE(a->repeat, b->repeat) ?: COMPARE(a->number, b->number);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -111,7 +112,8 @@ static run_file_array find_run_files(struct path_list *list, const char *stem)
 
 static bool has_newer_dump(const run_file_array *files, const struct run_file *file)
 {
-    return file->is_heap && file + 1 < files->items + files->count && file[1].pid == file->pid;
+    return file->is_heap && file + 1 < files->items + files->count && file[1].pid == file->pid &&
+           file[1].repeat == file->repeat;
 }
 
 /* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
@@ -125,7 +127,7 @@ static const char *run_of(struct path_list *list, const char *path)
     return run;
 }
 
-/* A run removes old heap dumps only, so CPU profiles of earlier runs' children stay. */
+/* Runs that overlap share a folder, and older versions left their children's CPU profiles. */
 static bool is_of_other_run(struct path_list *list, const char *child, const char *run)
 {
     const char *childs_run = run ? run_of(list, child) : NULL;

@@ -83,9 +83,13 @@ def held_between_the_last_files(*command, cwd):
             stderr.read()
 
 
+def is_final(path):
+    return path.exists() and pprof_file.read(path).fact("reason") == "exit"
+
+
 def test_sigterm_between_the_last_two_files_loses_neither(tmp_path):
     with held_between_the_last_files(build("process/endings.c"), "return", cwd=tmp_path) as process:
-        while not (tmp_path / "cpu.prof").exists() and process.poll() is None:
+        while not is_final(tmp_path / "cpu.prof") and process.poll() is None:
             time.sleep(0.01)
         process.terminate()
     assert process.returncode == -signal.SIGTERM
@@ -136,8 +140,8 @@ def test_early_sigkill_leaves_no_earlier_runs_profile(tmp_path):
 def test_processes_of_one_run_share_its_name(tmp_path):
     for _ in range(2):
         preloaded("sh", "-c", "/bin/true; (:); exec true", cwd=tmp_path, CPUPROFILE="cpu")
-    runs = [pprof_file.read(path).fact("run") for path in tmp_path.iterdir()]
-    assert sorted(runs.count(name) for name in set(runs)) == [2, 3]
+    runs = [pprof_file.read(path).fact("run") for path in tmp_path.rglob("cpu*") if path.is_file()]
+    assert sorted(runs.count(name) for name in set(runs)) == [3, 3]
 
 
 def test_parent_of_a_daemon_keeps_its_profile(tmp_path):
@@ -201,7 +205,7 @@ def test_descendant_with_another_value_begins_its_own_run(tmp_path):
     assert cpu_work(tmp_path / "other.prof") == {"work"}
 
 
-def test_new_run_removes_its_prefixes_old_dumps_and_nothing_else(tmp_path):
+def test_new_run_moves_its_prefixes_old_dumps_aside_and_nothing_else(tmp_path):
     preloaded("sh", "-c", "/bin/true; :", cwd=tmp_path, HEAPPROFILE="heap")
     assert list(tmp_path.glob("heap_*"))
     preloaded("true", cwd=tmp_path, HEAPPROFILE="heap_2")
@@ -209,7 +213,10 @@ def test_new_run_removes_its_prefixes_old_dumps_and_nothing_else(tmp_path):
     for name in [*others, "heap.0007.heap"]:
         (tmp_path / name).touch()
     preloaded("true", cwd=tmp_path, HEAPPROFILE="heap")
-    assert names_in(tmp_path) == sorted([*others, "heap.0001.heap", "heap_2.0001.heap"])
+    assert names_in(tmp_path) == sorted(
+        [*others, "heap.0001.heap", "heap_2.0001.heap", "hprof-earlier"]
+    )
+    assert len(list(tmp_path.glob("hprof-earlier/*/*"))) == 3
 
 
 def test_without_cleanup_numbers_go_on(tmp_path):

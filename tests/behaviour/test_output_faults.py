@@ -42,7 +42,8 @@ def test_failure_gives_one_message_and_spares_earlier_files(tmp_path, fault, cau
     launcher = ["prlimit", "--fsize=64"] if fault == "size" else [build("process/refuse.c"), fault]
     (line,) = run_under(*launcher, cwd=tmp_path, HEAP_PROFILE_CLEANUP=0, **BOTH)
     assert cause in line and str(tmp_path) in line
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == earlier
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert {path.name: path.read_text() for path in files} == earlier
 
 
 def test_one_spare_descriptor_is_enough(tmp_path):
@@ -94,7 +95,7 @@ def test_user_other_than_root_gets_profiles(as_plain_user):
 
 
 def test_read_only_folder_gets_one_line_for_each_profile(as_plain_user):
-    _, (cpu, heap) = as_plain_user(0o555)
+    _, (heap, cpu) = as_plain_user(0o555)
     assert "cpu.prof: Permission denied" in cpu and ".heap: Permission denied" in heap
 
 

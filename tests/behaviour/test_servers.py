@@ -63,9 +63,10 @@ def test_dump_names_a_bad_process_id(argument):
 def test_dump_passes_on_why_a_file_was_not_written(tmp_path):
     (tmp_path / "gone").mkdir()
     with serving(tmp_path, HEAPPROFILE="gone/heap") as server:
-        (tmp_path / "gone").rmdir()
+        (tmp_path / "gone").rename(tmp_path / "moved")
+        (tmp_path / "gone").touch()
         result = hprof("dump", server.pid)
-        assert result.returncode == 2 and "No such file or directory" in result.stderr
+        assert result.returncode == 2 and "Not a directory" in result.stderr
 
 
 def test_dump_gives_up_on_a_stopped_process(tmp_path):
@@ -157,7 +158,7 @@ def test_api_starts_and_stops_profilers_repeatedly(tmp_path):
     assert result.returncode == 0, result.stderr
     assert "missing/cpu.prof: No such file" in result.stderr
     work = {"unwatched", "round_one", "round_two"}
-    profiles = {path.name: pprof_file.read(path) for path in tmp_path.iterdir()}
+    profiles = {path.name: pprof_file.read(path) for path in tmp_path.glob("*.*")}
     assert {name: profile.names() & work for name, profile in profiles.items()} == {
         "one.prof": {"round_one"},
         "two.prof": {"round_two"},

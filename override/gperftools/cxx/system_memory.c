@@ -5,6 +5,7 @@
 #include "base/os/memory.h"
 #include "base/os/os.h"
 #include "heapdump/leaks/check.h"
+#include "process/next.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -47,12 +48,12 @@ void system_allocator_set(struct cxx_object *allocator)
 EXPORT void *_ZN10MallocHook12UnhookedMMapEPvmiiil(void *start, size_t size, int protection,
                                                    int flags, int descriptor, off_t offset)
 {
-    return (void *)syscall(SYS_mmap, start, size, (long)protection, (long)flags, (long)descriptor,
-                           offset);
+    return (void *)KERNEL_CALL(SYS_mmap, start, size, (long)protection, (long)flags,
+                               (long)descriptor, offset);
 }
 
 /* MallocHook::UnhookedMUnmap */
 EXPORT int _ZN10MallocHook14UnhookedMUnmapEPvm(void *start, size_t size)
 {
-    return (int)syscall(SYS_munmap, start, size);
+    return (int)KERNEL_CALL(SYS_munmap, start, size);
 }

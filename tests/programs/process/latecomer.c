@@ -7,11 +7,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+static ino_t inode_of_profile(void)
+{
+    struct stat status = {0};
+    stat("cpu.prof", &status);
+    return status.st_ino;
+}
+
+static ino_t first_checkpoint;
 
 static void *end_late(void *how)
 {
-    while (access("cpu.prof", F_OK) != 0) {
+    while (inode_of_profile() == first_checkpoint) {
     }
     close(STDOUT_FILENO);
     if (!strcmp(how, "exit"))
@@ -39,6 +49,7 @@ static ssize_t write_slowly(void *cookie, const char *text, size_t bytes)
 int main(int argc, char **argv)
 {
     pthread_t thread;
+    first_checkpoint = inode_of_profile();
     fputc('x', fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_slowly}));
     return pthread_create(&thread, NULL, end_late, argv[argc - 1]);
 }

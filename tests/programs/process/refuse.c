@@ -17,7 +17,7 @@ static const struct refusal {
 } refusals[] = {
     {"open", SYS_openat, EDQUOT, 2, O_CREAT},
     {"write", SYS_write, ENOSPC, 0, ~3U},
-    {"rename", SYS_renameat, EIO, 0, ~0U},
+    {"rename", SYS_renameat2, EIO, 0, ~0U},
 };
 
 static int install(const struct refusal *refusal)

@@ -1,5 +1,8 @@
 library_unit_sources = files(
   '../../../override/gperftools/text_forms.c',
+  '../../../process/files/name.c',
+  '../../../process/files/thinning.c',
+  '../../../process/schedule.c',
   libunwind.found() ? 'libunwind_oracle.c' : 'no_libunwind_oracle.c',
   'test_allocator.c',
   'test_byte_sampler.c',

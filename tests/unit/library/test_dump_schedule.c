@@ -1,8 +1,9 @@
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "heapdump/thinning.h"
 #include "heapdump/timeline.h"
-#include "heapdump/triggers.h"
+#include "process/files/name.h"
+#include "process/files/thinning.h"
+#include "process/schedule.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -15,42 +16,91 @@ static struct stack_counters_totals totals(uint64_t allocated_bytes, uint64_t fr
                                           (allocated_bytes - freed_bytes) * WEIGHT_ONE};
 }
 
-Test(triggers, the_default_allocation_trigger_waits_10_seconds_and_a_set_one_does_not)
+enum { NOTHING = -1 };
+
+static void restart(struct stack_counters_totals heap)
 {
-    triggers_restart(totals(0, 0), 0);
-    cr_assert_eq(triggers_due(totals(5 * GIB, 5 * GIB), SECOND / 2), TRIGGER_NONE);
-    cr_assert_neq(triggers_due(totals(5 * GIB, 5 * GIB), 9 * SECOND), TRIGGER_DEFAULT);
-    cr_assert_eq(triggers_due(totals(5 * GIB, 5 * GIB), 10 * SECOND), TRIGGER_DEFAULT);
+    schedule_restart(PROFILE_BOTH, &(struct schedule_moment){.heap = heap}, false);
+}
+
+static int due_at(struct stack_counters_totals heap, int64_t now_ns)
+{
+    struct due due = schedule_take_due(PROFILE_HEAP, &(struct schedule_moment){now_ns, heap, 0, 0});
+    return due.kinds ? (int)due.cause : NOTHING;
+}
+
+static void note_write(bool is_checkpoint, struct stack_counters_totals heap, int64_t now_ns)
+{
+    schedule_note_begin(PROFILE_BOTH, is_checkpoint, &(struct schedule_moment){now_ns, heap, 0, 0});
+    schedule_note_end(PROFILE_BOTH, now_ns);
+}
+
+Test(schedule, the_default_allocation_trigger_waits_10_seconds_and_a_set_one_does_not)
+{
+    restart(totals(0, 0));
+    cr_assert_eq(due_at(totals(5 * GIB, 5 * GIB), SECOND / 2), NOTHING);
+    cr_assert_neq(due_at(totals(5 * GIB, 5 * GIB), 9 * SECOND), DUE_DEFAULT_TRIGGER);
+    cr_assert_eq(due_at(totals(5 * GIB, 5 * GIB), 10 * SECOND), DUE_DEFAULT_TRIGGER);
     settings.heap_allocation_interval_bytes = GIB;
-    cr_assert_eq(triggers_due(totals(GIB, GIB), 1), TRIGGER_EXPLICIT);
+    cr_assert_eq(due_at(totals(GIB, GIB), 1), DUE_EXPLICIT_TRIGGER);
 }
 
-Test(triggers, the_inuse_trigger_counts_from_the_highest_dump)
+Test(schedule, the_inuse_trigger_counts_from_the_highest_dump)
 {
-    triggers_restart(totals(0, 0), 0);
-    triggers_note_dump(totals(300 * MIB, 0), 0);
-    triggers_note_dump(totals(300 * MIB, 300 * MIB), 0);
-    cr_assert_eq(triggers_due(totals(699 * MIB, 300 * MIB), 1), TRIGGER_NONE);
-    cr_assert_eq(triggers_due(totals(700 * MIB, 300 * MIB), 1), TRIGGER_DEFAULT);
+    restart(totals(0, 0));
+    note_write(false, totals(300 * MIB, 0), 0);
+    note_write(false, totals(300 * MIB, 300 * MIB), 0);
+    cr_assert_eq(due_at(totals(699 * MIB, 300 * MIB), 1), DUE_CHECKPOINT);
+    cr_assert_eq(due_at(totals(700 * MIB, 300 * MIB), 1), DUE_DEFAULT_TRIGGER);
     settings.heap_inuse_interval_bytes = 0;
-    cr_assert_eq(triggers_due(totals(700 * MIB, 300 * MIB), 1), TRIGGER_NONE);
+    cr_assert_eq(due_at(totals(700 * MIB, 300 * MIB), 1), DUE_CHECKPOINT);
 }
 
-Test(triggers, a_checkpoint_is_due_within_10_seconds_but_only_after_a_change)
+Test(schedule, a_checkpoint_is_due_within_10_seconds_but_only_after_a_change)
 {
-    triggers_restart(totals(0, 0), 0);
-    cr_assert_eq(triggers_due(totals(1, 0), 9 * SECOND), TRIGGER_CHECKPOINT);
-    triggers_note_checkpoint(totals(1, 0), 9 * SECOND);
-    cr_assert_eq(triggers_due(totals(1, 0), 99 * SECOND), TRIGGER_NONE);
-    cr_assert_eq(triggers_due(totals(1, 1), 12 * SECOND), TRIGGER_NONE);
-    cr_assert_eq(triggers_due(totals(1, 1), 18 * SECOND), TRIGGER_CHECKPOINT);
+    restart(totals(0, 0));
+    cr_assert_eq(due_at(totals(1, 0), 9 * SECOND), DUE_CHECKPOINT);
+    note_write(true, totals(1, 0), 9 * SECOND);
+    cr_assert_eq(due_at(totals(1, 1), 12 * SECOND), NOTHING);
+    cr_assert_eq(due_at(totals(1, 1), 18 * SECOND), DUE_CHECKPOINT);
+    note_write(true, totals(1, 1), 18 * SECOND);
+    cr_assert_eq(due_at(totals(1, 1), 99 * SECOND), NOTHING);
 }
 
-Test(triggers, totals_from_before_the_last_dump_fire_nothing)
+Test(schedule, many_threads_get_a_cpu_checkpoint_within_10_seconds_of_cpu_time)
+{
+    restart(totals(0, 0));
+    struct schedule_moment moment = {.now_ns = SECOND / 2, .cpu_ns = SECOND, .cpu_samples = 100};
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, 0);
+    moment.cpu_ns = 9 * SECOND;
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, PROFILE_CPU);
+    cr_assert_not(schedule_cannot_wait(PROFILE_CPU, &moment));
+    moment.cpu_ns = 10 * SECOND - 1;
+    cr_assert(schedule_cannot_wait(PROFILE_CPU, &moment));
+}
+
+Test(schedule, continuous_mode_has_no_default_trigger)
+{
+    settings.continuous_interval_ns = 60 * SECOND;
+    restart(totals(0, 0));
+    cr_assert_eq(due_at(totals(9 * GIB, GIB), 30 * SECOND), DUE_CHECKPOINT);
+    cr_assert_eq(due_at(totals(9 * GIB, GIB), 60 * SECOND), DUE_INTERVAL);
+}
+
+Test(schedule, totals_from_before_the_last_dump_fire_nothing)
 {
     settings.heap_allocation_interval_bytes = MIB;
-    triggers_restart(totals(2 * MIB, 0), 0);
-    cr_assert_eq(triggers_due(totals(MIB, 0), 1), TRIGGER_NONE);
+    restart(totals(2 * MIB, 0));
+    cr_assert_eq(due_at(totals(MIB, 0), 1), NOTHING);
+}
+
+Test(names, times_are_in_utc_across_leap_days)
+{
+    char text[NAME_TIME_BYTES];
+    name_format_time(text, 1709251199 * SECOND);
+    cr_assert_str_eq(text, "20240229-235959");
+    name_format_time(text, 1735689600 * SECOND);
+    cr_assert_str_eq(text, "20250101-000000");
 }
 
 Test(thinning, keeps_the_first_the_newest_and_a_spread_between)

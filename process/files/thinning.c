@@ -1,4 +1,4 @@
-#include "heapdump/thinning.h"
+#include "process/files/thinning.h"
 
 #include <stdint.h>
 #include <string.h>

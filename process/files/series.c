@@ -1,0 +1,459 @@
+#include "process/files/series.h"
+
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/os/files.h"
+#include "base/os/folder.h"
+#include "base/os/os.h"
+#include "base/os/wait.h"
+#include "base/settings.h"
+#include "process/files/earlier.h"
+#include "process/identity.h"
+#include "profile/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TEMPORARY_START ".hprof-"
+#define TEMPORARY_END ".tmp"
+#define ABANDONED_NS (60 * NS_PER_SECOND)
+
+enum { MAX_LINKS = 16, MAX_NAME_TRIES = 10000, TEMPORARY_NAME_TRIES = 100, FOLDER_WAIT_MS = 200 };
+
+/* ---- Failures ---- */
+
+/* True once for each cause. */
+static bool is_news(int error)
+{
+    static bool reported[UCHAR_MAX + 1];
+    bool *has_been = &reported[(unsigned char)-error], was_news = !*has_been;
+    *has_been = true;
+    return was_news;
+}
+
+static void next_path(const struct series *series, char path[PATH_MAX])
+{
+    name_make_path(path, series->stem,
+                   series->is_in_place ? NUMBERING_NONE : series->name.numbering, series->number);
+}
+
+static void complain(const struct series *series, int error)
+{
+    char path[PATH_MAX];
+    next_path(series, path);
+    message_print("cannot write %s: %s; the program goes on without any profile that fails so",
+                  path, message_error_text(error));
+}
+
+/* ---- Names ---- */
+
+/* With the closing slash; 0 for a bare name. */
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static void find_folder(const struct series *series, char folder[PATH_MAX])
+{
+    snprintf(folder, PATH_MAX, "%.*s.", folder_length(series->stem), series->stem);
+}
+
+/* The type bits of the file's mode, or -errno. */
+static int type_at(const char *path)
+{
+    struct file_status status;
+    return file_status_at(path, &status) ?: (int)status.type;
+}
+
+static bool is_special(const char *path)
+{
+    int type = type_at(path);
+    return type > 0 && type != S_IFREG && type != S_IFDIR;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return !strncmp(text, start, strlen(start));
+}
+
+/* Nothing may be created beside /dev/stdout, and one pipe cannot carry two profiles. */
+static bool is_device(const char *pattern)
+{
+    return (starts_with(pattern, "/dev/") || starts_with(pattern, "/proc/")) &&
+           (starts_with(pattern, "/dev/std") || is_special(pattern));
+}
+
+static void take_tag(struct series *series, struct name_tag tag)
+{
+    series->tag = tag;
+    series->number = 1;
+    name_make_stem(series->stem, series->name.pattern, tag, series->name.run_start_ns);
+    if (tag.pid && is_device(series->name.pattern))
+        series->stem[0] = '\0';
+    series->is_in_place = !tag.pid && is_special(series->stem);
+}
+
+static void take_next_tag(struct series *series)
+{
+    enum { FIRST_REPEAT = 2 };
+    struct name_tag tag = {.pid = (unsigned)os_process_id()};
+    if (series->tag.pid)
+        tag.repeat = series->tag.repeat ? series->tag.repeat + 1 : FIRST_REPEAT;
+    take_tag(series, tag);
+}
+
+void series_name(struct series *series, const struct family_name *name, bool is_descendant)
+{
+    series_release(series);
+    series->name = *name;
+    series->is_settled = series->is_unfinished = false;
+    series->newest[0] = '\0';
+    bool has_pid = is_descendant || name_has_pid(name->pattern);
+    take_tag(series, (struct name_tag){.pid = has_pid ? (unsigned)os_process_id() : 0});
+}
+
+void series_make_folder(const struct series *series)
+{
+    char folder[PATH_MAX];
+    find_folder(series, folder);
+    if (series->stem[0] && type_at(folder) == -ENOENT)
+        file_make_folders(series->stem);
+}
+
+bool series_check(struct series *series, bool complains)
+{
+    char path[PATH_MAX];
+    if (!series->stem[0])
+        return false;
+    next_path(series, path);
+    int type = type_at(path), error = type == S_IFDIR ? -EISDIR : 0;
+    if (type < 0 && type != -ENOENT)
+        error = type;
+    if (!series->is_in_place)
+        find_folder(series, path);
+    error = error ?: file_access(path, W_OK);
+    is_news(error);
+    if (error && complains)
+        complain(series, error);
+    return !error;
+}
+
+/* Before an exec, this process had the same token or, without /proc, at least the same PID. */
+static bool is_own(const struct series *series, const struct stamp *stamp)
+{
+    return stamp->process == identity_token() ||
+           (!series->tag.pid && !stamp->is_live && stamp->run == series->name.run &&
+            stamp->pid == (unsigned)os_process_id());
+}
+
+/* A rename would replace a symbolic link, not the file that the user pointed it at. Only a link
+ * that the kernel itself would follow counts: it distrusts others' links in /tmp. */
+static void follow_links(struct series *series)
+{
+    char target[PATH_MAX];
+    for (int links = 0; links < MAX_LINKS && type_at(series->stem) == S_IFREG; links++) {
+        int length = file_read_link(series->stem, target);
+        int kept = target[0] == '/' ? 0 : folder_length(series->stem);
+        if (length <= 0 || kept + length + NAME_SPARE_BYTES >= PATH_MAX)
+            return;
+        memcpy(series->stem + kept, target, (size_t)length + 1);
+    }
+}
+
+static bool remove_if_abandoned(int folder, const char *name, void *folder_path)
+{
+    char path[PATH_MAX];
+    struct stamp stamp;
+    const char *end = strrchr(name, '.');
+    if (starts_with(name, TEMPORARY_START) && !strcmp(end, TEMPORARY_END) &&
+        snprintf(path, sizeof path, "%s/%s", (char *)folder_path, name) < PATH_MAX &&
+        stamp_read(path, &stamp) == 0 && !stamp.is_live &&
+        os_clock_ns(CLOCK_REALTIME) - stamp.modified_ns > ABANDONED_NS)
+        file_remove_in(folder, name);
+    return true;
+}
+
+/* Runs that start together take turns, or one might move the other's first file aside. */
+static int lock_folder(const char *path)
+{
+    int folder = descriptor_open(path, O_RDONLY | O_DIRECTORY);
+    for (int ms = 0; ms < FOLDER_WAIT_MS && file_lock(folder, false) == -EWOULDBLOCK; ms++)
+        os_sleep_ns(NS_PER_MS);
+    return folder;
+}
+
+static void claim_among(struct series *series, const struct family *family,
+                        const struct family_name *name, bool goes_on)
+{
+    const struct family_member *own = NULL, *live = NULL, *last_plain = NULL;
+    for (size_t i = 0; i < family->count; i++) {
+        const struct family_member *member = &family->members[i];
+        if (member->stamp.run == name->run && is_own(series, &member->stamp))
+            own = member;
+        else if (member->stamp.run != name->run && member->stamp.is_live)
+            live = live ?: member;
+        last_plain = member->tag.pid ? last_plain : member;
+    }
+    if (own) {
+        if (own->tag.pid)
+            take_tag(series, own->tag);
+        series->number = own->number + 1;
+        series->is_settled = true;
+    } else if (live) {
+        take_next_tag(series);
+        if (live->stamp.pid && series->stem[0])
+            message_print("process %u of another run still writes under that name, so this one "
+                          "writes %s",
+                          live->stamp.pid, series->stem);
+    } else if (goes_on) {
+        series->number = last_plain ? last_plain->number + 1 : 1;
+        series->is_settled = true;
+    } else {
+        earlier_move_aside(family, name);
+    }
+}
+
+/* The name that a link leads to. */
+static void name_of_stem(const struct series *series, struct family_name *name)
+{
+    char *end = name->pattern;
+    for (const char *at = series->stem; *at && end < name->pattern + PATH_MAX - 2; at++) {
+        *end++ = *at;
+        if (*at == '%')
+            *end++ = '%';
+    }
+    *end = '\0';
+}
+
+void series_claim(struct series *series, bool goes_on)
+{
+    if (!series->stem[0] || series->is_in_place || series->tag.pid)
+        return;
+    struct family_name name = series->name;
+    if (name.numbering == NUMBERING_NONE) {
+        follow_links(series);
+        name_of_stem(series, &name);
+    }
+    char folder[PATH_MAX];
+    find_folder(series, folder);
+    int lock = lock_folder(folder);
+    struct family family;
+    family_list(&family, &name);
+    claim_among(series, &family, &name, goes_on);
+    own_array_free(&family.array);
+    folder_each(folder, remove_if_abandoned, folder);
+    if (lock >= 0)
+        descriptor_close(lock);
+}
+
+/* Finds a stem that is unused or this process's own. Thousands of children must not each list a
+ * folder of thousands of files, so the first number tells, unless HPROF_KEEP may have removed it.
+ */
+static void settle(struct series *series)
+{
+    char path[PATH_MAX];
+    series->is_settled = true;
+    if (series->is_in_place || series->name.numbering == NUMBERING_NONE)
+        return;
+    for (int tries = 0; tries < MAX_NAME_TRIES && series->stem[0]; tries++) {
+        next_path(series, path);
+        if (!settings.continuous_interval_ns && file_access(path, F_OK) != 0)
+            return;
+        unsigned last = family_last_number(series->stem, series->name.numbering);
+        struct stamp stamp;
+        name_make_path(path, series->stem, series->name.numbering, last);
+        if (!last || (stamp_read(path, &stamp) == 0 && is_own(series, &stamp))) {
+            series->number = last + 1;
+            return;
+        }
+        take_next_tag(series);
+    }
+}
+
+/* ---- Writing ---- */
+
+static bool is_open(struct own_descriptor descriptor)
+{
+    return descriptor.identity.inode && descriptor_is(descriptor.number, descriptor.identity);
+}
+
+static int close_if_open(struct own_descriptor *descriptor)
+{
+    int error = is_open(*descriptor) ? file_close(descriptor->number) : 0;
+    *descriptor = (struct own_descriptor){0};
+    return error;
+}
+
+static int open_temporary(struct series *series)
+{
+    int descriptor = -EEXIST;
+    for (int attempt = 0; attempt < TEMPORARY_NAME_TRIES && descriptor == -EEXIST; attempt++) {
+        snprintf(series->temporary, PATH_MAX, "%.*s" TEMPORARY_START "%d-%d" TEMPORARY_END,
+                 folder_length(series->stem), series->stem, os_thread_id(), attempt);
+        descriptor = descriptor_open(series->temporary, O_RDWR | O_CREAT | O_EXCL);
+    }
+    if (descriptor >= 0)
+        file_lock(descriptor, false);
+    return descriptor;
+}
+
+static int open_output(struct series *series)
+{
+    series->temporary[0] = '\0';
+    /* Without O_NONBLOCK, a pipe that nobody reads would hang the program. */
+    if (series->is_in_place)
+        return descriptor_open(series->stem, O_WRONLY | O_NONBLOCK);
+    if (series_has_lost_folder(series))
+        return is_open(series->held) ? file_create_in_memory("hprof-profile") : -EACCES;
+    int descriptor = open_temporary(series);
+    if (descriptor == -ENOENT && file_make_folders(series->stem) == 0)
+        descriptor = open_temporary(series);
+    return descriptor;
+}
+
+int series_open(struct series *series, enum stamp_state state)
+{
+    if (!series->is_settled)
+        settle(series);
+    if (!series->stem[0])
+        return -1;
+    stamp_format(series->stamp, series->name.run, state);
+    int descriptor = open_output(series);
+    if (descriptor < 0) {
+        if (is_news(descriptor))
+            complain(series, descriptor);
+        return -1;
+    }
+    series->output = (struct own_descriptor){descriptor, descriptor_identity(descriptor)};
+    profile_writer_set_stamp(series->stamp);
+    return descriptor;
+}
+
+static bool may_replace(const struct series *series, const char *path)
+{
+    struct file_status status;
+    /* A process that is out of descriptors cannot read a stamp. */
+    if (series->pin && file_status_at(path, &status) == 0 &&
+        status.identity.inode == series->pinned.inode)
+        return true;
+    struct stamp stamp;
+    int error = stamp_read(path, &stamp);
+    /* A link that leads nowhere is no one's profile. */
+    return error ? error == -ENOENT : is_own(series, &stamp) || (stamp.is_empty && !stamp.is_live);
+}
+
+static int rename_into_place(struct series *series, char path[PATH_MAX])
+{
+    for (int tries = 0; tries < MAX_NAME_TRIES && series->stem[0]; tries++) {
+        next_path(series, path);
+        int error = file_rename_to_new(series->temporary, path);
+        if (error != -EEXIST)
+            return error;
+        if (type_at(path) == S_IFDIR || may_replace(series, path))
+            return file_rename(series->temporary, path);
+        take_next_tag(series);
+    }
+    return -EEXIST;
+}
+
+static int publish(struct series *series)
+{
+    void *pin = is_open(series->output) ? file_pin(series->output.number) : NULL;
+    struct file_identity identity = series->output.identity;
+    /* Network file systems report a full disk only at close. */
+    int error = series->holds_newest ? 0 : close_if_open(&series->output);
+    char path[PATH_MAX];
+    error = error ?: rename_into_place(series, path);
+    file_unpin(error ? pin : series->pin);
+    if (error)
+        return error;
+    series->pin = pin;
+    series->pinned = identity;
+    memcpy(series->newest, path, PATH_MAX);
+    close_if_open(&series->held);
+    series->held = series->output;
+    series->output = (struct own_descriptor){0};
+    return 0;
+}
+
+bool series_commit(struct series *series, int error, bool uses_up_number)
+{
+    error = -error;
+    if (!error && series->temporary[0]) {
+        error = publish(series);
+    } else if (!error && series->is_in_place) {
+        next_path(series, series->newest);
+    } else if (!error) {
+        bool are_open = is_open(series->output) && is_open(series->held);
+        error = are_open ? file_copy(series->output.number, series->held.number) : -EBADF;
+        uses_up_number = false;
+    }
+    close_if_open(&series->output);
+    if (error && series->temporary[0])
+        file_remove(series->temporary);
+    if (error && is_news(error))
+        complain(series, error);
+    if (!error) {
+        series->number += uses_up_number;
+        series->is_unfinished = !uses_up_number;
+    }
+    return !error;
+}
+
+bool series_remove(struct series *series, unsigned number)
+{
+    char path[PATH_MAX];
+    struct stamp stamp;
+    name_make_path(path, series->stem, series->name.numbering, number);
+    return !series->is_in_place && stamp_read(path, &stamp) == 0 &&
+           (!stamp.is_live || is_own(series, &stamp)) && file_remove(path) == 0;
+}
+
+void series_release(struct series *series)
+{
+    file_unpin(series->pin);
+    series->pin = NULL;
+    series_let_go(series);
+}
+
+/* ---- Losing the folder ---- */
+
+void series_hold(struct series *series)
+{
+    char folder[PATH_MAX];
+    struct file_status status;
+    find_folder(series, folder);
+    series->holds_newest = !series->is_in_place && file_status_at(folder, &status) == 0;
+    if (series->holds_newest)
+        series->folder = status.identity;
+}
+
+bool series_has_lost_folder(const struct series *series)
+{
+    char folder[PATH_MAX];
+    struct file_status status;
+    if (!series->held.identity.inode)
+        return false;
+    find_folder(series, folder);
+    return file_status_at(folder, &status) != 0 || status.identity.inode != series->folder.inode ||
+           status.identity.device != series->folder.device || file_access(folder, W_OK) != 0;
+}
+
+void series_let_go(struct series *series)
+{
+    series->holds_newest = false;
+    close_if_open(&series->held);
+}
+
+void series_after_fork_in_child(struct series *series)
+{
+    series->pin = NULL;
+    close_if_open(&series->output);
+    if (series->name.pattern[0])
+        series_name(series, &series->name, true);
+}

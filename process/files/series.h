@@ -1,0 +1,65 @@
+/* The files of one profiler in this process: their names and numbers, and writing one so that it
+ * appears whole or not at all, and never in place of another process's. A pipe or a device is
+ * written in place. For one thread at a time, on a side stack; safe in signal handlers. A failure
+ * prints its own message, once for each cause. */
+#pragma once
+
+#include "base/os/descriptor.h"
+#include "process/files/family.h"
+
+/* A descriptor that the program may close at any time. */
+struct own_descriptor {
+    int number;
+    struct file_identity identity; /* all zero without one */
+};
+
+struct series {
+    struct family_name name;
+    struct name_tag tag;
+    char stem[PATH_MAX]; /* empty if this process writes no files */
+    bool is_in_place;
+    bool is_settled; /* whether `number` has been compared with the folder */
+    unsigned number; /* of the next file; a checkpoint takes it without using it up */
+    char newest[PATH_MAX];
+    bool is_unfinished; /* the newest file is a checkpoint */
+    void *pin;          /* keeps the newest file locked */
+    struct file_identity pinned;
+
+    /* While a file is being written. */
+    struct own_descriptor output;
+    char temporary[PATH_MAX];
+    char stamp[STAMP_BYTES];
+
+    /* For a process that may lose the right to its folder. */
+    bool holds_newest;
+    struct own_descriptor held;
+    struct file_identity folder;
+};
+
+/* For the process that gives the name; a descendant's stem has its PID. This touches no file. */
+void series_name(struct series *series, const struct family_name *name, bool is_descendant);
+
+/* Whether a file could be written. Says why not if `complains`. */
+bool series_check(struct series *series, bool complains);
+void series_make_folder(const struct series *series);
+
+/* For the process that gives the name, before its first file. Moves an earlier run's files aside,
+ * or with `goes_on` counts on from them. If their run is alive, takes another name instead. */
+void series_claim(struct series *series, bool goes_on);
+
+/* Returns the descriptor to write the profile to, or -1. End with series_commit. */
+int series_open(struct series *series, enum stamp_state state);
+/* `error` is 0 or an errno value. After a failure, earlier files are unharmed. */
+bool series_commit(struct series *series, int error, bool uses_up_number);
+
+bool series_remove(struct series *series, unsigned number);
+/* The profiler has stopped, and the name is free for another run. */
+void series_release(struct series *series);
+
+/* Keeps the next file that is written open, and from then on overwrites it whenever the folder is
+ * out of reach, as after setuid or chroot. Not the folder: that would be a way out of a chroot. */
+void series_hold(struct series *series);
+bool series_has_lost_folder(const struct series *series);
+void series_let_go(struct series *series);
+
+void series_after_fork_in_child(struct series *series);

@@ -1,0 +1,81 @@
+#include "process/files/stamp.h"
+
+#include "base/os/file_reading.h"
+#include "base/os/files.h"
+#include "base/os/os.h"
+#include "process/identity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define START "hprof pid="
+#define STATE " state="
+
+enum { GZIP_HEADER_BYTES = 10, DECIMAL = 10, HEXADECIMAL = 16 };
+
+void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state)
+{
+    snprintf(text, STAMP_BYTES, START "%d process=%" PRIx64 " run=%" PRIx64 STATE "%c",
+             os_process_id(), identity_token(), run, state);
+}
+
+static uint64_t number_after(const char *text, const char *key, unsigned base)
+{
+    static const char digits[] = "0123456789abcdef";
+    const char *at = strstr(text, key), *digit;
+    uint64_t number = 0;
+    for (at = at ? at + strlen(key) : ""; (digit = memchr(digits, *at, base)); at++)
+        number = number * base + (uint64_t)(digit - digits);
+    return number;
+}
+
+static void read_text(int descriptor, char text[STAMP_BYTES])
+{
+    text[file_read_at(descriptor, GZIP_HEADER_BYTES, text, STAMP_BYTES - 1)] = '\0';
+    if (strncmp(text, START, strlen(START)) != 0)
+        text[0] = '\0';
+}
+
+int stamp_read(const char *path, struct stamp *stamp)
+{
+    int descriptor = descriptor_open(path, O_RDONLY | O_NONBLOCK);
+    if (descriptor < 0)
+        return descriptor;
+    char text[STAMP_BYTES];
+    read_text(descriptor, text);
+    const char *state = strstr(text, STATE);
+    bool is_locked = file_lock(descriptor, true) == -EWOULDBLOCK;
+    struct file_status opened, named;
+    file_status_of(descriptor, &opened);
+    file_status_at(path, &named);
+    *stamp = (struct stamp){
+        .pid = (unsigned)number_after(text, START, DECIMAL),
+        .process = number_after(text, " process=", HEXADECIMAL),
+        .run = number_after(text, " run=", HEXADECIMAL),
+        .state = state ? (enum stamp_state)state[strlen(STATE)] : STAMP_ENDED,
+        /* A writer lets go of a file as it replaces it. */
+        .is_live = is_locked || named.identity.inode != opened.identity.inode,
+        .is_empty = !opened.bytes && opened.type == S_IFREG,
+        .modified_ns = opened.modified_ns,
+    };
+    descriptor_close(descriptor);
+    return opened.type == S_IFREG ? 0 : -EISDIR;
+}
+
+void stamp_mark_ended(const char *path)
+{
+    int descriptor = descriptor_open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);
+    if (descriptor < 0)
+        return;
+    char text[STAMP_BYTES];
+    read_text(descriptor, text);
+    const char *state = strstr(text, STATE);
+    if (state && number_after(text, " process=", HEXADECIMAL) == identity_token() &&
+        file_seek(descriptor, GZIP_HEADER_BYTES + (state - text) + (long)strlen(STATE)) > 0)
+        descriptor_write(descriptor, &(char){STAMP_ENDED}, 1);
+    descriptor_close(descriptor);
+}

@@ -1,0 +1,30 @@
+/* What a profile's first bytes say of its writer, and whether that still runs. The stamp is the
+ * comment of the gzip header. A running process keeps the newest file of each series locked, which
+ * holds across containers and ends with the process, however it dies.
+ * Safe in signal handlers, on a side stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum stamp_state { STAMP_RUNNING = 'r', STAMP_ENDED = 'e', STAMP_SIGNALLED = 's' };
+
+/* A file that hprof did not write has zeros, and counts as ended. */
+struct stamp {
+    unsigned pid;
+    uint64_t process, run;
+    enum stamp_state state;
+    bool is_live;
+    bool is_empty;
+    int64_t modified_ns;
+};
+
+enum { STAMP_BYTES = 80 };
+
+void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state);
+
+/* Returns 0 or -errno. */
+int stamp_read(const char *path, struct stamp *stamp);
+
+/* For a file of this process's. */
+void stamp_mark_ended(const char *path);

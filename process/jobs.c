@@ -1,0 +1,177 @@
+#include "process/jobs.h"
+
+#include "base/numbers.h"
+#include "base/os/files.h"
+#include "base/os/os.h"
+#include "base/settings.h"
+#include "base/side_task.h"
+#include "heapdump/profiler.h"
+#include "process/cpu_profile.h"
+#include "process/files/thinning.h"
+#include "process/program.h"
+
+/* The program gets at least as long between two slices. */
+#define SLICE_NS (4 * NS_PER_MS)
+
+static struct series cpu_series, heap_series;
+static struct thinning default_dumps;
+static struct job sliced_job;
+
+struct series *jobs_series(enum profile_kind kind)
+{
+    return kind == PROFILE_CPU ? &cpu_series : &heap_series;
+}
+
+unsigned jobs_running_kinds(void)
+{
+    return (cpu_profile_is_running() ? PROFILE_CPU : 0) |
+           (heap_profiler_is_running() ? PROFILE_HEAP : 0);
+}
+
+struct schedule_moment jobs_moment(void)
+{
+    struct schedule_moment moment = {.now_ns = os_clock_ns(CLOCK_MONOTONIC),
+                                     .heap = stack_counters_read_totals()};
+    if (cpu_profile_is_running()) {
+        moment.cpu_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+        moment.cpu_samples = cpu_profile_state().samples;
+    }
+    return moment;
+}
+
+void jobs_note_start(enum profile_kind kind)
+{
+    struct schedule_moment moment = jobs_moment();
+    schedule_restart(kind, &moment, program_ends_past_libc());
+    if (kind == PROFILE_HEAP)
+        default_dumps.count = 0;
+}
+
+void jobs_stop_profiler(enum profile_kind kind, int64_t file_bytes)
+{
+    if (kind == PROFILE_CPU)
+        cpu_profile_stop(file_bytes);
+    else
+        heap_profiler_stop();
+    series_release(jobs_series(kind));
+}
+
+static bool has_intervals(const struct series *series)
+{
+    return settings.continuous_interval_ns > 0 && series->name.numbering != NUMBERING_TOGGLED;
+}
+
+static bool uses_up_number(const struct job *job, const struct series *series)
+{
+    if (job->is_checkpoint || series->name.numbering == NUMBERING_NONE)
+        return false;
+    return job->stops || series->name.numbering != NUMBERING_TOGGLED;
+}
+
+static int write_profile(enum profile_kind kind, int descriptor, const struct job *job)
+{
+    const struct series *series = jobs_series(kind);
+    /* In continuous mode every numbered file ends an interval, so that no sample is in two. */
+    bool resets = has_intervals(series) && !job->is_checkpoint && !series_has_lost_folder(series);
+    if (kind == PROFILE_CPU)
+        return cpu_profile_write(descriptor, job->reason, resets, job->stops);
+    return heap_profiler_write(descriptor, &(struct heap_dump_request){.reason = job->reason,
+                                                                       .number = series->number,
+                                                                       .is_final = job->is_final,
+                                                                       .resets = resets,
+                                                                       .leaks = job->leaks});
+}
+
+static void remove_surplus(struct series *series, const struct job *job)
+{
+    unsigned finished = series->number - 1;
+    if (series->is_unfinished || series->is_in_place)
+        return;
+    if (has_intervals(series)) {
+        size_t kept = (size_t)settings.continuous_files_kept;
+        while (finished > kept && series_remove(series, finished - (unsigned)kept))
+            finished--;
+        family_remove_surplus(&series->name, kept);
+    } else if (job->is_thinned && series == &heap_series) {
+        unsigned surplus = thinning_add(&default_dumps, finished);
+        if (surplus)
+            series_remove(series, surplus);
+    }
+}
+
+/* Returns the file's size, as far as that can be told, or -1. */
+static int64_t write_file(enum profile_kind kind, struct job *job)
+{
+    struct series *series = jobs_series(kind);
+    /* A pipe carries each profile once. */
+    if (job->is_checkpoint && series->is_in_place)
+        return -1;
+    int descriptor = series_open(series, job->state);
+    if (descriptor < 0)
+        return -1;
+    int error = write_profile(kind, descriptor, job);
+    int64_t bytes = error ? 0 : file_seek_end(descriptor);
+    if (!series_commit(series, error, uses_up_number(job, series)))
+        return -1;
+    job->written |= kind;
+    if (job->visit)
+        job->visit(kind, series->newest, job->context);
+    remove_surplus(series, job);
+    return bytes < 0 ? 0 : bytes;
+}
+
+static void carry_out(void *context)
+{
+    struct job *job = context;
+    unsigned kinds = job->kinds & jobs_running_kinds();
+    struct schedule_moment moment = jobs_moment();
+    schedule_note_begin(kinds, job->is_checkpoint, &moment);
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        if (!(kinds & kind))
+            continue;
+        int64_t bytes = write_file(kind, job);
+        if (job->stops)
+            jobs_stop_profiler(kind, bytes);
+    }
+    schedule_note_end(kinds, os_clock_ns(CLOCK_MONOTONIC));
+}
+
+bool jobs_are_pending(void)
+{
+    return side_task_is_pending();
+}
+
+void jobs_continue(void)
+{
+    side_task_run_for(SLICE_NS);
+    if (side_task_is_pending())
+        schedule_look_again_at(os_clock_ns(CLOCK_MONOTONIC) + SLICE_NS);
+}
+
+void jobs_finish_pending(void)
+{
+    side_task_run_for(SIDE_TASK_TO_THE_END);
+}
+
+void jobs_begin_sliced(struct job job)
+{
+    sliced_job = job;
+    /* A sanitizer, which brings its own malloc, objects to the switching of stacks. */
+    if (!program_has_own_malloc() && side_task_begin(carry_out, &sliced_job))
+        jobs_continue();
+    else
+        carry_out(&sliced_job);
+}
+
+void jobs_run(struct job *job)
+{
+    jobs_finish_pending();
+    carry_out(job);
+}
+
+void jobs_after_fork_in_child(void)
+{
+    side_task_forget();
+    series_after_fork_in_child(&cpu_series);
+    series_after_fork_in_child(&heap_series);
+}

@@ -1,0 +1,42 @@
+/* Carries out one order to write: from the profilers through their series into files. A job that
+ * the scheduler begins runs in slices, with the program running in between, so that no thread
+ * stalls however large the profile is. For one thread at a time, on a side stack. */
+#pragma once
+
+#include "heapdump/dump_file.h"
+#include "process/files/series.h"
+#include "process/schedule.h"
+
+typedef void written_file_visitor(enum profile_kind kind, const char *path, void *context);
+
+struct job {
+    unsigned kinds;
+    const char *reason;
+    enum stamp_state state;
+    bool is_checkpoint; /* takes the next number without using it up */
+    bool is_thinned;
+    bool is_final; /* no more will be counted, unless an exec fails */
+    bool stops;
+    struct heap_leaks leaks;
+    written_file_visitor *visit;
+    void *context;
+    unsigned written;
+};
+
+/* A table of the two profilers is behind these. */
+struct series *jobs_series(enum profile_kind kind);
+unsigned jobs_running_kinds(void);
+struct schedule_moment jobs_moment(void);
+void jobs_note_start(enum profile_kind kind);
+void jobs_stop_profiler(enum profile_kind kind, int64_t file_bytes);
+
+/* Ends the sliced job first, if there is one. */
+void jobs_run(struct job *job);
+
+/* These two do one slice. */
+void jobs_begin_sliced(struct job job);
+void jobs_continue(void);
+bool jobs_are_pending(void);
+void jobs_finish_pending(void);
+
+void jobs_after_fork_in_child(void);

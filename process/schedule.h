@@ -1,0 +1,54 @@
+/* The one scheduler: decides from the clock, the CPU time and the heap's totals which files are
+ * due. It has no thread or alarm, which would show in the program; samples and the ends of waits
+ * ask it. schedule_wants_look and schedule_heap_is_at_risk are safe anywhere; the rest is for one
+ * thread at a time. */
+#pragma once
+
+#include "heapdump/stack_counters.h"
+
+enum profile_kind { PROFILE_CPU = 1, PROFILE_HEAP = 2, PROFILE_BOTH = PROFILE_CPU | PROFILE_HEAP };
+
+struct schedule_moment {
+    int64_t now_ns; /* on CLOCK_MONOTONIC */
+    struct stack_counters_totals heap;
+    int64_t cpu_ns; /* the process's */
+    int64_t cpu_samples;
+};
+
+enum due_cause {
+    DUE_CHECKPOINT, /* work has gone unsaved; the next file replaces this one */
+    DUE_DEFAULT_TRIGGER,
+    DUE_EXPLICIT_TRIGGER,
+    DUE_INTERVAL, /* of continuous mode */
+};
+
+struct due {
+    unsigned kinds; /* 0 if nothing is due */
+    enum due_cause cause;
+};
+
+/* Measures everything of these kinds from here. `may_vanish` is for a program that will end without
+ * any warning, which gets its first checkpoints within milliseconds. */
+void schedule_restart(unsigned kinds, const struct schedule_moment *moment, bool may_vanish);
+
+/* Whether the listener must hear of every change of the heap, and not only of its growth. */
+bool schedule_follows_traffic(void);
+
+/* The cheap question that comes first. The totals are NULL without the heap profiler. */
+bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap);
+void schedule_look_again_at(int64_t time_ns);
+
+struct due schedule_take_due(unsigned running, const struct schedule_moment *moment);
+
+/* Around every write, whatever its cause, and also one that fails: it is not tried again at once.
+ */
+void schedule_note_begin(unsigned kinds, bool is_checkpoint, const struct schedule_moment *moment);
+void schedule_note_end(unsigned kinds, int64_t now_ns);
+
+/* Whether a kill would now lose more than is promised, so that a write that is under way must end
+ * before the program goes on. */
+bool schedule_heap_is_at_risk(struct stack_counters_totals heap);
+bool schedule_cannot_wait(unsigned running, const struct schedule_moment *moment);
+
+/* While an exec is under way nothing is due, so that no file follows the program's last. */
+void schedule_set_silent(bool is_silent);

@@ -1,0 +1,193 @@
+"""No process loses its profiles, or destroys another's."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import stat
+
+import pprof_file
+import pytest
+from support import BUILD, LIBRARY, PROGRAMS, build, hprof, preloaded, run
+from test_servers import served, serving
+
+BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
+needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can give up its rights")
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def in_container(*command, cwd, script='exec "$@"', **settings):
+    words = ["unshare", "-rmpf", "--mount-proc", "sh", "-c", script, "sh"]
+    if run("unshare", "-rmpf", "--mount-proc", "true").returncode:
+        pytest.skip("no namespaces here")
+    return run(*words, "env", f"LD_PRELOAD={LIBRARY}", *command, cwd=cwd, **settings)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_normal_runs_never_push_out_one_that_was_killed(tmp_path, number):
+    preloaded(build("process/endings.c"), "signal", int(number), cwd=tmp_path, **BOTH)
+    killed = {path.name: data for path, data in contents(tmp_path).items()}
+    for _ in range(5):
+        preloaded("true", cwd=tmp_path, HPROF_KEEP_RUNS=2, **BOTH)
+    assert names_in(tmp_path) == ["cpu.prof", "heap.0001.heap", "hprof-earlier"]
+    earlier = tmp_path / "hprof-earlier"
+    assert {path.name: path.read_bytes() for path in earlier.glob("*.crashed/*")} == killed
+    assert len(list(earlier.glob("*.ended"))) == 4
+    (folder,) = earlier.glob("heap.*.crashed")
+    assert hprof("--text", folder / "heap").returncode == 0
+
+
+def test_a_crashed_child_is_kept_apart_too(tmp_path):
+    preloaded(build("process/survivor.c"), "forks", 2, cwd=tmp_path, HEAPPROFILE="heap")
+    preloaded("true", cwd=tmp_path, HEAPPROFILE="heap")
+    assert len(list(tmp_path.glob("hprof-earlier/*.child-crashed/heap*"))) == 3
+
+
+def test_health_check_leaves_a_live_services_files_alone(tmp_path):
+    with serving(tmp_path, **BOTH) as server:
+        server.do("a")
+        hprof("dump", server.pid)
+        before = contents(tmp_path)
+        preloaded("true", cwd=tmp_path, HPROF_PROGRAM="server", **BOTH)
+        assert contents(tmp_path) == before
+        check = preloaded("sh", "-c", "echo $$", cwd=tmp_path, **BOTH)
+        assert f"process {server.pid} of another run" in check.stderr
+        pid = int(check.stdout)
+        others = {tmp_path / f"cpu.prof_{pid}", tmp_path / f"heap_{pid}.0001.heap"}
+        assert contents(tmp_path).keys() == before.keys() | others
+        assert contents(tmp_path).items() >= before.items()
+    assert served(tmp_path / "cpu.prof") == served(max(tmp_path.glob("heap.*"))) == {"serve_a"}
+
+
+def test_excluded_program_touches_nothing(tmp_path):
+    preloaded("true", cwd=tmp_path, **BOTH)
+    before = contents(tmp_path)
+    preloaded("true", cwd=tmp_path, HPROF_PROGRAM="app", CPUPROFILE="new/cpu", HEAPPROFILE="heap")
+    assert contents(tmp_path) == before and len(names_in(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("interval", [{}, {"HPROF_INTERVAL": "60s"}])
+def test_containers_with_one_pid_overwrite_nothing(tmp_path, interval):
+    with serving(tmp_path, **BOTH, **interval):
+        for _ in range(3):
+            in_container("true", cwd=tmp_path, **BOTH, **interval)
+    stems = ["heap", "heap_1-2", "heap_1-3", "heap_1"]
+    assert sorted(path.name for path in tmp_path.glob("heap*")) == [f"{s}.0001.heap" for s in stems]
+    assert len(list(tmp_path.glob("cpu.prof*"))) == 4
+    assert " 3 more" in hprof("--children", tmp_path / "heap").stdout
+
+
+def test_names_take_pid_host_and_time_and_a_missing_folder_is_made(tmp_path):
+    folder = tmp_path / "100%p"
+    folder.mkdir()
+    script = "echo $$; /bin/true; :"
+    result = preloaded("sh", "-c", script, cwd=folder, CPUPROFILE="a/%h/%t.%p.%%p%x")
+    names = names_in(folder / "a" / socket.gethostname())
+    matches = [re.fullmatch(r"(\d{8}-\d{6})\.(\d+)\.%p%x", name) for name in names]
+    assert len(matches) == 2 and matches[0][1] == matches[1][1]
+    assert result.stdout.strip() in [match[2] for match in matches]
+
+
+def test_no_file_is_writable_by_everyone(tmp_path):
+    script = f'umask 0; LD_PRELOAD="{LIBRARY}" "$0" umask'
+    run("sh", "-c", script, build("process/survivor.c"), cwd=tmp_path, HEAPPROFILE="new/heap")
+    modes = [path.stat().st_mode for path in tmp_path.rglob("*")]
+    assert len(modes) == 4 and not any(mode & stat.S_IWOTH for mode in modes)
+
+
+@pytest.mark.parametrize("megabytes", [33, 44, 80, 190])
+def test_sigkill_leaves_three_quarters_of_a_heap(tmp_path, megabytes):
+    settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "4k"}
+    preloaded(build("process/survivor.c"), "grows", megabytes, cwd=tmp_path, **settings)
+    saved = pprof_file.read(max(tmp_path.glob("heap.*"))).total("inuse_space")
+    assert saved >= 0.75 * (megabytes << 20)
+
+
+@needs_root
+@pytest.mark.parametrize("how", ["setuid", "setresuid", "seteuid", "chroot"])
+def test_worker_that_gives_up_its_rights_still_writes(tmp_path, how):
+    (tmp_path / "jail").mkdir()
+    result = preloaded(build("process/survivor.c"), how, tmp_path / "jail", cwd=tmp_path, **BOTH)
+    assert "cannot write" not in result.stderr and names_in(tmp_path / "jail") == []
+    for pattern in "cpu.prof_*", "heap_*":
+        (path,) = tmp_path.glob(pattern)
+        assert pprof_file.read(path).fact("reason") == "exit"
+        assert {"first_work", "last_work"} <= set(hprof("--text", path).stdout.split())
+
+
+@pytest.mark.parametrize("how", ["fault", "abort"])
+def test_first_process_of_a_container_writes_as_it_crashes(tmp_path, how):
+    result = in_container(build("process/endings.c"), how, cwd=tmp_path, **BOTH)
+    assert result.returncode == -signal.SIGSEGV
+    for name in "cpu.prof", "heap.0001.heap":
+        assert "work" in pprof_file.read(tmp_path / name).names()
+
+
+def test_continuous_mode_bounds_dead_childrens_files_and_keeps_a_crash(tmp_path):
+    program = build("process/survivor.c")
+    preloaded(program, "forks", 20, cwd=tmp_path, HPROF_INTERVAL="60s", HPROF_KEEP=2, **BOTH)
+    for pattern in "cpu.prof*", "heap*":
+        reasons = [pprof_file.read(path).fact("reason") for path in tmp_path.glob(pattern)]
+        assert sorted(reasons) == ["exit"] * 3 + ["signal"]
+
+
+def test_continuous_mode_writes_one_heap_file_an_interval(tmp_path):
+    program = build("process/survivor.c")
+    preloaded(program, "grows", 400, cwd=tmp_path, HPROF_INTERVAL="60s", HEAPPROFILE="heap")
+    assert names_in(tmp_path) == ["heap.0001.heap"]
+
+
+def test_the_program_runs_on_while_a_large_profile_is_saved(tmp_path):
+    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
+    program = build("process/many-stacks.c")
+    result = preloaded(program, cwd=tmp_path, HEAP_PROFILE_TIME_INTERVAL=1, **settings)
+    assert int(result.stdout) >= 2
+    assert hprof("--text", sorted(tmp_path.glob("heap.*"))[-2]).returncode == 0
+
+
+@pytest.mark.parametrize("used, dumps", [(50, False), (95, True)])
+def test_process_near_its_cgroups_limit_dumps(tmp_path, used, dumps):
+    script = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory
+        echo 1000000000 | tee memory.max > memory/memory.limit_in_bytes
+        printf 'anon {used}0000000\\nfile 990000000\\n' > memory.stat
+        printf 'cache 990000000\\ntotal_rss {used}0000000\\n' > memory/memory.stat
+        cd {tmp_path} && "$@" """
+    program = build("process/survivor.c")
+    in_container(program, "grows", 20, cwd=tmp_path, script=script, HEAPPROFILE="heap")
+    reasons = [pprof_file.read(path).fact("reason") for path in tmp_path.iterdir()]
+    assert reasons.count("memory") == dumps
+
+
+def test_short_go_program_has_profiles_and_says_that_it_has_no_verdict(tmp_path):
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
+    program = BUILD / "programs" / "short-cgo"
+    source = PROGRAMS / "process" / "short-cgo.go"
+    assert run("go", "build", "-o", program, source).returncode == 0
+    result = preloaded(program, cwd=tmp_path, **BOTH)
+    assert "no leak check of short-cgo" in result.stderr
+    assert "work_in_c" in pprof_file.read(tmp_path / "cpu.prof").names()
+    assert "short-cgo" in pprof_file.read(tmp_path / "heap.0001.heap").fact("command")
+    assert len(names_in(tmp_path)) == 4
+
+
+def test_program_with_its_own_malloc_gets_no_clean_verdict(tmp_path):
+    program = build("process/own-malloc.c", "-fno-builtin")
+    result = preloaded(program, cwd=tmp_path, HEAPPROFILE="heap")
+    assert result.returncode == 0 and "will miss its blocks" in result.stderr
+    result = preloaded(program, HEAPCHECK="normal")
+    assert result.returncode == 1 and "hprof is not its malloc" in result.stderr
+    assert "no leaks found" not in result.stderr
+
+
+def test_malloc_that_passes_calls_on_is_checked():
+    program = build("process/own-malloc.c", "-fno-builtin", "-DPASSES_ON", name="passes-on")
+    assert "hprof: leaked " in preloaded(program, HEAPCHECK="normal").stderr

@@ -1,0 +1,49 @@
+/* Allocates from many stacks, and then counts how many of its own steps a checkpoint spans. */
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef void step(unsigned path, int depth);
+extern step *steps[4];
+
+#define STEP(n)                                                      \
+    __attribute__((noinline)) void step##n(unsigned path, int depth) \
+    {                                                                \
+        static void *volatile block;                                 \
+        if (depth)                                                   \
+            steps[path & 3](path >> 2, depth - 1);                   \
+        else                                                         \
+            free(block = malloc(100));                               \
+        __asm__ volatile("# " #n ::: "memory");                      \
+    }
+STEP(0) STEP(1) STEP(2) STEP(3) step *steps[4] = {step0, step1, step2, step3};
+
+static int is_being_written(void)
+{
+    int found = 0;
+    DIR *folder = opendir(".");
+    for (struct dirent *entry; (entry = readdir(folder));)
+        found |= strstr(entry->d_name, ".tmp") != NULL;
+    closedir(folder);
+    return found;
+}
+
+int main(void)
+{
+    for (unsigned path = 0; path < 100000; path++)
+        step0(path, 12);
+    for (int waited_ms = 0; waited_ms < 20000 && is_being_written(); waited_ms++)
+        usleep(1000);
+    int spanned = 0;
+    for (int waited_ms = 0; waited_ms < 20000; waited_ms++) {
+        if (is_being_written())
+            spanned++;
+        else if (spanned)
+            break;
+        usleep(1000);
+    }
+    printf("%d\n", spanned);
+    return 0;
+}
