@@ -1,6 +1,7 @@
 #include "heapdump/holders/holders.h"
 
 #include "base/message.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "heapdump/holders/graph.h"
@@ -8,9 +9,9 @@
 #include "heapdump/leaks/tool.h"
 #include "heapdump/scan/snapshot.h"
 #include "heapdump/scan/stopped_heap.h"
-#include "profile/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -76,15 +77,20 @@ static void write_file(void *context)
 {
     struct job *job = context;
     char graph_path[PATH_MAX];
-    struct output_file file;
     if (snprintf(graph_path, PATH_MAX, "%s" HOLDERS_GRAPH_SUFFIX, job->path) >= PATH_MAX) {
         message_print("no " PURPOSE ": %s", message_error_text(ENAMETOOLONG));
-    } else if (output_file_open(&file, graph_path)) {
-        if (write_graph(job, file.descriptor))
-            job->succeeded = output_file_commit(&file) && convert(graph_path, job->path);
-        else
-            output_file_discard(&file);
+        return;
     }
+    file_remove(graph_path);
+    int file = descriptor_open(graph_path, O_WRONLY | O_CREAT | O_EXCL);
+    bool is_written = file >= 0 && write_graph(job, file);
+    int error = file < 0 ? file : file_close(file);
+    if (error)
+        message_print("cannot write %s: %s", graph_path, message_error_text(error));
+    if (is_written && !error)
+        job->succeeded = convert(graph_path, job->path);
+    else if (file >= 0)
+        file_remove(graph_path);
 }
 
 static void find_caller(struct job *job)
