@@ -87,7 +87,7 @@ static void wait_for_signal(void)
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGUSR1);
     sigprocmask(SIG_BLOCK, &blocked, &earlier);
-    signal(SIGUSR1, print_running_timers);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = print_running_timers}, NULL);
     raise(SIGUSR1);
     print_running_timers(0);
     ppoll(NULL, 0, NULL, &earlier);
