@@ -71,6 +71,7 @@ static const struct setting table[] = {
     {"HEAP_CHECK_IGNORE_GLOBAL_LIVE", FLAG, FIELD(leak_globals_are_roots)},
     {"HEAP_CHECK_IGNORE_THREAD_LIVE", FLAG, FIELD(leak_threads_are_roots)},
     {"HEAP_CHECK_IDENTIFY_LEAKS", FLAG, FIELD(leak_prints_addresses)},
+    {"HEAP_CHECK_SHOW_CONTENTS", FLAG, FIELD(leak_prints_contents)},
     {"HEAP_CHECK_AFTER_DESTRUCTORS", INERT, .reason = "the check always follows the destructors"},
     {"HEAP_CHECK_TEST_POINTER_ALIGNMENT", INERT,
      .reason = "set HEAP_CHECK_POINTER_SOURCE_ALIGNMENT=1 to find unaligned pointers"},

@@ -55,6 +55,7 @@ struct settings {
     bool leak_globals_are_roots;
     bool leak_threads_are_roots;
     bool leak_prints_addresses;
+    bool leak_prints_contents;
 
     const char *program;            /* patterns, separated by commas */
     int64_t continuous_interval_ns; /* 0: off */

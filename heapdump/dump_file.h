@@ -1,5 +1,5 @@
-/* Writes the ledger to one file, as docs/profile-format.md describes. Safe in signal handlers, on a
- * side stack. One thread at a time. */
+/* Writes the heap profile to one file, as docs/profile-format.md describes. Safe in signal
+ * handlers, on a side stack. One thread at a time. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +12,7 @@ struct heap_leak {
     bool unsampled; /* the blocks have no stack */
     bool indirect;
     uint64_t blocks, bytes;
+    uint64_t min_size, max_size;
     uint64_t kept_blocks, kept_bytes; /* direct leaks only */
 };
 

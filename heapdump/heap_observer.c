@@ -1,13 +1,13 @@
 #include "heapdump/heap_observer.h"
 
 #include "base/lock.h"
+#include "base/settings.h"
 #include "heapdump/activity.h"
+#include "heapdump/block_counting.h"
 #include "heapdump/stack_counters.h"
+#include "malloc/control.h"
 #include "sampler/heap/site_walk.h"
 #include "sampler/stack/capture.h"
-
-_Static_assert((int)STACK_ID_BITS <= (int)TAG_STACK_BITS, "a tag holds any stack");
-_Static_assert(SAMPLE_RATE_LIMIT <= 1 << TAG_RATE_BITS, "a tag holds any rate");
 
 atomic_uint heap_observer_process_marks;
 _Thread_local uint32_t heap_observer_thread_marks;
@@ -39,22 +39,30 @@ static block_tag tag_block(size_t size, uint32_t rate, const struct call_site *s
 
 static block_tag count_block(size_t size, uint32_t rate, const struct call_site *site)
 {
-    struct tag_fields tag = {.stack = stack_capture(site), .rate = rate, .marks = marks_now()};
+    stack_id stack = stack_capture(site);
     byte_sampler_count_sample();
-    struct sample_weight weight = byte_sampler_weight(size, rate);
-    tag.generation = stack_counters_add(tag.stack, weight);
-    activity_note_change((int64_t)weight.bytes);
+    struct counted_block counted = block_counting_begin(stack, size, rate);
+    activity_note_change(counted.added_weight);
     if (UNLIKELY(observer.choice_is_pending) && lock_try(&observer.lock))
         install_and_unlock();
-    return tag_pack(tag);
+    return tag_pack((struct tag_fields){stack, counted.sample, marks_now()});
 }
 
-static void uncount_block(size_t size, block_tag packed)
+static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size)
 {
-    struct tag_fields tag = tag_unpack(packed);
-    struct sample_weight weight = byte_sampler_weight(size, tag.rate);
-    if (stack_counters_remove(tag.stack, weight, tag.generation))
-        activity_note_change(-(int64_t)weight.bytes);
+    (void)size;
+    if (!tag_sample(tag))
+        return tag;
+    struct tag_fields last = {.stack = tag_stack(tag), .marks = tag_marks(tag)};
+    int64_t removed_weight = block_counting_end(tag_sample(tag), successor_size);
+    if (removed_weight)
+        activity_note_change(-removed_weight);
+    return tag_pack(last);
+}
+
+static uint64_t allocator_live_bytes(void)
+{
+    return malloc_read_stats().live_bytes;
 }
 
 static bool must_sample_next(void)
@@ -83,9 +91,13 @@ static void forward_bad_free(enum bad_free kind, void *pointer, block_tag tag,
 
 enum counting { COUNT_NOTHING, COUNT_SAMPLES, COUNT_EVERY_BLOCK, COUNTING_KINDS };
 
-#define COUNTS .sampled = count_block, .released = uncount_block
+#define COUNTS                                                                         \
+    .sampled = count_block, .placed = block_counting_place, .released = uncount_block, \
+    .freed_soon = block_counting_watch_free
 #define MARKS .next_point = next_marked_point, .sampled = tag_block
-#define CHECKS_ALL .bad_free = forward_bad_free, .clears_blocks = true
+#define CHECKS_ALL .bad_free = forward_bad_free, .cleared_below_bytes = SIZE_MAX
+/* Clearing a large block would make it resident, and hide that the program uses little of it. */
+#define CLEARS_SMALL .cleared_below_bytes = WASTE_LARGE_BYTES
 
 /* By the mode's two halves. An entry without `sampled` stands for no observer. */
 static const struct malloc_observer observers[][COUNTING_KINDS] = {
@@ -94,9 +106,9 @@ static const struct malloc_observer observers[][COUNTING_KINDS] = {
     [CHECKING_MARKS][COUNT_NOTHING] = {MARKS},
     [CHECKING_MARKS][COUNT_SAMPLES] = {.next_point = next_point, COUNTS},
     [CHECKING_MARKS][COUNT_EVERY_BLOCK] = {COUNTS},
-    [CHECKING_SITES][COUNT_NOTHING] = {MARKS, .clears_blocks = true},
-    [CHECKING_SITES][COUNT_SAMPLES] = {.next_point = next_point, COUNTS, .clears_blocks = true},
-    [CHECKING_SITES][COUNT_EVERY_BLOCK] = {COUNTS, .clears_blocks = true},
+    [CHECKING_SITES][COUNT_NOTHING] = {MARKS, CLEARS_SMALL},
+    [CHECKING_SITES][COUNT_SAMPLES] = {.next_point = next_point, COUNTS, CLEARS_SMALL},
+    [CHECKING_SITES][COUNT_EVERY_BLOCK] = {COUNTS, CLEARS_SMALL},
     [CHECKING_STACKS][COUNT_NOTHING] = {.sampled = tag_block, CHECKS_ALL},
     [CHECKING_STACKS][COUNT_SAMPLES] = {COUNTS, CHECKS_ALL},
     [CHECKING_STACKS][COUNT_EVERY_BLOCK] = {COUNTS, CHECKS_ALL},
@@ -127,6 +139,8 @@ static void install_and_unlock(void)
     struct heap_mode mode = heap_observer_mode();
     const struct malloc_observer *chosen = observer_for(mode);
     byte_sampler_configure(chosen && chosen->next_point == next_point ? mode.interval_bytes : 1);
+    /* The allocator does not count the program's own mappings. */
+    stack_counters_limit_peak(settings.heap_mmap ? NULL : allocator_live_bytes);
     malloc_observe(chosen);
     lock_release(&observer.lock);
 }

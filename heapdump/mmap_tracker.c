@@ -3,18 +3,22 @@
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/os/residency.h"
 #include "base/own_memory.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/activity.h"
+#include "heapdump/scan/memory_map.h"
 #include "heapdump/stack_counters.h"
 #include "sampler/stack/capture.h"
 
 #include <string.h>
 
-struct mapping {
+struct tracked_mapping {
     uintptr_t start, end;
     uint64_t serial;
+    int64_t born_ns;
     stack_id stack;
     uint16_t generation;
     bool is_first_part;
@@ -23,7 +27,7 @@ struct mapping {
 static struct {
     struct lock lock; /* held only with every signal blocked */
     /* Disjoint, from the highest address down: the order in which the kernel hands them out. */
-    struct mapping *list;
+    struct tracked_mapping *list;
     size_t count;
     _Atomic uint64_t last_serial;
 } mappings;
@@ -52,18 +56,18 @@ static size_t first_starting_below(uintptr_t address)
     return low;
 }
 
-static struct sample_weight weight_of(const struct mapping *mapping)
+static struct sample_weight weight_of(const struct tracked_mapping *mapping)
 {
     return (struct sample_weight){.objects = mapping->is_first_part ? WEIGHT_ONE : 0,
                                   .bytes = (mapping->end - mapping->start) * WEIGHT_ONE};
 }
 
-static void uncount(const struct mapping *mapping)
+static void uncount(const struct tracked_mapping *mapping)
 {
     stack_counters_remove(mapping->stack, weight_of(mapping), mapping->generation);
 }
 
-static void insert(struct mapping mapping)
+static void insert(struct tracked_mapping mapping)
 {
     static bool warned;
     if (!mappings.list)
@@ -83,7 +87,7 @@ static void insert(struct mapping mapping)
 
 static void cut(size_t index, uintptr_t start, uintptr_t end)
 {
-    struct mapping below = mappings.list[index], inside = below, above = below;
+    struct tracked_mapping below = mappings.list[index], inside = below, above = below;
     memmove(&mappings.list[index], &mappings.list[index + 1],
             (--mappings.count - index) * sizeof below);
     below.end = inside.start = size_max(start, inside.start);
@@ -114,11 +118,12 @@ static void add_span(struct address_span span, stack_id stack)
 {
     /* A fixed mapping replaces whatever was there. */
     remove_span(span, UINT64_MAX);
-    struct mapping mapping = {.start = span.start,
-                              .end = span.start + span.bytes,
-                              .serial = ++mappings.last_serial,
-                              .stack = stack,
-                              .is_first_part = true};
+    struct tracked_mapping mapping = {.start = span.start,
+                                      .end = span.start + span.bytes,
+                                      .serial = ++mappings.last_serial,
+                                      .born_ns = os_clock_ns(CLOCK_MONOTONIC),
+                                      .stack = stack,
+                                      .is_first_part = true};
     mapping.generation = stack_counters_add(stack, weight_of(&mapping));
     insert(mapping);
 }
@@ -158,6 +163,34 @@ void mmap_tracker_note(const struct mapping_change *change, const struct call_si
     uint64_t earlier = stack_counters_read_totals().live;
     side_stack_run(note_on_side_stack, &errand);
     activity_note_change((int64_t)(stack_counters_read_totals().live - earlier));
+}
+
+static void add_resident(uintptr_t start, uintptr_t end, void *bytes)
+{
+    *(size_t *)bytes += residency_by_page_table(start, end - start);
+}
+
+void mmap_tracker_add_to_rows(struct live_rows *rows)
+{
+    if (!settings.heap_mmap && !settings.heap_only_mmap)
+        return;
+    struct memory_map map;
+    bool is_known = memory_map_read(&map, MEMORY_MAP_DETAILED) == 0;
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
+    lock_acquire(&mappings.lock);
+    for (size_t i = 0; i < mappings.count; i++) {
+        const struct tracked_mapping *mapping = &mappings.list[i];
+        size_t bytes = mapping->end - mapping->start, resident_bytes = is_known ? 0 : bytes;
+        if (mapping->generation != stack_counters_generation())
+            continue;
+        if (is_known)
+            memory_map_each_used(&map, mapping->start, mapping->end, add_resident, &resident_bytes);
+        struct sample_weight weight = {weight_of(mapping).objects, resident_bytes * WEIGHT_ONE};
+        live_rows_add_mapping(rows, mapping->stack, weight, bytes - resident_bytes,
+                              now_ns - mapping->born_ns);
+    }
+    lock_release(&mappings.lock);
+    memory_map_free(&map);
 }
 
 void mmap_tracker_after_fork_in_child(void)

@@ -78,8 +78,9 @@ static void start_in_memory_on_side_stack(void *context)
     uint32_t rate;
     if (!activity_is_on())
         stack_counters_close();
-    start->succeeded = byte_sampler_add_rate(start->idle_interval_bytes, &rate) &&
-                       (activity_is_on() || stack_counters_open());
+    start->succeeded = start->idle_interval_bytes == HEAP_OBSERVER_NOT_COUNTING ||
+                       (byte_sampler_add_rate(start->idle_interval_bytes, &rate) &&
+                        (activity_is_on() || stack_counters_open()));
     if (start->succeeded)
         idle_interval_bytes = start->idle_interval_bytes;
     if (!activity_is_on())
@@ -107,8 +108,9 @@ void heap_profiler_watch_allocator(void)
 
 bool heap_profiler_sample_in_memory(uint64_t interval_bytes)
 {
-    bool has_started = run_start(start_in_memory_on_side_stack,
-                                 (struct start){.idle_interval_bytes = interval_bytes});
+    bool has_started = run_start(
+        start_in_memory_on_side_stack,
+        (struct start){.idle_interval_bytes = interval_bytes ?: HEAP_OBSERVER_NOT_COUNTING});
     if (has_started)
         heap_profiler_watch_allocator();
     return has_started;

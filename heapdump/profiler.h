@@ -30,5 +30,5 @@ uint64_t heap_profiler_allocated_bytes(void);
  * running profiler counts allocations from zero. */
 void heap_profiler_after_fork_in_child(void);
 
-/* Samples at a fixed interval for heap_text_sampled alone, and writes no files. */
+/* Samples at a fixed interval for heap_text_sampled alone, and writes no files. 0 ends that. */
 bool heap_profiler_sample_in_memory(uint64_t interval_bytes);

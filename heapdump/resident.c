@@ -1,9 +1,15 @@
 #include "heapdump/resident.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
+#include "base/os/os.h"
 #include "base/os/residency.h"
 #include "base/own_memory.h"
+#include "heapdump/scan/libc_threads.h"
+#include "heapdump/scan/memory_map.h"
 #include "malloc/control.h"
+
+#include <sys/auxv.h>
 
 static void add_resident(uintptr_t start, uintptr_t end, void *bytes)
 {
@@ -31,4 +37,84 @@ bool resident_measure(struct resident_split *split)
     split->live_bytes = heap_bytes - split->free_bytes;
     split->other_bytes = surplus(process_bytes, heap_bytes + own_bytes);
     return true;
+}
+
+static void add_thread_stack(const struct libc_thread *thread, void *bytes)
+{
+    uintptr_t start = align_up(thread->stack, os_page_bytes());
+    uintptr_t end = align_down(thread->stack_end, os_page_bytes());
+    if (start < end && !malloc_owns((const void *)thread->stack))
+        add_resident(start, end, bytes);
+}
+
+static void forget_if_own(uintptr_t start, uintptr_t end, void *context)
+{
+    struct address_range *range = context;
+    if (range->start >= start && range->start < end)
+        range->end = range->start;
+}
+
+/* Where libc's records are not known: a stack is anonymous memory just above a guard page. */
+static void add_guarded_mappings(const struct memory_map *map, size_t *bytes)
+{
+    enum { MAX_GUARD_BYTES = 64 * 1024 };
+    for (const struct mapping *guard = memory_map_begin(map); guard + 1 < memory_map_end(map);
+         guard++) {
+        struct address_range range = {guard[1].start, guard[1].end};
+        if (guard->is_readable || guard->end - guard->start > MAX_GUARD_BYTES ||
+            guard->end != range.start || guard[1].kind != MAPPING_ANONYMOUS)
+            continue;
+        own_memory_each(forget_if_own, &range);
+        add_resident(range.start, range.end, bytes);
+    }
+}
+
+static size_t stack_bytes(void)
+{
+    size_t bytes = 0;
+    bool knows_threads = libc_threads_each(add_thread_stack, &bytes);
+    struct memory_map map;
+    if (memory_map_read(&map, MEMORY_MAP_BRIEF) == 0) {
+        /* The kernel puts these bytes on the main thread's stack. */
+        const struct mapping *first = memory_map_from(&map, getauxval(AT_RANDOM));
+        if (first != memory_map_end(&map))
+            add_resident(first->start, first->end, &bytes);
+        if (!knows_threads)
+            add_guarded_mappings(&map, &bytes);
+    }
+    memory_map_free(&map);
+    return bytes;
+}
+
+bool resident_measure_parts(const struct occupancy *heap, size_t parts[PART_COUNT])
+{
+    parts[PART_LIVE] = heap->live_bytes;
+    parts[PART_SLACK] = heap->slack_bytes;
+    parts[PART_TRIMMABLE] = heap->trimmable_bytes;
+    parts[PART_PINNED] = heap->pinned_bytes;
+    parts[PART_STACKS] = stack_bytes();
+    parts[PART_TABLES] = heap->note_bytes;
+    own_memory_each(add_resident, &parts[PART_TABLES]);
+    size_t left = residency_of_process_and_files(&parts[PART_FILES]);
+    if (!left)
+        return false;
+    /* Pages that were only ever read look resident one by one, but are not in the total. They lie
+     * mostly in live blocks, so those come last. */
+    static const enum resident_part order[] = {
+        PART_FILES, PART_TABLES, PART_STACKS, PART_TRIMMABLE, PART_PINNED, PART_SLACK, PART_LIVE};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        parts[order[i]] = size_min(parts[order[i]], left);
+        left -= parts[order[i]];
+    }
+    parts[PART_MAPPINGS] = left;
+    return true;
+}
+
+struct resident_split resident_split_of(const size_t parts[PART_COUNT])
+{
+    return (struct resident_split){
+        .live_bytes = parts[PART_LIVE] + parts[PART_SLACK],
+        .free_bytes = parts[PART_TRIMMABLE] + parts[PART_PINNED],
+        .other_bytes = parts[PART_STACKS] + parts[PART_MAPPINGS] + parts[PART_FILES],
+    };
 }

@@ -1,15 +1,32 @@
-/* Splits the process's resident memory by who holds it, leaving out hprof's own tables.
- * Safe in signal handlers, on a side stack. */
+/* Splits the process's resident memory by who holds it. Safe in signal handlers, on a side stack.
+ */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "heapdump/occupancy.h"
 
+/* Leaves out hprof's own tables. */
 struct resident_split {
     size_t live_bytes;  /* the program's blocks */
     size_t free_bytes;  /* held by the allocator */
     size_t other_bytes; /* code, stacks and the program's own mappings */
 };
 
-/* False without /proc. */
+/* From the allocator's counters, so it is quick. False without /proc. */
 bool resident_measure(struct resident_split *split);
+
+enum resident_part {
+    PART_LIVE,
+    PART_SLACK,
+    PART_TRIMMABLE,
+    PART_PINNED,
+    PART_STACKS,
+    PART_MAPPINGS,
+    PART_FILES,
+    PART_TABLES,
+    PART_COUNT
+};
+
+/* The parts add up to the kernel's figure. False without /proc. */
+bool resident_measure_parts(const struct occupancy *heap, size_t parts[PART_COUNT]);
+
+struct resident_split resident_split_of(const size_t parts[PART_COUNT]);

@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/own_table.h"
-#include "heapdump/tag.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -22,8 +21,10 @@ enum {
     OVERFLOW_ENTRY,
     FIRST_ENTRY,
     ENTRY_LIMIT = FIRST_ENTRY + STACK_COUNTERS_MAX_STACKS,
-    LAST_GENERATION = (1 << TAG_GENERATION_BITS) - 1,
+    LAST_GENERATION = STACK_COUNTERS_LAST_GENERATION,
     SHARD_COUNT = 32,
+    /* An estimate of more samples than this is within 6% or so. */
+    ROUGH_PEAK_SAMPLES = 256,
     WHOLE_BITS = 64 - WEIGHT_FRACTION_BITS,
 };
 
@@ -39,13 +40,14 @@ struct entry {
     counter bytes_at_peak, peak_version;
     counter widest_gap_bytes;
     atomic_uint alloc_bytes_wraps;
-    _Atomic stack_id stack;
+    _Atomic stack_key key;
+    struct waste_counters waste;
 };
 
 /* Many stacks are the CPU profiler's and never allocate, so ids point to dense entries. */
-static struct own_table entries, index_of_stack;
+static struct own_table entries, index_of_stack, index_of_labelled;
 static atomic_uint entries_used;
-/* A stack below this may have been counted as overflow while its index had no memory. */
+/* A key below this may have been counted as overflow while its index had no memory. */
 static counter unindexed_limit;
 static atomic_uint open_generation;
 static uint32_t last_generation;
@@ -57,7 +59,10 @@ static struct {
     counter freed;
     _Alignas(CACHE_LINE_BYTES) counter peak;
     counter peak_version;
+    counter widest_gap_bytes;
 } totals;
+
+static stack_counters_live_limit *_Atomic live_limit;
 
 /* Counters sharded by thread, so that threads rarely write to the same cache line. */
 static struct shard {
@@ -97,7 +102,7 @@ static bool add_overflow_entry(void)
     struct entry *entry = own_table_reach(&entries, OVERFLOW_ENTRY, sizeof *entry);
     if (!entry)
         return false;
-    STORE(entry->stack, STACK_OVERFLOW_ID);
+    STORE(entry->key, STACK_OVERFLOW_ID);
     STORE(entries_used, FIRST_ENTRY);
     return true;
 }
@@ -123,9 +128,28 @@ static void reset_allocations(struct entry *entry)
     STORE(entry->alloc_bytes_wraps, 0);
 }
 
+void stack_counters_limit_peak(stack_counters_live_limit *limit)
+{
+    live_limit = limit;
+}
+
+/* The highest of many rough estimates is far too high, unless each is held to what is possible. */
+static uint64_t limited(uint64_t live)
+{
+    if (live / WEIGHT_ONE / ROUGH_PEAK_SAMPLES >= LOAD(totals.widest_gap_bytes))
+        return live;
+    stack_counters_live_limit *limit = live_limit;
+    return limit ? size_min(live, limit() * WEIGHT_ONE) : live;
+}
+
+uint64_t stack_counters_peak_bytes(void)
+{
+    return LOAD(totals.peak) / WEIGHT_ONE;
+}
+
 static void reset_peak(void)
 {
-    STORE(totals.peak, stack_counters_read_totals().live);
+    STORE(totals.peak, limited(stack_counters_read_totals().live));
     ADD(totals.peak_version, 1);
 }
 
@@ -140,7 +164,9 @@ bool stack_counters_open(void)
         STORE(entry->live_objects, 0);
         STORE(entry->live_bytes, 0);
         STORE(entry->widest_gap_bytes, 0);
+        waste_clear(&entry->waste);
     }
+    STORE(totals.widest_gap_bytes, 0);
     STORE(totals.allocated, 0);
     STORE(totals.freed, 0);
     reset_sample_count();
@@ -188,25 +214,30 @@ static bool raise_to(counter *highest, uint64_t value)
     return false;
 }
 
-static unsigned index_of(stack_id stack)
+static struct own_table *index_for(stack_key key)
 {
-    atomic_uint *slot = own_table_find(&index_of_stack, stack, sizeof *slot);
+    return key < STACK_ID_LIMIT ? &index_of_stack : &index_of_labelled;
+}
+
+static unsigned index_of(stack_key key)
+{
+    atomic_uint *slot = own_table_find(index_for(key), key % STACK_ID_LIMIT, sizeof *slot);
     return slot ? LOAD(*slot) : NO_ENTRY;
 }
 
 /* A stack keeps the entry that it first got, since its blocks will be subtracted there. */
-static unsigned add_entry(stack_id stack)
+static unsigned add_entry(stack_key key)
 {
-    atomic_uint *slot = own_table_reach(&index_of_stack, stack, sizeof *slot);
+    atomic_uint *slot = own_table_reach(index_for(key), key % STACK_ID_LIMIT, sizeof *slot);
     if (!slot) {
-        raise_to(&unindexed_limit, stack + 1);
+        raise_to(&unindexed_limit, key + 1);
         return OVERFLOW_ENTRY;
     }
     unsigned fresh = NO_ENTRY, present = NO_ENTRY;
-    if (stack != STACK_OVERFLOW_ID && stack >= LOAD(unindexed_limit))
+    if (key != STACK_OVERFLOW_ID && key >= LOAD(unindexed_limit))
         fresh = own_table_add(&entries, &entries_used, ENTRY_LIMIT, sizeof(struct entry));
     if (fresh)
-        STORE(entry_at(fresh)->stack, stack);
+        STORE(entry_at(fresh)->key, key);
     else
         fresh = OVERFLOW_ENTRY;
     /* The loser of a race leaves an empty entry behind, which no walk shows. Pairs with index_of.
@@ -241,35 +272,58 @@ static uint64_t live_weight(uint64_t allocated, uint64_t freed)
     return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
 }
 
-uint32_t stack_counters_add(stack_id stack, struct sample_weight weight)
+uint32_t stack_counters_add(stack_key key, struct sample_weight weight)
 {
     uint32_t generation = LOAD(open_generation);
     struct shard *shard = own_shard();
     if (!enter(shard, generation))
         return STACK_COUNTERS_CLOSED;
-    struct entry *entry = entry_at(index_of(stack) ?: add_entry(stack));
+    struct entry *entry = entry_at(index_of(key) ?: add_entry(key));
     prefetch_for_change(entry);
     save_bytes_at_peak(entry);
-    raise_to(&entry->widest_gap_bytes, byte_sampler_gap_bytes(weight));
+    uint64_t gap_bytes = byte_sampler_gap_bytes(weight);
+    if (raise_to(&entry->widest_gap_bytes, gap_bytes))
+        raise_to(&totals.widest_gap_bytes, gap_bytes);
     ADD(entry->alloc_objects, weight.objects);
     if (ADD(entry->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes)
         ADD(entry->alloc_bytes_wraps, 1);
     ADD(entry->live_objects, weight.objects);
     ADD(entry->live_bytes, weight.bytes);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
-    if (raise_to(&totals.peak, live_weight(allocated, LOAD(totals.freed))))
+    uint64_t live = live_weight(allocated, LOAD(totals.freed));
+    if (live > LOAD(totals.peak) && raise_to(&totals.peak, limited(live)))
         ADD(totals.peak_version, 1);
     ADD(shard->samples, 1);
     leave(shard);
     return generation;
 }
 
-bool stack_counters_remove(stack_id stack, struct sample_weight weight, uint32_t generation)
+uint32_t stack_counters_index(stack_key key)
+{
+    return index_of(key) ?: OVERFLOW_ENTRY;
+}
+
+uint32_t stack_counters_index_limit(void)
+{
+    return entry_count();
+}
+
+struct waste_counters *stack_counters_waste(stack_key key)
+{
+    return &entry_at(stack_counters_index(key))->waste;
+}
+
+uint32_t stack_counters_generation(void)
+{
+    return LOAD(open_generation);
+}
+
+bool stack_counters_remove(stack_key key, struct sample_weight weight, uint32_t generation)
 {
     struct shard *shard = own_shard();
     if (!enter(shard, generation))
         return false;
-    struct entry *entry = entry_at(index_of(stack) ?: OVERFLOW_ENTRY);
+    struct entry *entry = entry_at(stack_counters_index(key));
     prefetch_for_change(entry);
     /* Generations come round again, so a very old block may pass for one of this run. */
     bool counted =
@@ -306,8 +360,9 @@ int64_t stack_counters_round(uint64_t weight, stack_id stack)
     return (int64_t)(weight >> WEIGHT_FRACTION_BITS) + (weight % WEIGHT_ONE > threshold);
 }
 
-static struct stack_counters_row read_row(struct entry *entry, bool resets)
+static struct stack_counters_row read_row(size_t index, bool resets)
 {
+    struct entry *entry = entry_at(index);
     /* Live values first: a block that is in use has then been counted as allocated too. */
     struct sample_weight live = {LOAD(entry->live_objects), LOAD(entry->live_bytes)};
     bool changed_since_peak = LOAD(entry->peak_version) >= LOAD(totals.peak_version);
@@ -321,9 +376,13 @@ static struct stack_counters_row read_row(struct entry *entry, bool resets)
         bytes = atomic_exchange(&entry->alloc_bytes, 0);
         wraps = atomic_exchange(&entry->alloc_bytes_wraps, 0);
     }
-    stack_id stack = LOAD(entry->stack);
+    struct labelled_stack pair = labelled_stacks_read(LOAD(entry->key));
+    stack_id stack = pair.stack;
     return (struct stack_counters_row){
         .stack = stack,
+        .labels = pair.labels,
+        .index = index,
+        .waste = waste_read(&entry->waste, resets),
         .alloc_objects = stack_counters_round(objects, stack),
         .alloc_bytes =
             (int64_t)((uint64_t)wraps << WHOLE_BITS) + stack_counters_round(bytes, stack),
@@ -338,9 +397,9 @@ static struct stack_counters_row read_row(struct entry *entry, bool resets)
 static void walk(stack_counters_visitor *visit, void *context, bool resets)
 {
     for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
-        struct stack_counters_row row = read_row(entry_at(index), resets);
+        struct stack_counters_row row = read_row(index, resets);
         if (visit && (row.alloc_objects | row.alloc_bytes | row.inuse_objects | row.inuse_bytes |
-                      row.peak_bytes))
+                      row.peak_bytes | (int64_t)waste_freed_objects(&row.waste)))
             visit(&row, context);
     }
 }

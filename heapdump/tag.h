@@ -1,47 +1,42 @@
 /* What the tag of a sampled block says. Safe anywhere. */
 #pragma once
 
+#include "heapdump/live_samples.h"
 #include "malloc/observer.h"
 
+/* From the lowest bits up: a stack or a live sample, which of the two it is, and the marks. */
 enum {
-    TAG_STACK_BITS = 22,
-    TAG_RATE_BITS = 4,
-    TAG_GENERATION_BITS = 9,
+    TAG_ID_BITS = 32,
+    TAG_MARK_SHIFT = TAG_ID_BITS + 1,
     TAG_MARK_BITS = 12,
 };
 
-_Static_assert(TAG_STACK_BITS + TAG_RATE_BITS + TAG_GENERATION_BITS + TAG_MARK_BITS ==
-                   BLOCK_TAG_BITS,
-               "the fields fill the tag");
+_Static_assert(TAG_MARK_SHIFT + TAG_MARK_BITS <= BLOCK_TAG_BITS, "the fields fit the tag");
 
 struct tag_fields {
-    uint32_t stack;      /* an id in the stack table */
-    uint32_t rate;       /* the byte sampler's, which gives the block's weight */
-    uint32_t generation; /* the profiler run that counted the block; 0 if none did */
-    uint32_t marks;      /* the leak checker's own bits */
+    stack_id stack;
+    live_sample_id sample; /* if the heap profiler counted the block; it then holds the stack */
+    uint32_t marks;        /* the leak checker's own bits */
 };
 
 static inline block_tag tag_pack(struct tag_fields fields)
 {
-    block_tag tag = fields.marks;
-    tag = tag << TAG_GENERATION_BITS | fields.generation;
-    tag = tag << TAG_RATE_BITS | fields.rate;
-    return tag << TAG_STACK_BITS | fields.stack;
+    return (block_tag)fields.marks << TAG_MARK_SHIFT |
+           (fields.sample ? (block_tag)1 << TAG_ID_BITS | fields.sample : fields.stack);
 }
 
-static inline uint32_t tag_take_bits(block_tag *tag, unsigned bits)
+static inline uint32_t tag_marks(block_tag tag)
 {
-    uint32_t field = (uint32_t)*tag & ((1U << bits) - 1);
-    *tag >>= bits;
-    return field;
+    return (uint32_t)(tag >> TAG_MARK_SHIFT);
 }
 
-static inline struct tag_fields tag_unpack(block_tag tag)
+static inline live_sample_id tag_sample(block_tag tag)
 {
-    struct tag_fields fields;
-    fields.stack = tag_take_bits(&tag, TAG_STACK_BITS);
-    fields.rate = tag_take_bits(&tag, TAG_RATE_BITS);
-    fields.generation = tag_take_bits(&tag, TAG_GENERATION_BITS);
-    fields.marks = tag_take_bits(&tag, TAG_MARK_BITS);
-    return fields;
+    return tag >> TAG_ID_BITS & 1 ? (live_sample_id)tag : NO_LIVE_SAMPLE;
+}
+
+static inline stack_id tag_stack(block_tag tag)
+{
+    live_sample_id sample = tag_sample(tag);
+    return sample ? labelled_stacks_read(live_samples_get(sample)->key).stack : (stack_id)tag;
 }

@@ -60,8 +60,8 @@ struct hprof_stats {
 
 HPROF_API void hprof_get_stats(struct hprof_stats *stats);
 
-/* Labels the calling thread's CPU samples from now on; a NULL value removes the label. The text is
- * copied. Fails if there are too many labels, or they are too long. */
+/* Labels the calling thread's CPU and heap samples from now on; a NULL value removes the label. The
+ * text is copied. Fails if there are too many labels, or they are too long. */
 HPROF_API int hprof_set_label(const char *key, const char *value);
 
 #ifdef __cplusplus

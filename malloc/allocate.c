@@ -1,6 +1,7 @@
 #include "malloc/allocate.h"
 
 #include "base/arch/wipe.h"
+#include "base/os/os.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
 #include "malloc/threads/gate.h"
@@ -13,6 +14,8 @@
 /* With more threads, occasional samples share the common arena's pages: a page for each thread and
  * class would hold a block or two. */
 enum { MAX_THREADS_WITH_SAMPLED_PAGES = 8 };
+
+enum { MIN_PROTECTED_BYTES = 4096 };
 
 static bool shares_sampled_pages(const struct countdown_plan *plan)
 {
@@ -35,9 +38,12 @@ static void *take_small(struct heap *heap, size_t bin)
 ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
                          struct sample_decision decision)
 {
-    bytes += sampling_slack_bytes(decision);
-    bool clears =
-        request->use == USE_ZEROED || (decision.observer && decision.observer->clears_blocks);
+    size_t slack_bytes = sampling_slack_bytes(decision);
+    /* A program may protect all of the page that an aligned block ends in, but not its trailer. */
+    if (slack_bytes && request->alignment >= MIN_PROTECTED_BYTES)
+        bytes = align_up(bytes, os_page_bytes());
+    bytes += slack_bytes;
+    bool clears = request->use == USE_ZEROED || sampling_clears(decision, request->size);
     size_t size_class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES
                             ? size_class_of(bytes)
                             : size_class_aligned(bytes, request->alignment);

@@ -43,6 +43,7 @@ struct request {
     enum block_use use;
     size_t headroom_bytes; /* more that the block should have, if there is memory for it */
     struct call_site site;
+    struct replaced_block replaced;
 };
 
 void *allocate_any(const struct request *request);
@@ -71,6 +72,6 @@ ALWAYS_INLINE void allocate_announce(void *block, const struct request *request,
     if (UNLIKELY(sites_are_kept()))
         sites_record(block, request->size, decision.observer, &request->site);
     if (decision.observer)
-        sampling_record(decision, block, request->size, &request->site);
+        sampling_record(decision, block, request->size, &request->site, request->replaced);
     sampling_tell_allocated(block, request->size);
 }

@@ -38,11 +38,12 @@ ALWAYS_INLINE struct block_identity block_identify(const void *pointer)
 }
 
 /* Tells the listener and the observer that a plain or sampled block is going. */
-ALWAYS_INLINE void block_announce_end(const void *block, struct block_identity identity)
+ALWAYS_INLINE void block_announce_end(const void *block, struct block_identity identity,
+                                      size_t successor_size)
 {
     sampling_tell_freeing(block);
     if (identity.kind == BLOCK_SAMPLED)
-        sampling_release(identity.span, *identity.note);
+        sampling_release(identity.span, identity.note, successor_size);
 }
 
 /* A sampled block offers only what was asked for, since the leak scan reads no further. */

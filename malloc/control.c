@@ -135,11 +135,12 @@ bool malloc_is_interrupted(void)
     return guard_state.held;
 }
 
-void malloc_freeze(void)
+static bool freeze(bool is_patient)
 {
-    guard_state.held++;
+    if (!guard_state.freezes && !gate_pass(NULL, is_patient))
+        return false;
+    guard_state.held += guard_state.freezes != 0;
     if (!guard_state.freezes) {
-        lock_acquire(&no_heap.gate);
         for (struct heap *heap = registry_first(); heap; heap = heap->next)
             lock_acquire(&heap->gate);
         lock_acquire(registry_lock());
@@ -150,6 +151,17 @@ void malloc_freeze(void)
     }
     guard_state.freezes++;
     guard_state.held--;
+    return true;
+}
+
+void malloc_freeze(void)
+{
+    freeze(true);
+}
+
+bool malloc_try_freeze(void)
+{
+    return freeze(false);
 }
 
 void malloc_thaw(void)

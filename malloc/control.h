@@ -46,6 +46,8 @@ bool malloc_is_interrupted(void);
 
 /* Takes every allocator lock, for a survey. The caller can still allocate and free. */
 void malloc_freeze(void);
+/* Gives up if a fork is under way, which may be waiting for a lock that the caller holds. */
+bool malloc_try_freeze(void);
 void malloc_thaw(void);
 
 /* The same for a fork, but other threads do not wait for long: see threads/gate.h. */

@@ -26,6 +26,16 @@ struct sample_point {
 
 enum bad_free { BAD_FREE_DOUBLE, BAD_FREE_INVALID };
 
+/* A small number for the place where a block was allocated. */
+typedef uint32_t site_id;
+enum { SITE_NONE, SITE_ID_BITS = 24 };
+
+/* The block that realloc was given. Its size is 0 for any other call. */
+struct replaced_block {
+    size_t size;
+    bool was_copied; /* and would have been, had no block been sampled */
+};
+
 struct malloc_observer {
     /* Draws the calling thread's next sample point. The allocator may discard a point and draw
      * again, so distances must be memoryless. NULL samples every block, at rate 0, from per-thread
@@ -33,24 +43,27 @@ struct malloc_observer {
     struct sample_point (*next_point)(void);
     /* The call site may lie inside hprof. */
     block_tag (*sampled)(size_t size, uint32_t rate, const struct call_site *site);
-    /* Optional. Also gets the blocks that an earlier observer tagged. */
-    void (*released)(size_t size, block_tag tag);
+    /* Optional. Follows `sampled`, except for some new, small blocks while all are sampled. */
+    void (*placed)(block_tag tag, const void *block, struct replaced_block replaced);
+    /* Optional. Also gets the blocks that an earlier observer tagged. `successor_size` is what
+     * realloc was asked for, or 0. Returns the tag that the freed block keeps. */
+    block_tag (*released)(size_t size, block_tag tag, size_t successor_size);
+    /* Optional. Gets the thread's frees of unsampled blocks after malloc_watch_frees, until it
+     * returns false. */
+    bool (*freed_soon)(size_t size, site_id site);
     /* Optional. The free is then skipped. `tag` is the block's last one after a double free of a
      * small block, and otherwise 0. */
     void (*bad_free)(enum bad_free kind, void *pointer, block_tag tag,
                      const struct call_site *site);
-    /* Clears sampled blocks, so that no stale pointer in them hides a leak, and leaves a byte free
-     * after each, so that a pointer just past it lies in no other block. */
-    bool clears_blocks;
+    /* Clears sampled blocks below this size, so that no stale pointer in them hides a leak, and
+     * unless it is 0 leaves a byte free after each sampled block, so that a pointer just past it
+     * lies in no other block. */
+    size_t cleared_below_bytes;
 };
 
 /* Installs, replaces or (NULL) removes the observer, which must stay valid for ever. Every thread
  * draws a new point at its next allocation. Not for signal handlers. */
 void malloc_observe(const struct malloc_observer *observer);
-
-/* A small number for the place where a block was allocated. */
-typedef uint32_t site_id;
-enum { SITE_NONE, SITE_ID_BITS = 24 };
 
 /* A stack slot's distance in words from a call's stack pointer, above the address that it held. */
 typedef uint64_t site_slot;
@@ -103,6 +116,13 @@ void malloc_resume_sampling(void);
 
 /* Makes the calling thread draw a new point at its next allocation. */
 void malloc_redraw_sample_point(void);
+
+/* A count that each allocation of the calling thread raises by its size, and at least by 1. Only
+ * small differences mean anything. */
+uint64_t malloc_thread_clock_bytes(void);
+
+/* For `placed` to call. Does nothing unless sites are kept. */
+void malloc_watch_frees(void);
 
 /* Clears, then sets, bits in the tag of the live sampled block that holds the address, and gives
  * the tag as it was. False if there is no such block. */

@@ -84,7 +84,11 @@ static NOINLINE void release_any(void *block)
         block_refuse(block, identity, &CALL_SITE());
         return;
     }
-    block_announce_end(block, identity);
+    struct heap *heap = current_heap;
+    if (identity.kind == BLOCK_PLAIN &&
+        UNLIKELY(atomic_load_explicit(&heap->fast_key, memory_order_relaxed) == WATCHED_FAST_KEY))
+        sampling_watch_free(heap, identity.span, block);
+    block_announce_end(block, identity, 0);
     release_quietly(block, identity.span, identity.note);
 }
 
@@ -99,7 +103,7 @@ void release_slow(void *block, page_key key)
         if (bin_is_sampled(bin) && !sampling_hears_releases() &&
             sampled_path_release(heap, bin, block))
             return;
-    } else if (key && LIKELY(!bin_is_sampled(bin)) && LIKELY(own_key != NO_FAST_KEY) &&
+    } else if (key && LIKELY(!bin_is_sampled(bin)) && LIKELY(own_key < NO_FAST_KEY) &&
                !arena_is_orphan(key) && LIKELY(!guard_state.held) &&
                cache_try_send_home(heap, key, size_class_bytes[bin], block)) {
         return;

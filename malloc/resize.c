@@ -32,9 +32,13 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
 
     char *kept = keep(heap, block, identity, request->size + sampling_slack_bytes(decision),
                       decision.observer);
+    request->replaced = (struct replaced_block){
+        .size = size_max(old_size, 1),
+        .was_copied = !kept && (span->kind != SPAN_PAGE || request->size > span->block_bytes),
+    };
     if (kept) {
-        block_announce_end(block, identity);
-        if (decision.observer && decision.observer->clears_blocks && stale_end > old_size)
+        block_announce_end(block, identity, request->size);
+        if (sampling_clears(decision, request->size) && stale_end > old_size)
             memset(kept + old_size, 0, stale_end - old_size);
         if (span->kind == SPAN_LARGE) {
             span->large.requested_bytes = request->size;
@@ -50,7 +54,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     if (!moved)
         return NULL;
     /* In this order, a profile never counts both blocks at once. */
-    block_announce_end(block, identity);
+    block_announce_end(block, identity, request->size);
     allocate_announce(moved, request, decision);
     memcpy(moved, block, size_min(old_size, request->size));
     release_quietly(block, span, identity.note);

@@ -19,7 +19,7 @@ static NOINLINE void *refill(struct heap *heap, size_t bin)
 static NOINLINE void *fail(const struct malloc_observer *observer, size_t size, block_tag tag)
 {
     if (observer->released)
-        observer->released(size, tag);
+        observer->released(size, tag, 0);
     void *block = gate_gave_up ? libc_heap_allocate(size, MIN_ALIGNMENT) : NULL;
     if (block)
         return memset(block, 0, size);
@@ -43,5 +43,5 @@ void *sampled_path_allocate(size_t size, size_t bin, bool zeroed, const struct c
     struct span *page = page_map_known_span((uintptr_t)block);
     span_notes(page)[span_block_index(page, (uintptr_t)block)] =
         note_make(page->block_bytes - size, tag);
-    return zeroed || observer->clears_blocks ? memset(block, 0, size) : block;
+    return zeroed || observer->cleared_below_bytes ? memset(block, 0, size) : block;
 }

@@ -11,8 +11,6 @@ enum { STEP_BYTES = CLASS_TABLE_MAX_BYTES };
 const struct malloc_observer *_Atomic sampling_observer;
 const struct malloc_listener *_Atomic sampling_listener;
 
-__thread unsigned sampling_pauses;
-
 /* Counts the times that cached sites became doubtful, under the registry's lock. */
 static uint32_t site_unloads;
 
@@ -84,6 +82,36 @@ void malloc_redraw_sample_point(void)
     atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
 }
 
+uint64_t malloc_thread_clock_bytes(void)
+{
+    static __thread uint64_t readings; /* without a heap, nothing is known to be the same moment */
+    const struct heap *heap = current_heap;
+    if (heap == &no_heap)
+        return --readings;
+    return heap->clock_bytes + heap->plan.armed_bytes - heap->countdown_bytes;
+}
+
+/* Exchanges, because another thread may close the fast paths at any time, and must prevail. */
+void malloc_watch_frees(void)
+{
+    struct heap *heap = current_heap;
+    if (heap == &no_heap || !sites_are_kept() || heap->plan.samples_all)
+        return;
+    page_key open_key = heap->arena->key;
+    atomic_compare_exchange_strong_explicit(&heap->fast_key, &open_key, WATCHED_FAST_KEY,
+                                            memory_order_relaxed, memory_order_relaxed);
+}
+
+void sampling_watch_free(struct heap *heap, const struct span *span, const void *block)
+{
+    const struct malloc_observer *observer = load_observer();
+    struct site_note note = sites_read(span, (uintptr_t)block);
+    page_key watched_key = WATCHED_FAST_KEY;
+    if (!observer || !observer->freed_soon || !observer->freed_soon(note.size, note.site))
+        atomic_compare_exchange_strong_explicit(&heap->fast_key, &watched_key, heap->arena->key,
+                                                memory_order_relaxed, memory_order_relaxed);
+}
+
 static void draw(struct countdown_plan *plan)
 {
     plan->sample_bytes = NEVER_BYTES;
@@ -130,6 +158,7 @@ void sampling_refresh_plan(struct heap *heap)
                           memory_order_relaxed);
     atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->arena->key,
                           memory_order_relaxed);
+    heap->clock_bytes += heap->plan.armed_bytes + 1;
     heap->countdown_bytes = 0;
     guard_release(registry_lock());
     gate_leave(heap);
@@ -162,6 +191,7 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
 
     struct countdown_plan *plan = &heap->plan;
     spent_bytes += (int64_t)(plan->armed_bytes - heap->countdown_bytes);
+    heap->clock_bytes += (uint64_t)spent_bytes;
     plan->armed_bytes = heap->countdown_bytes = 0;
     plan->step_bytes -= spent_bytes;
     if (UNLIKELY(plan->step_bytes < 0)) {
@@ -174,10 +204,12 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
 }
 
 void sampling_record(struct sample_decision decision, void *block, size_t size,
-                     const struct call_site *site)
+                     const struct call_site *site, struct replaced_block replaced)
 {
     sampling_pauses++;
     block_tag tag = decision.observer->sampled(size, decision.rate, site);
+    if (decision.observer->placed)
+        decision.observer->placed(tag, block, replaced);
     sampling_pauses--;
     struct span *span = page_map_known_span((uintptr_t)block);
     if (span->kind == SPAN_PAGE)
@@ -187,13 +219,14 @@ void sampling_record(struct sample_decision decision, void *block, size_t size,
         span->large.note = note_make(0, tag);
 }
 
-void sampling_release(const struct span *span, uint64_t note)
+void sampling_release(const struct span *span, uint64_t *note, size_t successor_size)
 {
     const struct malloc_observer *observer = load_observer();
     if (!observer || !observer->released)
         return;
     sampling_pauses++;
-    observer->released(note_requested_bytes(span, note), note_tag(note));
+    block_tag tag = note_tag(*note);
+    *note ^= tag ^ observer->released(note_requested_bytes(span, *note), tag, successor_size);
     sampling_pauses--;
 }
 

@@ -35,8 +35,13 @@ struct sample_decision {
 static inline size_t sampling_slack_bytes(struct sample_decision decision)
 {
     if (decision.observer)
-        return decision.observer->clears_blocks || sites_are_kept();
+        return decision.observer->cleared_below_bytes || sites_are_kept();
     return sites_are_kept() ? TRAILER_BYTES : 0;
+}
+
+static inline bool sampling_clears(struct sample_decision decision, size_t size)
+{
+    return decision.observer && size < decision.observer->cleared_below_bytes;
 }
 
 /* Counts an allocation down. Also does the thread's periodic work, and reopens its fast paths. */
@@ -44,10 +49,12 @@ struct sample_decision sampling_count(struct heap *heap, size_t size);
 
 /* Tells the observer of a block in a sampled page or a large span, and notes its answer. */
 void sampling_record(struct sample_decision decision, void *block, size_t size,
-                     const struct call_site *site);
+                     const struct call_site *site, struct replaced_block replaced);
 /* Tells the observer that a block is going. Its note is left live, since a leak scan must see the
  * block for as long as it holds the only copy of the program's pointers. */
-void sampling_release(const struct span *span, uint64_t note);
+void sampling_release(const struct span *span, uint64_t *note, size_t successor_size);
+/* For a plain block that is freed while the heap's key is WATCHED_FAST_KEY. */
+void sampling_watch_free(struct heap *heap, const struct span *span, const void *block);
 
 /* Returns false if no observer takes the report. */
 bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
@@ -55,7 +62,6 @@ bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
 
 void sampling_refresh_plan(struct heap *heap);
 
-extern HIDDEN __thread unsigned sampling_pauses;
 extern HIDDEN const struct malloc_observer *_Atomic sampling_observer;
 extern HIDDEN const struct malloc_listener *_Atomic sampling_listener;
 

@@ -1,6 +1,7 @@
 #include "malloc/sites.h"
 
 site_finder *_Atomic sites_finder;
+__thread unsigned sampling_pauses;
 uint32_t sites_stamp = TRAILER_SEAL;
 
 void malloc_age_sites(void)
@@ -18,6 +19,9 @@ void sites_record(void *block, size_t size, bool is_sampled, const struct call_s
     if (is_sampled && !is_open)
         return;
     site_id site = site_cache_find(is_open ? &heap->sites : NULL, finder, call);
+    /* Such a block is hprof's own, not the program's. */
+    if (sampling_pauses)
+        site = SITE_NONE;
     struct span *span = page_map_known_span((uintptr_t)block);
     if (span->kind != SPAN_PAGE)
         span->large.trailer = sites_trailer(0, site);

@@ -27,6 +27,8 @@ _Static_assert(TRAILER_SITE_SHIFT + SITE_ID_BITS <= WORD_BITS, "a trailer holds 
 _Static_assert(SITED_LIMIT_BYTES < 1 << (TRAILER_SITE_SHIFT - TRAILER_STAMP_BITS), "and any size");
 
 extern HIDDEN site_finder *_Atomic sites_finder;
+/* How many times malloc_pause_sampling is in force. */
+extern HIDDEN __thread unsigned sampling_pauses;
 /* The seal and the depth. */
 extern HIDDEN uint32_t sites_stamp;
 
@@ -74,7 +76,8 @@ ALWAYS_INLINE void *sites_allocate(size_t size, struct call_site call)
     struct heap *heap = current_heap;
     struct site_entry *entry;
     if (UNLIKELY(size - 1 >= atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) ||
-                 size > heap->countdown_bytes || !site_cache_search(&heap->sites, call, &entry)))
+                 size > heap->countdown_bytes || sampling_pauses ||
+                 !site_cache_search(&heap->sites, call, &entry)))
         return NULL;
     size_t size_class = size_class_of(size + TRAILER_BYTES);
     void *block = cache_try_pop(heap, size_class);

@@ -153,6 +153,7 @@ ALWAYS_INLINE void describe(struct span *span, size_t number, struct survey_bloc
                                  ? (struct site_note){.size = note_requested_bytes(span, note)}
                                  : sites_read(span, block->start);
     block->size = known.size;
+    block->room_bytes = block_bytes;
     block->site = known.site;
     block->is_own = known.is_own;
     block->tag = block->sampled ? note_tag(note) : 0;
@@ -231,7 +232,7 @@ static void each_block_of(struct span *span, uintptr_t start, uintptr_t end, sur
     }
 }
 
-void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context)
+static size_t first_span_from(uintptr_t start)
 {
     size_t first = 0;
     for (size_t last = survey.span_count; first < last;) {
@@ -241,7 +242,36 @@ void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit,
         else
             last = middle;
     }
-    for (size_t i = first; i < survey.span_count && survey.spans[i]->start < end; i++)
+    return first;
+}
+
+void survey_each_span_in(uintptr_t start, uintptr_t end,
+                         void (*visit)(const struct survey_span *span, void *context),
+                         void *context)
+{
+    _Static_assert((int)SURVEY_SPAN_ALIGNMENT <= (int)UNIT_BYTES, "spans are made of units");
+    for (size_t i = first_span_from(start); i < survey.span_count && survey.spans[i]->start < end;
+         i++) {
+        struct span *span = survey.spans[i];
+        bool is_large = span->kind != SPAN_PAGE;
+        uintptr_t span_end = span->start + span->bytes;
+        bool holds_notes =
+            !is_large && bin_is_sampled(span->bin) && span->blocks > SPAN_INLINE_NOTES;
+        visit(&(struct survey_span){span->start, span_end,
+                                    holds_notes ? (uintptr_t)span_notes(span) : span_end, is_large},
+              context);
+    }
+}
+
+void survey_each_block_of(const struct survey_span *span, survey_visitor *visit, void *context)
+{
+    each_block_of(page_map_known_span(span->start), 0, UINTPTR_MAX, visit, context);
+}
+
+void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context)
+{
+    for (size_t i = first_span_from(start); i < survey.span_count && survey.spans[i]->start < end;
+         i++)
         each_block_of(survey.spans[i], start, end, visit, context);
 }
 

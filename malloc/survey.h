@@ -10,7 +10,8 @@
 
 struct survey_block {
     uintptr_t start;
-    size_t size; /* as requested if the block is sampled or has a site, else all of it */
+    size_t size;       /* as requested if the block is sampled or has a site, else all of it */
+    size_t room_bytes; /* with its slack */
     /* Unique, and below survey_index_limit(): a key for the caller's arrays. Blocks whose bits
      * share a 64-bit word lie in a row, as in an array. */
     size_t index;
@@ -45,6 +46,20 @@ typedef void survey_visitor(const struct survey_block *block, void *context);
 void survey_each_block(survey_visitor *visit, void *context);
 void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context);
 void survey_each_sampled_or_large_block(survey_visitor *visit, void *context);
+
+/* A page of small blocks, or one large block. */
+struct survey_span {
+    uintptr_t start, end;
+    uintptr_t notes_start; /* from here on it holds the allocator's notes on sampled blocks */
+    bool is_large;
+};
+
+enum { SURVEY_SPAN_ALIGNMENT = 16 * 1024 };
+
+void survey_each_span_in(uintptr_t start, uintptr_t end,
+                         void (*visit)(const struct survey_span *span, void *context),
+                         void *context);
+void survey_each_block_of(const struct survey_span *span, survey_visitor *visit, void *context);
 
 /* The mappings that blocks come from. The allocator's bookkeeping is own_memory. */
 void survey_each_mapping(address_range_visitor *visit, void *context);

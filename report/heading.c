@@ -122,16 +122,25 @@ static void describe_origin(struct heading *heading, const struct source *source
     describe_time(heading, "Time: ", source);
 }
 
+static bool has_exact_total(const struct profile *profile, uint32_t type)
+{
+    const char *exact_types = profile_fact(profile, "exact");
+    return exact_types && strstr(exact_types, profile->types.items[type].name) &&
+           !profile_fact(profile, "older_than");
+}
+
 static struct short_text estimate_note(const struct heading *heading, const struct profile *profile,
                                        uint32_t type)
 {
     struct short_text note = {""};
     double weight = noise_sample_weight(profile, type);
-    if (weight <= 0)
+    if (weight <= 0 || has_exact_total(profile, type))
         return note;
-    bool has_samples = profile_total(profile, type) > 0;
+    /* The samples in use may all date from when every block was recorded. */
+    bool has_samples = noise_total_variance(profile, type) > 0;
+    int64_t total = profile_total(profile, type);
     int64_t margin = has_samples ? noise_margin(noise_total_variance(profile, type))
-                                 : value_round(noise_upper_margin(0, weight));
+                                 : value_add(total, value_round(noise_upper_margin(0, weight)));
     snprintf(note.text, sizeof(note.text), " (estimate, %s %.32s)",
              has_samples ? "give or take" : "may be up to",
              value_text(heading, margin, profile->types.items[type].unit).text);
@@ -253,9 +262,11 @@ static void warn_of_rough_total(struct heading *heading, const struct measure *m
         (count_samples(profile, &count) && count < ENOUGH_SAMPLES))
         return;
     add_line(heading,
-             HEADING_WARNING "%sThe total is small for this sampling period, and may be off by up "
-                             "to %s; lower HEAP_PROFILE_SAMPLE_INTERVAL.",
-             side, value_text(heading, margin, profile->types.items[measure->type].unit).text);
+             HEADING_WARNING
+             "%sThe total is small for this sampling period, and %smay be off by up "
+             "to %s; lower HEAP_PROFILE_SAMPLE_INTERVAL.",
+             side, has_exact_total(profile, measure->type) ? "a row " : "",
+             value_text(heading, margin, profile->types.items[measure->type].unit).text);
 }
 
 static bool ends_at_marker(const struct profile *profile, const struct sample *sample,
@@ -272,13 +283,17 @@ static void warn_of_markers(struct heading *heading, const struct measure *measu
                             const char *side)
 {
     const struct profile *profile = measure->source->profile;
+    const char *type = profile->types.items[measure->type].name;
+    /* Sites have only their innermost frames by design. */
+    bool shows_sites = text_starts_with(type, "leaked_") || text_starts_with(type, "pinned_");
     for (size_t i = 0; i < COUNT_OF(markers); i++) {
         int64_t marked = 0;
         ARRAY_EACH (sample, &profile->samples)
             if (ends_at_marker(profile, sample, markers[i].name))
                 marked = value_add(marked, sample->values[measure->type]);
         bool is_notable = llabs(marked) > value_scale(llabs(measure->whole), NOTABLE_MARKED_SHARE);
-        if (is_notable && (!markers[i].heap_only || profile_samples_by_bytes(profile)))
+        if (is_notable && !(shows_sites && strcmp(markers[i].name, "[truncated]") == 0) &&
+            (!markers[i].heap_only || profile_samples_by_bytes(profile)))
             add_line(heading, HEADING_WARNING "%s%s of the total is under %s: %s.", side,
                      percent_text(marked, measure->whole).text, markers[i].name,
                      markers[i].consequence);
@@ -324,6 +339,10 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     const struct profile *profile = subject->now.source->profile;
     describe_origin(&heading, subject->now.source);
     add_line(&heading, "Type: %s", subject->type_name);
+    int64_t age_ns;
+    if (profile_number_fact(profile, "older_than", &age_ns, 1))
+        add_line(&heading, "Age: only blocks older than %s count as in use",
+                 quantity_text(age_ns, unit_find("ns"), NULL).text);
     describe_sampling(&heading, profile);
     describe_waits(&heading, profile);
     describe_heap_totals(&heading, subject->now.source);

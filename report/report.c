@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "report/aggregate/ages.h"
 #include "report/aggregate/filter.h"
 #include "report/aggregate/instances.h"
 #include "report/aggregate/noise.h"
@@ -50,6 +51,10 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     if (!input_load(&report->input, &report->paths.profiles, how, error) ||
         !input_load(&report->base_input, &report->base_paths.profiles, how, error))
         return false;
+    if (options->older_than_ns &&
+        !(ages_hide_young(&report->input, options->older_than_ns, error) &&
+          ages_hide_young(&report->base_input, options->older_than_ns, error)))
+        return false;
     return !options->growth || report->input.series_length ||
            FAIL(error, "%s: --growth needs two or more heap dumps, all of one process",
                 words->items[skipped_words]);
@@ -79,6 +84,11 @@ static bool fail_missing_type(const struct source *source, const char *name, str
         return FAIL(error,
                     "%s: holds no leak scan; pass the dump that hprof wrote at exit, from a "
                     "run without HEAPCHECK=off",
+                    source->path);
+    if (strcmp(name, "pinned_space") == 0 && profile_is_heap(profile))
+        return FAIL(error,
+                    "%s: does not say what pins memory; pass the dump that hprof wrote at "
+                    "exit, or one from hprof dump PID",
                     source->path);
     error_format(error, "%s: has no sample type %s, only", source->path, name);
     ARRAY_EACH (type, &profile->types) {

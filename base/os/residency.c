@@ -11,7 +11,7 @@
 
 enum { DECIMAL = 10, STATM_BYTES = 64 };
 
-size_t residency_of_process(void)
+size_t residency_of_process_and_files(size_t *file_bytes)
 {
     /* /proc/self has no figures once the main thread has ended. */
     int file = descriptor_open("/proc/thread-self/statm", O_RDONLY);
@@ -20,11 +20,19 @@ size_t residency_of_process(void)
     char text[STATM_BYTES] = {0};
     OS_CALL(SYS_read, file, text, sizeof text - 1);
     descriptor_close(file);
-    const char *second_field = strchr(text, ' ');
-    return second_field ? strtoul(second_field, NULL, DECIMAL) * os_page_bytes() : 0;
+    char *field = strchrnul(text, ' ');
+    size_t bytes = strtoul(field, &field, DECIMAL) * os_page_bytes();
+    *file_bytes = strtoul(field, NULL, DECIMAL) * os_page_bytes();
+    return bytes;
 }
 
-static size_t by_mincore(uintptr_t start, size_t bytes)
+size_t residency_of_process(void)
+{
+    size_t file_bytes;
+    return residency_of_process_and_files(&file_bytes);
+}
+
+static size_t by_mincore(uintptr_t start, size_t bytes, bool *is_resident)
 {
     enum { PAGES_PER_CALL = 512 };
     size_t page_bytes = os_page_bytes(), resident_pages = 0;
@@ -34,18 +42,21 @@ static size_t by_mincore(uintptr_t start, size_t bytes)
                 pages);
         for (size_t page = 0; page < PAGES_PER_CALL; page++)
             resident_pages += pages[page] & 1;
+        for (size_t page = 0;
+             is_resident && page < PAGES_PER_CALL && done + page * page_bytes < bytes; page++)
+            *is_resident++ = pages[page] & 1;
     }
     return resident_pages * page_bytes;
 }
 
-size_t residency_by_page_table(uintptr_t start, size_t bytes)
+static size_t by_page_table(uintptr_t start, size_t bytes, bool *is_resident)
 {
     /* Few at a time, since this may run on a fiber's stack. */
     enum { PAGES_PER_CALL = 64, PRESENT_BIT = 63 };
     /* A process that has changed its user cannot open this. */
     long file = OS_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return os_has_call_filter() ? 0 : by_mincore(start, bytes);
+        return os_has_call_filter() ? 0 : by_mincore(start, bytes, is_resident);
     size_t page_bytes = os_page_bytes(), resident_pages = 0;
     size_t end = (start + bytes) / page_bytes;
     for (size_t page = start / page_bytes; page < end; page += PAGES_PER_CALL) {
@@ -54,12 +65,26 @@ size_t residency_by_page_table(uintptr_t start, size_t bytes)
                 page * sizeof *entries);
         for (size_t entry = 0; entry < PAGES_PER_CALL; entry++)
             resident_pages += entries[entry] >> PRESENT_BIT;
+        for (size_t entry = 0; is_resident && entry < size_min(end - page, PAGES_PER_CALL); entry++)
+            *is_resident++ = entries[entry] >> PRESENT_BIT;
     }
     descriptor_close((int)file);
     return resident_pages * page_bytes;
 }
 
+size_t residency_by_page_table(uintptr_t start, size_t bytes)
+{
+    return by_page_table(start, bytes, NULL);
+}
+
+size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident)
+{
+    if (is_resident)
+        memset(is_resident, false, bytes / os_page_bytes());
+    return (os_has_call_filter() ? by_page_table : by_mincore)(start, bytes, is_resident);
+}
+
 size_t residency_of_range(uintptr_t start, size_t bytes)
 {
-    return os_has_call_filter() ? residency_by_page_table(start, bytes) : by_mincore(start, bytes);
+    return residency_of_pages(start, bytes, NULL);
 }

@@ -4,11 +4,11 @@
 #include "heapdump/holders/graph.h"
 
 #include "base/os/os.h"
+#include "heapdump/block_stack.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/holders/classes.h"
 #include "heapdump/holders/root_list.h"
 #include "heapdump/scan/bit_set.h"
-#include "heapdump/scan/block_stack.h"
 #include "heapdump/scan/safe_read.h"
 #include "heapdump/scan/walker.h"
 #include "sampler/stack/table.h"

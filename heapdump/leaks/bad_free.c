@@ -36,7 +36,7 @@ static void report(void *context)
 void leak_bad_free(enum bad_free kind, void *pointer, block_tag tag, const struct call_site *site)
 {
     atomic_fetch_add_explicit(&count, 1, memory_order_relaxed);
-    struct incident incident = {kind, pointer, stack_capture(site), tag_unpack(tag).stack};
+    struct incident incident = {kind, pointer, stack_capture(site), tag_stack(tag)};
     if (is_first_of(incident.stack))
         side_stack_run(report, &incident);
 }

@@ -3,9 +3,13 @@
  * those that it has not met by their turn are the direct leaks. */
 #include "heapdump/leaks/classify.h"
 
+#include "base/numbers.h"
+#include "base/os/readable.h"
 #include "base/settings.h"
 #include "base/sort.h"
 #include "heapdump/scan/bit_set.h"
+
+#include <string.h>
 
 enum label {
     LABEL_UNSEEN,
@@ -94,25 +98,40 @@ static struct heap_leak *leak_of(struct classifier *classifier, stack_id stack, 
     return &findings_leaks(findings)[*position - 1];
 }
 
+static void copy_contents(struct lost_block *lost)
+{
+    size_t bytes = size_min(lost->size, sizeof lost->contents);
+    if (!bytes || !readable_check(&(struct readable_range){0}, lost->start, bytes))
+        return;
+    memcpy(lost->contents, (const void *)lost->start, bytes);
+    lost->content_bytes = bytes;
+}
+
 static void count_if_lost(const struct survey_block *block, void *context)
 {
     struct classifier *classifier = context;
     if (bit_set_has(classifier->reached, block->index))
         return;
     uint32_t label = classifier->labels[block->index];
-    struct lost_block lost = {block->start, block->size, block_stack(block), label >= LABEL_SHARED};
+    struct lost_block lost = {.start = block->start,
+                              .size = block->size,
+                              .stack = block_stack(block),
+                              .indirect = label >= LABEL_SHARED};
     classifier->findings->total.bytes += lost.size;
     classifier->findings->total.blocks++;
     struct heap_leak *leak = leak_of(classifier, lost.stack, lost.indirect);
     if (leak) {
         leak->bytes += lost.size;
-        leak->blocks++;
+        leak->min_size = leak->blocks++ ? size_min(leak->min_size, lost.size) : lost.size;
+        leak->max_size = size_max(leak->max_size, lost.size);
     }
+    if (leak && settings.leak_prints_contents && leak->blocks <= LOST_BLOCKS_WITH_CONTENTS)
+        copy_contents(&lost);
     if (label >= LABEL_KEPT && (leak = leak_of(classifier, label - LABEL_KEPT, false))) {
         leak->kept_bytes += lost.size;
         leak->kept_blocks++;
     }
-    if (settings.leak_prints_addresses &&
+    if ((settings.leak_prints_addresses || lost.content_bytes) &&
         !own_array_append(&classifier->findings->blocks, &lost, sizeof lost))
         classifier->is_out_of_memory = true;
 }

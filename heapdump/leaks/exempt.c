@@ -21,7 +21,7 @@ bool leak_is_exempt(const struct survey_block *block)
 {
     if (!block->sampled)
         return leak_check_is_exact() || leak_is_inherited(block);
-    uint32_t marks = tag_unpack(block->tag).marks;
+    uint32_t marks = tag_marks(block->tag);
     return marks & MARK_IGNORED || leak_is_inherited(block);
 }
 

@@ -2,24 +2,28 @@
 #pragma once
 
 #include "base/own_array.h"
+#include "heapdump/block_stack.h"
 #include "heapdump/dump_file.h"
-#include "heapdump/scan/block_stack.h"
-#include "sampler/stack/table.h"
 
 struct leak_amount {
     uint64_t bytes, blocks;
 };
+
+enum { LOST_FIRST_BYTES = 32, LOST_BLOCKS_WITH_CONTENTS = 3 };
 
 struct lost_block {
     uintptr_t start;
     size_t size;
     stack_id stack;
     bool indirect;
+    uint8_t content_bytes;
+    unsigned char contents[LOST_FIRST_BYTES];
 };
 
 struct leak_findings {
-    struct own_array leaks;  /* of struct heap_leak */
-    struct own_array blocks; /* of struct lost_block, if the settings ask for addresses */
+    struct own_array leaks; /* of struct heap_leak */
+    struct own_array
+        blocks; /* of struct lost_block, if the settings ask for addresses or contents */
     struct leak_amount total, suppressed;
     struct leak_amount python_immortal;
     int process_id;   /* the scan may run in a snapshot, which has another */

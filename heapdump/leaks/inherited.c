@@ -38,7 +38,7 @@ bool leak_is_inherited(const struct survey_block *block)
         return false;
     if (!block->sampled)
         return !block->is_own && !are_unknown;
-    return (tag_unpack(block->tag).marks & MARK_LAST_FORK) != marks || marks == MARK_LAST_FORK;
+    return (tag_marks(block->tag) & MARK_LAST_FORK) != marks || marks == MARK_LAST_FORK;
 }
 
 bool leak_threads_have_vanished(void)

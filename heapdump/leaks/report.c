@@ -13,6 +13,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define AMOUNT "%" PRIu64 " bytes in %" PRIu64 " blocks"
 enum {
@@ -118,6 +119,21 @@ static void add_stack(struct report *report, stack_id stack)
         add_line(report, "    and %zu more frames", depth - level);
 }
 
+static void add_block(struct report *report, const struct lost_block *block)
+{
+    char hex[3 * LOST_FIRST_BYTES + 1] = "", text[LOST_FIRST_BYTES + 1] = "";
+    for (size_t i = 0; i < block->content_bytes; i++) {
+        unsigned char byte = block->contents[i];
+        snprintf(hex + 3 * i, sizeof hex - 3 * i, " %02x", byte);
+        text[i] = (char)(byte >= ' ' && byte < DELETE_CHARACTER ? byte : '.');
+    }
+    if (block->content_bytes)
+        add_line(report, "  %zu bytes at 0x%" PRIxPTR ":%s  |%s|", block->size, block->start, hex,
+                 text);
+    else
+        add_line(report, "  %zu bytes at 0x%" PRIxPTR, block->size, block->start);
+}
+
 static void add_addresses(struct report *report, const struct leak_findings *findings,
                           const struct heap_leak *leak)
 {
@@ -125,14 +141,13 @@ static void add_addresses(struct report *report, const struct leak_findings *fin
     size_t count = findings->blocks.bytes / sizeof *blocks;
     for (size_t i = 0, shown = 0; i < count && shown < MAX_ADDRESSES_SHOWN; i++) {
         if (blocks[i].stack == leak->stack && blocks[i].indirect == leak->indirect) {
-            add_line(report, "  %zu bytes at 0x%" PRIxPTR, blocks[i].size, blocks[i].start);
+            add_block(report, &blocks[i]);
             shown++;
         }
     }
 }
 
-static void add_leak(struct report *report, const struct leak_findings *findings,
-                     const struct heap_leak *leak)
+static void add_leak(struct report *report, const struct heap_leak *leak)
 {
     add_blank_line(report);
     if (leak->kept_blocks)
@@ -144,7 +159,54 @@ static void add_leak(struct report *report, const struct leak_findings *findings
                  "%s leak of " AMOUNT ", allocated at:", leak->indirect ? "Indirect" : "Direct",
                  leak->bytes, leak->blocks);
     add_stack(report, leak->stack);
-    add_addresses(report, findings, leak);
+    if (leak->min_size != leak->max_size)
+        add_line(report, "  Blocks of %" PRIu64 " to %" PRIu64 " bytes", leak->min_size,
+                 leak->max_size);
+    else if (leak->blocks > 1)
+        add_line(report, "  Blocks of %" PRIu64 " bytes each", leak->max_size);
+}
+
+/* A site that reaches main shows the same frames as the whole stack of a sampled block does. */
+static bool look_alike(const struct report *report, const struct heap_leak *first,
+                       const struct heap_leak *second)
+{
+    uintptr_t leaves[2] = {0};
+    stack_table_addresses(first->stack, &leaves[0], 1);
+    stack_table_addresses(second->stack, &leaves[1], 1);
+    if (leak_check_is_exact() || first->indirect != second->indirect || leaves[0] != leaves[1])
+        return first == second;
+    struct code_point *points[LEAK_MAX_POINTS], *others[LEAK_MAX_POINTS];
+    size_t depth = leak_frames_points(report->frames, first->stack, points);
+    size_t other_depth = leak_frames_points(report->frames, second->stack, others);
+    depth = leak_frames_shown_depth(points, depth);
+    return depth == leak_frames_shown_depth(others, other_depth) &&
+           !memcmp(points, others, depth * sizeof(void *));
+}
+
+/* Prints the leak together with the later ones that look the same, unless an earlier one did. */
+static void add_alike_leaks(struct report *report, const struct leak_findings *findings,
+                            const struct heap_leak *leak)
+{
+    const struct heap_leak *first = findings_leaks(findings);
+    const struct heap_leak *end = first + leak_report_shown_count(findings);
+    struct heap_leak sum = *leak;
+    for (const struct heap_leak *other = first; other < end && !leak_check_is_exact(); other++) {
+        if (other == leak || !look_alike(report, leak, other))
+            continue;
+        if (other < leak)
+            return;
+        sum.bytes += other->bytes;
+        sum.blocks += other->blocks;
+        sum.kept_bytes += other->kept_bytes;
+        sum.kept_blocks += other->kept_blocks;
+        sum.min_size = size_min(sum.min_size, other->min_size);
+        sum.max_size = size_max(sum.max_size, other->max_size);
+    }
+    add_leak(report, &sum);
+    for (const struct heap_leak *other = leak; findings->blocks.bytes && other < end; other++) {
+        if (look_alike(report, leak, other))
+            add_addresses(report, findings, other);
+    }
 }
 
 static void add_heading(struct report *report, int process_id)
@@ -171,8 +233,8 @@ static void add_notes(struct report *report, const struct leak_findings *finding
     if (leak_inherited_blocks_exist())
         add_line(report, "hprof: only blocks allocated since this process was forked were checked");
     if (!leak_check_is_exact())
-        add_line(report, "hprof: unsampled blocks have no stack and count at their block size, and "
-                         "stale pointers in them may hide leaks; HEAPCHECK=normal is exact");
+        add_line(report, "hprof: unsampled blocks show only their innermost frames, and stale "
+                         "pointers in them may hide leaks; HEAPCHECK=normal is exact");
     if (bad_frees)
         add_line(report, "hprof: skipped %" PRIu64 " double or invalid frees", bad_frees);
 }
@@ -189,7 +251,7 @@ void leak_report_print(const struct leak_findings *findings, const struct leak_f
     add_heading(&report, findings->process_id);
     size_t shown = leak_report_shown_count(findings);
     for (size_t i = 0; i < shown; i++)
-        add_leak(&report, findings, &findings_leaks(findings)[i]);
+        add_alike_leaks(&report, findings, &findings_leaks(findings)[i]);
     if (shown)
         add_blank_line(&report);
     add_notes(&report, findings, bad_frees);

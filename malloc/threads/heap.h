@@ -15,6 +15,8 @@ enum {
 
 /* Matches no page. */
 #define NO_FAST_KEY ((page_key)1 << 31)
+/* Nor does this. The heap's own thread sets it, while the observer watches its frees. */
+#define WATCHED_FAST_KEY (NO_FAST_KEY | NO_FAST_KEY >> 1)
 
 /* A cache is a stack of pointers above a NULL. Its top and limit are kept apart, in arrays that the
  * fast paths index directly. */
@@ -65,6 +67,7 @@ struct heap {
     int64_t next_tidy_ns;
     atomic_bool plan_is_stale;
     struct countdown_plan plan;
+    uint64_t clock_bytes; /* up to where the countdown was armed */
 
     bool has_thread;
     struct heap *next, *next_unused;

@@ -17,6 +17,7 @@ enum flag_kind {
     FLAG_PATTERN,     /* struct pattern */
     FLAG_TAG_PATTERN, /* struct label_pattern */
     FLAG_MOMENT,      /* int64_t */
+    FLAG_DURATION,    /* int64_t */
     FLAG_UNIT,
     FLAG_THRESHOLD,
     FLAG_SYMBOLIZE,

@@ -10,6 +10,8 @@
 
 enum format {
     FORMAT_TEXT,
+    FORMAT_WASTE,
+    FORMAT_RESIDENT,
     FORMAT_TREE,
     FORMAT_PEEK,
     FORMAT_TRACES,
@@ -63,6 +65,7 @@ struct options {
     word_list arguments, base, diff_base;
     bool children;
     struct time_span window;
+    int64_t older_than_ns; /* 0 if not given. */
 
     enum format format;
     struct pattern subject; /* Of --peek or --list. */

@@ -194,6 +194,8 @@ static bool set_value(struct parser *parser, const struct flag *flag, const char
         return label_pattern_compile(field, value, parser->error);
     case FLAG_MOMENT:
         return moment_parse(value, field, parser->error);
+    case FLAG_DURATION:
+        return moment_parse_duration(value, field, parser->error);
     case FLAG_UNIT:
         return parse_unit(value, field, parser->error);
     case FLAG_THRESHOLD:
@@ -282,6 +284,11 @@ static bool check_combination(const struct options *options, struct error *error
     if (!compares && (options->threshold.is_percent || options->normalize))
         return FAIL(error, "--%s needs --base or --diff_base",
                     options->normalize ? "normalize" : "threshold with a percentage");
+    if (options->format == FORMAT_WASTE && compares)
+        return FAIL(error, "--waste takes no base; compare one kind, as with --temporary_objects");
+    if (options->older_than_ns && options->sample_index && !strstr(options->sample_index, "inuse_"))
+        return FAIL(error, "--older_than applies to blocks in use, not to %s",
+                    options->sample_index);
     if (options->growth && options->threshold.text)
         return FAIL(error, "--growth has no gate; pass the earlier dump as --base instead");
     if (options->window.since_ns > options->window.until_ns)
@@ -334,6 +341,10 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     }
     if (options->leaks && !options->sample_index)
         options->sample_index = "leaked_space";
+    if (options->format == FORMAT_WASTE && !options->sample_index)
+        options->sample_index = "alloc_objects";
+    if (options->format == FORMAT_RESIDENT && !options->sample_index)
+        options->sample_index = "pinned_space";
     options->filters.tidies = !shows_whole_stacks(options);
     if (options->python_view == PYTHON_VIEW_MIXED && shows_interpreter(options))
         options->python_view = PYTHON_VIEW_ALL;

@@ -12,7 +12,7 @@ enum { MERGED_COMMENTS_MAX = 64 };
 
 /* Facts that describe one file, and so are dropped from a sum. */
 static const char *const facts_of_one_file[] = {
-    "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run",
+    "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run", "exact",
 };
 
 static void add_counts(int64_t *into, const int64_t *from)
@@ -33,8 +33,22 @@ static void keep_larger_resident(int64_t *into, const int64_t *from)
         memcpy(into, from, RESIDENT_PARTS * sizeof(*into));
 }
 
+static void keep_larger_rss(int64_t *into, const int64_t *from)
+{
+    int64_t surplus = 0;
+    for (size_t i = 0; i < RSS_PARTS; i++)
+        surplus = value_add(surplus, from[i] - into[i]);
+    if (surplus > 0)
+        memcpy(into, from, RSS_PARTS * sizeof(*into));
+}
+
+static void keep_flag(int64_t *into, const int64_t *from)
+{
+    *into &= *from;
+}
+
 /* A sum has one of these if both of its parts do. */
-enum { FACT_MAX_NUMBERS = DEVIATION_PARTS };
+enum { FACT_MAX_NUMBERS = RSS_PARTS };
 static const struct summed_fact {
     const char *key;
     size_t count;
@@ -42,6 +56,8 @@ static const struct summed_fact {
 } summed_facts[] = {
     {"samples", 1, add_counts},
     {"resident", RESIDENT_PARTS, keep_larger_resident},
+    {"rss", RSS_PARTS, keep_larger_rss},
+    {"ages", 1, keep_flag},
     {"deviation", DEVIATION_PARTS, add_deviations},
 };
 

@@ -129,6 +129,9 @@ bool profile_number_fact(const struct profile *profile, const char *key, int64_t
 /* The numbers of the fact "resident". */
 enum { RESIDENT_LIVE, RESIDENT_FREE, RESIDENT_OTHER, RESIDENT_PARTS };
 
+/* How many numbers the fact "rss" has. */
+enum { RSS_PARTS = 8 };
+
 /* The numbers of the fact "deviation": one for each of a heap dump's sampled types. */
 enum {
     DEVIATION_ALLOC_OBJECTS,

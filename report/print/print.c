@@ -19,6 +19,8 @@ static const struct {
     bool shows_warnings; /* Otherwise they go to stderr. */
 } formats[] = {
     [FORMAT_TEXT] = {print_text, .shows_warnings = true},
+    [FORMAT_WASTE] = {print_waste, .shows_warnings = true},
+    [FORMAT_RESIDENT] = {print_resident, .shows_warnings = true},
     [FORMAT_TREE] = {print_tree, .shows_warnings = true},
     [FORMAT_PEEK] = {print_tree, .shows_warnings = true},
     [FORMAT_TRACES] = {print_traces, .shows_warnings = true},

@@ -12,6 +12,7 @@ bool report_print(const struct report *report, struct error *error);
 typedef bool printer(FILE *out, const struct report *report, struct error *error);
 
 printer print_table, print_difference, print_side_by_side, print_growth, print_leaks;
+printer print_waste, print_resident;
 printer print_tree, print_traces, print_source, print_tags, print_comments, print_raw;
 printer print_collapsed, print_callgrind, print_proto, print_page, print_dot, print_picture;
 

@@ -97,6 +97,15 @@ bool moment_parse(const char *text, int64_t *moment_ns, struct error *error)
                        "[HH:MM[:SS]]");
 }
 
+bool moment_parse_duration(const char *text, int64_t *duration_ns, struct error *error)
+{
+    double seconds;
+    if (!parse_age(text, &seconds) || seconds >= (double)LATEST_SECOND ||
+        (*duration_ns = (int64_t)(seconds * NS_PER_SECOND)) <= 0)
+        return FAIL(error, "expected a length of time above 0, such as 500ms, 90s, 10m or 2h");
+    return true;
+}
+
 struct short_text moment_text(int64_t moment_ns)
 {
     struct short_text result = {""};

@@ -12,5 +12,8 @@ struct time_span {
  * ("2031-05-17 14:05:30"). Times are local unless an offset, Z or UTC follows. */
 bool moment_parse(const char *text, int64_t *moment_ns, struct error *error);
 
+/* Takes "90s" or "1h30m". The result is at least 1. */
+bool moment_parse_duration(const char *text, int64_t *duration_ns, struct error *error);
+
 /* In local time, with its offset; moment_parse reads it back. */
 struct short_text moment_text(int64_t moment_ns);

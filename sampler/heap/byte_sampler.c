@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/own_table.h"
 
 #include <stdatomic.h>
 
@@ -20,18 +21,30 @@ enum {
     FIRST_ADAPTIVE_RATE = SAMPLE_RATE_EXACT + 1,
     FIRST_FIXED_RATE = FIRST_ADAPTIVE_RATE + ADAPTIVE_STEPS,
     ADAPTIVE_SAMPLES = ADAPTIVE_EXACT_SAMPLES + (ADAPTIVE_STEPS - 1) * ADAPTIVE_SAMPLES_PER_STEP,
+    FIRST_LATER_RATE = FIRST_FIXED_RATE + 2,
     FOLLOW_SCHEDULE = SAMPLE_RATE_LIMIT,
 };
 
-static struct rate {
+struct rate {
     uint64_t interval_bytes; /* 0 until the rate is used */
     unsigned power_count;    /* higher powers are 0 */
     fraction powers[MAX_POWERS];
-} rates[SAMPLE_RATE_LIMIT];
+};
+
+/* Only a program that keeps changing the interval needs the second table. */
+static struct rate first_rates[FIRST_LATER_RATE];
+static struct own_table later_rates;
+static atomic_uint rates_used = FIRST_FIXED_RATE;
 
 static atomic_uint chosen_rate;
 static atomic_uint scheduled_samples;
 static _Thread_local uint64_t random_state;
+
+static struct rate *rate_at(uint32_t rate)
+{
+    return LIKELY(rate < FIRST_LATER_RATE) ? &first_rates[rate]
+                                           : own_table_at(&later_rates, rate, sizeof(struct rate));
+}
 
 static fraction multiply(fraction a, fraction b)
 {
@@ -50,8 +63,8 @@ static void prepare_rate(struct rate *rate, uint64_t interval_bytes)
 
 bool byte_sampler_find_rate(uint64_t interval_bytes, uint32_t *found)
 {
-    for (uint32_t rate = 0; rate < SAMPLE_RATE_LIMIT; rate++) {
-        if (rates[rate].interval_bytes == size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES)) {
+    for (uint32_t rate = 0; rate < rates_used; rate++) {
+        if (rate_at(rate)->interval_bytes == size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES)) {
             *found = rate;
             return true;
         }
@@ -62,11 +75,15 @@ bool byte_sampler_find_rate(uint64_t interval_bytes, uint32_t *found)
 
 bool byte_sampler_add_rate(uint64_t interval_bytes, uint32_t *added)
 {
-    for (uint32_t rate = FIRST_FIXED_RATE; !byte_sampler_find_rate(interval_bytes, added); rate++) {
-        if (rate == SAMPLE_RATE_LIMIT)
-            return false;
-        prepare_rate(&rates[rate], size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES));
-    }
+    if (byte_sampler_find_rate(interval_bytes, added))
+        return true;
+    uint32_t rate = rates_used;
+    if (rate == SAMPLE_RATE_LIMIT ||
+        (rate >= FIRST_LATER_RATE && !own_table_reach(&later_rates, rate, sizeof(struct rate))))
+        return false;
+    prepare_rate(rate_at(rate), size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES));
+    rates_used = rate + 1;
+    *added = rate;
     return true;
 }
 
@@ -75,7 +92,8 @@ bool byte_sampler_configure(uint64_t interval_bytes)
     uint32_t rate = SAMPLE_RATE_EXACT;
     if (interval_bytes == SAMPLE_INTERVAL_ADAPTIVE) {
         for (unsigned step = 0; step < ADAPTIVE_STEPS; step++)
-            prepare_rate(&rates[FIRST_ADAPTIVE_RATE + step], ADAPTIVE_FIRST_INTERVAL_BYTES << step);
+            prepare_rate(rate_at(FIRST_ADAPTIVE_RATE + step),
+                         ADAPTIVE_FIRST_INTERVAL_BYTES << step);
         atomic_store_explicit(&scheduled_samples, 0, memory_order_relaxed);
         rate = FOLLOW_SCHEDULE;
     } else if (!byte_sampler_add_rate(interval_bytes, &rate)) {
@@ -107,7 +125,7 @@ void byte_sampler_count_sample(void)
 
 uint64_t byte_sampler_interval_bytes(uint32_t rate)
 {
-    return rate == SAMPLE_RATE_EXACT ? 1 : rates[rate].interval_bytes;
+    return rate == SAMPLE_RATE_EXACT ? 1 : rate_at(rate)->interval_bytes;
 }
 
 /* SplitMix64 (Steele, Lea and Flood, 2014). */
@@ -181,7 +199,7 @@ static uint64_t draw_distance(const struct rate *rate)
 struct sample_point byte_sampler_next_point(void)
 {
     uint32_t rate = byte_sampler_rate_now();
-    return (struct sample_point){.distance_bytes = draw_distance(&rates[rate]), .rate = rate};
+    return (struct sample_point){.distance_bytes = draw_distance(rate_at(rate)), .rate = rate};
 }
 
 static uint64_t objects_per_sample(const struct rate *rate, uint64_t bytes)
@@ -197,6 +215,6 @@ static uint64_t objects_per_sample(const struct rate *rate, uint64_t bytes)
 
 struct sample_weight byte_sampler_weight(size_t size, uint32_t rate)
 {
-    uint64_t objects = objects_per_sample(&rates[rate], size_max(size, 1));
+    uint64_t objects = objects_per_sample(rate_at(rate), size_max(size, 1));
     return (struct sample_weight){.objects = objects, .bytes = objects * size};
 }

@@ -23,7 +23,7 @@
 #include "malloc/observer.h"
 
 /* A rate is a small number that stands for one interval for the life of the process. */
-enum { SAMPLE_RATE_EXACT = 0, SAMPLE_RATE_LIMIT = 16 };
+enum { SAMPLE_RATE_EXACT = 0, SAMPLE_RATE_LIMIT = 1 << 16 };
 
 #define SAMPLE_INTERVAL_ADAPTIVE 0
 #define SAMPLE_INTERVAL_MAX_BYTES (UINT64_C(1) << 40)
@@ -44,7 +44,7 @@ struct sample_weight {
 };
 
 /* Sets the interval, or SAMPLE_INTERVAL_ADAPTIVE, for the points drawn from now on. The adaptive
- * schedule starts over. False if all rates are taken. One thread at a time; not in handlers. */
+ * schedule starts over. False if no rate is left for it. One thread at a time; not in handlers. */
 bool byte_sampler_configure(uint64_t interval_bytes);
 
 /* Gives an interval a rate without choosing it. The same rules apply. */

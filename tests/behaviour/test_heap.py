@@ -231,7 +231,7 @@ def test_the_programs_own_mappings_count_on_request(tmp_path, setting, expected)
         name: tuple(
             profile.flat(name, kind) / (64 * KIB) for kind in ("alloc_space", "inuse_space")
         )
-        for name in {sample.names[0] for sample in profile.samples}
+        for name in {sample.names[0] for sample in profile.samples if sample.values["alloc_space"]}
     }
     assert units == expected
     assert profile.total("inuse_objects") == sum(live > 0 for _, live in expected.values())

@@ -1,9 +1,10 @@
 """With HEAPPROFILE alone, every leak has a location and a size."""
 
 import re
+from unittest.mock import ANY
 
 import pytest
-from support import build, preloaded
+from support import BUILD, build, hprof, preloaded
 
 NEVER_SAMPLED = {"HEAP_PROFILE_SAMPLE_INTERVAL": "1000G"}
 
@@ -55,3 +56,22 @@ def test_a_library_at_an_unloaded_ones_address_gets_its_own_name(tmp_path):
 def test_a_pointer_past_a_block_keeps_that_block_and_no_other(tmp_path, size, settings):
     found = leaks(profiled(tmp_path, build("sites/past-the-end.c"), size, **settings))
     assert found == [(100 * size, 100, ["lose", "main"])]
+
+
+def test_the_totals_of_a_small_heap_agree_with_the_truth(tmp_path):
+    result = preloaded(build("sites/late.c"), HEAPPROFILE=tmp_path / "heap")
+    assert leaks(result) == [(12250, 500, [ANY, "lose", "main"])]
+    assert "Blocks of 20 to 29 bytes" in result.stderr and "password" not in result.stderr
+    text = hprof("--unit=B", tmp_path / "heap").stdout
+    assert "In use: 12250B in 500 blocks\n" in text
+    assert 12250 <= int(re.search(r"Peak: (\d+)B .estimate", text)[1]) < 2 * 12250
+
+
+def test_first_bytes_are_shown_on_request_and_stay_text(tmp_path):
+    stderr = profiled(tmp_path, build("sites/late.c"), HEAP_CHECK_SHOW_CONTENTS=1).stderr
+    assert stderr.count("[2J0123456789abcde.|") == 3 and "\x1b" not in stderr
+
+
+def test_sample_parameter_takes_any_number_of_values_and_zero_ends_sampling():
+    program = build("sites/intervals.c", f"-L{BUILD}", "-lhprof", f"-Wl,-rpath,{BUILD}")
+    assert preloaded(program).returncode == 0

@@ -3,11 +3,13 @@
 #include "site.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define UNIT (64 * KIB)
-#define ANONYMOUS(hint, units, flags) \
-    keep(mmap(hint, (units)*UNIT, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | (flags), -1, 0))
+#define ANONYMOUS(hint, units, flags)                     \
+    keep(mmap(hint, (units)*UNIT, PROT_READ | PROT_WRITE, \
+              MAP_POPULATE | MAP_PRIVATE | MAP_ANONYMOUS | (flags), -1, 0))
 
 SITE char *holed(void)
 {
@@ -45,8 +47,8 @@ int main(void)
     check(munmap(region + 2 * UNIT, 3 * UNIT) == 0);
     check(munmap(region + 1, UNIT) == -1 && errno == EINVAL);
     check(overlay(region + 4 * UNIT) == region + 4 * UNIT);
-    check(regrown(moved()) != MAP_FAILED);
-    check(pushed_break() != (void *)-1 && sbrk(-(long)UNIT) != (void *)-1);
+    memset(regrown(moved()), 1, 7 * UNIT);
+    check(memset(pushed_break(), 1, 5 * UNIT) && sbrk(-(long)UNIT) != (void *)-1);
     check(mmap(NULL, UNIT, PROT_READ, MAP_PRIVATE, -1, 0) == MAP_FAILED && errno == EBADF);
     from_malloc();
     return 0;

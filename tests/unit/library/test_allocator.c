@@ -86,10 +86,12 @@ static block_tag on_sampled(size_t size, uint32_t rate, const struct call_site *
     return size;
 }
 
-static void on_released(size_t size, block_tag tag)
+static block_tag on_released(size_t size, block_tag tag, size_t successor_size)
 {
+    (void)successor_size;
     cr_assert_eq(size, tag);
     released_bytes += size;
+    return tag;
 }
 
 Test(allocator, samples_the_allocation_that_passes_the_point)

@@ -136,7 +136,7 @@ Test(stack_counters, a_block_of_an_earlier_run_is_not_subtracted)
 Test(stack_counters, a_generation_that_comes_round_again_makes_nothing_negative)
 {
     uint32_t ancient = stack_counters_add(FIRST, exactly(100));
-    for (int run = 1; run < 1 << TAG_GENERATION_BITS; run++) {
+    for (int run = 1; run <= STACK_COUNTERS_LAST_GENERATION; run++) {
         stack_counters_close();
         open_ledger();
     }

@@ -1,0 +1,192 @@
+#include "heapdump/occupancy.h"
+
+#include "base/numbers.h"
+#include "base/os/os.h"
+#include "base/os/residency.h"
+#include "heapdump/block_stack.h"
+#include "heapdump/heap_observer.h"
+#include "malloc/control.h"
+#include "malloc/survey.h"
+
+#include <string.h>
+
+/* Of the kernel's pages. Any span of small blocks has fewer. */
+enum { WINDOW_PAGES = 512 };
+
+struct measuring {
+    struct occupancy *result;
+    unsigned page_shift;
+    /* What the kernel last said. */
+    uintptr_t window_start, window_end, mapping_end;
+    bool is_resident[WINDOW_PAGES];
+    /* The pages of the span at hand. */
+    uintptr_t first_page;
+    struct {
+        uint32_t blocks, taken_bytes, requested_bytes, pinned_bytes;
+    } pages[WINDOW_PAGES];
+};
+
+static bool is_resident(struct measuring *measuring, uintptr_t address)
+{
+    if (address - measuring->window_start >= measuring->window_end - measuring->window_start) {
+        size_t bytes = size_min((size_t)WINDOW_PAGES << measuring->page_shift,
+                                measuring->mapping_end - address);
+        measuring->window_start = address;
+        measuring->window_end = address + bytes;
+        residency_of_pages(address, bytes, measuring->is_resident);
+    }
+    return measuring->is_resident[(address - measuring->window_start) >> measuring->page_shift];
+}
+
+static size_t overlap(uintptr_t start, uintptr_t end, uintptr_t other_start, uintptr_t other_end)
+{
+    start = size_max(start, other_start);
+    return size_max(size_min(end, other_end), start) - start;
+}
+
+static void count_known(struct occupancy *result, const struct survey_block *block)
+{
+    if (block->sampled || block->site) {
+        result->known_blocks++;
+        result->known_bytes += block->size;
+        result->known_room_bytes += block->room_bytes;
+    }
+}
+
+static void count_large(const struct survey_block *block, void *context)
+{
+    struct measuring *measuring = context;
+    size_t page_bytes = os_page_bytes();
+    count_known(measuring->result, block);
+    for (size_t offset = 0; offset < block->room_bytes; offset += page_bytes) {
+        if (!is_resident(measuring, block->start + offset))
+            continue;
+        size_t live_bytes = overlap(offset, offset + page_bytes, 0, block->size);
+        measuring->result->live_bytes += live_bytes;
+        measuring->result->slack_bytes += page_bytes - live_bytes;
+    }
+}
+
+static void count_small(const struct survey_block *block, void *context)
+{
+    struct measuring *measuring = context;
+    unsigned shift = measuring->page_shift;
+    uintptr_t end = block->start + block->room_bytes;
+    count_known(measuring->result, block);
+    for (uintptr_t page = block->start >> shift; page << shift < end; page++) {
+        uintptr_t low = page << shift, high = (page + 1) << shift;
+        size_t index = page - measuring->first_page;
+        measuring->pages[index].blocks++;
+        measuring->pages[index].taken_bytes += overlap(low, high, block->start, end);
+        measuring->pages[index].requested_bytes +=
+            overlap(low, high, block->start, block->start + block->size);
+    }
+}
+
+static void blame(const struct survey_block *block, void *context)
+{
+    struct measuring *measuring = context;
+    unsigned shift = measuring->page_shift;
+    stack_id stack = block_stack(block);
+    if (stack >= measuring->result->stack_count)
+        stack = STACK_UNSAMPLED_ID;
+    for (uintptr_t page = block->start >> shift; page << shift < block->start + block->room_bytes;
+         page++) {
+        size_t index = page - measuring->first_page;
+        if (!measuring->pages[index].pinned_bytes)
+            continue;
+        uint32_t share_bytes =
+            measuring->pages[index].pinned_bytes / measuring->pages[index].blocks--;
+        measuring->pages[index].pinned_bytes -= share_bytes;
+        measuring->result->pinned_by_stack[stack] += share_bytes;
+    }
+}
+
+/* Returns the pinned bytes. A page that only notes keep counts as theirs. */
+static size_t settle_page(struct measuring *measuring, const struct survey_span *span, size_t index)
+{
+    struct occupancy *result = measuring->result;
+    size_t page_bytes = os_page_bytes();
+    uintptr_t start = span->start + index * page_bytes;
+    size_t note_bytes = overlap(start, start + page_bytes, span->notes_start, span->end);
+    size_t taken_bytes = measuring->pages[index].taken_bytes;
+    if (!is_resident(measuring, start) || !(taken_bytes || note_bytes))
+        return 0;
+    result->live_bytes += measuring->pages[index].requested_bytes;
+    result->slack_bytes += taken_bytes - measuring->pages[index].requested_bytes;
+    result->note_bytes += taken_bytes ? note_bytes : page_bytes;
+    return measuring->pages[index].pinned_bytes =
+               taken_bytes ? page_bytes - taken_bytes - note_bytes : 0;
+}
+
+static void measure_span(const struct survey_span *span, void *context)
+{
+    struct measuring *measuring = context;
+    size_t page_count = (span->end - span->start) >> measuring->page_shift;
+    if (span->is_large || page_count > WINDOW_PAGES) {
+        survey_each_block_of(span, count_large, measuring);
+        return;
+    }
+    measuring->first_page = span->start >> measuring->page_shift;
+    memset(measuring->pages, 0, page_count * sizeof *measuring->pages);
+    survey_each_block_of(span, count_small, measuring);
+    size_t pinned_bytes = 0, blocks = 0;
+    for (size_t index = 0; index < page_count; index++)
+        blocks += measuring->pages[index].blocks;
+    for (size_t index = 0; blocks && index < page_count; index++)
+        pinned_bytes += settle_page(measuring, span, index);
+    measuring->result->pinned_bytes += pinned_bytes;
+    if (pinned_bytes)
+        survey_each_block_of(span, blame, measuring);
+}
+
+static void measure_mapping(uintptr_t start, uintptr_t end, void *context)
+{
+    struct measuring *measuring = context;
+    measuring->mapping_end = end;
+    measuring->result->trimmable_bytes += residency_of_range(start, end - start);
+    survey_each_span_in(start, end, measure_span, measuring);
+}
+
+static bool measure_frozen(struct occupancy *result)
+{
+    if (!survey_begin())
+        return false;
+    struct measuring measuring = {.result = result, .page_shift = log2_floor(os_page_bytes())};
+    survey_each_mapping(measure_mapping, &measuring);
+    survey_end();
+    /* Where the program's blocks all have a site or a stack, the others are hprof's own. */
+    if (heap_observer_mode().checking >= CHECKING_SITES) {
+        result->pinned_bytes -= result->pinned_by_stack[STACK_UNSAMPLED_ID];
+        result->note_bytes += result->pinned_by_stack[STACK_UNSAMPLED_ID];
+        result->pinned_by_stack[STACK_UNSAMPLED_ID] = 0;
+    }
+    size_t kept_bytes =
+        result->live_bytes + result->slack_bytes + result->pinned_bytes + result->note_bytes;
+    result->trimmable_bytes -= size_min(result->trimmable_bytes, kept_bytes);
+    return true;
+}
+
+bool occupancy_measure(struct occupancy *occupancy)
+{
+    /* With kernel pages larger than the allocator's units, a span need not start on one. */
+    if (os_page_bytes() > SURVEY_SPAN_ALIGNMENT || malloc_is_interrupted())
+        return false;
+    stack_id count = size_max(stack_table_count(), STACK_FIRST_CAPTURED_ID);
+    *occupancy = (struct occupancy){.pinned_by_stack = own_memory_map(count * sizeof(uint64_t)),
+                                    .stack_count = count};
+    bool is_measured = occupancy->pinned_by_stack && malloc_try_freeze();
+    if (is_measured) {
+        is_measured = measure_frozen(occupancy);
+        malloc_thaw();
+    }
+    if (!is_measured)
+        occupancy_free(occupancy);
+    return is_measured;
+}
+
+void occupancy_free(struct occupancy *occupancy)
+{
+    own_memory_unmap(occupancy->pinned_by_stack);
+    *occupancy = (struct occupancy){0};
+}

@@ -1,0 +1,78 @@
+// One function for each kind of waste, and a look-alike without it. The argument scales the work.
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#define FRAME extern "C" __attribute__((noinline, noipa))
+
+static void *volatile sink;
+
+FRAME void temporary(int count)
+{
+    for (int i = 0; i < count; i++)
+        free(sink = malloc(48 + i % 2 * 16));
+}
+
+FRAME void overlapping(int count)
+{
+    void *previous = nullptr;
+    for (int i = 0; i < count; i++) {
+        sink = malloc(56);
+        free(previous);
+        previous = sink;
+    }
+    free(previous);
+}
+
+// 1,024 ints take 11 blocks, and 1,023 of them are copied.
+FRAME void regrowing()
+{
+    std::vector<int> numbers;
+    for (int i = 0; i < 1024; i++)
+        numbers.push_back(i);
+    sink = numbers.data();
+}
+
+FRAME void reserved()
+{
+    std::vector<int> numbers;
+    numbers.reserve(1024);
+    for (int i = 0; i < 1024; i++)
+        numbers.push_back(i);
+    sink = numbers.data();
+}
+
+// Copies 100 + 400 bytes.
+FRAME void reallocating()
+{
+    void *block = nullptr;
+    for (size_t size = 100; size <= 1600; size *= 4)
+        sink = block = realloc(block, size);
+    free(block);
+}
+
+FRAME void oversized()
+{
+    free(sink = memset(malloc(1 << 20), 1, 100));
+}
+
+FRAME void filled()
+{
+    free(sink = memset(malloc(1 << 20), 1, 1 << 20));
+}
+
+int main(int argc, char **argv)
+{
+    int scale = argc > 1 ? atoi(argv[1]) : 1;
+    for (int i = 0; i < 10; i++)
+        oversized();
+    for (int i = 0; i < 10; i++)
+        filled();
+    for (int i = 0; i < 100 * scale; i++) {
+        temporary(100);
+        overlapping(100);
+        regrowing();
+        reserved();
+        reallocating();
+    }
+}
