@@ -16,12 +16,12 @@ ALWAYS_INLINE size_t allocate_fast_class(const struct heap *heap, size_t bytes)
     return atomic_load_explicit(&heap->fast_classes, memory_order_relaxed)[size_class_step(bytes)];
 }
 
-/* A size rounded up to its alignment is in a class of that alignment. */
 ALWAYS_INLINE void *allocate_aligned_fast(size_t size, size_t alignment)
 {
     struct heap *heap = current_heap;
     size_t countdown_bytes;
-    if (UNLIKELY(alignment > UNIT_BYTES ||
+    if (UNLIKELY((alignment > COLOUR_BYTES && (alignment > ALIGNED_MAX_BYTES ||
+                                               align_up(size, alignment) > ALIGNED_MAX_BYTES)) ||
                  __builtin_sub_overflow(heap->countdown_bytes, size, &countdown_bytes)))
         return NULL;
     void *block = cache_try_pop(heap, allocate_fast_class(heap, align_up(size, alignment)));

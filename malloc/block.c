@@ -33,7 +33,7 @@ void block_refuse(void *block, struct block_identity identity, const struct call
     bool is_double = identity.kind == BLOCK_FREED;
     block_tag tag = identity.note ? note_tag(*identity.note) : 0;
     if (!sampling_report_bad_free(is_double ? BAD_FREE_DOUBLE : BAD_FREE_INVALID, block, tag, site))
-        malloc_fail(is_double ? DOUBLE_FREE_REASON : INVALID_FREE_REASON);
+        malloc_fail_free(is_double ? BAD_FREE_DOUBLE : BAD_FREE_INVALID, block);
 }
 
 struct holder_search {
@@ -57,9 +57,9 @@ bool malloc_change_tag(const void *address, block_tag set, block_tag clear, bloc
     struct holder_search search = {.address = (uintptr_t)address};
     page_heap_each_mapping(find_holder, &search);
     const struct span *span = search.span;
-    if (!span || search.address - span->start >= span->bytes)
+    if (!span || search.address < span->first_block || search.address - span->start >= span->bytes)
         return false;
-    uintptr_t start = span->start;
+    uintptr_t start = span->first_block;
     if (span->kind == SPAN_PAGE)
         start += span_block_index(span, search.address) * span->block_bytes;
     struct block_identity identity = block_identify((void *)start);

@@ -17,21 +17,24 @@ ALWAYS_INLINE struct block_identity block_identify_in_sampled_page(struct span *
                                                                    const void *pointer)
 {
     size_t index = span_block_index(page, (uintptr_t)pointer);
-    if (index >= page->blocks || (uintptr_t)pointer != page->start + index * page->block_bytes)
+    if (!span_starts_block(page, (uintptr_t)pointer))
         return (struct block_identity){BLOCK_INVALID, NULL, NULL};
     uint64_t *note = &span_notes(page)[index];
     return (struct block_identity){*note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_FREED, page, note};
 }
 
-/* Any pointer into a page of plain blocks passes for one. */
+/* A free block in a page of plain ones passes for live. */
 ALWAYS_INLINE struct block_identity block_identify(const void *pointer)
 {
     uintptr_t address = (uintptr_t)pointer;
     struct span *span = page_map_find(address);
+    if (span && span->kind == SPAN_PAGE && bin_is_sampled(span->bin))
+        return block_identify_in_sampled_page(span, pointer);
     if (span && span->kind == SPAN_PAGE)
-        return bin_is_sampled(span->bin) ? block_identify_in_sampled_page(span, pointer)
-                                         : (struct block_identity){BLOCK_PLAIN, span, NULL};
-    if (span && span->kind == SPAN_LARGE && span->start == address)
+        return span_starts_block(span, address)
+                   ? (struct block_identity){BLOCK_PLAIN, span, NULL}
+                   : (struct block_identity){BLOCK_INVALID, NULL, NULL};
+    if (span && span->kind == SPAN_LARGE && span->first_block == address)
         return (struct block_identity){span->large.note & NOTE_LIVE ? BLOCK_SAMPLED : BLOCK_PLAIN,
                                        span, &span->large.note};
     return (struct block_identity){block_identify_stray(pointer, span), NULL, NULL};

@@ -2,18 +2,15 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "malloc/observer.h"
 
 #ifndef HPROF_HEAP_CHECKS
 #define HPROF_HEAP_CHECKS 0
 #endif
 
-#define DOUBLE_FREE_REASON "a block was freed twice; run with HEAPCHECK=normal to see where"
-#define INVALID_FREE_REASON \
-    "a pointer that malloc did not return was freed; run with HEAPCHECK=normal to see where"
-
 /* Prints the reason and aborts. */
 _Noreturn void malloc_fail(const char *reason);
+_Noreturn void malloc_fail_free(enum bad_free kind, const void *pointer);
 
 #define CHECK(invariant)                                                  \
     do {                                                                  \

@@ -3,6 +3,7 @@
 #include "base/os/os.h"
 #include "base/os/residency.h"
 #include "malloc/allocate.h"
+#include "malloc/large.h"
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/region.h"
@@ -27,8 +28,12 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
         page_bytes += arena->page_bytes;
         spare_bytes += arena->spare_bytes;
     }
-    for (const struct heap *heap = registry_first(); heap; heap = heap->next)
+    ptrdiff_t room_bytes = no_heap.colour_room_bytes;
+    for (const struct heap *heap = registry_first(); heap; heap = heap->next) {
         cached_bytes += cache_bytes(heap);
+        room_bytes += heap->colour_room_bytes;
+    }
+    page_bytes += room_bytes > 0 ? (size_t)room_bytes : 0;
     struct mapped_block_totals mapped = mapped_block_totals();
     size_t taken_bytes = page_heap_taken_bytes(), retained_bytes = purge_retained_bytes();
     struct malloc_stats stats = {
@@ -120,14 +125,15 @@ size_t malloc_rounded_size(size_t size, size_t alignment)
     if ((size | alignment) >= MAX_REQUEST_BYTES)
         return 0;
     size_t size_class = size_class_aligned(size, size_max(alignment, MIN_ALIGNMENT));
-    return size_class != NO_CLASS ? size_class_bytes[size_class] : page_heap_block_bytes(size);
+    return size_class != NO_CLASS ? size_class_bytes[size_class]
+                                  : large_usable_bytes(size, alignment);
 }
 
 bool malloc_owns(const void *pointer)
 {
     const struct span *span = page_map_find((uintptr_t)pointer);
     return span && (span->kind == SPAN_PAGE ||
-                    (span->kind == SPAN_LARGE && span->start == (uintptr_t)pointer));
+                    (span->kind == SPAN_LARGE && span->first_block == (uintptr_t)pointer));
 }
 
 bool malloc_is_interrupted(void)

@@ -34,7 +34,8 @@ bool malloc_has_unused(void);
 
 void malloc_set_retention(enum malloc_retention retention);
 
-/* The usable size of the block that malloc(size) gives at this alignment; 0 if none can exist. */
+/* The usable size of the block that malloc(size) gives at this alignment; 0 if none can
+ * exist. */
 size_t malloc_rounded_size(size_t size, size_t alignment);
 
 /* Whether the pointer is in one of this allocator's pages, or starts one of its large blocks. */

@@ -26,18 +26,43 @@ static struct span *take_spare(struct arena *arena, size_t size)
     return span;
 }
 
+/* Room for at least a quarter of the colours. */
+static size_t padded(size_t bytes, size_t alignment)
+{
+    return alignment <= COLOUR_BYTES ? bytes + COLOUR_RANGE_BYTES / 4 : bytes;
+}
+
+static size_t colour_room_bytes(size_t span_bytes, size_t bytes, size_t alignment)
+{
+    return alignment <= COLOUR_BYTES
+               ? size_min(align_down(span_bytes - bytes, COLOUR_BYTES), COLOUR_RANGE_BYTES)
+               : 0;
+}
+
+size_t large_usable_bytes(size_t size, size_t alignment)
+{
+    size_t span_bytes = page_heap_block_bytes(padded(size, alignment));
+    return span_bytes - colour_room_bytes(span_bytes, size, alignment);
+}
+
 void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment, enum block_use use)
 {
     if (!gate_enter(heap))
         return NULL;
     struct span *span = NULL;
-    if (heap && bytes <= SPARE_MAX_BYTES && alignment <= UNIT_BYTES)
-        span = take_spare(heap->arena, bytes);
-    span = span ?: page_heap_take_block(bytes, alignment, use);
+    size_t span_bytes = padded(bytes, alignment);
+    if (heap && span_bytes <= SPARE_MAX_BYTES && alignment <= UNIT_BYTES)
+        span = take_spare(heap->arena, span_bytes);
+    span = span ?: page_heap_take_block(span_bytes, alignment, use);
+    if (span) {
+        span->large.colour_room_bytes = colour_room_bytes(span->bytes, bytes, alignment);
+        (heap ?: &no_heap)->colour_room_bytes += span->large.colour_room_bytes;
+    }
     gate_leave(heap);
     if (!span)
         return NULL;
-    void *block = (void *)span->start;
+    span_set_colour(span, span->large.colour_room_bytes);
+    void *block = (void *)span->first_block;
     if (use == USE_ZEROED)
         memset(block, 0, size_min(size, span->large.dirty_bytes));
     span->large.requested_bytes = size;
@@ -53,7 +78,7 @@ static void *resize_span(struct heap *heap, struct span *span, size_t bytes)
 {
     if (!gate_enter(heap))
         return NULL;
-    void *block = page_heap_resize(span, bytes);
+    void *block = page_heap_resize(span, span->large.colour_room_bytes + bytes);
     gate_leave(heap);
     return block;
 }
@@ -68,24 +93,25 @@ static void *grow(struct heap *heap, struct span *span, size_t size, size_t room
     return resize_span(heap, span, size);
 }
 
-/* A block grows by an eighth at least. It gives up its tail when it shrinks by as much, which keeps
- * the headroom of one that is growing. */
+/* A block grows by an eighth at least. It gives up its tail when it shrinks, unless that is small.
+ * A growing one keeps its headroom. */
 void *large_resize(struct heap *heap, struct span *span, size_t size)
 {
-    size_t step_bytes = span->bytes / RESIZE_STEPS;
+    size_t bytes = span_block_bytes(span), step_bytes = bytes / RESIZE_STEPS;
     if (size <= (span->region == NO_REGION ? LEAST_MAPPED_BYTES : SMALL_MAX_BYTES))
         return NULL;
-    if (size > span->bytes)
-        return grow(heap, span, size, span->bytes + step_bytes);
-    if (size < span->large.requested_bytes && size <= span->bytes - step_bytes)
+    if (size > bytes)
+        return grow(heap, span, size, bytes + step_bytes);
+    if (size < span->large.requested_bytes && size <= bytes - size_min(step_bytes, MIB))
         resize_span(heap, span, size);
-    return (void *)span->start;
+    return (void *)span->first_block;
 }
 
 bool large_give(struct heap *heap, struct span *span, void *block)
 {
     if (!gate_enter(heap))
         return false;
+    (heap ?: &no_heap)->colour_room_bytes -= span->large.colour_room_bytes;
     span->kind = SPAN_SPARE;
     KEEP_REACHABLE(block);
     if (!heap || span->bytes > SPARE_MAX_BYTES) {

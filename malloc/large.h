@@ -7,6 +7,9 @@
 /* The size is as requested, and at most `bytes`. NULL when out of memory. */
 void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
                  enum block_use use);
+/* What a new block of this size offers. */
+size_t large_usable_bytes(size_t size, size_t alignment);
+
 /* False if a fork is waiting for the caller. */
 bool large_give(struct heap *heap, struct span *span, void *block);
 

@@ -17,7 +17,8 @@ static void *keep(struct heap *heap, void *block, struct block_identity identity
     if (identity.span->kind != SPAN_PAGE)
         return large_resize(heap, identity.span, size);
     bool suits = (identity.kind == BLOCK_SAMPLED) == is_sampled;
-    return suits && resize_fits(identity.span->block_bytes, size) ? block : NULL;
+    return suits && size <= SMALL_MAX_BYTES && resize_fits(identity.span->block_bytes, size) ? block
+                                                                                             : NULL;
 }
 
 static void *resize_own(void *block, struct block_identity identity, struct request *request)
@@ -28,7 +29,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     size_t old_size = block_usable_size(block, identity);
     /* What the kernel adds to a mapping is zero already. */
     size_t stale_end =
-        span->region == NO_REGION ? size_min(span->bytes, request->size) : request->size;
+        span->region == NO_REGION ? size_min(span_block_bytes(span), request->size) : request->size;
 
     char *kept = keep(heap, block, identity, request->size + sampling_slack_bytes(decision),
                       decision.observer);

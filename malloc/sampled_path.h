@@ -26,8 +26,11 @@ ALWAYS_INLINE bool sampled_path_release(struct heap *heap, size_t bin, void *blo
 {
     struct block_identity identity =
         block_identify_in_sampled_page(page_map_known_span((uintptr_t)block), block);
-    if (identity.kind != BLOCK_SAMPLED || heap->tops[bin] == heap->limits[bin])
+    if (identity.kind != BLOCK_SAMPLED)
         return false;
     *identity.note &= ~NOTE_LIVE;
-    return cache_try_push(heap, bin, block);
+    if (LIKELY(cache_try_push(heap, bin, block)))
+        return true;
+    *identity.note |= NOTE_LIVE;
+    return false;
 }

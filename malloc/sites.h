@@ -58,7 +58,7 @@ struct site_note {
 static inline struct site_note sites_read(const struct span *span, uintptr_t block)
 {
     bool is_page = span->kind == SPAN_PAGE;
-    size_t block_bytes = is_page ? span->block_bytes : span->bytes;
+    size_t block_bytes = span_block_bytes(span);
     uint64_t trailer = is_page ? 0 : span->large.trailer;
     if (is_page && sites_are_kept())
         memcpy(&trailer, (const char *)block + block_bytes - TRAILER_BYTES, sizeof trailer);

@@ -8,35 +8,41 @@
     X((first) + 1, (from) + (step), (from) + 2 * (step))     \
     X((first) + 2, (from) + 2 * (step), (from) + 3 * (step)) \
     X((first) + 3, (from) + 3 * (step), (from) + 4 * (step))
-#define ALL_CLASSES(X)               \
-    FOUR_CLASSES(X, 1, 0, 16)        \
-    FOUR_CLASSES(X, 5, 64, 16)       \
-    FOUR_CLASSES(X, 9, 128, 16)      \
-    FOUR_CLASSES(X, 13, 192, 16)     \
-    FOUR_CLASSES(X, 17, 256, 64)     \
-    FOUR_CLASSES(X, 21, 512, 128)    \
-    FOUR_CLASSES(X, 25, 1024, 256)   \
-    FOUR_CLASSES(X, 29, 2048, 512)   \
-    FOUR_CLASSES(X, 33, 4096, 1024)  \
-    FOUR_CLASSES(X, 37, 8192, 2048)  \
-    FOUR_CLASSES(X, 41, 16384, 4096) \
-    FOUR_CLASSES(X, 45, 32768, 8192)
+#define ALL_CLASSES(X)                                                                           \
+    FOUR_CLASSES(X, 1, 0, 16)                                                                    \
+    FOUR_CLASSES(X, 5, 64, 16)                                                                   \
+    FOUR_CLASSES(X, 9, 128, 16)                                                                  \
+    FOUR_CLASSES(X, 13, 192, 16)                                                                 \
+    FOUR_CLASSES(X, 17, 256, 64)                                                                 \
+    FOUR_CLASSES(X, 21, 512, 128)                                                                \
+    FOUR_CLASSES(X, 25, 1024, 256)                                                               \
+    X(29, 2048, 2560)                                                                            \
+    X(30, 2560, 3072)                                                                            \
+    X(31, 3072, ALIGNED_MAX_BYTES)                                                               \
+    X(32, ALIGNED_MAX_BYTES, 4096 + COLOUR_BYTES) FOUR_CLASSES(X, 33, 4096 + COLOUR_BYTES, 1024) \
+        FOUR_CLASSES(X, 37, 8192 + COLOUR_BYTES, 2048)                                           \
+            FOUR_CLASSES(X, 41, 16384 + COLOUR_BYTES, 4096)                                      \
+                FOUR_CLASSES(X, 45, 32768 + COLOUR_BYTES, 8192)
 
-#define STEPS(number, from, to) [(from) / MIN_ALIGNMENT + 1 ...(to) / MIN_ALIGNMENT] = (number),
+#define STEPS(number, from, to)                                                        \
+    [(from) / MIN_ALIGNMENT + 1 ...((to) < SMALL_MAX_BYTES ? (to) : SMALL_MAX_BYTES) / \
+        MIN_ALIGNMENT] = (number),
 #define BYTES(number, from, to) [number] = (to),
 
 const uint8_t size_class_table[CLASS_TABLE_STEPS] = {ALL_CLASSES(STEPS)};
 uint8_t size_class_empty_table[CLASS_TABLE_STEPS];
-const uint32_t size_class_bytes[CLASS_COUNT] = {ALL_CLASSES(BYTES)};
+const uint32_t size_class_bytes[CLASS_COUNT] = {
+    ALL_CLASSES(BYTES)[FIRST_ALIGNED_CLASS] = 4096, 6144, 8192, 12288, 16384, 24576, 32768};
 
 size_t size_class_aligned(size_t size, size_t alignment)
 {
     if (size > SMALL_MAX_BYTES || alignment > UNIT_BYTES)
         return NO_CLASS;
     size_t size_class = size_class_of(size_max(size, 1));
-    while (size_class_bytes[size_class] & (alignment - 1))
+    while (size_class < CLASS_COUNT &&
+           (size_class_bytes[size_class] < size || size_class_bytes[size_class] & (alignment - 1)))
         size_class++;
-    return size_class;
+    return size_class < CLASS_COUNT ? size_class : NO_CLASS;
 }
 
 /* Pages are small, so that a few survivors or a sparse thread pin little, yet hold enough blocks to
@@ -46,13 +52,22 @@ size_t size_class_page_units(size_t block_bytes)
     enum {
         ENOUGH_BLOCKS = 8,
         ENOUGH_BYTES = 64 * 1024,
+        MOST_BYTES = 256 * 1024,
         FEWEST_BLOCKS = 2,
         BYTES_PER_WASTED_BYTE = 40
     };
     size_t bytes =
         size_max(FEWEST_BLOCKS * block_bytes, size_min(ENOUGH_BLOCKS * block_bytes, ENOUGH_BYTES));
-    bytes = align_up(bytes, UNIT_BYTES);
-    while (bytes % block_bytes > bytes / BYTES_PER_WASTED_BYTE)
-        bytes += UNIT_BYTES;
-    return bytes / UNIT_BYTES;
+    size_t best = bytes = align_up(bytes, UNIT_BYTES);
+    for (; best % block_bytes > best / BYTES_PER_WASTED_BYTE && bytes <= MOST_BYTES;
+         bytes += UNIT_BYTES) {
+        if (bytes % block_bytes * best < best % block_bytes * bytes)
+            best = bytes;
+    }
+    return best / UNIT_BYTES;
+}
+
+bool size_class_is_coloured(size_t block_bytes)
+{
+    return block_bytes > ALIGNED_MAX_BYTES && block_bytes / COLOUR_BYTES % 2;
 }

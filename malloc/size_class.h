@@ -1,4 +1,6 @@
 /* The block sizes that pages hold: steps of 16 bytes up to 256, then four to each doubling.
+ * From 4 KiB on they are one cache line longer, so that equal buffers fall into different cache
+ * sets, and a few more serve requests for a wider alignment.
  * Constant, so safe anywhere. */
 #pragma once
 
@@ -10,11 +12,14 @@
 enum {
     MIN_ALIGNMENT = 16,
     /* Using such blocks touches every kernel page under them. */
-    DENSE_MAX_BYTES = 4096,
+    DENSE_MAX_BYTES = 4096 + 64,
+    /* Up to here, a multiple of any alignment is in a class of that alignment. */
+    ALIGNED_MAX_BYTES = 3584,
     SMALL_MAX_BYTES = 64 * 1024,
     /* Class 0 stands for none: its caches are always empty. */
     NO_CLASS = 0,
-    CLASS_COUNT = 49,
+    FIRST_ALIGNED_CLASS = 49,
+    CLASS_COUNT = 56,
     /* A bin is a class of plain blocks or, from CLASS_COUNT up, of sampled ones. */
     BIN_COUNT = 2 * CLASS_COUNT,
 };
@@ -57,3 +62,6 @@ size_t size_class_aligned(size_t size, size_t alignment);
 
 /* How many units a page of this block size takes. */
 size_t size_class_page_units(size_t block_bytes);
+
+/* Whether its blocks need no more alignment than a colour keeps. */
+bool size_class_is_coloured(size_t block_bytes);

@@ -27,7 +27,7 @@ enum block_use {
 enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };
 
 struct span {
-    _Alignas(CACHE_LINE_BYTES) uintptr_t start;
+    _Alignas(CACHE_LINE_BYTES) uintptr_t first_block; /* the start, plus a colour */
     /* A page's owner, whose lock guards the page. It changes under both owners' locks. */
     struct arena *_Atomic arena;
     uint32_t reciprocal; /* of block_bytes, rounded up */
@@ -39,6 +39,7 @@ struct span {
     uint16_t region; /* NO_REGION for a block with a mapping of its own */
     struct span *next, *previous;
     size_t bytes;
+    uintptr_t start;
     size_t survey_index;
     uint16_t
         trimmed_blocks; /* a page's free_blocks when it was trimmed, or 0 since it gave any out */
@@ -46,9 +47,10 @@ struct span {
         uint64_t free_bits[PAGE_BITMAP_WORDS];
         struct {
             size_t requested_bytes;
-            size_t dirty_bytes; /* when it was taken, the rest was zero */
-            uint64_t note;      /* see sampling.h */
-            uint64_t trailer;   /* see sites.h */
+            size_t colour_room_bytes; /* before and after the block together */
+            size_t dirty_bytes;       /* when it was taken, the rest was zero */
+            uint64_t note;            /* see sampling.h */
+            uint64_t trailer;         /* see sites.h */
         } large;
     };
 };
@@ -60,6 +62,26 @@ static inline size_t span_units(const struct span *span)
     return span->bytes >> UNIT_SHIFT;
 }
 
+/* Equal buffers that all began at the same offset in a kernel page would fight for one cache set.
+ * So big blocks are moved by up to so many cache lines, as far as there is room. */
+enum { COLOURS = 64, COLOUR_BYTES = 64, COLOUR_RANGE_BYTES = COLOURS * COLOUR_BYTES };
+
+static inline void span_set_colour(struct span *span, size_t spare_bytes)
+{
+    enum { HALF_WORD_BITS = WORD_BITS / 2 };
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    size_t colours = size_min(spare_bytes / COLOUR_BYTES + 1, COLOURS);
+    uint64_t fraction = (span->start >> UNIT_SHIFT) * golden_ratio >> HALF_WORD_BITS;
+    span->first_block = span->start + (fraction * colours >> HALF_WORD_BITS) * COLOUR_BYTES;
+}
+
+/* Of a page's blocks, or of the large one. */
+static inline size_t span_block_bytes(const struct span *span)
+{
+    return span->kind == SPAN_PAGE ? span->block_bytes
+                                   : span->bytes - span->large.colour_room_bytes;
+}
+
 static inline uint32_t span_reciprocal(uint32_t block_bytes)
 {
     return ((UINT64_C(1) << RECIPROCAL_SHIFT) - 1) / block_bytes + 1;
@@ -68,7 +90,19 @@ static inline uint32_t span_reciprocal(uint32_t block_bytes)
 /* Exact, since an offset times a block size stays below 2^RECIPROCAL_SHIFT. */
 static inline size_t span_block_index(const struct span *span, uintptr_t address)
 {
-    return (address - span->start) * span->reciprocal >> RECIPROCAL_SHIFT;
+    return (address - span->first_block) * span->reciprocal >> RECIPROCAL_SHIFT;
+}
+
+/* Whether the quotient that span_block_index takes has no remainder. */
+static inline bool span_is_whole_index(uint64_t scaled_offset, uint64_t reciprocal)
+{
+    return scaled_offset % (UINT64_C(1) << RECIPROCAL_SHIFT) < reciprocal;
+}
+
+static inline bool span_starts_block(const struct span *page, uintptr_t address)
+{
+    return span_block_index(page, address) < page->blocks &&
+           span_is_whole_index((address - page->first_block) * page->reciprocal, page->reciprocal);
 }
 
 /* A page of sampled blocks keeps a word for each. A few fit behind the bitmap's only word, which
@@ -79,7 +113,7 @@ static inline uint64_t *span_notes(struct span *span)
 {
     if (span->blocks <= SPAN_INLINE_NOTES)
         return &span->free_bits[1];
-    return (uint64_t *)(span->start + (size_t)span->blocks * span->block_bytes);
+    return (uint64_t *)(span->first_block + (size_t)span->blocks * span->block_bytes);
 }
 
 /* A ring of spans, held by its first member. */

@@ -6,7 +6,7 @@
 struct malloc_stats {
     size_t live_bytes;     /* blocks that the program holds, at their block sizes */
     size_t cached_bytes;   /* free blocks in threads' caches */
-    size_t page_bytes;     /* free blocks, and waste, in pages that are in use */
+    size_t page_bytes;     /* free blocks, and waste, in spans that are in use */
     size_t retained_bytes; /* unused memory, kept resident for reuse */
     size_t released_bytes; /* address space that the kernel does not back */
     size_t mapped_bytes;   /* the five above together */

@@ -145,8 +145,8 @@ ALWAYS_INLINE void describe(struct span *span, size_t number, struct survey_bloc
     uint64_t note = !is_page                    ? span->large.note
                     : bin_is_sampled(span->bin) ? span_notes(span)[number]
                                                 : 0;
-    size_t block_bytes = is_page ? span->block_bytes : span->bytes;
-    block->start = span->start + number * block_bytes;
+    size_t block_bytes = span_block_bytes(span);
+    block->start = span->first_block + number * block_bytes;
     block->index = span->survey_index + number;
     block->sampled = note & NOTE_LIVE;
     struct site_note known = block->sampled
@@ -165,7 +165,7 @@ static struct span *find_large(uintptr_t address)
     while (low < high) {
         size_t middle = (low + high) / 2;
         struct span *span = survey.large[middle];
-        if (address < span->start)
+        if (address < span->first_block)
             high = middle;
         else if (address - span->start >= span->bytes)
             low = middle + 1;
@@ -217,12 +217,12 @@ void survey_prefetch(const uintptr_t *addresses, size_t count, const uint64_t *m
 static void each_block_of(struct span *span, uintptr_t start, uintptr_t end, survey_visitor *visit,
                           void *context)
 {
-    size_t block_bytes = span->kind == SPAN_PAGE ? span->block_bytes : span->bytes;
+    size_t block_bytes = span_block_bytes(span);
     for (size_t word = 0; word < bitmap_words(span); word++) {
         uint64_t bits = survey.live_bits[span->survey_index / WORD_BITS + word];
         for (; bits; bits &= bits - 1) {
             size_t number = word * WORD_BITS + (size_t)__builtin_ctzll(bits);
-            uintptr_t address = span->start + number * block_bytes;
+            uintptr_t address = span->first_block + number * block_bytes;
             if (address + block_bytes <= start || address >= end)
                 continue;
             struct survey_block block;

@@ -32,6 +32,7 @@ static bool remap(struct span *span, size_t bytes)
         return false;
     page_map_cover((uintptr_t)start, 1);
     count_resize(span->bytes, bytes);
+    span->first_block += (uintptr_t)start - span->start;
     span->start = (uintptr_t)start;
     span->bytes = bytes;
     return true;

@@ -212,7 +212,7 @@ void *page_heap_resize(struct span *span, size_t bytes)
     bool resized = span->region == NO_REGION ? mapped_block_resize(span, bytes)
                                              : bytes <= REGION_MAX_BLOCK_BYTES &&
                                                    resize_in_region(span, units_for(bytes));
-    void *block = resized ? (void *)span->start : NULL;
+    void *block = resized ? (void *)span->first_block : NULL;
     keep_to_budget();
     guard_release(&state.lock);
     return block;

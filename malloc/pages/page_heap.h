@@ -15,10 +15,11 @@ struct span *page_heap_take_pages(size_t units, size_t count, bool is_dense);
 
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use);
 
-/* Resizes a large block without copying, and returns its start. NULL if that cannot be done. */
+/* Resizes a large block's span without copying, and returns the block. NULL if that cannot be done.
+ */
 void *page_heap_resize(struct span *span, size_t bytes);
 
-/* The usable size of a new large block. */
+/* The size of a new span for a large block. */
 size_t page_heap_block_bytes(size_t bytes);
 
 /* Takes spans from regions only. */

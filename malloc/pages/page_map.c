@@ -20,18 +20,17 @@ static void add_leaf(struct page_map_leaf *leaf, uintptr_t address)
     bool is_first = !*link;
     while (*link)
         link = &(*link)->next;
-    leaf->last_address = page_map_last_address(address);
+    leaf->name = page_map_leaf_name(address);
     /* These pair with the loads in page_map.h. */
     atomic_store_explicit(link, leaf, memory_order_release);
     if (is_first)
-        atomic_store_explicit(&page_map_root.last_addresses[index], leaf->last_address,
-                              memory_order_release);
+        atomic_store_explicit(&page_map_root.names[index], leaf->name, memory_order_release);
 }
 
 bool page_map_cover(uintptr_t start, size_t bytes)
 {
     for (uintptr_t address = start; address < start + bytes;
-         address = page_map_last_address(address) + 1) {
+         address = page_map_leaf_name(address) + MIN_ALIGNMENT) {
         if (page_map_leaf(address))
             continue;
         if (!page_map_prepare())

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "malloc/size_class.h"
 #include "malloc/span.h"
 
 #include <stdatomic.h>
@@ -34,13 +35,13 @@ static inline size_t page_key_arena(page_key key)
 struct page_map_leaf {
     _Atomic page_key keys[LEAF_UNITS];
     struct span *_Atomic spans[LEAF_UNITS];
-    uintptr_t last_address;
+    uintptr_t name;
     struct page_map_leaf *_Atomic next; /* of those that share a root entry, a terabyte apart */
 };
 
 /* Entries are read relaxed: whoever passes a block to another thread orders the writes to them. */
 extern HIDDEN struct page_map_root {
-    _Atomic uintptr_t last_addresses[ROOT_ENTRIES]; /* of each first leaf */
+    _Atomic uintptr_t names[ROOT_ENTRIES]; /* of each first leaf */
     struct page_map_leaf *_Atomic leaves[ROOT_ENTRIES];
 } page_map_root;
 
@@ -49,10 +50,10 @@ static inline size_t page_map_root_index(uintptr_t address)
     return (address >> LEAF_SHIFT) % ROOT_ENTRIES;
 }
 
-/* Names a leaf, and is never 0. */
-static inline uintptr_t page_map_last_address(uintptr_t address)
+/* For an address that is aligned like a block, this names its leaf. It is never 0. */
+static inline uintptr_t page_map_leaf_name(uintptr_t address)
 {
-    return address | (((uintptr_t)1 << LEAF_SHIFT) - 1);
+    return address | (((uintptr_t)1 << LEAF_SHIFT) - MIN_ALIGNMENT);
 }
 
 static inline size_t page_map_slot(uintptr_t address)
@@ -63,8 +64,8 @@ static inline size_t page_map_slot(uintptr_t address)
 /* The acquire loads here pair with page_map_cover. */
 static inline bool page_map_is_in_first_leaf(uintptr_t address)
 {
-    return atomic_load_explicit(&page_map_root.last_addresses[page_map_root_index(address)],
-                                memory_order_acquire) == page_map_last_address(address);
+    return atomic_load_explicit(&page_map_root.names[page_map_root_index(address)],
+                                memory_order_acquire) == page_map_leaf_name(address);
 }
 
 static inline struct page_map_leaf *page_map_first_leaf(uintptr_t address)
@@ -75,10 +76,11 @@ static inline struct page_map_leaf *page_map_first_leaf(uintptr_t address)
 
 static inline struct page_map_leaf *page_map_leaf(uintptr_t address)
 {
+    address = align_down(address, MIN_ALIGNMENT);
     if (LIKELY(page_map_is_in_first_leaf(address)))
         return page_map_first_leaf(address);
     struct page_map_leaf *leaf = page_map_first_leaf(address);
-    while (leaf && leaf->last_address != page_map_last_address(address))
+    while (leaf && leaf->name != page_map_leaf_name(address))
         leaf = atomic_load_explicit(&leaf->next, memory_order_acquire);
     return leaf;
 }
@@ -91,7 +93,7 @@ static inline page_key page_map_key(uintptr_t address)
     return atomic_load_explicit(&leaf->keys[page_map_slot(address)], memory_order_relaxed);
 }
 
-/* For fast paths: may also give 0 for a page. */
+/* For fast paths: may also give 0 for a page, and does for a misaligned address. */
 static inline page_key page_map_quick_key(uintptr_t address)
 {
     if (UNLIKELY(!page_map_is_in_first_leaf(address)))

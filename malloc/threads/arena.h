@@ -7,7 +7,7 @@
 #include "malloc/pages/page_map.h"
 #include "malloc/size_class.h"
 
-enum { SPARE_MAX_UNITS = 64, MAX_ARENAS = 1024 };
+enum { SPARE_MAX_UNITS = 65 /* a mebibyte and its colour */, MAX_ARENAS = 1024 };
 
 struct page_bin {
     struct span *open_pages; /* those with a free block, oldest first */

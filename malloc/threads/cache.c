@@ -1,5 +1,6 @@
 #include "malloc/threads/cache.h"
 
+#include "malloc/check.h"
 #include "malloc/guard.h"
 #include "malloc/records.h"
 #include "malloc/threads/page.h"
@@ -149,11 +150,18 @@ static READS_UNLOCKED void limit_while_shrinking(struct heap *heap, size_t bin, 
     heap->limits[bin] = cache->bottom + size_min(blocks, capacity_of(cache->order));
 }
 
+static void refuse_if_on_top(const struct heap *heap, size_t index, const void *block)
+{
+    if (heap->tops[index][-1] == block)
+        malloc_fail_free(BAD_FREE_DOUBLE, block);
+}
+
 void cache_overflow(struct heap *heap, size_t bin, void *block)
 {
     struct cache *cache = &heap->caches[bin];
     if (cache_try_push(heap, bin, block))
         return;
+    refuse_if_on_top(heap, bin, block);
     int32_t count = (int32_t)(heap->tops[bin] - cache->bottom);
     bool keeps_few = -cache->streak >= SCATTERED_STREAK_BLOCKS && arena_count_used() > 1 &&
                      is_scattered(heap, bin);
@@ -173,6 +181,7 @@ void cache_outbox_overflow(struct heap *heap, page_key key, void *block)
     size_t outbox = cache_outbox(key), block_bytes = bin_block_bytes(page_key_bin(key));
     if (cache_try_send_home(heap, key, block_bytes, block))
         return;
+    refuse_if_on_top(heap, outbox, block);
     struct cache *cache = &heap->caches[outbox];
     bool keeps_few = is_scattered(heap, outbox);
     if (heap->outbox_bytes + block_bytes > heap->outbox_limit_bytes) {

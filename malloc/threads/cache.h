@@ -4,11 +4,11 @@
 
 #include "malloc/threads/heap.h"
 
-/* Returns false when the cache is full. */
+/* Returns false when the cache is full, or has this very block on top. */
 ALWAYS_INLINE bool cache_try_push(struct heap *heap, size_t cache, void *block)
 {
     void **top = heap->tops[cache];
-    if (UNLIKELY(top == heap->limits[cache]))
+    if (UNLIKELY(top == heap->limits[cache]) || UNLIKELY(top[-1] == block))
         return false;
     *top = block;
     /* A survey or a fork may catch this thread between the two stores. */

@@ -64,6 +64,7 @@ struct heap {
     atomic_size_t allowance_bytes; /* what its caches may hold: see sweep.h */
     struct arena *arena;
     struct cache caches[CACHE_COUNT];
+    ptrdiff_t colour_room_bytes; /* of the large blocks that it took, less those that it gave */
     int64_t next_tidy_ns;
     atomic_bool plan_is_stale;
     struct countdown_plan plan;

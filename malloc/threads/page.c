@@ -24,15 +24,6 @@ static uint64_t last_word_bits(size_t blocks)
     return UINT64_MAX >> (0 - blocks) % WORD_BITS;
 }
 
-static bool is_all_free(const struct span *page)
-{
-    size_t last_word = (page->blocks - 1U) / WORD_BITS;
-    uint64_t taken = page->free_bits[last_word] ^ last_word_bits(page->blocks);
-    for (size_t word = 0; word < last_word; word++)
-        taken |= ~page->free_bits[word];
-    return !taken && page->free_blocks == page->blocks;
-}
-
 static void link_page(struct arena *arena, struct span *page)
 {
     struct page_bin *bin = &arena->bins[page->bin];
@@ -66,6 +57,11 @@ static bool add_page(struct arena *arena, size_t bin)
     uint32_t blocks = (uint32_t)page->bytes / block_bytes;
     if (bin_is_sampled(bin) && blocks > SPAN_INLINE_NOTES)
         blocks = page->bytes / (block_bytes + sizeof(uint64_t));
+    size_t note_bytes = bin_is_sampled(bin) ? blocks * sizeof(uint64_t) : 0;
+    span_set_colour(page, size_class_is_coloured(block_bytes)
+                              ? page->bytes -
+                                    size_min(page->bytes, (size_t)blocks * block_bytes + note_bytes)
+                              : 0);
     page->kind = SPAN_PAGE;
     page->bin = bin;
     page->trimmed_blocks = 0;
@@ -98,7 +94,7 @@ static void **take_word(void **slot, uintptr_t first_block, size_t block_bytes)
 static void take_from_page(struct span *page, void **slot, void **end)
 {
     size_t block_bytes = page->block_bytes;
-    uintptr_t first_block = page->start;
+    uintptr_t first_block = page->first_block;
     for (uint64_t *word = page->free_bits; slot > end;
          word++, first_block += WORD_BITS * block_bytes) {
         uint64_t bits = *word;
@@ -137,7 +133,7 @@ static struct span *page_of(const void *block)
 {
     struct span *page = page_map_known_span((uintptr_t)block);
     if (UNLIKELY(!page))
-        malloc_fail(DOUBLE_FREE_REASON);
+        malloc_fail_free(BAD_FREE_DOUBLE, block);
     return page;
 }
 
@@ -148,18 +144,29 @@ static NOINLINE void reopen_or_retire(struct arena *arena, struct span *page, si
         span_ring_append(&arena->bins[page->bin].open_pages, page);
     if (page->free_blocks < page->blocks)
         return;
-    if (!is_all_free(page))
-        malloc_fail(DOUBLE_FREE_REASON);
     unlink_page(arena, page);
     page_map_set(page->start, span_units(page), page, 0);
     atomic_store_explicit(&page->arena, NULL, memory_order_relaxed);
     spares_add(arena, page);
 }
 
-ALWAYS_INLINE void mark_free(struct span *page, size_t index)
+/* The caller has checked that the block lies within the page's blocks. */
+ALWAYS_INLINE void mark_free(struct span *page, const void *block, uintptr_t offset,
+                             uint64_t reciprocal)
 {
-    CHECK(index < page->blocks && !(page->free_bits[index / WORD_BITS] >> index % WORD_BITS & 1));
-    page->free_bits[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
+    size_t index = offset * reciprocal >> RECIPROCAL_SHIFT;
+    uint64_t *word = &page->free_bits[index / WORD_BITS];
+    uint64_t bits = *word | UINT64_C(1) << index % WORD_BITS;
+    if (UNLIKELY(!span_is_whole_index(offset * reciprocal, reciprocal)))
+        malloc_fail_free(BAD_FREE_INVALID, block);
+    if (UNLIKELY(bits == *word))
+        malloc_fail_free(BAD_FREE_DOUBLE, block);
+    *word = bits;
+}
+
+static size_t bytes_of_blocks(const struct span *page)
+{
+    return (size_t)page->blocks * page->block_bytes;
 }
 
 ALWAYS_INLINE void count_free(struct arena *arena, struct span *page, size_t count)
@@ -179,11 +186,14 @@ static void **return_runs(struct arena *arena, void **bottom, void **top)
     struct span *page;
     for (int short_runs = 0; top > bottom && short_runs < MAX_SHORT_RUNS &&
                              owner_of(page = page_of(top[-1])) == arena;) {
-        const uintptr_t start = page->start, bytes = page->bytes, reciprocal = page->reciprocal;
+        const uintptr_t start = page->first_block, bytes = bytes_of_blocks(page),
+                        reciprocal = page->reciprocal;
         void **run_top = top;
         /* The NULL under the bottom is in no page. */
         for (uintptr_t offset; (offset = (uintptr_t)top[-1] - start) < bytes; top--)
-            mark_free(page, offset * reciprocal >> RECIPROCAL_SHIFT);
+            mark_free(page, top[-1], offset, reciprocal);
+        if (UNLIKELY(top == run_top))
+            malloc_fail_free(BAD_FREE_INVALID, top[-1]);
         count_free(arena, page, (size_t)(run_top - top));
         short_runs = run_top - top < SHORT_RUN ? short_runs + 1 : 0;
     }
@@ -194,7 +204,10 @@ static void **return_runs(struct arena *arena, void **bottom, void **top)
 static void **return_scattered(struct arena *arena, void **bottom, void **top)
 {
     for (struct span *page; top > bottom && owner_of(page = page_of(top[-1])) == arena; top--) {
-        mark_free(page, span_block_index(page, (uintptr_t)top[-1]));
+        uintptr_t offset = (uintptr_t)top[-1] - page->first_block;
+        if (UNLIKELY(offset >= bytes_of_blocks(page)))
+            malloc_fail_free(BAD_FREE_INVALID, top[-1]);
+        mark_free(page, top[-1], offset, page->reciprocal);
         count_free(arena, page, 1);
     }
     return top;
@@ -205,7 +218,7 @@ void page_return_blocks(void **bottom, void **top)
     while (top > bottom) {
         struct arena *arena = owner_of(page_of(top[-1]));
         if (UNLIKELY(!arena))
-            malloc_fail(DOUBLE_FREE_REASON);
+            malloc_fail_free(BAD_FREE_DOUBLE, top[-1]);
         guard_acquire(&arena->lock);
         top = return_scattered(arena, bottom, return_runs(arena, bottom, top));
         spares_trim_and_unlock(arena);

@@ -26,11 +26,12 @@ static size_t trim_page(struct span *page)
         while (block < page->blocks && is_free(page, block))
             block++;
         /* Notes follow the last block of a sampled page. */
-        size_t end_offset = block == page->blocks && !bin_is_sampled(page->bin)
-                                ? page->bytes
-                                : block * page->block_bytes;
-        uintptr_t start = align_up(page->start + first * page->block_bytes, grain);
-        uintptr_t end = align_down(page->start + end_offset, grain);
+        uintptr_t start = first ? page->first_block + first * page->block_bytes : page->start;
+        uintptr_t end = block == page->blocks && !bin_is_sampled(page->bin)
+                            ? page->start + page->bytes
+                            : page->first_block + block * page->block_bytes;
+        start = align_up(start, grain);
+        end = align_down(end, grain);
         if (start < end && page_heap_purge_within(page, start, end - start))
             bytes += end - start;
     }

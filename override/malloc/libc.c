@@ -8,6 +8,7 @@
 #include "malloc/resize.h"
 
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,7 +115,7 @@ ALWAYS_INLINE void *allocate_aligned(size_t size, size_t alignment)
 }
 
 /* An alignment that is no power of two is rounded up to one. */
-EXPORT void *memalign(size_t alignment, size_t size)
+ALWAYS_INLINE void *allocate_rounding_alignment(size_t alignment, size_t size)
 {
     if (alignment > SIZE_MAX / 2 + 1) {
         errno = EINVAL;
@@ -123,7 +124,21 @@ EXPORT void *memalign(size_t alignment, size_t size)
     return allocate_aligned(size, (size_t)2 << log2_floor(size_max(alignment, MIN_ALIGNMENT) - 1));
 }
 
-EXPORT void *aligned_alloc(size_t alignment, size_t size) ALIAS_OF(memalign);
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    return allocate_rounding_alignment(alignment, size);
+}
+
+/* Since 2.38, glibc refuses such an alignment here. */
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    if (UNLIKELY(!alignment || alignment & (alignment - 1)) &&
+        strverscmp(gnu_get_libc_version(), "2.38") >= 0) {
+        errno = EINVAL;
+        return NULL;
+    }
+    return allocate_rounding_alignment(alignment, size);
+}
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {

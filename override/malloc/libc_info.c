@@ -72,9 +72,11 @@ EXPORT int malloc_trim(size_t padding)
     return malloc_release_memory() > 0;
 }
 
-/* Its parameters tune structures that this allocator does not have. */
+/* Programs that must not fault turn trimming off. The other parameters tune structures that this
+ * allocator does not have. */
 EXPORT int mallopt(int parameter, int value)
 {
-    (void)parameter, (void)value;
+    if (parameter == M_TRIM_THRESHOLD && value == -1)
+        malloc_set_retention(RETAIN_ALL);
     return 1;
 }
