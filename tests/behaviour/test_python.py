@@ -180,3 +180,30 @@ def test_an_embedded_python_shows_under_its_host(tmp_path, config, how):
     for sample in samples:
         names = [(name or "").split(".constprop")[0] for name in sample.names]
         assert names.index("<string>.<module>") < names.index("host_runs_python")
+
+
+def test_frames_that_come_and_go_do_no_harm(tmp_path):
+    settings = {**HEAP, **CPU, "HEAP_PROFILE_SAMPLE_INTERVAL": 4096, "CPUPROFILE_FREQUENCY": 4000}
+    python(tmp_path, SCRIPTS / "churn.py", 1.5, **settings)
+    profile = pprof_file.read(tmp_path / "cpu")
+    assert profile.cum("churn.descend") > 0
+    for sample in profile.samples:
+        assert all(name.isprintable() and line > 0 for name, _, line in python_stack(sample))
+
+
+@pytest.mark.parametrize(
+    "flags, reason",
+    [
+        (["-DVERSION=0x036300f0"], "other than 3.10 to 3.15"),
+        (["-DVERSION=0x030e00a1"], "alpha or beta"),
+        (["-DVERSION=0x030e00f0", "-DFREE_THREADED"], "free-threaded"),
+        (["-DVERSION=0x030e00f0"], "unknown layout"),
+    ],
+)
+def test_an_unsupported_python_gets_native_frames_and_one_line(tmp_path, flags, reason):
+    program = build("python/impostor.c", "-rdynamic", *flags, name=re.sub(r"\W", "-", reason))
+    result = preloaded(program, cwd=tmp_path, **EXACT)
+    assert result.returncode == 0
+    assert sum(reason in line.replace(str(program), "") for line in result.stderr.splitlines()) == 1
+    profile = last_dump(tmp_path)
+    assert profile.flat("main", "alloc_space") == 1000 and not profile.facts("interpreter")

@@ -1,0 +1,22 @@
+/* Exports what marks a Python of version VERSION, and aborts if hprof calls into it. */
+#include <stdlib.h>
+
+const unsigned long Py_Version = VERSION;
+
+void *PyGILState_GetThisThreadState(void)
+{
+    abort();
+}
+
+#ifdef FREE_THREADED
+void _Py_DecRefShared(void)
+{
+}
+#endif
+
+int main(void)
+{
+    void *volatile block = malloc(1000);
+    free(block);
+    return 0;
+}
