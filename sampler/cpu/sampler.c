@@ -183,13 +183,29 @@ struct interruption {
     const ucontext_t *context;
 };
 
+/* A deep Python stack can take longer to read than a short period lasts, and the thread would never
+ * run again. So it gets as much time as the capture took, during which that stack counts again. */
+static stack_id capture_or_repeat(const ucontext_t *context)
+{
+    enum { MAX_REST_NS = 1000 * 1000 }; /* a longer capture has probably been preempted */
+    static __thread int64_t rests_until_ns;
+    static __thread stack_id last;
+    int64_t start_ns = os_clock_ns(CLOCK_MONOTONIC);
+    if (start_ns < rests_until_ns && rests_until_ns - start_ns <= MAX_REST_NS)
+        return last;
+    last = stack_capture_signal(context);
+    int64_t end_ns = os_clock_ns(CLOCK_MONOTONIC), took_ns = end_ns - start_ns;
+    rests_until_ns = end_ns + (took_ns < MAX_REST_NS ? took_ns : MAX_REST_NS);
+    return last;
+}
+
 static void take_sample(void *argument)
 {
     const struct interruption *interruption = argument;
     if (interruption->code == SI_TIMER && is_spare_tick(interruption->thread_id))
         return;
     const ucontext_t *context = interruption_skip_fresh_handlers(interruption->context);
-    stack_id stack = stack_capture_signal(context);
+    stack_id stack = capture_or_repeat(context);
     void (*after_sample)(void) = NULL;
     lock_acquire(&lock);
     if (owner_pid) {

@@ -62,8 +62,11 @@ static struct python_link read_frame(struct python_chain *chain, uintptr_t frame
     const struct python_interpreter *interpreter = chain->reader->interpreter;
     const struct python_layout *layout = interpreter->layout;
     uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
-    if (!python_is_object(chain->reader, code, interpreter->code_type_name, layout->code_bytes))
+    if (!code ||
+        (code != chain->code &&
+         !python_is_object(chain->reader, code, interpreter->code_type_name, layout->code_bytes)))
         return (struct python_link){.kind = PYTHON_LINK_BROKEN};
+    chain->code = code;
     if (layout->marker == PYTHON_CFRAME_PER_FRAME) {
         chain->marker_is_next = python_int(frame, layout->frame_stack_depth) < 0 || !chain->frame;
         return (struct python_link){PYTHON_LINK_FRAME, code,

@@ -11,6 +11,7 @@ struct python_chain {
     struct python_reader *reader;
     uintptr_t frame;  /* the next one, or 0 */
     uintptr_t cframe; /* the marker of the call that runs it, up to 3.11 */
+    uintptr_t code;   /* of the last frame; known to be code */
     bool marker_is_next;
 };
 

@@ -89,6 +89,7 @@ struct python_stack {
         uintptr_t marker;
     } frames[STACK_MAX_DEPTH];
     size_t depth;
+    struct python_link last; /* of the last frame, which a recursion repeats */
 };
 
 static bool add_frame(struct python_stack *stack, struct python_reader *reader,
@@ -97,8 +98,16 @@ static bool add_frame(struct python_stack *stack, struct python_reader *reader,
     struct python_code code;
     if (stack->depth == STACK_MAX_DEPTH)
         return true;
+    if (stack->depth && link.address == stack->last.address &&
+        link.instruction == stack->last.instruction) {
+        stack->frames[stack->depth] =
+            (struct placed_frame){stack->frames[stack->depth - 1].frame, MARKER_UNKNOWN};
+        stack->depth++;
+        return true;
+    }
     if (!python_code_read(reader, link.address, &code))
         return false;
+    stack->last = link;
     python_small_objects_check(&code);
     const struct frame *frame = python_frame_of(
         &code, python_code_line(reader->interpreter->layout, &code, link.instruction));

@@ -1,10 +1,25 @@
 #include "sampler/python/reader.h"
 
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/readable.h"
 
 /* The smallest on either CPU, and a constant to divide by. */
 #define PAGE_BYTES (4 * KIB)
+
+/* A page may take a neighbouring slot, since two pages that a recursion reads in turn
+ * must not evict each other. */
+static bool is_readable(uintptr_t *checked_pages, uintptr_t page)
+{
+    enum { NEIGHBOURS = 8 };
+    size_t home = hash_mix(page) % PYTHON_CHECKED_PAGES, slot = home;
+    for (size_t i = 1; i < NEIGHBOURS && checked_pages[slot] && checked_pages[slot] != page; i++)
+        slot = (home + i) % PYTHON_CHECKED_PAGES;
+    if (checked_pages[slot] != page && !readable_check(&(struct readable_range){0}, page, 1))
+        return false;
+    checked_pages[slot] = page;
+    return true;
+}
 
 bool python_reader_check_pages(struct python_reader *reader, uintptr_t address, size_t bytes)
 {
@@ -12,10 +27,8 @@ bool python_reader_check_pages(struct python_reader *reader, uintptr_t address, 
         return false;
     for (uintptr_t page = align_down(address, PAGE_BYTES); page < address + bytes;
          page += PAGE_BYTES) {
-        uintptr_t *checked = &reader->checked_pages[page / PAGE_BYTES % PYTHON_CHECKED_PAGES];
-        if (*checked != page && !readable_check(&(struct readable_range){0}, page, 1))
+        if (!is_readable(reader->checked_pages, page))
             return false;
-        *checked = page;
     }
     return true;
 }

@@ -7,7 +7,7 @@
 
 #include "sampler/python/interpreter.h"
 
-enum { PYTHON_CHECKED_PAGES = 127 };
+enum { PYTHON_CHECKED_PAGES = 1024 };
 
 struct python_reader {
     const struct python_interpreter *interpreter;

@@ -207,3 +207,14 @@ def test_an_unsupported_python_gets_native_frames_and_one_line(tmp_path, flags, 
     assert sum(reason in line.replace(str(program), "") for line in result.stderr.splitlines()) == 1
     profile = last_dump(tmp_path)
     assert profile.flat("main", "alloc_space") == 1000 and not profile.facts("interpreter")
+
+
+def test_a_stack_that_is_slow_to_read_lets_the_program_run(tmp_path):
+    """Each function has a long table of lines, with the call at its end."""
+    code = """padding = " if not n: n += n\\n" * 150
+for i in range(400): exec(f"def f{i}(n):\\n{padding} f{i + 1}(n)")
+def f400(n):
+    for i in range(n): pass
+f0(2000000)"""
+    python(tmp_path, "-c", code, **{**CPU, "CPUPROFILE_FREQUENCY": 4000}, timeout=100)
+    assert pprof_file.read(tmp_path / "cpu").cum("<string>.f400") > 0
