@@ -19,8 +19,11 @@ CPYTHON_MODULES = """
     threading signal subprocess os fork1 mmap ctypes json re
     thread threading_local wait4 posix faulthandler resource gc zlib
     eintr threadsignals time select poll fcntl pty tracemalloc queue
+    generators coroutines asyncgen yield_from exceptions frame code sys_settrace
 """.split()
 NETWORK_TESTS = "TestSendfile"
+# So that captures meet the interpreter's frames in every state.
+DENSE_SAMPLING = {"CPUPROFILE_FREQUENCY": "4000", "HEAP_PROFILE_SAMPLE_INTERVAL": "4096"}
 
 Outcomes = dict[str, str]
 
@@ -61,7 +64,7 @@ def junit_outcome(case: ElementTree.Element) -> str:
 def cpython(module: str, run: Run) -> Outcomes:
     command = [sys.executable, "-m", "test", "-v", "--junit-xml=results.xml"]
     command += [f"--ignore={NETWORK_TESTS}", f"test_{module}"]
-    run.output(*command, check=False, PYTHONMALLOC="malloc")
+    run.output(*command, check=False, PYTHONMALLOC="malloc", **DENSE_SAMPLING)
     cases = ElementTree.parse(run.work / "results.xml").iter("testcase")
     return {case.attrib["name"]: junit_outcome(case) for case in cases}
 
