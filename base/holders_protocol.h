@@ -12,6 +12,9 @@
  */
 #define HOLDERS_CONVERT_OPTION "--convert-holders"
 #define HOLDERS_GRAPH_SUFFIX ".graph"
+/* After the heap profiler's prefix. */
+#define HOLDERS_EXIT_SUFFIX ".exit.holders"
+#define HOLDERS_PEAK_SUFFIX ".peak.holders"
 
 enum holders_record {
     HOLDERS_END,

@@ -60,6 +60,8 @@ static const struct setting table[] = {
     {"HEAP_PROFILE_MMAP", FLAG, FIELD(heap_mmap)},
     {"HEAP_PROFILE_ONLY_MMAP", FLAG, FIELD(heap_only_mmap)},
     {"HEAP_PROFILE_MMAP_LOG", FLAG, FIELD(heap_mmap_log)},
+    {"HEAP_PROFILE_HOLDERS_AT_EXIT", FLAG, FIELD(holders_at_exit)},
+    {"HEAP_PROFILE_HOLDERS_AT_PEAK", FLAG, FIELD(holders_at_peak)},
 
     {"HEAPCHECK", CHECK_MODE, FIELD(heap_check)},
     {"HEAP_CHECK_SUPPRESSIONS", TEXT, FIELD(leak_suppressions)},

@@ -44,6 +44,7 @@ struct settings {
     bool heap_mmap;
     bool heap_only_mmap;
     bool heap_mmap_log;
+    bool holders_at_exit, holders_at_peak;
 
     enum heap_check_mode heap_check;
     const char *leak_suppressions; /* a path */

@@ -19,6 +19,7 @@ static struct {
     /* The choice is stored before the flag is set, and read after it is cleared. */
     _Atomic uint64_t chosen_interval_bytes;
     atomic_bool choice_is_pending;
+    heap_change_hook *_Atomic before_change;
 } observer = {.chosen_interval_bytes = HEAP_OBSERVER_NOT_COUNTING};
 
 static void install_and_unlock(void);
@@ -37,8 +38,21 @@ static block_tag tag_block(size_t size, uint32_t rate, const struct call_site *s
     return tag_pack((struct tag_fields){.stack = stack, .marks = marks_now()});
 }
 
+static void announce_change(size_t new_block_bytes)
+{
+    heap_change_hook *hook = observer.before_change;
+    if (UNLIKELY(hook))
+        hook(new_block_bytes);
+}
+
+void heap_observer_before_change(heap_change_hook *hook)
+{
+    observer.before_change = hook;
+}
+
 static block_tag count_block(size_t size, uint32_t rate, const struct call_site *site)
 {
+    announce_change(size);
     stack_id stack = stack_capture(site);
     byte_sampler_count_sample();
     struct counted_block counted = block_counting_begin(stack, size, rate);
@@ -53,6 +67,7 @@ static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size
     (void)size;
     if (!tag_sample(tag))
         return tag;
+    announce_change(successor_size);
     struct tag_fields last = {.stack = tag_stack(tag), .marks = tag_marks(tag)};
     int64_t removed_weight = block_counting_end(tag_sample(tag), successor_size);
     if (removed_weight)

@@ -43,6 +43,11 @@ void heap_observer_choose(uint64_t interval_bytes);
 /* Not for signal handlers. */
 void heap_observer_apply_choice(void);
 
+/* The hook is called, as an observer's callback, before each sample is counted, and with 0 before
+ * each is taken off again. */
+typedef void heap_change_hook(size_t new_block_bytes);
+void heap_observer_before_change(heap_change_hook *hook);
+
 /* Raises the mode to CHECKING_SITES in a fork's child, with no other thread yet. */
 void heap_observer_keep_sites_in_child(void);
 

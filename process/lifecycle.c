@@ -15,6 +15,7 @@
 #include "process/concurrent_exit.h"
 #include "process/from_settings.h"
 #include "process/glibc_private.h"
+#include "process/holder_files.h"
 #include "process/identity.h"
 #include "process/next.h"
 #include "process/program.h"
@@ -40,7 +41,7 @@ static bool is_fork_child; /* and no exec since */
 static struct lock starting;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context);
-static void on_stderr_in_danger(void *unused);
+static void on_main_thread_exit(void *unused);
 static start_preparer start_in_handler;
 
 /* ---- Start ---- */
@@ -98,7 +99,7 @@ static void activate_fully_locked(void)
     os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
     /* When main returns, its thread's destructors run ahead of every atexit handler. */
     if (os_thread_id() == os_process_id())
-        __cxa_thread_atexit_impl(on_stderr_in_danger, NULL, &is_active);
+        __cxa_thread_atexit_impl(on_main_thread_exit, NULL, &is_active);
     activate_locked();
     requests_listen(start_in_handler);
 }
@@ -159,6 +160,7 @@ __attribute__((constructor)) static void start(void)
         struct own_work work = begin_own_work();
         activate_fully_locked();
         from_settings_start();
+        holder_files_start();
         end_own_work(work);
     } else if (wrappers_are_in_force()) {
         /* Only the wrappers can keep a request from meeting an exec. */
@@ -243,6 +245,7 @@ static void start_afresh_in_child(void)
     reserved_signal_after_fork_in_child();
     request_channel_after_fork_in_child();
     leak_check_after_fork_in_child();
+    holder_files_after_fork_in_child();
     hidden_handler_after_fork_in_child();
     checkpoint_timer_after_fork_in_child();
     concurrent_exit_after_fork_in_child();
@@ -343,6 +346,7 @@ void lifecycle_before_exit_handlers(int status)
     hold_stderr();
     if (profiles_belong_here())
         concurrent_exit_admit(status);
+    holder_files_write_at_exit();
 }
 
 /* tar and xz do so at the end of main, to catch write errors. A daemon has forked first. */
@@ -352,10 +356,11 @@ void lifecycle_before_closing_stderr(void)
         hold_stderr();
 }
 
-static void on_stderr_in_danger(void *unused)
+static void on_main_thread_exit(void *unused)
 {
     (void)unused;
     hold_stderr();
+    holder_files_write_at_exit();
 }
 
 /* The program may be ending because it has run out of descriptors. */

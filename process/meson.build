@@ -6,6 +6,7 @@ process_sources = files(
   'files/series.c',
   'files/stamp.c',
   'files/thinning.c',
+  'holder_files.c',
   'identity.c',
   'jobs.c',
   'memory_limit.c',

@@ -20,7 +20,6 @@
 struct job {
     const char *path, *reason;
     const struct holders_request *request;
-    const ucontext_t *interrupted;
     struct scan_caller caller;
     int descriptor;
     bool is_written, succeeded;
@@ -57,46 +56,50 @@ static bool write_graph(struct job *job, int descriptor)
     return stopped_heap_visit(PURPOSE, write_records, job).is_done;
 }
 
-/* The program removes the graph once it has written the profile. */
-static bool convert(const char *graph_path, const char *path)
+static bool name_graph(const struct job *job, char graph_path[PATH_MAX])
 {
-    struct own_array paths = {0}, answer = {0};
-    bool is_converted = own_array_append(&paths, graph_path, strlen(graph_path) + 1) &&
-                        own_array_append(&paths, path, strlen(path) + 1) &&
-                        leak_tool_ask(HOLDERS_CONVERT_OPTION, &paths, &answer);
-    own_array_free(&paths);
-    own_array_free(&answer);
-    if (!is_converted)
-        message_print("%s was not written, since the hprof program is missing or has failed. "
-                      "Run: hprof holders --output=%s %s",
-                      path, path, graph_path);
-    return is_converted;
+    if (snprintf(graph_path, PATH_MAX, "%s" HOLDERS_GRAPH_SUFFIX, job->path) < PATH_MAX)
+        return true;
+    message_print("no " PURPOSE ": %s", message_error_text(ENAMETOOLONG));
+    return false;
 }
 
 static void write_file(void *context)
 {
     struct job *job = context;
-    char graph_path[PATH_MAX];
-    if (snprintf(graph_path, PATH_MAX, "%s" HOLDERS_GRAPH_SUFFIX, job->path) >= PATH_MAX) {
-        message_print("no " PURPOSE ": %s", message_error_text(ENAMETOOLONG));
+    char graph_path[PATH_MAX], new_path[PATH_MAX + sizeof ".new"];
+    if (!name_graph(job, graph_path))
         return;
-    }
-    file_remove(graph_path);
-    int file = descriptor_open(graph_path, O_WRONLY | O_CREAT | O_EXCL);
+    snprintf(new_path, sizeof new_path, "%s.new", graph_path);
+    file_remove(new_path);
+    int file = descriptor_open(new_path, O_WRONLY | O_CREAT | O_EXCL);
     bool is_written = file >= 0 && write_graph(job, file);
     int error = file < 0 ? file : file_close(file);
+    if (is_written && !error)
+        error = file_rename(new_path, graph_path);
     if (error)
         message_print("cannot write %s: %s", graph_path, message_error_text(error));
-    if (is_written && !error)
-        job->succeeded = convert(graph_path, job->path);
-    else if (file >= 0)
-        file_remove(graph_path);
+    if (!(job->succeeded = is_written && !error))
+        file_remove(new_path);
 }
 
-static void find_caller(struct job *job)
+/* The program removes the graph once it has written the profile. */
+static void convert(void *context)
 {
-    job->caller =
-        job->interrupted ? scan_caller_interrupted(job->interrupted) : scan_caller_of_library();
+    struct job *job = context;
+    char graph_path[PATH_MAX];
+    if (!name_graph(job, graph_path))
+        return;
+    struct own_array paths = {0}, answer = {0};
+    job->succeeded = own_array_append(&paths, graph_path, strlen(graph_path) + 1) &&
+                     own_array_append(&paths, job->path, strlen(job->path) + 1) &&
+                     leak_tool_ask(HOLDERS_CONVERT_OPTION, &paths, &answer);
+    own_array_free(&paths);
+    own_array_free(&answer);
+    if (!job->succeeded)
+        message_print("%s was not written, since the hprof program is missing or has failed. "
+                      "Run: hprof holders --output=%s %s",
+                      job->path, job->path, graph_path);
 }
 
 static bool take_turn(void (*work)(void *job), struct job *job, bool may_wait)
@@ -107,31 +110,48 @@ static bool take_turn(void (*work)(void *job), struct job *job, bool may_wait)
     return turn == SCAN_TURN_HAD;
 }
 
-static void write_and_wait(void *job)
+static void write_and_convert(void *context)
 {
-    find_caller(job);
-    if (!snapshot_run(write_file, job, sizeof(struct job)))
+    struct job *job = context;
+    job->caller = scan_caller_of_library();
+    if (!snapshot_run(write_file, job, sizeof *job))
         write_file(job);
+    if (job->succeeded)
+        convert(job);
 }
 
 bool holders_write(const char *path, const char *reason)
 {
     struct job job = {.path = path, .reason = reason};
-    return take_turn(write_and_wait, &job, true) && job.succeeded;
+    return take_turn(write_and_convert, &job, true) && job.succeeded;
 }
 
-static void start_writing(void *context)
+static void begin_file(void *context)
 {
     struct job *job = context;
-    find_caller(job);
-    job->succeeded = snapshot_start(write_file, job, -1);
+    job->caller = scan_caller_of_library();
+    snapshot_wait_for_all(); /* an earlier graph must not land on top of this one */
+    if (!(job->succeeded = snapshot_start(write_file, job, -1)))
+        write_file(job);
 }
 
-bool holders_write_in_snapshot(const char *path, const char *reason, const ucontext_t *interrupted)
+bool holders_begin_graph(const char *path, const char *reason)
 {
-    struct job job = {.path = path, .reason = reason, .interrupted = interrupted};
-    stopped_heap_take_turn(start_writing, &job, false);
+    struct job job = {.path = path, .reason = reason};
+    stopped_heap_take_turn(begin_file, &job, false);
     return job.succeeded;
+}
+
+static void wait_and_convert(void *job)
+{
+    snapshot_wait_for_all();
+    convert(job);
+}
+
+bool holders_finish(const char *path)
+{
+    struct job job = {.path = path};
+    return take_turn(wait_and_convert, &job, true) && job.succeeded;
 }
 
 static void write_and_finish(void *context)
@@ -143,14 +163,14 @@ static void write_and_finish(void *context)
 static void serve_request(void *context)
 {
     struct job *job = context;
-    find_caller(job);
+    job->caller = scan_caller_interrupted(job->request->interrupted);
     if (!snapshot_start(write_and_finish, job, job->request->descriptor))
         write_and_finish(job);
 }
 
 void holders_from_signal(struct holders_request request)
 {
-    struct job job = {.reason = "request", .request = &request, .interrupted = request.interrupted};
+    struct job job = {.reason = "request", .request = &request};
     if (!take_turn(serve_request, &job, false))
         request.finish(false, request.context);
 }

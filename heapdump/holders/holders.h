@@ -10,9 +10,11 @@
  * signal handlers. */
 bool holders_write(const char *path, const char *reason);
 
-/* The same without waiting, for the profiler's own occasions; `interrupted` is NULL outside a
- * signal handler. False, with nothing done or printed, if there can be no snapshot now. */
-bool holders_write_in_snapshot(const char *path, const char *reason, const ucontext_t *interrupted);
+/* The same in two halves. The first replaces any earlier graph for that path, and as a rule does
+ * not wait for the new one. It may be called from an observer's callback, and fails silently while
+ * another scan is under way. */
+bool holders_begin_graph(const char *path, const char *reason);
+bool holders_finish(const char *path);
 
 struct holders_request {
     const ucontext_t *interrupted;

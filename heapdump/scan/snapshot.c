@@ -6,6 +6,7 @@
 #include "base/os/file_reading.h"
 #include "base/os/files.h"
 #include "base/os/helper_process.h"
+#include "base/os/os.h"
 #include "base/os/spare_memory.h"
 #include "base/os/tasks.h"
 #include "base/side_stack.h"
@@ -17,6 +18,7 @@
 #include <errno.h>
 #include <string.h>
 
+#define PATIENCE_NS (60 * NS_PER_SECOND)
 enum { MAX_SNAPSHOTS = 4 };
 
 /* The process IDs of those that nobody waits for. The kernel reuses an ID once it is reaped, so
@@ -178,6 +180,13 @@ unsigned snapshot_reap(void)
         running += *slot != SLOT_FREE;
     }
     return running;
+}
+
+void snapshot_wait_for_all(void)
+{
+    int64_t deadline_ns = os_clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    for (unsigned round = 0; snapshot_reap() && world_pause(deadline_ns, round); round++) {
+    }
 }
 
 void snapshot_after_fork_in_child(void)

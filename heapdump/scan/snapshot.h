@@ -22,4 +22,6 @@ bool snapshot_run(snapshot_work *work, void *context, size_t context_bytes);
 /* Removes what is left of snapshots that have ended, and returns how many still run. Safe
  * anywhere. */
 unsigned snapshot_reap(void);
+/* Gives up after a minute. */
+void snapshot_wait_for_all(void);
 void snapshot_after_fork_in_child(void);

@@ -129,3 +129,16 @@ def test_without_the_tool_the_graph_is_left_for_later(tmp_path):
 def test_bad_arguments_are_refused(words):
     result = hprof("holders", *words)
     assert result.returncode == 2 and result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("ending", [[], ["by-exit"]])
+def test_holders_near_the_peak_and_before_the_exit_handlers(ending, tmp_path):
+    settings = {"HEAP_PROFILE_HOLDERS_AT_EXIT": 1, "HEAP_PROFILE_HOLDERS_AT_PEAK": 1}
+    # With every block recorded, the peak's trigger does not depend on chance.
+    settings.update(HEAPPROFILE=tmp_path / "heap", HEAP_PROFILE_SAMPLE_INTERVAL=1)
+    assert preloaded(build("holders/phases.c"), *ending, **settings).returncode == 0
+    at_peak = pprof_file.read(tmp_path / "heap.peak.holders")
+    assert 40e6 * 8 / 9 - 1e4 < at_peak.cum("parsed") <= 40e6
+    at_exit = pprof_file.read(tmp_path / "heap.exit.holders")
+    assert (at_exit.cum("parsed"), at_exit.cum("result")) == (0, 2e6)
+    assert not [path for path in tmp_path.iterdir() if path.suffix not in (".heap", ".holders")]
