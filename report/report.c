@@ -45,7 +45,8 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     bool is_plain_text = options->format == FORMAT_TEXT && !base_words->count;
     bool saves_sum = options->format == FORMAT_PROTO && report->paths.profiles.count > 1;
     bool wants_sum = options->leaks || options->threshold.text || window_is_set(options->window);
-    struct input_request how = {.keeps_series = options->growth || (is_plain_text && !wants_sum),
+    struct input_request how = {.takes_any_kinds = options->format == FORMAT_HTML,
+                                .keeps_series = options->growth || (is_plain_text && !wants_sum),
                                 .sums_kept = (is_plain_text && options->leaks) || saves_sum ||
                                              options->format == FORMAT_HTML};
     if (!input_load(&report->input, &report->paths.profiles, how, error) ||

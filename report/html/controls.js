@@ -82,7 +82,7 @@ function labelMenu(state, view, key, totals) {
     ...shown.map(([value, total]) => [`=${value}`, `${value || "none"} (${formatValue(total, view.unit)})`]),
   ]);
   const current = chosen !== null ? `=${chosen}` : view.split === key ? "apart" : "all";
-  return menu(key, choices, current, (choice) =>
+  return menu(key.replaceAll("_", " "), choices, current, (choice) =>
     state.change({
       [`label.${key}`]: choice.startsWith("=") ? choice.slice(1) : null,
       split: choice === "apart" ? key : view.split === key ? "" : view.split,

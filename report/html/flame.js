@@ -14,6 +14,7 @@ const KIND_COLORS = {
   library: [205, 25, 34],
   python: [125, 40, 48],
   pythonLibrary: [75, 25, 26],
+  wait: [300, 20, 16],
 };
 const THEMES = {
   light: { text: "#1d1710", plain: "#e0dfdb", match: "#d3b4ff", lightness: 73, vividness: 1,
@@ -73,6 +74,7 @@ function sideBySide(nodes, scale) {
 // The end of a name says more than its namespaces or modules do, so those go first, one by one.
 function fitLabel(label, letters) {
   if (label.length <= letters) return label;
+  if (label.includes(WAIT_MARK)) return fitPath(label.slice(label.indexOf(WAIT_MARK) + 1), letters);
   const scopes = label.startsWith("[") ? "" : label.slice(0, label.search(/[<( ]|$/));
   let tail = label;
   for (const { index, 0: mark } of scopes.matchAll(/::|\.(?!cold|part|isra|constprop|\d)/g)) {

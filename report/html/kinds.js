@@ -1,5 +1,7 @@
 // Tells the program's own code from that of libraries, and Python from native code.
 
+// In the name of the frame that a wall-clock report puts under a function that waits.
+const WAIT_MARK = " [waits";
 const PYTHON_MODULE = "[python]";
 const PYTHON_LIBRARY_FILE = /\/(site|dist)-packages\/|\/lib(64)?\/python\d|^<frozen /;
 // Headers and sources of libraries, whose code is compiled into the program.
@@ -24,6 +26,7 @@ function classifyFrames(frames, program) {
 // Names in brackets without a library are not code.
 function kindOf({ fn, module, isPython, isLibrary }) {
   if (fn.startsWith("[") && !module) return null;
+  if (fn.includes(WAIT_MARK)) return "wait";
   if (isPython) return isLibrary ? "pythonLibrary" : "python";
   return isLibrary ? "library" : "own";
 }

@@ -2,8 +2,10 @@
 
 const KIND_TITLES = new Map([
   ["own", "program"], ["library", "library"], ["python", "Python"], ["pythonLibrary", "Python library"],
+  ["wait", "waiting"],
 ]);
 const LIST_TITLES = new Map([["functions", "Functions"], ["stacks", "Stacks"], ["waste", "Waste"]]);
+const PATH_LIST_TITLES = new Map([["functions", "Names"], ["stacks", "Paths"]]);
 // The lines of --text's heading that the page shows in its own way.
 const SHOWN_ELSEWHERE = /^(File|Command|Type|Allocated|In use|Peak|Leaked|Resident):/;
 
@@ -139,9 +141,10 @@ function legendOf({ view, survey, step, tree }) {
   return [...colors, order];
 }
 
-function instructionsFor({ zoomed }) {
+function instructionsFor({ view, zoomed }) {
   if (zoomed?.parent) return "Click a box above, or press Esc, to zoom out.";
-  return "Click a box to zoom. Shift-click it, or click a name below, for all its callers and callees.";
+  const around = view.metric.card.hasPaths ? "paths through it" : "its callers and callees";
+  return `Click a box to zoom. Shift-click it, or click a name below, for all ${around}.`;
 }
 
 function showGraph(scene) {
@@ -152,7 +155,7 @@ function showGraph(scene) {
   byId("status").textContent = byId("status").title = status || instructionsFor(scene);
   byId("status").classList.toggle("hint", !status);
   byId("gather").hidden = !matches?.size;
-  byId("gather").textContent = state.isOn("gather") ? "Mark in the whole graph" : "Gather callers and callees";
+  byId("gather").textContent = state.isOn("gather") ? "Mark in the whole graph" : "Gather from all stacks";
   byId("reset").disabled = !matches && !zoomed?.parent;
   fill(byId("legend"), legendOf(scene));
   // The height does not follow zoom or selection, so that nothing moves under the pointer.
@@ -164,7 +167,8 @@ function showGraph(scene) {
 function showList(scene) {
   const { view, direction, search, selected } = scene;
   const { card, profile } = view.metric;
-  const lists = [...LIST_TITLES].filter(([list]) => list !== "waste" || (card.list === list && wasteMetrics(profile)));
+  const lists = [...(card.hasPaths ? PATH_LIST_TITLES : LIST_TITLES)]
+    .filter(([list]) => list !== "waste" || (card.list === list && wasteMetrics(profile)));
   const offered = lists.map(([list]) => list);
   const first = offered.includes(card.list) ? card.list : "functions";
   const list = state.choice("list", [first, ...offered]);

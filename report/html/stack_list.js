@@ -99,7 +99,7 @@ class StackList {
       kept && `, keeping ${kept} lost`,
       " ",
       hint(view.compares ? view.describe(entry.sum) : formatShare(entry.sum.value, view.whole)),
-      ...labels.map(([key, value]) => element("span", { className: "tag" }, `${key}: ${value}`)),
+      ...labels.flatMap(([key, value]) => [" ", element("span", { className: "tag" }, `${key.replaceAll("_", " ")}: ${value}`)]),
     );
   }
 

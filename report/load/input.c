@@ -101,7 +101,7 @@ static bool add_to_sum(struct loader *loader, struct profile *profile, const cha
         return true;
     }
     add_source(input, profile, path)->older_dump_count = older_dump_count;
-    return input->sources.count <= INPUT_MAX_KINDS ||
+    return input->sources.count <= INPUT_MAX_KINDS || loader->request.takes_any_kinds ||
            FAIL(loader->error, "%s: its sample types fit neither %s nor %s", path,
                 input->sources.items[0].path, input->sources.items[1].path);
 }

@@ -29,8 +29,9 @@ struct input {
 };
 
 struct input_request {
-    bool keeps_series; /* Several dumps of one process, given with nothing else, stay apart. */
-    bool sums_kept;    /* The labels kept_bytes and kept_blocks become types, and so add up. */
+    bool takes_any_kinds; /* More than INPUT_MAX_KINDS. */
+    bool keeps_series;    /* Several dumps of one process, given with nothing else, stay apart. */
+    bool sums_kept;       /* The labels kept_bytes and kept_blocks become types, and so add up. */
 };
 
 /* Free the input whatever the result. */

@@ -124,7 +124,7 @@ class Browser:
 
     def choose(self, menu, label):
         self.js(
-            f"""const menu = all("label").find((each) => each.innerText.startsWith("{menu}")).control;
+            f"""const menu = all("label").find((it) => it.innerText.startsWith("{menu}")).control;
             menu.value = [...menu.options].find(({{ text }}) => text.startsWith("{label}")).value;
             menu.dispatchEvent(new Event("change"))"""
         )

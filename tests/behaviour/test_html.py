@@ -183,6 +183,17 @@ def test_leaks_are_listed_with_their_stacks_and_what_they_keep(show, tmp_path):
     assert page.texts("#stacks .named")[:2] == ["make_list app.c:10", "main app.c:10"]
 
 
+def test_holders_share_a_page_with_cpu_and_heap_and_read_from_the_root(show, tmp_path, cpu):
+    samples = [("server;cache", [3, 3 * MB]), ("server;log", [1, MB], {"also_held_by": "queue"})]
+    types = ("retained_objects/count", "retained_space/bytes")
+    heap = write(tmp_path / "heap", HEAP, [("main", [1, MB, 1, MB])])
+    page = show(cpu, heap, write(tmp_path / "holders", types, samples))
+    page.click("Holders")
+    assert page.text("#stacks .name") == "server cache server log"
+    headings = ["3MB in 3 blocks 75.0%", "1MB in 1 block 25.0% also held by: queue"]
+    assert page.texts("#stacks p") == headings
+
+
 def test_a_filtered_page_says_what_part_it_holds(show, cpu):
     page = show("--focus=draw", cpu)
     assert "--focus=draw left: 3s of 10s, 30.0%" in page.text("#warnings")
