@@ -42,7 +42,7 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
         .cached_bytes = cached_bytes,
         .page_bytes = minus(page_bytes, small_bytes),
         .retained_bytes = retained_bytes + spare_bytes,
-        .released_bytes = minus(region_mapped_bytes() + mapped.bytes + mapped.spare_bytes,
+        .released_bytes = minus(region_peak_mapped_bytes() + mapped.bytes + mapped.spare_bytes,
                                 taken_bytes + retained_bytes),
         .huge_bytes = mapped.bytes,
         .huge_blocks = mapped.blocks,

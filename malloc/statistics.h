@@ -8,7 +8,7 @@ struct malloc_stats {
     size_t cached_bytes;   /* free blocks in threads' caches */
     size_t page_bytes;     /* free blocks, and waste, in spans that are in use */
     size_t retained_bytes; /* unused memory, kept resident for reuse */
-    size_t released_bytes; /* address space that the kernel does not back */
+    size_t released_bytes; /* memory that was given back, or is yet to be used */
     size_t mapped_bytes;   /* the five above together */
     size_t huge_bytes;     /* the part of live_bytes in blocks with a mapping of their own */
     size_t huge_blocks;

@@ -24,7 +24,7 @@ enum {
 
 static struct {
     atomic_size_t count;
-    size_t mapped_bytes;
+    size_t mapped_bytes, peak_bytes;
     long edges;
     uintptr_t latest_start;
     struct region **groups[MAX_GROUPS];
@@ -44,6 +44,11 @@ struct region *region_at(size_t index)
 READS_UNLOCKED size_t region_mapped_bytes(void)
 {
     return regions.mapped_bytes;
+}
+
+READS_UNLOCKED size_t region_peak_mapped_bytes(void)
+{
+    return regions.peak_bytes;
 }
 
 READS_UNLOCKED void region_each_mapping(const struct region *region, size_t first, size_t end,
@@ -119,6 +124,7 @@ static void set_chunk(struct region *region, size_t chunk, size_t mapped_units, 
 {
     regions.edges -= edges_around(region, chunk);
     regions.mapped_bytes += (mapped_units - region->mapped_units[chunk]) * UNIT_BYTES;
+    regions.peak_bytes = size_max(regions.peak_bytes, regions.mapped_bytes);
     region->mapped_units[chunk] = mapped_units;
     region->is_huge[chunk] = is_huge;
     regions.edges += edges_around(region, chunk);

@@ -34,6 +34,7 @@ struct region {
 size_t region_count(void);
 struct region *region_at(size_t index);
 size_t region_mapped_bytes(void);
+size_t region_peak_mapped_bytes(void);
 /* The mapped parts of these units, as few ranges as can be. */
 void region_each_mapping(const struct region *region, size_t first, size_t end,
                          address_range_visitor *visit, void *context);
