@@ -1,8 +1,9 @@
 /* The pointer graph that the library hands to the `hprof` program, which names and folds it.
  *
  * It is HOLDERS_MAGIC and then records: a kind, and the fields that are listed with it. Numbers are
- * protobuf's varints, and a text is its length and its bytes. Blocks go by the survey's index. The
- * graph holds addresses and sizes, but nothing of a block's contents. */
+ * protobuf's varints, and a text is its length and its bytes. Blocks are numbered from 0 as they
+ * appear, so that a reader passes over its tables in order. The graph holds addresses and sizes,
+ * but nothing of a block's contents. */
 #pragma once
 
 #define HOLDERS_MAGIC "hprof graph 1\n"
@@ -18,7 +19,7 @@
 
 enum holders_record {
     HOLDERS_END,
-    HOLDERS_PROCESS, /* process ID, time in ns, index limit, command, reason; comes first */
+    HOLDERS_PROCESS, /* process ID, time in ns, block limit, command, reason; comes first */
     HOLDERS_MODULE,  /* is the program, bias, start, end, path, build ID */
     HOLDERS_THREAD,  /* thread pointer */
     HOLDERS_ROOT,    /* holders_root, start, pc, sp, CFA, frame pointer; numbered from 0 */
@@ -26,10 +27,10 @@ enum holders_record {
     HOLDERS_SITE,    /* stack ID, count, addresses from the innermost */
     /* These two say whose pointers follow. */
     HOLDERS_FROM_ROOT,  /* number */
-    HOLDERS_FROM_BLOCK, /* index */
+    HOLDERS_FROM_BLOCK, /* number, less that of the last such record, modulo 2^32 */
     /* Each block has exactly one first pointer, which comes before it holds anything itself. */
-    HOLDERS_FIRST,   /* offset in the holder, index, offset in the block, size, class, stack ID */
-    HOLDERS_FURTHER, /* offset in the holder, index */
+    HOLDERS_FIRST,   /* offset in the holder, offset in the block, size, class, stack ID */
+    HOLDERS_FURTHER, /* offset in the holder, the block's number */
 };
 
 enum holders_root {

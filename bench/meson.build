@@ -9,6 +9,7 @@ bench_sources = {
   'grow': 'workloads/grow.c',
   'grow_steps': 'workloads/grow_steps.c',
   'handoff': 'workloads/handoff.c',
+  'holders': 'workloads/holders.c',
   'idle': 'workloads/idle.c',
   'inherit': 'workloads/inherit.c',
   'large': 'workloads/large.c',

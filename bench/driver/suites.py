@@ -226,6 +226,20 @@ def _report_leaks(results: Results) -> Report:
     return Report(targets, [_growth_table(results)], time, memory)
 
 
+def _report_holders(results: Results) -> Report:
+    def measured(name: str, workload: Workload = workloads.HOLDERS_10M) -> Value:
+        return results.best(workload, HPROF, figure(name))
+
+    growth = measured("holders_s").over(measured("holders_s", workloads.HOLDERS_1M))
+    targets = [
+        Target("seconds for 10 million blocks", measured("holders_s"), 3),
+        Target("the tool's bytes for each block", measured("bytes_per_block"), 16),
+        Target("seconds of pause for each GB", measured("pause_s_per_gb"), 0.05),
+        Target("time for ten times the heap", growth, 10 * CACHE_MISS_ALLOWANCE),
+    ]
+    return Report(targets, [])
+
+
 SUITES = {
     "allocators": Suite(
         [*workloads.TIMED, IDLE, COST_1M, COST_10M],
@@ -270,6 +284,13 @@ SUITES = {
         ],
         _report_python,
         time_limit_s=40,
+    ),
+    "holders": Suite(
+        [workloads.HOLDERS_1M, workloads.HOLDERS_10M],
+        lambda hprof: [Setup(HPROF, hprof)],
+        _report_holders,
+        time_limit_s=30,
+        has_control=False,
     ),
     "leaks": Suite(
         [*workloads.timed("python3", "lua", "containers"), LIVE_1M, LIVE_10M, SCAN_1M, SCAN_10M],

@@ -3,6 +3,7 @@
  * a block, and a container's end pointers, which are also the start of the next block. */
 #include "heapdump/holders/graph.h"
 
+#include "base/os/memory.h"
 #include "base/os/os.h"
 #include "heapdump/block_stack.h"
 #include "heapdump/heap_observer.h"
@@ -24,7 +25,7 @@ enum {
     BLOCKS_PREFETCHED_AHEAD = 8,
 };
 
-/* A block's index, or a root's number with this bit. */
+/* A block's number, or a root's with this bit. */
 #define HOLDER_IS_ROOT (UINT64_C(1) << 63)
 
 struct pointer {
@@ -35,9 +36,15 @@ struct pointer {
     struct survey_block block;
 };
 
+struct queued_block {
+    uint64_t start : 48;
+    uint64_t size : 16; /* LARGE_SIZE if it must be looked up again */
+};
+enum { LARGE_SIZE = UINT16_MAX };
+
 struct queue_chunk {
     struct queue_chunk *next;
-    uintptr_t starts[QUEUE_CHUNK_BLOCKS];
+    struct queued_block blocks[QUEUE_CHUNK_BLOCKS];
 };
 
 struct graph {
@@ -45,12 +52,16 @@ struct graph {
     struct holders_stream *stream;
     struct root_list roots;
     struct address_range heap;
+    size_t page_bytes;
     bool has_sites, takes_doubtful, is_rereading, is_out_of_memory;
-    /* Bit sets. The first two go by block index, the last by stack ID. */
+    /* Bit sets: by the survey's index, by number and by stack ID. */
     uint64_t *reached, *has_doubtful, *known_sites;
+    uint32_t *numbers; /* by the survey's index */
+    uint32_t numbered, dequeued, written_block;
+    bool has_any_doubtful;
     uint64_t written_holder;
 
-    /* Blocks that are yet to be read. Only the front of the walk takes memory. */
+    /* Blocks that are yet to be read, by number. Only the front of the walk takes memory. */
     struct queue_chunk *head, *tail;
     size_t taken, added;
 
@@ -66,7 +77,7 @@ struct graph {
 
 /* The queue */
 
-static void enqueue(struct graph *graph, uintptr_t start)
+static void enqueue(struct graph *graph, uintptr_t start, size_t size)
 {
     if (graph->added == QUEUE_CHUNK_BLOCKS) {
         if (!(graph->tail->next = own_memory_map(sizeof *graph->tail))) {
@@ -76,23 +87,29 @@ static void enqueue(struct graph *graph, uintptr_t start)
         graph->tail = graph->tail->next;
         graph->added = 0;
     }
-    graph->tail->starts[graph->added++] = start;
+    graph->tail->blocks[graph->added++] = (struct queued_block){start, size_min(size, LARGE_SIZE)};
 }
 
-/* Returns 0 if it is empty. */
-static uintptr_t dequeue(struct graph *graph)
+static bool queue_is_empty(const struct graph *graph)
 {
-    if (graph->head == graph->tail && graph->taken == graph->added)
-        return 0;
+    return graph->head == graph->tail && graph->taken == graph->added;
+}
+
+static struct queued_block dequeue(struct graph *graph)
+{
     if (graph->taken == QUEUE_CHUNK_BLOCKS) {
         struct queue_chunk *spent = graph->head;
         graph->head = spent->next;
         graph->taken = 0;
         own_memory_unmap(spent);
     }
-    if (graph->taken + BLOCKS_PREFETCHED_AHEAD < QUEUE_CHUNK_BLOCKS)
-        __builtin_prefetch((void *)graph->head->starts[graph->taken + BLOCKS_PREFETCHED_AHEAD]);
-    return graph->head->starts[graph->taken++];
+    if (graph->taken + BLOCKS_PREFETCHED_AHEAD < QUEUE_CHUNK_BLOCKS) {
+        struct queued_block later = graph->head->blocks[graph->taken + BLOCKS_PREFETCHED_AHEAD];
+        __builtin_prefetch((const char *)(uintptr_t)later.start);
+        __builtin_prefetch((const char *)(uintptr_t)later.start + later.size / 2);
+        __builtin_prefetch((const char *)(uintptr_t)later.start + later.size - 1);
+    }
+    return graph->head->blocks[graph->taken++];
 }
 
 /* Records */
@@ -114,19 +131,26 @@ static stack_id put_site(struct graph *graph, const struct survey_block *block)
 
 static void put_holder(struct graph *graph, uint64_t holder)
 {
-    if (holder != graph->written_holder)
-        HOLDERS_PUT(graph->stream, holder & HOLDER_IS_ROOT ? HOLDERS_FROM_ROOT : HOLDERS_FROM_BLOCK,
-                    holder & ~HOLDER_IS_ROOT);
+    if (holder == graph->written_holder)
+        return;
+    if (holder & HOLDER_IS_ROOT) {
+        HOLDERS_PUT(graph->stream, HOLDERS_FROM_ROOT, holder & ~HOLDER_IS_ROOT);
+    } else {
+        HOLDERS_PUT(graph->stream, HOLDERS_FROM_BLOCK, (uint32_t)(holder - graph->written_block));
+        graph->written_block = holder;
+    }
     graph->written_holder = holder;
 }
 
 static void put_first(struct graph *graph, const struct pointer *pointer, uintptr_t word)
 {
     const struct survey_block *block = &pointer->block;
+    bit_set_add(graph->reached, block->index);
+    graph->numbers[block->index] = graph->numbered++;
     stack_id site = put_site(graph, block);
     put_holder(graph, pointer->holder);
-    HOLDERS_PUT(graph->stream, HOLDERS_FIRST, pointer->offset, block->index, word - block->start,
-                block->size, pointer->class_number, site);
+    HOLDERS_PUT(graph->stream, HOLDERS_FIRST, pointer->offset, word - block->start, block->size,
+                pointer->class_number, site);
 }
 
 /* A batch. A fault abandons the next two functions at any read of the program's memory, so their
@@ -144,8 +168,10 @@ static void look_up(void *context)
         struct pointer *pointer = &graph->pointers[i];
         pointer->is_found = survey_find(graph->words[i], &pointer->block) &&
                             graph->words[i] - pointer->block.start <= pointer->block.size;
-        if (pointer->is_found)
+        if (pointer->is_found) {
             __builtin_prefetch((const void *)pointer->block.start);
+            __builtin_prefetch(&graph->numbers[pointer->block.index]);
+        }
     }
     while (graph->classified_count < graph->count) {
         struct pointer *pointer = &graph->pointers[graph->classified_count++];
@@ -203,16 +229,17 @@ static void follow(struct graph *graph, const struct pointer *pointer, uintptr_t
     const struct survey_block *block = &pointer->block;
     bool is_doubtful = pointer->is_end || word - block->start > MAX_HEADER_BYTES;
     if (bit_set_has(graph->reached, block->index)) {
-        if (!is_doubtful && !graph->is_rereading && pointer->holder != block->index) {
+        uint32_t number = graph->numbers[block->index];
+        if (!is_doubtful && !graph->is_rereading && pointer->holder != number) {
             put_holder(graph, pointer->holder);
-            HOLDERS_PUT(graph->stream, HOLDERS_FURTHER, pointer->offset, block->index);
+            HOLDERS_PUT(graph->stream, HOLDERS_FURTHER, pointer->offset, number);
         }
     } else if (!is_doubtful || graph->takes_doubtful) {
-        bit_set_add(graph->reached, block->index);
         put_first(graph, pointer, word);
-        enqueue(graph, block->start);
+        enqueue(graph, block->start, block->size);
     } else if (!(pointer->holder & HOLDER_IS_ROOT)) {
         bit_set_add(graph->has_doubtful, pointer->holder);
+        graph->has_any_doubtful = true;
     }
 }
 
@@ -238,36 +265,34 @@ static void read_range(uintptr_t start, uintptr_t end, void *context)
     while (graph->next < graph->end) {
         uintptr_t fault = safe_read_run(read_slice, graph);
         if (fault)
-            graph->next = align_up(fault + 1, os_page_bytes());
+            graph->next = align_up(fault + 1, graph->page_bytes);
         if (graph->count >= SURVEY_PREFETCH_MAX)
             follow_batch(graph);
     }
 }
 
-static void read_block(struct graph *graph, const struct survey_block *block)
+static void read_block(struct graph *graph, uint32_t number, uintptr_t start, size_t size)
 {
-    graph->holder = block->index;
-    graph->holder_start = block->start;
-    if (block->size < os_page_bytes())
-        read_range(block->start, block->start + block->size, graph);
+    graph->holder = number;
+    graph->holder_start = start;
+    if (size < graph->page_bytes)
+        read_range(start, start + size, graph);
     else
-        memory_map_each_used(graph->map, block->start, block->start + block->size, read_range,
-                             graph);
+        memory_map_each_used(graph->map, start, start + size, read_range, graph);
 }
 
 static void read_queue(struct graph *graph)
 {
     follow_batch(graph);
     graph->is_rereading = false;
-    while (!graph->stream->error) {
-        uintptr_t start = dequeue(graph);
-        struct survey_block block;
-        if (start && survey_find(start, &block))
-            read_block(graph, &block);
-        else if (graph->count)
+    while (!queue_is_empty(graph) && !graph->stream->error && !graph->is_out_of_memory) {
+        struct queued_block next = dequeue(graph);
+        struct survey_block block = {.size = next.size};
+        if (next.size == LARGE_SIZE)
+            survey_find(next.start, &block);
+        read_block(graph, graph->dequeued++, next.start, block.size);
+        if (queue_is_empty(graph))
             follow_batch(graph);
-        else if (!start)
-            return;
     }
 }
 
@@ -283,7 +308,6 @@ static void take_unread(const struct survey_block *block, void *context)
     graph->count = graph->found_count = 1;
     safe_read_run(look_up, graph);
     graph->count = graph->found_count = graph->classified_count = 0;
-    bit_set_add(graph->reached, block->index);
     put_first(graph, graph->pointers, block->start);
 }
 
@@ -299,6 +323,8 @@ static void read_root(struct graph *graph, size_t number, const struct listed_ro
         read_range(base + root->range.start, base + root->range.end, graph);
     } else if (survey_find(root->range.start, &block)) {
         follow_batch(graph);
+        if (!bit_set_has(graph->reached, block.index))
+            enqueue(graph, block.start, 0);
         take_unread(&block, graph);
     }
 }
@@ -320,8 +346,9 @@ static void read_roots(struct graph *graph, enum root_rank rank)
 static void reread_if_doubtful(const struct survey_block *block, void *context)
 {
     struct graph *graph = context;
-    if (bit_set_has(graph->has_doubtful, block->index))
-        read_block(graph, block);
+    uint32_t number = graph->numbers[block->index];
+    if (bit_set_has(graph->reached, block->index) && bit_set_has(graph->has_doubtful, number))
+        read_block(graph, number, block->start, block->size);
 }
 
 static void walk(struct graph *graph)
@@ -332,7 +359,8 @@ static void walk(struct graph *graph)
     }
     graph->takes_doubtful = graph->is_rereading = true;
     read_roots(graph, RANK_PROGRAM);
-    survey_each_block(reread_if_doubtful, graph);
+    if (graph->has_any_doubtful)
+        survey_each_block(reread_if_doubtful, graph);
     read_queue(graph);
     graph->is_rereading = true;
     for (enum root_rank rank = RANK_PROGRAM + 1; rank < RANK_COUNT; rank++)
@@ -350,6 +378,7 @@ static void free_graph(struct graph *graph)
         next = chunk->next;
         own_memory_unmap(chunk);
     }
+    own_memory_unmap(graph->numbers);
     own_memory_unmap(graph->reached);
     own_memory_unmap(graph->has_doubtful);
     own_memory_unmap(graph->known_sites);
@@ -364,14 +393,20 @@ int holders_graph_write(const struct root_sources *sources, struct holders_strea
         return -ENOMEM;
     graph->map = sources->map;
     graph->stream = stream;
+    graph->page_bytes = os_page_bytes();
     graph->written_holder = UINT64_MAX;
     graph->has_sites = heap_observer_mode().checking >= CHECKING_SITES;
     survey_bounds(&graph->heap.start, &graph->heap.end);
     graph->reached = bit_set_create(survey_index_limit());
     graph->has_doubtful = bit_set_create(survey_index_limit());
     graph->known_sites = bit_set_create(STACK_ID_LIMIT);
+    size_t number_bytes =
+        align_up((survey_index_limit() + 1) * sizeof *graph->numbers, graph->page_bytes);
+    if ((graph->numbers = own_memory_map(number_bytes))) /* dense, and used at random */
+        os_set_huge_pages((uintptr_t)graph->numbers, number_bytes, true);
     graph->head = graph->tail = own_memory_map(sizeof *graph->head);
-    bool has_memory = graph->reached && graph->has_doubtful && graph->known_sites && graph->head &&
+    bool has_memory = graph->numbers && graph->reached && graph->has_doubtful &&
+                      graph->known_sites && graph->head &&
                       root_list_make(&graph->roots, sources, stream);
     if (has_memory)
         walk(graph);

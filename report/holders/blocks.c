@@ -78,10 +78,8 @@ static void count_in(struct amount *amount, uint64_t bytes)
 
 void blocks_add_up(struct blocks *blocks, const struct routes *routes)
 {
-    uint64_t *settled = checked_calloc(blocks->limit / WORD_BITS + 1, sizeof *settled);
-    for (uint32_t index = 0; index < blocks->limit; index++) {
-        if (!blocks_has(blocks, index))
-            continue;
+    uint64_t *settled = checked_calloc(blocks->count / WORD_BITS + 1, sizeof *settled);
+    for (uint32_t index = 0; index < blocks->count; index++) {
         path_id path = routes->all.items[blocks_route(blocks, index)].path;
         uint64_t bytes = size_of(blocks, index);
         count_in(&routes->paths->all.items[path].own, bytes);

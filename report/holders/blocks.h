@@ -4,7 +4,7 @@
 #include "report/holders/routes.h"
 
 struct block_record {
-    uint32_t route_plus_one; /* 0 for an index that is no block */
+    uint32_t route_plus_one; /* 0 while it has none */
     uint32_t holder;         /* NO_INDEX for a root */
     uint32_t bytes;          /* UINT32_MAX if they are among the large sizes */
 };
@@ -17,7 +17,7 @@ struct sharing {
 struct blocks {
     struct block_record *all;
     uint32_t *sharings; /* For each block: a number in `sharing_keys` plus one, or 0 */
-    size_t limit;
+    size_t count, limit;
     struct key_table sharing_keys, large_keys;
     ARRAY(uint64_t) large_sizes;
 };
@@ -25,9 +25,9 @@ struct blocks {
 void blocks_init(struct blocks *blocks, size_t limit);
 void blocks_free(struct blocks *blocks);
 
-static inline bool blocks_has(const struct blocks *blocks, uint64_t index)
+static inline bool blocks_has_route(const struct blocks *blocks, uint32_t index)
 {
-    return index < blocks->limit && blocks->all[index].route_plus_one;
+    return blocks->all[index].route_plus_one;
 }
 
 static inline route_id blocks_route(const struct blocks *blocks, uint32_t index)

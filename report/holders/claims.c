@@ -10,12 +10,6 @@ static struct waiting_block *waiting_at(const struct claims *claims, uint32_t in
                                                      : NULL;
 }
 
-bool claims_know(const struct claims *claims, uint64_t index)
-{
-    return index < claims->blocks->limit &&
-           (blocks_has(claims->blocks, index) || waiting_at(claims, index));
-}
-
 /* False, with the pointer kept for later, if its holder waits. */
 static bool find_step(struct claims *claims, struct pointer_place *place, uint32_t target)
 {
@@ -97,7 +91,7 @@ void claims_add_further(struct claims *claims, struct pointer_place place, uint3
 void claims_settle(struct claims *claims)
 {
     ARRAY_EACH (block, &claims->waiting) {
-        if (!blocks_has(claims->blocks, block->index) &&
+        if (!blocks_has_route(claims->blocks, block->index) &&
             find_step(claims, &block->first, block->index)) {
             end_wait(claims, block->first, block);
             follow_placed(claims);

@@ -32,9 +32,6 @@ struct claims {
     ARRAY(uint32_t) placed; /* Numbers in `waiting`, whose pointers are yet to be followed */
 };
 
-/* Whether the block has had its first pointer. */
-bool claims_know(const struct claims *claims, uint64_t index);
-
 void claims_add_first(struct claims *claims, struct pointer_place place, uint32_t index,
                       const struct block_facts *facts);
 void claims_add_further(struct claims *claims, struct pointer_place place, uint32_t index);

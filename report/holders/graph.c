@@ -32,6 +32,7 @@ struct reader {
     struct key_table strings, class_records;
     /* Whose pointers are being read: one of the two is NO_INDEX. */
     uint32_t root, block;
+    uint32_t latest_block;
 };
 
 /* Fields. After any damage they are all 0 or empty. */
@@ -156,8 +157,8 @@ static void read_from_root(struct reader *reader)
 static void read_from_block(struct reader *reader)
 {
     reader->root = NO_INDEX;
-    reader->block = next_below(reader, reader->blocks.limit);
-    reader->is_damaged |= !claims_know(&reader->claims, reader->block);
+    reader->block = reader->latest_block += next_number(reader);
+    reader->is_damaged |= reader->block >= reader->blocks.count;
 }
 
 static struct pointer_place place_at(struct reader *reader, uint64_t offset)
@@ -170,20 +171,21 @@ static struct pointer_place place_at(struct reader *reader, uint64_t offset)
 
 static void read_first(struct reader *reader)
 {
-    uint64_t offset = next_number(reader), index = next_below(reader, reader->blocks.limit);
+    uint64_t offset = next_number(reader);
     struct block_facts facts = {.pointer_offset = next_below(reader, MAX_BLOCK_BYTES)};
     facts.bytes = next_below(reader, MAX_BLOCK_BYTES);
     facts.class = reader->classes.items[next_below(reader, reader->classes.count)];
     facts.site_label = reader->site_labels[next_below(reader, STACK_ID_LIMIT)];
-    reader->is_damaged |= reader->root == reader->block || claims_know(&reader->claims, index);
+    reader->is_damaged |=
+        reader->root == reader->block || reader->blocks.count == reader->blocks.limit;
     if (!reader->is_damaged)
-        claims_add_first(&reader->claims, place_at(reader, offset), index, &facts);
+        claims_add_first(&reader->claims, place_at(reader, offset), reader->blocks.count++, &facts);
 }
 
 static void read_further(struct reader *reader)
 {
-    uint64_t offset = next_number(reader), index = next_number(reader);
-    reader->is_damaged |= reader->root == reader->block || !claims_know(&reader->claims, index);
+    uint64_t offset = next_number(reader), index = next_below(reader, reader->blocks.count);
+    reader->is_damaged |= reader->root == reader->block;
     /* A stack or a register only borrows what something else holds. */
     if (!reader->is_damaged &&
         (reader->root == NO_INDEX || reader->roots.items[reader->root].kind == HOLDERS_ROOT_DATA))

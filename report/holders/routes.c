@@ -1,5 +1,6 @@
 #include "report/holders/routes.h"
 
+#include "base/hash.h"
 #include "report/holders/labels.h"
 
 #include <stdlib.h>
@@ -62,7 +63,6 @@ static struct step make_step(struct routes *routes, route_id from, uint64_t offs
         .path = path == NO_INDEX ? paths_child(routes->paths, route->path, field.name) : path,
         .target = field.target,
         .holds_data = field.holds_data,
-        .arrival_route = NO_INDEX,
     };
 }
 
@@ -70,13 +70,19 @@ step_id routes_step(struct routes *routes, route_id from, uint64_t offset)
 {
     const struct repeat *repeat = &routes->all.items[from].repeat;
     if (offset >= repeat->start && offset < repeat->end)
-        offset = repeat->start + (offset - repeat->start) % repeat->stride;
+        offset =
+            repeat->start + (repeat->stride > 1 ? (offset - repeat->start) % repeat->stride : 0);
+    struct recent_step *recent =
+        &routes->recent_steps[(from * HASH_GOLDEN_STEP + offset / sizeof offset) % RECENT_STEPS];
+    if (recent->from_plus_one == from + 1 && recent->offset == offset)
+        return recent->step;
     const uint64_t key[] = {from, offset};
     step_id id = key_table_add(&routes->step_keys, key, sizeof key);
     if (id == routes->steps.count) {
         struct step step = make_step(routes, from, offset);
         ARRAY_PUSH(&routes->steps, step);
     }
+    *recent = (struct recent_step){offset, from + 1, id};
     return id;
 }
 
@@ -165,7 +171,7 @@ static struct route untyped_route(struct routes *routes, const struct step *step
 
 route_id routes_arrive(struct routes *routes, step_id id, const struct block_facts *block)
 {
-    struct step *step = &routes->steps.items[id];
+    const struct step *step = &routes->steps.items[id];
     bool is_typed = step->target.kind != SHAPE_UNKNOWN;
     const void *source = block->class ? (const void *)block->class
                          : is_typed   ? NULL
@@ -179,16 +185,19 @@ route_id routes_arrive(struct routes *routes, step_id id, const struct block_fac
                                  : label_rounded_size(block->bytes),
         .label_source = source,
     };
-    if (step->arrival_route != NO_INDEX && !memcmp(&arrival, &step->arrival, sizeof arrival))
-        return step->arrival_route;
+    uint64_t hash = hash_mix(id + arrival.size_key * HASH_GOLDEN_STEP + (uintptr_t)source) +
+                    arrival.pointer_offset;
+    struct recent_arrival *recent = &routes->recent_arrivals[hash % RECENT_STEPS];
+    if (recent->route_plus_one && !memcmp(&arrival, &recent->arrival, sizeof arrival))
+        return recent->route_plus_one - 1;
     uint32_t number = key_table_add(&routes->arrival_keys, &arrival, sizeof arrival);
     if (number == routes->arrivals.count) {
         route_id route =
             add_route(routes, (is_typed ? typed_route : untyped_route)(routes, step, block));
         ARRAY_PUSH(&routes->arrivals, route);
     }
-    step->arrival = arrival;
-    return step->arrival_route = routes->arrivals.items[number];
+    *recent = (struct recent_arrival){arrival, routes->arrivals.items[number] + 1};
+    return routes->arrivals.items[number];
 }
 
 void routes_free(struct routes *routes)

@@ -41,14 +41,16 @@ struct step {
     path_id path;
     struct shape target;
     bool holds_data;
-    /* The latest arrival, which the next one mostly repeats. */
-    struct arrival {
-        uint64_t step, pointer_offset;
-        uint64_t size_key; /* as much of the size as matters */
-        const void *label_source;
-    } arrival;
-    route_id arrival_route;
 };
+
+/* All that decides a block's route. */
+struct arrival {
+    uint64_t step, pointer_offset;
+    uint64_t size_key; /* as much of the size as matters */
+    const void *label_source;
+};
+
+enum { RECENT_STEPS = 1024 };
 
 struct routes {
     struct modules *modules;
@@ -57,6 +59,16 @@ struct routes {
     ARRAY(struct step) steps;
     ARRAY(route_id) arrivals;
     struct key_table route_keys, step_keys, arrival_keys;
+    /* Caches before those tables, since each block needs both. */
+    struct recent_step {
+        uint64_t offset;
+        route_id from_plus_one;
+        step_id step;
+    } recent_steps[RECENT_STEPS];
+    struct recent_arrival {
+        struct arrival arrival;
+        route_id route_plus_one;
+    } recent_arrivals[RECENT_STEPS];
 };
 
 /* A variable's route; the type is NULL if there is none. */

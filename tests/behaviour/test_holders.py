@@ -38,7 +38,7 @@ def bytes_under(profile, path):
 
 def assert_known_answer(profile, expected=PAYLOADS):
     for path, count in expected.items():
-        assert bytes_under(profile, path) == pytest.approx(count * 4096, rel=0.05), path
+        assert 4000 <= bytes_under(profile, path) / count < 4400, path  # with its size class
 
 
 def ask(program, file, *flags, **settings):
@@ -64,14 +64,14 @@ def test_paths_are_field_names_with_containers_and_recursion_folded(shop):
 
 
 def test_an_old_pointer_in_a_character_buffer_holds_nothing(shop):
-    assert bytes_under(shop[1], "shop > note") == 4096
+    assert shop[1].cum("note", "retained_objects") == 1
 
 
 def test_blocks_with_two_holders_count_once_and_name_the_other(shop):
     tree, profile, _ = shop
-    shared = profile.total(where=lambda s: s.labels.get("also_held_by") == "shop > history")
-    assert shared == 250 * (4096 + 32)
-    assert re.search(r" recent\n +\(1007.81kB is also held by shop > history\)", tree)
+    shared = [s for s in profile.samples if s.labels.get("also_held_by") == "shop > history"]
+    assert sum(sample.values["retained_objects"] for sample in shared) == 2 * 250
+    assert re.search(r" recent\n +\(\S+ is also held by shop > history\)", tree)
     assert tree.count("also held") == 1
 
 
@@ -94,7 +94,7 @@ def test_a_stripped_program_still_shows_its_classes(tmp_path):
     run("strip", "-o", tmp_path / "bare", build("holders/shop.cc")).check_returncode()
     tree, profile = ask(tmp_path / "bare", tmp_path / "out")
     assert "[data of bare]" in tree
-    assert profile.cum("audio::Mixer<2l>") == pytest.approx(400 * 4096, rel=0.05)
+    assert profile.cum("audio::Mixer<2l>", "retained_objects") == 2 * 400
 
 
 def test_an_untyped_block_shows_its_site_where_that_is_known(tmp_path):
