@@ -32,17 +32,17 @@ function menu(title, choices, chosen, onChoose) {
 
 function cardButton(card, chosen, onChoose) {
   const metric = card.metrics.includes(chosen) ? chosen : card.metrics[0];
-  const { total, unit, base, margin, whole, warnings } = metric;
+  const { total, unit, base, margin, whole, warnings, hasExactTotal } = metric;
   const mark = warnings.length > 0 &&
     element("span", { className: "caution", role: "img", "aria-label": "has warnings" }, "!");
   const remarks = [
     whole !== undefined && `of ${formatValue(whole, unit)}`,
-    margin > 0 && (margin > Math.abs(total.value)
+    !hasExactTotal && margin > 0 && (margin > Math.abs(total.value)
       ? `up to ${formatValue(total.value + margin, unit)}` : `± ${formatValue(margin, unit)}`),
   ];
   return pressedButton(`card ${card.metrics[0].id}`, metric === chosen, () => onChoose(metric),
     element("span", { className: "hint" }, TYPE_TITLES.get(metric.type) ?? card.title, mark),
-    element("strong", {}, (margin > 0 ? "≈ " : "") + formatValue(total.value, unit)),
+    element("strong", {}, (hasExactTotal ? "" : "≈ ") + formatValue(total.value, unit)),
     hint(remarks.filter(Boolean).join(", ")),
     base && element("span", { className: toneOfChange(total, metric) }, briefChange(total, metric)),
   );

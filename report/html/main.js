@@ -60,13 +60,14 @@ function reset() {
 // A switch that this metric does not offer does not act on it either.
 function shapeFor(metric, survey) {
   const choice = (key, choices, isOffered) => state.choice(key, [...choices.keys()].slice(0, isOffered ? Infinity : 1));
+  const split = TYPE_SPLITS.get(metric.type);
   const labels = [...survey.labels.keys()].map((key) => [key, state.get(`label.${key}`)]);
   return {
     compares: Boolean(metric.base) && state.isOn("difference"),
     by: choice("by", GROUPINGS, !metric.card.hasPaths),
     libraries: choice("libraries", LIBRARY_CHOICES, hasLibraries(survey)),
     language: choice("language", LANGUAGE_CHOICES, hasPython(survey)),
-    split: state.choice("split", [survey.labels.has(metric.card.split) ? metric.card.split : "", "", ...survey.labels.keys()]),
+    split: state.choice("split", [survey.labels.has(split) ? split : "", "", ...survey.labels.keys()]),
     merged: state.list("merge"),
     dropped: state.list("drop"),
     labels: labels.filter(([, value]) => value !== null),
@@ -138,7 +139,7 @@ function legendOf({ view, survey, step, tree }) {
     : kinds.length > 1 ? kinds.map(([kind, title]) => swatch(kindColor(kind), title)) : [];
   const sides = view.metric.card.hasPaths ? ["Holders", "what they hold"] : ["Callers", "callees"];
   const order = `${sides[0]} are ${step > 0 ? "above" : "below"} ${sides[1]}.`;
-  return [...colors, order];
+  return [...colors, order, view.metric.isEstimate && " Values are estimates from samples."];
 }
 
 function instructionsFor({ view, zoomed }) {

@@ -13,10 +13,10 @@ function parseTimeline(text) {
 // What the numbers of each fact stand for, and the sample type that says who is behind that.
 const RESIDENT_PARTS = {
   rss: [
-    ["in live blocks", "inuse_space"], ["lost to rounding"], ["free, and can be trimmed"],
-    ["free, but pinned", "pinned_space"], ["stacks"], ["other mappings"], ["files"], ["hprof's tables"],
+    ["live blocks", "inuse_space"], ["slack in blocks"], ["free, trimmable"],
+    ["free, pinned", "pinned_space"], ["thread stacks"], ["own mappings"], ["files"], ["hprof's tables"],
   ],
-  resident: [["in live blocks", "inuse_space"], ["free in the allocator"], ["outside malloc"]],
+  resident: [["live blocks", "inuse_space"], ["free in the allocator"], ["outside malloc"]],
 };
 
 function residentParts(facts) {

@@ -1,6 +1,7 @@
 /* --html: one self-contained page. page.html, page.css and the scripts beside them are built in;
  * this file adds the data that they show. */
 #include "base/compiler.h"
+#include "report/aggregate/noise.h"
 #include "report/html/assets.h"
 #include "report/html/code.h"
 #include "report/html/json.h"
@@ -11,7 +12,7 @@
 
 #include <stdlib.h>
 
-static const char *const shown_facts[] = {"timeline", "resident", "rss"};
+static const char *const shown_facts[] = {"timeline", "resident", "rss", "exact"};
 
 /* The keys of GROUPINGS in stacks.js. */
 static const char *const groupings[] = {
@@ -86,11 +87,22 @@ static void write_facts(FILE *out, const struct profile *profile)
     putc('}', out);
 }
 
+static bool is_sampled_heap(const struct profile *profile)
+{
+    if (!profile_samples_by_bytes(profile))
+        return false;
+    for (uint32_t type = 0; type < profile->types.count; type++)
+        if (noise_sample_weight(profile, type) > 0)
+            return true;
+    return false;
+}
+
 static void write_profile(FILE *out, const struct subject *types, size_t count,
                           const struct options *options, struct code *code)
 {
     const struct source *source = types->now.source;
-    fprintf(out, "\n{\"fileCount\":%zu", source->file_count);
+    fprintf(out, "\n{\"fileCount\":%zu,\"isSampledHeap\":%s", source->file_count,
+            is_sampled_heap(source->profile) ? "true" : "false");
     json_text_member(out, "program", program_of(source->profile));
     write_facts(out, source->profile);
     struct view *view = samples_view(types, count, options);

@@ -2,18 +2,16 @@
 
 // The sample types behind each card; the first must be there. Any other type gets a card of its
 // own. `beside` are shown only in the list of stacks, and `list` is the list that opens first.
-// `split` is a label whose values stand side by side at first.
 const CARDS = [
   { title: "CPU", types: ["cpu", "samples"] },
   { title: "Wall time", types: ["wall", "samples"] },
   { title: "Allocated", types: ["alloc_space", "alloc_objects"] },
-  { title: "In use", types: ["inuse_space", "inuse_objects"] },
+  { title: "In use", types: ["inuse_space", "inuse_objects", "aged_space"], beside: ["aged_objects"] },
   { title: "Peak", types: ["peak_space"] },
   { title: "Leaked", types: ["leaked_space", "leaked_objects"], list: "stacks",
     beside: ["kept_space", "kept_objects"] },
   { title: "Waste", types: ["temporary_objects", "regrown_space", "untouched_space"], list: "waste",
     beside: ["freed_objects", "regrown_objects"] },
-  { title: "By age", types: ["aged_space", "aged_objects"], split: "age" },
   { title: "Pinned", types: ["pinned_space"] },
   { title: "Holders", types: ["retained_space", "retained_objects"], list: "stacks", hasPaths: true },
 ];
@@ -21,10 +19,14 @@ const CARDS = [
 // For types whose unit does not say what they are.
 const TYPE_TITLES = new Map([
   ["temporary_objects", "Temporary blocks"], ["regrown_space", "Copied to grow"],
-  ["untouched_space", "Never touched"],
+  ["untouched_space", "Never touched"], ["aged_space", "In use, by age"],
 ]);
+// A label whose values stand side by side at first.
+const TYPE_SPLITS = new Map([["aged_space", "age"]]);
 // Labels that describe a stack's blocks, and are no way to choose among samples.
-const MEASURE_KEYS = ["min_size", "max_size", "lifetime"];
+const MEASURE_KEYS = ["min_size", "max_size", "lifetime", "long_lifetime"];
+// Types that come from a walk of the heap, and not from samples.
+const COUNTED_TYPE = /^(leaked|kept|pinned)_/;
 
 class Profile {
   #markers = new Map();
@@ -47,6 +49,10 @@ class Profile {
     this.measures = data.labels.map((index) => measureSets[index]);
     for (const metric of this.metrics) {
       metric.profile = this;
+      metric.isEstimate = data.isSampledHeap && !COUNTED_TYPE.test(metric.type);
+      // The allocator counts what is in use, though only samples say where it is from.
+      const isCounted = data.facts.exact.split(" ").includes(metric.type.replace(/^aged_/, "inuse_"));
+      metric.hasExactTotal = !metric.isEstimate || (isCounted && metric.whole === undefined);
       // What percentages are taken of. A switch never changes it, so that a part stays a part.
       metric.hundredPercent = (!isRelative && metric.whole) || sum(metric.values.map(Math.abs));
     }
@@ -88,6 +94,7 @@ function parseLabels(lines, keys) {
 }
 
 function takeMeasures(labels) {
+  if (/^\d.*s$/.test(labels.get("age") ?? "")) labels.set("age", `${labels.get("age")} or more`);
   const measures = {};
   for (const key of MEASURE_KEYS.filter((each) => labels.has(each))) {
     measures[key] = parseValue(labels.get(key));

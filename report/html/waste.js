@@ -29,7 +29,11 @@ function wasteRows(profile, shape) {
       if (lifetime && metric.type === "freed_objects") row.lifetimes.push({ ns: lifetime, blocks: value });
     }
   }
-  return [...rows.values()].map((row) => ({ ...row, lifetime: middleLifetime(row.lifetimes) }));
+  const bytesOf = ({ sums }) => (sums.regrown_space ?? 0) + (sums.untouched_space ?? 0);
+  return [...rows.values()]
+    .filter((row) => row.sums.temporary_objects || bytesOf(row))
+    .map((row) => ({ ...row, lifetime: middleLifetime(row.lifetimes) }))
+    .sort((a, b) => bytesOf(b) - bytesOf(a));
 }
 
 function formatSizes(least, most) {
@@ -53,7 +57,7 @@ function wasteColumns({ type }) {
   return [
     ...amounts.map((column, at) => ({ ...column, isMinor: at > 0 })),
     text("lifetime", "lifetime", (row) => row.lifetime,
-      ({ lifetime }) => lifetime > 0 && `≤ ${formatValue(lifetime, "nanoseconds")}`, "Of half the freed blocks"),
+      ({ lifetime }) => lifetime > 0 && `< ${formatValue(lifetime, "nanoseconds")}`, "Of half the freed blocks"),
     text("sizes", "sizes", (row) => row.most, ({ least, most }) => formatSizes(least, most), ""),
   ];
 }

@@ -244,13 +244,18 @@ def test_waste_is_listed_by_function_and_resident_memory_by_part(show, tmp_path)
         ("append", [4, 8 * MB, 1, MB, 0, 3, 3 * MB, 0, 2 * MB]),
     ]
     rss = f"{MB} 0 0 {2 * MB} {MB} 0 0 0"
-    page = show(write(tmp_path / "heap", (*HEAP, *counts, *spaces), samples, rss=rss))
+    page = show(
+        write(
+            tmp_path / "heap", (*HEAP, *counts, *spaces), samples, MB, rss=rss, exact="inuse_space"
+        )
+    )
+    assert page.texts("#metrics strong") == ["≈ 8MB", "1MB", "≈ 75", "2MB"]
     page.click("Temporary")
-    assert page.texts("#table tbody tr")[0] == "format app.c:10 75 0 0 ≤ 100ns 8B–64B"
+    assert page.texts("#table tbody tr")[0] == "format app.c:10 75 0 0 < 100ns 8B–64B"
     page.click("Copied")
     assert page.texts("#table tbody tr")[0] == "append app.c:10 3MB 0 0"
     assert page.text("#resident-total") == "4MB"
-    page.click("free, but pinned")
+    page.click("free, pinned")
     assert page.text("#metrics [aria-pressed=true]") == "Pinned 2MB"
 
 
