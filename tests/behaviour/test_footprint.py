@@ -1,0 +1,45 @@
+"""Resident memory in the shapes that servers have, against glibc's."""
+
+from pathlib import Path
+
+import pytest
+from support import EMULATOR, build, preloaded, run
+
+pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs the real kernel's memory manager")
+
+
+def measure(*shape, runner=preloaded, **settings):
+    result = runner(build("malloc/footprint.c"), *shape, **settings)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return int(result.stdout)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    """idle_threads passing_threads barely_used_buffers sparse_tables sparse_zeroed_tables
+    fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks""".split(),
+)
+def test_resident_memory_is_near_glibcs(shape):
+    assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32
+
+
+def test_trim_empties_the_caches_of_sleeping_threads():
+    # Each of the 16 threads has freed about 900 KiB.
+    assert measure("trimmed_threads") <= 8
+
+
+@pytest.mark.skipif(
+    not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="the kernel has no huge pages"
+)
+def test_a_setting_turns_huge_pages_off():
+    assert measure("huge_mappings", HPROF_HUGE_PAGES="off") == 0 < measure("huge_mappings")
+
+
+@pytest.mark.parametrize("size", [4096, 8192, 32768, 65536, 100_000, 262144, 1 << 20])
+def test_equal_buffers_start_in_different_cache_sets(size):
+    # Of 128 buffers, all would start in one set.
+    assert measure("offsets", size) <= 32
+
+
+def test_the_heap_grows_around_the_programs_own_mappings():
+    assert measure("mappings_in_the_way") > 0

@@ -1,0 +1,236 @@
+/* Uses memory in the way that its argument names, and prints a number: resident MiB, unless the
+ * shape says otherwise. */
+#include "shapes.h"
+
+#include <malloc.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+static sem_t work_done, never;
+static void (*thread_work)(unsigned seed);
+
+static void *work_then_sleep(void *index)
+{
+    thread_work((unsigned)(uintptr_t)index);
+    sem_post(&work_done);
+    for (;;)
+        sem_wait(&never);
+    return NULL;
+}
+
+static void start_threads(size_t count, size_t at_once, void (*work)(unsigned seed))
+{
+    thread_work = work;
+    for (size_t started = 0; started < count;) {
+        for (size_t i = 0; i < at_once; i++)
+            start_thread(work_then_sleep, (void *)started++);
+        for (size_t left = at_once; left > 0;)
+            left -= sem_wait(&work_done) == 0;
+    }
+}
+
+static size_t random_size(unsigned *seed, unsigned doublings)
+{
+    size_t least = (size_t)16 << rand_r(seed) % doublings;
+    return least + rand_r(seed) % least;
+}
+
+static void serve_one_request(unsigned seed)
+{
+    void *blocks[200];
+    filled(200);
+    for (size_t i = 0; i < 200; i++)
+        blocks[i] = filled(random_size(&seed, 11));
+    for (size_t i = 0; i < 200; i++)
+        free(blocks[i]);
+}
+
+static size_t idle_threads(void)
+{
+    start_threads(120, 1, serve_one_request);
+    return resident_mib();
+}
+
+/* Few enough that their caches are within the bound for all threads. */
+static size_t trimmed_threads(void)
+{
+    start_threads(16, 1, serve_one_request);
+    malloc_trim(0);
+    return resident_mib();
+}
+
+static void pass_blocks(unsigned seed)
+{
+    static _Atomic(void *) slots[4096];
+    for (int left = 8000; left > 0; left--)
+        free(atomic_exchange(&slots[rand_r(&seed) % 4096], filled(random_size(&seed, 8))));
+}
+
+static size_t passing_threads(void)
+{
+    start_threads(100, 100, pass_blocks);
+    return resident_mib();
+}
+
+/* Dense small blocks come first, as in any program. An allocator may conclude too much. */
+static void start_up(void)
+{
+    list_new(4 * MIB, 128);
+}
+
+static size_t barely_used_buffers(void)
+{
+    start_up();
+    for (int i = 0; i < 500; i++)
+        escaped(memset(escaped(malloc(256 * KIB)), 1, 2 * KIB));
+    return resident_mib();
+}
+
+static size_t touch_tables(int zeroes)
+{
+    start_up();
+    for (int i = 0; i < 8; i++) {
+        char *table = escaped(zeroes ? calloc(1, 16 * MIB) : malloc(16 * MIB));
+        for (size_t offset = 0; offset < 16 * MIB; offset += 2 * MIB)
+            table[offset] = 1;
+        escaped(table);
+    }
+    return resident_mib();
+}
+
+static size_t sparse_tables(void)
+{
+    return touch_tables(0);
+}
+
+static size_t sparse_zeroed_tables(void)
+{
+    return touch_tables(1);
+}
+
+static size_t fiber_stacks(void)
+{
+    for (int i = 0; i < 400; i++) {
+        filled(256 * KIB);
+        escaped(memset((char *)escaped(malloc(256 * KIB)) + 248 * KIB, 1, 8 * KIB));
+    }
+    return resident_mib();
+}
+
+static size_t field_kib(const char *path, const char *format)
+{
+    char line[256];
+    size_t kib = 0;
+    FILE *file = fopen(path, "r");
+    CHECK(file);
+    while (fgets(line, sizeof line, file) && sscanf(line, format, &kib) != 1) {
+    }
+    fclose(file);
+    return kib;
+}
+
+/* The peak. */
+static size_t array_after_small_blocks(void)
+{
+    list_new(100 * MIB, 2 * KIB);
+    list_delete(list_new(95 * MIB, 2 * KIB));
+    filled(95 * MIB);
+    return field_kib("/proc/self/status", "VmHWM: %zu") / KIB;
+}
+
+static size_t trimmed_survivors(void)
+{
+    struct link *block = list_new(120 * MIB, 200);
+    for (size_t i = 0; block; i++) {
+        struct link *next = block->next;
+        if (i % 100)
+            free(block);
+        block = next;
+    }
+    malloc_trim(0);
+    return resident_mib();
+}
+
+static size_t shrunk_blocks(void)
+{
+    for (int i = 0; i < 100; i++)
+        CHECK(escaped(realloc(filled(2 * MIB), 1100 * KIB)));
+    return resident_mib();
+}
+
+/* How many mappings ask for huge pages, which does not depend on whether the kernel has any free.
+ */
+static size_t huge_mappings(void)
+{
+    list_new(32 * MIB, 128);
+    list_new(32 * MIB, 8 * MIB);
+    char line[512];
+    size_t count = 0;
+    FILE *file = fopen("/proc/self/smaps", "r");
+    while (file && fgets(line, sizeof line, file))
+        count += !strncmp(line, "VmFlags:", 8) && strstr(line, " hg");
+    return count;
+}
+
+/* The most of 128 equal buffers that start in one of the 64 cache lines of a 4 KiB page. */
+static size_t most_in_one_set(size_t bytes)
+{
+    size_t counts[64] = {0}, most = 0;
+    for (int i = 0; i < 128; i++) {
+        size_t count = ++counts[(uintptr_t)escaped(malloc(bytes)) / 64 % 64];
+        most = count > most ? count : most;
+    }
+    return most;
+}
+
+/* Maps pages where the heap would grow next. Returns how many of them kept their contents. */
+static size_t mappings_in_the_way(void)
+{
+    enum { OBSTACLES = 64 };
+    uintptr_t origins[] = {(uintptr_t)filled(64), (uintptr_t)filled(MIB)};
+    char *pages[OBSTACLES];
+    size_t count = 0;
+    for (size_t i = 0; i < OBSTACLES; i++) {
+        uintptr_t address = (origins[i % 2] & -(uintptr_t)MIB) + (3 + i / 2) * MIB;
+        char *page = mmap((void *)address, 1, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        if (page != MAP_FAILED)
+            *(pages[count++] = page) = 'x';
+    }
+    list_delete(list_new(48 * MIB, 500));
+    list_delete(list_new(48 * MIB, MIB));
+    malloc_trim(0);
+    for (size_t i = 0; i < count; i++)
+        CHECK(*pages[i] == 'x');
+    return count;
+}
+
+#define SHAPE(name) \
+    {               \
+#name, name \
+    }
+static const struct {
+    const char *name;
+    size_t (*run)(void);
+} shapes[] = {
+    SHAPE(idle_threads),      SHAPE(trimmed_threads),
+    SHAPE(passing_threads),   SHAPE(barely_used_buffers),
+    SHAPE(sparse_tables),     SHAPE(sparse_zeroed_tables),
+    SHAPE(fiber_stacks),      SHAPE(array_after_small_blocks),
+    SHAPE(trimmed_survivors), SHAPE(shrunk_blocks),
+    SHAPE(huge_mappings),     SHAPE(mappings_in_the_way),
+};
+
+int main(int argc, char **argv)
+{
+    sem_init(&work_done, 0, 0);
+    sem_init(&never, 0, 0);
+    if (argc == 3)
+        return printf("%zu\n", most_in_one_set(strtoul(argv[2], NULL, 10))) < 0;
+    for (size_t i = 0; argc == 2 && i < sizeof shapes / sizeof *shapes; i++)
+        if (!strcmp(argv[1], shapes[i].name))
+            return printf("%zu\n", shapes[i].run()) < 0;
+    return 2;
+}
