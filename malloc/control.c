@@ -115,6 +115,11 @@ bool malloc_has_unused(void)
     return !guard_state.held && !guard_state.freezes && reclaim_has_work();
 }
 
+void malloc_set_tended(bool is_tended)
+{
+    page_heap_set_tended(is_tended);
+}
+
 void malloc_set_retention(enum malloc_retention retention)
 {
     page_heap_set_retention(retention);

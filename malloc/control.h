@@ -31,6 +31,8 @@ size_t malloc_release_memory(void);
 void malloc_release_unused(void);
 /* Whether that may find enough to be worth waking up for. */
 bool malloc_has_unused(void);
+/* Says whether a thread calls malloc_release_unused every period. */
+void malloc_set_tended(bool is_tended);
 
 void malloc_set_retention(enum malloc_retention retention);
 

@@ -43,12 +43,14 @@ static void *run(void *unused)
     tasks_set_own_thread(os_thread_id());
     pthread_setname_np(pthread_self(), "hprof");
     malloc_pause_sampling();
+    malloc_set_tended(true);
     while (os_wait_while_for(&state.is_running, true, MALLOC_IDLE_PERIOD_NS),
            reclaim_thread_is_running()) {
         malloc_release_unused();
         /* A leak scan reads this stack. */
         arch_wipe_traces(NULL);
     }
+    malloc_set_tended(false);
     tasks_set_own_thread(0);
     return unused;
 }
@@ -180,5 +182,6 @@ void reclaim_thread_after_fork_in_child(void)
     state.unborn_threads = 0;
     state.is_running = false;
     state.next_start_ns = 0;
+    malloc_set_tended(false);
     tasks_set_own_thread(0);
 }

@@ -42,6 +42,11 @@ bool os_purge(uintptr_t start, size_t bytes)
     return OS_CALL(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
 }
 
+void os_offer(uintptr_t start, size_t bytes)
+{
+    OS_CALL(SYS_madvise, start, bytes, MADV_FREE);
+}
+
 bool os_make_writable(uintptr_t start, size_t bytes)
 {
     return OS_CALL(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE) == 0;

@@ -17,6 +17,9 @@ void *os_remap(void *start, size_t old_bytes, size_t new_bytes);
 /* Drops the pages, which then read as zero. Fails if the program has locked one of them. */
 bool os_purge(uintptr_t start, size_t bytes);
 
+/* Lets the kernel drop those of the pages that have not been written again when it needs memory. */
+void os_offer(uintptr_t start, size_t bytes);
+
 bool os_make_writable(uintptr_t start, size_t bytes);
 
 /* Says whether later faults in the range should bring in huge pages. */

@@ -124,6 +124,12 @@ void mapped_block_drop_spare(void)
     records_give_span(span);
 }
 
+void mapped_block_offer_spare(void)
+{
+    if (spare)
+        os_offer(spare->start, spare->bytes);
+}
+
 READS_UNLOCKED struct mapped_block_totals mapped_block_totals(void)
 {
     return totals;

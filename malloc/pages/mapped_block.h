@@ -12,6 +12,8 @@ bool mapped_block_resize(struct span *span, size_t bytes);
 /* Makes it the spare, in place of any other. */
 void mapped_block_give(struct span *span);
 void mapped_block_drop_spare(void);
+/* See os_offer. */
+void mapped_block_offer_spare(void);
 
 struct mapped_block_totals {
     size_t blocks, bytes, spare_bytes;

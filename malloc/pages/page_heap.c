@@ -20,6 +20,7 @@ enum { MAX_CLASHES = 16 };
 static struct {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
     size_t taken_bytes; /* from regions */
+    atomic_bool is_tended;
 } state;
 
 struct run {
@@ -96,11 +97,18 @@ static size_t claim(struct run run, size_t units)
     return fresh_units;
 }
 
+static bool offers(void)
+{
+    return !atomic_load_explicit(&state.is_tended, memory_order_relaxed) && retention_is_adaptive();
+}
+
 static void unclaim(struct region *region, size_t first, size_t units)
 {
     run_set_add(&region->free, first, units);
     run_set_add(&region->dirty, first, units);
     state.taken_bytes -= units * UNIT_BYTES;
+    if (offers())
+        purge_offer_chunks(region, first, units);
 }
 
 static struct span *take_from_region(size_t units, size_t alignment, enum region_use use,
@@ -246,11 +254,14 @@ void page_heap_give_block(struct span *span)
 {
     guard_acquire(&state.lock);
     retention_note_free(span->bytes, page_heap_taken_bytes());
-    if (span->region == NO_REGION)
+    bool is_mapped = span->region == NO_REGION;
+    if (is_mapped)
         mapped_block_give(span);
     else
         give_to_region(span);
     keep_to_budget();
+    if (is_mapped && offers())
+        mapped_block_offer_spare();
     guard_release(&state.lock);
 }
 
@@ -290,6 +301,11 @@ void page_heap_set_retention(enum malloc_retention retention)
     retention_set_mode(retention);
     keep_to_budget();
     guard_release(&state.lock);
+}
+
+void page_heap_set_tended(bool is_tended)
+{
+    atomic_store_explicit(&state.is_tended, is_tended, memory_order_relaxed);
 }
 
 READS_UNLOCKED enum unit_state page_heap_unit_state(uintptr_t address)

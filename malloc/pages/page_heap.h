@@ -34,6 +34,8 @@ void page_heap_decay(void);
 /* Gives back all unused memory, and returns how much. */
 size_t page_heap_release(void);
 void page_heap_set_retention(enum malloc_retention retention);
+/* Whether a thread will call page_heap_decay, whatever the program does. */
+void page_heap_set_tended(bool is_tended);
 
 /* These three are safe without the lock, if stale. */
 enum unit_state { UNIT_FOREIGN, UNIT_FREE, UNIT_TAKEN };

@@ -7,6 +7,8 @@
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/traffic.h"
 
+#define UNOFFERED_BYTES (32 * MIB)
+
 READS_UNLOCKED size_t purge_retained_bytes(void)
 {
     size_t units = 0;
@@ -88,4 +90,15 @@ void purge_down_to(size_t retained_bytes, struct lock *lock)
     for (size_t pass = 0; pass < COUNT_OF(grains); pass++)
         for (size_t index = region_count(); index--;)
             excess = purge_region(region_at(index), grains[pass], excess, lock);
+}
+
+void purge_offer_chunks(struct region *region, size_t first, size_t units)
+{
+    size_t from = align_down(first, CHUNK_UNITS), end = align_up(first + units, CHUNK_UNITS);
+    if (!run_set_has_all(&region->dirty, from, CHUNK_UNITS))
+        from += CHUNK_UNITS;
+    if (from < end && !run_set_has_all(&region->dirty, end - CHUNK_UNITS, CHUNK_UNITS))
+        end -= CHUNK_UNITS;
+    if (from < end && purge_retained_bytes() > UNOFFERED_BYTES)
+        os_offer(region_address(region, from), (end - from) * UNIT_BYTES);
 }

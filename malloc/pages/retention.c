@@ -59,6 +59,11 @@ void retention_set_mode(enum malloc_retention mode)
     state.mode = mode;
 }
 
+bool retention_is_adaptive(void)
+{
+    return state.mode == RETAIN_ADAPTIVE;
+}
+
 size_t retention_budget_bytes(size_t used_bytes)
 {
     if (state.mode == RETAIN_ALL)
