@@ -184,6 +184,10 @@ static bool find_in_members(struct search *search, Dwarf_Die *structure, uint64_
         uint64_t inner_offset = offset;
         if (!member_covers(search->index, &member, &type, &inner_offset))
             continue;
+        if (text_starts_with(die_name(&member), "_vptr")) {
+            search->field.holds_data = true;
+            return false;
+        }
         struct search inner = *search;
         add_name(&inner.field, die_name(&member));
         bool is_found = find_in(&inner, type, inner_offset);
