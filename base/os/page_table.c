@@ -170,7 +170,10 @@ void page_table_each_used(const struct page_table *table, const struct page_quer
 {
     uintptr_t start = align_down(query->start, os_page_bytes());
     uintptr_t end = align_up(query->end, os_page_bytes());
-    if (table->skips_holes)
+    /* Only the entries show what is shared, and a short range takes one read of them anyway. */
+    bool is_one_read =
+        query->wants_only_unshared && end - start <= PAGES_PER_QUERY * os_page_bytes();
+    if (table->skips_holes && !is_one_read)
         start = scan_range(table, query, start, end);
     if (table->file >= 0)
         read_range(table, query, start, end);

@@ -161,13 +161,15 @@ static int scan_stopped_heap(struct world *world, struct memory_map *map, void *
     scan->findings->process_id = world->process_id;
     if (scan->request->is_at_exit && leak_inherited_blocks_exist() &&
         leak_written_pages_are_unshared()) {
-        map->skips_inherited_pages = true;
+        /* Fewer roots can only leave more doubt, and shared memory seldom holds such pointers. */
+        map->skips_inherited_pages = map->skips_shared_mappings = true;
         int error = walk(scan, world, map, look_at_own_blocks);
+        map->skips_shared_mappings = false;
+        if (!error && scan->may_have_leaks)
+            error = walk(scan, world, map, look_at_own_blocks);
         if (error || !scan->may_have_leaks)
             return error;
-        memory_map_free(map);
-        if ((error = memory_map_read(map, MEMORY_MAP_BRIEF)))
-            return error;
+        map->skips_inherited_pages = false;
     }
     return walk(scan, world, map, mark_and_sweep);
 }

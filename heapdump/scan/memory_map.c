@@ -19,6 +19,8 @@
 /* Reading so few pages is cheaper than asking about them. */
 enum { MAX_PAGES_UNASKED = 2 };
 
+/* Enough for a thousand mappings, so that the kernel need not list them twice. */
+#define FIRST_TEXT_BYTES (128 * KIB)
 /* What smaps says of each mapping, with room to spare. */
 enum { DETAILS_BYTES = 1200 };
 
@@ -124,7 +126,7 @@ bool memory_map_parse(const char *text, struct own_array *mappings)
 /* A buffer that grew leaves its earlier self in the text, so read until it has not. */
 static int read_text(const char *path, struct own_array *text)
 {
-    if (!own_array_extend(text, 1))
+    if (!own_array_extend(text, FIRST_TEXT_BYTES))
         return -ENOMEM;
     for (;;) {
         size_t capacity = text->capacity;
@@ -220,13 +222,6 @@ bool memory_map_may_hold_pointers(const struct memory_map *map, const struct map
             (mapping + 1 < memory_map_end(map) && is_writable_part(mapping + 1, mapping)));
 }
 
-void memory_map_hide_shared(struct memory_map *map)
-{
-    for (const struct mapping *at = memory_map_begin(map); at < memory_map_end(map); at++)
-        ((struct mapping *)at)->is_readable &=
-            !(at->is_shared && memory_map_may_hold_pointers(map, at));
-}
-
 static void each_used_run(const struct memory_map *map, const struct mapping *mapping,
                           uintptr_t start, uintptr_t end, address_range_visitor *visit,
                           void *context)
@@ -257,7 +252,7 @@ void memory_map_each_used(const struct memory_map *map, uintptr_t start, uintptr
 {
     for (const struct mapping *mapping = memory_map_from(map, start);
          start < end && mapping < memory_map_end(map) && mapping->start < end; mapping++) {
-        if (mapping->is_readable)
+        if (mapping->is_readable && !(mapping->is_shared && map->skips_shared_mappings))
             each_used_run(map, mapping, size_max(start, mapping->start),
                           size_min(end, mapping->end), visit, context);
     }

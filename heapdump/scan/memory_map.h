@@ -30,9 +30,9 @@ struct memory_map {
     struct own_array text;
     struct own_array mappings; /* of struct mapping, in address order */
     struct page_table pages;
-    /* For the caller to set: pages that the process has not written since its fork may be left out.
-     */
-    bool skips_inherited_pages;
+    /* For the caller to set: what a visit may leave out. */
+    bool skips_inherited_pages; /* that the process has not written since its fork */
+    bool skips_shared_mappings;
 };
 
 /* Details cost a walk of all page tables. */
@@ -63,9 +63,6 @@ const struct mapping *memory_map_from(const struct memory_map *map, uintptr_t ad
 
 /* Whether the program may have written to it. */
 bool memory_map_may_hold_pointers(const struct memory_map *map, const struct mapping *mapping);
-
-/* Makes such mappings count as unreadable if they are shared. */
-void memory_map_hide_shared(struct memory_map *map);
 
 /* Visits the parts of the range that are readable, but for pages known never to have been used. */
 void memory_map_each_used(const struct memory_map *map, uintptr_t start, uintptr_t end,

@@ -119,8 +119,7 @@ static int survey_and_visit(struct world *world, void *context)
     struct memory_map map;
     int error = memory_map_read(&map, MEMORY_MAP_BRIEF);
     if (!error) {
-        if (world_of_snapshot)
-            memory_map_hide_shared(&map);
+        map.skips_shared_mappings = world_of_snapshot != NULL; /* it has their words */
         safe_read_begin();
         error = heap_visit->visit(world, &map, heap_visit->context);
         safe_read_end();
