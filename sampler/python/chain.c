@@ -57,7 +57,7 @@ static bool ends_call(const struct python_chain *chain)
 }
 
 /* A generator that an exception is thrown through is in the chain, but has no call of its own. */
-static struct python_link read_frame(struct python_chain *chain, uintptr_t frame)
+ALWAYS_INLINE struct python_link read_frame(struct python_chain *chain, uintptr_t frame)
 {
     const struct python_interpreter *interpreter = chain->reader->interpreter;
     const struct python_layout *layout = interpreter->layout;

@@ -10,7 +10,7 @@ enum { MAX_CHARACTERS = 4096 };
 #define MAX_LINE_TABLE_BYTES (64 * MIB)
 
 /* A subclass of str keeps its characters elsewhere. */
-static struct python_text read_string(struct python_reader *reader, uintptr_t object)
+ALWAYS_INLINE struct python_text read_string(struct python_reader *reader, uintptr_t object)
 {
     static const _Alignas(uint64_t) uint8_t question_mark[sizeof(uint64_t)] = "?";
     static const struct python_text unknown = {question_mark, 1, 1};
@@ -54,10 +54,35 @@ uint64_t python_code_hash_names(const struct python_code *code)
     return python_hash_bytes(hash, code->file.data, code->file.bytes);
 }
 
-uint64_t python_code_hash(const struct python_code *code)
+/* Python has hashed most names already. */
+ALWAYS_INLINE uint64_t hash_string(const struct python_interpreter *interpreter, uintptr_t object)
 {
-    return python_hash_bytes(python_code_hash_names(code), code->line_table.data,
-                             code->line_table.bytes);
+    uint64_t known = python_word(object, PYTHON_OBJECT_HASH);
+    if (known != PYTHON_NO_HASH)
+        return known;
+    struct python_text text = read_string(&(struct python_reader){interpreter, NULL}, object);
+    return python_hash_bytes(text.width, text.data, text.bytes);
+}
+
+uint64_t python_code_hash(const struct python_interpreter *interpreter, uintptr_t object,
+                          struct python_file_hash *last_file)
+{
+    const struct python_layout *layout = interpreter->layout;
+    uintptr_t file = python_word(object, layout->code_file);
+    if (file != last_file->object)
+        *last_file = (struct python_file_hash){file, hash_string(interpreter, file)};
+    uint64_t hash = python_hash_pair(
+        (uint32_t)python_int(object, layout->code_first_line),
+        hash_string(interpreter, python_word(object, layout->code_name)), last_file->hash);
+    uintptr_t table = python_word(object, layout->code_line_table);
+    size_t bytes = python_word(table, PYTHON_OBJECT_LENGTH);
+    uint32_t serial = layout->code_serial ? python_int(object, layout->code_serial) : 0;
+    if (serial)
+        return python_hash_pair(hash, table + bytes, serial);
+    /* The compiler hashes the tables that it makes. */
+    if (python_word(table, PYTHON_OBJECT_HASH) != PYTHON_NO_HASH)
+        return python_hash_pair(hash, python_word(table, PYTHON_OBJECT_HASH), bytes);
+    return python_hash_bytes(hash, (const uint8_t *)table + PYTHON_BYTES_DATA, bytes);
 }
 
 /* 3.10's table has pairs of bytes: how much code an entry covers, and how far its line moves. */

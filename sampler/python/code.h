@@ -22,8 +22,17 @@ bool python_code_read(struct python_reader *reader, uintptr_t object, struct pyt
 
 /* Of the name, the file and the first line. */
 uint64_t python_code_hash_names(const struct python_code *code);
-/* Equal for two code objects only if all their names and lines are. */
-uint64_t python_code_hash(const struct python_code *code);
+
+/* Saves hashing a file's name again within one stack. Starts as all zero. */
+struct python_file_hash {
+    uintptr_t object;
+    uint64_t hash;
+};
+
+/* Equal for two code objects only if all their names and lines are. It checks nothing, so the
+ * object must be whole and alive. */
+uint64_t python_code_hash(const struct python_interpreter *interpreter, uintptr_t object,
+                          struct python_file_hash *last_file);
 
 /* The instruction counts from 0. One that has no line gets that of the last before it that has. */
 int32_t python_code_line(const struct python_layout *layout, const struct python_code *code,

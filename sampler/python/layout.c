@@ -7,7 +7,7 @@
 #define FROM_3_12                                                                       \
     CODE_FROM_3_11, .ascii_data = 40, .compact_data = 56, .marker = PYTHON_ENTRY_FRAME, \
                     .frame_code = 0, .frame_previous = 8, .frame_instruction = 56,      \
-                    .code_first_line = 68
+                    .code_first_line = 68, .code_serial = 92
 #define FROM_3_14 \
     FROM_3_12, .thread_frame = 72, .frame_owner = 74, .code_first_traceable = 192, .code_bytes = 208
 

@@ -14,6 +14,7 @@ enum {
     PYTHON_TYPE_NAME = 24,
     PYTHON_TYPE_BASIC_SIZE = 32,
     PYTHON_BYTES_DATA = 32,
+    PYTHON_OBJECT_HASH = 24, /* of a string and of bytes */
     PYTHON_STRING_STATE = 32,
     PYTHON_INSTRUCTION_BYTES = 2,
     PYTHON_POINTER_TAGS = 3, /* from 3.14, a frame's pointer to its code uses these bits */
@@ -21,9 +22,10 @@ enum {
     PYTHON_OWNER_INTERPRETER = 3, /* this and above: an entry frame, which runs no code */
 };
 
+#define PYTHON_NO_HASH UINT64_MAX
+
 /* The bits of a string's state. */
 enum {
-    PYTHON_STRING_INTERNED = 0x03,
     PYTHON_STRING_WIDTH = 0x1c,
     PYTHON_STRING_WIDTH_SHIFT = 2,
     PYTHON_STRING_COMPACT = 0x20,
@@ -54,6 +56,7 @@ struct python_layout {
     uint16_t code_file;
     uint16_t code_first_line;
     uint16_t code_line_table;
+    uint16_t code_serial; /* or 0; it counts the code objects that an interpreter has made */
     uint16_t code_first_traceable; /* or 0 */
     uint16_t code_bytes;           /* of the fixed part; from 3.11 the instructions follow it */
     uint16_t ascii_data;

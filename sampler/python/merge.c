@@ -193,7 +193,7 @@ static stack_id merge_aside(struct merge merge)
 /* The cache */
 
 /* A word holds a stack id, and above it the same bits of the hash. */
-enum { CACHE_WORDS = 16 * 1024 };
+enum { CACHE_WORDS = 32 * 1024, CACHE_WAYS = 4 };
 static void *_Atomic cache;
 
 /* False if the thread has no Python frames. */
@@ -204,20 +204,30 @@ static bool hash_stacks(const struct merge *merge, uint64_t *result)
     if (!python_chain_begin(&chain, &reader))
         return false;
     uint64_t hash = merge->stack;
+    struct python_file_hash last_file = {0};
     for (size_t step = 0; step < MAX_LINKS; step++) {
         struct python_link link = python_chain_next(&chain);
-        struct python_code code;
         if (link.kind == PYTHON_LINK_END)
             break;
         if (link.kind == PYTHON_LINK_MARKER)
             hash = python_hash_pair(hash, link.address - merge->site->sp, 0);
-        else if (link.kind == PYTHON_LINK_FRAME && python_code_read(&reader, link.address, &code))
-            hash = python_hash_pair(hash, python_code_hash(&code), (uint64_t)link.instruction);
+        else if (link.kind == PYTHON_LINK_FRAME)
+            hash = python_hash_pair(hash,
+                                    python_code_hash(merge->interpreter, link.address, &last_file),
+                                    (uint64_t)link.instruction);
         else if (link.kind != PYTHON_LINK_UNSTARTED_FRAME)
             return false;
     }
     *result = hash_mix(hash);
     return true;
+}
+
+/* Pushes the set's oldest word out. */
+static void remember(_Atomic uint64_t *set, uint64_t word)
+{
+    /* Pairs with merge_by_cache, also for the words that move. */
+    for (size_t way = 0; way < CACHE_WAYS; way++)
+        word = atomic_exchange_explicit(&set[way], word, memory_order_acq_rel);
 }
 
 static stack_id merge_by_cache(struct merge merge)
@@ -228,15 +238,17 @@ static stack_id merge_by_cache(struct merge merge)
     _Atomic uint64_t *words = cache ?: own_memory_map_once(&cache, CACHE_WORDS * sizeof *words);
     if (!words)
         return merge_aside(merge);
-    /* Pairs with the store below. */
-    uint64_t word = atomic_load_explicit(&words[hash % CACHE_WORDS], memory_order_acquire);
-    if ((word ^ hash) >> STACK_ID_BITS == 0)
-        return word % STACK_ID_LIMIT;
+    _Atomic uint64_t *set = &words[hash % CACHE_WORDS / CACHE_WAYS * CACHE_WAYS];
+    for (size_t way = 0; way < CACHE_WAYS; way++) {
+        /* Pairs with remember. */
+        uint64_t word = atomic_load_explicit(&set[way], memory_order_acquire);
+        if ((word ^ hash) >> STACK_ID_BITS == 0)
+            return word % STACK_ID_LIMIT;
+    }
     stack_id stack = merge_aside(merge);
     /* A shortened native stack stands for many. */
     if (!stack_table_has_shortened_stacks())
-        atomic_store_explicit(&words[hash % CACHE_WORDS], hash - hash % STACK_ID_LIMIT + stack,
-                              memory_order_release);
+        remember(set, hash - hash % STACK_ID_LIMIT + stack);
     return stack;
 }
 

@@ -63,7 +63,7 @@ def run_shapes(folder, kind, *flags):
 
 
 def assert_stacks_match(expected, samples):
-    assert len(expected) == 18
+    assert len(expected) == 22
     assert {python_stack(sample)[1:] for sample in samples} == expected
     assert not any("[truncated]" in sample.names for sample in samples)
 

@@ -38,9 +38,13 @@ static void compare_objects(const struct python_layout *layout)
     AT(PYTHON_TYPE_NAME, PyTypeObject, tp_name);
     AT(PYTHON_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
     AT(PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
+    AT(PYTHON_OBJECT_HASH, PyBytesObject, ob_shash);
+    AT(PYTHON_OBJECT_HASH, PyASCIIObject, hash);
+#if PY_MINOR_VERSION >= 12
+    AT(layout->code_serial, PyCodeObject, co_version);
+#endif
     AT(PYTHON_STRING_STATE, PyASCIIObject, state);
     SAME(PYTHON_INSTRUCTION_BYTES, sizeof(_Py_CODEUNIT));
-    SAME(PYTHON_STRING_INTERNED, state_of((PyASCIIObject){.state.interned = 3}));
     SAME(PYTHON_STRING_WIDTH, state_of((PyASCIIObject){.state.kind = 7}));
     SAME(1 << PYTHON_STRING_WIDTH_SHIFT, state_of((PyASCIIObject){.state.kind = 1}));
     SAME(PYTHON_STRING_COMPACT, state_of((PyASCIIObject){.state.compact = 1}));

@@ -7,6 +7,7 @@ import asyncio
 import ctypes
 import gc
 import json
+import marshal
 import multiprocessing
 import os
 import sys
@@ -87,11 +88,13 @@ def through_libc():
     ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), ctypes.c_size_t(2), ctypes.c_size_t(4), callback)
 
 
-def short_lived_code():
+def short_lived_code(from_file):
     """The code objects come at the same addresses, and differ in one thing each."""
     for name, file, gap in ("aa", "x", 1), ("bb", "x", 1), ("bb", "y", 1), ("bb", "y", 2):
         scope = {"mark": mark}
-        exec(compile(f"def {name}():" + "\n" * gap + "  mark()", f"/🐍 {file}.py", "exec"), scope)
+        code = compile(f"def {name}():" + "\n" * gap + "  mark()", f"/🐍 {file}.py", "exec")
+        exec(marshal.loads(marshal.dumps(code)) if from_file else code, scope)
+        del code
         scope[name]()
         scope.clear()
         gc.collect()
@@ -112,7 +115,8 @@ def main():
     Größe().值
     sorted([1], key=lambda _: [mark() for _ in range(1)])
     through_libc()
-    short_lived_code()
+    short_lived_code(from_file=False)
+    short_lived_code(from_file=True)
     far_lines()
     thread = threading.Thread(target=mark)
     thread.start()
