@@ -30,7 +30,8 @@ static atomic_size_t text_used;
 
 static const struct python_function *function_at(uint32_t index)
 {
-    static const struct python_function others = {.source = {"[other Python functions]", ""}};
+    static const struct python_function others = {
+        .source = {.name = "[other Python functions]", .file = ""}};
     return index == FUNCTION_OTHERS ? &others : own_table_at(&functions, index, sizeof others);
 }
 

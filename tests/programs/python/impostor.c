@@ -1,6 +1,10 @@
 /* Exports what marks a Python of version VERSION, and aborts if hprof calls into it. */
 #include <stdlib.h>
 
+#ifndef VERSION
+#define VERSION 0
+#endif
+
 const unsigned long Py_Version = VERSION;
 
 void *PyGILState_GetThisThreadState(void)
