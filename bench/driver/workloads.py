@@ -115,5 +115,7 @@ SCAN_10M = Workload("scan-10m", _own("live_heap", 10_000_000, 1), prints_figures
 def timed(*names: str) -> list[Workload]:
     by_name = {workload.name: workload for workload in TIMED}
     return [by_name[name] for name in names]
+
+
 HOLDERS_1M = Workload("holders-1m", _own("holders", 1_000_000), prints_figures=True, max_runs=3)
 HOLDERS_10M = Workload("holders-10m", _own("holders", 10_000_000), prints_figures=True, max_runs=3)
