@@ -109,6 +109,7 @@ enum counting { COUNT_NOTHING, COUNT_SAMPLES, COUNT_EVERY_BLOCK, COUNTING_KINDS 
 #define COUNTS                                                                         \
     .sampled = count_block, .placed = block_counting_place, .released = uncount_block, \
     .freed_soon = block_counting_watch_free
+#define SAMPLES .next_point = next_point, .accepts = byte_sampler_accepts
 #define MARKS .next_point = next_marked_point, .sampled = tag_block
 #define CHECKS_ALL .bad_free = forward_bad_free, .cleared_below_bytes = SIZE_MAX
 /* Clearing a large block would make it resident, and hide that the program uses little of it. */
@@ -116,13 +117,13 @@ enum counting { COUNT_NOTHING, COUNT_SAMPLES, COUNT_EVERY_BLOCK, COUNTING_KINDS 
 
 /* By the mode's two halves. An entry without `sampled` stands for no observer. */
 static const struct malloc_observer observers[][COUNTING_KINDS] = {
-    [CHECKING_NOTHING][COUNT_SAMPLES] = {.next_point = next_point, COUNTS},
+    [CHECKING_NOTHING][COUNT_SAMPLES] = {SAMPLES, COUNTS},
     [CHECKING_NOTHING][COUNT_EVERY_BLOCK] = {COUNTS},
     [CHECKING_MARKS][COUNT_NOTHING] = {MARKS},
-    [CHECKING_MARKS][COUNT_SAMPLES] = {.next_point = next_point, COUNTS},
+    [CHECKING_MARKS][COUNT_SAMPLES] = {SAMPLES, COUNTS},
     [CHECKING_MARKS][COUNT_EVERY_BLOCK] = {COUNTS},
     [CHECKING_SITES][COUNT_NOTHING] = {MARKS, CLEARS_SMALL},
-    [CHECKING_SITES][COUNT_SAMPLES] = {.next_point = next_point, COUNTS, CLEARS_SMALL},
+    [CHECKING_SITES][COUNT_SAMPLES] = {SAMPLES, COUNTS, CLEARS_SMALL},
     [CHECKING_SITES][COUNT_EVERY_BLOCK] = {COUNTS, CLEARS_SMALL},
     [CHECKING_STACKS][COUNT_NOTHING] = {.sampled = tag_block, CHECKS_ALL},
     [CHECKING_STACKS][COUNT_SAMPLES] = {COUNTS, CHECKS_ALL},

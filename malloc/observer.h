@@ -41,6 +41,8 @@ struct malloc_observer {
      * again, so distances must be memoryless. NULL samples every block, at rate 0, from per-thread
      * caches. */
     struct sample_point (*next_point)(void);
+    /* Optional. May turn down the block in which a point fell. */
+    bool (*accepts)(size_t size, uint32_t rate);
     /* The call site may lie inside hprof. */
     block_tag (*sampled)(size_t size, uint32_t rate, const struct call_site *site);
     /* Optional. Follows `sampled`, except for some new, small blocks while all are sampled. */

@@ -166,7 +166,7 @@ void sampling_refresh_plan(struct heap *heap)
 }
 
 /* A point that falls in a paused allocation is discarded, which memoryless distances allow. */
-static struct sample_decision decide(struct countdown_plan *plan, int64_t spent_bytes)
+static struct sample_decision decide(struct countdown_plan *plan, int64_t spent_bytes, size_t size)
 {
     struct sample_decision decision = {sampling_pauses ? NULL : plan->observer, plan->rate};
     if (plan->samples_all)
@@ -175,6 +175,9 @@ static struct sample_decision decide(struct countdown_plan *plan, int64_t spent_
     if (plan->sample_bytes >= 0)
         return (struct sample_decision){0};
     draw(plan);
+    if (decision.observer && decision.observer->accepts &&
+        !decision.observer->accepts(size, decision.rate))
+        return (struct sample_decision){0};
     return decision;
 }
 
@@ -184,7 +187,7 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
     if (UNLIKELY(!heap)) {
         struct countdown_plan plan;
         start_plan(&plan, load_observer());
-        return decide(&plan, spent_bytes);
+        return decide(&plan, spent_bytes, size);
     }
     if (UNLIKELY(atomic_load_explicit(&heap->plan_is_stale, memory_order_relaxed)))
         sampling_refresh_plan(heap);
@@ -198,7 +201,7 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
         plan->step_bytes = STEP_BYTES;
         thread_step(heap);
     }
-    struct sample_decision decision = decide(plan, spent_bytes);
+    struct sample_decision decision = decide(plan, spent_bytes, size);
     plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->step_bytes);
     return decision;
 }

@@ -22,6 +22,9 @@ enum {
     FIRST_FIXED_RATE = FIRST_ADAPTIVE_RATE + ADAPTIVE_STEPS,
     ADAPTIVE_SAMPLES = ADAPTIVE_EXACT_SAMPLES + (ADAPTIVE_STEPS - 1) * ADAPTIVE_SAMPLES_PER_STEP,
     FIRST_LATER_RATE = FIRST_FIXED_RATE + 2,
+    /* See the header: a small block counts as this many times its size, up to so many bytes. */
+    SMALL_BOOST = 8,
+    SMALL_BOOSTED_BYTES = 64,
     FOLLOW_SCHEDULE = SAMPLE_RATE_LIMIT,
 };
 
@@ -34,6 +37,8 @@ struct rate {
 /* Only a program that keeps changing the interval needs the second table. */
 static struct rate first_rates[FIRST_LATER_RATE];
 static struct own_table later_rates;
+/* What the points of each adaptive step are drawn at. */
+static struct rate dense_rates[ADAPTIVE_STEPS];
 static atomic_uint rates_used = FIRST_FIXED_RATE;
 
 static atomic_uint chosen_rate;
@@ -44,6 +49,19 @@ static struct rate *rate_at(uint32_t rate)
 {
     return LIKELY(rate < FIRST_LATER_RATE) ? &first_rates[rate]
                                            : own_table_at(&later_rates, rate, sizeof(struct rate));
+}
+
+static bool is_adaptive(uint32_t rate)
+{
+    return rate - FIRST_ADAPTIVE_RATE < ADAPTIVE_STEPS;
+}
+
+static uint64_t counted_bytes(size_t size, uint32_t rate)
+{
+    size = size_max(size, 1);
+    return is_adaptive(rate) && size < SMALL_BOOSTED_BYTES
+               ? size_min(size * SMALL_BOOST, SMALL_BOOSTED_BYTES)
+               : size;
 }
 
 static fraction multiply(fraction a, fraction b)
@@ -63,7 +81,7 @@ static void prepare_rate(struct rate *rate, uint64_t interval_bytes)
 
 bool byte_sampler_find_rate(uint64_t interval_bytes, uint32_t *found)
 {
-    for (uint32_t rate = 0; rate < rates_used; rate++) {
+    for (uint32_t rate = FIRST_FIXED_RATE; rate < rates_used; rate++) {
         if (rate_at(rate)->interval_bytes == size_min(interval_bytes, SAMPLE_INTERVAL_MAX_BYTES)) {
             *found = rate;
             return true;
@@ -91,9 +109,11 @@ bool byte_sampler_configure(uint64_t interval_bytes)
 {
     uint32_t rate = SAMPLE_RATE_EXACT;
     if (interval_bytes == SAMPLE_INTERVAL_ADAPTIVE) {
-        for (unsigned step = 0; step < ADAPTIVE_STEPS; step++)
+        for (unsigned step = 0; step < ADAPTIVE_STEPS; step++) {
+            prepare_rate(&dense_rates[step], (ADAPTIVE_FIRST_INTERVAL_BYTES << step) / SMALL_BOOST);
             prepare_rate(rate_at(FIRST_ADAPTIVE_RATE + step),
                          ADAPTIVE_FIRST_INTERVAL_BYTES << step);
+        }
         atomic_store_explicit(&scheduled_samples, 0, memory_order_relaxed);
         rate = FOLLOW_SCHEDULE;
     } else if (!byte_sampler_add_rate(interval_bytes, &rate)) {
@@ -199,7 +219,19 @@ static uint64_t draw_distance(const struct rate *rate)
 struct sample_point byte_sampler_next_point(void)
 {
     uint32_t rate = byte_sampler_rate_now();
-    return (struct sample_point){.distance_bytes = draw_distance(rate_at(rate)), .rate = rate};
+    const struct rate *drawn =
+        is_adaptive(rate) ? &dense_rates[rate - FIRST_ADAPTIVE_RATE] : rate_at(rate);
+    return (struct sample_point){.distance_bytes = draw_distance(drawn), .rate = rate};
+}
+
+bool byte_sampler_accepts(size_t size, uint32_t rate)
+{
+    if (!is_adaptive(rate))
+        return true;
+    fraction passed = chance_to_pass_over(rate_at(rate), counted_bytes(size, rate));
+    fraction offered =
+        ~chance_to_pass_over(&dense_rates[rate - FIRST_ADAPTIVE_RATE], size_max(size, 1));
+    return multiply(random_fraction(), offered) <= ~passed;
 }
 
 static uint64_t objects_per_sample(const struct rate *rate, uint64_t bytes)
@@ -215,6 +247,6 @@ static uint64_t objects_per_sample(const struct rate *rate, uint64_t bytes)
 
 struct sample_weight byte_sampler_weight(size_t size, uint32_t rate)
 {
-    uint64_t objects = objects_per_sample(rate_at(rate), size_max(size, 1));
+    uint64_t objects = objects_per_sample(rate_at(rate), counted_bytes(size, rate));
     return (struct sample_weight){.objects = objects, .bytes = objects * size};
 }

@@ -12,6 +12,10 @@
  * 1 and s to the expected totals. That holds for any I chosen before the distance is drawn, which
  * lets the interval change during a run. The variance of an estimate of B bytes is below B * I.
  *
+ * Ranking sites by count needs more samples of tiny blocks than their bytes earn. So the adaptive
+ * schedule draws its points eight times as densely, and accepts the block at a point with just the
+ * chance that makes p that of a block of min(8s, 64) bytes, or of s bytes from 64 up.
+ *
  * Both q^n and its inverse come from a table of q^(2^k), and a small block's 1/p from a series, all
  * in integers: the program's rounding mode and floating-point flags are neither used nor touched,
  * and a block weighs exactly the same when it is freed as when it was sampled.
@@ -55,6 +59,9 @@ bool byte_sampler_find_rate(uint64_t interval_bytes, uint32_t *found);
 void byte_sampler_seed(uint64_t seed);
 
 struct sample_point byte_sampler_next_point(void);
+
+/* Whether the block in which a point fell is to be sampled. */
+bool byte_sampler_accepts(size_t size, uint32_t rate);
 
 /* Advances the adaptive schedule. */
 void byte_sampler_count_sample(void);

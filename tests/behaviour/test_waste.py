@@ -133,3 +133,11 @@ def test_a_reservation_is_in_use_as_far_as_it_is_resident(tmp_path):
     profile = pprof_file.read(dumps[-1])
     values = [profile.cum("reserve", name) for name in ("alloc_space", "inuse_space", "peak_space")]
     assert values == [1 << 30, 16 * MIB, 16 * MIB]
+
+
+def test_tiny_blocks_get_enough_samples_to_rank_by_count(tmp_path):
+    # The 8-byte blocks earn about 90 samples by their bytes, and get 730: 20% is five deviations.
+    profile = pprof_file.read(record(tmp_path, build("waste/tiny.c"))[1][-1])
+    assert profile.cum("tiny", "temporary_objects") == pytest.approx(6_000_000, rel=0.2)
+    assert profile.cum("wide", "temporary_objects") == pytest.approx(600_000, rel=0.2)
+    assert int(profile.fact("deviation").split()[0]) < 6_000_000 / 15
