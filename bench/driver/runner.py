@@ -58,7 +58,7 @@ class Runner:
                     f"{setup.name}: {setup.library} does not serve malloc; {definition} does\n"
                     + stderr
                 )
-            if heap == "libc" and setup.path() != GLIBC.path():
+            if heap == "libc" and setup.path() != GLIBC.path() and not setup.wraps_libc:
                 raise BenchError(f"{setup.name}: {setup.library} passes allocations on to libc")
             if setup.prints not in stderr or not all(any(folder.glob(p)) for p in setup.writes):
                 raise BenchError(f"{setup.name}: {setup.variables} gave no report\n{stderr}")

@@ -19,6 +19,8 @@ class Setup:
     writes: tuple[str, ...] = ()
     prints: str = ""
     good_statuses: tuple[int, ...] = (0,)
+    # It is no allocator, and only watches libc's.
+    wraps_libc: bool = False
     # Stands in for the command `python3`.
     python: tuple[str, ...] = ("python3",)
 
@@ -50,6 +52,14 @@ JEMALLOC_PROFILING = Setup(
 GPERFTOOLS_PROFILING = Setup(
     "gperftools+both", "libtcmalloc_and_profiler.so.4", _BOTH_PROFILERS, writes=_BOTH_PROFILES
 )
+# Only its recording: the heaptrack command also interprets and compresses, in other processes.
+HEAPTRACK = Setup(
+    "heaptrack",
+    "/usr/lib/heaptrack/libheaptrack_preload.so",
+    {"DUMP_HEAPTRACK_OUTPUT": "trace"},
+    writes=("trace",),
+    wraps_libc=True,
+)
 LEAK_SANITIZER = Setup("lsan", "liblsan.so.0", prints="LeakSanitizer", good_statuses=(0, 23))
 
 STOCK_PYTHON = Setup("stock", GLIBC.library)
@@ -79,6 +89,13 @@ def hprof_profiling(library: str) -> Setup:
 def hprof_profiling_without_scan(library: str) -> Setup:
     variables = {**_BOTH_PROFILERS, "HEAPCHECK": "off"}
     return Setup(HPROF_NO_SCAN, library, variables, writes=_BOTH_PROFILES)
+
+
+def hprof_heap(library: str, is_exact: bool) -> Setup:
+    variables = {"HEAPPROFILE": "heap"}
+    if is_exact:
+        variables["HEAP_PROFILE_SAMPLE_INTERVAL"] = "1"
+    return Setup("hprof+exact" if is_exact else "hprof+heap", library, variables, ("heap*.heap",))
 
 
 def hprof_checking(library: str) -> Setup:

@@ -240,6 +240,13 @@ def _report_holders(results: Results) -> Report:
     return Report(targets, [])
 
 
+def _report_waste(results: Results) -> Report:
+    base = _base(results, GLIBC.name)
+    time = Ratios.of(results, cpu_s, base, "CPU time", show_seconds)
+    memory = Ratios.of(results, peak_bytes, base, "Peak RSS", show_megabytes)
+    return Report([], [], time, memory)
+
+
 SUITES = {
     "allocators": Suite(
         [*workloads.TIMED, IDLE, COST_1M, COST_10M],
@@ -284,6 +291,16 @@ SUITES = {
         ],
         _report_python,
         time_limit_s=40,
+    ),
+    "waste": Suite(
+        workloads.timed("python3", "lua", "perl", "sqlite3", "clang++"),
+        lambda hprof: [
+            *(setups.hprof_heap(hprof, is_exact) for is_exact in (False, True)),
+            *(setups.HEAPTRACK, GLIBC),
+        ],
+        _report_waste,
+        time_limit_s=20,
+        has_control=False,
     ),
     "holders": Suite(
         [workloads.HOLDERS_1M, workloads.HOLDERS_10M],

@@ -75,16 +75,20 @@ Test(byte_sampler, the_adaptive_interval_is_exact_at_first_and_widens_to_512_kib
 /* One run's error is a few percent, so only the mean of many can show a bias in the schedule. */
 Test(byte_sampler, estimates_stay_unbiased_while_the_interval_widens)
 {
-    enum { RUNS = 300, BLOCKS = 40000, SIZE = 700 };
+    enum { RUNS = 100, BLOCKS = 100000 };
+    static const size_t sizes[] = {3, 24, 700};
     byte_sampler_seed(2);
     double sum = 0, squares = 0;
     for (int run = 0; run < RUNS; run++) {
+        size_t size = sizes[run % COUNT_OF(sizes)];
         byte_sampler_configure(SAMPLE_INTERVAL_ADAPTIVE);
         double objects = 0;
         struct sample_point point = byte_sampler_next_point();
-        for (uint64_t block = 0; (block += point.distance_bytes / SIZE) < BLOCKS; block++) {
-            objects += (double)byte_sampler_weight(SIZE, point.rate).objects / WEIGHT_ONE;
-            byte_sampler_count_sample();
+        for (uint64_t block = 0; (block += point.distance_bytes / size) < BLOCKS; block++) {
+            if (byte_sampler_accepts(size, point.rate)) {
+                objects += (double)byte_sampler_weight(size, point.rate).objects / WEIGHT_ONE;
+                byte_sampler_count_sample();
+            }
             point = byte_sampler_next_point();
         }
         sum += objects / BLOCKS - 1;
