@@ -126,8 +126,8 @@ static void add_subject(struct report *report, const struct source *source, uint
 static bool choose_series_subjects(struct report *report, struct error *error)
 {
     const char *name = report->options->sample_index;
-    name = name ? name : "inuse_space";
     ARRAY_EACH (source, &report->input.sources) {
+        name = name ?: profile_is_holders(source->profile) ? "retained_space" : "inuse_space";
         uint32_t type = find_named_type(source->profile, name);
         if (type == NO_INDEX)
             return fail_missing_type(source, name, error);

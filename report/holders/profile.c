@@ -1,5 +1,6 @@
 #include "report/holders/output.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct conversion {
@@ -43,6 +44,9 @@ static struct profile *empty_profile(const struct holders *holders)
     profile_add_fact(profile, "format", "1");
     profile_add_fact(profile, "command", holders->command);
     profile_add_numbers_fact(profile, "pid", &holders->process_id, 1);
+    char *process = checked_format("%" PRId64 "-holders", holders->process_id);
+    profile_add_fact(profile, "process", process);
+    free(process);
     profile_add_fact(profile, "reason", holders->reason);
     return profile;
 }

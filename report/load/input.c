@@ -166,7 +166,8 @@ static bool identify_process(struct loader *loader, struct dump *dump)
 static bool identify_dump(struct loader *loader, struct dump *dump)
 {
     const struct profile *profile = dump->profile;
-    if (!profile_is_heap(profile) || !identify_process(loader, dump))
+    bool is_a_moment = profile_is_heap(profile) || profile_is_holders(profile);
+    if (!is_a_moment || !identify_process(loader, dump))
         return false;
     int64_t number;
     if (profile_number_fact(profile, "dump", &number, 1))

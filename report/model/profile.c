@@ -190,6 +190,11 @@ bool profile_is_heap(const struct profile *profile)
     return profile_find_type(profile, "inuse_space") != NO_INDEX;
 }
 
+bool profile_is_holders(const struct profile *profile)
+{
+    return profile_find_type(profile, "retained_space") != NO_INDEX;
+}
+
 bool profile_has_reason(const struct profile *profile, const char *reason)
 {
     const char *own = profile_fact(profile, "reason");

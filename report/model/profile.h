@@ -105,6 +105,7 @@ int64_t profile_magnitude(const struct profile *profile, uint32_t type);
 
 bool profile_samples_by_bytes(const struct profile *profile);
 bool profile_is_heap(const struct profile *profile);
+bool profile_is_holders(const struct profile *profile);
 /* Whether the fact "reason" is this. */
 bool profile_has_reason(const struct profile *profile, const char *reason);
 

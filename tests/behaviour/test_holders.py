@@ -6,6 +6,7 @@ import subprocess
 
 import pprof_file
 import pytest
+from confinement import confined
 from support import EMULATOR, LIBRARY, PROGRAMS, ROOT, build, environment, hprof, preloaded, run
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs /proc and the host's tool")
@@ -45,7 +46,7 @@ def ask(program, file, *flags, **settings):
     """The printed tree, and the profile."""
     variables = environment(LD_PRELOAD=LIBRARY, **settings)
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([program], env=variables, **streams) as process:
+    with subprocess.Popen(program, env=variables, **streams) as process:
         assert process.stdout.readline() == b"ready\n"
         result = hprof("holders", f"--output={file}", *flags, process.pid)
     assert (result.returncode, process.returncode) == (0, 0), result.stderr
@@ -142,3 +143,16 @@ def test_holders_near_the_peak_and_before_the_exit_handlers(ending, tmp_path):
     at_exit = pprof_file.read(tmp_path / "heap.exit.holders")
     assert (at_exit.cum("parsed"), at_exit.cum("result")) == (0, 2e6)
     assert not [path for path in tmp_path.iterdir() if path.suffix not in (".heap", ".holders")]
+
+
+def test_two_moments_show_which_holder_grows(tmp_path):
+    assert preloaded(build("holders/grower.c"), "old", "new", cwd=tmp_path).returncode == 0
+    for words in ["--growth", "new", "old"], ["--text", "--diff_base=old", "new"]:
+        result = hprof(*words, cwd=tmp_path)
+        assert re.search(r"\+\d.* backlog$", result.stdout, re.MULTILINE), result
+        assert "fixed" not in result.stdout
+
+
+def test_holders_need_no_call_outside_a_hardened_services_filter(tmp_path):
+    command = confined("hardened", build("holders/shop.cc"))
+    assert_known_answer(ask(command, tmp_path / "out")[1])

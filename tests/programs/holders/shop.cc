@@ -23,11 +23,12 @@ struct Plugin {
     virtual ~Plugin() = default;
 };
 
-namespace audio {
+namespace audio
+{
 template <long N> struct Mixer : Plugin {
     Order last;
 };
-}
+} // namespace audio
 
 struct Tree {
     Tree *left, *right;
@@ -85,7 +86,8 @@ __attribute__((noinline)) void fill()
         shop->by_customer[i % 50].emplace_back();
     for (int i = 0; i < 500; i++)
         shop->history.push_back(std::make_shared<Order>());
-    recent = new std::vector<std::shared_ptr<Order>>(shop->history.begin() + 100, shop->history.begin() + 350);
+    recent = new std::vector<std::shared_ptr<Order>>(shop->history.begin() + 100,
+                                                     shop->history.begin() + 350);
     for (int i = 0; i < 400; i++)
         shop->plugins.push_back(std::make_unique<audio::Mixer<2>>());
     shop->tree = grow(8);

@@ -42,6 +42,7 @@ int main(int argc, char **argv)
         for (int left = atoi(argv[2]); left > 0; left--)
             free(sink = malloc(16));
         leak_in_child();
+        scrub(); /* the next thread starts with these registers */
     }
     wait(NULL);
     scrub();
