@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pprof_file
 import pytest
-from support import CC, EMULATOR, PROGRAMS, ROOT, build, preloaded, run
+from support import CC, EMULATOR, PROGRAMS, ROOT, build, hprof, preloaded, run
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs the machine's own Python")
 
@@ -180,6 +180,8 @@ def test_an_embedded_python_shows_under_its_host(tmp_path, config, how):
     for sample in samples:
         names = [(name or "").split(".constprop")[0] for name in sample.names]
         assert names.index("<string>.<module>") < names.index("host_runs_python")
+    shown = hprof("--collapsed", "--focus=>.f", tmp_path / "heap").stdout
+    assert re.search(r";host_runs_python[^;]*;<string>.<module>;<string>.f ", shown), shown
 
 
 def test_frames_that_come_and_go_do_no_harm(tmp_path):
