@@ -29,6 +29,11 @@ static bool is_over_percent(int64_t part, int64_t whole, int percent)
     return part > whole / 100 * percent;
 }
 
+static bool is_in_step(const struct cpu_sample_table *table)
+{
+    return table && is_over_percent(table->in_step_ns, table->total_ns, IN_STEP_WARNED_PERCENT);
+}
+
 /* The time of threads that had no timer, or had it no longer. */
 static int64_t uncounted_ns(const struct cpu_snapshot *snapshot)
 {
@@ -41,7 +46,7 @@ static int64_t uncounted_ns(const struct cpu_snapshot *snapshot)
 bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
 {
     int64_t samples = snapshot->table->samples;
-    if (samples >= CPU_ENOUGH_SAMPLES)
+    if (samples >= CPU_ENOUGH_SAMPLES || is_in_step(snapshot->table))
         return false;
     bool can_go_faster = snapshot->plan.period_ns > NS_PER_SECOND / HIGH_FREQUENCY_HZ &&
                          !snapshot->faults.perf_error && snapshot->plan.kind != CPU_TIMER_ITIMER;
@@ -111,8 +116,7 @@ static bool warn_of_taken_itimer(const struct cpu_snapshot *snapshot, char text[
 
 static bool warn_of_tick_bias(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
 {
-    const struct cpu_sample_table *table = snapshot->table;
-    if (!table || !is_over_percent(table->in_step_ns, table->total_ns, IN_STEP_WARNED_PERCENT))
+    if (!is_in_step(snapshot->table))
         return false;
     snprintf(text, CPU_WARNING_BYTES,
              "the shares of functions may be far off: the program works in step with the kernel's "

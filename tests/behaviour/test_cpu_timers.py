@@ -55,7 +55,7 @@ def test_a_loop_in_step_with_the_tick_gets_its_true_shares(perf, tmp_path):
 def test_a_loop_that_ticks_alone_sample_unfairly_is_warned_of(stage_us, tmp_path):
     loop = [build("cpu/fixed_rate.c"), 2 * TICK_US, stage_us, 1_200_000 // TICK_US // 2]
     result = profiled(tmp_path, without_perf(), *loop)
-    assert result.stderr.count(IN_STEP) == 1
+    assert result.stderr.count(IN_STEP) == 1 and "too short" not in result.stderr
     assert any(IN_STEP in text for text in pprof_file.read(tmp_path / "cpu").facts("warning"))
 
 
