@@ -168,7 +168,7 @@ static void record_sample(struct cpu_thread *thread, stack_id stack, int code,
     if (!perf_has_led)
         cpu_weigh_sample(sampler.table, thread, &key, now_ns);
     else if (code == SI_TIMER)
-        cpu_weigh_kernel_tick(sampler.table, plan, thread, &key, now_ns);
+        cpu_weigh_kernel_tick(sampler.table, thread, &key, now_ns);
     else
         cpu_weigh_user_sample(sampler.table, plan, thread, &key, now_ns);
     sampler.table->in_step_ns += thread_timers_after_sample(&sampler.timers, thread, code, now_ns);

@@ -182,7 +182,7 @@ int64_t thread_timers_after_sample(struct thread_timers *timers, struct cpu_thre
         thread->silent_ns = 0;
     bool may_have_ended =
         thread->timers.perf_is_first || (is_mixed(timers) && thread->timers.perf_page);
-    if (code == POLL_HUP && may_have_ended)
+    if (code == POLL_HUP && may_have_ended && !thread->waits_often)
         add_perf(timers, thread);
     if (timers->plan.kind == CPU_TIMER_WALL || timers->plan.kind == CPU_TIMER_PERF)
         return 0;

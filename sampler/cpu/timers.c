@@ -10,9 +10,10 @@
 /* A POSIX timer's signal carries this, which is no address, plus its thread's id. */
 #define TAG UINT64_C(0xc9a7e1d300000000)
 
-/* An event's signals queue up in a thread that blocks them by a raw call, as glibc's own threads
- * do, and would in time use up the whole user's limit. */
-enum { MIXED_EVENT_SIGNALS = 256 };
+/* An event ends after so many signals, and the next one has another period. That keeps it out of
+ * step with any loop. And it bounds what queues up in a thread that blocks the signal by a raw
+ * call, as glibc's own do, which would in time use up the whole user's limit. */
+enum { MIXED_EVENT_SIGNALS = 32 };
 
 struct cpu_timer_plan cpu_timer_plan_from_settings(void)
 {
@@ -25,12 +26,6 @@ struct cpu_timer_plan cpu_timer_plan_from_settings(void)
     else if (plan.period_ns < plan.tick_ns)
         plan.kind = CPU_TIMER_PERF;
     return plan;
-}
-
-int64_t cpu_timer_plan_perf_period_ns(const struct cpu_timer_plan *plan)
-{
-    enum { SHORTER_BY_ONE_IN = 89 };
-    return plan->period_ns - plan->period_ns / SHORTER_BY_ONE_IN;
 }
 
 int cpu_timers_target(const siginfo_t *info)
@@ -46,6 +41,15 @@ static int64_t random_phase_ns(int64_t period_ns, int thread_id)
 {
     uint64_t seed = hash_mix((uint64_t)thread_id) + (uint64_t)os_clock_ns(CLOCK_MONOTONIC);
     return 1 + (int64_t)(hash_mix(seed) % (uint64_t)period_ns);
+}
+
+/* Within a tenth of the plan's, or a fiftieth for an event that stays and so sets the rate. */
+static int64_t random_perf_period_ns(const struct cpu_timer_plan *plan, int thread_id)
+{
+    enum { MIXED_SPREAD_ONE_IN = 10, LASTING_SPREAD_ONE_IN = 50 };
+    int64_t spread_ns = plan->period_ns / (plan->kind == CPU_TIMER_MIXED ? MIXED_SPREAD_ONE_IN
+                                                                         : LASTING_SPREAD_ONE_IN);
+    return plan->period_ns - spread_ns + random_phase_ns(2 * spread_ns, thread_id);
 }
 
 static int64_t interval_ns(const struct cpu_timers *timers, const struct cpu_timer_plan *plan)
@@ -104,7 +108,7 @@ static void set_lead(struct cpu_timers *timers, const struct cpu_timer_plan *pla
 int cpu_timers_add_perf(struct cpu_timers *timers, const struct cpu_timer_plan *plan, int thread_id)
 {
     bool is_mixed = plan->kind == CPU_TIMER_MIXED, is_first = !is_mixed && !timers->perf_is_first;
-    int64_t period_ns = cpu_timer_plan_perf_period_ns(plan);
+    int64_t period_ns = timers->perf_period_ns = random_perf_period_ns(plan, thread_id);
     bool leads = !is_mixed || timers->perf_leads;
     if (timers->perf_page)
         os_perf_timer_delete(timers->perf_page);

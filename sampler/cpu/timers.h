@@ -30,13 +30,11 @@ struct cpu_timers {
     bool perf_leads;    /* the event samples user time, and the timer fires at every tick */
     int timer;
     void *perf_page;
+    int64_t perf_period_ns;
     int64_t held_ns; /* what the timer had left when it was held */
 };
 
 struct cpu_timer_plan cpu_timer_plan_from_settings(void);
-
-/* A little less than the plan's, so that it is in step with no loop of a round length. */
-int64_t cpu_timer_plan_perf_period_ns(const struct cpu_timer_plan *plan);
 
 /* The id of the thread that has got this signal, if it is from one of these timers, or else 0. */
 int cpu_timers_target(const siginfo_t *info);

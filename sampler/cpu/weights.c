@@ -31,9 +31,9 @@ static int64_t take_elapsed_ns(struct cpu_thread *thread, int64_t now_ns)
     return elapsed_ns;
 }
 
-static int64_t nearest_periods(int64_t ns, const struct cpu_timer_plan *plan)
+static int64_t nearest_periods(int64_t ns, const struct cpu_thread *thread)
 {
-    int64_t period_ns = cpu_timer_plan_perf_period_ns(plan);
+    int64_t period_ns = thread->timers.perf_period_ns;
     return (ns + period_ns / 2) / period_ns;
 }
 
@@ -46,26 +46,26 @@ void cpu_weigh_sample(struct cpu_sample_table *table, struct cpu_thread *thread,
 void cpu_weigh_user_sample(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
                            struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns)
 {
-    int64_t periods = nearest_periods(now_ns - thread->counted_ns, plan);
+    int64_t periods = nearest_periods(now_ns - thread->counted_ns, thread);
     /* Signals queue up while they are blocked, and then arrive all at once. */
     if (!periods && thread->has_sample)
         return;
     int64_t owed_ns =
-        thread->system_owed_ns + (periods ? periods - 1 : 0) * cpu_timer_plan_perf_period_ns(plan);
+        thread->system_owed_ns + (periods ? periods - 1 : 0) * thread->timers.perf_period_ns;
     if (owed_ns > MAX_OWED_STEPS * step_ns(plan))
         owed_ns = 0;
     charge(table, thread, key, 1, take_elapsed_ns(thread, now_ns) - owed_ns);
     thread->system_owed_ns = owed_ns;
 }
 
-void cpu_weigh_kernel_tick(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
-                           struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns)
+void cpu_weigh_kernel_tick(struct cpu_sample_table *table, struct cpu_thread *thread,
+                           const struct cpu_key *key, int64_t now_ns)
 {
     /* The period that is under way may yet end in user mode. */
-    int64_t under_way_ns = (now_ns - thread->counted_ns) % cpu_timer_plan_perf_period_ns(plan);
+    int64_t under_way_ns = (now_ns - thread->counted_ns) % thread->timers.perf_period_ns;
     int64_t ns = take_elapsed_ns(thread, now_ns - under_way_ns);
     if (ns)
-        cpu_sample_table_add(table, key, nearest_periods(ns, plan), ns);
+        cpu_sample_table_add(table, key, nearest_periods(ns, thread), ns);
 }
 
 void cpu_weigh_wait(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,

@@ -14,8 +14,8 @@ void cpu_weigh_sample(struct cpu_sample_table *table, struct cpu_thread *thread,
  * in the kernel, whose signal arrives as that very call or fault returns. */
 void cpu_weigh_user_sample(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
                            struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns);
-void cpu_weigh_kernel_tick(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,
-                           struct cpu_thread *thread, const struct cpu_key *key, int64_t now_ns);
+void cpu_weigh_kernel_tick(struct cpu_sample_table *table, struct cpu_thread *thread,
+                           const struct cpu_key *key, int64_t now_ns);
 
 /* Charges the wait that a thread is in, up to now. */
 void cpu_weigh_wait(struct cpu_sample_table *table, const struct cpu_timer_plan *plan,

@@ -42,9 +42,9 @@ def without_perf():
 
 
 def test_a_loop_in_step_with_the_tick_gets_its_true_shares(perf, tmp_path):
-    # No tick finds it running.
+    # No tick finds it running. At the tick's rate the timers are the default's, with less noise.
     loop = [build("cpu/fixed_rate.c"), TICK_US, TICK_US // 5, 2_500_000 // TICK_US]
-    result = profiled(tmp_path, on_schedule(), *loop)
+    result = profiled(tmp_path, on_schedule(), *loop, CPUPROFILE_FREQUENCY=10**6 // TICK_US)
     profile = pprof_file.read(tmp_path / "cpu")
     for stage, ns in zip(["decode", "mix", "encode"], result.stdout.split(), strict=True):
         assert profile.cum(stage) == approx(int(ns), rel=0.5), stage
@@ -113,6 +113,6 @@ def test_a_handler_that_has_yet_to_run_gets_none_of_the_time(tmp_path):
 def test_blocked_signals_stop_piling_up_and_sampling_comes_back(perf, tmp_path):
     program = build("cpu/timer_state.c")
     result = profiled(tmp_path, [], program, "blocked", CPUPROFILE_FREQUENCY=10**6 // TICK_US)
-    assert int(result.stdout.split()[0]) <= 256 + 2  # and those of POSIX timers
+    assert int(result.stdout.split()[0]) <= 32 + 2  # and those of POSIX timers
     samples = pprof_file.read(tmp_path / "cpu").cum("compute_afterwards", "samples")
     assert samples > 200_000 / TICK_US

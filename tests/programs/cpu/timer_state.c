@@ -101,7 +101,7 @@ static void block_past_libc(void)
     int count = 0;
     compute(50);
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &reserved, NULL, sizeof reserved);
-    compute(1600);
+    compute(400);
     while (syscall(SYS_rt_sigtimedwait, &reserved, NULL, &(struct timespec){0}, sizeof reserved) >
            0)
         count++;

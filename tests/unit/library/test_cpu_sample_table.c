@@ -37,15 +37,14 @@ Test(cpu_sample_table, unsampled_threads_go_to_the_first_samples_of_their_own_ro
 Test(cpu_sample_table, periods_that_perf_skips_go_to_the_next_tick_in_the_kernel)
 {
     struct cpu_sample_table *table = cpu_sample_table_create();
-    struct cpu_thread thread = {0};
-    int64_t period_ns = cpu_timer_plan_perf_period_ns(&perf);
-    cpu_weigh_user_sample(table, &perf, &thread, &here, 1 * period_ns);
-    cpu_weigh_user_sample(table, &perf, &thread, &here, 5 * period_ns);
-    cpu_weigh_kernel_tick(table, &perf, &thread, &there, 7 * period_ns + period_ns / 2);
-    cpu_weigh_user_sample(table, &perf, &thread, &here, 8 * period_ns);
+    struct cpu_thread thread = {.timers.perf_period_ns = MS};
+    cpu_weigh_user_sample(table, &perf, &thread, &here, 1 * MS);
+    cpu_weigh_user_sample(table, &perf, &thread, &here, 5 * MS);
+    cpu_weigh_kernel_tick(table, &thread, &there, 7 * MS + MS / 2);
+    cpu_weigh_user_sample(table, &perf, &thread, &here, 8 * MS);
     cpu_sample_table_share_pools(table);
-    cr_assert_eq(ns_of(table, here.stack), 3 * period_ns);
-    cr_assert_eq(ns_of(table, there.stack), 5 * period_ns);
+    cr_assert_eq(ns_of(table, here.stack), 3 * MS);
+    cr_assert_eq(ns_of(table, there.stack), 5 * MS);
 }
 
 Test(cpu_sample_table, a_full_table_and_its_copy_keep_the_total)
