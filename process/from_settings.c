@@ -17,13 +17,28 @@
 #include "profile/writer.h"
 
 #include <errno.h>
+#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 extern char **__libc_stack_end;
 
-/* Until libc sets `environ`, it is where the kernel put it: after argc and the arguments. */
+static bool precedes_auxiliary_vector(char **word)
+{
+    enum { MAX_ENTRIES = 64 };
+    while (*word++) {
+    }
+    const ElfW(auxv_t) *entry = (const void *)word;
+    for (int i = 0; i < MAX_ENTRIES && entry[i].a_type != AT_NULL; i++) {
+        if (entry[i].a_type == AT_RANDOM)
+            return entry[i].a_un.a_val == getauxval(AT_RANDOM);
+    }
+    return false;
+}
+
+/* Until libc sets `environ`, it is where the kernel put it: after argc and the arguments. glibc
+ * does not promise to point there, so what is found is checked. NULL if it is not there. */
 static char *const *find_environment(void)
 {
     if (environ)
@@ -31,7 +46,13 @@ static char *const *find_environment(void)
     char **word = __libc_stack_end + 1;
     while (*word)
         word++;
-    return word + 1;
+    return precedes_auxiliary_vector(word + 1) ? word + 1 : NULL;
+}
+
+bool from_settings_can_start_early(void)
+{
+    /* A sanitizer allocates while it sets up its stand-ins for libc, which crash until then. */
+    return !program_has_sanitizer() && find_environment();
 }
 
 static void set_retention(void)
@@ -71,11 +92,24 @@ static void start_log(char *const *environment)
                       message_error_text(error));
 }
 
+/* A leak check that was asked for still has to fail at exit. */
+static bool stand_back_from_thread_sanitizer(void)
+{
+    if (settings.cpu_profile || settings.heap_profile)
+        message_print("no profile of %s (pid %d): " PROGRAM_THREAD_SANITIZER_TEXT,
+                      program_invocation_short_name, os_process_id());
+    settings.cpu_profile = settings.heap_profile = NULL;
+    leak_check_rule_out(PROGRAM_THREAD_SANITIZER_TEXT);
+    if (settings_record_every_block())
+        leak_check_become_exact();
+    return settings_record_every_block();
+}
+
 bool from_settings_start_early(void)
 {
     if (getauxval(AT_SECURE))
         return false;
-    char *const *environment = find_environment();
+    char *const *environment = find_environment() ?: (char *const[]){NULL};
     uint32_t faults = settings_load(environment);
     if ((faults || wants_profilers() || settings.log_path) && program_is_tool()) {
         settings = settings_defaults();
@@ -100,6 +134,8 @@ bool from_settings_start_early(void)
         return false;
     }
 
+    if (program_has_thread_sanitizer())
+        return stand_back_from_thread_sanitizer();
     if (settings_record_every_block())
         leak_check_track_every_block();
     else if (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF)
@@ -184,4 +220,12 @@ void from_settings_apply_labels(void)
         labels[count++].text = copy_into(&space, value);
     }
     profile_writer_set_labels(labels, count);
+}
+
+/* hprof run says it itself, and a heap profiler with HEAPCHECK=off prints nothing at all. */
+bool from_settings_announces_files(void)
+{
+    return run_identity_is_first() && !settings.run_folder &&
+           (settings.cpu_profile ||
+            (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF));
 }

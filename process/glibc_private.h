@@ -1,4 +1,5 @@
-/* Functions that glibc exports without declaring them. */
+/* Functions that glibc exports without declaring them. Every program that calls pthread_atfork, or
+ * has a thread_local with a destructor, is bound to them, so they cannot change. */
 #pragma once
 
 typedef void fork_handler(void);

@@ -11,7 +11,7 @@
 #include "process/program.h"
 
 /* The program gets at least as long between two slices. */
-#define SLICE_NS (4 * NS_PER_MS)
+#define SLICE_NS (3 * NS_PER_MS)
 
 static struct series cpu_series, heap_series;
 static struct thinning default_dumps;
@@ -111,11 +111,13 @@ static int64_t write_file(enum profile_kind kind, struct job *job)
         return -1;
     int error = write_profile(kind, descriptor, job);
     int64_t bytes = error ? 0 : file_seek_end(descriptor);
+    side_task_yield_if_due();
     if (!series_commit(series, error, uses_up_number(job, series)))
         return -1;
     job->written |= kind;
     if (job->visit)
         job->visit(kind, series->newest, job->context);
+    side_task_yield_if_due();
     remove_surplus(series, job);
     return bytes < 0 ? 0 : bytes;
 }
@@ -156,8 +158,8 @@ void jobs_finish_pending(void)
 void jobs_begin_sliced(struct job job)
 {
     sliced_job = job;
-    /* A sanitizer, which brings its own malloc, objects to the switching of stacks. */
-    if (!program_has_own_malloc() && side_task_begin(carry_out, &sliced_job))
+    /* A sanitizer objects to the switching of stacks. */
+    if (!program_has_sanitizer() && side_task_begin(carry_out, &sliced_job))
         jobs_continue();
     else
         carry_out(&sliced_job);

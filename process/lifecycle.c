@@ -121,7 +121,8 @@ static bool start_early(void)
 void malloc_first_use(void)
 {
     int saved_errno = errno;
-    start_early();
+    if (from_settings_can_start_early())
+        start_early();
     errno = saved_errno;
 }
 
@@ -377,7 +378,9 @@ static void write_last_reports(void)
 {
     if (!begin_last_files())
         return;
+    unsigned announced = from_settings_announces_files() ? profiles_running() : 0;
     profiles_stop_at_exit(PROFILE_CPU);
+    profiles_tell_how_to_read(announced);
     run_record_begin_verdict();
     profiles_write_last_dump(leak_check_scan_at_exit());
     leak_check_report_at_exit();

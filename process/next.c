@@ -11,11 +11,37 @@ static const char *const names[] = {
 #undef AS_TEXT
 };
 
+/* Before glibc 2.36, dlsym(RTLD_NEXT) gives a function's oldest version. These have one that does
+ * something else, so the version that today's programs bind to is asked for by name. */
+static const char *const versions[WRAPPED_COUNT] = {
+    [WRAPPED_timer_create] = "GLIBC_2.34",
+#ifdef __x86_64__
+    [WRAPPED_posix_spawn] = "GLIBC_2.15",
+    [WRAPPED_posix_spawnp] = "GLIBC_2.15",
+#endif
+};
+
+static bool are_in_one_library(void *one, void *other)
+{
+    struct dl_find_object first, second;
+    return !_dl_find_object(one, &first) && !_dl_find_object(other, &second) &&
+           first.dlfo_link_map == second.dlfo_link_map;
+}
+
+/* Another preloaded library's function has no version, and still comes first. */
+static void *look_up(void *scope, enum wrapped_function function)
+{
+    void *found = dlsym(scope, names[function]);
+    void *current =
+        found && versions[function] ? dlvsym(scope, names[function], versions[function]) : NULL;
+    return current && are_in_one_library(found, current) ? current : found;
+}
+
 void *next_function_find(enum wrapped_function function)
 {
     int saved_errno = errno;
     /* Nothing comes next when libc was loaded before this library. */
-    void *found = dlsym(RTLD_NEXT, names[function]) ?: dlsym(RTLD_DEFAULT, names[function]);
+    void *found = look_up(RTLD_NEXT, function) ?: look_up(RTLD_DEFAULT, function);
     atomic_store_explicit(&next_functions[function], found, memory_order_relaxed);
     errno = saved_errno;
     return found;

@@ -338,6 +338,10 @@ static bool start_profiler(enum profile_kind kind, const struct cpu_profile_opti
     const char *stem = jobs_series(kind)->stem;
     struct cpu_profile_options own = options ? *options : (struct cpu_profile_options){0};
     own.after_sample = profiles_catch_up;
+    if (program_has_thread_sanitizer()) {
+        message_print("no profile at %s: " PROGRAM_THREAD_SANITIZER_TEXT, stem);
+        return false;
+    }
     if (!stem[0] || (jobs_running_kinds() & kind) ||
         !(kind == PROFILE_CPU ? cpu_profile_start(stem, &own)
                               : heap_profiler_start(on_heap_activity, schedule_follows_traffic())))
@@ -461,6 +465,38 @@ void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX])
     memcpy(path, series->stem, PATH_MAX);
     if (series->is_in_place)
         path[0] = '\0';
+}
+
+/* As one word of a shell's. */
+static char *append_word(char *end, const char *text)
+{
+    bool is_plain = true;
+    for (const char *at = text; *at; at++)
+        is_plain &= (*at >= 'a' && *at <= 'z') || (*at >= 'A' && *at <= 'Z') ||
+                    strchr("0123456789/._-+,@%", *at);
+    end = stpcpy(end, is_plain ? " " : " '");
+    for (; *text; text++)
+        end = *text == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, text, 1);
+    return stpcpy(end, is_plain ? "" : "'");
+}
+
+static void tell_how_to_read(void *kinds)
+{
+    char words[2 * (sizeof "'\\''" * PATH_MAX)] = "", *end = words;
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        const struct series *series = jobs_series(kind);
+        bool is_toggled = series->name.numbering == NUMBERING_TOGGLED;
+        if ((*(unsigned *)kinds & kind) && series->newest[0] && !series->is_in_place)
+            end = append_word(end, is_toggled ? series->newest : series->stem);
+    }
+    if (words[0])
+        message_print("to read the profiles: hprof%s", words);
+}
+
+void profiles_tell_how_to_read(unsigned kinds)
+{
+    if (kinds)
+        in_turn(tell_how_to_read, &kinds);
 }
 
 /* ---- Fork ---- */

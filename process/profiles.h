@@ -45,6 +45,9 @@ void profiles_start_checkpoint_timer(void);
 /* The CPU profile's path or the heap prefix; empty if there are no regular files. */
 void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX]);
 
+/* Prints the command that reads the files of these kinds. */
+void profiles_tell_how_to_read(unsigned kinds);
+
 /* ---- Write ---- */
 
 /* These write those of the kinds that run, and return the kinds written. A visitor may be NULL. */

@@ -163,3 +163,18 @@ bool program_has_own_malloc(void)
 {
     return has_own_malloc;
 }
+
+/* Part of every sanitizer's public interface. */
+extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
+
+bool program_has_sanitizer(void)
+{
+    return __sanitizer_set_report_path != NULL;
+}
+
+extern void __tsan_acquire(void *address) __attribute__((weak));
+
+bool program_has_thread_sanitizer(void)
+{
+    return __tsan_acquire != NULL;
+}

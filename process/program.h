@@ -23,3 +23,9 @@ bool program_ends_past_libc(void);
 /* As Chromium has, or a sanitizer. hprof then sees none of its blocks. */
 bool program_has_own_malloc(void);
 #define PROGRAM_OWN_MALLOC_TEXT "hprof is not its malloc"
+
+/* Its runtime stands in front of much of libc. This calls nothing, and is true from the start. */
+bool program_has_sanitizer(void);
+/* That one would report races in hprof's calls of libc, and may hang when a handler makes them. */
+bool program_has_thread_sanitizer(void);
+#define PROGRAM_THREAD_SANITIZER_TEXT "hprof cannot work beside ThreadSanitizer; build it without"

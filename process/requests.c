@@ -145,6 +145,8 @@ static enum request_outcome serve(struct request *request)
 void requests_listen(start_preparer *prepare)
 {
     prepare_and_start = prepare;
+    if (program_has_thread_sanitizer())
+        return;
     if (settings.takes_requests)
         roots_start();
     /* A profiler installs the handler anyway, and then a request must still interrupt nothing. */

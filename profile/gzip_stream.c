@@ -20,6 +20,7 @@ enum {
     WINDOW_BITS = 14,
     GZIP_WRAPPER = 16, /* added to the window bits */
     MEMORY_LEVEL = 7,
+    HASTY_BYTES = 1024 * 1024,
 };
 
 struct gzip_stream {
@@ -28,7 +29,7 @@ struct gzip_stream {
     int descriptor;
     struct file_identity identity;
     int error;
-    bool compresses;
+    bool compresses, is_hasty;
     uint32_t stored_crc, stored_bytes;
     size_t input_bytes;
     unsigned char input[BUFFER_BYTES];
@@ -115,7 +116,15 @@ static void store_input(struct gzip_stream *stream, bool is_last)
         write_output(stream, trailer, sizeof trailer);
 }
 
-struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
+static bool begin_member(struct gzip_stream *stream)
+{
+    stream->deflater = (z_stream){.zalloc = allocate, .zfree = release};
+    return zlib.init(&stream->deflater, stream->is_hasty ? Z_NO_COMPRESSION : Z_BEST_SPEED,
+                     Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER, MEMORY_LEVEL, Z_DEFAULT_STRATEGY,
+                     ZLIB_VERSION, sizeof(z_stream)) == Z_OK;
+}
+
+struct gzip_stream *gzip_stream_open(int descriptor, const char *comment, bool is_hasty)
 {
     struct gzip_stream *stream = own_memory_map(sizeof *stream);
     if (!stream)
@@ -127,10 +136,8 @@ struct gzip_stream *gzip_stream_open(int descriptor, const char *comment)
         store_header(stream, comment);
         return stream;
     }
-    stream->deflater.zalloc = allocate;
-    stream->deflater.zfree = release;
-    if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER,
-                  MEMORY_LEVEL, Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof(z_stream)) != Z_OK) {
+    stream->is_hasty = is_hasty;
+    if (!begin_member(stream)) {
         own_memory_unmap(stream);
         return NULL;
     }
@@ -153,8 +160,21 @@ static void deflate_input(struct gzip_stream *stream, int flush)
     }
 }
 
+/* A gzip file may consist of several members, each with a level of its own. */
+static void end_haste(struct gzip_stream *stream)
+{
+    deflate_input(stream, Z_FINISH);
+    zlib.end(&stream->deflater);
+    stream->input_bytes = 0;
+    stream->is_hasty = false;
+    if (!begin_member(stream))
+        stream->error = ENOMEM;
+}
+
 static void flush_input(struct gzip_stream *stream, bool is_last)
 {
+    if (stream->is_hasty && stream->deflater.total_in >= HASTY_BYTES)
+        end_haste(stream);
     if (stream->compresses)
         deflate_input(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
     else

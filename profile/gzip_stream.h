@@ -2,6 +2,7 @@
  * All but gzip_stream_load is safe in signal handlers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct gzip_stream;
@@ -10,8 +11,9 @@ struct gzip_stream;
 const char *gzip_stream_load(void);
 
 /* The comment goes into the gzip header, and must last until the stream is closed. NULL when out
- * of memory. Unless zlib is loaded, the file is valid but not compressed. */
-struct gzip_stream *gzip_stream_open(int descriptor, const char *comment);
+ * of memory. Unless zlib is loaded, the file is valid but not compressed. Nor is the first
+ * megabyte of a hasty one, which halves the cost of a file that will soon be replaced. */
+struct gzip_stream *gzip_stream_open(int descriptor, const char *comment, bool is_hasty);
 void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t bytes);
 
 /* Ends and frees the stream. Returns 0, or the errno of the first failure. */

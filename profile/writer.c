@@ -179,7 +179,8 @@ struct profile_writer *profile_writer_open(int descriptor, const struct profile_
     if (!writer)
         return NULL;
     snprintf(writer->gzip_comment, sizeof writer->gzip_comment, "%s", stamp ? stamp : "hprof");
-    writer->output = gzip_stream_open(descriptor, writer->gzip_comment);
+    bool is_checkpoint = header->reason && !strcmp(header->reason, "checkpoint");
+    writer->output = gzip_stream_open(descriptor, writer->gzip_comment, is_checkpoint);
     if (!writer->output) {
         own_memory_unmap(writer);
         return NULL;

@@ -58,6 +58,9 @@ static bool install(void)
 
 bool reserved_signal_listen(reserved_signal_listener *listener)
 {
+    /* A libc that left the signal to programs would say so here. */
+    if (SIGRTMIN <= RESERVED_SIGNAL)
+        return false;
     for (size_t i = 0; i < MAX_LISTENERS; i++) {
         reserved_signal_listener *found = NULL;
         if (atomic_compare_exchange_strong(&listeners[i], &found, listener) || found == listener)

@@ -1,5 +1,7 @@
 #include "process/files/earlier.h"
 
+#include "base/holders_protocol.h"
+#include "base/numbers.h"
 #include "base/os/files.h"
 #include "base/os/folder.h"
 #include "base/settings.h"
@@ -107,6 +109,33 @@ static bool find_shelf(struct shelf *shelf, const struct family_name *name)
            PATH_MAX;
 }
 
+/* A file that is not there is no failure. */
+static int move_file(const char *from, const struct shelf *shelf, const char *time)
+{
+    char to[PATH_MAX];
+    const char *slash = strrchr(from, '/');
+    if (!run_path(to, shelf, time, slash ? slash + 1 : from))
+        return -ENAMETOOLONG;
+    int error = file_rename_to_new(from, to);
+    return error == -ENOENT ? 0 : error;
+}
+
+static void move_holders(const struct family_name *name, struct name_tag tag,
+                         const struct shelf *shelf, const char *time)
+{
+    static const char *const suffixes[] = {HOLDERS_EXIT_SUFFIX, HOLDERS_PEAK_SUFFIX,
+                                           HOLDERS_EXIT_SUFFIX HOLDERS_GRAPH_SUFFIX,
+                                           HOLDERS_PEAK_SUFFIX HOLDERS_GRAPH_SUFFIX};
+    char path[PATH_MAX];
+    if (!name_make_stem(path, name->pattern, tag, name->run_start_ns))
+        return;
+    char *end = path + strlen(path);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        memcpy(end, suffixes[i], strlen(suffixes[i]) + 1);
+        move_file(path, shelf, time);
+    }
+}
+
 static int move_members(const struct family *family, const struct family_name *name,
                         const struct shelf *shelf, const char *time)
 {
@@ -116,10 +145,9 @@ static int move_members(const struct family *family, const struct family_name *n
         const struct family_member *member = &family->members[i];
         if (!is_earlier(member, name) || !family_path(from, name, member->tag, member->number))
             continue;
-        const char *slash = strrchr(from, '/');
-        error = run_path(to, shelf, time, slash ? slash + 1 : from) ? file_rename_to_new(from, to)
-                                                                    : -ENAMETOOLONG;
-        error = error == -ENOENT ? 0 : error;
+        error = move_file(from, shelf, time);
+        if (name->numbering == NUMBERING_HEAP)
+            move_holders(name, member->tag, shelf, time);
     }
     if (error && run_path(to, shelf, time, "") && file_remove_folder(to) == 0)
         file_remove_folder(shelf->folder);

@@ -27,7 +27,9 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context)
 
 void checkpoint_timer_start(void (*beat)(void))
 {
-    if (reserved_signal_listen(on_signal))
+    /* There the timer would cause EINTR, and checkpoints wait for the next sample or wait instead.
+     */
+    if (!os_cpu_timers_interrupt_calls() && reserved_signal_listen(on_signal))
         on_beat = beat;
 }
 

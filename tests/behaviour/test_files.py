@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -47,8 +48,9 @@ def test_normal_runs_never_push_out_one_that_was_killed(tmp_path, number):
 
 def test_a_crashed_child_is_kept_apart_too(tmp_path):
     preloaded(build("process/survivor.c"), "forks", 2, cwd=tmp_path, HEAPPROFILE="heap")
+    (tmp_path / "heap.exit.holders").touch()
     preloaded("true", cwd=tmp_path, HEAPPROFILE="heap")
-    assert len(list(tmp_path.glob("hprof-earlier/*.child-crashed/heap*"))) == 3
+    assert len(list(tmp_path.glob("hprof-earlier/*.child-crashed/heap*"))) == 4
 
 
 def test_health_check_leaves_a_live_services_files_alone(tmp_path):
@@ -186,6 +188,24 @@ def test_program_with_its_own_malloc_gets_no_clean_verdict(tmp_path):
     result = preloaded(program, HEAPCHECK="normal")
     assert result.returncode == 1 and "hprof is not its malloc" in result.stderr
     assert "no leaks found" not in result.stderr
+
+
+def test_program_under_thread_sanitizer_runs_and_hears_why_it_has_no_profile(tmp_path):
+    program = build("process/sanitized.c", "-fsanitize=thread")
+    launcher = ["setarch", "-R", "env", f"LD_PRELOAD={LIBRARY}", program]
+    if run("setarch", "-R", program).returncode:
+        pytest.skip("ThreadSanitizer does not run here")
+    result = run(*launcher, cwd=tmp_path, **BOTH)
+    assert (result.returncode, result.stdout) == (0, "done\n") and "no profile of" in result.stderr
+    result = run(*launcher, HEAPCHECK="normal")
+    assert (result.returncode, result.stdout) == (1, "done\n") and "no leak check" in result.stderr
+
+
+def test_first_process_prints_the_command_that_reads_its_profiles(tmp_path):
+    settings = {"CPUPROFILE": "it's $x", "HEAPPROFILE": "heap"}
+    result = preloaded("bash", "-c", "/bin/true; :", cwd=tmp_path, **settings)
+    (command,) = re.findall("to read the profiles: (.*)", result.stderr)
+    assert shlex.split(command) == ["hprof", f"{tmp_path}/it's $x", f"{tmp_path}/heap"]
 
 
 def test_malloc_that_passes_calls_on_is_checked():

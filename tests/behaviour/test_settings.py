@@ -44,7 +44,7 @@ def test_with_no_variable_nothing_is_printed_written_or_exported(tmp_path):
         ("CPUPROFILE_FREQUENCY", "fast", "from 1 to 10000"),
         ("HEAPCHECK", "nromal\nsecond line", "normal, strict"),
         ("TCMALLOC_HEAP_LIMIT_MB", "5", "has no effect here"),
-        ("CPUPROFILE", "missing/cpu.prof", "missing/cpu.prof: No such file or directory"),
+        ("CPUPROFILE", "/dev/null/cpu.prof", "/dev/null/cpu.prof: Not a directory"),
     ],
 )
 def test_bad_setting_gets_one_line_for_the_whole_run(tmp_path, name, value, cause):
