@@ -61,10 +61,12 @@ static bool wants_occupancy(const char *reason)
     return true;
 }
 
-static void measure(struct memory_use *use, const char *reason)
+static void measure(struct memory_use *use, const struct heap_dump_request *request)
 {
     *use = (struct memory_use){0};
-    use->has_occupancy = wants_occupancy(reason) && occupancy_measure(&use->occupancy);
+    if (request->is_brief)
+        return;
+    use->has_occupancy = wants_occupancy(request->reason) && occupancy_measure(&use->occupancy);
     use->has_parts = use->has_occupancy && resident_measure_parts(&use->occupancy, use->parts);
     if (use->has_parts)
         use->split = resident_split_of(use->parts);
@@ -104,7 +106,7 @@ static void add_timeline(struct stack_profile *profile)
 int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_request *request)
 {
     struct memory_use use;
-    measure(&use, request->reason);
+    measure(&use, request);
     struct dump_columns dump;
     dump_columns_choose(&dump, request->leaks.were_sought, use.has_occupancy);
     const struct profile_header header = {

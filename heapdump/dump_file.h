@@ -28,6 +28,9 @@ struct heap_dump_request {
     bool is_final;
     /* Continuous mode: the next dump counts allocations and the peak from this one. */
     bool resets;
+    /* Leaves out what resident memory consists of, which costs more than all the rest of a small
+     * dump. */
+    bool is_brief;
     struct heap_leaks leaks;
     unsigned number;
 };

@@ -63,16 +63,18 @@ static void set_retention(void)
         malloc_set_retention(RETAIN_ALL);
 }
 
-/* The kinds whose name this process is the first of its run to have. */
-static unsigned first_of;
+/* The kinds whose name this process is the first of its run to have, and those of them that
+ * no earlier program of the process had. */
+static unsigned first_of, named_here;
 
 static void name_files(enum profile_kind kind, const char *value, bool with_pid,
                        char *const *environment)
 {
     struct family_name name;
-    bool is_first = run_identity_name_files(
-        &name, kind == PROFILE_CPU ? NOTE_CPU_OWNER : NOTE_HEAP_OWNER, value, environment);
+    enum run_identity_note note = kind == PROFILE_CPU ? NOTE_CPU_OWNER : NOTE_HEAP_OWNER;
+    bool is_first = run_identity_name_files(&name, note, value, environment);
     first_of |= is_first ? kind : 0;
+    named_here |= run_identity_is_new(note) ? kind : 0;
     profiles_name(kind, &name, !is_first || with_pid || run_identity_needs_pid(environment));
 }
 
@@ -191,11 +193,11 @@ void from_settings_start(void)
     if (settings.cpu_profile && settings.cpu_toggle_signal)
         claim("CPUPROFILESIGNAL", settings.cpu_toggle_signal, on_cpu_signal);
     if (settings.heap_profile)
-        profiles_claim_name(PROFILE_HEAP, first_of & PROFILE_HEAP);
+        profiles_claim_name(PROFILE_HEAP, first_of & PROFILE_HEAP, named_here & PROFILE_HEAP);
     bool samples_cpu =
         settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start(PROFILE_CPU);
     if (settings.cpu_profile)
-        profiles_claim_name(PROFILE_CPU, first_of & PROFILE_CPU);
+        profiles_claim_name(PROFILE_CPU, first_of & PROFILE_CPU, named_here & PROFILE_CPU);
     if (settings.heap_profile && !samples_cpu)
         profiles_start_checkpoint_timer();
 }

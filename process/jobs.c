@@ -12,10 +12,12 @@
 
 /* The program gets at least as long between two slices. */
 #define SLICE_NS (3 * NS_PER_MS)
+#define SMALL_CHILD_BYTES (16 * MIB)
 
 static struct series cpu_series, heap_series;
 static struct thinning default_dumps;
 static struct job sliced_job;
+static bool is_fork_child;
 
 struct series *jobs_series(enum profile_kind kind)
 {
@@ -68,6 +70,12 @@ static bool uses_up_number(const struct job *job, const struct series *series)
     return job->stops || series->name.numbering != NUMBERING_TOGGLED;
 }
 
+/* A server may fork for each connection, and the child's memory is then mostly its parent's. */
+static bool is_small_fork_child(const struct job *job)
+{
+    return is_fork_child && job->is_final && heap_profiler_allocated_bytes() < SMALL_CHILD_BYTES;
+}
+
 static int write_profile(enum profile_kind kind, int descriptor, const struct job *job)
 {
     const struct series *series = jobs_series(kind);
@@ -75,11 +83,13 @@ static int write_profile(enum profile_kind kind, int descriptor, const struct jo
     bool resets = has_intervals(series) && !job->is_checkpoint && !series_has_lost_folder(series);
     if (kind == PROFILE_CPU)
         return cpu_profile_write(descriptor, job->reason, resets, job->stops);
-    return heap_profiler_write(descriptor, &(struct heap_dump_request){.reason = job->reason,
-                                                                       .number = series->number,
-                                                                       .is_final = job->is_final,
-                                                                       .resets = resets,
-                                                                       .leaks = job->leaks});
+    return heap_profiler_write(descriptor,
+                               &(struct heap_dump_request){.reason = job->reason,
+                                                           .number = series->number,
+                                                           .is_final = job->is_final,
+                                                           .is_brief = is_small_fork_child(job),
+                                                           .resets = resets,
+                                                           .leaks = job->leaks});
 }
 
 static void remove_surplus(struct series *series, const struct job *job)
@@ -173,6 +183,7 @@ void jobs_run(struct job *job)
 
 void jobs_after_fork_in_child(void)
 {
+    is_fork_child = true;
     side_task_forget();
     series_after_fork_in_child(&cpu_series);
     series_after_fork_in_child(&heap_series);

@@ -309,7 +309,7 @@ struct start {
     const char *name;
     const struct cpu_profile_options *options;
     struct family_name *family_name;
-    bool is_first, is_descendant, makes_folder, succeeded;
+    bool is_first, complains, is_descendant, makes_folder, succeeded;
 };
 
 static enum numbering usual_numbering(enum profile_kind kind)
@@ -391,7 +391,7 @@ static void claim_name(void *context)
     const struct start *start = context;
     tell_if_blind(start->kind);
     series_make_folder(jobs_series(start->kind));
-    if (!series_check(jobs_series(start->kind), start->is_first))
+    if (!series_check(jobs_series(start->kind), start->complains))
         return;
     if (start->is_first)
         claim_series(start->kind);
@@ -402,9 +402,10 @@ static void claim_name(void *context)
         write_checkpoint(start->kind);
 }
 
-void profiles_claim_name(enum profile_kind kind, bool is_first)
+void profiles_claim_name(enum profile_kind kind, bool is_first, bool complains)
 {
-    in_turn(claim_name, &(struct start){.kind = kind, .is_first = is_first});
+    in_turn(claim_name,
+            &(struct start){.kind = kind, .is_first = is_first, .complains = complains});
 }
 
 static void name_and_start(void *context)

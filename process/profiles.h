@@ -28,7 +28,7 @@ void profiles_name(enum profile_kind kind, struct family_name *name, bool is_des
 bool profiles_start(enum profile_kind kind);
 /* After those: checks the folder and, in the first process, moves an earlier run's files aside and
  * writes a first checkpoint, which shows other runs that the name is taken. */
-void profiles_claim_name(enum profile_kind kind, bool is_first);
+void profiles_claim_name(enum profile_kind kind, bool is_first, bool complains);
 
 /* For a name that the program chose. As in gperftools, a missing folder is a failure that the
  * program hears of. The options, for the CPU, may be NULL. */

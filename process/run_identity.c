@@ -112,6 +112,11 @@ bool run_identity_name_log(char path[PATH_MAX], const char *value, char *const *
     return is_first;
 }
 
+bool run_identity_is_new(enum run_identity_note note)
+{
+    return new_notes >> note & 1;
+}
+
 bool run_identity_needs_pid(char *const *environment)
 {
     char rank[NUMBERS_BYTES] = "";

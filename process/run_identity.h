@@ -18,6 +18,9 @@ enum run_identity_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_LOG_OWNER, NOTE_W
 bool run_identity_name_files(struct family_name *name, enum run_identity_note note,
                              const char *value, char *const *environment);
 
+/* Whether this program made the note, and did not inherit it. */
+bool run_identity_is_new(enum run_identity_note note);
+
 /* Whether processes that know nothing of each other get the same value, as under MPI. */
 bool run_identity_needs_pid(char *const *environment);
 

@@ -58,8 +58,10 @@ int descriptor_move_high(int low)
 
 int descriptor_open(const char *path, int flags)
 {
-    return descriptor_move_high((int)OS_CALL(SYS_openat, AT_FDCWD, path,
-                                             flags | O_CLOEXEC | O_NOCTTY, DEFFILEMODE & ~S_IWOTH));
+    /* Processes of several users may append to one log. */
+    mode_t mode = DEFFILEMODE & ~(flags & O_APPEND ? S_IWOTH : S_IWOTH | S_IWGRP);
+    return descriptor_move_high(
+        (int)OS_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode));
 }
 
 void descriptor_close(int descriptor)
