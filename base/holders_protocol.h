@@ -45,4 +45,4 @@ enum holders_root {
     HOLDERS_ROOT_KINDS,
 };
 
-enum { HOLDERS_MAX_SITE_FRAMES = 16 };
+enum { HOLDERS_MAX_SITE_FRAMES = 16, HOLDERS_SITE_LIMIT = 1 << 22 };

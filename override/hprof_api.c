@@ -4,6 +4,7 @@
 #include "heapdump/holders/holders.h"
 #include "heapdump/leaks/check.h"
 #include "malloc/control.h"
+#include "process/holder_files.h"
 #include "process/lifecycle.h"
 #include "sampler/cpu/labels.h"
 
@@ -51,7 +52,7 @@ int hprof_dump_holders(const char *path)
         return -1;
     lifecycle_activate();
     roots_start();
-    return status_of(holders_write(path, "request"));
+    return status_of(holder_files_can_see_heap() && holders_write(path, "request"));
 }
 
 int hprof_ignore_object(const void *address)

@@ -4,6 +4,7 @@
 
 #include "base/holders_protocol.h"
 #include "base/lock.h"
+#include "base/message.h"
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
@@ -13,6 +14,7 @@
 #include "heapdump/stack_counters.h"
 #include "malloc/control.h"
 #include "process/profiles.h"
+#include "process/program.h"
 
 #include <string.h>
 
@@ -62,9 +64,16 @@ static void before_change(size_t new_block_bytes)
     lock_release(&lock);
 }
 
+bool holder_files_can_see_heap(void)
+{
+    if (program_has_own_malloc())
+        message_print("no holders: the program has a malloc of its own, so hprof sees no blocks");
+    return !program_has_own_malloc();
+}
+
 void holder_files_start(void)
 {
-    if (!settings.holders_at_exit && !settings.holders_at_peak)
+    if (!(settings.holders_at_exit || settings.holders_at_peak) || !holder_files_can_see_heap())
         return;
     roots_start();
     is_started = true;

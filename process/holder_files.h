@@ -2,6 +2,11 @@
  * settings ask for that. Not for signal handlers. */
 #pragma once
 
+#include <stdbool.h>
+
+/* False, after a message, if the program has a malloc of its own. Safe anywhere. */
+bool holder_files_can_see_heap(void);
+
 /* Once the heap profiler runs. */
 void holder_files_start(void);
 void holder_files_after_fork_in_child(void);

@@ -7,8 +7,8 @@
 #include "heapdump/leaks/check.h"
 #include "heapdump/scan/roots.h"
 #include "malloc/control.h"
+#include "process/holder_files.h"
 #include "process/profiles.h"
-#include "process/program.h"
 #include "process/request_channel.h"
 
 #include <string.h>
@@ -122,11 +122,8 @@ static enum request_outcome find_holders(struct request *request)
 {
     if (malloc_is_interrupted())
         return OUTCOME_BUSY;
-    if (program_has_own_malloc()) {
-        message_print(
-            "no holders: the program has a malloc of its own, so hprof does not see its heap");
+    if (!holder_files_can_see_heap())
         return OUTCOME_FAILED;
-    }
     holders_from_signal((struct holders_request){request->context, request->descriptor, begin_graph,
                                                  finish_graph, request});
     return OUTCOME_PENDING;

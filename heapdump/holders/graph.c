@@ -25,6 +25,8 @@ enum {
     BLOCKS_PREFETCHED_AHEAD = 8,
 };
 
+_Static_assert((int)STACK_ID_LIMIT <= (int)HOLDERS_SITE_LIMIT, "the tool takes any stack");
+
 /* A block's number, or a root's with this bit. */
 #define HOLDER_IS_ROOT (UINT64_C(1) << 63)
 

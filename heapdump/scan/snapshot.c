@@ -118,8 +118,11 @@ bool snapshot_start(snapshot_work *work, void *context, int descriptor)
 {
     snapshot_reap();
     for (atomic_int *slot = children; slot < children + MAX_SNAPSHOTS; slot++) {
-        if (atomic_compare_exchange_strong(slot, &(int){SLOT_FREE}, SLOT_TAKEN))
-            return (*slot = take_snapshot(work, context, descriptor)) != SLOT_FREE;
+        if (!atomic_compare_exchange_strong(slot, &(int){SLOT_FREE}, SLOT_TAKEN))
+            continue;
+        int id = take_snapshot(work, context, descriptor);
+        *slot = id;
+        return id != SLOT_FREE;
     }
     return false;
 }

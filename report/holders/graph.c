@@ -5,7 +5,6 @@
 #include "report/holders/claims.h"
 #include "report/holders/labels.h"
 #include "report/holders/roots.h"
-#include "sampler/stack/stack_id.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -141,7 +140,7 @@ static void read_class(struct reader *reader)
 static void read_site(struct reader *reader)
 {
     uint64_t addresses[HOLDERS_MAX_SITE_FRAMES];
-    uint64_t stack = next_below(reader, STACK_ID_LIMIT);
+    uint64_t stack = next_below(reader, HOLDERS_SITE_LIMIT);
     size_t count = next_below(reader, HOLDERS_MAX_SITE_FRAMES + 1);
     for (size_t i = 0; i < count; i++)
         addresses[i] = next_number(reader);
@@ -175,7 +174,7 @@ static void read_first(struct reader *reader)
     struct block_facts facts = {.pointer_offset = next_below(reader, MAX_BLOCK_BYTES)};
     facts.bytes = next_below(reader, MAX_BLOCK_BYTES);
     facts.class = reader->classes.items[next_below(reader, reader->classes.count)];
-    facts.site_label = reader->site_labels[next_below(reader, STACK_ID_LIMIT)];
+    facts.site_label = reader->site_labels[next_below(reader, HOLDERS_SITE_LIMIT)];
     reader->is_damaged |=
         reader->root == reader->block || reader->blocks.count == reader->blocks.limit;
     if (!reader->is_damaged)
@@ -231,7 +230,7 @@ bool holders_read(struct holders *holders, int descriptor, bool consumes,
         .holders = holders,
         .routes = {.modules = &reader.modules, .paths = &holders->paths},
         .claims = {.blocks = &reader.blocks, .routes = &reader.routes},
-        .site_labels = checked_calloc(STACK_ID_LIMIT, sizeof(const char *)),
+        .site_labels = checked_calloc(HOLDERS_SITE_LIMIT, sizeof(const char *)),
         .root = NO_INDEX,
         .block = NO_INDEX,
     };
