@@ -193,13 +193,14 @@ void malloc_thaw(void)
 
 void malloc_before_fork(void)
 {
+    static unsigned forks;
     malloc_freeze();
-    atomic_store(&gate_fork_is_pending, true);
+    atomic_store(&gate_pending_fork, ++forks ?: ++forks);
 }
 
 void malloc_after_fork_in_parent(void)
 {
-    atomic_store(&gate_fork_is_pending, false);
+    atomic_store(&gate_pending_fork, 0);
     malloc_thaw();
     release_deferred();
 }

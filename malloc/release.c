@@ -47,7 +47,7 @@ static void give(struct heap *heap, struct span *span, void **block)
     for (*block = atomic_load(&deferred);
          !atomic_compare_exchange_weak(&deferred, (void ***)block, block);) {
     }
-    if (!atomic_load(&gate_fork_is_pending))
+    if (!atomic_load(&gate_pending_fork))
         release_deferred();
 }
 

@@ -15,9 +15,10 @@
 #include <signal.h>
 
 #define STACK_BYTES (128 * KIB)
-/* A program that starts and joins one thread after another would pay for two each time. */
+/* A program that starts and joins one thread after another would pay for two each time. So
+ * after a few starts, they keep this far apart. */
 #define LEAST_START_GAP_NS (NS_PER_SECOND / 50)
-enum { FEW_THREADS = 4 };
+enum { FREE_STARTS = 16 };
 
 static struct {
     struct lock lock;
@@ -155,7 +156,7 @@ void reclaim_thread_in_launcher(void)
 
 static bool is_wanted(int64_t now_ns)
 {
-    return !state.is_running && state.threads > (now_ns >= state.next_start_ns ? 1 : FEW_THREADS);
+    return !state.is_running && state.threads > 1 && now_ns >= state.next_start_ns;
 }
 
 void reclaim_thread_after_create(bool has_started)
@@ -168,7 +169,8 @@ void reclaim_thread_after_create(bool has_started)
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     lock_acquire(&state.lock);
     if (is_wanted(now_ns)) {
-        state.next_start_ns = now_ns + LEAST_START_GAP_NS;
+        int64_t earliest_ns = now_ns - FREE_STARTS * LEAST_START_GAP_NS;
+        state.next_start_ns = (state.next_start_ns > earliest_ns ? state.next_start_ns : earliest_ns) + LEAST_START_GAP_NS;
         start();
     }
     lock_release(&state.lock);

@@ -2,10 +2,13 @@
 
 #include "base/os/os.h"
 
-#define PATIENCE_NS (NS_PER_SECOND / 500)
+#define PATIENCE_NS (2 * NS_PER_MS)
+/* For the fork that this thread has given up on before. */
+#define SHORT_PATIENCE_NS (10 * NS_PER_US)
 
-atomic_bool gate_fork_is_pending;
+atomic_uint gate_pending_fork;
 __thread bool gate_gave_up;
+static __thread unsigned given_up_fork;
 
 /* A big process takes long to copy. The kernel makes mmap wait for that. */
 static void wait_for_copying(void)
@@ -18,16 +21,21 @@ static void wait_for_copying(void)
 bool gate_wait(struct heap *heap, bool is_patient)
 {
     guard_state.held++;
-    for (int stalls = 0; !lock_acquire_within(&heap->gate, PATIENCE_NS);) {
-        if (is_patient || !atomic_load_explicit(&gate_fork_is_pending, memory_order_relaxed)) {
-            stalls = 0;
-        } else if (stalls++) {
+    unsigned fork = atomic_load_explicit(&gate_pending_fork, memory_order_relaxed);
+    bool has_stalled = fork && fork == given_up_fork && !is_patient;
+    int64_t patience_ns = has_stalled ? SHORT_PATIENCE_NS : PATIENCE_NS;
+    for (; !lock_acquire_within(&heap->gate, patience_ns); patience_ns = PATIENCE_NS) {
+        unsigned earlier_fork = fork;
+        fork = atomic_load_explicit(&gate_pending_fork, memory_order_relaxed);
+        if (has_stalled && fork == earlier_fork) {
             guard_state.held--;
+            given_up_fork = fork;
             gate_gave_up = true;
             return false;
-        } else {
-            wait_for_copying();
         }
+        has_stalled = fork && !is_patient;
+        if (has_stalled)
+            wait_for_copying();
     }
     return true;
 }

@@ -9,7 +9,8 @@
 #include "malloc/threads/registry.h"
 #include "malloc/threads/sweep.h"
 
-extern HIDDEN atomic_bool gate_fork_is_pending;
+/* The number of the fork that holds the gates, or 0. */
+extern HIDDEN atomic_uint gate_pending_fork;
 /* Set when gate_enter gives up, for a caller that sees only a failure. The caller clears it. */
 extern HIDDEN __thread bool gate_gave_up;
 

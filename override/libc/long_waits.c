@@ -52,12 +52,13 @@ static int wait_in_parts(wait_part *part, void *context, int64_t *left_ns, const
     const bool has_limit = *left_ns != WAIT_FOR_EVER;
     const int64_t end_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) + *left_ns : 0;
     int result;
-    for (int parts = 0;; parts++) {
-        bool is_last =
-            parts == MOST_PARTS || *left_ns <= MALLOC_IDLE_PERIOD_NS || !malloc_has_unused();
+    for (int64_t parts = 0;; parts++) {
+        bool has_work = parts < MOST_PARTS && malloc_has_unused();
+        /* A long last part would end late: ppoll has slack, and its time halts under SIGSTOP. */
+        bool is_last = has_limit ? *left_ns <= MALLOC_IDLE_PERIOD_NS : !has_work;
         struct timespec time = os_time_of(is_last ? *left_ns : MALLOC_IDLE_PERIOD_NS);
         result = part(context, is_last && !has_limit ? NULL : &time, mask ?: &old);
-        if (!result && !is_last)
+        if (!result && !is_last && has_work)
             malloc_release_unused();
         int64_t now_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) : 0;
         if (has_limit)
