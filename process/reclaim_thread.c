@@ -170,7 +170,9 @@ void reclaim_thread_after_create(bool has_started)
     lock_acquire(&state.lock);
     if (is_wanted(now_ns)) {
         int64_t earliest_ns = now_ns - FREE_STARTS * LEAST_START_GAP_NS;
-        state.next_start_ns = (state.next_start_ns > earliest_ns ? state.next_start_ns : earliest_ns) + LEAST_START_GAP_NS;
+        state.next_start_ns =
+            (state.next_start_ns > earliest_ns ? state.next_start_ns : earliest_ns) +
+            LEAST_START_GAP_NS;
         start();
     }
     lock_release(&state.lock);
