@@ -30,7 +30,8 @@ static void add_random_location(struct profile *profile, unsigned *seed)
 {
     struct line lines[MAX_LINES];
     for (size_t i = 0; i < MAX_LINES; i++) {
-        struct function function = {any_word(seed), any_word(seed), any_word(seed), below(seed, 9)};
+        struct function function = {any_word(seed), any_word(seed), any_word(seed), below(seed, 9),
+                                    SIGNATURE_UNKNOWN};
         lines[i] = (struct line){profile_add_function(profile, function), below(seed, 9)};
     }
     profile_add_location(
