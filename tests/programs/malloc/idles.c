@@ -3,6 +3,7 @@
 #include "shapes.h"
 
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 
@@ -16,16 +17,23 @@ static void *wait_on_condition(void *unused)
     return unused;
 }
 
-static void *end_at_once(void *unused)
+static void *end_when_told(void *go)
 {
-    return unused;
+    while (sem_wait(go)) {
+    }
+    return NULL;
 }
 
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
-    if (!strcmp(way, "condition-after-a-join"))
-        pthread_join(start_thread(end_at_once, NULL), NULL);
+    if (!strcmp(way, "condition-after-a-join")) {
+        sem_t go;
+        sem_init(&go, 0, 0);
+        pthread_t brief = start_thread(end_when_told, &go);
+        sem_post(&go);
+        pthread_join(brief, NULL);
+    }
     if (strstr(way, "condition"))
         start_thread(wait_on_condition, NULL);
     fill_and_free_twice(32 * MIB);
