@@ -14,7 +14,7 @@
 enum {
     BLOCKS_PER_BUCKET = 4,
     MIN_BYTES = 16,
-    MAX_BYTES = 192,
+    MAX_BYTES = 256,
     BYTES_PER_KIB = 1024,
     POLL_US = 1000
 };
@@ -32,7 +32,7 @@ static struct entry **buckets;
 static int start_tool(const char *library)
 {
     char folder[PATH_MAX], tool[PATH_MAX + sizeof "/hprof"], pid[sizeof "2147483647"];
-    snprintf(folder, sizeof folder, "%s", library);
+    require(realpath(library, folder) != NULL, "realpath");
     snprintf(tool, sizeof tool, "%s/hprof", dirname(folder));
     snprintf(pid, sizeof pid, "%d", getpid());
     int gate[2];
