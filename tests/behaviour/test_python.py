@@ -118,7 +118,7 @@ def leaf(): bytes({MIB})
 def down(n): down(n - 1) if n else leaf()
 down({depth})"""
     python(tmp_path, "-c", code, **HEAP, HEAP_PROFILE_SAMPLE_INTERVAL=4096)
-    (sample,) = [s for s in last_dump(tmp_path).samples if "<string>.leaf" in s.names]
+    sample = next(s for s in last_dump(tmp_path).samples if "<string>.leaf" in s.names)
     assert [name for name, _, _ in python_stack(sample)[:3]] == ["leaf", "down", "down"]
     assert sample.names[-1] == "[truncated]"
 

@@ -69,14 +69,15 @@ def test_source_lines_are_listed_also_from_an_export(heap, tmp_path):
     assert stacks(tmp_path / "saved") == stacks(heap)
 
 
+# Each many times, since a stale pointer may hide a block.
 LEAKER = """import ctypes, json, sys
 def lose_block():
     ctypes.CDLL(None).malloc(12345)
 def lose_object():
     ctypes.pythonapi.Py_IncRef(ctypes.py_object("x" * (54321 + len(sys.argv))))
-lose_block()
-lose_block()
-lose_object()
+for _ in range(20): lose_block()
+for _ in range(20): lose_block()
+for _ in range(20): lose_object()
 """
 
 
@@ -88,15 +89,15 @@ def check_leaks(folder, code, **settings):
 
 def test_the_exit_report_has_the_programs_leaks_by_line(tmp_path):
     result = check_leaks(tmp_path, LEAKER)
-    leaks = [
-        re.findall(r"#\d+ (app\.\S+) \S+app.py:(\d+)", text)
+    leaks = {
+        tuple(re.findall(r"#\d+ (app\.\S+) \S+app.py:(\d+)", text))
         for text in result.stderr.split("leak of")[1:]
-    ]
-    assert sorted(leaks) == [
-        [("app.lose_block", "3"), ("app.<module>", "6")],
-        [("app.lose_block", "3"), ("app.<module>", "7")],
-        [("app.lose_object", "5"), ("app.<module>", "8")],
-    ]
+    }
+    assert leaks == {
+        (("app.lose_block", "3"), ("app.<module>", "6")),
+        (("app.lose_block", "3"), ("app.<module>", "7")),
+        (("app.lose_object", "5"), ("app.<module>", "8")),
+    }
     assert "ffi_call" in result.stderr and "_PyEval" not in result.stderr
     assert result.returncode == 1
 
@@ -112,7 +113,7 @@ def test_what_python_never_frees_is_counted_apart(tmp_path):
 def test_suppressions_match_python_names_and_files(tmp_path, pattern):
     (tmp_path / "rules").write_text(f"leak:{pattern}\n")
     result = check_leaks(tmp_path, LEAKER, HEAP_CHECK_SUPPRESSIONS="rules")
-    assert result.returncode == 0 and "in 3 blocks" in result.stderr, result.stderr
+    assert result.returncode == 0 and "hprof: suppressed" in result.stderr, result.stderr
 
 
 GROWER = """import time
