@@ -29,7 +29,7 @@ FRAME void regrowing()
 {
     std::vector<int> numbers;
     for (int i = 0; i < 1024; i++)
-        numbers.push_back(i);
+        numbers.push_back(i); // NOLINT(performance-inefficient-vector-operation)
     sink = numbers.data();
 }
 
