@@ -125,7 +125,8 @@ bool cpu_profile_start(const char *path, const struct cpu_profile_options *optio
     run.told_faults = 0;
     run.options = *options;
     snprintf(run.path, sizeof run.path, "%s", path);
-    return run.is_on = start_sampler();
+    run.is_on = start_sampler();
+    return run.is_on;
 }
 
 bool cpu_profile_is_running(void)

@@ -9,6 +9,7 @@
 #include "malloc/control.h"
 #include "process/holder_files.h"
 #include "process/profiles.h"
+#include "process/program.h"
 #include "process/request_channel.h"
 
 #include <string.h>

@@ -121,10 +121,10 @@ def test_a_forked_child_writes_a_profile_of_its_own(tmp_path):
 def test_profiles_go_on_after_exec(tmp_path):
     result = serve(tmp_path, "exec", status=1, **EVERYTHING)
     assert result.stderr.endswith(VERDICT)
-    both_runs = [pprof_file.read(path) for path in tmp_path.glob("cpu.prof*")]
-    assert len(both_runs) == 2
-    for profile in both_runs:
-        assert profile.cum("compute_in_main", "cpu") == pytest.approx(150e6, abs=30e6)
+    (path,) = tmp_path.glob("cpu.prof*")
+    profile = pprof_file.read(path)
+    assert profile.fact("reason") == "exit"
+    assert profile.cum("compute_in_main", "cpu") == pytest.approx(150e6, abs=30e6)
     assert_heap_is_right(last_dump(tmp_path))
 
 
