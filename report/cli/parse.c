@@ -298,13 +298,15 @@ static bool check_combination(const struct options *options, struct error *error
     return true;
 }
 
-/* Exports keep every frame, and so do reports on a function or address that the user picks. */
+/* Exports keep every frame. So do reports on a function or address that the user picks, and the
+ * list of leaks, which must agree with the one printed at exit. */
 static bool shows_whole_stacks(const struct options *options)
 {
     enum format format = options->format;
     return options->all_frames || options->granularity == BY_ADDRESS || format == FORMAT_TRACES ||
            format == FORMAT_RAW || format == FORMAT_COLLAPSED || format == FORMAT_CALLGRIND ||
-           format == FORMAT_PROTO || format == FORMAT_LIST || format == FORMAT_PEEK;
+           format == FORMAT_PROTO || format == FORMAT_LIST || format == FORMAT_PEEK ||
+           (format == FORMAT_TEXT && options->leaks);
 }
 
 static bool shows_interpreter(const struct options *options)

@@ -29,9 +29,14 @@ def test_a_vast_mapping_that_cannot_be_asked_about_gives_no_verdict():
     assert result.stdout.startswith("-1 ") and "not dumpable" in result.stderr
 
 
-def test_a_library_loaded_by_dlopen_survives_unreadable_pages():
-    result = run(build("scan/loaded-late.c"), LIBRARY)
+def test_unreadable_pages_are_survived_with_every_signal_blocked():
+    result = preloaded(build("scan/loaded-late.c"), LIBRARY)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_library_loaded_by_dlopen_gives_no_verdict():
+    result = run(build("scan/loaded-late.c"), LIBRARY)
+    assert result.returncode == 1 and "not its malloc" in result.stderr
 
 
 def test_a_guard_region_in_a_stack_without_unwind_tables_is_passed_over():
