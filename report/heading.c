@@ -173,13 +173,22 @@ static void describe_resident(struct heading *heading, const struct source *sour
     int64_t parts[RESIDENT_PARTS];
     if (!profile_number_fact(source->profile, "resident", parts, RESIDENT_PARTS))
         return;
+    /* Where the dump has the finer split, the total and the live blocks are those of --resident. */
+    int64_t rss[RSS_PARTS], total = resident_total(parts);
+    struct short_text rest = {""};
+    if (profile_number_fact(source->profile, "rss", rss, RSS_PARTS)) {
+        total = value_add(total, rss[RSS_TABLES]);
+        parts[RESIDENT_LIVE] = rss[RSS_LIVE];
+        snprintf(rest.text, sizeof(rest.text), " + %.24s of slack and hprof's tables",
+                 value_text(heading, value_add(rss[RSS_SLACK], rss[RSS_TABLES]), "bytes").text);
+    }
     add_line(heading,
              HEADING_RESIDENT
-             "%s = %s in live blocks + %s free in the allocator + %s outside malloc%s",
-             value_text(heading, resident_total(parts), "bytes").text,
+             "%s = %s in live blocks + %s free in the allocator + %s outside malloc%s%s",
+             value_text(heading, total, "bytes").text,
              value_text(heading, parts[RESIDENT_LIVE], "bytes").text,
              value_text(heading, parts[RESIDENT_FREE], "bytes").text,
-             value_text(heading, parts[RESIDENT_OTHER], "bytes").text,
+             value_text(heading, parts[RESIDENT_OTHER], "bytes").text, rest.text,
              source->file_count > 1 ? ", in the largest process" : "");
 }
 

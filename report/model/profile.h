@@ -130,8 +130,8 @@ bool profile_number_fact(const struct profile *profile, const char *key, int64_t
 /* The numbers of the fact "resident". */
 enum { RESIDENT_LIVE, RESIDENT_FREE, RESIDENT_OTHER, RESIDENT_PARTS };
 
-/* How many numbers the fact "rss" has. */
-enum { RSS_PARTS = 8 };
+/* Some of the numbers of the fact "rss". */
+enum { RSS_LIVE, RSS_SLACK, RSS_TABLES = 7, RSS_PARTS };
 
 /* The numbers of the fact "deviation": one for each of a heap dump's sampled types. */
 enum {

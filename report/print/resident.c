@@ -6,7 +6,7 @@ enum { NAME_WIDTH = 18 };
 static const struct {
     const char *name, *remedy;
 } parts[RSS_PARTS] = {
-    {"live blocks", "--inuse_space shows where from, hprof holders what keeps them"},
+    {"live blocks", "what is in use, less its pages that were never touched"},
     {"slack in blocks", "sizes are rounded up"},
     {"free, trimmable", "hprof trim PID or malloc_trim gives it back"},
     {"free, pinned", "shares its pages with live blocks; see below"},
