@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/own_table.h"
+#include "base/side_task.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -396,11 +397,14 @@ static struct stack_counters_row read_row(size_t index, bool resets)
 
 static void walk(stack_counters_visitor *visit, void *context, bool resets)
 {
+    enum { ROWS_BETWEEN_YIELDS = 64 };
     for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
         struct stack_counters_row row = read_row(index, resets);
         if (visit && (row.alloc_objects | row.alloc_bytes | row.inuse_objects | row.inuse_bytes |
                       row.peak_bytes | (int64_t)waste_freed_objects(&row.waste)))
             visit(&row, context);
+        if (visit && index % ROWS_BETWEEN_YIELDS == 0)
+            side_task_yield_if_due();
     }
 }
 
