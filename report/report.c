@@ -247,7 +247,8 @@ static void filter_both_sides(struct report *report, const struct filters *filte
 {
     struct wrappers wrappers;
     wrappers_init(&wrappers);
-    if (filters->tidies || filters->charge_callers) {
+    /* A leak's stack keeps the program's own frames, as in the report at exit. */
+    if ((filters->tidies && !report->options->leaks) || filters->charge_callers) {
         ARRAY_EACH (source, &report->input.sources)
             wrappers_learn(&wrappers, source->profile);
         ARRAY_EACH (source, &report->base_input.sources)

@@ -1,6 +1,7 @@
 // Each holder keeps a known number of 4,000-byte payloads. Prints a line and waits for its input to
 // end. With an argument it writes its holders there instead.
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <functional>
