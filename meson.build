@@ -27,6 +27,9 @@ zlib = dependency('zlib')
 library_headers = zlib.partial_dependency(compile_args: true)
 library_args = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables', '-fno-plt',
                 '-U_FORTIFY_SOURCE']
+# Intel's processors of 2015 to 2020 decode a jump slowly if it crosses such a boundary.
+library_args += meson.get_compiler('c').first_supported_argument(
+  '-mbranches-within-32B-boundaries', '-Wa,-mbranches-within-32B-boundaries')
 if get_option('heap_checks')
   library_args += '-DHPROF_HEAP_CHECKS=1'
 endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "malloc/allocate.h"
+#include "malloc/release.h"
 
 /* A block that outgrows its room will likely do so again, so it moves to one with half as much
  * more. A caller that asks for that much does its own planning. */
@@ -18,6 +19,34 @@ static inline size_t resize_headroom_bytes(size_t old_bytes, size_t size)
 static inline bool resize_fits(size_t block_bytes, size_t size)
 {
     return size <= block_bytes && size + MIN_ALIGNMENT > block_bytes / 2;
+}
+
+/* The fast path for a small, plain block while sites are kept. NULL means that resize() must be
+ * asked. */
+ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call)
+{
+    struct heap *heap = current_heap;
+    page_key size_class = page_map_quick_key((uintptr_t)block) -
+                          atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
+    struct site_entry *entry;
+    if (UNLIKELY(size_class >= CLASS_COUNT || !sites_find_quickly(heap, size, call, &entry)))
+        return NULL;
+    size_t old_bytes = size_class_bytes[size_class], bytes = size + TRAILER_BYTES;
+    void *resized = block;
+    if (!resize_fits(old_bytes, bytes)) {
+        bytes += resize_headroom_bytes(old_bytes, bytes);
+        if (bytes > SMALL_MAX_BYTES ||
+            !(resized = cache_try_pop(heap, size_class = size_class_of(bytes))))
+            return NULL;
+        memcpy(resized, block,
+               size_min(sites_read(page_map_known_span((uintptr_t)block), (uintptr_t)block).size,
+                        size));
+    }
+    heap->countdown_bytes -= size;
+    sites_write_trailer(resized, size_class_bytes[size_class], size, entry->site);
+    if (resized != block)
+        release(block);
+    return resized;
 }
 
 /* The size is not 0. Sets errno and keeps the block when it returns NULL. */

@@ -97,18 +97,11 @@ static size_t claim(struct run run, size_t units)
     return fresh_units;
 }
 
-static bool offers(void)
-{
-    return !atomic_load_explicit(&state.is_tended, memory_order_relaxed) && retention_is_adaptive();
-}
-
 static void unclaim(struct region *region, size_t first, size_t units)
 {
     run_set_add(&region->free, first, units);
     run_set_add(&region->dirty, first, units);
     state.taken_bytes -= units * UNIT_BYTES;
-    if (offers())
-        purge_offer_chunks(region, first, units);
 }
 
 static struct span *take_from_region(size_t units, size_t alignment, enum region_use use,
@@ -142,6 +135,10 @@ static void keep_to_budget(void)
     /* Going well below the budget makes purges few and big. */
     if (purge_retained_bytes() > budget_bytes)
         purge_and_note(budget_bytes - budget_bytes / 4);
+    /* With no thread to tend it, the program may now block in a call that hprof does not see. */
+    if (!atomic_load_explicit(&state.is_tended, memory_order_relaxed) &&
+        retention_wants_offer(purge_retained_bytes(), page_heap_taken_bytes()))
+        purge_offer_chunks();
 }
 
 /* Fresh memory was needed although some is retained, so that may be of the wrong shape. */
@@ -254,14 +251,11 @@ void page_heap_give_block(struct span *span)
 {
     guard_acquire(&state.lock);
     retention_note_free(span->bytes, page_heap_taken_bytes());
-    bool is_mapped = span->region == NO_REGION;
-    if (is_mapped)
+    if (span->region == NO_REGION)
         mapped_block_give(span);
     else
         give_to_region(span);
     keep_to_budget();
-    if (is_mapped && offers())
-        mapped_block_offer_spare();
     guard_release(&state.lock);
 }
 

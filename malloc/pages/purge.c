@@ -7,8 +7,6 @@
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/traffic.h"
 
-#define UNOFFERED_BYTES (32 * MIB)
-
 READS_UNLOCKED size_t purge_retained_bytes(void)
 {
     size_t units = 0;
@@ -92,13 +90,18 @@ void purge_down_to(size_t retained_bytes, struct lock *lock)
             excess = purge_region(region_at(index), grains[pass], excess, lock);
 }
 
-void purge_offer_chunks(struct region *region, size_t first, size_t units)
+void purge_offer_chunks(void)
 {
-    size_t from = align_down(first, CHUNK_UNITS), end = align_up(first + units, CHUNK_UNITS);
-    if (!run_set_has_all(&region->dirty, from, CHUNK_UNITS))
-        from += CHUNK_UNITS;
-    if (from < end && !run_set_has_all(&region->dirty, end - CHUNK_UNITS, CHUNK_UNITS))
-        end -= CHUNK_UNITS;
-    if (from < end && purge_retained_bytes() > UNOFFERED_BYTES)
-        os_offer(region_address(region, from), (end - from) * UNIT_BYTES);
+    mapped_block_offer_spare();
+    for (size_t index = 0; index < region_count(); index++) {
+        const struct region *region = region_at(index);
+        for (size_t unit = 0;
+             (unit = run_set_next(&region->dirty, unit, REGION_UNITS, true)) < REGION_UNITS;) {
+            size_t first = align_up(unit, CHUNK_UNITS);
+            unit = run_set_next(&region->dirty, unit, REGION_UNITS, false);
+            size_t end = align_down(unit, CHUNK_UNITS);
+            if (first < end)
+                os_offer(region_address(region, first), (end - first) * UNIT_BYTES);
+        }
+    }
 }

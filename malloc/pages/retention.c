@@ -15,12 +15,14 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
 enum { LEARNT_PERIODS = 32 };
+#define UNOFFERED_BYTES (24 * MIB)
+enum { OFFERED_BYTES_PER_USED_BYTE = 4 };
 #define UNDECAYED_BYTES (2 * MIB)
 
 static struct {
     enum malloc_retention mode;
     size_t limit_bytes; /* on address space or data, when last asked; 0 before that */
-    size_t learnt_bytes;
+    size_t learnt_bytes, offered_bytes;
     size_t peak_used_bytes;
     size_t refused_bytes; /* the kernel would not drop these, so trying at each free is futile */
     size_t lately_purged_bytes;
@@ -57,11 +59,6 @@ static bool is_first_growth(size_t fresh_bytes)
 void retention_set_mode(enum malloc_retention mode)
 {
     state.mode = mode;
-}
-
-bool retention_is_adaptive(void)
-{
-    return state.mode == RETAIN_ADAPTIVE;
 }
 
 size_t retention_budget_bytes(size_t used_bytes)
@@ -108,6 +105,7 @@ void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
 
 void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
 {
+    state.offered_bytes = size_min(state.offered_bytes, retained_bytes);
     state.least_retained_bytes = size_min(state.least_retained_bytes, retained_bytes);
     if (is_first_growth(fresh_bytes) || !fresh_bytes || !state.lately_purged_bytes)
         return;
@@ -115,6 +113,17 @@ void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
     size_t refaulted_bytes = size_min(fresh_bytes, state.lately_purged_bytes);
     state.lately_purged_bytes -= refaulted_bytes;
     state.learnt_bytes += refaulted_bytes;
+}
+
+bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
+{
+    state.offered_bytes = size_min(state.offered_bytes, retained_bytes);
+    size_t more_bytes = retained_bytes - state.offered_bytes;
+    if (state.mode != RETAIN_ADAPTIVE || more_bytes < UNOFFERED_BYTES ||
+        more_bytes / OFFERED_BYTES_PER_USED_BYTE < used_bytes)
+        return false;
+    state.offered_bytes = retained_bytes;
+    return true;
 }
 
 size_t retention_decay(size_t retained_bytes)

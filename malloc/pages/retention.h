@@ -10,7 +10,6 @@
 #include <stdint.h>
 
 void retention_set_mode(enum malloc_retention mode);
-bool retention_is_adaptive(void);
 
 size_t retention_budget_bytes(size_t used_bytes);
 /* The most that may stay retained while fresh memory is taken, so that the peak stays low. */
@@ -22,6 +21,10 @@ void retention_note_new_heap(void);
 void retention_note_free(size_t freed_bytes, size_t used_bytes);
 void retention_note_purge(size_t purged_bytes, size_t refused_bytes);
 void retention_note_use(size_t fresh_bytes, size_t retained_bytes);
+
+/* Whether most of the heap is now unused, and much of that has not been offered to the kernel. The
+ * caller then does so. */
+bool retention_wants_offer(size_t retained_bytes, size_t used_bytes);
 
 /* Call once a period. Returns how many of the retained bytes should stay. */
 size_t retention_decay(size_t retained_bytes);

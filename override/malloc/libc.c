@@ -73,6 +73,12 @@ static NOINLINE void *move_small(void *block, void *moved, size_t bytes)
     return moved;
 }
 
+static NOINLINE void *reallocate_sited(void *block, size_t size)
+{
+    void *resized = resize_sited(block, size, CALL_SITE());
+    return LIKELY(resized) ? resized : reallocate_slow(block, size);
+}
+
 ALWAYS_INLINE void *reallocate(void *block, size_t size)
 {
     if (!block) {
@@ -84,7 +90,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
     if (UNLIKELY(size_class >= CLASS_COUNT || size > heap->countdown_bytes ||
                  allocate_fast_class(heap, size) == NO_CLASS))
-        return reallocate_slow(block, size);
+        return reallocate_sited(block, size);
     size_t block_bytes = size_class_bytes[size_class];
     if (resize_fits(block_bytes, size)) {
         heap->countdown_bytes -= size;
