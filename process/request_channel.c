@@ -46,13 +46,16 @@ static void open_form(void *number_to_use)
     snprintf(name, sizeof name, REQUEST_FORM_NAME, number);
     lock_acquire(&lock);
     struct open_form *oldest = forms;
+    bool is_repeated = false;
     for (struct open_form *form = forms; form < forms + MAX_OPEN_FORMS; form++) {
         if (now_ns - form->opened_ns > FORM_LIFETIME_NS)
             close_form(form);
+        is_repeated |= form->opened_ns && form->number == number;
         oldest = form->opened_ns < oldest->opened_ns ? form : oldest;
     }
-    close_form(oldest);
-    int descriptor = file_create_in_memory(name);
+    if (!is_repeated)
+        close_form(oldest);
+    int descriptor = is_repeated ? -1 : file_create_in_memory(name);
     if (descriptor >= 0) {
         file_lock(descriptor, false);
         descriptor_write(descriptor, &(uint32_t){REQUEST_VERSION}, sizeof(uint32_t));

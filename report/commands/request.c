@@ -19,6 +19,8 @@
 #include <unistd.h>
 
 enum { POLL_US = 1000, BUSY_PAUSE_US = 10000, START_UP_TRIES = 50 };
+/* A thread that tries to exec drops the signals that are pending, so each step is sent again. */
+#define RESEND_NS (500 * NS_PER_MS)
 
 static int64_t now_ns(void)
 {
@@ -125,6 +127,15 @@ static bool send_step(pid_t pid, uint32_t number, enum request_step step, struct
     return !failure || FAIL(error, "cannot signal process %d: %s", pid, strerror(-failure));
 }
 
+static void resend_if_due(pid_t pid, uint32_t number, enum request_step step, int64_t *sent_ns)
+{
+    struct error ignored;
+    if (now_ns() - *sent_ns < RESEND_NS)
+        return;
+    send_step(pid, number, step, &ignored);
+    *sent_ns = now_ns();
+}
+
 static bool is_link_to(int folder, const char *name, const char *wanted)
 {
     char target[PATH_MAX];
@@ -217,11 +228,13 @@ static void print_messages(int form, uint64_t end)
 }
 
 /* Work that has begun may take any time: a big heap's scan, or a slow disk. */
-static void read_answer(struct request *request, int form, int64_t deadline_ns)
+static void read_answer(struct request *request, int form, uint32_t number, int64_t deadline_ns)
 {
+    int64_t sent_ns = now_ns();
     for (int polls = 1; outcome_in(form) == OUTCOME_PENDING && !is_closed(form); polls++) {
         if (now_ns() > deadline_ns && is_stopped(request->pid))
             break;
+        resend_if_due(request->pid, number, REQUEST_RUN, &sent_ns);
         usleep(polls < BUSY_PAUSE_US / POLL_US ? polls * POLL_US : BUSY_PAUSE_US);
     }
     uint32_t outcome = outcome_in(form);
@@ -269,14 +282,17 @@ static bool exchange(struct request *request, int64_t deadline_ns, struct error 
     if (!becomes_ready(pid, error) || !send_step(pid, number, REQUEST_OPEN, error))
         return false;
     int form;
-    while ((form = find_form(pid, number)) < 0 && now_ns() < deadline_ns && kill(pid, 0) == 0)
+    int64_t sent_ns = now_ns();
+    while ((form = find_form(pid, number)) < 0 && now_ns() < deadline_ns && kill(pid, 0) == 0) {
+        resend_if_due(pid, number, REQUEST_OPEN, &sent_ns);
         usleep(POLL_US);
+    }
     bool is_filled =
         form >= 0 && pwrite(form, &request->form, sizeof request->form, 0) == sizeof request->form;
     /* Also after giving up: a process that wakes later then closes the empty form again. */
     bool is_sent = send_step(pid, number, REQUEST_RUN, error);
     if (is_filled && is_sent)
-        read_answer(request, form, deadline_ns);
+        read_answer(request, form, number, deadline_ns);
     if (is_filled && is_sent && request->form.outcome != OUTCOME_PENDING && has_snapshot(request))
         let_snapshot_be_reaped(pid, form, number);
     if (form >= 0)

@@ -170,6 +170,8 @@ def test_an_embedded_python_shows_under_its_host(tmp_path, config, how):
         "shared": [library, f"-Wl,-rpath,{folder}"],
         "static": [library, "-no-pie", "-rdynamic", "-lz", "-lexpat"],
     }[how]
+    # Debian 13's archive lacks the code of two hash modules, which this host never calls.
+    flags += ["-Wl,--unresolved-symbols=ignore-in-object-files"] * (how == "static")
     host = build("python/embed.c", *flags, name=re.sub(r"\W", "-", f"{how}{library}"))
     arguments = [f"def f(): bytes({MIB})\nf()", *([library] if how == "loaded" else [])]
     settings = {**HEAP, **CPU, "HEAP_PROFILE_SAMPLE_INTERVAL": 4096, "PYTHONHOME": config["prefix"]}
@@ -178,7 +180,7 @@ def test_an_embedded_python_shows_under_its_host(tmp_path, config, how):
     samples = [s for s in last_dump(tmp_path).samples if "<string>.f" in s.names]
     assert sum(sample.values["alloc_space"] for sample in samples) // MIB == 2
     for sample in samples:
-        names = [(name or "").split(".constprop")[0] for name in sample.names]
+        names = [re.sub(r"\.(constprop|isra).*", "", name or "") for name in sample.names]
         assert names.index("<string>.<module>") < names.index("host_runs_python")
     shown = hprof("--collapsed", "--focus=>.f", tmp_path / "heap").stdout
     assert re.search(r";host_runs_python[^;]*;<string>.<module>;<string>.f ", shown), shown
