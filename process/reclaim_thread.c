@@ -52,7 +52,6 @@ static void *run(void *unused)
         arch_wipe_traces(NULL);
     }
     malloc_set_tended(false);
-    tasks_set_own_thread(0);
     return unused;
 }
 
@@ -75,10 +74,13 @@ static void start(void)
     malloc_pause_sampling();
     pthread_attr_init(&attributes);
     state.is_running = true;
+    tasks_set_own_thread(TASKS_OWN_THREAD_STARTS);
     if (pthread_attr_setstacksize(&attributes, state.stack_bytes) != 0 ||
         pthread_attr_setsigmask_np(&attributes, &signals) != 0 ||
-        NEXT(pthread_create)(&state.thread, &attributes, run, NULL) != 0)
+        NEXT(pthread_create)(&state.thread, &attributes, run, NULL) != 0) {
         state.is_running = false;
+        tasks_set_own_thread(0);
+    }
     pthread_attr_destroy(&attributes);
     malloc_resume_sampling();
 }
@@ -93,6 +95,7 @@ static void count_end(void)
         state.is_running = false;
         os_wake_one(&state.is_running);
         pthread_join(state.thread, NULL);
+        tasks_set_own_thread(0);
         pthread_setcancelstate(cancel_state, NULL);
     }
     lock_release(&state.lock);

@@ -12,6 +12,7 @@ int tasks_each(bool (*visit)(int id, void *context), void *context);
 size_t tasks_count(void);
 
 /* The thread that hprof has added, which profiles leave out; 0 for none. */
+enum { TASKS_OWN_THREAD_STARTS = -1 /* its ID is not known yet */ };
 void tasks_set_own_thread(int id);
 int tasks_own_thread(void);
 

@@ -234,7 +234,8 @@ void thread_timers_remove_ended(struct thread_timers *timers)
 
 static bool add_found(int id, void *timers)
 {
-    if (id != tasks_own_thread())
+    int own_id = tasks_own_thread();
+    if (id != own_id && own_id != TASKS_OWN_THREAD_STARTS)
         thread_timers_add(timers, id, 0);
     return true;
 }

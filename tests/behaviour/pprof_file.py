@@ -123,6 +123,8 @@ class Profile:
                 for function, number in lines
             ] or [Frame(address, None, mapping)]
         self.samples = [self._sample(message, locations) for message in top.messages(2)]
+        # A heap dump has further samples for waste, ages and pinned memory.
+        self.allocations = [s for s in self.samples if s.values.get("alloc_objects")]
 
     def _text(self, message, field):
         return self._strings[message.number(field)]

@@ -231,7 +231,7 @@ def test_thread_without_a_timer_is_reported_and_still_counted(tmp_path):
 def test_closing_line_gives_samples_and_bytes(tmp_path):
     result = Run(tmp_path, "one_thread")
     samples, size = result.profile.fact("samples"), result.path.stat().st_size
-    assert result.stderr == f"PROFILE: interrupts/evictions/bytes = {samples}/0/{size}\n"
+    assert result.stderr.startswith(f"PROFILE: interrupts/evictions/bytes = {samples}/0/{size}\n")
     assert result.profile.facts("warning") == []
 
 

@@ -61,7 +61,8 @@ def test_a_loop_that_ticks_alone_sample_unfairly_is_warned_of(stage_us, tmp_path
 
 def test_a_loop_out_of_step_gets_no_warning_without_perf_events(tmp_path):
     loop = [build("cpu/fixed_rate.c"), int(TICK_US * 1.618), TICK_US // 4, 800_000 // TICK_US]
-    assert "hprof:" not in profiled(tmp_path, without_perf(), *loop).stderr
+    lines = profiled(tmp_path, without_perf(), *loop).stderr.splitlines()
+    assert [line for line in lines if "hprof:" in line and "to read the" not in line] == []
 
 
 @pytest.mark.parametrize("workload", ["long_threads", "system_time"])

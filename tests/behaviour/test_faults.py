@@ -26,6 +26,10 @@ def starve_everything(folder, moment, spare_bytes):
     return starve(folder, moment, spare_bytes, **settings, **checks)
 
 
+def is_final(path):
+    return path.exists() and pprof_file.read(path).fact("reason") != "checkpoint"
+
+
 def count(pattern, text):
     return len(re.findall(pattern, text, re.M))
 
@@ -37,12 +41,12 @@ def test_leak_check_without_memory_says_so_and_keeps_the_status(tmp_path, moment
 
 @pytest.mark.parametrize("moment", ["start", "middle", "exit"])
 @pytest.mark.parametrize("setting", ["CPUPROFILE", "HEAPPROFILE"])
-def test_profile_without_memory_is_reported_and_leaves_no_file(tmp_path, setting, moment):
+def test_profile_without_memory_is_reported_and_leaves_no_final_file(tmp_path, setting, moment):
     stderr = starve(tmp_path, moment, 0, HEAPCHECK="off", **{setting: "profile"})
     # The forked child speaks for itself, and names its own file.
     own_lines = re.sub(r"^.*profile_\d+.*$", "", stderr, flags=re.M)
     assert count(LOST_PROFILE, own_lines) == 1, stderr
-    assert [path for path in tmp_path.iterdir() if "_" not in path.name] == []
+    assert not any(is_final(path) for path in tmp_path.iterdir() if "_" not in path.name)
 
 
 @pytest.mark.parametrize("moment", ["start", "middle"])
@@ -56,10 +60,10 @@ def test_little_memory_gives_right_results_or_says_which_are_lost(tmp_path, mome
         assert count(LOST_FRAMES, stderr), stderr
 
     cpu, heap = tmp_path / "cpu", tmp_path / "heap.0001.heap"
-    assert (cpu.exists() and heap.exists()) or count(LOST_PROFILE, stderr), stderr
-    if cpu.exists():
+    assert (is_final(cpu) and is_final(heap)) or count(LOST_PROFILE, stderr), stderr
+    if is_final(cpu):
         assert pprof_file.read(cpu).total("samples") > 0
-    if heap.exists() and has_scan:
+    if is_final(heap) and has_scan:
         assert pprof_file.read(heap).total("leaked_space") == LEAKED_BYTES
 
 

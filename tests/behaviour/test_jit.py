@@ -38,7 +38,7 @@ def toy_jit(folder, way):
     Path(result.stdout.strip()).unlink(missing_ok=True)
     assert result.returncode == 0, result.stderr
     profile = pprof_file.read(max(folder.glob("heap.*.heap")))
-    generated = [sample for sample in profile.samples if not sample.frames[0].mapping]
+    generated = [sample for sample in profile.allocations if not sample.frames[0].mapping]
     names = {sample.values["inuse_space"]: sample.names[0] for sample in generated}
     return names, " ".join(profile.facts("warning"))
 

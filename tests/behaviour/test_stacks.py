@@ -36,7 +36,7 @@ def plugin(folder, name, frame_bytes=200, flags=()):
 def plugin_samples(profile):
     return [
         sample
-        for sample in profile.samples
+        for sample in profile.allocations
         if sample.frames[0].mapping
         and re.search(r"/(left|rite)\.so$", sample.frames[0].mapping.path)
     ]
@@ -135,14 +135,14 @@ def test_the_first_mapping_is_the_program_with_its_build_id_and_hprof_has_none(t
 
 def test_a_very_deep_stack_keeps_its_innermost_frames_and_is_marked(tmp_path):
     profile, _ = heap_profile(tmp_path, build("stack/shapes.c"), "deep")
-    whole, cut = sorted((s.names for s in profile.samples if s.names[0] == "allocate"), key=len)
+    whole, cut = sorted((s.names for s in profile.allocations if s.names[0] == "allocate"), key=len)
     assert (whole.count("recurse"), whole[-1]) == (101, "_start")
     assert cut.count("recurse") > 500 and cut[-1] == "[truncated]"
 
 
 def test_generated_code_is_crossed_by_its_frame_pointer(tmp_path):
     profile, _ = heap_profile(tmp_path, build("stack/shapes.c"), "generated")
-    (sample,) = (sample for sample in profile.samples if sample.names[0] == "allocate")
+    (sample,) = (sample for sample in profile.allocations if sample.names[0] == "allocate")
     assert sample.names[:4] == ["allocate", "[jit]", "call_generated_code", "main"]
     assert sample.frames[1].mapping is None
     assert sample.names[-1] == "_start"

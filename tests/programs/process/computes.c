@@ -20,8 +20,8 @@ static void *compute(void *unused)
 static void poll_after_brief_work(void)
 {
     work(0.1);
-    for (int i = 0; i < 3; i++)
-        poll(NULL, 0, 400);
+    for (int i = 0; i < 40; i++)
+        poll(NULL, 0, 40);
     raise(SIGKILL);
 }
 
