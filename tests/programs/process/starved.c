@@ -5,6 +5,7 @@
 #include "work.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 enum { LEAKED_BYTES = 12345, BLOCK_BYTES = 100, BLOCKS = 1000, WENT_WELL = 7 };
+enum { ROOM_BYTES = 2 << 20 };
 
 static char **arguments;
 static _Alignas(64) char thread_stack[1 << 20];
@@ -36,8 +38,10 @@ static void start(int argc, char **argv)
     (void)argc;
     arguments = argv;
     static void *volatile first_block;
-    first_block = malloc(1);
-    (void)first_block;
+    mallopt(M_TRIM_THRESHOLD, -1);
+    first_block = malloc(ROOM_BYTES);
+    free(first_block);
+    first_block = NULL;
     starve_if("start");
 }
 __attribute__((used, section(".preinit_array"))) static void (*const at_start)(int,
@@ -59,6 +63,8 @@ __attribute__((noinline)) static void *work(void *unused)
 __attribute__((noinline)) static void *leak(void *unused)
 {
     kept_block = malloc(LEAKED_BYTES);
+    if (!kept_block)
+        abort();
     kept_block = NULL;
     return work(unused);
 }
