@@ -162,6 +162,8 @@ static bool freeze(bool is_patient)
     }
     guard_state.freezes++;
     guard_state.held--;
+    /* A survey would take them for leaks. */
+    release_deferred();
     return true;
 }
 
@@ -201,8 +203,8 @@ void malloc_before_fork(void)
 void malloc_after_fork_in_parent(void)
 {
     atomic_store(&gate_pending_fork, 0);
-    malloc_thaw();
     release_deferred();
+    malloc_thaw();
 }
 
 void malloc_after_fork_in_child(void)

@@ -65,7 +65,7 @@ static bool is_immune(void)
 static void release_signals_if_immune(void)
 {
     for (size_t i = 0; is_immune() && i < COUNT_OF(fatal_signals); i++) {
-        if (!is_fault(fatal_signals[i]))
+        if (!is_fault(fatal_signals[i]) && fatal_signals[i] != SIGABRT)
             hidden_handler_remove(fatal_signals[i]);
     }
 }
@@ -436,7 +436,10 @@ void lifecycle_before_abrupt_exit(void)
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     bool was_sent = info->si_code <= 0;
-    if (is_immune() && was_sent)
+    /* abort goes on to a fault, but from glibc 2.41 on with every signal blocked. */
+    bool is_abort =
+        number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == os_process_id();
+    if (is_immune() && was_sent && !is_abort)
         return;
     if (begin_last_files()) {
         profiles_stop_at_signal();

@@ -145,9 +145,9 @@ void requests_listen(start_preparer *prepare)
     prepare_and_start = prepare;
     if (program_has_thread_sanitizer())
         return;
-    if (settings.takes_requests)
-        roots_start();
     /* A profiler installs the handler anyway, and then a request must still interrupt nothing. */
-    if (settings.takes_requests || profiles_belong_here())
-        request_channel_listen(settings.takes_requests ? serve : NULL);
+    if (!settings.takes_requests && !profiles_belong_here())
+        return;
+    roots_start();
+    request_channel_listen(settings.takes_requests ? serve : NULL);
 }

@@ -154,9 +154,10 @@ static size_t refilled_then_idle(void)
 static size_t array_after_small_blocks(void)
 {
     enum { KEPT_BYTES = 400 * MIB, PASSING_BYTES = 380 * MIB, BLOCK_BYTES = 2 * KIB };
-    list_new(KEPT_BYTES, BLOCK_BYTES);
+    void *kept = list_new(KEPT_BYTES, BLOCK_BYTES);
     list_delete(list_new(PASSING_BYTES, BLOCK_BYTES));
-    filled(PASSING_BYTES);
+    free(filled(PASSING_BYTES));
+    list_delete(kept);
     return peak_resident_bytes();
 }
 
