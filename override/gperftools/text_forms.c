@@ -30,6 +30,7 @@ __attribute__((format(printf, 2, 3))) static void print(struct text *text, const
     char piece[PIECE_BYTES];
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): va_start is just above. */
     vsnprintf(piece, sizeof piece, format, arguments);
     va_end(arguments);
     text->sink(piece, strlen(piece), text->context);

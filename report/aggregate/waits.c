@@ -95,7 +95,7 @@ static size_t find_caller(const frame_list *frames)
 
 static bool calls(const frame_list *frames, const char *part_of_name)
 {
-    for (size_t i = 0, caller = find_caller(frames); i < caller; i++)
+    for (size_t i = 0; i < frames->count && frames->items[i].is_runtime; i++)
         if (strstr(frames->items[i].name, part_of_name))
             return true;
     return false;

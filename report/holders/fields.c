@@ -124,7 +124,7 @@ static struct shape target_of(struct search *search, Dwarf_Die *pointer)
     enum shape_kind kind = kind_in_container(search, pointee);
     struct shape shape = shape_of_type(
         search->index, kind >= SHAPE_NODE ? search->value_type : pointee, kind ?: SHAPE_ARRAY);
-    if (shape.kind && kind >= SHAPE_NODE)
+    if (shape.kind && kind >= SHAPE_NODE && search->container)
         shape.start_bytes = search->container->link_bytes;
     else if (shape.kind && !kind && type_index_is_base(search->index, &shape.type))
         shape.kind = SHAPE_PREFIX;

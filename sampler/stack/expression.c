@@ -97,7 +97,8 @@ static void sink(struct evaluation *state, size_t entries)
 static uint64_t load(struct evaluation *state, size_t bytes)
 {
     uint64_t address = pop(state), value = 0;
-    if (!bytes || bytes > sizeof value || !readable_check(state->readable, address, bytes))
+    if (!address || !bytes || bytes > sizeof value ||
+        !readable_check(state->readable, address, bytes))
         return fail(state);
     memcpy(&value, (const void *)address, bytes);
     return value;

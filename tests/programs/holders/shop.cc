@@ -110,8 +110,10 @@ __attribute__((noinline)) void work(int ready)
 {
     std::vector<Order> batch(300);
     __asm__ volatile("" : : "r"(&batch) : "memory");
-    for (ssize_t sent = write(ready, "", 1); sent;)
-        pause();
+    if (write(ready, "", 1) == 1) {
+        while (pause() == -1) {
+        }
+    }
     __asm__ volatile("" : : "r"(&batch) : "memory");
 }
 
