@@ -5,7 +5,6 @@
 #include "base/os/os.h"
 #include "base/os/residency.h"
 #include "base/own_memory.h"
-#include "heapdump/scan/libc_threads.h"
 #include "heapdump/scan/memory_map.h"
 #include "malloc/control.h"
 
@@ -39,14 +38,6 @@ bool resident_measure(struct resident_split *split)
     return true;
 }
 
-static void add_thread_stack(const struct libc_thread *thread, void *bytes)
-{
-    uintptr_t start = align_up(thread->stack, os_page_bytes());
-    uintptr_t end = align_down(thread->stack_end, os_page_bytes());
-    if (start < end && !malloc_owns((const void *)thread->stack))
-        add_resident(start, end, bytes);
-}
-
 static void forget_if_own(uintptr_t start, uintptr_t end, void *context)
 {
     struct address_range *range = context;
@@ -54,7 +45,8 @@ static void forget_if_own(uintptr_t start, uintptr_t end, void *context)
         range->end = range->start;
 }
 
-/* Where libc's records are not known: a stack is anonymous memory just above a guard page. */
+/* A stack is anonymous memory just above a guard page. libc's list of threads is no use here: they
+ * are running, and may unmap it as it is read. */
 static void add_guarded_mappings(const struct memory_map *map, size_t *bytes)
 {
     enum { MAX_GUARD_BYTES = 64 * 1024 };
@@ -65,6 +57,8 @@ static void add_guarded_mappings(const struct memory_map *map, size_t *bytes)
             guard->end != range.start || guard[1].kind != MAPPING_ANONYMOUS)
             continue;
         own_memory_each(forget_if_own, &range);
+        if (malloc_has_mapped(range.start))
+            continue;
         add_resident(range.start, range.end, bytes);
     }
 }
@@ -72,15 +66,13 @@ static void add_guarded_mappings(const struct memory_map *map, size_t *bytes)
 static size_t stack_bytes(void)
 {
     size_t bytes = 0;
-    bool knows_threads = libc_threads_each(add_thread_stack, &bytes);
     struct memory_map map;
     if (memory_map_read(&map, MEMORY_MAP_BRIEF) == 0) {
         /* The kernel puts these bytes on the main thread's stack. */
         const struct mapping *first = memory_map_from(&map, getauxval(AT_RANDOM));
         if (first != memory_map_end(&map))
             add_resident(first->start, first->end, &bytes);
-        if (!knows_threads)
-            add_guarded_mappings(&map, &bytes);
+        add_guarded_mappings(&map, &bytes);
     }
     memory_map_free(&map);
     return bytes;

@@ -3,7 +3,7 @@
 /* WIPED_BYTES is the depth to which the allocator and the observer save registers that hold the
  * address. On aarch64 there are more of them, and they lie at the far end of each frame. */
 #if defined(__x86_64__)
-#define WIPED_BYTES "384"
+#define WIPED_BYTES "512"
 #define WIPE_BODY                    \
     "endbr64\n"                      \
     "mov %rdi, %rax\n"               \
@@ -20,7 +20,7 @@
     "movups %xmm0, -.Lwiped(%rsp)\n" \
     ".endr\n"
 #else
-#define WIPED_BYTES "672"
+#define WIPED_BYTES "800"
 #define WIPE_BODY                                                         \
     "hint #34\n" /* bti c */                                              \
     ".irp r, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17\n" \

@@ -32,6 +32,8 @@ size_t residency_of_process(void)
     return residency_of_process_and_files(&file_bytes);
 }
 
+#define UNKNOWN SIZE_MAX
+
 static size_t by_mincore(uintptr_t start, size_t bytes, bool *is_resident)
 {
     enum { PAGES_PER_CALL = 512 };
@@ -56,7 +58,7 @@ static size_t by_page_table(uintptr_t start, size_t bytes, bool *is_resident)
     /* A process that has changed its user cannot open this. */
     long file = OS_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return os_has_call_filter() ? 0 : by_mincore(start, bytes, is_resident);
+        return os_has_call_filter() ? UNKNOWN : by_mincore(start, bytes, is_resident);
     size_t page_bytes = os_page_bytes(), resident_pages = 0;
     size_t end = (start + bytes) / page_bytes;
     for (size_t page = start / page_bytes; page < end; page += PAGES_PER_CALL) {
@@ -74,14 +76,19 @@ static size_t by_page_table(uintptr_t start, size_t bytes, bool *is_resident)
 
 size_t residency_by_page_table(uintptr_t start, size_t bytes)
 {
-    return by_page_table(start, bytes, NULL);
+    size_t resident_bytes = by_page_table(start, bytes, NULL);
+    return resident_bytes == UNKNOWN ? 0 : resident_bytes;
 }
 
 size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident)
 {
     if (is_resident)
         memset(is_resident, false, bytes / os_page_bytes());
-    return (os_has_call_filter() ? by_page_table : by_mincore)(start, bytes, is_resident);
+    size_t resident_bytes =
+        (os_has_call_filter() ? by_page_table : by_mincore)(start, bytes, is_resident);
+    if (resident_bytes == UNKNOWN && is_resident)
+        memset(is_resident, true, bytes / os_page_bytes());
+    return size_min(resident_bytes, bytes);
 }
 
 size_t residency_of_range(uintptr_t start, size_t bytes)

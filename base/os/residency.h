@@ -10,12 +10,13 @@ size_t residency_of_process(void);
 /* Also gives the part that is files or shared memory. */
 size_t residency_of_process_and_files(size_t *file_bytes);
 
-/* The range is page-aligned. Parts that are not mapped may hide their neighbours. 0 if the kernel
- * will not say. */
+/* The range is page-aligned. Parts that are not mapped may hide their neighbours. All of it if the
+ * kernel will not say. */
 size_t residency_of_range(uintptr_t start, size_t bytes);
 
 /* The same, and says it of each page. */
 size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident);
 
-/* The same, slower, by the kind of calls that libc's malloc makes wherever /proc allows. */
+/* The same, slower, by the kind of calls that libc's malloc makes wherever /proc allows. 0 if the
+ * kernel will not say. */
 size_t residency_by_page_table(uintptr_t start, size_t bytes);

@@ -25,6 +25,7 @@ LIMITS = {
     "fork-while-threads-allocate": "qemu 7.2 aborts when a threaded program's child starts one",
     "main-ends-": "qemu 7.2 crashes on /proc/self/cmdline once the main thread has ended",
     "first_line_states[empty-array.cc": NO_TOOL,
+    "own_mappings_count_on_request": "qemu does not say which pages are resident",
     "test_direct_leaks_come_first": NO_TOOL,
 }
 
