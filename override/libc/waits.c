@@ -3,6 +3,7 @@
  * files that are due get written as a wait ends. Not as it begins: a signal that is meant to end
  * the wait would arrive during the writing, and be spent. Free memory goes back then too,
  * and during long waits: see long_waits.h. */
+#include "base/arch/wipe.h"
 #include "malloc/control.h"
 #include "override/libc/long_waits.h"
 #include "process/next.h"
@@ -19,10 +20,13 @@
 #include <time.h>
 #include <unistd.h>
 
+/* A thread may sleep for ever under these frames, so they begin by clearing stale pointers that
+ * would hide a leak. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and lists in parentheses. */
 #define WRAP_WAIT_BY(call, type, name, parameters)                                                \
     EXPORT type name parameters                                                                   \
     {                                                                                             \
+        arch_wipe_traces(NULL);                                                                   \
         bool is_scheduled = atomic_load_explicit(&profiles_have_schedule, memory_order_relaxed);  \
         bool holds =                                                                              \
             is_scheduled && atomic_load_explicit(&cpu_sampler_holds_waits, memory_order_relaxed); \
