@@ -30,7 +30,7 @@ LIMITS = {
 }
 
 if os.environ["QEMU_PAGESIZE"] != "4096":
-    for case in ("mmap-arena.c", "suspended-fiber.c", "test_dynamic_tls"):
+    for case in ("mmap-arena.c", "guard-region.c", "suspended-fiber.c", "test_dynamic_tls"):
         LIMITS[case] = "qemu omits mappings of part of a large page from /proc/self/maps"
 
 
