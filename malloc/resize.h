@@ -38,9 +38,7 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call
         if (bytes > SMALL_MAX_BYTES ||
             !(resized = cache_try_pop(heap, size_class = size_class_of(bytes))))
             return NULL;
-        memcpy(resized, block,
-               size_min(sites_read(page_map_known_span((uintptr_t)block), (uintptr_t)block).size,
-                        size));
+        memcpy(resized, block, size_min(sites_read_small(block, old_bytes).size, size));
     }
     heap->countdown_bytes -= size;
     sites_write_trailer(resized, size_class_bytes[size_class], size, entry->site);

@@ -54,19 +54,29 @@ struct site_note {
     bool is_own; /* known to be allocated by this process, and not before its fork */
 };
 
-/* For a live, plain block. */
-static inline struct site_note sites_read(const struct span *span, uintptr_t block)
+ALWAYS_INLINE struct site_note sites_decode(uint64_t trailer, size_t size, size_t block_bytes)
 {
-    bool is_page = span->kind == SPAN_PAGE;
-    size_t block_bytes = span_block_bytes(span);
-    uint64_t trailer = is_page ? 0 : span->large.trailer;
-    if (is_page && sites_are_kept())
-        memcpy(&trailer, (const char *)block + block_bytes - TRAILER_BYTES, sizeof trailer);
-    size_t size = is_page ? (uint16_t)(trailer >> TRAILER_STAMP_BITS) : span->large.requested_bytes;
-    if ((uint16_t)trailer != TRAILER_SEAL || (is_page && size + TRAILER_BYTES > block_bytes))
+    if ((uint16_t)trailer != TRAILER_SEAL)
         return (struct site_note){.size = block_bytes};
     return (struct site_note){size, (site_id)(trailer >> TRAILER_SITE_SHIFT),
                               trailer % (1U << TRAILER_STAMP_BITS) == sites_stamp};
+}
+
+/* These two are for a live, plain block. */
+ALWAYS_INLINE struct site_note sites_read_small(const void *block, size_t block_bytes)
+{
+    uint64_t trailer = 0;
+    if (sites_are_kept())
+        memcpy(&trailer, (const char *)block + block_bytes - TRAILER_BYTES, sizeof trailer);
+    size_t size = (uint16_t)(trailer >> TRAILER_STAMP_BITS);
+    return sites_decode(size + TRAILER_BYTES <= block_bytes ? trailer : 0, size, block_bytes);
+}
+
+static inline struct site_note sites_read(const struct span *span, uintptr_t block)
+{
+    if (span->kind == SPAN_PAGE)
+        return sites_read_small((const void *)block, span->block_bytes);
+    return sites_decode(span->large.trailer, span->large.requested_bytes, span_block_bytes(span));
 }
 
 ALWAYS_INLINE bool sites_find_quickly(struct heap *heap, size_t size, struct call_site call,

@@ -171,8 +171,8 @@ EXPORT void *pvalloc(size_t size)
 EXPORT size_t malloc_usable_size(void *block)
 {
     page_key key = page_map_quick_key((uintptr_t)block);
-    if (LIKELY(key && !bin_is_sampled(page_key_bin(key)) && !sites_are_kept()))
-        return size_class_bytes[page_key_bin(key)];
+    if (LIKELY(key && !bin_is_sampled(page_key_bin(key))))
+        return sites_read_small(block, size_class_bytes[page_key_bin(key)]).size;
     return block ? block_usable_size(block, block_identify(block)) : 0;
 }
 
