@@ -1,4 +1,4 @@
-/* The functions that the guards stand in front of: libc's, or another preloaded library's.
+/* The functions that the wrappers stand in front of: libc's, or another preloaded library's.
  * They are looked up at load, because handlers call them and dlsym is not safe there. */
 #pragma once
 

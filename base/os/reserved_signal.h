@@ -1,5 +1,5 @@
 /* hprof's own signal: the one that glibc keeps for pthread_cancel. Through glibc a program cannot
- * block, handle, ignore or wait for it, so it needs almost no guarding. What glibc itself sends
+ * block, handle, ignore or wait for it, so it needs almost no wrappers. What glibc itself sends
  * still reaches glibc. Safe from any thread and in signal handlers. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Signal masks and actions as the kernel has them, past glibc and past hprof's own guards. */
+/* Signal masks and actions as the kernel has them, past glibc and past hprof's own wrappers. */
 #pragma once
 
 #include "base/arch/signal_return.h"

@@ -1,4 +1,4 @@
-/* The ledger in gperftools' text forms, each followed by the process's mappings.
+/* The stack counters in gperftools' text forms, each followed by the process's mappings.
  * Any thread may call these, with 16 KiB of stack; signal handlers may not. No lock is held, so the
  * sink may allocate. What it allocates is not sampled. */
 #pragma once

@@ -1,5 +1,5 @@
 /* Stands in front of libc's syscall(), by which sandboxes and language runtimes go past the other
- * guards. As safe in signal handlers and vfork children as libc's. */
+ * wrappers. As safe in signal handlers and vfork children as libc's. */
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "override/libc/signal_actions.h"

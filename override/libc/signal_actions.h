@@ -1,4 +1,4 @@
-/* Guards on the calls that set and read signal actions. Safe from any thread and in handlers. */
+/* Wraps the calls that set and read signal actions. Safe from any thread and in handlers. */
 #pragma once
 
 #include "base/arch/signal_return.h"

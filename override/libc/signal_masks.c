@@ -1,5 +1,5 @@
-/* Guards on the calls that set the signal mask. glibc keeps the reserved signal out of any set that
- * the program passes, so blocking needs no guard. */
+/* Wraps the calls that set the signal mask. glibc keeps the reserved signal out of any set that
+ * the program passes, so blocking needs no wrapper. */
 #include "process/next.h"
 #include "process/signals/stack_mask.h"
 

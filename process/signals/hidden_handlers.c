@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-/* The kernel's table says whether a claim is in force, so a vfork child, which has a table of its
+/* The kernel's table says whether ours is in force, so a vfork child, which has a table of its
  * own, needs no state of its own. */
 static _Atomic(hidden_handler *) handlers[NSIG];
 static struct kernel_sigaction hidden_defaults[NSIG];     /* with the program's flags and mask */
@@ -84,7 +84,7 @@ void signal_die_of(int number)
     os_signal_replace(number, &plain, &found);
 }
 
-/* Under SA_RESETHAND the kernel brings the default back, past the guards. */
+/* Under SA_RESETHAND the kernel brings the default back, past the wrappers. */
 static void run_one_shot(int number, siginfo_t *info, void *context)
 {
     hidden_handler *handler = one_shot_handlers[number];

@@ -1,7 +1,7 @@
 /* Handlers of hprof's on signals that the program leaves at their default action. The program
  * still reads the default back. When it sets a handler or ignores the signal, that takes effect;
- * when it sets the default again, or SA_RESETHAND does, the claim returns. Safe from any thread and
- * in signal handlers. For a signal that the program can never take or block, see
+ * when it sets the default again, or SA_RESETHAND does, hprof's handler returns. Safe from any
+ * thread and in signal handlers. For a signal that the program can never take or block, see
  * base/os/reserved_signal.h. */
 #pragma once
 
@@ -12,17 +12,17 @@
 typedef void hidden_handler(int number, siginfo_t *info, void *context);
 
 /* Returns whether the handler is in force now: false if the program handles or ignores the signal,
- * or if the number cannot be claimed. */
+ * or if the signal can have no hidden handler. */
 bool hidden_handler_install(int number, hidden_handler *handler);
 bool hidden_handler_install_all(const int *numbers, size_t count, hidden_handler *handler);
 void hidden_handler_remove(int number);
 
-/* For a claim's handler: ends the process as the signal's default action would have. */
+/* For a hidden handler: ends the process as the signal's default action would have. */
 void signal_die_of(int number);
 
 bool hidden_handler_exists(int number);
 
-/* For the guards, after the program has set an action: brings the claim back if it is the default.
+/* For the wrappers, after the program has set an action: if it is the default, reinstalls ours.
  * Any earlier action that the program is about to see goes through one of the other two first. */
 void hidden_handler_renew(int number);
 void hidden_handler_hide_in_action(int number, struct sigaction *old);
