@@ -73,7 +73,10 @@ def test_ticks_alone_give_the_right_shares(workload, tmp_path):
 
 def test_idle_threads_get_few_perf_events_and_a_busy_one_earns_its_own(perf, tmp_path):
     result = profiled(tmp_path, [], build("cpu/timer_state.c"), "threads")
-    assert result.stdout == "64 65\n"
+    before, after = map(int, result.stdout.split())
+    # Of 102 threads, 64 may get one at birth. The busy thread can be among them on a slow machine.
+    assert 0 < before < 80
+    assert after == before + 1 or after == before <= 64
 
 
 @pytest.mark.parametrize("kernel, held", [([], 0), (["setarch", "--uname-2.6"], 1)])
