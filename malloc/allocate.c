@@ -88,7 +88,7 @@ void *allocate_any(const struct request *request)
         errno = ENOMEM;
         return NULL;
     }
-    if (UNLIKELY(guard_state.held))
+    if (UNLIKELY(locks_state.held))
         return allocate_from_libc(request);
     struct heap *heap = thread_heap();
     struct sample_decision decision = sampling_count(heap, request->size);

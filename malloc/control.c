@@ -112,7 +112,7 @@ void malloc_release_unused(void)
 
 bool malloc_has_unused(void)
 {
-    return !guard_state.held && !guard_state.freezes && reclaim_has_work();
+    return !locks_state.held && !locks_state.freezes && reclaim_has_work();
 }
 
 void malloc_set_tended(bool is_tended)
@@ -155,15 +155,15 @@ bool malloc_has_mapped(uintptr_t address)
 
 bool malloc_is_interrupted(void)
 {
-    return guard_state.held;
+    return locks_state.held;
 }
 
 static bool freeze(bool is_patient)
 {
-    if (!guard_state.freezes && !gate_pass(NULL, is_patient))
+    if (!locks_state.freezes && !gate_pass(NULL, is_patient))
         return false;
-    guard_state.held += guard_state.freezes != 0;
-    if (!guard_state.freezes) {
+    locks_state.held += locks_state.freezes != 0;
+    if (!locks_state.freezes) {
         for (struct heap *heap = registry_first(); heap; heap = heap->next)
             lock_acquire(&heap->gate);
         lock_acquire(registry_lock());
@@ -172,8 +172,8 @@ static bool freeze(bool is_patient)
         lock_acquire(page_heap_lock());
         lock_acquire(records_lock());
     }
-    guard_state.freezes++;
-    guard_state.held--;
+    locks_state.freezes++;
+    locks_state.held--;
     /* A survey would take them for leaks. */
     release_deferred();
     return true;
@@ -191,8 +191,8 @@ bool malloc_try_freeze(void)
 
 void malloc_thaw(void)
 {
-    guard_state.held++;
-    if (!--guard_state.freezes) {
+    locks_state.held++;
+    if (!--locks_state.freezes) {
         lock_release(records_lock());
         lock_release(page_heap_lock());
         for (struct arena *arena = arena_first(); arena; arena = arena->next)
@@ -202,7 +202,7 @@ void malloc_thaw(void)
             lock_release(&heap->gate);
         lock_release(&no_heap.gate);
     }
-    guard_state.held--;
+    locks_state.held--;
 }
 
 void malloc_before_fork(void)

@@ -17,10 +17,10 @@ static struct span *take_spare(struct arena *arena, size_t size)
     /* As much waste as a size class has. */
     size_t most_units = size_min(units + units / 4, SPARE_MAX_UNITS);
     struct span *span = NULL;
-    guard_acquire(&arena->lock);
+    locks_acquire(&arena->lock);
     while (!span && units <= most_units)
         span = spares_take(arena, units++);
-    guard_release(&arena->lock);
+    locks_release(&arena->lock);
     if (span)
         span->large.dirty_bytes = span->bytes;
     return span;
@@ -117,7 +117,7 @@ bool large_give(struct heap *heap, struct span *span, void *block)
     if (!heap || span->bytes > SPARE_MAX_BYTES) {
         page_heap_give_block(span);
     } else {
-        guard_acquire(&heap->arena->lock);
+        locks_acquire(&heap->arena->lock);
         spares_add(heap->arena, span);
         spares_trim_and_unlock(heap->arena);
     }

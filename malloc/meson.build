@@ -3,7 +3,7 @@ malloc_sources = files(
   'block.c',
   'check.c',
   'control.c',
-  'guard.c',
+  'locks.c',
   'large.c',
   'libc_heap.c',
   'records.c',

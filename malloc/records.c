@@ -1,7 +1,7 @@
 #include "malloc/records.h"
 
 #include "base/own_memory.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 
 enum { MIN_SLAB_BYTES = 256 * 1024 };
 
@@ -36,23 +36,23 @@ static void *carve(size_t bytes)
 
 static void *take(struct free_record **list, size_t bytes)
 {
-    guard_acquire(&records.lock);
+    locks_acquire(&records.lock);
     struct free_record *record = *list;
     if (record)
         *list = record->next;
     else
         record = carve(bytes);
-    guard_release(&records.lock);
+    locks_release(&records.lock);
     return record;
 }
 
 static void give(struct free_record **list, void *memory)
 {
     struct free_record *record = memory;
-    guard_acquire(&records.lock);
+    locks_acquire(&records.lock);
     record->next = *list;
     *list = record;
-    guard_release(&records.lock);
+    locks_release(&records.lock);
 }
 
 void *records_take_permanent(size_t bytes)

@@ -73,7 +73,7 @@ static NOINLINE void release_any(void *block)
 {
     /* Called again from a signal handler (see allocate.c), all that is safe is to lose the block.
      */
-    if (UNLIKELY(guard_state.held))
+    if (UNLIKELY(locks_state.held))
         return;
     struct block_identity identity = block_identify(block);
     if (UNLIKELY(identity.kind == BLOCK_FROM_LIBC)) {
@@ -104,7 +104,7 @@ void release_slow(void *block, page_key key)
             sampled_path_release(heap, bin, block))
             return;
     } else if (key && LIKELY(!bin_is_sampled(bin)) && LIKELY(own_key < NO_FAST_KEY) &&
-               !arena_is_orphan(key) && LIKELY(!guard_state.held) &&
+               !arena_is_orphan(key) && LIKELY(!locks_state.held) &&
                cache_try_send_home(heap, key, size_class_bytes[bin], block)) {
         return;
     }

@@ -72,7 +72,7 @@ void *resize(void *block, struct request *request)
         errno = ENOMEM;
         return NULL;
     }
-    if (identity.span && !guard_state.held) {
+    if (identity.span && !locks_state.held) {
         void *resized = resize_own(block, identity, request);
         if (LIKELY(resized) || !gate_gave_up)
             return resized;

@@ -28,12 +28,12 @@ static void close_fast_paths_and_unlock(void)
 {
     for (struct heap *heap = registry_first(); heap; heap = heap->next)
         heap_close_fast_paths(heap);
-    guard_release(registry_lock());
+    locks_release(registry_lock());
 }
 
 void malloc_observe(const struct malloc_observer *observer)
 {
-    guard_acquire(registry_lock());
+    locks_acquire(registry_lock());
     /* While every block was sampled, the finder saw no calls. */
     const struct malloc_observer *old = load_observer();
     site_unloads += old && !old->next_point;
@@ -43,7 +43,7 @@ void malloc_observe(const struct malloc_observer *observer)
 
 void malloc_listen(const struct malloc_listener *listener)
 {
-    guard_acquire(registry_lock());
+    locks_acquire(registry_lock());
     site_unloads++;
     atomic_store_explicit(&sampling_listener, listener, memory_order_release);
     close_fast_paths_and_unlock();
@@ -51,14 +51,14 @@ void malloc_listen(const struct malloc_listener *listener)
 
 void malloc_keep_sites(site_finder *finder)
 {
-    guard_acquire(registry_lock());
+    locks_acquire(registry_lock());
     atomic_store_explicit(&sites_finder, finder, memory_order_relaxed);
     close_fast_paths_and_unlock();
 }
 
 void malloc_forget_sites(void)
 {
-    guard_acquire(registry_lock());
+    locks_acquire(registry_lock());
     site_unloads++;
     close_fast_paths_and_unlock();
 }
@@ -139,7 +139,7 @@ void sampling_refresh_plan(struct heap *heap)
 {
     if (!gate_enter(heap))
         return;
-    guard_acquire(registry_lock());
+    locks_acquire(registry_lock());
     const struct malloc_observer *observer = load_observer();
     bool is_heard = atomic_load_explicit(&sampling_listener, memory_order_relaxed);
     bool samples_all = observer && !observer->next_point;
@@ -160,7 +160,7 @@ void sampling_refresh_plan(struct heap *heap)
                           memory_order_relaxed);
     heap->clock_bytes += heap->plan.armed_bytes + 1;
     heap->countdown_bytes = 0;
-    guard_release(registry_lock());
+    locks_release(registry_lock());
     gate_leave(heap);
     start_plan(&heap->plan, observer);
 }

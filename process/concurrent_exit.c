@@ -32,13 +32,13 @@ void concurrent_exit_admit(int status)
         concurrent_exit_wait(status);
 }
 
-enum exit_turn concurrent_exit_take(void)
+enum exit_role concurrent_exit_take(void)
 {
     int self = os_thread_id(), other = 0;
     is_in_exit = true;
     if (atomic_compare_exchange_strong(&reporter, &other, self))
-        return EXIT_TURN_TO_REPORT;
-    return other == self || (has_waited && is_finished) ? EXIT_TURN_IS_OVER : EXIT_TURN_IS_ANOTHERS;
+        return EXIT_ROLE_REPORT;
+    return other == self || (has_waited && is_finished) ? EXIT_ROLE_LEAVE : EXIT_ROLE_WAIT;
 }
 
 int concurrent_exit_status(int status)

@@ -12,11 +12,11 @@ enum { CONCURRENT_EXIT_ADMITTED = 2, CONCURRENT_EXIT_HANDLERS = 3 * CONCURRENT_E
 /* Ahead of libc's exit: holds back the threads for which there may be no handler. */
 void concurrent_exit_admit(int status);
 
-enum exit_turn { EXIT_TURN_TO_REPORT, EXIT_TURN_IS_ANOTHERS, EXIT_TURN_IS_OVER };
+enum exit_role { EXIT_ROLE_REPORT, EXIT_ROLE_WAIT, EXIT_ROLE_LEAVE };
 
 /* In hprof's handler. The one thread that gets to report calls concurrent_exit_finish afterwards.
  */
-enum exit_turn concurrent_exit_take(void);
+enum exit_role concurrent_exit_take(void);
 
 /* Returns the status or, if that is success, the failing one of a thread that called exit before
  * the report began. */

@@ -394,11 +394,11 @@ static void after_all_exit_handlers(int status, void *unused)
     (void)unused;
     if (!profiles_belong_here())
         return;
-    enum exit_turn turn = concurrent_exit_take();
-    if (turn == EXIT_TURN_TO_REPORT) {
+    enum exit_role turn = concurrent_exit_take();
+    if (turn == EXIT_ROLE_REPORT) {
         write_last_reports();
         concurrent_exit_finish();
-    } else if (turn == EXIT_TURN_IS_ANOTHERS) {
+    } else if (turn == EXIT_ROLE_WAIT) {
         NEXT(on_exit)(after_all_exit_handlers, NULL); /* for the next latecomer */
         concurrent_exit_wait(status);
     }

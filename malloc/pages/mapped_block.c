@@ -2,7 +2,7 @@
 
 #include "base/os/memory.h"
 #include "base/os/os.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/pages/huge_pages.h"
 #include "malloc/pages/page_map.h"
 #include "malloc/pages/traffic.h"

@@ -2,7 +2,7 @@
 
 #include "base/os/memory.h"
 #include "malloc/check.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/pages/huge_pages.h"
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/page_map.h"
@@ -157,12 +157,12 @@ struct span *page_heap_take_pages(size_t units, size_t count, bool is_dense)
     struct span *spans = NULL, **end = &spans;
     enum region_use use = is_dense ? FOR_SMALL_PAGES : FOR_BIG_PAGES;
     size_t fresh_bytes = 0;
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     while (count-- && (*end = take_from_region(units, UNIT_BYTES, use, &fresh_bytes)))
         end = &(*end)->next;
     *end = NULL;
     note_use(fresh_bytes);
-    guard_release(&state.lock);
+    locks_release(&state.lock);
     return spans;
 }
 
@@ -176,7 +176,7 @@ struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use
 {
     size_t fresh_bytes = 0;
     struct span *span;
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     if (size_max(bytes, alignment) <= REGION_MAX_BLOCK_BYTES) {
         span =
             take_from_region(units_for(bytes), alignment,
@@ -187,7 +187,7 @@ struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use
             fresh_bytes = bytes - size_min(bytes, span->large.dirty_bytes);
     }
     note_use(fresh_bytes);
-    guard_release(&state.lock);
+    locks_release(&state.lock);
     return span;
 }
 
@@ -213,13 +213,13 @@ static bool resize_in_region(struct span *span, size_t units)
 
 void *page_heap_resize(struct span *span, size_t bytes)
 {
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     bool resized = span->region == NO_REGION ? mapped_block_resize(span, bytes)
                                              : bytes <= REGION_MAX_BLOCK_BYTES &&
                                                    resize_in_region(span, units_for(bytes));
     void *block = resized ? (void *)span->first_block : NULL;
     keep_to_budget();
-    guard_release(&state.lock);
+    locks_release(&state.lock);
     return block;
 }
 
@@ -235,7 +235,7 @@ static void give_to_region(struct span *span)
 
 void page_heap_give(struct span *spans)
 {
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     while (spans) {
         struct span *span = spans;
         spans = span->next;
@@ -244,57 +244,57 @@ void page_heap_give(struct span *spans)
         give_to_region(span);
     }
     keep_to_budget();
-    guard_release(&state.lock);
+    locks_release(&state.lock);
 }
 
 void page_heap_give_block(struct span *span)
 {
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     retention_note_free(span->bytes, page_heap_taken_bytes());
     if (span->region == NO_REGION)
         mapped_block_give(span);
     else
         give_to_region(span);
     keep_to_budget();
-    guard_release(&state.lock);
+    locks_release(&state.lock);
 }
 
 bool page_heap_purge_within(const struct span *span, uintptr_t start, size_t bytes)
 {
     struct region *region = region_at(span->region);
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     region_end_huge_page(region, region_unit(region, start) / CHUNK_UNITS);
     region_end_huge_page(region, region_unit(region, start + bytes - 1) / CHUNK_UNITS);
-    guard_release(&state.lock);
+    locks_release(&state.lock);
     return os_purge(start, bytes);
 }
 
 void page_heap_decay(void)
 {
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     size_t retained_bytes = purge_retained_bytes();
     size_t kept_bytes = retention_decay(retained_bytes);
     if (kept_bytes < retained_bytes)
         purge_down_to(kept_bytes, &state.lock);
-    guard_release(&state.lock);
+    locks_release(&state.lock);
 }
 
 size_t page_heap_release(void)
 {
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     size_t before = purge_retained_bytes();
     purge_down_to(0, &state.lock);
     size_t after = purge_retained_bytes();
-    guard_release(&state.lock);
+    locks_release(&state.lock);
     return before - size_min(before, after);
 }
 
 void page_heap_set_retention(enum malloc_retention retention)
 {
-    guard_acquire(&state.lock);
+    locks_acquire(&state.lock);
     retention_set_mode(retention);
     keep_to_budget();
-    guard_release(&state.lock);
+    locks_release(&state.lock);
 }
 
 void page_heap_set_tended(bool is_tended)

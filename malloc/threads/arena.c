@@ -1,7 +1,7 @@
 #include "malloc/threads/arena.h"
 
 #include "base/os/os.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/records.h"
 
 enum { LEAST_ARENAS = 8, ARENAS_PER_CPU = 4 };
@@ -43,7 +43,7 @@ static struct arena *create(void)
     if (!arena)
         return NULL;
     arena->key = ++arenas.count << PAGE_KEY_BIN_BITS;
-    if (guard_state.freezes)
+    if (locks_state.freezes)
         lock_acquire(&arena->lock);
     arena->next = arena_first();
     /* Pairs with arena_first. */

@@ -1,7 +1,7 @@
 #include "malloc/threads/cache.h"
 
 #include "malloc/check.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/records.h"
 #include "malloc/threads/page.h"
 #include "malloc/threads/spares.h"
@@ -128,10 +128,10 @@ void *cache_refill(struct heap *heap, size_t bin)
     adapt(heap, bin, cache->streak < 0);
     if (!cache->order)
         return uncached_take(heap->arena, bin);
-    guard_acquire(&heap->arena->lock);
+    locks_acquire(&heap->arena->lock);
     size_t count =
         page_take_blocks(heap->arena, bin, cache->bottom, (capacity_of(cache->order) + 1) / 2);
-    guard_release(&heap->arena->lock);
+    locks_release(&heap->arena->lock);
     heap->limits[bin] = cache->bottom + capacity_of(cache->order);
     heap->tops[bin] = cache->bottom + count;
     extend_streak(cache, (int32_t)count);
@@ -266,7 +266,7 @@ READS_UNLOCKED size_t cache_bytes(const struct heap *heap)
 void *uncached_take(struct arena *arena, size_t bin)
 {
     void *block = NULL;
-    guard_acquire(&arena->lock);
+    locks_acquire(&arena->lock);
     page_take_blocks(arena, bin, &block, 1);
     spares_trim_and_unlock(arena);
     return block;

@@ -20,7 +20,7 @@ static void wait_for_copying(void)
 
 bool gate_wait(struct heap *heap, bool is_patient)
 {
-    guard_state.held++;
+    locks_state.held++;
     unsigned fork = atomic_load_explicit(&gate_pending_fork, memory_order_relaxed);
     bool has_stalled = fork && fork == given_up_fork && !is_patient;
     int64_t patience_ns = has_stalled ? SHORT_PATIENCE_NS : PATIENCE_NS;
@@ -28,7 +28,7 @@ bool gate_wait(struct heap *heap, bool is_patient)
         unsigned earlier_fork = fork;
         fork = atomic_load_explicit(&gate_pending_fork, memory_order_relaxed);
         if (has_stalled && fork == earlier_fork) {
-            guard_state.held--;
+            locks_state.held--;
             given_up_fork = fork;
             gate_gave_up = true;
             return false;

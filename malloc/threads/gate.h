@@ -5,7 +5,7 @@
  * program's. That lock's holder may be calling malloc, so it must not wait for the fork. */
 #pragma once
 
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/threads/registry.h"
 #include "malloc/threads/sweep.h"
 
@@ -19,7 +19,7 @@ bool gate_wait(struct heap *heap, bool is_patient);
 ALWAYS_INLINE bool gate_pass(struct heap *own, bool is_patient)
 {
     struct heap *heap = own ?: &no_heap;
-    if (UNLIKELY(!guard_try(&heap->gate)) && !gate_wait(heap, is_patient))
+    if (UNLIKELY(!locks_try(&heap->gate)) && !gate_wait(heap, is_patient))
         return false;
     sweep_note_activity(heap);
     return true;
@@ -39,5 +39,5 @@ static inline void gate_enter_patiently(struct heap *heap)
 
 ALWAYS_INLINE void gate_leave(struct heap *heap)
 {
-    guard_release(&(heap ?: &no_heap)->gate);
+    locks_release(&(heap ?: &no_heap)->gate);
 }

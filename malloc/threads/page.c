@@ -1,7 +1,7 @@
 #include "malloc/threads/page.h"
 
 #include "malloc/check.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/threads/spares.h"
 
 #include <string.h>
@@ -219,7 +219,7 @@ void page_return_blocks(void **bottom, void **top)
         struct arena *arena = owner_of(page_of(top[-1]));
         if (UNLIKELY(!arena))
             malloc_fail_free(BAD_FREE_DOUBLE, top[-1]);
-        guard_acquire(&arena->lock);
+        locks_acquire(&arena->lock);
         top = return_scattered(arena, bottom, return_runs(arena, bottom, top));
         spares_trim_and_unlock(arena);
     }
@@ -241,16 +241,16 @@ bool page_adopt(struct arena *arena, void *block)
         return false;
     struct arena *orphan = owner_of(page);
     bool adopted = false;
-    guard_acquire(&arena->lock);
+    locks_acquire(&arena->lock);
     /* Waiting for a second arena's lock could deadlock. */
-    if (guard_try(&orphan->lock)) {
+    if (locks_try(&orphan->lock)) {
         adopted = owner_of(page) == orphan && arena_is_orphan(orphan->key);
         if (adopted) {
             unlink_page(orphan, page);
             link_page(arena, page);
         }
-        guard_release(&orphan->lock);
+        locks_release(&orphan->lock);
     }
-    guard_release(&arena->lock);
+    locks_release(&arena->lock);
     return adopted;
 }

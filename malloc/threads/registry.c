@@ -1,6 +1,6 @@
 #include "malloc/threads/registry.h"
 
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/pages/retention.h"
 #include "malloc/records.h"
 
@@ -29,7 +29,7 @@ static struct heap *create_heap(void)
     heap_close_fast_paths(heap);
     for (size_t cache = 0; cache < CACHE_COUNT; cache++)
         heap_reset_cache(heap, cache);
-    if (guard_state.freezes)
+    if (locks_state.freezes)
         lock_acquire(&heap->gate);
     heap->next = registry_first();
     /* Pairs with registry_first. */
@@ -48,7 +48,7 @@ static void add_unused(struct heap *heap)
 
 struct heap *registry_attach(void)
 {
-    guard_acquire(&registry.lock);
+    locks_acquire(&registry.lock);
     struct heap *heap = registry.unused;
     if (heap)
         registry.unused = heap->next_unused;
@@ -63,16 +63,16 @@ struct heap *registry_attach(void)
         atomic_fetch_add_explicit(&registry.attached, 1, memory_order_relaxed);
         current_heap = heap;
     }
-    guard_release(&registry.lock);
+    locks_release(&registry.lock);
     return heap;
 }
 
 void registry_detach(void)
 {
-    guard_acquire(&registry.lock);
+    locks_acquire(&registry.lock);
     add_unused(current_heap);
     current_heap = &no_heap;
-    guard_release(&registry.lock);
+    locks_release(&registry.lock);
 }
 
 size_t registry_threads(void)

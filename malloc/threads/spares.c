@@ -1,7 +1,7 @@
 #include "malloc/threads/spares.h"
 
 #include "malloc/check.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/pages/page_heap.h"
 
 #define ALL_SPARES_BYTES (8 * MIB)
@@ -55,7 +55,7 @@ static void keep_and_unlock(struct arena *arena, size_t kept_bytes)
         span->next = surplus;
         surplus = span;
     }
-    guard_release(&arena->lock);
+    locks_release(&arena->lock);
     if (surplus)
         page_heap_give(surplus);
 }
@@ -74,6 +74,6 @@ void spares_trim_and_unlock(struct arena *arena)
 
 void spares_release(struct arena *arena)
 {
-    guard_acquire(&arena->lock);
+    locks_acquire(&arena->lock);
     keep_and_unlock(arena, 0);
 }

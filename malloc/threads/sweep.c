@@ -2,7 +2,7 @@
 
 #include "base/os/os.h"
 #include "base/os/threads.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/records.h"
 #include "malloc/threads/page.h"
 #include "malloc/threads/registry.h"
@@ -60,7 +60,7 @@ static void finish(struct heap *const *heaps, size_t count)
             take_caches(heaps[i]);
         else
             atomic_store_explicit(&heaps[i]->is_swept, false, memory_order_relaxed);
-        guard_release(&heaps[i]->gate);
+        locks_release(&heaps[i]->gate);
     }
 }
 
@@ -73,10 +73,10 @@ static void sweep_before(unsigned number, const struct heap *entered)
     for (struct heap *heap = registry_first(); heap; heap = heap->next) {
         unsigned active = atomic_load_explicit(&heap->active_sweep, memory_order_relaxed);
         if (heap == entered || !allowance_of(heap) || (int)(active - number) >= 0 ||
-            !guard_try(&heap->gate))
+            !locks_try(&heap->gate))
             continue;
         if (!allowance_of(heap)) {
-            guard_release(&heap->gate);
+            locks_release(&heap->gate);
             continue;
         }
         atomic_store_explicit(&heap->is_swept, true, memory_order_relaxed);

@@ -48,12 +48,12 @@ static void on_thread_end(void *heap)
 static bool make_end_key(void)
 {
     static bool is_made;
-    guard_acquire(registry_lock());
+    locks_acquire(registry_lock());
     bool is_first = !is_made;
     is_made = true;
     if (is_first)
         has_end_key = pthread_key_create(&end_key, on_thread_end) == 0;
-    guard_release(registry_lock());
+    locks_release(registry_lock());
     return is_first;
 }
 

@@ -1,7 +1,7 @@
 #include "malloc/threads/trim.h"
 
 #include "base/os/os.h"
-#include "malloc/guard.h"
+#include "malloc/locks.h"
 #include "malloc/pages/page_heap.h"
 
 /* Less than this is not worth the system calls, nor splitting huge pages. */
@@ -43,7 +43,7 @@ static size_t trim_bin(struct arena *arena, size_t index)
 {
     struct page_bin *bin = &arena->bins[index];
     size_t bytes = 0, pages = 0;
-    guard_acquire(&arena->lock);
+    locks_acquire(&arena->lock);
     for (const struct span *page = bin->open_pages; page && (!pages || page != bin->open_pages);
          page = page->next)
         pages++;
@@ -51,12 +51,12 @@ static size_t trim_bin(struct arena *arena, size_t index)
         bytes += trim_page(bin->open_pages);
         bin->open_pages = bin->open_pages->next;
         if (pages % PAGES_PER_LOCKING == 0) {
-            guard_release(&arena->lock);
-            guard_acquire(&arena->lock);
+            locks_release(&arena->lock);
+            locks_acquire(&arena->lock);
         }
     }
     arena->trims[index].trimmed_blocks = bin->free_blocks;
-    guard_release(&arena->lock);
+    locks_release(&arena->lock);
     return bytes;
 }
 
@@ -98,9 +98,9 @@ static bool is_quiet_and_sparse(struct arena *arena, size_t index)
 void trim_arena_if_quiet(struct arena *arena)
 {
     for (size_t bin = 0; bin < BIN_COUNT; bin++) {
-        guard_acquire(&arena->lock);
+        locks_acquire(&arena->lock);
         bool is_due = is_quiet_and_sparse(arena, bin);
-        guard_release(&arena->lock);
+        locks_release(&arena->lock);
         if (is_due)
             trim_bin(arena, bin);
     }

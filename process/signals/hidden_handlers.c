@@ -29,7 +29,7 @@ static bool take_if_default(int number, struct kernel_sigaction *found)
     return os_signal_replace(number, found, &ours);
 }
 
-static bool can_be_claimed(int number)
+static bool can_be_handled(int number)
 {
     enum { FIRST_OF_GLIBC = 32 };
     return os_signal_is_valid(number) && (number < FIRST_OF_GLIBC || number >= SIGRTMIN);
@@ -40,7 +40,7 @@ bool hidden_handler_install_all(const int *numbers, size_t count, hidden_handler
     bool are_in_force = true;
     uint64_t mask = os_signal_safe_lock(&lock);
     for (const int *number = numbers; number < numbers + count; number++) {
-        if (!can_be_claimed(*number)) {
+        if (!can_be_handled(*number)) {
             are_in_force = false;
             continue;
         }

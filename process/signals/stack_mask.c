@@ -11,27 +11,27 @@
 /* Below the first there may be no room for a second frame, and below the second not for one. */
 #define SMALL_STACK_BYTES (64 * KIB)
 #define TINY_STACK_BYTES (6 * KIB)
-#define SHIELD_BIT os_signal_bit(RESERVED_SIGNAL)
+#define RESERVED_BIT os_signal_bit(RESERVED_SIGNAL)
 
 static atomic_bool is_enabled, has_small_stack, has_tiny_stack, has_cancelled, is_up;
-static _Atomic(uint64_t) shielded_signals;
+static _Atomic(uint64_t) masked_signals;
 
-static bool needs_shield(const struct kernel_sigaction *action)
+static bool needs_mask(const struct kernel_sigaction *action)
 {
     /* A handler with SA_NODEFER may leave by longjmp and never restore the mask. */
-    return os_signal_is_handler(action->handler) && !(action->mask & SHIELD_BIT) &&
+    return os_signal_is_handler(action->handler) && !(action->mask & RESERVED_BIT) &&
            (action->flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
 }
 
 static void signal_stack_mask_handler(int number)
 {
     struct kernel_sigaction found = {0};
-    if (!os_signal_action(number, NULL, &found) || !needs_shield(&found))
+    if (!os_signal_action(number, NULL, &found) || !needs_mask(&found))
         return;
-    struct kernel_sigaction shielded = found;
-    shielded.mask |= SHIELD_BIT;
-    shielded_signals |= os_signal_bit(number);
-    os_signal_replace(number, &found, &shielded);
+    struct kernel_sigaction masked = found;
+    masked.mask |= RESERVED_BIT;
+    masked_signals |= os_signal_bit(number);
+    os_signal_replace(number, &found, &masked);
 }
 
 static void update(void)
@@ -70,24 +70,24 @@ void signal_stack_mask_note_cancellation(void)
 
 void signal_stack_mask_hide_in_action(int number, struct sigaction *old)
 {
-    if (shielded_signals & os_signal_bit(number))
-        os_signal_set_bits(&old->sa_mask, os_signal_bits(&old->sa_mask) & ~SHIELD_BIT);
+    if (masked_signals & os_signal_bit(number))
+        os_signal_set_bits(&old->sa_mask, os_signal_bits(&old->sa_mask) & ~RESERVED_BIT);
 }
 
 void signal_stack_mask_renew(int number)
 {
     if (!is_up || !os_signal_is_valid(number) || !identity_is_ours())
         return;
-    shielded_signals &= ~os_signal_bit(number);
+    masked_signals &= ~os_signal_bit(number);
     signal_stack_mask_handler(number);
 }
 
 void signal_stack_mask_lift_outside_handlers(void)
 {
-    if (!atomic_load_explicit(&shielded_signals, memory_order_relaxed))
+    if (!atomic_load_explicit(&masked_signals, memory_order_relaxed))
         return;
     stack_t stack = {0};
     os_signal_stack(NULL, &stack);
     if (!(stack.ss_flags & SS_ONSTACK))
-        os_signal_mask(SIG_UNBLOCK, SHIELD_BIT);
+        os_signal_mask(SIG_UNBLOCK, RESERVED_BIT);
 }

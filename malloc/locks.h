@@ -8,36 +8,36 @@
 
 #include <stdint.h>
 
-struct guard_state {
+struct locks_state {
     uint16_t held;
     uint16_t freezes;
 };
 
-extern HIDDEN __thread struct guard_state guard_state;
+extern HIDDEN __thread struct locks_state locks_state;
 
 /* The fences keep the count true for a signal handler on this thread. */
-static inline void guard_acquire(struct lock *lock)
+static inline void locks_acquire(struct lock *lock)
 {
-    guard_state.held++;
+    locks_state.held++;
     atomic_signal_fence(memory_order_seq_cst);
-    if (LIKELY(!guard_state.freezes))
+    if (LIKELY(!locks_state.freezes))
         lock_acquire(lock);
 }
 
-static inline bool guard_try(struct lock *lock)
+static inline bool locks_try(struct lock *lock)
 {
-    if (!guard_state.freezes && !lock_try(lock))
+    if (!locks_state.freezes && !lock_try(lock))
         return false;
-    guard_state.held++;
+    locks_state.held++;
     return true;
 }
 
-static inline void guard_release(struct lock *lock)
+static inline void locks_release(struct lock *lock)
 {
-    if (LIKELY(!guard_state.freezes))
+    if (LIKELY(!locks_state.freezes))
         lock_release(lock);
     atomic_signal_fence(memory_order_seq_cst);
-    guard_state.held--;
+    locks_state.held--;
 }
 
 /* For statistics, which read what locks guard and accept a stale value. */

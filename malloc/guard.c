@@ -1,3 +1,0 @@
-#include "malloc/guard.h"
-
-__thread struct guard_state guard_state;

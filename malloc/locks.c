@@ -1,0 +1,3 @@
+#include "malloc/locks.h"
+
+__thread struct locks_state locks_state;
