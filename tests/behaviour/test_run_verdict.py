@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from support import PROGRAMS, build, hprof, preloaded
+from support import PROGRAMS, ROOT, build, hprof, preloaded
 
 
 @pytest.fixture
@@ -115,7 +115,9 @@ def test_a_crash_is_reported_with_its_signal_and_stack(project):
     heading, first, second = result.stderr.split(") crashed")[1].splitlines()[:3]
     assert result.returncode == -signal.SIGSEGV and "with SIGSEGV" in heading
     assert "#0 follow_null" in first and "ends.c:" in first and "#1 main" in second
-    assert "the profiles are in out" in result.stderr and "work" not in result.stderr
+    # The checkout's own path may hold any word.
+    messages = result.stderr.replace(str(ROOT), "")
+    assert "the profiles are in out" in messages and "work" not in messages
     assert "died of a signal" in hprof("out/cpu.prof", cwd=project).stdout
 
 
