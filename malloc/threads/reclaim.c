@@ -3,6 +3,7 @@
 #include "malloc/pages/page_heap.h"
 #include "malloc/pages/purge.h"
 #include "malloc/threads/gate.h"
+#include "malloc/threads/period.h"
 #include "malloc/threads/spares.h"
 #include "malloc/threads/trim.h"
 
@@ -35,11 +36,7 @@ bool reclaim_is_due(int64_t now_ns)
 
 void reclaim_unused(struct heap *heap, int64_t now_ns)
 {
-    int64_t due_ns = atomic_load_explicit(&next_period_ns, memory_order_relaxed);
-    if (now_ns < due_ns ||
-        !atomic_compare_exchange_strong_explicit(&next_period_ns, &due_ns, now_ns + PERIOD_NS,
-                                                 memory_order_relaxed, memory_order_relaxed) ||
-        !gate_enter(heap))
+    if (!period_take(&next_period_ns, now_ns, PERIOD_NS) || !gate_enter(heap))
         return;
     sweep_idle_heaps(heap);
     for (struct arena *arena = arena_first(); arena; arena = arena->next) {

@@ -5,6 +5,7 @@
 #include "malloc/locks.h"
 #include "malloc/records.h"
 #include "malloc/threads/page.h"
+#include "malloc/threads/period.h"
 #include "malloc/threads/registry.h"
 
 #define BASE_BUDGET_BYTES (8 * MIB)
@@ -114,10 +115,7 @@ void sweep_all_heaps(void)
 static bool sweep_if_due(void)
 {
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    int64_t due_ns = atomic_load_explicit(&state.next_sweep_ns, memory_order_relaxed);
-    if (now_ns < due_ns || !atomic_compare_exchange_strong_explicit(
-                               &state.next_sweep_ns, &due_ns, now_ns + LEAST_SWEEP_GAP_NS,
-                               memory_order_relaxed, memory_order_relaxed))
+    if (!period_take(&state.next_sweep_ns, now_ns, LEAST_SWEEP_GAP_NS))
         return false;
     sweep_before(next_number() - 1, current_heap);
     return true;
