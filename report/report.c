@@ -2,6 +2,7 @@
 
 #include "report/aggregate/ages.h"
 #include "report/aggregate/filter.h"
+#include "report/aggregate/idle.h"
 #include "report/aggregate/instances.h"
 #include "report/aggregate/noise.h"
 #include "report/aggregate/python.h"
@@ -290,7 +291,7 @@ static void set_idle_threads_apart(struct report *report)
     ARRAY_EACH (source, &report->input.sources) {
         struct short_list threads = {0};
         if (waits_are_recorded(source->profile))
-            waits_drop_idle(&source->profile, &threads);
+            idle_drop_threads(&source->profile, &threads);
         if (!threads.count)
             continue;
         char *names = short_list_text(&threads);
@@ -298,6 +299,38 @@ static void set_idle_threads_apart(struct report *report)
         leave_idle_out(report->every_type.items, report->every_type.count, source, names);
         free(names);
     }
+}
+
+static void apply_python_view(struct input *input, enum python_view view)
+{
+    ARRAY_EACH (source, &input->sources)
+        python_apply_view(&source->profile, view);
+}
+
+/* A filter may ask for the idle threads, and a base may have them busy. */
+static bool seeks_idle_threads(const struct report *report)
+{
+    const struct filters *filters = &report->options->filters;
+    if (!filters->tidies || filters_drop_samples(filters) || report->base_input.sources.count)
+        return false;
+    ARRAY_EACH (source, &report->input.sources)
+        if (waits_are_recorded(source->profile))
+            return true;
+    return false;
+}
+
+/* Frames that a view of Python leaves out need no names, but only native ones show who is idle. */
+static void name_and_choose_frames(struct report *report, const char *program)
+{
+    enum python_view view = report->options->python_view;
+    bool seeks_idle = seeks_idle_threads(report);
+    apply_python_view(&report->input, seeks_idle ? PYTHON_VIEW_MIXED : view);
+    apply_python_view(&report->base_input, view);
+    name_sources(report, program);
+    if (!seeks_idle)
+        return;
+    set_idle_threads_apart(report);
+    apply_python_view(&report->input, view);
 }
 
 static void charge_waits(struct input *input)
@@ -321,9 +354,6 @@ static bool filter_sources(struct report *report, struct error *error)
                "for the function that holds it");
     }
     bool had_stacks = count_stacks(&report->input) > 0;
-    /* A filter may ask for those very threads, and a base may have them busy. */
-    if (filters.tidies && !filters_drop_samples(&filters) && !report->base_input.sources.count)
-        set_idle_threads_apart(report);
     filter_both_sides(report, &filters);
     if (filters.tidies) {
         charge_waits(&report->input);
@@ -381,11 +411,7 @@ bool report_prepare(struct report *report, const struct options *options, struct
     if (options->children && report->paths.stale_count)
         notice("left out children's profiles of an earlier run (%zu); name them to add them",
                report->paths.stale_count);
-    ARRAY_EACH (source, &report->input.sources)
-        python_apply_view(&source->profile, options->python_view);
-    ARRAY_EACH (source, &report->base_input.sources)
-        python_apply_view(&source->profile, options->python_view);
-    name_sources(report, program);
+    name_and_choose_frames(report, program);
     if (!filter_sources(report, error))
         return false;
     ARRAY_EACH (subject, &report->subjects) {
