@@ -27,6 +27,7 @@ base_sources = files(
   'os/memory.c',
   'os/os.c',
   'os/own_files.c',
+  'os/own_filters.c',
   'os/page_table.c',
   'os/readable.c',
   'os/reserved_signal.c',

@@ -1,8 +1,8 @@
 /* How the tool asks something of a running process.
  *
  *  1. The tool sends RESERVED_SIGNAL with the step REQUEST_OPEN and a number of its choice.
- *  2. The process makes a memfd, the form, with that number in its name, and locks it.
- *     Its first bytes then show that it is ready: the tool takes an unlocked form for a closed one.
+ *  2. The process makes a nameless file, the form, and locks it: the tool takes an unlocked form
+ * for a closed one. Then it writes a request_stamp with that number.
  *  3. The tool opens it through /proc/PID/fd, fills it in, and sends REQUEST_RUN.
  *  4. The process does the work, appends its messages, stores the outcome and closes the form.
  *
@@ -14,7 +14,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#define REQUEST_FORM_NAME "hprof-request-%08x"
+#define REQUEST_FORM_NAME "hprof-request"
 
 enum { REQUEST_MAGIC = 0xd0b2, REQUEST_VERSION = 1 };
 enum request_step { REQUEST_OPEN, REQUEST_RUN };
@@ -27,6 +27,11 @@ union request_signal {
         uint16_t magic;
     };
     void *value;
+};
+
+struct request_stamp {
+    char name[sizeof REQUEST_FORM_NAME + 2];
+    uint32_t number;
 };
 
 enum request_kind {

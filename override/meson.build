@@ -21,6 +21,7 @@ override_sources = files(
   'gperftools/tcmalloc.c',
   'gperftools/text_forms.c',
   'gperftools/tuning.c',
+  'libc/filter_calls.c',
   'libc/long_waits.c',
   'libc/mmap_calls.c',
   'libc/process_calls.c',

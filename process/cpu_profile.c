@@ -7,6 +7,7 @@
 #include "base/os/signals.h"
 #include "base/os/timers.h"
 #include "base/settings.h"
+#include "heapdump/scan/stop/restart.h"
 #include "process/next.h"
 #include "process/run_identity.h"
 #include "process/signals/hidden_handlers.h"
@@ -95,8 +96,9 @@ static struct cpu_timer_plan choose_plan(void)
 static bool start_sampler(void)
 {
     const struct cpu_profile_options *options = &run.options;
-    struct cpu_sampler_config config = {choose_plan(), options->filter, options->filter_argument,
-                                        options->after_sample, hidden_handler_install};
+    struct cpu_sampler_config config = {
+        choose_plan(),         options->filter,        options->filter_argument,
+        options->after_sample, hidden_handler_install, restart_timed_socket_call};
     signal_stack_mask_enable();
     int error = cpu_sampler_start(&config);
     if (error == -ENOMEM) {

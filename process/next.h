@@ -17,9 +17,10 @@
     X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \
     X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) X(sem_timedwait) X(sem_clockwait)            \
     X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)                                              \
+    X(semop) X(semtimedop) X(msgsnd) X(msgrcv)                                                \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
     X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64)                                          \
-    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot)                                   \
+    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(prctl)                          \
     X(mmap) X(munmap) X(mremap) X(sbrk)                                                       \
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */

@@ -42,7 +42,7 @@ bool reclaim_thread_is_running(void)
 static void *run(void *unused)
 {
     tasks_set_own_thread(os_thread_id());
-    pthread_setname_np(pthread_self(), "hprof");
+    os_set_thread_name("hprof");
     malloc_pause_sampling();
     malloc_set_tended(true);
     while (os_wait_while_for(&state.is_running, true, MALLOC_IDLE_PERIOD_NS),

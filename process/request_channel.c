@@ -13,9 +13,7 @@
 #include "heapdump/scan/stop/restart.h"
 #include "process/identity.h"
 
-#include <stdio.h>
-
-enum { MAX_OPEN_FORMS = 4, FORM_NAME_BYTES = 32 };
+enum { MAX_OPEN_FORMS = 4 };
 /* A tool that was killed between its two signals leaves a form open until a later request. */
 #define FORM_LIFETIME_NS (60 * NS_PER_SECOND)
 
@@ -42,8 +40,6 @@ static void open_form(void *number_to_use)
 {
     uint32_t number = *(uint32_t *)number_to_use;
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
-    char name[FORM_NAME_BYTES];
-    snprintf(name, sizeof name, REQUEST_FORM_NAME, number);
     lock_acquire(&lock);
     struct open_form *oldest = forms;
     bool is_repeated = false;
@@ -55,10 +51,11 @@ static void open_form(void *number_to_use)
     }
     if (!is_repeated)
         close_form(oldest);
-    int descriptor = is_repeated ? -1 : file_create_in_memory(name);
+    int descriptor = is_repeated ? -1 : file_create_under_any_filter(REQUEST_FORM_NAME);
     if (descriptor >= 0) {
         file_lock(descriptor, false);
-        descriptor_write(descriptor, &(uint32_t){REQUEST_VERSION}, sizeof(uint32_t));
+        struct request_stamp stamp = {REQUEST_FORM_NAME, number};
+        descriptor_write(descriptor, &stamp, sizeof stamp);
         *oldest = (struct open_form){now_ns, number, descriptor, descriptor_identity(descriptor)};
     }
     lock_release(&lock);

@@ -12,6 +12,13 @@ enum { ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS = 9 };
 enum { ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS = 16 };
 #endif
 
+/* How a seccomp filter knows this CPU. Needs <linux/audit.h>. */
+#if defined(__x86_64__)
+#define ARCH_AUDIT_NUMBER AUDIT_ARCH_X86_64
+#else
+#define ARCH_AUDIT_NUMBER AUDIT_ARCH_AARCH64
+#endif
+
 /* Where a caller stood when it made a call: enough to unwind from there. */
 struct call_site {
     uintptr_t pc; /* the return address */

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +30,14 @@ bool descriptor_is(int descriptor, struct file_identity identity)
     struct file_identity now = descriptor_identity(descriptor);
     return (now.device || now.inode) && now.device == identity.device &&
            now.inode == identity.inode;
+}
+
+bool descriptor_has_timeout(int descriptor, bool is_for_sending)
+{
+    struct timeval time = {0};
+    OS_CALL(SYS_getsockopt, descriptor, SOL_SOCKET, is_for_sending ? SO_SNDTIMEO : SO_RCVTIMEO,
+            &time, &(socklen_t){sizeof time});
+    return time.tv_sec || time.tv_usec;
 }
 
 int descriptor_copy_high(int descriptor)

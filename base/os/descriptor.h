@@ -14,6 +14,9 @@ struct file_identity {
 struct file_identity descriptor_identity(int descriptor);
 bool descriptor_is(int descriptor, struct file_identity identity);
 
+/* False for anything but a socket. */
+bool descriptor_has_timeout(int descriptor, bool is_for_sending);
+
 /* A close-on-exec copy, numbered far above what the program's next open expects. */
 int descriptor_copy_high(int descriptor);
 

@@ -17,12 +17,20 @@
 
 enum { DECIMAL = 10 };
 
+/* A helper that could not be waited for would stay behind. */
+static int start(helper_function *function, void *stack_top, int flags, void *context)
+{
+    bool may_start =
+        OS_MAY_CALL(SYS_clone, flags, stack_top) && OS_MAY_CALL(SYS_wait4) && OS_MAY_CALL(SYS_exit);
+    return may_start ? clone(function, stack_top, flags, context) : -1;
+}
+
 bool helper_process_run(helper_function *function, void *context)
 {
     char *stack = own_memory_map(SIDE_STACK_BYTES);
     if (!stack)
         return false;
-    int child = clone(function, stack + SIDE_STACK_BYTES, CLONE_VM | CLONE_VFORK, context);
+    int child = start(function, stack + SIDE_STACK_BYTES, CLONE_VM | CLONE_VFORK, context);
     if (child > 0)
         OS_CALL(SYS_wait4, child, NULL, __WCLONE, NULL);
     own_memory_unmap(stack);
@@ -31,7 +39,7 @@ bool helper_process_run(helper_function *function, void *context)
 
 int helper_process_start(helper_function *function, void *context, void *stack_top)
 {
-    return clone(function, stack_top, CLONE_VM | CLONE_FILES | CLONE_UNTRACED, context);
+    return start(function, stack_top, CLONE_VM | CLONE_FILES | CLONE_UNTRACED, context);
 }
 
 struct fork_job {

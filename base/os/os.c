@@ -1,6 +1,7 @@
 #include "base/os/os.h"
 
 #include "base/numbers.h"
+#include "base/os/own_filters.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -8,6 +9,16 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+bool os_may_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    return !own_filters_exist() || !own_filters_forbid(number, (long[]){a, b, c, d, e, f});
+}
+
+long os_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    return os_may_call(number, a, b, c, d, e, f) ? arch_syscall(number, a, b, c, d, e, f) : -EPERM;
+}
 
 size_t os_page_bytes(void)
 {
@@ -18,7 +29,11 @@ int64_t os_clock_ns(clockid_t clock)
 {
     int saved_errno = errno;
     struct timespec now = {0};
-    clock_gettime(clock, &now);
+    /* The clocks of CPU time are the ones that always take a system call. */
+    bool is_cpu_time =
+        clock < 0 || clock == CLOCK_THREAD_CPUTIME_ID || clock == CLOCK_PROCESS_CPUTIME_ID;
+    if (!is_cpu_time || OS_MAY_CALL(SYS_clock_gettime, clock, &now))
+        clock_gettime(clock, &now);
     errno = saved_errno;
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }

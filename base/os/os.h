@@ -9,13 +9,19 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-/* OS_CALL(SYS_write, fd, data, size) returns the result, or -errno. */
-#define OS_CALL(...) OS_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define OS_CALL_PADDED(number, a, b, c, d, e, f, ...) \
-    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+/* OS_CALL(SYS_write, fd, data, size) returns the result, or -errno. A call for which a filter of
+ * the program's own would kill is not made, and gives -EPERM. */
+#define OS_CALL(...) OS_CALL_PADDED(os_call, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define OS_CALL_PADDED(function, number, a, b, c, d, e, f, ...) \
+    function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+long os_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* Whether OS_CALL would make it: for a call that hprof leaves to libc. */
+#define OS_MAY_CALL(...) OS_CALL_PADDED(os_may_call, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+bool os_may_call(long number, long a, long b, long c, long d, long e, long f);
 
 /* For the wrappers of libc's functions: the call is the program's, and none of hprof's own. */
-#define OS_PASS_ON OS_CALL
+#define OS_PASS_ON(...) OS_CALL_PADDED(arch_syscall, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 size_t os_page_bytes(void);
 int64_t os_clock_ns(clockid_t clock);

@@ -1,5 +1,6 @@
 #include "base/os/reserved_signal.h"
 
+#include "base/os/os.h"
 #include "base/os/signals.h"
 
 #include <errno.h>
@@ -42,6 +43,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 static bool install(void)
 {
+    if (!OS_MAY_CALL(SYS_rt_sigreturn))
+        return false;
     /* Noted first, so that no cancellation finds our handler without glibc's. */
     struct kernel_sigaction old = {0};
     os_signal_action(RESERVED_SIGNAL, NULL, &old);
@@ -88,6 +91,13 @@ void reserved_signal_reinstall(void)
 {
     if (listeners[0])
         install();
+}
+
+void reserved_signal_ignore_if_fatal(void)
+{
+    struct kernel_sigaction ignore = {.handler = (void *)SIG_IGN};
+    if (listeners[0] && !OS_MAY_CALL(SYS_rt_sigreturn))
+        OS_PASS_ON(SYS_rt_sigaction, RESERVED_SIGNAL, &ignore, NULL, sizeof ignore.mask);
 }
 
 void reserved_signal_avoid_signal_stacks(void)

@@ -28,6 +28,10 @@ bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
 /* Takes the signal back after glibc's first pthread_cancel has installed its own handler. */
 void reserved_signal_reinstall(void);
 
+/* Ignores the signal if the program's own filters would kill for the return from its handler. The
+ * kernel must not have the filter yet that forbids setting the action. */
+void reserved_signal_ignore_if_fatal(void);
+
 /* From now on the handler runs on the interrupted stack, not on a thread's signal stack. */
 void reserved_signal_avoid_signal_stacks(void);
 

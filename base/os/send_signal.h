@@ -10,5 +10,5 @@ static inline int os_send_timer_signal(int process_id, int number, void *value)
 {
     siginfo_t info = {.si_signo = number, .si_code = SI_TIMER};
     info.si_value.sival_ptr = value;
-    return (int)OS_CALL(SYS_rt_sigqueueinfo, process_id, number, &info);
+    return (int)OS_PASS_ON(SYS_rt_sigqueueinfo, process_id, number, &info);
 }

@@ -12,6 +12,11 @@ void os_thread_name(char name[OS_THREAD_NAME_BYTES])
     OS_CALL(SYS_prctl, PR_GET_NAME, name);
 }
 
+void os_set_thread_name(const char *name)
+{
+    OS_CALL(SYS_prctl, PR_SET_NAME, name);
+}
+
 int64_t os_thread_waits(void)
 {
     struct rusage usage = {0};

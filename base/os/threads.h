@@ -9,6 +9,7 @@ enum { OS_THREAD_NAME_BYTES = 16 };
 
 /* Fills the rest of the name with zeros. */
 void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
+void os_set_thread_name(const char *name);
 
 /* How often it has given up the CPU to wait. */
 int64_t os_thread_waits(void);

@@ -1,5 +1,6 @@
 #include "override/libc/long_waits.h"
 
+#include "base/os/own_filters.h"
 #include "base/os/signals.h"
 #include "base/os/wait.h"
 #include "malloc/control.h"
@@ -38,7 +39,9 @@ int64_t long_wait_limit_us(const struct timeval *time)
 
 bool long_wait_is_due(int64_t limit_ns)
 {
-    return limit_ns > MALLOC_IDLE_PERIOD_NS && !reclaim_thread_is_running() && malloc_has_unused();
+    /* The parts are other system calls than the one that the program's filter knows. */
+    return limit_ns > MALLOC_IDLE_PERIOD_NS && !reclaim_thread_is_running() &&
+           !own_filters_exist() && malloc_has_unused();
 }
 
 /* Returns 0 when the time, which may be NULL, has passed. */

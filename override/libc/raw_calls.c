@@ -2,12 +2,15 @@
  * wrappers. As safe in signal handlers and vfork children as libc's. */
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
+#include "override/libc/filter_calls.h"
 #include "override/libc/signal_actions.h"
+#include "override/libc/waits.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
 #include "process/run_identity.h"
 #include "process/signals/stacks.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 static NOINLINE long raw_sigaction(int number, const struct kernel_sigaction *action,
@@ -45,6 +48,14 @@ static NOINLINE long raw_exit(long status)
     return NEXT(syscall)(SYS_exit_group, status);
 }
 
+static NOINLINE long raw_fork(long flags, long c, long d, long e)
+{
+    long child = NEXT(syscall)(SYS_clone, flags, 0L, c, d, e);
+    if (child == 0)
+        filter_calls_after_raw_fork_in_child();
+    return child;
+}
+
 /* Like libc's, it passes six arguments on, however many were given. */
 EXPORT long wrapped_syscall(long number, long a, long b, long c, long d, long e,
                             long f) __asm__("syscall");
@@ -63,7 +74,17 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
         return raw_exec(number, (int)a, b, c, (char *const *)d, (int)e);
     case SYS_exit_group:
         return raw_exit(a);
+    case SYS_seccomp:
+        return filter_calls_seccomp((unsigned)a, (unsigned)b, (void *)c);
+    case SYS_prctl:
+        return filter_calls_prctl((int)a, b, c, d, e);
+    case SYS_clone:
+        if (!(a & CLONE_VM) && !b)
+            return raw_fork(a, c, d, e);
+        break;
     default:
-        return NEXT(syscall)(number, a, b, c, d, e, f);
+        if (waits_must_hold_raw_call(number))
+            return waits_held_raw_call(number, a, b, c, d, e, f);
     }
+    return NEXT(syscall)(number, a, b, c, d, e, f);
 }

@@ -3,6 +3,8 @@
  * files that are due get written as a wait ends. Not as it begins: a signal that is meant to end
  * the wait would arrive during the writing, and be spent. Free memory goes back then too,
  * and during long waits: see long_waits.h. */
+#include "override/libc/waits.h"
+
 #include "base/arch/wipe.h"
 #include "malloc/control.h"
 #include "override/libc/long_waits.h"
@@ -15,16 +17,19 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/msg.h>
 #include <sys/select.h>
+#include <sys/sem.h>
 #include <threads.h>
 #include <time.h>
 #include <unistd.h>
 
-/* A thread may sleep for ever under these frames, so they begin by clearing stale pointers that
- * would hide a leak. */
+/* A thread may sleep for ever under these frames, so they begin by clearing stale pointers. Those
+ * would hide a leak, or mislead `hprof holders`, which needs no profiler. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and lists in parentheses. */
-#define WRAP_WAIT_BY(call, type, name, parameters)                                                \
-    EXPORT type name parameters                                                                   \
+#define WRAP_WAIT_BY(call, type, name, parameters) \
+    EXPORT type name parameters WAIT_BODY(call, type, name)
+#define WAIT_BODY(call, type, name)                                                               \
     {                                                                                             \
         arch_wipe_traces(NULL);                                                                   \
         bool is_scheduled = atomic_load_explicit(&profiles_have_schedule, memory_order_relaxed);  \
@@ -136,3 +141,36 @@ WRAP_LONG_WAIT(WAIT_FOR_EVER, long_wait_poll(NULL, 0, limit_ns, mask), int, sigs
                (signal_set mask), mask)
 WRAP_WAIT(int, sigtimedwait, (signal_set set, siginfo_t *info, time_limit time), set, info, time)
 WRAP_WAIT(int, sigwaitinfo, (signal_set set, siginfo_t *info), set, info)
+
+WRAP_WAIT(int, semop, (int set, struct sembuf *steps, size_t count), set, steps, count)
+WRAP_WAIT(int, semtimedop, (int set, struct sembuf *steps, size_t count, time_limit time), set,
+          steps, count, time)
+WRAP_WAIT(int, msgsnd, (int queue, const void *message, size_t bytes, int flags), queue, message,
+          bytes, flags)
+WRAP_WAIT(ssize_t, msgrcv, (int queue, void *message, size_t bytes, long type, int flags), queue,
+          message, bytes, type, flags)
+
+/* Not futex: it is far more frequent, and its callers must expect to wake for no reason. */
+static const short raw_waits[] = {
+    SYS_nanosleep,    SYS_clock_nanosleep, SYS_ppoll,          SYS_pselect6,
+    SYS_epoll_pwait,  SYS_epoll_pwait2,    SYS_rt_sigsuspend,  SYS_rt_sigtimedwait,
+    SYS_semop,        SYS_semtimedop,      SYS_msgsnd,         SYS_msgrcv,
+    SYS_io_getevents, SYS_io_pgetevents,   SYS_io_uring_enter,
+#ifdef SYS_poll
+    SYS_poll,         SYS_select,          SYS_epoll_wait,     SYS_pause,
+#endif
+};
+
+bool waits_must_hold_raw_call(long number)
+{
+    if (!atomic_load_explicit(&cpu_sampler_holds_waits, memory_order_relaxed))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(raw_waits); i++) {
+        if (raw_waits[i] == number)
+            return true;
+    }
+    return false;
+}
+
+NOINLINE long waits_held_raw_call(long number, long a, long b, long c, long d, long e, long f)
+    WAIT_BODY(NEXT(syscall)(number, a, b, c, d, e, f), long, syscall)

@@ -9,12 +9,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -102,9 +104,10 @@ static bool is_listening(pid_t pid, struct error *error)
     char *mask = find_in_proc(pid, "status", "SigCgt:\t");
     bool listens = mask && (strtoull(mask, NULL, 16) >> (RESERVED_SIGNAL - 1) & 1);
     free(mask);
-    return listens ||
-           FAIL(error, "process %d has hprof loaded, but takes no requests; see HPROF_REQUESTS",
-                pid);
+    return listens || FAIL(error,
+                           "process %d has hprof loaded, but takes no requests: it is in a "
+                           "sandbox, or see HPROF_REQUESTS",
+                           pid);
 }
 
 /* A process that has only just started, or is in exec, needs a moment. */
@@ -118,13 +121,47 @@ static bool becomes_ready(pid_t pid, struct error *error)
     return true;
 }
 
+/* An exec that goes past libc cannot ignore the signal first. But it drops the old memory, then the
+ * pending signal, and the handler last. So the signal is harmless just after the memory that was
+ * examined is seen to be still there: a file of /proc that was opened before then reads as empty.
+ */
+static bool still_has_memory(int memory)
+{
+    char byte;
+    return pread(memory, &byte, sizeof byte, 0) == sizeof byte;
+}
+
+static int hold_memory(pid_t pid)
+{
+    char *pattern = checked_format("/proc/%d/task/*/maps", pid);
+    glob_t paths = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
+    int memory = -1;
+    for (size_t i = 0; i < paths.gl_pathc && memory < 0; i++) {
+        memory = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        if (memory >= 0 && !still_has_memory(memory)) {
+            close(memory);
+            memory = -1;
+        }
+    }
+    globfree(&paths);
+    free(pattern);
+    return memory;
+}
+
+/* A step that is not sent because of an exec is sent again later. */
 static bool send_step(pid_t pid, uint32_t number, enum request_step step, struct error *error)
 {
     union request_signal signal = {.number = number, .step = step, .magic = REQUEST_MAGIC};
-    if (!is_listening(pid, error))
-        return false;
-    int failure = os_send_timer_signal(pid, RESERVED_SIGNAL, signal.value);
-    return !failure || FAIL(error, "cannot signal process %d: %s", pid, strerror(-failure));
+    int memory = hold_memory(pid);
+    bool is_ready = is_listening(pid, error);
+    int failure = is_ready && still_has_memory(memory)
+                      ? os_send_timer_signal(pid, RESERVED_SIGNAL, signal.value)
+                      : 0;
+    if (memory >= 0)
+        close(memory);
+    return is_ready &&
+           (!failure || FAIL(error, "cannot signal process %d: %s", pid, strerror(-failure)));
 }
 
 static void resend_if_due(pid_t pid, uint32_t number, enum request_step step, int64_t *sent_ns)
@@ -136,39 +173,46 @@ static void resend_if_due(pid_t pid, uint32_t number, enum request_step step, in
     *sent_ns = now_ns();
 }
 
-static bool is_link_to(int folder, const char *name, const char *wanted)
+/* The kernel names a file that was made with O_TMPFILE by its inode. */
+static bool may_be_form(int folder, const char *name)
 {
-    char target[PATH_MAX];
-    ssize_t length = readlinkat(folder, name, target, sizeof target);
-    return length >= (ssize_t)strlen(wanted) && !memcmp(target, wanted, strlen(wanted));
+    char target[PATH_MAX] = {0};
+    return readlinkat(folder, name, target, sizeof target - 1) > 0 &&
+           (!fnmatch("/memfd:" REQUEST_FORM_NAME " (deleted)", target, 0) ||
+            !fnmatch("*/#[0-9]* (deleted)", target, 0));
 }
 
-/* The number may come to mean another file at any moment, so that is opened only once it is held.
- */
-static int open_if_form(int folder, const char *name, const char *wanted)
+static bool has_stamp(const char *path, uint32_t number)
 {
-    int held = is_link_to(folder, name, wanted) ? openat(folder, name, O_PATH | O_CLOEXEC) : -1;
+    struct request_stamp wanted = {REQUEST_FORM_NAME, number}, found;
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != sizeof found)
+        return false;
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool matches =
+        read(file, &found, sizeof found) == sizeof found && !memcmp(&found, &wanted, sizeof found);
+    close(file);
+    return matches;
+}
+
+/* The name may come to mean another file at any moment, so that is opened only once it is held. */
+static int open_if_form(int folder, const char *name, uint32_t number)
+{
+    int held = may_be_form(folder, name) ? openat(folder, name, O_PATH | O_CLOEXEC) : -1;
     if (held < 0)
         return -1;
     char *link = checked_format("/proc/self/fd/%d", held);
-    int form = is_link_to(AT_FDCWD, link, wanted) ? open(link, O_RDWR | O_CLOEXEC) : -1;
+    int form = has_stamp(link, number) ? open(link, O_RDWR | O_CLOEXEC) : -1;
     free(link);
     close(held);
     return form;
 }
 
-static int if_ready(int form)
-{
-    if (form < 0 || lseek(form, 0, SEEK_END) > 0)
-        return form;
-    close(form);
-    return -1;
-}
-
 /* A main thread that has ended shows no descriptors, so the next is asked. */
 static int find_form(pid_t pid, uint32_t number)
 {
-    char *wanted = checked_format("/memfd:" REQUEST_FORM_NAME " ", number);
     char *pattern = checked_format("/proc/%d/task/*/fd", pid);
     glob_t paths = {0};
     glob(pattern, GLOB_NOSORT, NULL, &paths);
@@ -178,14 +222,13 @@ static int find_form(pid_t pid, uint32_t number)
         DIR *folder = opendir(paths.gl_pathv[i]);
         for (struct dirent *entry; folder && form < 0 && (entry = readdir(folder));) {
             has_any |= entry->d_name[0] != '.';
-            form = if_ready(open_if_form(dirfd(folder), entry->d_name, wanted));
+            form = open_if_form(dirfd(folder), entry->d_name, number);
         }
         if (folder)
             closedir(folder);
     }
     globfree(&paths);
     free(pattern);
-    free(wanted);
     return form;
 }
 
@@ -254,7 +297,7 @@ static bool fail_without_answer(const struct request *request, struct error *err
 {
     return FAIL(error,
                 "process %d did not answer in %d s. It may be stopped, out of descriptors, in an "
-                "exec, or run with HPROF_REQUESTS=off",
+                "exec or a sandbox, or run with HPROF_REQUESTS=off",
                 request->pid, request->timeout_seconds);
 }
 

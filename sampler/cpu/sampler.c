@@ -14,6 +14,7 @@
 static struct lock lock;
 static atomic_int owner_pid; /* 0 while stopped */
 atomic_bool cpu_sampler_holds_waits;
+static void (*_Atomic resume_call)(ucontext_t *context);
 static struct sampler {
     struct cpu_sampler_config config;
     struct thread_timers timers;
@@ -180,7 +181,7 @@ static void record_sample(struct cpu_thread *thread, stack_id stack, int code,
 struct interruption {
     int thread_id;
     int code;
-    const ucontext_t *context;
+    ucontext_t *context;
 };
 
 /* A deep Python stack can take longer to read than a short period lasts, and the thread would never
@@ -202,6 +203,9 @@ static stack_id capture_or_repeat(const ucontext_t *context)
 static void take_sample(void *argument)
 {
     const struct interruption *interruption = argument;
+    void (*resume)(ucontext_t *) = atomic_load_explicit(&resume_call, memory_order_relaxed);
+    if (resume)
+        resume(interruption->context);
     if (interruption->code == SI_TIMER && is_spare_tick(interruption->thread_id))
         return;
     const ucontext_t *context = interruption_skip_fresh_handlers(interruption->context);
@@ -353,6 +357,9 @@ static int start_locked(const struct cpu_sampler_config *config)
     owner_pid = os_process_id();
     cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL ||
                               (plan->kind != CPU_TIMER_ITIMER && os_cpu_timers_interrupt_calls());
+    /* The wall clock would interrupt the call again, and its time limit would never run out. */
+    resume_call =
+        cpu_sampler_holds_waits && plan->kind != CPU_TIMER_WALL ? config->resume_call : NULL;
     thread_timers_search(&sampler.timers);
     return 0;
 }

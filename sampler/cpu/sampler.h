@@ -9,6 +9,7 @@
 #include "sampler/cpu/thread_timers.h"
 
 #include <stdatomic.h>
+#include <ucontext.h>
 
 struct cpu_sampler_config {
     /* Start falls back from perf events to ticks, and from those to the itimer or the reverse. */
@@ -19,6 +20,8 @@ struct cpu_sampler_config {
     /* Handles a signal for as long as the program leaves it at its default action. False if it does
      * not now. Without this function there is no itimer. */
     bool (*borrow_signal)(int number, void (*handler)(int, siginfo_t *, void *));
+    /* On kernels whose CPU timers cut system calls short: gets each sample's context. */
+    void (*resume_call)(ucontext_t *context);
 };
 
 struct cpu_snapshot {

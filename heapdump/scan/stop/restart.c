@@ -3,6 +3,7 @@
  * only if the stack pointer, the pc and all arguments are still the same. */
 #include "heapdump/scan/stop/restart.h"
 
+#include "base/os/descriptor.h"
 #include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
@@ -101,15 +102,51 @@ void restart_on_return(ucontext_t *context, const struct system_call *call)
         arch_signalled_restart(context, call);
 }
 
+static bool identify(const ucontext_t *context, struct system_call *call)
+{
+    return arch_signalled_call(context, call) &&
+           restart_complete_signalled(call, context, &(struct system_call){0});
+}
+
 static void identify_and_restart(void *context)
 {
     struct system_call call;
-    if (arch_signalled_call(context, &call) &&
-        restart_complete_signalled(&call, context, &(struct system_call){0}))
+    if (identify(context, &call))
         restart_on_return(context, &call);
 }
 
 void restart_interrupted_call(ucontext_t *context)
 {
     side_stack_try(identify_and_restart, context);
+}
+
+static bool is_on_timed_socket(const struct system_call *call)
+{
+    switch (call->number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_accept:
+    case SYS_accept4:
+        return descriptor_has_timeout((int)call->arguments[0], false);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_connect:
+        return descriptor_has_timeout((int)call->arguments[0], true);
+    default:
+        return false;
+    }
+}
+
+void restart_timed_socket_call(ucontext_t *context)
+{
+    struct system_call call;
+    if (identify(context, &call) && is_on_timed_socket(&call))
+        restart_on_return(context, &call);
 }

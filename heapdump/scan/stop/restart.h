@@ -17,3 +17,7 @@ bool restart_complete_traced(struct system_call *call, const struct system_call 
  * waiting for just that. The second does all of the work, on a side stack of its own. */
 void restart_on_return(ucontext_t *context, const struct system_call *call);
 void restart_interrupted_call(ucontext_t *context);
+
+/* The same, on the caller's stack, for a socket with a timeout alone. A signal that comes often may
+ * meet an EINTR that was meant for the program, and to undo that only delays such a call. */
+void restart_timed_socket_call(ucontext_t *context);

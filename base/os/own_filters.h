@@ -1,0 +1,26 @@
+/* The seccomp filters that the program installs on itself, as sshd and vsftpd do. They allow what
+ * the program and glibc call, and often kill for the rest. hprof keeps a copy, and runs each call
+ * of its own past it first. Safe from any thread and in signal handlers. */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { OWN_FILTERS_CALL_ARGUMENTS = 6 };
+
+struct own_filter;
+
+/* Call it before the kernel gets the filter: afterwards even this may be forbidden. It counts for
+ * the calling thread or for all. `filter` is memory for the copy, and is kept for good. */
+size_t own_filters_bytes_for(const struct sock_fprog *program);
+void own_filters_add(struct own_filter *filter, const struct sock_fprog *program,
+                     bool is_for_all_threads);
+
+/* For a filter that the kernel has refused. */
+void own_filters_withdraw(struct own_filter *filter);
+
+bool own_filters_exist(void);
+
+/* Whether a filter would kill or trap for the call. */
+bool own_filters_forbid(long number, const long arguments[OWN_FILTERS_CALL_ARGUMENTS]);

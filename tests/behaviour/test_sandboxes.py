@@ -1,0 +1,54 @@
+"""Programs live under filters that are narrower than systemd's, and on old kernels."""
+
+import errno
+import platform
+
+import pytest
+from confinement import calls_in
+from support import LIBRARY, build, hprof, preloaded
+from test_requests import asked
+
+MODES = {
+    "allocator": {},
+    "profilers": {"HEAPPROFILE": "heap", "CPUPROFILE": "cpu.prof", "CPUPROFILE_FREQUENCY": 1000},
+    "check": {"HEAPCHECK": "normal"},
+}
+
+
+def own_filter():
+    return build("confined/own-filter.c", "-lseccomp")
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("how", ["process", "no-handlers", "clone", "thread"])
+def test_a_program_that_sandboxes_itself_is_not_killed(tmp_path, how, mode):
+    result = preloaded(own_filter(), how, cwd=tmp_path, **MODES[mode])
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
+@pytest.mark.parametrize("how", ["process", "no-handlers"])
+def test_no_request_kills_a_program_that_sandboxes_itself(how):
+    with asked(own_filter(), how, LD_PRELOAD=LIBRARY) as process:
+        result = hprof("trim", "--timeout=1", process.pid)
+        assert result.returncode == 2 and "sandbox" in result.stderr
+
+
+@pytest.mark.parametrize("request_words", [["trim"], ["holders"], ["dump", "--leaks"]], ids=str)
+def test_requests_work_where_a_unit_forbids_memfd_create(tmp_path, request_words):
+    calls = ",".join(calls_in("@system-service") - calls_in("@ipc"))
+    words = [build("confined/confine.c", "-lseccomp"), calls, "env", f"LD_PRELOAD={LIBRARY}"]
+    with asked(*words, "HEAPPROFILE=heap", build("process/asked.c"), cwd=tmp_path) as process:
+        result = hprof(*request_words, process.pid)
+        assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "call, error",
+    [("recv", errno.EAGAIN), ("read", errno.EAGAIN), ("semtimedop", errno.EAGAIN), ("syscall", 0)],
+)
+def test_the_cpu_timer_of_an_old_kernel_cuts_no_wait_short(tmp_path, call, error):
+    if call in ("recv", "read") and platform.machine() != "x86_64":
+        pytest.skip("the result overwrites the call's first argument")
+    command = [build("cpu/old_kernel.c"), call]
+    settings = {"CPUPROFILE": "cpu.prof", "cwd": tmp_path}
+    assert preloaded("setarch", "--uname-2.6", *command, **settings).stdout == f"{error}\n"
