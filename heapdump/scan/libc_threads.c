@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/readable.h"
+#include "heapdump/scan/safe_read.h"
 #include "profile/module.h"
 
 #include <dlfcn.h>
@@ -98,29 +99,65 @@ static struct libc_thread read_thread(uintptr_t descriptor, bool is_cached)
     return thread;
 }
 
-bool libc_threads_each(void (*visit)(const struct libc_thread *thread, void *context),
-                       void *context)
+struct reading {
+    const struct list_link *link;
+    bool is_cached;
+    struct list_link neighbours;
+    struct libc_thread thread;
+};
+
+static void read_entry(void *context)
 {
-    /* The cache is not described either; its list follows the other two. Should something else
-     * ever stand there, its links will not point back. */
-    const size_t cached_stacks = layout.user_stacks + sizeof(struct list_link);
-    const size_t bytes_read =
+    struct reading *reading = context;
+    reading->neighbours = *reading->link;
+    reading->thread = read_thread((uintptr_t)reading->link - layout.link, reading->is_cached);
+}
+
+/* A thread that could not be stopped may unmap a stack, and its descriptor, at any moment. */
+static bool try_reading(struct reading *reading)
+{
+    size_t bytes =
         layout.descriptor_bytes + (ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? sizeof(void *) : 0);
-    const size_t lists[] = {layout.own_stacks, layout.user_stacks, cached_stacks};
-    for (size_t i = 0; layout.loader_state && i < COUNT_OF(lists); i++) {
-        const struct list_link *head = (const void *)(layout.loader_state + lists[i]);
-        const struct list_link *previous = head, *link = head->next;
-        for (size_t seen = 0; link != head && seen < MAX_THREADS;
-             seen++, previous = link, link = link->next) {
-            uintptr_t descriptor = (uintptr_t)link - layout.link;
-            struct readable_range readable = {0};
-            bool is_cached = lists[i] == cached_stacks;
-            if (!readable_check(&readable, descriptor, bytes_read) ||
-                (is_cached && link->previous != previous))
-                break;
-            struct libc_thread thread = read_thread(descriptor, is_cached);
-            visit(&thread, context);
-        }
+    return readable_check(&(struct readable_range){0}, (uintptr_t)reading->link - layout.link,
+                          bytes) &&
+           !safe_read_run(read_entry, reading);
+}
+
+static bool is_a_head(const struct list_link *link)
+{
+    size_t offset = (uintptr_t)link - layout.loader_state;
+    return offset == layout.own_stacks || offset == layout.user_stacks ||
+           offset == layout.user_stacks + sizeof *link;
+}
+
+/* False if the list was changing, so that threads may have been missed. */
+static bool walk_list(size_t offset, bool is_cached, libc_thread_visitor *visit, void *context)
+{
+    const struct list_link *head = (const void *)(layout.loader_state + offset);
+    const struct list_link *previous = head;
+    struct reading reading = {.link = head->next, .is_cached = is_cached};
+    bool is_whole = true;
+    for (size_t seen = 0; !is_a_head(reading.link) && seen < MAX_THREADS; seen++) {
+        if (!try_reading(&reading))
+            return false;
+        is_whole &= reading.neighbours.previous == previous;
+        /* The cache is not described. Should something else ever stand in its place, its links will
+         * not point back. */
+        if (is_cached && !is_whole)
+            return false;
+        visit(&reading.thread, context);
+        previous = reading.link;
+        reading.link = reading.neighbours.next;
     }
-    return layout.loader_state != 0;
+    return is_whole && reading.link == head;
+}
+
+bool libc_threads_each(libc_thread_visitor *visit, void *context)
+{
+    if (!layout.loader_state)
+        return false;
+    bool is_whole = walk_list(layout.own_stacks, false, visit, context);
+    is_whole &= walk_list(layout.user_stacks, false, visit, context);
+    walk_list(layout.user_stacks + sizeof(struct list_link), true, visit, context);
+    return is_whole;
 }

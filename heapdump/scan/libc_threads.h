@@ -22,10 +22,11 @@ struct libc_thread {
 /* Looks up the layout, and tries it on the calling thread. */
 void libc_threads_start(void);
 
-/* False, with no thread visited, if the layout is unknown. Callers then have to assume the worst.
- */
-bool libc_threads_each(void (*visit)(const struct libc_thread *thread, void *context),
-                       void *context);
+typedef void libc_thread_visitor(const struct libc_thread *thread, void *context);
+
+/* Call it between safe_read_begin and safe_read_end. False if the layout is unknown, or a list was
+ * changing: threads may then be missing, and callers have to assume the worst. */
+bool libc_threads_each(libc_thread_visitor *visit, void *context);
 
 /* Needs a side stack's room. */
 bool libc_holds_code(uintptr_t address);

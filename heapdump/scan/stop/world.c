@@ -4,6 +4,7 @@
 #include "base/os/os.h"
 #include "base/os/tasks.h"
 #include "heapdump/scan/libc_threads.h"
+#include "heapdump/scan/safe_read.h"
 #include "heapdump/scan/stop/by_ptrace.h"
 #include "heapdump/scan/stop/by_signal.h"
 
@@ -75,16 +76,19 @@ static void note_if_running(const struct libc_thread *known, void *context)
         world->running_id = thread->id;
 }
 
-static int check_all_stopped(struct world *world)
+static int check_all_stopped(struct world *world, libc_thread_visitor *accept)
 {
-    const struct world_thread *running = world_find_in_state(world, THREAD_RUNNING);
     world->running_id = 0;
-    if (!running)
+    if (!world_find_in_state(world, THREAD_RUNNING))
         return 0;
-    libc_threads_each(accept_if_libc_service, world);
+    safe_read_begin();
+    libc_threads_each(accept, world);
     /* A thread that glibc does not know, and that nothing stops, is an emulator's or the kernel's.
      */
-    if (!libc_threads_each(note_if_running, world))
+    bool knows_all = libc_threads_each(note_if_running, world);
+    safe_read_end();
+    const struct world_thread *running = world_find_in_state(world, THREAD_RUNNING);
+    if (running && !knows_all)
         world->running_id = running->id;
     return world->running_id ? -EBUSY : 0;
 }
@@ -104,19 +108,18 @@ int world_stop(struct world *world, int64_t deadline_ns)
         if (error || world->is_out_of_memory)
             return error ? error : -ENOMEM;
         if (!listing.added && listing.listed >= tasks_count())
-            return listing.has_own_id ? check_all_stopped(world) : -ESRCH;
+            return listing.has_own_id ? check_all_stopped(world, accept_if_libc_service) : -ESRCH;
         /* Otherwise /proc belongs to another PID namespace, and its IDs mean nothing here. */
         if (listing.has_own_id)
             stop_listed_threads(world);
         if (os_clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
-            return check_all_stopped(world) ? -EBUSY : -ETIMEDOUT;
+            return check_all_stopped(world, accept_if_libc_service) ? -EBUSY : -ETIMEDOUT;
     }
 }
 
 int world_accept_sleepers(struct world *world)
 {
-    libc_threads_each(accept_if_asleep, world);
-    return check_all_stopped(world);
+    return check_all_stopped(world, accept_if_asleep);
 }
 
 int world_find_escaped(const struct world *world)
