@@ -5,6 +5,9 @@
  * its address is then in that thread's registers or stack. */
 #pragma once
 
+#include "base/arch/arch.h"
+#include "base/compiler.h"
+#include "base/numbers.h"
 #include "base/own_memory.h"
 #include "malloc/observer.h"
 
@@ -27,17 +30,43 @@ void survey_end(void);
 
 size_t survey_index_limit(void);
 
+/* A bit for each index, for the caller to set. Those of free blocks are set already, so that one
+ * look tells a live, unmarked block. NULL when out of memory; free it with own_memory_unmap. */
+uint64_t *survey_create_marks(void);
+
 /* Every block lies within these bounds: a quick first test for a word that may be a pointer. */
 void survey_bounds(uintptr_t *low, uintptr_t *high);
 
 /* Finds the live block that holds the address. Slack past `size` counts as held. */
 bool survey_find(uintptr_t address, struct survey_block *block);
 
-/* Fetches what survey_find will read for these addresses. Each needs several cache misses in a
- * row, which overlap when taken step by step for all. The addresses lie within the bounds.
- * `marks` is the caller's bit for each index, which is fetched too. */
-enum { SURVEY_PREFETCH_MAX = 64 };
-void survey_prefetch(const uintptr_t *addresses, size_t count, const uint64_t *marks);
+/* What is known of a block without reading it. */
+struct survey_place {
+    uintptr_t start;
+    size_t room_bytes;
+    size_t index;
+    uint32_t position; /* of the address that led to it, in its batch */
+    bool is_plain;     /* small, and not sampled */
+};
+
+/* survey_find in two steps, for many addresses: each needs several cache misses in a row, which
+ * overlap when they are taken for all at once. The first step returns how many places it has
+ * filled, in the order of the addresses. */
+enum { SURVEY_BATCH = 64 };
+size_t survey_locate(const uintptr_t *addresses, size_t count, const uint64_t *marks,
+                     bool skips_marked, struct survey_place places[SURVEY_BATCH]);
+void survey_describe(const struct survey_place *place, struct survey_block *block);
+
+/* Fetches a block that is about to be described and read. Most lie in three cache lines or fewer,
+ * and the CPU notices a longer read by itself. Inline, since gcc drops a call that only prefetches.
+ */
+ALWAYS_INLINE void survey_prefetch(const struct survey_place *place)
+{
+    const char *start = (const char *)place->start;
+    __builtin_prefetch(start);
+    __builtin_prefetch(start + size_min(place->room_bytes / 2, CACHE_LINE_BYTES));
+    __builtin_prefetch(start + place->room_bytes - 1);
+}
 
 typedef void survey_visitor(const struct survey_block *block, void *context);
 
@@ -46,6 +75,8 @@ typedef void survey_visitor(const struct survey_block *block, void *context);
 void survey_each_block(survey_visitor *visit, void *context);
 void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context);
 void survey_each_sampled_or_large_block(survey_visitor *visit, void *context);
+/* Those whose bit in `marks` is clear when their turn comes. The others cost next to nothing. */
+void survey_each_unmarked_block(const uint64_t *marks, survey_visitor *visit, void *context);
 
 /* A page of small blocks, or one large block. */
 struct survey_span {

@@ -53,8 +53,21 @@ static bool read_name(const struct memory_map *map, uintptr_t word, char name[MA
     return is_mangled_class(name);
 }
 
-uint32_t holders_class_of(struct holders_classes *classes, uintptr_t word,
-                          const struct memory_map *map, struct holders_stream *stream)
+void holders_classes_start(struct holders_classes *classes, const struct memory_map *map,
+                           struct holders_stream *stream)
+{
+    classes->map = map;
+    classes->stream = stream;
+    for (const struct mapping *at = memory_map_begin(map); at < memory_map_end(map); at++) {
+        size_t first = at->start >> HOLDERS_CLASS_FILTER_SHIFT;
+        size_t last =
+            size_min(at->end >> HOLDERS_CLASS_FILTER_SHIFT, first + HOLDERS_CLASS_FILTER_BITS);
+        for (size_t bit = first; at->kind == MAPPING_FILE && !at->is_shared && bit <= last; bit++)
+            bit_set_add(classes->filter, bit % HOLDERS_CLASS_FILTER_BITS);
+    }
+}
+
+uint32_t holders_classes_look_up(struct holders_classes *classes, uintptr_t word)
 {
     if (word % sizeof word || word < LOWEST_MODULE_ADDRESS || word > POINTER_ADDRESS_MASK)
         return 0;
@@ -62,10 +75,13 @@ uint32_t holders_class_of(struct holders_classes *classes, uintptr_t word,
     if (slot->word == word)
         return slot->number;
     char name[MAX_NAME_BYTES];
-    if (!read_name(map, word, name))
-        return 0;
-    HOLDERS_PUT(stream, HOLDERS_CLASS, word);
-    holders_stream_text(stream, name);
+    bool is_class = read_name(classes->map, word, name);
+    if (is_class) {
+        HOLDERS_PUT(classes->stream, HOLDERS_CLASS, word);
+        holders_stream_text(classes->stream, name);
+    } else if (slot->number) {
+        return 0; /* a class that lost its slot would be written again */
+    }
     slot->word = word;
-    return slot->number = ++classes->count;
+    return slot->number = is_class ? ++classes->count : 0;
 }

@@ -1,6 +1,9 @@
 /* Any word may be a number that only looks like a pointer, or one left by an earlier owner of the
  * memory. So doubtful pointers wait until the others have claimed all that they can: those far into
- * a block, and a container's end pointers, which are also the start of the next block. */
+ * a block, and a container's end pointers, which are also the start of the next block.
+ *
+ * Blocks lie in no order, so the walk's time goes to cache misses. It fetches a small block only
+ * once, on first meeting it, and queues the pointers that it finds there. */
 #include "heapdump/holders/graph.h"
 
 #include "base/os/memory.h"
@@ -8,6 +11,7 @@
 #include "heapdump/block_stack.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/holders/classes.h"
+#include "heapdump/holders/queue.h"
 #include "heapdump/holders/root_list.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/safe_read.h"
@@ -19,10 +23,11 @@
 enum {
     /* Such as a string's length, an array's count or the counters of make_shared. */
     MAX_HEADER_BYTES = 32,
-    SLICE_BYTES = 2048,
-    BATCH_LIMIT = SURVEY_PREFETCH_MAX + SLICE_BYTES / sizeof(uintptr_t),
-    QUEUE_CHUNK_BLOCKS = 32767,
-    BLOCKS_PREFETCHED_AHEAD = 8,
+    SLICE_WORDS = 256,
+    BATCH_LIMIT = SURVEY_BATCH + SLICE_WORDS,
+    /* A block with more is queued itself and read again, which bounds the queue. */
+    MAX_QUEUED_POINTERS = 6,
+    PREFETCHED_AHEAD = 8,
 };
 
 _Static_assert((int)STACK_ID_LIMIT <= (int)HOLDERS_SITE_LIMIT, "the tool takes any stack");
@@ -33,86 +38,50 @@ _Static_assert((int)STACK_ID_LIMIT <= (int)HOLDERS_SITE_LIMIT, "the tool takes a
 struct pointer {
     uint64_t holder;
     size_t offset;
-    bool is_found, is_end;
-    uint32_t class_number;
-    struct survey_block block;
-};
-
-struct queued_block {
-    uint64_t start : 48;
-    uint64_t size : 16; /* LARGE_SIZE if it must be looked up again */
-};
-enum { LARGE_SIZE = UINT16_MAX };
-
-struct queue_chunk {
-    struct queue_chunk *next;
-    struct queued_block blocks[QUEUE_CHUNK_BLOCKS];
+    bool is_end;
+    bool leaves_unread; /* its block is only to be counted */
 };
 
 struct graph {
     const struct memory_map *map;
     struct holders_stream *stream;
     struct root_list roots;
-    struct address_range heap;
-    size_t page_bytes;
-    bool has_sites, takes_doubtful, is_rereading, is_out_of_memory;
+    uintptr_t heap_start;
+    size_t heap_bytes, page_bytes;
+    bool has_sites, takes_doubtful, is_rereading;
     /* Bit sets: by the survey's index, by number and by stack ID. */
     uint64_t *reached, *has_doubtful, *known_sites;
     uint32_t *numbers; /* by the survey's index */
-    uint32_t numbered, dequeued, written_block;
+    uint32_t numbered, written_block;
     bool has_any_doubtful;
     uint64_t written_holder;
 
-    /* Blocks that are yet to be read, by number. Only the front of the walk takes memory. */
-    struct queue_chunk *head, *tail;
-    size_t taken, added;
+    struct queue queue;
+    uint32_t enqueued_holder, dequeued_holder;
 
     /* What is being read. After a fault the work goes on from here. */
     uint64_t holder;
     uintptr_t holder_start, next, end;
-    /* Pointers are looked up in batches, so that their cache misses overlap. */
-    size_t count, found_count, classified_count;
+
+    /* Pointers are followed in batches, so that their cache misses overlap. */
+    size_t count, first_located;
     uintptr_t words[BATCH_LIMIT];
     struct pointer pointers[BATCH_LIMIT];
+    size_t place_count, places_followed;
+    struct survey_place places[SURVEY_BATCH];
+    struct survey_block block; /* at the current place, if `is_described` */
+    bool is_described;
+
     struct holders_classes classes;
 };
 
-/* The queue */
-
-static void enqueue(struct graph *graph, uintptr_t start, size_t size)
-{
-    if (graph->added == QUEUE_CHUNK_BLOCKS) {
-        if (!(graph->tail->next = own_memory_map(sizeof *graph->tail))) {
-            graph->is_out_of_memory = true;
-            return;
-        }
-        graph->tail = graph->tail->next;
-        graph->added = 0;
-    }
-    graph->tail->blocks[graph->added++] = (struct queued_block){start, size_min(size, LARGE_SIZE)};
-}
-
-static bool queue_is_empty(const struct graph *graph)
-{
-    return graph->head == graph->tail && graph->taken == graph->added;
-}
-
-static struct queued_block dequeue(struct graph *graph)
-{
-    if (graph->taken == QUEUE_CHUNK_BLOCKS) {
-        struct queue_chunk *spent = graph->head;
-        graph->head = spent->next;
-        graph->taken = 0;
-        own_memory_unmap(spent);
-    }
-    if (graph->taken + BLOCKS_PREFETCHED_AHEAD < QUEUE_CHUNK_BLOCKS) {
-        struct queued_block later = graph->head->blocks[graph->taken + BLOCKS_PREFETCHED_AHEAD];
-        __builtin_prefetch((const char *)(uintptr_t)later.start);
-        __builtin_prefetch((const char *)(uintptr_t)later.start + later.size / 2);
-        __builtin_prefetch((const char *)(uintptr_t)later.start + later.size - 1);
-    }
-    return graph->head->blocks[graph->taken++];
-}
+/* What was read of a block when it was first met. */
+struct contents {
+    uint32_t class_number;
+    bool is_whole; /* it has no pointers but these */
+    size_t count;
+    struct queued pointers[MAX_QUEUED_POINTERS];
+};
 
 /* Records */
 
@@ -131,7 +100,7 @@ static stack_id put_site(struct graph *graph, const struct survey_block *block)
     return stack;
 }
 
-static void put_holder(struct graph *graph, uint64_t holder)
+ALWAYS_INLINE void put_holder(struct graph *graph, uint64_t holder)
 {
     if (holder == graph->written_holder)
         return;
@@ -144,120 +113,195 @@ static void put_holder(struct graph *graph, uint64_t holder)
     graph->written_holder = holder;
 }
 
-static void put_first(struct graph *graph, const struct pointer *pointer, uintptr_t word)
+/* Following a pointer */
+
+ALWAYS_INLINE void enqueue(struct graph *graph, uint32_t holder, struct queued item)
 {
-    const struct survey_block *block = &pointer->block;
+    for (; UNLIKELY(holder - graph->enqueued_holder > QUEUED_MAX_STEP);
+         graph->enqueued_holder += QUEUED_MAX_STEP)
+        queue_add(&graph->queue, (struct queued){.holder_step = QUEUED_MAX_STEP});
+    item.holder_step = holder - graph->enqueued_holder;
+    graph->enqueued_holder = holder;
+    queue_add(&graph->queue, item);
+}
+
+ALWAYS_INLINE void read_contents(struct graph *graph, struct contents *contents)
+{
+    const uintptr_t *words = (const uintptr_t *)graph->block.start;
+    const size_t word_count = graph->block.size / sizeof *words;
+    if (word_count)
+        contents->class_number = holders_class_of(&graph->classes, words[0]);
+    if (word_count > QUEUED_MAX_WORDS)
+        return;
+    const uintptr_t heap_start = graph->heap_start, heap_bytes = graph->heap_bytes;
+    size_t count = 0;
+    for (size_t i = 0; i < word_count; i++) {
+        uintptr_t word = words[i] & POINTER_ADDRESS_MASK;
+        if (word - heap_start >= heap_bytes)
+            continue;
+        if (count == MAX_QUEUED_POINTERS)
+            return;
+        contents->pointers[count++] = (struct queued){.address = word, .words = i};
+    }
+    contents->count = count;
+    contents->is_whole = true;
+}
+
+ALWAYS_INLINE void claim(struct graph *graph, const struct pointer *pointer, uintptr_t word,
+                         bool may_read)
+{
+    const struct survey_block *block = &graph->block;
+    struct contents contents;
+    contents.class_number = contents.count = contents.is_whole = 0;
+    if (may_read)
+        read_contents(graph, &contents);
+    atomic_signal_fence(memory_order_seq_cst);
+
+    uint32_t number = graph->numbers[block->index] = graph->numbered++;
     bit_set_add(graph->reached, block->index);
-    graph->numbers[block->index] = graph->numbered++;
     stack_id site = put_site(graph, block);
     put_holder(graph, pointer->holder);
     HOLDERS_PUT(graph->stream, HOLDERS_FIRST, pointer->offset, word - block->start, block->size,
-                pointer->class_number, site);
+                contents.class_number, site);
+    if (pointer->leaves_unread)
+        return;
+    for (size_t i = 0; i < contents.count; i++)
+        enqueue(graph, number, contents.pointers[i]);
+    size_t words = block->size / sizeof word;
+    if (!contents.is_whole && words)
+        enqueue(graph, number,
+                (struct queued){block->start, words > QUEUED_MAX_WORDS ? 0 : words, true, 0});
 }
 
-/* A batch. A fault abandons the next two functions at any read of the program's memory, so their
- * progress is in memory by then. The fences pair with the handler of safe_read.c. */
-
-static void look_up(void *context)
-{
-    struct graph *graph = context;
-    while (graph->found_count < graph->count) {
-        size_t i = graph->found_count++;
-        if (i % SURVEY_PREFETCH_MAX == 0 && graph->count - i > 1)
-            survey_prefetch(&graph->words[i], size_min(graph->count - i, SURVEY_PREFETCH_MAX),
-                            graph->reached);
-        atomic_signal_fence(memory_order_seq_cst);
-        struct pointer *pointer = &graph->pointers[i];
-        pointer->is_found = survey_find(graph->words[i], &pointer->block) &&
-                            graph->words[i] - pointer->block.start <= pointer->block.size;
-        if (pointer->is_found) {
-            __builtin_prefetch((const void *)pointer->block.start);
-            __builtin_prefetch(&graph->numbers[pointer->block.index]);
-        }
-    }
-    while (graph->classified_count < graph->count) {
-        struct pointer *pointer = &graph->pointers[graph->classified_count++];
-        atomic_signal_fence(memory_order_seq_cst);
-        if (!pointer->is_found || pointer->block.size < sizeof(uintptr_t) ||
-            bit_set_has(graph->reached, pointer->block.index))
-            continue;
-        uintptr_t first = *(const uintptr_t *)pointer->block.start;
-        pointer->class_number = holders_class_of(&graph->classes, first, graph->map, graph->stream);
-    }
-}
-
-static void read_slice(void *context)
-{
-    struct graph *graph = context;
-    const uintptr_t end = size_min(graph->end, graph->next + SLICE_BYTES);
-    const size_t heap_bytes = graph->heap.end - graph->heap.start;
-    for (uintptr_t at = graph->next; at < end; at += sizeof(uintptr_t)) {
-        atomic_signal_fence(memory_order_seq_cst);
-        uintptr_t word = *(const uintptr_t *)at & POINTER_ADDRESS_MASK;
-        if (word - graph->heap.start >= heap_bytes)
-            continue;
-        graph->words[graph->count] = word;
-        graph->pointers[graph->count++] =
-            (struct pointer){.holder = graph->holder, .offset = at - graph->holder_start};
-    }
-    graph->next = end;
-}
-
-static bool follows(const struct pointer *pointer)
+static bool is_next_word(const struct pointer *pointer)
 {
     return pointer->holder == pointer[-1].holder &&
            pointer->offset == pointer[-1].offset + sizeof(uintptr_t);
 }
 
 /* Of three words in a row that bound one block, the last is its end. A vector has the start first,
- * and a deque or a FILE second. */
-static void mark_end_pointers(struct graph *graph, size_t first)
+ * and a deque or a FILE second. Takes the position of the start. */
+ALWAYS_INLINE void mark_end_pointers(struct graph *graph, size_t at)
 {
-    struct pointer *three = &graph->pointers[first];
-    const uintptr_t *words = &graph->words[first];
-    if (first + 2 >= graph->count || !follows(three + 1) || !follows(three + 2))
+    struct pointer *pointers = &graph->pointers[at];
+    const uintptr_t *words = &graph->words[at], end = graph->block.start + graph->block.size;
+    if (at + 1 == graph->count || !is_next_word(pointers + 1))
         return;
-    size_t start = words[1] < words[0];
-    const struct survey_block *block = &three[start].block;
-    if (!three[start].is_found || three[start].is_end || words[start] != block->start ||
-        words[2] != block->start + block->size || words[!start] > words[2])
-        return;
-    three[2].is_end = true;
-    three[1].is_end |= words[1] == words[2];
+    if (at + 2 < graph->count && words[2] == end && is_next_word(pointers + 2) &&
+        words[1] >= words[0] && words[1] <= end) {
+        pointers[2].is_end = true;
+        pointers[1].is_end |= words[1] == end;
+    } else if (at && words[1] == end && is_next_word(pointers) && words[-1] > words[0] &&
+               words[-1] <= end) {
+        pointers[1].is_end = true;
+    }
 }
 
-static void follow(struct graph *graph, const struct pointer *pointer, uintptr_t word)
+ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place, bool may_read)
 {
-    const struct survey_block *block = &pointer->block;
-    bool is_doubtful = pointer->is_end || word - block->start > MAX_HEADER_BYTES;
-    if (bit_set_has(graph->reached, block->index)) {
-        uint32_t number = graph->numbers[block->index];
-        if (!is_doubtful && !graph->is_rereading && pointer->holder != number) {
+    const size_t at = graph->first_located + place->position;
+    const struct pointer *pointer = &graph->pointers[at];
+    const size_t offset = graph->words[at] - place->start;
+    if (offset > graph->block.size)
+        return;
+    if (!offset && !pointer->is_end)
+        mark_end_pointers(graph, at);
+    bool is_doubtful = pointer->is_end || offset > MAX_HEADER_BYTES;
+    if (bit_set_has(graph->reached, place->index)) {
+        uint32_t number = graph->numbers[place->index];
+        if (!is_doubtful && !graph->is_rereading && !pointer->leaves_unread &&
+            pointer->holder != number) {
             put_holder(graph, pointer->holder);
             HOLDERS_PUT(graph->stream, HOLDERS_FURTHER, pointer->offset, number);
         }
     } else if (!is_doubtful || graph->takes_doubtful) {
-        put_first(graph, pointer, word);
-        enqueue(graph, block->start, block->size);
+        claim(graph, pointer, graph->words[at], may_read);
     } else if (!(pointer->holder & HOLDER_IS_ROOT)) {
         bit_set_add(graph->has_doubtful, pointer->holder);
         graph->has_any_doubtful = true;
     }
 }
 
+/* A batch. A fault abandons follow_places and read_slice at any read of the program's memory, so
+ * their progress is in memory by then. The fences pair with the handler of safe_read.c. */
+
+ALWAYS_INLINE void prefetch(const struct graph *graph, const struct survey_place *place)
+{
+    __builtin_prefetch(&graph->numbers[place->index]);
+    if (graph->has_sites || !bit_set_has(graph->reached, place->index))
+        survey_prefetch(place);
+}
+
+static void follow_places(void *context)
+{
+    struct graph *graph = context;
+    for (; graph->places_followed < graph->place_count; graph->places_followed++) {
+        const struct survey_place *place = &graph->places[graph->places_followed];
+        if (graph->places_followed + PREFETCHED_AHEAD < graph->place_count)
+            prefetch(graph, place + PREFETCHED_AHEAD);
+        graph->is_described = false;
+        atomic_signal_fence(memory_order_seq_cst);
+        survey_describe(place, &graph->block);
+        graph->is_described = true;
+        atomic_signal_fence(memory_order_seq_cst);
+        follow(graph, place, true);
+    }
+}
+
+static void follow_unreadable(struct graph *graph)
+{
+    const struct survey_place *place = &graph->places[graph->places_followed++];
+    if (!graph->is_described)
+        graph->block = (struct survey_block){
+            .start = place->start, .size = place->room_bytes, .index = place->index};
+    follow(graph, place, false);
+}
+
 static void follow_batch(struct graph *graph)
 {
-    while (safe_read_run(look_up, graph)) {
+    for (size_t first = 0; first < graph->count; first += SURVEY_BATCH) {
+        graph->first_located = first;
+        graph->places_followed = 0;
+        graph->place_count =
+            survey_locate(&graph->words[first], size_min(graph->count - first, SURVEY_BATCH),
+                          graph->reached, false, graph->places);
+        for (size_t i = 0; i < size_min(graph->place_count, PREFETCHED_AHEAD); i++)
+            prefetch(graph, &graph->places[i]);
+        while (safe_read_run(follow_places, graph))
+            follow_unreadable(graph);
     }
-    for (size_t i = 0; i < graph->count; i++) {
-        mark_end_pointers(graph, i);
-        if (graph->pointers[i].is_found)
-            follow(graph, &graph->pointers[i], graph->words[i]);
-    }
-    graph->count = graph->found_count = graph->classified_count = 0;
+    graph->count = 0;
+}
+
+/* Not within a holder's few pointers, which may bound a block together. */
+static void follow_batch_if_full(struct graph *graph)
+{
+    if (graph->count > SURVEY_BATCH - MAX_QUEUED_POINTERS)
+        follow_batch(graph);
+}
+
+ALWAYS_INLINE void add_pointer(struct graph *graph, uintptr_t word, struct pointer pointer)
+{
+    graph->words[graph->count] = word;
+    graph->pointers[graph->count++] = pointer;
 }
 
 /* Reading */
+
+static void read_slice(void *context)
+{
+    struct graph *graph = context;
+    const uintptr_t end = size_min(graph->end, graph->next + SLICE_WORDS * sizeof(uintptr_t));
+    for (uintptr_t at = graph->next; at < end; at += sizeof(uintptr_t)) {
+        atomic_signal_fence(memory_order_seq_cst);
+        uintptr_t word = *(const uintptr_t *)at & POINTER_ADDRESS_MASK;
+        if (word - graph->heap_start < graph->heap_bytes)
+            add_pointer(
+                graph, word,
+                (struct pointer){.holder = graph->holder, .offset = at - graph->holder_start});
+    }
+    graph->next = end;
+}
 
 static void read_range(uintptr_t start, uintptr_t end, void *context)
 {
@@ -265,11 +309,10 @@ static void read_range(uintptr_t start, uintptr_t end, void *context)
     graph->next = align_up(start, sizeof(uintptr_t));
     graph->end = align_down(end, sizeof(uintptr_t));
     while (graph->next < graph->end) {
+        follow_batch_if_full(graph);
         uintptr_t fault = safe_read_run(read_slice, graph);
         if (fault)
             graph->next = align_up(fault + 1, graph->page_bytes);
-        if (graph->count >= SURVEY_PREFETCH_MAX)
-            follow_batch(graph);
     }
 }
 
@@ -283,34 +326,45 @@ static void read_block(struct graph *graph, uint32_t number, uintptr_t start, si
         memory_map_each_used(graph->map, start, start + size, read_range, graph);
 }
 
+static void read_queued_block(struct graph *graph, struct queued item)
+{
+    struct survey_block block = {.size = item.words * sizeof(uintptr_t)};
+    if (!item.words)
+        survey_find(item.address, &block);
+    read_block(graph, graph->dequeued_holder, item.address, block.size);
+}
+
 static void read_queue(struct graph *graph)
 {
+    struct queue *queue = &graph->queue;
     follow_batch(graph);
     graph->is_rereading = false;
-    while (!queue_is_empty(graph) && !graph->stream->error && !graph->is_out_of_memory) {
-        struct queued_block next = dequeue(graph);
-        struct survey_block block = {.size = next.size};
-        if (next.size == LARGE_SIZE)
-            survey_find(next.start, &block);
-        read_block(graph, graph->dequeued++, next.start, block.size);
-        if (queue_is_empty(graph))
+    while (!queue_is_empty(queue) && !graph->stream->error && !queue->is_out_of_memory) {
+        struct queued item = queue_take(queue), later = queue_peek(queue, PREFETCHED_AHEAD);
+        if (later.is_block)
+            survey_prefetch(&(struct survey_place){
+                .start = later.address, .room_bytes = later.words * sizeof(uintptr_t) + 1});
+        if (item.holder_step)
+            follow_batch_if_full(graph);
+        graph->dequeued_holder += item.holder_step;
+        if (item.is_block)
+            read_queued_block(graph, item);
+        else
+            add_pointer(graph, item.address,
+                        (struct pointer){.holder = graph->dequeued_holder,
+                                         .offset = item.words * sizeof(uintptr_t)});
+        if (queue_is_empty(queue))
             follow_batch(graph);
     }
 }
 
-/* Counts a block for the current holder, without reading it. */
+/* Counts a block for the current holder, without following its pointers. */
 static void take_unread(const struct survey_block *block, void *context)
 {
     struct graph *graph = context;
-    if (bit_set_has(graph->reached, block->index))
-        return;
-    graph->words[0] = block->start;
-    graph->pointers[0] =
-        (struct pointer){.holder = graph->holder, .is_found = true, .block = *block};
-    graph->count = graph->found_count = 1;
-    safe_read_run(look_up, graph);
-    graph->count = graph->found_count = graph->classified_count = 0;
-    put_first(graph, graph->pointers, block->start);
+    follow_batch_if_full(graph);
+    add_pointer(graph, block->start,
+                (struct pointer){.holder = graph->holder, .leaves_unread = true});
 }
 
 static void read_root(struct graph *graph, size_t number, const struct listed_root *root)
@@ -319,16 +373,12 @@ static void read_root(struct graph *graph, size_t number, const struct listed_ro
     struct survey_block block;
     graph->holder = number | HOLDER_IS_ROOT;
     graph->holder_start = base + root->range.start;
-    if (root->place == PLACE_PROGRAM) {
+    if (root->place == PLACE_PROGRAM)
         memory_map_each_used(graph->map, root->range.start, root->range.end, read_range, graph);
-    } else if (root->place != PLACE_BLOCK) {
+    else if (root->place != PLACE_BLOCK)
         read_range(base + root->range.start, base + root->range.end, graph);
-    } else if (survey_find(root->range.start, &block)) {
-        follow_batch(graph);
-        if (!bit_set_has(graph->reached, block.index))
-            enqueue(graph, block.start, 0);
+    else if (survey_find(root->range.start, &block))
         take_unread(&block, graph);
-    }
 }
 
 static size_t root_count(const struct graph *graph)
@@ -371,15 +421,13 @@ static void walk(struct graph *graph)
 
     HOLDERS_PUT(graph->stream, HOLDERS_ROOT, HOLDERS_ROOT_NONE, 0, 0, 0, 0, 0);
     graph->holder = root_count(graph) | HOLDER_IS_ROOT;
-    survey_each_block(take_unread, graph);
+    survey_each_unmarked_block(graph->reached, take_unread, graph);
+    follow_batch(graph);
 }
 
 static void free_graph(struct graph *graph)
 {
-    for (struct queue_chunk *chunk = graph->head, *next; chunk; chunk = next) {
-        next = chunk->next;
-        own_memory_unmap(chunk);
-    }
+    queue_free(&graph->queue);
     own_memory_unmap(graph->numbers);
     own_memory_unmap(graph->reached);
     own_memory_unmap(graph->has_doubtful);
@@ -398,21 +446,23 @@ int holders_graph_write(const struct root_sources *sources, struct holders_strea
     graph->page_bytes = os_page_bytes();
     graph->written_holder = UINT64_MAX;
     graph->has_sites = heap_observer_mode().checking >= CHECKING_SITES;
-    survey_bounds(&graph->heap.start, &graph->heap.end);
-    graph->reached = bit_set_create(survey_index_limit());
+    uintptr_t heap_end = 0;
+    survey_bounds(&graph->heap_start, &heap_end);
+    graph->heap_bytes = heap_end - graph->heap_start;
+    holders_classes_start(&graph->classes, sources->map, stream);
+    graph->reached = survey_create_marks();
     graph->has_doubtful = bit_set_create(survey_index_limit());
     graph->known_sites = bit_set_create(STACK_ID_LIMIT);
     size_t number_bytes =
         align_up((survey_index_limit() + 1) * sizeof *graph->numbers, graph->page_bytes);
     if ((graph->numbers = own_memory_map(number_bytes))) /* dense, and used at random */
         os_set_huge_pages((uintptr_t)graph->numbers, number_bytes, true);
-    graph->head = graph->tail = own_memory_map(sizeof *graph->head);
     bool has_memory = graph->numbers && graph->reached && graph->has_doubtful &&
-                      graph->known_sites && graph->head &&
+                      graph->known_sites && queue_start(&graph->queue) &&
                       root_list_make(&graph->roots, sources, stream);
     if (has_memory)
         walk(graph);
-    has_memory &= !graph->is_out_of_memory;
+    has_memory &= !graph->queue.is_out_of_memory;
     free_graph(graph);
     return has_memory ? 0 : -ENOMEM;
 }

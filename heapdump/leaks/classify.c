@@ -110,8 +110,6 @@ static void copy_contents(struct lost_block *lost)
 static void count_if_lost(const struct survey_block *block, void *context)
 {
     struct classifier *classifier = context;
-    if (bit_set_has(classifier->reached, block->index))
-        return;
     uint32_t label = classifier->labels[block->index];
     struct lost_block lost = {.start = block->start,
                               .size = block->size,
@@ -147,9 +145,9 @@ bool leak_classify(struct walker *walker, const uint64_t *reached, struct leak_f
                                     .findings = findings,
                                     .labels = tables,
                                     .positions = tables + label_count};
-    survey_each_block(lead_if_unseen, &classifier);
+    survey_each_unmarked_block(reached, lead_if_unseen, &classifier);
     find_keepers(&classifier);
-    survey_each_block(count_if_lost, &classifier);
+    survey_each_unmarked_block(reached, count_if_lost, &classifier);
     own_array_free(&classifier.leaders);
     own_memory_unmap(tables);
     return !classifier.is_out_of_memory;

@@ -30,8 +30,6 @@ static bool claim_unreached(const struct survey_block *block, void *reached)
 static void reach_from_exempt(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
-    if (bit_set_has(scan->reached, block->index))
-        return;
     if (!leak_is_exempt(block)) {
         scan->may_have_leaks = true;
         return;
@@ -69,16 +67,14 @@ static void leave_out(const struct survey_block *block, void *reached)
 static void leave_out_if_old(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
-    if (!bit_set_has(scan->reached, block->index) &&
-        leak_baseline_has(scan->request->baseline, block))
+    if (leak_baseline_has(scan->request->baseline, block))
         leave_out(block, scan->reached);
 }
 
 static void leave_out_if_immortal(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
-    if (!bit_set_has(scan->reached, block->index) &&
-        python_is_immortal(&scan->immortals, block->start, block->size)) {
+    if (python_is_immortal(&scan->immortals, block->start, block->size)) {
         leave_out(block, scan->reached);
         scan->findings->python_immortal.bytes += block->size;
         scan->findings->python_immortal.blocks++;
@@ -127,24 +123,24 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
     if (!add_roots(scan, world))
         return false;
     walker_run(&scan->walker, claim_unreached, scan->reached);
-    survey_each_block(reach_from_exempt, scan);
+    survey_each_unmarked_block(scan->reached, reach_from_exempt, scan);
     if (!scan->may_have_leaks)
         return true;
 
     roots_each_kept_block(leave_out, scan->reached);
     if (request->suppressed_stacks)
-        survey_each_block(reach_from_suppressed, scan);
+        survey_each_unmarked_block(scan->reached, reach_from_suppressed, scan);
     if (request->baseline)
-        survey_each_block(leave_out_if_old, scan);
+        survey_each_unmarked_block(scan->reached, leave_out_if_old, scan);
     if (python_is_loaded)
-        survey_each_block(leave_out_if_immortal, scan);
+        survey_each_unmarked_block(scan->reached, leave_out_if_immortal, scan);
     return leak_classify(&scan->walker, scan->reached, scan->findings);
 }
 
 static int walk(struct scan *scan, struct world *world, const struct memory_map *map,
                 bool (*method)(struct scan *scan, struct world *world))
 {
-    scan->reached = bit_set_create(survey_index_limit());
+    scan->reached = survey_create_marks();
     if (!scan->reached)
         return -ENOMEM;
     walker_start(&scan->walker, map, scan->reached);

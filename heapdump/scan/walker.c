@@ -6,7 +6,7 @@
 #include "base/settings.h"
 #include "heapdump/scan/safe_read.h"
 
-enum { RANGES_PREFETCHED_AHEAD = 8 };
+enum { PREFETCHED_AHEAD = 8 };
 
 typedef uintptr_t any_word __attribute__((aligned(1), may_alias));
 
@@ -90,17 +90,7 @@ ALWAYS_INLINE bool keeps_alive(const struct walker *walker, uintptr_t address,
     return address - block->start <= size_min(block->size, walker->max_offset_bytes);
 }
 
-/* Most blocks lie in three cache lines or fewer. The CPU notices a longer read by itself.
- * Inline, since gcc drops a call that only prefetches. */
-ALWAYS_INLINE void prefetch_range(struct address_range range)
-{
-    size_t bytes = size_min(range.end - range.start, (size_t)2 * CACHE_LINE_BYTES);
-    __builtin_prefetch((const void *)range.start);
-    __builtin_prefetch((const void *)(range.start + bytes / 2));
-    __builtin_prefetch((const void *)(range.start + bytes - 1));
-}
-
-/* A fault abandons the next two functions at any read of the program's memory, so the walker's
+/* A fault abandons the next functions at any read of the program's memory, so the walker's
  * state is in memory by then. Their fences pair with the handler of safe_read.c. */
 
 /* Collects the words that start in the range's first slice. */
@@ -125,22 +115,34 @@ static void read_slice(struct walker *walker, struct address_range range)
     }
 }
 
+static void follow_places(struct walker *walker)
+{
+    while (walker->places_followed < walker->place_count) {
+        const struct survey_place *place = &walker->places[walker->places_followed++];
+        if (walker->places_followed + PREFETCHED_AHEAD <= walker->place_count)
+            survey_prefetch(place + PREFETCHED_AHEAD);
+        atomic_signal_fence(memory_order_seq_cst);
+        struct survey_block block;
+        survey_describe(place, &block);
+        if (keeps_alive(walker, walker->batch[place->position], &block) &&
+            walker->claim(&block, walker->context))
+            add_block(walker, &block);
+    }
+}
+
 static void follow_words(struct walker *walker)
 {
     walker->reading = (struct address_range){0};
-    while (walker->words_followed < walker->word_count) {
-        size_t next = walker->words_followed++;
-        size_t batch = size_min(walker->word_count - next, SURVEY_PREFETCH_MAX);
-        if (next % SURVEY_PREFETCH_MAX == 0 && batch > 1)
-            survey_prefetch(&walker->words[next], batch, walker->reached);
-        atomic_signal_fence(memory_order_seq_cst);
-        uintptr_t word = walker->words[next];
-        struct survey_block block;
-        if (survey_find(word, &block) && keeps_alive(walker, word, &block) &&
-            walker->claim(&block, walker->context)) {
-            prefetch_range((struct address_range){block.start, block.start + block.size});
-            add_block(walker, &block);
-        }
+    for (follow_places(walker); walker->words_followed < walker->word_count;
+         follow_places(walker)) {
+        size_t count = size_min(walker->word_count - walker->words_followed, SURVEY_BATCH);
+        walker->batch = &walker->words[walker->words_followed];
+        walker->words_followed += count;
+        walker->places_followed = 0;
+        walker->place_count =
+            survey_locate(walker->batch, count, walker->reached, true, walker->places);
+        for (size_t i = 0; i < size_min(walker->place_count, PREFETCHED_AHEAD); i++)
+            survey_prefetch(&walker->places[i]);
     }
     walker->word_count = walker->words_followed = 0;
 }
@@ -148,17 +150,14 @@ static void follow_words(struct walker *walker)
 static struct address_range pop(struct own_array *work)
 {
     work->bytes -= sizeof(struct address_range);
-    const struct address_range *top = (struct address_range *)(work->data + work->bytes);
-    if (work->bytes >= RANGES_PREFETCHED_AHEAD * sizeof *top)
-        prefetch_range(top[-RANGES_PREFETCHED_AHEAD]);
-    return *top;
+    return *(struct address_range *)(work->data + work->bytes);
 }
 
 static void walk_all(void *context)
 {
     struct walker *walker = context;
     for (follow_words(walker); walker->work.bytes; follow_words(walker)) {
-        while (walker->work.bytes && walker->word_count < SURVEY_PREFETCH_MAX)
+        while (walker->work.bytes && walker->word_count < SURVEY_BATCH)
             read_slice(walker, pop(&walker->work));
     }
 }

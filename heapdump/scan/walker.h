@@ -25,12 +25,15 @@ struct walker {
     size_t heap_bytes, page_bytes, stride_bytes, max_offset_bytes;
     struct own_array work; /* of struct address_range */
     /* Words that may be pointers are followed in batches, so that their cache misses overlap. */
-    uintptr_t words[SURVEY_PREFETCH_MAX + WALKER_SLICE_WORDS];
+    uintptr_t words[SURVEY_BATCH + WALKER_SLICE_WORDS];
     size_t word_count, words_followed;
+    const uintptr_t *batch; /* the words that have led to these places */
+    struct survey_place places[SURVEY_BATCH];
+    size_t place_count, places_followed;
     struct address_range reading; /* empty while words are being followed */
 };
 
-/* The claims are expected to read `reached`, a bit for each block index. */
+/* `reached` is from survey_create_marks. A block whose bit is set need not get to the claim. */
 void walker_start(struct walker *walker, const struct memory_map *map, const uint64_t *reached);
 void walker_free(struct walker *walker);
 
