@@ -61,7 +61,7 @@ struct request_form {
     uint32_t version;
     uint32_t outcome; /* stored last */
     uint32_t kind;
-    uint64_t data_offset; /* 0 without data */
+    uint64_t data_offset; /* 0 without data; stored before them, so they can be read as they come */
     uint64_t released_bytes;
     /* Empty, or the names to start with, and on return the files that were written. */
     char cpu_path[PATH_MAX], heap_path[PATH_MAX];

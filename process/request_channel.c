@@ -80,6 +80,9 @@ void request_begin_data(struct request *request)
 {
     message_end_diversion();
     request->form.data_offset = (uint64_t)file_seek_end(request->descriptor);
+    if (!file_seek(request->descriptor, offsetof(struct request_form, data_offset)))
+        descriptor_write(request->descriptor, &request->form.data_offset, sizeof(uint64_t));
+    file_seek_end(request->descriptor);
 }
 
 void request_finish(struct request *request, enum request_outcome outcome)

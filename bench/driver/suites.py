@@ -233,7 +233,7 @@ def _report_holders(results: Results) -> Report:
     growth = measured("holders_s").over(measured("holders_s", workloads.HOLDERS_1M))
     targets = [
         Target("seconds for 10 million blocks", measured("holders_s"), 3),
-        Target("the tool's bytes for each block", measured("bytes_per_block"), 16),
+        Target("bytes for each block", measured("bytes_per_block"), 16),
         Target("seconds of pause for each GB", measured("pause_s_per_gb"), 0.05),
         Target("time for ten times the heap", growth, 10 * CACHE_MISS_ALLOWANCE),
     ]

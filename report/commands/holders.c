@@ -80,30 +80,59 @@ static bool parse_arguments(int argc, char **argv, struct arguments *arguments)
     return arguments->graph_path || request_parse_pid(argv[optind], &arguments->request);
 }
 
+static ssize_t read_from_file(void *file, void *buffer, size_t bytes)
+{
+    return read(*(int *)file, buffer, bytes);
+}
+
 static bool read_file(const char *path, struct holders *holders, struct error *error)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return FAIL(error, "%s: %s", path, strerror(errno));
-    bool is_read = holders_read(holders, file, false, &(struct symbolizer_options){0}, error);
+    bool is_read = holders_read(holders, (struct graph_source){read_from_file, &file},
+                                &(struct symbolizer_options){0}, error);
     close(file);
     if (!is_read)
         error_name_subject(error, path);
     return is_read;
 }
 
-static bool ask_process(struct request *request, struct holders *holders, struct error *error)
+struct reading {
+    const struct request *request;
+    struct holders *holders;
+    struct error error;
+    bool is_read;
+};
+
+static ssize_t read_from_process(void *answer, void *buffer, size_t bytes)
 {
-    if (!request_send(request, error))
-        return false;
+    return request_read_data(answer, buffer, bytes);
+}
+
+/* Runs while the process still walks its heap. */
+static void take_graph(struct request_answer *answer, void *context)
+{
+    struct reading *reading = context;
     /* The process may be in a container. */
-    char *root = checked_format("/proc/%d/root", request->pid);
-    bool is_read = holders_read(holders, request->data_descriptor, true,
-                                &(struct symbolizer_options){.search_path = root}, error);
-    holders->process_id = request->pid;
-    close(request->data_descriptor);
+    char *root = checked_format("/proc/%d/root", reading->request->pid);
+    reading->is_read =
+        holders_read(reading->holders, (struct graph_source){read_from_process, answer},
+                     &(struct symbolizer_options){.search_path = root}, &reading->error);
+    reading->holders->process_id = reading->request->pid;
     free(root);
-    return is_read;
+}
+
+static bool ask_process(struct request request, struct holders *holders, struct error *error)
+{
+    struct reading reading = {.request = &request, .holders = holders};
+    error_format(&reading.error, "process %d sent no graph", request.pid);
+    request.take_data = take_graph;
+    request.context = &reading;
+    if (!request_send(&request, error))
+        return false;
+    *error = reading.error;
+    return reading.is_read;
 }
 
 static bool write_bytes(const char *path, const char *mode, const void *bytes, size_t size)
@@ -154,7 +183,7 @@ int command_holders(int argc, char **argv)
     struct holders holders = {0};
     struct error error;
     bool succeeded = arguments.graph_path ? read_file(arguments.graph_path, &holders, &error)
-                                          : ask_process(&arguments.request, &holders, &error);
+                                          : ask_process(arguments.request, &holders, &error);
     /* First, since a reader such as `head` may end the printing. */
     bool is_saved =
         succeeded && (!arguments.output || write_profile(arguments.output, &holders, &error));

@@ -1,5 +1,6 @@
 #include "report/commands/request.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/send_signal.h"
@@ -270,16 +271,75 @@ static void print_messages(int form, uint64_t end)
     fclose(file);
 }
 
-/* Work that has begun may take any time: a big heap's scan, or a slow disk. */
+struct request_answer {
+    pid_t pid;
+    int form;
+    uint32_t number;
+    int64_t deadline_ns, sent_ns;
+    int polls;
+    off_t data_start, data_next;
+};
+
+/* Pauses, unless nothing more will come. Work that has begun may take any time: a big heap's scan,
+ * or a slow disk. */
+static bool wait_for_more(struct request_answer *answer)
+{
+    if (outcome_in(answer->form) != OUTCOME_PENDING || is_closed(answer->form) ||
+        (now_ns() > answer->deadline_ns && is_stopped(answer->pid)))
+        return false;
+    resend_if_due(answer->pid, answer->number, REQUEST_RUN, &answer->sent_ns);
+    answer->polls += answer->polls < BUSY_PAUSE_US / POLL_US;
+    usleep(answer->polls * POLL_US);
+    return true;
+}
+
+/* Two equal readings show that neither met a half-written number. */
+static bool has_data(struct request_answer *answer)
+{
+    uint64_t starts[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (pread(answer->form, &starts[i], sizeof *starts,
+                  offsetof(struct request_form, data_offset)) != sizeof *starts)
+            return false;
+    }
+    answer->data_start = answer->data_next = (off_t)starts[0];
+    return starts[0] && starts[0] == starts[1];
+}
+
+ssize_t request_read_data(struct request_answer *answer, void *buffer, size_t bytes)
+{
+    ssize_t count;
+    for (bool may_grow = true;
+         !(count = pread(answer->form, buffer, bytes, answer->data_next)) && may_grow;)
+        may_grow = wait_for_more(answer);
+    if (count > 0) {
+        answer->data_next += count;
+        answer->polls = 0;
+        fallocate(answer->form, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, answer->data_start,
+                  answer->data_next - answer->data_start);
+    }
+    return count;
+}
+
+static void await_answer(struct request *request, struct request_answer *answer)
+{
+    bool wants_data = request->take_data;
+    for (bool may_grow = true; may_grow;) {
+        may_grow = wait_for_more(answer);
+        if (wants_data && has_data(answer)) {
+            request->take_data(answer, request->context);
+            wants_data = false;
+        }
+    }
+}
+
 static void read_answer(struct request *request, int form, uint32_t number, int64_t deadline_ns)
 {
-    int64_t sent_ns = now_ns();
-    for (int polls = 1; outcome_in(form) == OUTCOME_PENDING && !is_closed(form); polls++) {
-        if (now_ns() > deadline_ns && is_stopped(request->pid))
-            break;
-        resend_if_due(request->pid, number, REQUEST_RUN, &sent_ns);
-        usleep(polls < BUSY_PAUSE_US / POLL_US ? polls * POLL_US : BUSY_PAUSE_US);
-    }
+    await_answer(request, &(struct request_answer){.pid = request->pid,
+                                                   .form = form,
+                                                   .number = number,
+                                                   .deadline_ns = deadline_ns,
+                                                   .sent_ns = now_ns()});
     uint32_t outcome = outcome_in(form);
     struct request_form *answer = &request->form;
     if (outcome != OUTCOME_PENDING && pread(form, answer, sizeof *answer, 0) != sizeof *answer)
@@ -287,10 +347,6 @@ static void read_answer(struct request *request, int form, uint32_t number, int6
     answer->outcome = outcome;
     answer->cpu_path[PATH_MAX - 1] = answer->heap_path[PATH_MAX - 1] = '\0';
     print_messages(form, answer->data_offset);
-    if (outcome == OUTCOME_DONE && answer->data_offset) {
-        lseek(form, (off_t)answer->data_offset, SEEK_SET);
-        request->data_descriptor = fcntl(form, F_DUPFD_CLOEXEC, 0);
-    }
 }
 
 static bool fail_without_answer(const struct request *request, struct error *error)
@@ -393,7 +449,6 @@ bool request_parse_timeout(const char *text, struct request *request)
 bool request_send(struct request *request, struct error *error)
 {
     request->pid = past_hprof_run(request->pid);
-    request->data_descriptor = -1;
     request->form.version = REQUEST_VERSION;
     const struct request_form question = request->form;
     int64_t deadline_ns = now_ns() + request->timeout_seconds * NS_PER_SECOND;

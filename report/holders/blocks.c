@@ -24,8 +24,8 @@ void blocks_add(struct blocks *blocks, uint32_t index, uint32_t holder, route_id
                 uint64_t bytes)
 {
     blocks->all[index] =
-        (struct block_record){route + 1, holder, bytes < UINT32_MAX ? bytes : UINT32_MAX};
-    if (bytes >= UINT32_MAX) {
+        (struct block_record){route + 1, holder, bytes < UINT16_MAX ? bytes : UINT16_MAX};
+    if (bytes >= UINT16_MAX) {
         key_table_add(&blocks->large_keys, &index, sizeof index);
         ARRAY_PUSH(&blocks->large_sizes, bytes);
     }
@@ -33,7 +33,7 @@ void blocks_add(struct blocks *blocks, uint32_t index, uint32_t holder, route_id
 
 static uint64_t size_of(const struct blocks *blocks, uint32_t index)
 {
-    if (blocks->all[index].bytes < UINT32_MAX)
+    if (blocks->all[index].bytes < UINT16_MAX)
         return blocks->all[index].bytes;
     return blocks->large_sizes.items[key_table_find(&blocks->large_keys, &index, sizeof index)];
 }

@@ -6,8 +6,8 @@
 struct block_record {
     uint32_t route_plus_one; /* 0 while it has none */
     uint32_t holder;         /* NO_INDEX for a root */
-    uint32_t bytes;          /* UINT32_MAX if they are among the large sizes */
-};
+    uint16_t bytes;          /* UINT16_MAX if they are among the large sizes */
+} __attribute__((packed));
 
 /* A further pointer, as it bears on a block and on all that the block holds. */
 struct sharing {

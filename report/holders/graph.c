@@ -1,22 +1,21 @@
 #include "report/holders/graph.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "profile/pprof_fields.h"
 #include "report/holders/claims.h"
 #include "report/holders/labels.h"
 #include "report/holders/roots.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MAX_BLOCK_BYTES (UINT64_C(1) << 48)
-enum { BUFFER_BYTES = 1 << 20, MAX_TEXT_BYTES = 1 << 16, NUMBER_BITS = 64 };
+enum { BUFFER_BYTES = 1 << 18, MAX_TEXT_BYTES = 1 << 16, NUMBER_BITS = 64 };
 
 struct reader {
-    int descriptor;
-    bool consumes, is_damaged;
+    struct graph_source source;
+    bool is_damaged;
     uint8_t *buffer;
     const uint8_t *next, *end;
 
@@ -38,10 +37,7 @@ struct reader {
 
 static bool refill(struct reader *reader)
 {
-    if (reader->consumes)
-        fallocate(reader->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                  lseek(reader->descriptor, 0, SEEK_CUR));
-    ssize_t bytes = read(reader->descriptor, reader->buffer, BUFFER_BYTES);
+    ssize_t bytes = reader->source.read(reader->source.context, reader->buffer, BUFFER_BYTES);
     reader->is_damaged |= bytes <= 0;
     reader->next = reader->buffer;
     reader->end = reader->buffer + (bytes > 0 ? bytes : 0);
@@ -53,7 +49,7 @@ static inline uint8_t next_byte(struct reader *reader)
     return reader->next < reader->end || refill(reader) ? *reader->next++ : 0;
 }
 
-static inline uint64_t next_number(struct reader *reader)
+NOINLINE static uint64_t next_long_number(struct reader *reader)
 {
     uint64_t number = 0, byte = VARINT_MORE;
     for (unsigned shift = 0; byte & VARINT_MORE && shift < NUMBER_BITS; shift += VARINT_BITS) {
@@ -61,6 +57,17 @@ static inline uint64_t next_number(struct reader *reader)
         number |= (byte & (VARINT_MORE - 1)) << shift;
     }
     return number;
+}
+
+/* Most take one byte or two. No branch between those, since the CPU could not predict it. */
+ALWAYS_INLINE uint64_t next_number(struct reader *reader)
+{
+    const uint8_t *next = reader->next;
+    if (UNLIKELY(reader->end - next < 2 || next[0] & next[1] & VARINT_MORE))
+        return next_long_number(reader);
+    uint64_t has_second = next[0] >> VARINT_BITS;
+    reader->next += 1 + has_second;
+    return (next[0] & (VARINT_MORE - 1)) | (next[1] * has_second) << VARINT_BITS;
 }
 
 static inline uint64_t next_below(struct reader *reader, uint64_t limit)
@@ -218,14 +225,13 @@ static bool read_records(struct reader *reader, struct error *error)
     return !reader->is_damaged || FAIL(error, "the holders graph is damaged or cut short");
 }
 
-bool holders_read(struct holders *holders, int descriptor, bool consumes,
+bool holders_read(struct holders *holders, struct graph_source source,
                   const struct symbolizer_options *options, struct error *error)
 {
     *holders = (struct holders){0};
     paths_init(&holders->paths);
     struct reader reader = {
-        .descriptor = descriptor,
-        .consumes = consumes,
+        .source = source,
         .buffer = checked_calloc(BUFFER_BYTES, 1),
         .holders = holders,
         .routes = {.modules = &reader.modules, .paths = &holders->paths},

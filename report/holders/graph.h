@@ -5,14 +5,20 @@
 #include "report/symbolize/query.h"
 #include "report/util/error.h"
 
+#include <sys/types.h>
+
 struct holders {
     struct paths paths;
     char *command, *reason;
     int64_t process_id, time_ns;
 };
 
-/* Reads from the descriptor's position. With `consumes`, what has been read is dropped from the
- * file, to spare its memory. Free the holders in either case. */
-bool holders_read(struct holders *holders, int descriptor, bool consumes,
+struct graph_source {
+    ssize_t (*read)(void *context, void *buffer, size_t bytes);
+    void *context;
+};
+
+/* Free the holders in either case. */
+bool holders_read(struct holders *holders, struct graph_source source,
                   const struct symbolizer_options *options, struct error *error);
 void holders_free(struct holders *holders);
