@@ -19,7 +19,8 @@ extern "C" {
 enum { HPROF_CPU = 1, HPROF_HEAP = 2 };
 
 /* Starts one profiler, counting from zero. The name is what CPUPROFILE or HEAPPROFILE would be.
- * Fails if that profiler runs already, or if the file cannot be written. */
+ * A missing folder is made. Fails if that profiler runs already, or if the file cannot be written.
+ */
 HPROF_API int hprof_start(unsigned profiler, const char *name);
 
 /* Writes the profiles now; the reason, which may be NULL, is stored in them. Fails if none of the

@@ -18,8 +18,9 @@ static int status_of(bool succeeded)
 
 int hprof_start(unsigned profiler, const char *name)
 {
-    return status_of((profiler == HPROF_CPU || profiler == HPROF_HEAP) &&
-                     lifecycle_start_profiler(profiler, name, NULL));
+    return status_of(
+        (profiler == HPROF_CPU || profiler == HPROF_HEAP) &&
+        lifecycle_start_profiler((struct profile_start){.kind = profiler, .name = name}));
 }
 
 int hprof_dump(unsigned profilers, const char *reason)

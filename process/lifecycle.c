@@ -205,14 +205,13 @@ void lifecycle_allow_leak_checks(void)
     end_own_work(work);
 }
 
-bool lifecycle_start_profiler(enum profile_kind kind, const char *name,
-                              const struct cpu_profile_options *options)
+bool lifecycle_start_profiler(struct profile_start wanted)
 {
-    if (!name || !name[0])
+    if (!wanted.name || !wanted.name[0])
         return false;
     lifecycle_activate();
     struct own_work work = begin_own_work();
-    bool started = profiles_start_named(kind, name, options);
+    bool started = profiles_start_named(wanted);
     end_own_work(work);
     return started;
 }

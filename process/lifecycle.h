@@ -9,8 +9,7 @@
 /* Starts one profiler on the program's request, at any moment but not in a signal handler. The name
  * is a CPU profile's path or a heap prefix; the options, for the CPU, may be NULL. False if it runs
  * already or, after a message, cannot start. To write and stop, see process/profiles.h. */
-bool lifecycle_start_profiler(enum profile_kind kind, const char *name,
-                              const struct cpu_profile_options *options);
+bool lifecycle_start_profiler(struct profile_start wanted);
 
 /* Gets stack capture and messages ready for other work on request, such as a leak check. */
 void lifecycle_activate(void);

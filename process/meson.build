@@ -4,6 +4,7 @@ process_sources = files(
   'files/family.c',
   'files/name.c',
   'files/series.c',
+  'files/spool.c',
   'files/stamp.c',
   'files/thinning.c',
   'holder_files.c',

@@ -309,7 +309,7 @@ struct start {
     const char *name;
     const struct cpu_profile_options *options;
     struct family_name *family_name;
-    bool is_first, complains, is_descendant, makes_folder, succeeded;
+    bool is_first, complains, is_descendant, needs_folder, succeeded;
 };
 
 static enum numbering usual_numbering(enum profile_kind kind)
@@ -423,7 +423,7 @@ static void name_and_start(void *context)
     else if (!strcmp(name.pattern, series->name.pattern))
         name.run = series->name.run;
     series_name(series, &name, false);
-    if (start->makes_folder)
+    if (!start->needs_folder)
         series_make_folder(series);
     if (!series_check(series, true))
         return;
@@ -432,17 +432,12 @@ static void name_and_start(void *context)
     start->succeeded = start_profiler(start->kind, start->options);
 }
 
-bool profiles_start_named(enum profile_kind kind, const char *name,
-                          const struct cpu_profile_options *options)
+bool profiles_start_named(struct profile_start wanted)
 {
-    return run_start(name_and_start,
-                     (struct start){.kind = kind, .name = name, .options = options});
-}
-
-bool profiles_start_for_tool(enum profile_kind kind, const char *name)
-{
-    return run_start(name_and_start,
-                     (struct start){.kind = kind, .name = name, .makes_folder = true});
+    return run_start(name_and_start, (struct start){.kind = wanted.kind,
+                                                    .name = wanted.name,
+                                                    .options = wanted.options,
+                                                    .needs_folder = wanted.needs_folder});
 }
 
 static void toggle(void *unused)

@@ -30,11 +30,15 @@ bool profiles_start(enum profile_kind kind);
  * writes a first checkpoint, which shows other runs that the name is taken. */
 void profiles_claim_name(enum profile_kind kind, bool is_first, bool complains);
 
-/* For a name that the program chose. As in gperftools, a missing folder is a failure that the
- * program hears of. The options, for the CPU, may be NULL. */
-bool profiles_start_named(enum profile_kind kind, const char *name,
-                          const struct cpu_profile_options *options);
-bool profiles_start_for_tool(enum profile_kind kind, const char *name);
+/* For a name from the program or the tool. */
+struct profile_start {
+    enum profile_kind kind;
+    const char *name;
+    const struct cpu_profile_options *options; /* for the CPU; may be NULL */
+    bool needs_folder; /* as in gperftools, a missing one is then not made, and is a failure */
+};
+
+bool profiles_start_named(struct profile_start wanted);
 
 /* For CPUPROFILESIGNAL: starts PATH.0, or stops it, then PATH.1. */
 void profiles_toggle_cpu(void);

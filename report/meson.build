@@ -101,6 +101,7 @@ tool_sources = files(
   'util/moment.c',
   'util/pattern.c',
   'util/quantity.c',
+  'util/spooled.c',
   'util/text.c',
 )
 subdir('holders')

@@ -21,6 +21,8 @@ static int status_at(int folder, const char *path, int flags, struct file_status
     *status = (struct file_status){
         .identity = {.device = found.st_dev, .inode = found.st_ino},
         .type = found.st_mode & S_IFMT,
+        .owner = found.st_uid,
+        .links = (unsigned)found.st_nlink,
         .bytes = found.st_size,
         .modified_ns = found.st_mtim.tv_sec * NS_PER_SECOND + found.st_mtim.tv_nsec,
     };
@@ -35,6 +37,11 @@ int file_status_at(const char *path, struct file_status *status)
 int file_status_of(int descriptor, struct file_status *status)
 {
     return status_at(descriptor, "", AT_EMPTY_PATH, status);
+}
+
+bool file_may_be_ours(const struct file_status *status)
+{
+    return !status->owner || status->owner == (unsigned)OS_CALL(SYS_geteuid);
 }
 
 int file_access(const char *path, int mode)
@@ -137,17 +144,32 @@ int64_t file_seek_end(int descriptor)
     return OS_CALL(SYS_lseek, descriptor, 0, SEEK_END);
 }
 
-int file_copy(int from, int to)
+int64_t file_seek_data(int descriptor, int64_t offset)
+{
+    return OS_CALL(SYS_lseek, descriptor, offset, SEEK_DATA);
+}
+
+int file_make_hole(int descriptor, int64_t offset, int64_t bytes)
+{
+    return (int)OS_CALL(SYS_fallocate, descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                        offset, bytes);
+}
+
+int file_copy_to(int from, int to, int64_t offset)
 {
     int64_t bytes = file_seek_end(from);
     long start = OS_CALL(SYS_mmap, 0, bytes, PROT_READ, MAP_PRIVATE, from);
     if (start < 0)
         return (int)start;
-    int error = (int)file_seek(to, 0);
-    if (!error)
-        error = descriptor_write(to, (void *)start, (size_t)bytes);
+    int64_t reached = file_seek(to, offset);
+    int error = reached < 0 ? (int)reached : descriptor_write(to, (void *)start, (size_t)bytes);
     os_unmap((void *)start, (size_t)bytes);
-    return error ? error : (int)OS_CALL(SYS_ftruncate, to, bytes);
+    return error;
+}
+
+int file_copy(int from, int to)
+{
+    return file_copy_to(from, to, 0) ?: (int)OS_CALL(SYS_ftruncate, to, file_seek_end(from));
 }
 
 int file_close(int descriptor)
@@ -158,6 +180,12 @@ int file_close(int descriptor)
 int file_lock(int descriptor, bool is_shared)
 {
     return (int)OS_CALL(SYS_flock, descriptor, (is_shared ? LOCK_SH : LOCK_EX) | LOCK_NB);
+}
+
+int file_lock_for_process(int descriptor, bool takes)
+{
+    struct flock whole = {.l_type = takes ? F_WRLCK : F_UNLCK};
+    return (int)OS_CALL(SYS_fcntl, descriptor, F_SETLK, &whole);
 }
 
 void *file_pin(int descriptor)

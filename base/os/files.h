@@ -10,6 +10,7 @@
 struct file_status {
     struct file_identity identity;
     unsigned type; /* S_IFREG and its kin */
+    unsigned owner, links;
     int64_t bytes;
     int64_t modified_ns;
 };
@@ -17,6 +18,9 @@ struct file_status {
 /* Follows links. */
 int file_status_at(const char *path, struct file_status *status);
 int file_status_of(int descriptor, struct file_status *status);
+
+/* Whether root or the effective user owns it. */
+bool file_may_be_ours(const struct file_status *status);
 
 /* The mode is F_OK, or W_OK and its kin, judged for the effective user. */
 int file_access(const char *path, int mode);
@@ -38,9 +42,14 @@ int file_create_in_memory(const char *name);
 /* The same where there is no call filter. Hardened services often forbid memfd_create, so under one
  * it is a nameless file in a folder for temporary files. */
 int file_create_under_any_filter(const char *name);
-/* Both return the new position. */
+/* These return the new position. */
 int64_t file_seek(int descriptor, int64_t offset);
 int64_t file_seek_end(int descriptor);
+/* To the next byte from `offset` on that lies in no hole. */
+int64_t file_seek_data(int descriptor, int64_t offset);
+int file_make_hole(int descriptor, int64_t offset, int64_t bytes);
+/* Writes all of `from` at that offset. */
+int file_copy_to(int from, int to, int64_t offset);
 /* Makes `to` a copy of `from`. */
 int file_copy(int from, int to);
 /* Unlike descriptor_close, this reports a full disk on a network file system. */
@@ -48,6 +57,9 @@ int file_close(int descriptor);
 
 /* Takes flock's lock without waiting: -EWOULDBLOCK if another holds it. */
 int file_lock(int descriptor, bool is_shared);
+/* Takes or drops fcntl's lock without waiting. Unlike flock's, it keeps out a process that has
+ * inherited the descriptor. */
+int file_lock_for_process(int descriptor, bool takes);
 /* Keeps the open file, and so its lock, after the descriptor is closed: until file_unpin, exit or
  * exec. A child of fork does not inherit it. NULL on failure. */
 void *file_pin(int descriptor);

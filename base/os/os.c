@@ -38,6 +38,11 @@ int64_t os_clock_ns(clockid_t clock)
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+bool os_process_exists(int id)
+{
+    return id > 0 && OS_CALL(SYS_kill, id, 0) != -ESRCH;
+}
+
 int os_process_id(void)
 {
     return (int)OS_CALL(SYS_getpid);

@@ -26,6 +26,7 @@ bool os_may_call(long number, long a, long b, long c, long d, long e, long f);
 size_t os_page_bytes(void);
 int64_t os_clock_ns(clockid_t clock);
 int os_process_id(void);
+bool os_process_exists(int id);
 int os_thread_id(void);
 /* How many the calling thread may run on. */
 size_t os_cpu_count(void);

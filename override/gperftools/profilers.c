@@ -25,7 +25,8 @@ int ProfilerStartWithOptions(const char *path, const struct ProfilerOptions *opt
         own.filter = options->filter_in_thread;
         own.filter_argument = options->filter_in_thread_arg;
     }
-    if (!lifecycle_start_profiler(PROFILE_CPU, path, &own))
+    if (!lifecycle_start_profiler(
+            (struct profile_start){PROFILE_CPU, path, &own, .needs_folder = true}))
         return false;
     snprintf(requested.path, sizeof requested.path, "%s", path);
     /* Pairs with ProfilerGetCurrentState. */
@@ -86,7 +87,7 @@ void ProfilerGetCurrentState(struct ProfilerState *state)
 
 void HeapProfilerStart(const char *prefix)
 {
-    lifecycle_start_profiler(PROFILE_HEAP, prefix, NULL);
+    lifecycle_start_profiler((struct profile_start){PROFILE_HEAP, prefix, .needs_folder = true});
 }
 
 int IsHeapProfilerRunning(void)

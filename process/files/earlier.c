@@ -6,6 +6,7 @@
 #include "base/os/folder.h"
 #include "base/settings.h"
 #include "base/sort.h"
+#include "process/files/spool.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -149,6 +150,8 @@ static int move_members(const struct family *family, const struct family_name *n
         if (name->numbering == NUMBERING_HEAP)
             move_holders(name, member->tag, shelf, time);
     }
+    if (!error && spool_path(from, name))
+        move_file(from, shelf, time);
     if (error && run_path(to, shelf, time, "") && file_remove_folder(to) == 0)
         file_remove_folder(shelf->folder);
     return error;
@@ -170,6 +173,8 @@ void earlier_move_aside(const struct family *family, const struct family_name *n
     }
     if (last_ns < 0 || !find_shelf(&shelf, name))
         return;
+    if (shelf.ending == ENDED && spool_has_crash(name))
+        shelf.ending = CHILD_CRASHED;
     folder_each(shelf.folder, note_run, &shelf);
     sort_in_place(shelf.times.data, shelf.times.bytes / RUN_TIME_BYTES, RUN_TIME_BYTES,
                   compare_times);

@@ -107,14 +107,18 @@ static void take_next_tag(struct series *series)
     take_tag(series, tag);
 }
 
+static void begin_files(struct series *series, bool has_pid)
+{
+    series->is_settled = series->is_unfinished = false;
+    series->newest[0] = '\0';
+    take_tag(series, (struct name_tag){.pid = has_pid ? (unsigned)os_process_id() : 0});
+}
+
 void series_name(struct series *series, const struct family_name *name, bool is_descendant)
 {
     series_release(series);
     series->name = *name;
-    series->is_settled = series->is_unfinished = false;
-    series->newest[0] = '\0';
-    bool has_pid = is_descendant || name_has_pid(name->pattern);
-    take_tag(series, (struct name_tag){.pid = has_pid ? (unsigned)os_process_id() : 0});
+    begin_files(series, is_descendant || name_has_pid(name->pattern));
 }
 
 void series_make_folder(const struct series *series)
@@ -309,7 +313,9 @@ static int open_output(struct series *series)
     if (series->is_in_place)
         return descriptor_open(series->stem, O_WRONLY | O_NONBLOCK);
     if (series_has_lost_folder(series))
-        return is_open(series->held) ? file_create_in_memory("hprof-profile") : -EACCES;
+        return is_open(series->held) || is_open(series->spool)
+                   ? file_create_in_memory("hprof-profile")
+                   : -EACCES;
     int descriptor = open_temporary(series);
     if (descriptor == -ENOENT && file_make_folders(series->stem) == 0)
         descriptor = open_temporary(series);
@@ -322,6 +328,7 @@ int series_open(struct series *series, enum stamp_state state)
         settle(series);
     if (!series->stem[0])
         return -1;
+    series->state = state;
     stamp_format(series->stamp, series->name.run, state);
     int descriptor = open_output(series);
     if (descriptor < 0) {
@@ -381,6 +388,35 @@ static int publish(struct series *series)
     return 0;
 }
 
+static int store_in_spool(struct series *series)
+{
+    int spool = series->spool.number;
+    int error = is_open(series->spool) ? spool_lock(spool) : -EBADF;
+    if (error)
+        return error;
+    /* The PID may come again, and to look for it would take too long. */
+    if (!series->in_spool.used.bytes)
+        take_tag(series, (struct name_tag){(unsigned)os_process_id(), spool_serial(spool)});
+    char path[PATH_MAX];
+    next_path(series, path);
+    error = spool_store(spool, &series->in_spool, series->output.number, path + folder_length(path),
+                        series->state);
+    if (!error)
+        memcpy(series->newest, path, PATH_MAX);
+    if (settings.continuous_interval_ns > 0 && series->state != STAMP_RUNNING)
+        spool_remove_surplus(spool, (size_t)settings.continuous_files_kept);
+    spool_unlock(spool);
+    return error;
+}
+
+static int store_without_folder(struct series *series)
+{
+    if (!is_open(series->output))
+        return -EBADF;
+    return is_open(series->held) ? file_copy(series->output.number, series->held.number)
+                                 : store_in_spool(series);
+}
+
 bool series_commit(struct series *series, int error, bool uses_up_number)
 {
     error = -error;
@@ -389,8 +425,7 @@ bool series_commit(struct series *series, int error, bool uses_up_number)
     } else if (!error && series->is_in_place) {
         next_path(series, series->newest);
     } else if (!error) {
-        bool are_open = is_open(series->output) && is_open(series->held);
-        error = are_open ? file_copy(series->output.number, series->held.number) : -EBADF;
+        error = store_without_folder(series);
         uses_up_number = false;
     }
     close_if_open(&series->output);
@@ -419,6 +454,9 @@ void series_release(struct series *series)
     file_unpin(series->pin);
     series->pin = NULL;
     series_let_go(series);
+    /* Each worker that gives up its rights opens it, and most never fork. */
+    if (series->newest[0] && !series->tag.pid && !series->is_in_place)
+        spool_remove_if_empty(&series->name);
 }
 
 /* ---- Losing the folder ---- */
@@ -428,16 +466,21 @@ void series_hold(struct series *series)
     char folder[PATH_MAX];
     struct file_status status;
     find_folder(series, folder);
-    series->holds_newest = !series->is_in_place && file_status_at(folder, &status) == 0;
-    if (series->holds_newest)
-        series->folder = status.identity;
+    series->holds_newest = is_open(series->spool);
+    if (series->holds_newest || series->is_in_place || file_status_at(folder, &status) != 0)
+        return;
+    series->holds_newest = true;
+    series->folder = status.identity;
+    int spool = spool_open(&series->name);
+    if (spool >= 0)
+        series->spool = (struct own_descriptor){spool, descriptor_identity(spool)};
 }
 
 bool series_has_lost_folder(const struct series *series)
 {
     char folder[PATH_MAX];
     struct file_status status;
-    if (!series->held.identity.inode)
+    if (!series->held.identity.inode && !series->spool.identity.inode)
         return false;
     find_folder(series, folder);
     return file_status_at(folder, &status) != 0 || status.identity.inode != series->folder.inode ||
@@ -446,14 +489,22 @@ bool series_has_lost_folder(const struct series *series)
 
 void series_let_go(struct series *series)
 {
+    bool had_spool = series->spool.identity.inode;
     series->holds_newest = false;
+    series->in_spool = (struct spool_places){0};
     close_if_open(&series->held);
+    close_if_open(&series->spool);
+    if (had_spool)
+        spool_remove_if_empty(&series->name);
 }
 
 void series_after_fork_in_child(struct series *series)
 {
     series->pin = NULL;
+    series->holds_newest = false;
+    series->in_spool = (struct spool_places){0};
     close_if_open(&series->output);
+    close_if_open(&series->held);
     if (series->name.pattern[0])
-        series_name(series, &series->name, true);
+        begin_files(series, true);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/os/descriptor.h"
-#include "process/files/family.h"
+#include "process/files/spool.h"
 
 /* A descriptor that the program may close at any time. */
 struct own_descriptor {
@@ -28,11 +28,13 @@ struct series {
     /* While a file is being written. */
     struct own_descriptor output;
     char temporary[PATH_MAX];
+    enum stamp_state state;
     char stamp[STAMP_BYTES];
 
     /* For a process that may lose the right to its folder. */
     bool holds_newest;
-    struct own_descriptor held;
+    struct own_descriptor held, spool;
+    struct spool_places in_spool;
     struct file_identity folder;
 };
 
@@ -57,7 +59,7 @@ bool series_remove(struct series *series, unsigned number);
 void series_release(struct series *series);
 
 /* Keeps the next file that is written open, and from then on overwrites it whenever the folder is
- * out of reach, as after setuid or chroot. Not the folder: that would be a way out of a chroot. */
+ * out of reach, as after setuid or chroot. Children that are forked later get the spool. */
 void series_hold(struct series *series);
 bool series_has_lost_folder(const struct series *series);
 void series_let_go(struct series *series);

@@ -94,7 +94,7 @@ static bool read_done_list(struct exporter *exporter)
     rewind(exporter->done_list);
     for (size_t capacity = 0; getdelim(&entry, &capacity, '\0', exporter->done_list) >= 0;) {
         const char *space = strchr(entry, ' ');
-        if (space && (access(space + 1, F_OK) == 0 || errno != ENOENT))
+        if (space && (path_is_regular(space + 1) || errno != ENOENT))
             key_table_intern(&exporter->done, entry);
         else
             has_stale = true;

@@ -1,8 +1,10 @@
 #include "report/load/paths.h"
 
 #include "base/sort.h"
+#include "base/spool_format.h"
 #include "base/tool_protocol.h"
 #include "report/read/read.h"
+#include "report/util/spooled.h"
 #include "report/util/text.h"
 
 #include <ctype.h>
@@ -58,6 +60,12 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+static void add_name(const char *name, void *context)
+{
+    struct path_list *list = context;
+    ARRAY_PUSH(&list->folder_names, key_table_intern(&list->names, name));
+}
+
 /* Keeps the listing, since the next of a thousand files is most likely in the same folder. */
 static void list_folder(struct path_list *list, const char *file)
 {
@@ -69,8 +77,13 @@ static void list_folder(struct path_list *list, const char *file)
     DIR *folder = opendir(length ? list->folder : ".");
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        ARRAY_PUSH(&list->folder_names, key_table_intern(&list->names, entry->d_name));
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        add_name(entry->d_name, list);
+        if (text_ends_with(entry->d_name, SPOOL_SUFFIX) &&
+            !spooled_add(list->folder, entry->d_name, add_name, list))
+            notice("%s%s: %s; the profiles in it are left out", list->folder, entry->d_name,
+                   strerror(errno));
+    }
     closedir(folder);
     if (list->folder_names.count)
         qsort(list->folder_names.items, list->folder_names.count, sizeof(char *), compare_names);
@@ -98,7 +111,8 @@ static run_file_array find_run_files(struct path_list *list, const char *stem)
     for (size_t i = first_name_from(names, name);
          i < names->count && text_starts_with(names->items[i], name); i++) {
         struct run_file file;
-        if (!parse_run_file(names->items[i] + strlen(name), &file))
+        bool is_repeated = i && names->items[i] == names->items[i - 1];
+        if (is_repeated || !parse_run_file(names->items[i] + strlen(name), &file))
             continue;
         char *path = checked_format("%s%s", list->folder, names->items[i]);
         file.path = key_table_intern(&list->names, path);
@@ -205,7 +219,7 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
         return true;
     if (cause == EISDIR && add_run_folder(list, word, request))
         return true;
-    if (!cause) {
+    if (!cause || spooled_find(word)) {
         add_file(list, word);
         return true;
     }

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "report/read/formats.h"
+#include "report/util/spooled.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -118,17 +119,19 @@ static bool load_stream(FILE *file, byte_array *content, struct error *error)
 struct profile *profile_read_file(const char *path, struct error *error)
 {
     FILE *file = fopen(path, "rbe");
-    if (!file) {
-        error_format(error, "%s: %s", path, strerror(errno));
+    int cause = errno;
+    byte_array content = {0};
+    if (!file && !(content.items = spooled_read(path, READ_MAX_FILE_BYTES, &content.count))) {
+        error_format(error, "%s: %s", path, strerror(cause));
         return NULL;
     }
-    byte_array content = {0};
     struct profile *profile = NULL;
-    if (load_stream(file, &content, error))
+    if (!file || load_stream(file, &content, error))
         profile = profile_read_bytes(content.items, content.count, error);
     if (!profile)
         error_name_subject(error, path);
     free(content.items);
-    fclose(file);
+    if (file)
+        fclose(file);
     return profile;
 }

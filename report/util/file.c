@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "report/util/memory.h"
+#include "report/util/spooled.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -16,14 +17,14 @@ int64_t path_modified_ns(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        return 0;
+        return spooled_find(path) ? spooled_find(path)->written_ns : 0;
     return status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
 }
 
 bool path_is_regular(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return stat(path, &status) == 0 ? S_ISREG(status.st_mode) : spooled_find(path) != NULL;
 }
 
 bool path_is_program(const char *path)

@@ -123,6 +123,55 @@ def test_worker_that_gives_up_its_rights_still_writes(tmp_path, how):
         (path,) = tmp_path.glob(pattern)
         assert pprof_file.read(path).fact("reason") == "exit"
         assert {"first_work", "last_work"} <= set(hprof("--text", path).stdout.split())
+    assert not list(tmp_path.glob("*.spool"))
+
+
+def serve_without_rights(folder, how, children, **settings):
+    (folder / "jail").mkdir(exist_ok=True)
+    program = build("process/survivor.c")
+    result = preloaded(program, "serves", how, children, cwd=folder, **BOTH, **settings)
+    assert "cannot write" not in result.stderr and names_in(folder / "jail") == []
+
+
+def child_count(folder):
+    return int(re.search(r" (\d+) more", hprof("--children", folder / "heap").stdout)[1])
+
+
+def total_of(folder, name, sample_type):
+    output = folder / "jail" / "merged"
+    result = hprof("--proto", "--children", f"--output={output}", name, cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return pprof_file.read(output).total(sample_type)
+
+
+@needs_root
+@pytest.mark.parametrize("how", ["setuid", "chroot"])
+def test_children_forked_after_giving_up_rights_keep_their_profiles(tmp_path, how):
+    serve_without_rights(tmp_path, how, 4)
+    for name in "cpu.prof", "heap":
+        assert "last_work" in hprof("--text", "--children", name, cwd=tmp_path).stdout
+    assert child_count(tmp_path) == 5
+    assert total_of(tmp_path, "heap", "alloc_space") >= 30 << 20
+    preloaded("true", cwd=tmp_path, **BOTH)
+    (earlier,) = tmp_path.glob("hprof-earlier/heap.*.child-crashed")
+    assert child_count(earlier) == 5 and not list(tmp_path.glob("*.spool"))
+
+
+@needs_root
+def test_continuous_mode_bounds_the_spool_and_exports_it_once(tmp_path):
+    serve_without_rights(tmp_path, "setuid", 20, HPROF_INTERVAL="60s", HPROF_KEEP=2)
+    assert child_count(tmp_path) == 3
+    export = ["export", "--to=parca", "--output=outbox", "cpu.prof"]
+    assert hprof(*export, cwd=tmp_path).stdout.count("cpu.prof_") == 2
+    assert hprof(*export, cwd=tmp_path).stdout == ""
+
+
+@needs_root
+def test_damaged_spool_hides_only_the_damaged_profile(tmp_path):
+    serve_without_rights(tmp_path, "setuid", 4)
+    spool = tmp_path / "heap.heap.spool"
+    spool.write_bytes(spool.read_bytes()[: spool.read_bytes().rindex(b"hprof spool 1") + 400])
+    assert child_count(tmp_path) == 4
 
 
 @pytest.mark.parametrize("how", ["fault", "abort"])

@@ -156,7 +156,8 @@ def test_api_starts_and_stops_profilers_repeatedly(tmp_path):
     (tmp_path / "heap.0009.heap").touch()
     result = run(api_client(), cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    assert "missing/cpu.prof: No such file" in result.stderr
+    assert "/dev/null/cpu.prof: Not a directory" in result.stderr
+    assert pprof_file.read(tmp_path / "new" / "cpu.prof").fact("reason") == "request"
     work = {"unwatched", "round_one", "round_two"}
     profiles = {path.name: pprof_file.read(path) for path in tmp_path.glob("*.*")}
     assert {name: profile.names() & work for name, profile in profiles.items()} == {

@@ -16,7 +16,8 @@ static void profile(void)
     assert(hprof_dump(HPROF_CPU | HPROF_HEAP, NULL) == -1 && hprof_stop(HPROF_CPU) == -1);
     assert(hprof_start(HPROF_CPU | HPROF_HEAP, "both") == -1 && hprof_start(HPROF_CPU, NULL) == -1);
     errno = EDOM;
-    assert(hprof_start(HPROF_CPU, "missing/cpu.prof") == -1);
+    assert(hprof_start(HPROF_CPU, "/dev/null/cpu.prof") == -1);
+    assert(hprof_start(HPROF_CPU, "new/cpu.prof") == 0 && hprof_stop(HPROF_CPU) == 0);
     unwatched(0.05);
 
     assert(hprof_start(HPROF_CPU, "one.prof") == 0 && hprof_start(HPROF_HEAP, "heap") == 0);

@@ -42,6 +42,22 @@ static int give_up_rights(const char *how, const char *jail)
     return !strcmp(how, "setuid") ? setuid(NOBODY) : setresuid(NOBODY, NOBODY, NOBODY);
 }
 
+/* The first child is killed after two checkpoints, and the second has a child of its own. */
+static void serve_from_children(int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (fork() == 0) {
+            if (i == 0)
+                grow_and_die(40);
+            if (i == 1 && fork())
+                wait(NULL);
+            last_work(0.02);
+            exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *how = argv[1], *detail = argv[argc - 1];
@@ -52,6 +68,10 @@ int main(int argc, char **argv)
     } else if (!strcmp(how, "umask")) {
         umask(0);
         fork_children(2);
+    } else if (!strcmp(how, "serves")) {
+        if (give_up_rights(argv[2], "jail"))
+            return 2;
+        serve_from_children(atoi(detail));
     } else {
         pid_t worker = fork();
         if (worker)
