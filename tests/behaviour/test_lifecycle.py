@@ -1,6 +1,7 @@
 """No profile is lost, however a process starts others or ends."""
 
 import contextlib
+import ctypes
 import fcntl
 import os
 import signal
@@ -162,6 +163,16 @@ def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
 def test_child_is_a_child_even_if_only_the_variables_are_passed_on(tmp_path, how):
     result = preloaded(build("process/family.c"), how, cwd=tmp_path, FORGET_NOTES=1, **BOTH)
     assert cpu_work(tmp_path / f"cpu.prof_{int(result.stdout)}") == {"second_work"}
+
+
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "pidfd_spawn"), reason="glibc is too old")
+def test_child_of_pidfd_spawn_leaves_its_parents_files_alone(tmp_path):
+    command = [build("process/family.c"), "pidfd_spawn"]
+    child = int(preloaded(*command, cwd=tmp_path, FORGET_NOTES=1, **BOTH).stdout)
+    assert cpu_work(tmp_path / f"cpu.prof_{child}") == {"second_work"}
+    assert heap_work(max(tmp_path.glob(f"heap_{child}.*"))) == {"second_work"}
+    assert cpu_work(tmp_path / "cpu.prof") == {"first_work", "last_work"}
+    assert heap_work(tmp_path / "heap.0001.heap") == {"first_work", "last_work"}
 
 
 def test_failed_exec_in_a_vfork_child_changes_nothing_in_the_parent(tmp_path):

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "work.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -68,6 +69,10 @@ static int start_child(const char *how, char *path)
         vfork_and_exec(path);
     if (!strcmp(how, "posix_spawn"))
         return posix_spawn(&child, path, NULL, NULL, (char *[]){path, "second", NULL}, environ);
+    /* Its first argument is a descriptor, and glibc has it from 2.39 on. */
+    __typeof__(posix_spawn) *spawn = dlsym(RTLD_DEFAULT, "pidfd_spawn");
+    if (!strcmp(how, "pidfd_spawn"))
+        return spawn(&child, path, NULL, NULL, (char *[]){path, "second", NULL}, environ);
     setenv("SECOND", path, 1);
     if (!strcmp(how, "system"))
         return system("\"$SECOND\" second");
