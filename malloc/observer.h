@@ -69,21 +69,21 @@ void malloc_observe(const struct malloc_observer *observer);
 
 /* A stack slot's distance in words from a call's stack pointer, above the address that it held. */
 typedef uint64_t site_slot;
-enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 12 };
+enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 11 };
 
 static inline site_slot site_slot_make(uint64_t words, uintptr_t held)
 {
     return words << SITE_SLOT_SHIFT | (held & ((UINT64_C(1) << SITE_SLOT_SHIFT) - 1));
 }
 
-static inline uintptr_t site_slot_read(site_slot slot, uintptr_t sp)
+static inline const uintptr_t *site_slot_address(site_slot slot, uintptr_t sp)
 {
-    return ((const uintptr_t *)sp)[slot >> SITE_SLOT_SHIFT];
+    return (const uintptr_t *)sp + (slot >> SITE_SLOT_SHIFT);
 }
 
-static inline bool site_slot_holds(site_slot slot, uintptr_t sp)
+static inline bool site_slot_holds(site_slot slot, uintptr_t word)
 {
-    return !((site_slot_read(slot, sp) ^ slot) << (sizeof slot * CHAR_BIT - SITE_SLOT_SHIFT));
+    return !((word ^ slot) << (sizeof slot * CHAR_BIT - SITE_SLOT_SHIFT));
 }
 
 /* A later call has the same site if it has the same return address and stack pointer, and these

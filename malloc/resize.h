@@ -28,10 +28,11 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call
     struct heap *heap = current_heap;
     page_key size_class = page_map_quick_key((uintptr_t)block) -
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
-    struct site_entry *entry;
+    const struct site_entry *entry;
     if (UNLIKELY(size_class >= CLASS_COUNT || !sites_find_quickly(heap, size, call, &entry)))
         return NULL;
-    size_t old_bytes = size_class_bytes[size_class], bytes = size + TRAILER_BYTES;
+    size_t old_class = size_class, old_bytes = size_class_bytes[old_class],
+           bytes = size + TRAILER_BYTES;
     void *resized = block;
     if (!resize_fits(old_bytes, bytes)) {
         bytes += resize_headroom_bytes(old_bytes, bytes);
@@ -42,7 +43,7 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call
     }
     heap->countdown_bytes -= size;
     sites_write_trailer(resized, size_class_bytes[size_class], size, entry->site);
-    if (resized != block)
+    if (resized != block && !cache_try_push(heap, old_class, block))
         release(block);
     return resized;
 }

@@ -6,78 +6,105 @@
 #include <errno.h>
 #include <string.h>
 
-#define FIRST_BYTES (4 * KIB)
-#define MOST_BYTES (512 * KIB)
+/* Of the entries alone. */
+#define FIRST_BYTES (2 * KIB)
+#define MOST_BYTES MIB
 /* What all threads together may add to their first sizes. */
 #define ALL_GROWTH_BYTES (8 * MIB)
-enum { GROWTH_FACTOR = 2, MISSES_PER_ENTRY_TO_GROW = 2 };
+enum { GROWTH_FACTOR = 2 };
 
-_Static_assert(!(sizeof(struct site_entry) & (sizeof(struct site_entry) - 1)),
-               "offsets are masked");
+_Static_assert(sizeof(struct site_entry) == sizeof(struct site_outer_slots) &&
+                   !(sizeof(struct site_entry) & (sizeof(struct site_entry) - 1)),
+               "one masked offset finds both");
 
 static atomic_size_t grown_bytes;
 
-static size_t cache_bytes(const struct site_cache *cache)
+static size_t capacity_of(const struct site_cache *cache)
 {
-    return cache->mask_bytes + sizeof(struct site_entry);
+    return cache->entries ? site_cache_bytes(cache) / sizeof(struct site_entry) : 0;
 }
 
-static bool start_afresh(struct site_cache *cache, size_t bytes)
+/* If both places are taken, either may go: two of three sites that take turns then stay. */
+static struct site_entry *place_for(const struct site_cache *cache, uint64_t key)
+{
+    struct site_entry *first = site_cache_first_place(cache, key);
+    struct site_entry *other = site_cache_other_place(first);
+    return first->key && (!other->key || cache->misses % 2) ? other : first;
+}
+
+static void store(struct site_cache *cache, const struct site_entry *entry, const site_slot *outer)
+{
+    struct site_entry *place = place_for(cache, entry->key);
+    *place = *entry;
+    memcpy(site_cache_outer(cache, place), outer, entry->outer_count * sizeof *outer);
+}
+
+static bool grow_to(struct site_cache *cache, size_t bytes)
 {
     int saved_errno = errno;
-    struct site_entry *old = cache->entries, *entries = own_memory_map(bytes);
-    if (entries) {
-        cache->entries = entries;
-        /* A signal handler that allocates must not pair the old entries with the new mask. */
-        atomic_signal_fence(memory_order_seq_cst);
-        cache->mask_bytes = bytes - sizeof *entries;
-        own_memory_unmap(old);
+    const struct site_cache old = *cache;
+    struct site_cache grown = {.entries = own_memory_map(2 * bytes),
+                               .mask_bytes = bytes - sizeof *old.entries};
+    if (grown.entries) {
+        for (size_t i = 0; i < capacity_of(&old); i++) {
+            if (old.entries[i].key)
+                store(&grown, &old.entries[i], site_cache_outer(&old, &old.entries[i])->slots);
+        }
+        cache->entries = grown.entries;
+        cache->mask_bytes = grown.mask_bytes;
+        own_memory_unmap(old.entries);
     }
     errno = saved_errno;
-    return entries;
+    return grown.entries;
 }
 
 bool site_cache_refresh(struct site_cache *cache, uint32_t unloads)
 {
-    if (cache->entries && cache->unloads != unloads)
-        memset(cache->entries, 0, cache_bytes(cache));
+    for (size_t i = 0; cache->unloads != unloads && i < capacity_of(cache); i++)
+        cache->entries[i].key = 0;
     cache->unloads = unloads;
-    return cache->entries || start_afresh(cache, FIRST_BYTES);
+    return cache->entries || grow_to(cache, FIRST_BYTES);
 }
 
 static void count_miss(struct site_cache *cache)
 {
-    size_t bytes = cache_bytes(cache), larger_bytes = bytes * GROWTH_FACTOR;
-    if (++cache->misses < bytes / sizeof(struct site_entry) * MISSES_PER_ENTRY_TO_GROW)
+    size_t bytes = site_cache_bytes(cache), larger_bytes = bytes * GROWTH_FACTOR;
+    if (++cache->misses < capacity_of(cache))
         return;
     cache->misses = 0;
-    if (bytes < MOST_BYTES && grown_bytes < ALL_GROWTH_BYTES && start_afresh(cache, larger_bytes))
+    if (bytes < MOST_BYTES && grown_bytes < ALL_GROWTH_BYTES && grow_to(cache, larger_bytes))
         grown_bytes += larger_bytes - bytes;
 }
 
-static void fill(struct site_entry *entry, const struct call_site *call, site_id site,
-                 const struct site_proof *proof)
+static void add(struct site_cache *cache, uint64_t key, const struct call_site *call, site_id site,
+                const struct site_proof *proof)
 {
-    entry->pc = 0;
-    atomic_signal_fence(memory_order_seq_cst);
-    entry->sp = call->sp;
-    entry->fp = proof->needs_fp ? call->fp : 0;
-    entry->site = site;
-    entry->slot_count = proof->slot_count;
-    memcpy(entry->slots, proof->slots, proof->slot_count * sizeof *entry->slots);
-    atomic_signal_fence(memory_order_seq_cst);
-    entry->pc = call->pc;
+    static const uintptr_t always_zero;
+    struct site_entry entry = {
+        .key = key,
+        .outer_count = size_max(proof->slot_count, SITE_INNER_SLOTS) - SITE_INNER_SLOTS,
+        .site = site,
+        .fp_offset = proof->needs_fp ? call->fp - call->sp + 1 : 0,
+    };
+    for (size_t i = 0; i < SITE_INNER_SLOTS; i++) {
+        entry.inner[i].address =
+            i < proof->slot_count ? site_slot_address(proof->slots[i], call->sp) : &always_zero;
+        entry.inner[i].word = *entry.inner[i].address;
+    }
+    store(cache, &entry, proof->slots + SITE_INNER_SLOTS);
 }
 
 site_id site_cache_find(struct site_cache *cache, site_finder *finder, const struct call_site *call)
 {
-    struct site_entry *entry = NULL;
-    if (cache && cache->entries && site_cache_search(cache, *call, &entry))
+    uint64_t key = 0;
+    const struct site_entry *entry =
+        cache && cache->entries ? site_cache_search(cache, *call, &key) : NULL;
+    if (entry)
         return entry->site;
     struct site_proof proof;
     site_id site = finder(call, &proof);
-    if (entry && proof.may_cache) {
-        fill(entry, call, site, &proof);
+    if (key && proof.may_cache && !(proof.needs_fp && call->fp - call->sp >= UINT32_MAX)) {
+        add(cache, key, call, site, &proof);
         count_miss(cache);
     }
     return site;

@@ -1,68 +1,104 @@
 /* Recognises a call site that a thread has allocated from before, without walking its stack.
  * Only the cache's own thread may use it.
  *
- * The return address and the stack pointer pick an entry. It lists the stack slots that a walk from
- * there read, with the words that they held, so a hit proves every frame of the site. Where a slot
- * holds another word, that word picks the next entry to try. */
+ * A hash of the return address and the stack pointer is the key of an entry. It lists the stack
+ * slots that a walk from there read, with the words that they held, so a hit proves every frame of
+ * the site. Where a slot holds another word, that word and the key make the next key to try. */
 #pragma once
 
 #include "base/compiler.h"
+#include "base/hash.h"
 #include "malloc/observer.h"
 
+/* Enough for most sites of optimised code. */
+enum { SITE_INNER_SLOTS = 3 };
+
+/* One cache line. It may be in either of a pair of places. */
 struct site_entry {
-    uintptr_t pc, sp; /* pc is 0 in an empty entry */
-    uintptr_t fp;     /* 0 if the site does not depend on it */
-    site_id site;
-    uint32_t slot_count;
-    site_slot slots[SITE_MAX_SLOTS];
+    uint64_t key; /* 0 in an empty entry */
+    uint32_t outer_count : 8;
+    site_id site : SITE_ID_BITS;
+    uint32_t fp_offset; /* from the stack pointer, plus 1; 0 if the site does not depend on it */
+    struct {
+        const uintptr_t *address;
+        uintptr_t word;
+    } inner[SITE_INNER_SLOTS];
+};
+
+/* The other slots of an entry stand apart, in pages that most programs hardly touch. */
+struct site_outer_slots {
+    site_slot slots[SITE_MAX_SLOTS - SITE_INNER_SLOTS];
 };
 
 /* Starts as all zero, and grows with its misses. */
 struct site_cache {
-    struct site_entry *entries;
-    size_t mask_bytes; /* of an entry's offset */
-    uint32_t misses;   /* since it last grew */
-    uint32_t unloads;  /* what site_cache_refresh last saw */
+    struct site_entry *entries; /* followed by as many site_outer_slots */
+    size_t mask_bytes;          /* of an entry's offset */
+    uint32_t misses;            /* since it last grew */
+    uint32_t unloads;           /* what site_cache_refresh last saw */
 };
 
-enum { SITE_CACHE_PROBES = 4 };
-
-ALWAYS_INLINE struct site_entry *site_cache_probe(const struct site_cache *cache, uint64_t *hash)
+ALWAYS_INLINE size_t site_cache_bytes(const struct site_cache *cache)
 {
-    enum { SCATTER = 0x61c88647, GOOD_BITS_SHIFT = 20 };
-    *hash = *hash * SCATTER >> GOOD_BITS_SHIFT;
-    return (struct site_entry *)((char *)cache->entries + (*hash & cache->mask_bytes));
+    return cache->mask_bytes + sizeof(struct site_entry);
 }
 
-/* Returns true and the call's entry, or false and the entry where it belongs. Slots are compared
- * from the inside outwards and up to the first difference, so this reads only what a walk would. */
-ALWAYS_INLINE bool site_cache_search(const struct site_cache *cache, struct call_site call,
-                                     struct site_entry **found)
+ALWAYS_INLINE struct site_entry *site_cache_first_place(const struct site_cache *cache,
+                                                        uint64_t key)
 {
-    enum { SP_SHIFT = 6 };
-    uint64_t hash = call.pc + (call.sp << SP_SHIFT);
-    for (int probe = 0; probe < SITE_CACHE_PROBES; probe++) {
-        const struct site_entry *entry = *found = site_cache_probe(cache, &hash);
-        if (UNLIKELY(entry->pc != call.pc || entry->sp != call.sp)) {
-            if (!entry->pc)
-                return false;
-            continue;
-        }
-        if (entry->fp && UNLIKELY(entry->fp != call.fp)) {
-            hash += call.fp;
-            continue;
-        }
-        const site_slot *slot = entry->slots, *end = slot + entry->slot_count;
-        while (slot != end && LIKELY(site_slot_holds(*slot, call.sp)))
-            slot++;
-        if (slot == end)
-            return true;
-        hash += site_slot_read(*slot, call.sp);
+    enum { GOOD_BITS_SHIFT = 40 };
+    return (void *)((char *)cache->entries + (key >> GOOD_BITS_SHIFT & cache->mask_bytes));
+}
+
+ALWAYS_INLINE struct site_entry *site_cache_other_place(const struct site_entry *entry)
+{
+    return (struct site_entry *)((uintptr_t)entry ^ sizeof *entry);
+}
+
+ALWAYS_INLINE struct site_outer_slots *site_cache_outer(const struct site_cache *cache,
+                                                        const struct site_entry *entry)
+{
+    return (void *)((char *)entry + site_cache_bytes(cache));
+}
+
+/* Compares from the inside outwards and up to the first difference, so it reads only what a walk
+ * would. Gives the word that differs. */
+ALWAYS_INLINE bool site_cache_holds(const struct site_cache *cache, const struct site_entry *entry,
+                                    struct call_site call, uintptr_t *word)
+{
+    if (UNLIKELY(entry->fp_offset) && (*word = call.fp) != call.sp + entry->fp_offset - 1)
+        return false;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < SITE_INNER_SLOTS; i++) {
+        if (UNLIKELY((*word = *entry->inner[i].address) != entry->inner[i].word))
+            return false;
     }
-    return false;
+    if (LIKELY(!entry->outer_count))
+        return true;
+    const site_slot *slot = site_cache_outer(cache, entry)->slots;
+    for (const site_slot *end = slot + entry->outer_count; slot != end; slot++) {
+        if (UNLIKELY(!site_slot_holds(*slot, *word = *site_slot_address(*slot, call.sp))))
+            return false;
+    }
+    return true;
 }
 
-/* Asks the finder on a miss. The cache may be NULL. */
+/* Returns the call's entry, or NULL and the key that it should get. */
+ALWAYS_INLINE const struct site_entry *site_cache_search(const struct site_cache *cache,
+                                                         struct call_site call, uint64_t *key)
+{
+    *key = call.sp * HASH_GOLDEN_STEP;
+    for (uintptr_t word = call.pc;;) {
+        *key = (*key + word) * HASH_GOLDEN_STEP;
+        const struct site_entry *entry = site_cache_first_place(cache, *key);
+        if (UNLIKELY(entry->key != *key) && (entry = site_cache_other_place(entry))->key != *key)
+            return NULL;
+        if (LIKELY(site_cache_holds(cache, entry, call, &word)))
+            return entry;
+    }
+}
+
+/* Asks the finder on a miss. The cache may be NULL. No signal handler may use it meanwhile. */
 site_id site_cache_find(struct site_cache *cache, site_finder *finder,
                         const struct call_site *call);
 

@@ -18,9 +18,13 @@ void sites_record(void *block, size_t size, bool is_sampled, const struct call_s
     /* The finder must see all of the loader's calls while a cache is in use. */
     if (is_sampled && !is_open)
         return;
-    site_id site = site_cache_find(is_open ? &heap->sites : NULL, finder, call);
+    /* The pause keeps a signal handler that allocates away from a cache that is changing. */
+    bool may_use_cache = !sampling_pauses++ && is_open;
+    atomic_signal_fence(memory_order_seq_cst);
+    site_id site = site_cache_find(may_use_cache ? &heap->sites : NULL, finder, call);
+    atomic_signal_fence(memory_order_seq_cst);
     /* Such a block is hprof's own, not the program's. */
-    if (sampling_pauses)
+    if (--sampling_pauses)
         site = SITE_NONE;
     struct span *span = page_map_known_span((uintptr_t)block);
     if (span->kind != SPAN_PAGE)

@@ -80,19 +80,20 @@ static inline struct site_note sites_read(const struct span *span, uintptr_t blo
 }
 
 ALWAYS_INLINE bool sites_find_quickly(struct heap *heap, size_t size, struct call_site call,
-                                      struct site_entry **entry)
+                                      const struct site_entry **entry)
 {
+    uint64_t key;
     return size - 1 < atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) &&
            size <= heap->countdown_bytes && !sampling_pauses &&
-           site_cache_search(&heap->sites, call, entry);
+           (*entry = site_cache_search(&heap->sites, call, &key));
 }
 
-/* The fast path while sites are kept: about 50 instructions, and 8 for each frame. NULL means that
- * allocate() must be asked. */
+/* The fast path while sites are kept: about 70 instructions for a site of four frames. NULL means
+ * that allocate() must be asked. */
 ALWAYS_INLINE void *sites_allocate(size_t size, struct call_site call)
 {
     struct heap *heap = current_heap;
-    struct site_entry *entry;
+    const struct site_entry *entry;
     if (UNLIKELY(!sites_find_quickly(heap, size, call, &entry)))
         return NULL;
     size_t size_class = size_class_of(size + TRAILER_BYTES);

@@ -33,6 +33,12 @@ void protobuf_varint(struct protobuf *message, uint64_t value)
         append(message, bytes, encode_varint(bytes, value));
 }
 
+void protobuf_copy(struct protobuf *message, const struct protobuf *fields)
+{
+    message->out_of_memory |= fields->out_of_memory;
+    append(message, fields->encoded.data, fields->encoded.bytes);
+}
+
 void protobuf_text(struct protobuf *message, const char *text)
 {
     while (*text) {

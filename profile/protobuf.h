@@ -19,5 +19,7 @@ size_t protobuf_open(struct protobuf *message, unsigned field);
 void protobuf_close(struct protobuf *message, size_t opened);
 
 void protobuf_varint(struct protobuf *message, uint64_t value);
+/* Fields that another message holds. */
+void protobuf_copy(struct protobuf *message, const struct protobuf *fields);
 /* Protobuf's strings are UTF-8, so any other byte is replaced. */
 void protobuf_text(struct protobuf *message, const char *text);

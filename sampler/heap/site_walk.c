@@ -1,6 +1,8 @@
 #include "sampler/heap/site_walk.h"
 
 #include "base/hash.h"
+#include "base/numbers.h"
+#include "base/os/os.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 
@@ -134,18 +136,37 @@ static stack_id intern(const struct frame *const *frames, size_t depth)
     return stack;
 }
 
+/* Pages that this thread's frames have been found in, to save system calls. A walk trusts them only
+ * if it starts there, since they may be a fiber's that is gone. */
+static _Thread_local struct readable_range known_stack;
+
+static struct readable_range pages_of_frames(uintptr_t inner_sp, uintptr_t outer_sp)
+{
+    uintptr_t start = align_down(inner_sp - 1, os_page_bytes());
+    return (struct readable_range){start, align_up(outer_sp, os_page_bytes()) - start};
+}
+
+static void learn_stack(struct readable_range pages)
+{
+    uintptr_t start = size_min(pages.start, known_stack.start);
+    size_t bytes =
+        size_max(pages.start + pages.bytes, known_stack.start + known_stack.bytes) - start;
+    if (bytes < pages.bytes + known_stack.bytes)
+        known_stack = (struct readable_range){start, bytes};
+    else if (pages.bytes >= known_stack.bytes)
+        known_stack = pages;
+}
+
 site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
 {
-    /* Saves a system call for each walk. Only slots that unwind tables name are read. */
-    static _Thread_local struct readable_range known_stack;
     proof->slot_count = 0;
     proof->needs_fp = proof->may_cache = false;
     if (!frames_prepare() || !tree_prepare())
         return SITE_NONE;
-    if (!readable_covers(&known_stack, call->sp, sizeof call->sp))
-        known_stack = (struct readable_range){0};
-    struct site_walk site = {
-        {.stack = known_stack, .site = call}, walk_position_of_site(call), .proof = proof};
+    struct site_walk site = {{.site = call}, walk_position_of_site(call), .proof = proof};
+    site.walk.stack = readable_covers(&known_stack, call->sp - 1, 1)
+                          ? known_stack
+                          : pages_of_frames(call->sp, call->sp);
     const struct frame *frames[SITE_MAX_SLOTS + 1];
     const struct frame *frame = walk_frame(&site.walk, frame_table, site.position.address);
     size_t depth = 0;
@@ -153,7 +174,9 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
         frames[depth++] = frame;
         budget -= frame->module == MODULE_NONE ? budget : cost_of(frame);
     }
-    known_stack = site.walk.stack;
+    struct readable_range pages = pages_of_frames(call->sp, site.position.sp);
+    if (readable_covers(&site.walk.stack, pages.start, pages.bytes))
+        learn_stack(pages);
     if (!depth)
         return SITE_NONE;
     mind_unloading(frames, depth, proof);
