@@ -62,19 +62,24 @@ void protobuf_number(struct protobuf *message, unsigned field, uint64_t value)
 size_t protobuf_open(struct protobuf *message, unsigned field)
 {
     protobuf_varint(message, field << WIRE_TYPE_BITS | WIRE_BYTES);
+    protobuf_varint(message, 0);
     return message->encoded.bytes;
 }
 
-/* The length belongs before the content, which moves up to make room. */
+/* One byte was kept for the length. If that is too little, the content moves up. */
 void protobuf_close(struct protobuf *message, size_t opened)
 {
     size_t content_bytes = message->encoded.bytes - opened;
+    if (content_bytes < VARINT_MORE && !message->out_of_memory) {
+        message->encoded.data[opened - 1] = (char)content_bytes;
+        return;
+    }
     char length[MAX_VARINT_BYTES];
-    size_t length_bytes = encode_varint(length, content_bytes);
-    append(message, length, length_bytes);
+    size_t extra_bytes = encode_varint(length, content_bytes) - 1;
+    append(message, length, extra_bytes);
     if (message->out_of_memory)
         return;
     char *content = message->encoded.data + opened;
-    memmove(content + length_bytes, content, content_bytes);
-    memcpy(content, length, length_bytes);
+    memmove(content + extra_bytes, content, content_bytes);
+    memcpy(content - 1, length, extra_bytes + 1);
 }

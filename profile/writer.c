@@ -26,6 +26,7 @@ struct profile_writer {
     char gzip_comment[STAMP_BYTES];
     struct protobuf message;
     struct protobuf string; /* separate, since strings turn up in the middle of messages */
+    struct protobuf stack;
     uint64_t string_count;
     size_t sample_type_count;
     /* Labels repeat from sample to sample. One that is not found here is only stored again. */
@@ -214,19 +215,23 @@ static bool has_key(const struct profile_label *labels, size_t count, const char
     return false;
 }
 
-void profile_writer_sample(struct profile_writer *writer, const location_id *stack, size_t depth,
-                           const int64_t *values, const struct profile_label *labels,
-                           size_t label_count)
+void profile_writer_stack(struct profile_writer *writer, const location_id *stack, size_t depth)
+{
+    writer->stack.encoded.bytes = 0;
+    size_t list = protobuf_open(&writer->stack, SAMPLE_LOCATION);
+    for (size_t i = 0; i < depth; i++)
+        protobuf_varint(&writer->stack, stack[i]);
+    protobuf_close(&writer->stack, list);
+}
+
+void profile_writer_sample(struct profile_writer *writer, const int64_t *values,
+                           const struct profile_label *labels, size_t label_count)
 {
     struct protobuf *message = &writer->message;
     size_t sample = protobuf_open(message, PROFILE_SAMPLE);
+    protobuf_copy(message, &writer->stack);
 
-    size_t list = protobuf_open(message, SAMPLE_LOCATION);
-    for (size_t i = 0; i < depth; i++)
-        protobuf_varint(message, stack[i]);
-    protobuf_close(message, list);
-
-    list = protobuf_open(message, SAMPLE_VALUE);
+    size_t list = protobuf_open(message, SAMPLE_VALUE);
     for (size_t i = 0; i < writer->sample_type_count; i++)
         protobuf_varint(message, (uint64_t)values[i]);
     protobuf_close(message, list);
@@ -357,6 +362,7 @@ int profile_writer_close(struct profile_writer *writer, const struct locations *
         error = ENOMEM;
     own_array_free(&writer->message.encoded);
     own_array_free(&writer->string.encoded);
+    own_array_free(&writer->stack.encoded);
     own_array_free(&writer->has_python_function);
     own_memory_unmap(writer);
     return error;

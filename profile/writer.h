@@ -47,10 +47,12 @@ struct profile_writer;
 /* Writes the header and the common comments. NULL when out of memory. */
 struct profile_writer *profile_writer_open(int descriptor, const struct profile_header *header);
 
-/* The stack is leaf first. There is one value for each sample type. */
-void profile_writer_sample(struct profile_writer *writer, const location_id *stack, size_t depth,
-                           const int64_t *values, const struct profile_label *labels,
-                           size_t label_count);
+/* Sets the stack of the samples that follow, leaf first. */
+void profile_writer_stack(struct profile_writer *writer, const location_id *stack, size_t depth);
+
+/* There is one value for each sample type. */
+void profile_writer_sample(struct profile_writer *writer, const int64_t *values,
+                           const struct profile_label *labels, size_t label_count);
 
 /* Adds `#hprof KEY=VALUE`. */
 void profile_writer_comment(struct profile_writer *writer, const char *key, const char *value);

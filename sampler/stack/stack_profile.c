@@ -9,7 +9,8 @@
 struct stack_profile {
     struct profile_writer *writer;
     struct stack_names *names;
-    bool has_overflow;
+    stack_id stack; /* of the last sample: a heap dump has several for each */
+    bool stack_is_generated, has_overflow;
     int64_t count, generated_count; /* sums of the first value: all, and under generated code */
 };
 
@@ -26,7 +27,7 @@ struct stack_profile *stack_profile_begin(int fd, const struct profile_header *h
         own_memory_unmap(profile);
         return NULL;
     }
-    *profile = (struct stack_profile){.writer = writer, .names = names};
+    *profile = (struct stack_profile){.writer = writer, .names = names, .stack = STACK_ID_LIMIT};
     return profile;
 }
 
@@ -41,18 +42,26 @@ static bool has_generated_code(const struct stack_names *names, const location_i
     return false;
 }
 
+static void change_stack(struct stack_profile *profile, stack_id stack)
+{
+    location_id locations[STACK_MAX_FRAMES];
+    size_t depth = stack_names_locate(profile->names, stack, locations);
+    profile_writer_stack(profile->writer, locations, depth);
+    profile->stack = stack;
+    profile->stack_is_generated = has_generated_code(profile->names, locations, depth);
+    profile->has_overflow |= stack == STACK_OVERFLOW_ID;
+}
+
 void stack_profile_add(struct stack_profile *profile, stack_id stack, const int64_t *values,
                        const struct profile_label *labels, size_t label_count)
 {
     if (!profile)
         return;
-    location_id locations[STACK_MAX_FRAMES];
-    size_t depth = stack_names_locate(profile->names, stack, locations);
-    profile_writer_sample(profile->writer, locations, depth, values, labels, label_count);
+    if (stack != profile->stack)
+        change_stack(profile, stack);
+    profile_writer_sample(profile->writer, values, labels, label_count);
     profile->count += values[0];
-    profile->generated_count +=
-        has_generated_code(profile->names, locations, depth) ? values[0] : 0;
-    profile->has_overflow |= stack == STACK_OVERFLOW_ID;
+    profile->generated_count += profile->stack_is_generated ? values[0] : 0;
 }
 
 void stack_profile_comment(struct stack_profile *profile, const char *key, const char *value)
