@@ -24,6 +24,9 @@ static void *keep(struct heap *heap, void *block, struct block_identity identity
 static void *resize_own(void *block, struct block_identity identity, struct request *request)
 {
     struct heap *heap = thread_heap();
+    /* No free may come for long, and until then the fast path would stay closed. */
+    if (heap)
+        sampling_stop_watching(heap);
     struct sample_decision decision = sampling_count(heap, request->size);
     struct span *span = identity.span;
     size_t old_size = block_usable_size(block, identity);

@@ -102,14 +102,20 @@ void malloc_watch_frees(void)
                                             memory_order_relaxed, memory_order_relaxed);
 }
 
+void sampling_stop_watching(struct heap *heap)
+{
+    page_key key = atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
+    if (key == WATCHED_FAST_KEY)
+        atomic_compare_exchange_strong_explicit(&heap->fast_key, &key, heap->arena->key,
+                                                memory_order_relaxed, memory_order_relaxed);
+}
+
 void sampling_watch_free(struct heap *heap, const struct span *span, const void *block)
 {
     const struct malloc_observer *observer = load_observer();
     struct site_note note = sites_read(span, (uintptr_t)block);
-    page_key watched_key = WATCHED_FAST_KEY;
     if (!observer || !observer->freed_soon || !observer->freed_soon(note.size, note.site))
-        atomic_compare_exchange_strong_explicit(&heap->fast_key, &watched_key, heap->arena->key,
-                                                memory_order_relaxed, memory_order_relaxed);
+        sampling_stop_watching(heap);
 }
 
 static void draw(struct countdown_plan *plan)

@@ -55,6 +55,7 @@ void sampling_record(struct sample_decision decision, void *block, size_t size,
 void sampling_release(const struct span *span, uint64_t *note, size_t successor_size);
 /* For a plain block that is freed while the heap's key is WATCHED_FAST_KEY. */
 void sampling_watch_free(struct heap *heap, const struct span *span, const void *block);
+void sampling_stop_watching(struct heap *heap);
 
 /* Returns false if no observer takes the report. */
 bool sampling_report_bad_free(enum bad_free kind, void *pointer, block_tag tag,
