@@ -112,7 +112,8 @@ static bool has_python(const struct pass *pass, const struct sample *sample)
     return false;
 }
 
-/* Where no Python code runs, as at start-up, the interpreter's frames become one marker. */
+/* Where no Python code runs, as at start-up, the interpreter's frames become one marker. Its
+ * _start gets none, which would hide that the frames after it are those of start-up. */
 static void add_sample(struct pass *pass, struct sample sample)
 {
     enum origin least = least_kept(pass, &sample), previous = NATIVE;
@@ -122,7 +123,8 @@ static void add_sample(struct pass *pass, struct sample sample)
         enum origin origin = pass->origins[sample.locations[i]];
         if (origin != INTERPRETER && origin >= least)
             ARRAY_PUSH(&pass->stack, copy_of(pass, sample.locations[i]));
-        else if (origin == INTERPRETER && previous != INTERPRETER && needs_marker)
+        else if (origin == INTERPRETER && previous != INTERPRETER && needs_marker &&
+                 (i == 0 || i + 1 < sample.depth))
             ARRAY_PUSH(&pass->stack, marker_of(pass));
         previous = origin;
     }

@@ -4,7 +4,7 @@ const UNIT_TITLES = new Map([["bytes", "Bytes"], ["nanoseconds", "Time"], ["coun
 const LIBRARY_CHOICES = new Map([["all", "All frames"], ["entries", "Entry points"], ["hidden", "Hidden"]]);
 const LANGUAGE_CHOICES = new Map([["both", "Both"], ["python", "Python"], ["native", "Native"]]);
 const DIRECTIONS = ["all", "grew", "shrank"];
-const REMOVALS = new Map([["merge", "merged"], ["drop", "dropped"]]);
+const REMOVALS = new Map([["merge", "merged"], ["fold", "folded"], ["drop", "dropped"]]);
 const LABEL_VALUES_MAX = 200;
 
 function pressedButton(key, isPressed, onclick, ...children) {
@@ -52,10 +52,12 @@ function cardButton(card, chosen, onChoose) {
 function surveyOf(metric) {
   const { profile, values } = metric;
   const frames = new Set();
+  let hasRecursion = false;
   const labels = new Map(profile.labelKeys.map((key) => [key, new Map()]));
   profile.stacks.forEach((stack, index) => {
     if (!values[index] && !metric.base?.[index]) return;
     for (const frame of stack) frames.add(frame);
+    hasRecursion ||= new Set(Array.from(stack, (at) => profile.frames[at].fn)).size < stack.length;
     for (const [key, totals] of labels) {
       const value = profile.labels[index].get(key) ?? "";
       totals.set(value, (totals.get(value) ?? 0) + values[index]);
@@ -65,6 +67,7 @@ function surveyOf(metric) {
   const used = [...labels].filter(([, totals]) => [...totals.keys()].some(Boolean));
   return {
     kinds: new Set(code.map(kindOf)),
+    hasRecursion,
     hasFiles: code.some(({ file }) => file),
     hasNegatives: values.some((value) => value < 0),
     labels: new Map(used.map(([key, totals]) => [key, [...totals].sort((a, b) => b[1] - a[1])])),
@@ -91,7 +94,7 @@ function labelMenu(state, view, key, totals) {
   );
 }
 
-// A button for each function that was merged or dropped, which brings it back.
+// A button for each function that was merged, folded or dropped, which brings it back.
 function removalButtons(state, key, title) {
   return state.list(key).map((name, at, names) => {
     const onclick = () => state.change({ [key]: names.filter((each) => each !== name), zoom: null });
@@ -115,6 +118,7 @@ function switchesFor(state, view, { survey, direction }) {
   return [
     units.size > 1 && buttonGroup("Unit", units, metric.id, (type) => state.change({ type })),
     toggle("Inverted", state.isOn("inverted"), set("inverted")),
+    survey.hasRecursion && toggle("Fold recursion", view.foldsRecursion, set("recursion")),
     metric.base && toggle("Difference", view.compares, set("difference")),
     (view.compares || survey.hasNegatives) &&
       buttonGroup("Changes", DIRECTIONS.map((way, at) => [way, ways[at]]), direction, set("changes")),

@@ -33,7 +33,7 @@ class Details {
 
     const { frame, flat, cum, name } = entry;
     const isCode = !view.grouping.joinsRuns;
-    byId("function").textContent = name;
+    fill(byId("function"), breakable(name));
     const places = [isCode && frame.file && formatFullPlace(frame), !frame.isPython && baseName(frame.module)];
     byId("place").textContent = places.filter(Boolean).join(" in ");
     const total = (title, part) => element("span", {}, hint(title), " ", view.describe(part));

@@ -75,6 +75,8 @@ function sideBySide(nodes, scale) {
 function fitLabel(label, letters) {
   if (label.length <= letters) return label;
   if (label.includes(WAIT_MARK)) return fitPath(label.slice(label.indexOf(WAIT_MARK) + 1), letters);
+  // Every Python module's top level has the same name.
+  if (label.endsWith(".<module>")) return fitLabel(label.slice(0, label.lastIndexOf(".")), letters);
   const scopes = label.startsWith("[") ? "" : label.slice(0, label.search(/[<( ]|$/));
   let tail = label;
   for (const { index, 0: mark } of scopes.matchAll(/::|\.(?!cold|part|isra|constprop|\d)/g)) {

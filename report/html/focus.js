@@ -8,7 +8,8 @@ function keepingFocus(redraw) {
   for (let node = before; (node = node?.parentElement?.closest("[tabindex]")); ) parts.push(node);
   redraw();
   const isUsable = (node) => node.isConnected && !node.disabled && !node.closest("[hidden]");
-  if (!before || isUsable(before)) return;
+  const hasMoved = ![before, document.body].includes(document.activeElement);
+  if (!before || isUsable(before) || hasMoved) return;
   const twins = [...document.querySelectorAll("[data-key]")].filter(
     ({ dataset }) => dataset.key === before.dataset.key,
   );

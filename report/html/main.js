@@ -4,8 +4,10 @@ const KIND_TITLES = new Map([
   ["own", "program"], ["library", "library"], ["python", "Python"], ["pythonLibrary", "Python library"],
   ["wait", "waiting"],
 ]);
-const LIST_TITLES = new Map([["functions", "Functions"], ["stacks", "Stacks"], ["waste", "Waste"]]);
-const PATH_LIST_TITLES = new Map([["functions", "Names"], ["stacks", "Paths"]]);
+const LIST_TITLES = new Map([
+  ["functions", "Functions"], ["tree", "Call tree"], ["stacks", "Stacks"], ["waste", "Waste"],
+]);
+const PATH_LIST_TITLES = new Map([["functions", "Names"], ["tree", "Tree"], ["stacks", "Paths"]]);
 // The lines of --text's heading that the page shows in its own way.
 const SHOWN_ELSEWHERE = /^(File|Command|Type|Allocated|In use|Peak|Leaked|Resident):/;
 
@@ -15,12 +17,13 @@ const cards = profiles.flatMap(cardsOf);
 const metrics = indexMetrics(cards);
 const state = new State(
   { ...data.start, difference: "1", gather: "1", inverted: "0", language: "both", libraries: "all",
-    search: "", zoom: "" },
+    recursion: "0", search: "", tall: "0", zoom: "" },
   () => keepingFocus(render),
 );
 const flame = new FlameGraph({ open: openBox, select: ({ entry }) => entry && select(entry.name) });
 const table = new SortedTable({ select: selectOrUnselect, sort: (sort) => state.change({ sort }) });
 const stackList = new StackList(select);
+const callTree = new CallTree({ select, point: ({ entry }) => entry && showDetails(currentScene(), entry) });
 const details = new Details(data.code && new Map(data.code.map((file) => [file.path, file])), select);
 const cache = new Map();
 
@@ -69,6 +72,8 @@ function shapeFor(metric, survey) {
     language: choice("language", LANGUAGE_CHOICES, hasPython(survey)),
     split: state.choice("split", [survey.labels.has(split) ? split : "", "", ...survey.labels.keys()]),
     merged: state.list("merge"),
+    folded: state.list("fold"),
+    foldsRecursion: survey.hasRecursion && state.isOn("recursion"),
     dropped: state.list("drop"),
     labels: labels.filter(([, value]) => value !== null),
   };
@@ -157,6 +162,8 @@ function showGraph(scene) {
   byId("status").classList.toggle("hint", !status);
   byId("gather").hidden = !matches?.size;
   byId("gather").textContent = state.isOn("gather") ? "Mark in the whole graph" : "Gather from all stacks";
+  byId("tall").textContent = state.isOn("tall") ? "Shorter" : "Taller";
+  byId("flame-frame").classList.toggle("tall", state.isOn("tall"));
   byId("reset").disabled = !matches && !zoomed?.parent;
   fill(byId("legend"), legendOf(scene));
   // The height does not follow zoom or selection, so that nothing moves under the pointer.
@@ -175,10 +182,16 @@ function showList(scene) {
   const list = state.choice("list", [first, ...offered]);
   const choose = (choice) => state.change({ list: choice === first ? null : choice });
   fill(byId("lists"), [buttonGroup("List", lists, list, choose)]);
-  byId("table").hidden = byId("more").hidden = list === "stacks";
+  byId("table").hidden = byId("more").hidden = list === "stacks" || list === "tree";
+  byId("tree").hidden = list !== "tree";
   byId("stacks").hidden = list !== "stacks";
   const contents = JSON.stringify([scene.viewKey, direction, scene.text, list]);
 
+  if (list === "tree") {
+    const { zoomed, tree } = scene;
+    callTree.show(!zoomed ? tree.below : zoomed.parent ? [zoomed] : zoomed.children);
+    return null;
+  }
   if (list === "stacks") {
     const stacks = search ? view.stacksWith(search.matches) : view.stacks;
     stackList.show(view, stacksThatGo(stacks, direction), contents);
@@ -216,7 +229,10 @@ function render() {
   const gathered = tree.isGathered ? tree.below[0]?.entry : null;
   const costliest = () => largest(view.functions, ({ flat }) => flat.weight);
   const own = () => (view.compares || scene.search ? null : cached("own", scene.viewKey, () => view.costliestOwn));
-  const shown = entry ?? gathered ?? zoomed?.entry ?? own() ?? view.find(topName) ?? costliest();
+  showDetails(scene, entry ?? gathered ?? zoomed?.entry ?? own() ?? view.find(topName) ?? costliest());
+}
+
+function showDetails({ view, entry, tree }, shown) {
   details.show(view, shown);
   byId("select").hidden = shown === entry && tree.isGathered;
   byId("select").onclick = () => {
@@ -256,6 +272,10 @@ document.title = `${data.title} · hprof`;
 byId("title").textContent = data.title;
 byId("search").oninput = ({ target }) => state.change({ search: target.value, select: null }, { isTyped: true });
 byId("gather").onclick = () => state.change({ gather: state.isOn("gather") ? "0" : "1" });
+byId("tall").onclick = () => {
+  state.change({ tall: state.isOn("tall") ? "0" : "1" });
+  byId("graph").scrollIntoView({ block: "nearest" });
+};
 byId("reset").onclick = reset;
 addEventListener("keydown", handleKey);
 darkScheme.onchange = () => keepingFocus(render);

@@ -6,8 +6,8 @@ page_assets = {
   'page_style': ['page.css'],
   'page_script': [
     'format.js', 'state.js', 'focus.js', 'kinds.js', 'profile.js', 'stacks.js', 'tree.js',
-    'search.js', 'flame.js', 'table.js', 'waste.js', 'stack_list.js', 'details.js', 'memory.js',
-    'controls.js', 'main.js',
+    'search.js', 'flame.js', 'table.js', 'waste.js', 'stack_list.js', 'call_tree.js',
+    'details.js', 'memory.js', 'controls.js', 'main.js',
   ],
 }
 foreach name, sources : page_assets

@@ -62,8 +62,9 @@ class View {
   #numberOfName = new Map();
   #nameOfFrame = [];
 
-  // `shape` has `compares`, `by`, `libraries`, `language`, `split`, `labels` as [key, value], and
-  // the functions that are `merged` into their callers or `dropped` with their stacks.
+  // `shape` has `compares`, `by`, `libraries`, `language`, `split`, `foldsRecursion`, `labels` as
+  // [key, value], and the functions that are `merged` into their callers, `folded` with their
+  // callees, or `dropped` with their stacks.
   constructor(metric, shape) {
     const { profile } = metric;
     Object.assign(this, shape, { metric, profile, unit: metric.unit });
@@ -106,7 +107,7 @@ class View {
   }
 
   #shownFrames(all, labels) {
-    const { profile, language, libraries, split, merged } = this;
+    const { profile, language, libraries, split, merged, folded } = this;
     let frames = all;
     const keep = (isKept, otherwise) => {
       frames = frames.filter((frame, at) => isKept(profile.frames[frame], at));
@@ -114,17 +115,33 @@ class View {
     };
     const isLibraryAt = (at) => profile.frames[frames[at]]?.isLibrary;
     if (frames.length === 0) frames = [profile.marker("[no frames]")];
+    const fold = folded.length ? frames.findIndex((at) => folded.includes(profile.frames[at].fn)) : -1;
+    if (fold >= 0) frames = frames.slice(0, fold + 1);
     if (language === "python") keep(({ isPython }) => isPython, "[native code]");
     if (language === "native") keep(({ isPython }) => !isPython, "[Python code]");
     if (libraries === "hidden") keep(({ isLibrary }) => !isLibrary, "[library code]");
     if (libraries === "entries") keep(({ isLibrary }, at) => !isLibrary || !isLibraryAt(at - 1));
     if (merged.length) keep(({ fn }) => !merged.includes(fn), "[no frames]");
+    if (this.foldsRecursion) frames = this.#withoutRecursion(frames);
     if (this.grouping.joinsRuns) {
       const nameAt = (at) => at < frames.length && this.nameOf(frames[at]);
       keep((frame, at) => nameAt(at) !== nameAt(at + 1));
     }
     if (!split) return frames;
     return [profile.marker(`[${split}: ${labels.get(split) || "none"}]`), ...frames];
+  }
+
+  // Goes from a function's outermost call straight to what its innermost one does. The innermost
+  // frame of the stack always stays, so flat values do not change.
+  #withoutRecursion(frames) {
+    const functionAt = (at) => this.profile.frames[frames[at]].fn;
+    const innermost = new Map(Array.from(frames, (frame, at) => [functionAt(at), at]));
+    const kept = [];
+    for (let at = 0; at < frames.length; at++) {
+      at = innermost.get(functionAt(at));
+      kept.push(frames[at]);
+    }
+    return kept;
   }
 
   // The two sides' stacks differ in lines that moved. Those with the same names share one width,

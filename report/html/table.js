@@ -34,6 +34,11 @@ function functionColumns(view) {
   return [...columnsOf("flat", "In the function itself"), ...columnsOf("cum", "With its callees")];
 }
 
+// A long name breaks after one of its scopes.
+function breakable(name) {
+  return name.split(/(?<=::|\.)/).flatMap((part) => [part, element("wbr", {})]);
+}
+
 // A name that selects its function, and where that is.
 function nameLink(name, place, key, onSelect) {
   const onclick = (event) => {
@@ -41,8 +46,7 @@ function nameLink(name, place, key, onSelect) {
     onSelect(name);
   };
   const button = element("button", { className: "name", onclick, "data-key": `${key} ${name}` });
-  // A long name breaks after one of its scopes.
-  fill(button, name.split(/(?<=::|\.)/).flatMap((part) => [part, element("wbr", {})]));
+  fill(button, breakable(name));
   const isNews = place && !name.includes(place);
   return element("div", { className: "named" }, button, isNews && hint(place));
 }

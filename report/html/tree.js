@@ -34,6 +34,12 @@ class CallNode extends Sum {
     return (this.#children = [...byName.values()].sort(widestFirst));
   }
 
+  // The stacks that go no further.
+  get rest() {
+    const ends = ({ stack, root }) => stack.frames[root + this.step * (this.depth + 1)] === undefined;
+    return sumOf(this.#members.filter(ends).map(({ stack }) => stack));
+  }
+
   // The frame that most of this path goes through: its line differs from path to path.
   get frame() {
     if (!this.entry) return null;

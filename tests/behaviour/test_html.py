@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 import sys
 
 import pytest
@@ -329,3 +330,67 @@ def test_a_hundred_thousand_stacks_all_count_and_the_table_stays_short(show, tmp
     assert page.box(0.5, 1)[:2] == ["main", "100000s, 100.0% of all"]
     page.click("Inverted")
     assert len(page.texts(NAMES)) == 100
+
+
+TREE = "#tree tbody tr"
+
+
+def test_the_call_tree_opens_the_hot_path_and_follows_keys(show, cpu):
+    page = show(cpu)
+    page.click("Call tree")
+    hot = ["main app.c:10 2s 10s 100.0%", "parse app.c:10 0 5s 50.0%", "copy app.c:10 5s 5s 50.0%"]
+    assert page.texts(TREE) == [*hot, "draw app.c:10 0 3s 30.0%"]
+    page.click("parse", TREE)
+    assert page.text("#function") == "parse"
+    page.press("ArrowDown", "ArrowRight")
+    assert page.text("#tree .name") == "main parse draw draw copy"
+    page.press("End", "ArrowLeft", "ArrowUp", " ")
+    assert page.text("#status") == "draw: 3s, 30.0% of all"
+    assert page.text("#tree .name") == "draw draw copy"
+    assert page.js("document.activeElement.closest('#tree') !== null")
+    page.press("Escape")
+    page.click("Inverted")
+    assert page.texts(TREE)[:2] == ["copy app.c:10 8s 80.0%", "parse app.c:10 5s 50.0%"]
+
+
+def test_the_call_tree_lists_many_callees_on_request(show, tmp_path):
+    profile = cpu_profile(tmp_path / "cpu", {f"main;f{i}": 1 for i in range(60)})
+    page = show(profile, fragment="list=tree")
+    page.click("10 more", TREE)
+    assert len(page.texts(TREE)) == 61
+
+
+def test_recursion_and_callees_can_be_folded(show, tmp_path):
+    stacks = {"main;walk;copy": 1, "main;walk;walk;copy": 2, "main;walk;visit;walk;copy": 4}
+    page = show(cpu_profile(tmp_path / "cpu", stacks), fragment="list=tree")
+    page.click("Fold recursion")
+    assert page.texts(TREE)[1:] == ["walk app.c:10 0 7s 100.0%", "copy app.c:10 7s 7s 100.0%"]
+    page.click("walk", TREE)
+    page.click("Fold", "#details button")
+    page.reload()
+    assert page.texts(TREE)[1:] == ["walk app.c:10 7s 7s 100.0%"]
+
+
+def test_the_graph_can_fill_the_window(show, tmp_path):
+    page = show(cpu_profile(tmp_path / "cpu", {";".join(f"f{i}" for i in range(99)): 1}))
+    page.click("Taller")
+    frame = page.js("find('#flame-frame').getBoundingClientRect().toJSON()")
+    assert frame["height"] > 700 and frame["top"] >= 0 and frame["bottom"] <= 900
+
+
+@pytest.mark.parametrize(
+    "folder, flags, is_own",
+    [("app/lib", "-O0", True), ("other/lib", "-g", True), ("other/lib", "-O0", False)],
+)
+@pytest.mark.skipif(bool(EMULATOR), reason="builds for this machine")
+def test_the_users_own_shared_object_is_no_library(show, tmp_path, folder, flags, is_own):
+    (tmp_path / "part.c").write_text('#include <stdio.h>\nvoid part(void) { puts("a"); }')
+    (tmp_path / "main.c").write_text("void part(void);\nint main(void) { part(); }")
+    part, program = tmp_path / folder / "libpart.so", tmp_path / "app/bin/main"
+    for path in part, program:
+        path.parent.mkdir(parents=True)
+    subprocess.run(["cc", flags, "-shared", "-fPIC", "-o", part, tmp_path / "part.c"], check=True)
+    subprocess.run(["cc", "-o", program, tmp_path / "main.c", part], check=True)
+    preloaded(program, HEAPPROFILE=tmp_path / "heap", HEAP_PROFILE_SAMPLE_INTERVAL=1)
+    page = show("--focus=part", tmp_path / "heap", fragment="libraries=hidden")
+    assert page.text(NAMES) == ("part main" if is_own else "main")
