@@ -11,14 +11,16 @@
 #include <string.h>
 
 /* Returns the block's start if it can take the new size without a copy, else NULL. */
-static void *keep(struct heap *heap, void *block, struct block_identity identity, size_t size,
-                  bool is_sampled)
+static void *keep(struct heap *heap, void *block, struct block_identity identity, size_t old_size,
+                  size_t size, bool is_sampled)
 {
     if (identity.span->kind != SPAN_PAGE)
         return large_resize(heap, identity.span, size);
     bool suits = (identity.kind == BLOCK_SAMPLED) == is_sampled;
-    return suits && size <= SMALL_MAX_BYTES && resize_fits(identity.span->block_bytes, size) ? block
-                                                                                             : NULL;
+    return suits && size <= SMALL_MAX_BYTES &&
+                   resize_fits(block, identity.span->block_bytes, old_size, size)
+               ? block
+               : NULL;
 }
 
 static void *resize_own(void *block, struct block_identity identity, struct request *request)
@@ -34,8 +36,8 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     size_t stale_end =
         span->region == NO_REGION ? size_min(span_block_bytes(span), request->size) : request->size;
 
-    char *kept = keep(heap, block, identity, request->size + sampling_slack_bytes(decision),
-                      decision.observer);
+    char *kept = keep(heap, block, identity, old_size,
+                      request->size + sampling_slack_bytes(decision), decision.observer);
     request->replaced = (struct replaced_block){
         .size = size_max(old_size, 1),
         .was_copied = !kept && (span->kind != SPAN_PAGE || request->size > span->block_bytes),
@@ -57,6 +59,9 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     void *moved = allocate_quietly(heap, request, decision);
     if (!moved)
         return NULL;
+    const struct span *new_span = page_map_known_span((uintptr_t)moved);
+    if (request->headroom_bytes && new_span->kind == SPAN_PAGE)
+        resize_mark_headroom(moved, new_span->block_bytes, request->size);
     /* In this order, a profile never counts both blocks at once. */
     block_announce_end(block, identity, request->size);
     allocate_announce(moved, request, decision);

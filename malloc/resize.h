@@ -15,10 +15,33 @@ static inline size_t resize_headroom_bytes(size_t old_bytes, size_t size)
                : 0;
 }
 
-/* Whether a small block is worth keeping for a new size. */
-static inline bool resize_fits(size_t block_bytes, size_t size)
+/* A plain small block does not know its requested size, so one that has been given headroom says
+ * so in its last word. If the program overwrites that, or a stale mark remains, the only cost is a
+ * needless move or a missed one. It is no address, so no scan follows it. */
+#define HEADROOM_MARK UINT64_C(0xa5c3e1968772b4d9)
+
+/* Whether a fresh request of this size could have got a block this big. */
+static inline bool resize_is_snug(size_t block_bytes, size_t size)
 {
-    return size <= block_bytes && size + MIN_ALIGNMENT > block_bytes / 2;
+    return size + MIN_ALIGNMENT > block_bytes - block_bytes / 4;
+}
+
+static inline void resize_mark_headroom(void *block, size_t block_bytes, size_t size)
+{
+    if (!resize_is_snug(block_bytes, size))
+        memcpy((char *)block + block_bytes - sizeof(uint64_t), &(uint64_t){HEADROOM_MARK},
+               sizeof(uint64_t));
+}
+
+/* Whether a small block is worth keeping for a new size. `old_size` is all of the block if the
+ * requested size is not known. */
+ALWAYS_INLINE bool resize_fits(const void *block, size_t block_bytes, size_t old_size, size_t size)
+{
+    if (size > block_bytes || size + MIN_ALIGNMENT <= block_bytes / 2)
+        return false;
+    return resize_is_snug(block_bytes, size) || size >= old_size ||
+           !memcmp((const char *)block + block_bytes - sizeof(uint64_t), &(uint64_t){HEADROOM_MARK},
+                   sizeof(uint64_t));
 }
 
 /* The fast path for a small, plain block while sites are kept. NULL means that resize() must be
@@ -33,13 +56,14 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call
         return NULL;
     size_t old_class = size_class, old_bytes = size_class_bytes[old_class],
            bytes = size + TRAILER_BYTES;
+    size_t old_size = sites_read_small(block, old_bytes).size;
     void *resized = block;
-    if (!resize_fits(old_bytes, bytes)) {
+    if (!resize_fits(block, old_bytes, old_size + TRAILER_BYTES, bytes)) {
         bytes += resize_headroom_bytes(old_bytes, bytes);
         if (bytes > SMALL_MAX_BYTES ||
             !(resized = cache_try_pop(heap, size_class = size_class_of(bytes))))
             return NULL;
-        memcpy(resized, block, size_min(sites_read_small(block, old_bytes).size, size));
+        memcpy(resized, block, size_min(old_size, size));
     }
     heap->countdown_bytes -= size;
     sites_write_trailer(resized, size_class_bytes[size_class], size, entry->site);

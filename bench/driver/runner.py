@@ -122,7 +122,8 @@ class Runner:
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
-                start_new_session=True,
+                # When the driver dies, the kernel hangs up on a stopped group of its session.
+                process_group=0,
             )
         try:
             with turns.taken_by(process.pid) if turns else nullcontext():

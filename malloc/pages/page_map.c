@@ -2,7 +2,7 @@
 
 #include "base/own_memory.h"
 
-struct page_map_root page_map_root;
+struct page_map_root_entry page_map_root[ROOT_ENTRIES];
 
 static struct page_map_leaf *prepared_leaf;
 
@@ -15,8 +15,8 @@ bool page_map_prepare(void)
 
 static void add_leaf(struct page_map_leaf *leaf, uintptr_t address)
 {
-    size_t index = page_map_root_index(address);
-    struct page_map_leaf *_Atomic *link = &page_map_root.leaves[index];
+    struct page_map_root_entry *entry = page_map_root_entry(address);
+    struct page_map_leaf *_Atomic *link = &entry->first_leaf;
     bool is_first = !*link;
     while (*link)
         link = &(*link)->next;
@@ -24,7 +24,7 @@ static void add_leaf(struct page_map_leaf *leaf, uintptr_t address)
     /* These pair with the loads in page_map.h. */
     atomic_store_explicit(link, leaf, memory_order_release);
     if (is_first)
-        atomic_store_explicit(&page_map_root.names[index], leaf->name, memory_order_release);
+        atomic_store_explicit(&entry->name, leaf->name, memory_order_release);
 }
 
 bool page_map_cover(uintptr_t start, size_t bytes)

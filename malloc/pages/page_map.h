@@ -40,14 +40,14 @@ struct page_map_leaf {
 };
 
 /* Entries are read relaxed: whoever passes a block to another thread orders the writes to them. */
-extern HIDDEN struct page_map_root {
-    _Atomic uintptr_t names[ROOT_ENTRIES]; /* of each first leaf */
-    struct page_map_leaf *_Atomic leaves[ROOT_ENTRIES];
-} page_map_root;
+extern HIDDEN struct page_map_root_entry {
+    _Atomic uintptr_t name; /* of the first leaf */
+    struct page_map_leaf *_Atomic first_leaf;
+} page_map_root[ROOT_ENTRIES];
 
-static inline size_t page_map_root_index(uintptr_t address)
+static inline struct page_map_root_entry *page_map_root_entry(uintptr_t address)
 {
-    return (address >> LEAF_SHIFT) % ROOT_ENTRIES;
+    return &page_map_root[(address >> LEAF_SHIFT) % ROOT_ENTRIES];
 }
 
 /* For an address that is aligned like a block, this names its leaf. It is never 0. */
@@ -64,14 +64,13 @@ static inline size_t page_map_slot(uintptr_t address)
 /* The acquire loads here pair with page_map_cover. */
 static inline bool page_map_is_in_first_leaf(uintptr_t address)
 {
-    return atomic_load_explicit(&page_map_root.names[page_map_root_index(address)],
-                                memory_order_acquire) == page_map_leaf_name(address);
+    return atomic_load_explicit(&page_map_root_entry(address)->name, memory_order_acquire) ==
+           page_map_leaf_name(address);
 }
 
 static inline struct page_map_leaf *page_map_first_leaf(uintptr_t address)
 {
-    return atomic_load_explicit(&page_map_root.leaves[page_map_root_index(address)],
-                                memory_order_acquire);
+    return atomic_load_explicit(&page_map_root_entry(address)->first_leaf, memory_order_acquire);
 }
 
 static inline struct page_map_leaf *page_map_leaf(uintptr_t address)

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
+#include "malloc/locks.h"
 
 #define BASE_BUDGET_BYTES (24 * MIB)
 /* A program that has just shed a big heap keeps less: this much, or the base less a share of it. */
@@ -59,6 +60,11 @@ static bool is_first_growth(size_t fresh_bytes)
 void retention_set_mode(enum malloc_retention mode)
 {
     state.mode = mode;
+}
+
+READS_UNLOCKED bool retention_keeps_all(void)
+{
+    return state.mode == RETAIN_ALL;
 }
 
 size_t retention_budget_bytes(size_t used_bytes)

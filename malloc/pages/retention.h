@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 void retention_set_mode(enum malloc_retention mode);
+/* Needs no lock. */
+bool retention_keeps_all(void);
 
 size_t retention_budget_bytes(size_t used_bytes);
 /* The most that may stay retained while fresh memory is taken, so that the peak stays low. */

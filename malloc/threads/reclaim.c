@@ -2,6 +2,7 @@
 
 #include "malloc/pages/page_heap.h"
 #include "malloc/pages/purge.h"
+#include "malloc/pages/retention.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/period.h"
 #include "malloc/threads/spares.h"
@@ -12,7 +13,12 @@
 #define PERIOD_NS (980 * NS_PER_MS)
 #define WORTHWHILE_BYTES (8 * MIB)
 
+/* A heap that has grown past its peak by this much looks for sparse pages without waiting. */
+#define LEAST_GROWTH_BYTES (8 * MIB)
+enum { GROWTH_SHARE = 16 };
+
 static _Atomic int64_t next_period_ns;
+static atomic_size_t next_peak_bytes = 2 * LEAST_GROWTH_BYTES;
 
 size_t reclaim_all(void)
 {
@@ -47,11 +53,27 @@ void reclaim_unused(struct heap *heap, int64_t now_ns)
     gate_leave(heap);
 }
 
+void reclaim_if_grown(struct heap *heap)
+{
+    size_t bytes = page_heap_taken_bytes();
+    size_t due_bytes = atomic_load_explicit(&next_peak_bytes, memory_order_relaxed);
+    if (bytes < due_bytes ||
+        !atomic_compare_exchange_strong_explicit(
+            &next_peak_bytes, &due_bytes,
+            bytes + size_max(LEAST_GROWTH_BYTES, bytes / GROWTH_SHARE), memory_order_relaxed,
+            memory_order_relaxed) ||
+        !gate_enter(heap))
+        return;
+    for (struct arena *arena = arena_first(); arena; arena = arena->next)
+        trim_arena_if_quiet(arena);
+    gate_leave(heap);
+}
+
 READS_UNLOCKED bool reclaim_has_work(void)
 {
     size_t bytes = purge_retained_bytes() + sweep_allowed_bytes();
     for (const struct arena *arena = arena_first(); arena && bytes < WORTHWHILE_BYTES;
          arena = arena->next)
         bytes += arena->spare_bytes + (arena->page_bytes >= MIB ? trim_pending_bytes(arena) : 0);
-    return bytes >= WORTHWHILE_BYTES;
+    return bytes >= WORTHWHILE_BYTES && !retention_keeps_all();
 }

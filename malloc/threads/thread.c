@@ -86,6 +86,7 @@ struct heap *thread_attach_to_free(void)
 void thread_step(struct heap *heap)
 {
     sweep_note_life(heap);
+    reclaim_if_grown(heap);
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     if (now_ns < heap->next_tidy_ns || !gate_enter(heap))
         return;

@@ -3,6 +3,7 @@
 #include "base/os/os.h"
 #include "malloc/locks.h"
 #include "malloc/pages/page_heap.h"
+#include "malloc/pages/retention.h"
 
 /* Less than this is not worth the system calls, nor splitting huge pages. */
 #define LEAST_GAIN_BYTES (512 * KIB)
@@ -97,6 +98,8 @@ static bool is_quiet_and_sparse(struct arena *arena, size_t index)
 
 void trim_arena_if_quiet(struct arena *arena)
 {
+    if (retention_keeps_all())
+        return;
     for (size_t bin = 0; bin < BIN_COUNT; bin++) {
         locks_acquire(&arena->lock);
         bool is_due = is_quiet_and_sparse(arena, bin);

@@ -92,7 +92,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
                  allocate_fast_class(heap, size) == NO_CLASS))
         return reallocate_sited(block, size);
     size_t block_bytes = size_class_bytes[size_class];
-    if (resize_fits(block_bytes, size)) {
+    if (resize_fits(block, block_bytes, block_bytes, size)) {
         heap->countdown_bytes -= size;
         return block;
     }
@@ -101,6 +101,8 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
     if (UNLIKELY(!moved))
         return reallocate_slow(block, size);
     heap->countdown_bytes -= size;
+    if (bytes > size)
+        resize_mark_headroom(moved, size_class_bytes[size_class_of(bytes)], size);
     return move_small(block, moved, size_min(block_bytes, size));
 }
 

@@ -17,10 +17,19 @@ def measure(*shape, runner=preloaded, **settings):
 @pytest.mark.parametrize(
     "shape",
     """idle_threads passing_threads barely_used_buffers sparse_tables sparse_zeroed_tables
-    fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks""".split(),
+    fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks shrunk_small_blocks""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32
+
+
+def test_a_growing_heap_gives_back_the_inside_of_sparse_pages():
+    # Six rounds of 40 MiB each leave a survivor in every 16 KiB, which pins at most 5 KiB of it.
+    assert measure("survivors_of_each_size") <= 5 * 40 * 5 / 16 + 40 + 48
+
+
+def test_a_program_that_forbids_trimming_keeps_its_sparse_pages():
+    assert measure("survivors_without_trimming") >= 200
 
 
 def test_trim_empties_the_caches_of_sleeping_threads():

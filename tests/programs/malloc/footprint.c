@@ -140,23 +140,47 @@ static size_t array_after_small_blocks(void)
     return field_kib("/proc/self/status", "VmHWM: %zu") / KIB;
 }
 
-static size_t trimmed_survivors(void)
+static void keep_one_in(size_t count, struct link *block)
 {
-    struct link *block = list_new(120 * MIB, 200);
     for (size_t i = 0; block; i++) {
         struct link *next = block->next;
-        if (i % 100)
+        if (i % count)
             free(block);
         block = next;
     }
+}
+
+static size_t trimmed_survivors(void)
+{
+    keep_one_in(100, list_new(120 * MIB, 200));
     malloc_trim(0);
     return resident_mib();
+}
+
+static size_t survivors_of_each_size(void)
+{
+    for (size_t size = 320; size <= 1024; size += size / 4)
+        keep_one_in(16 * KIB / size, list_new(40 * MIB, size));
+    return field_kib("/proc/self/status", "VmHWM: %zu") / KIB;
+}
+
+static size_t survivors_without_trimming(void)
+{
+    CHECK(mallopt(M_TRIM_THRESHOLD, -1));
+    return survivors_of_each_size();
 }
 
 static size_t shrunk_blocks(void)
 {
     for (int i = 0; i < 100; i++)
         CHECK(escaped(realloc(filled(2 * MIB), 1100 * KIB)));
+    return resident_mib();
+}
+
+static size_t shrunk_small_blocks(void)
+{
+    for (int i = 0; i < 50000; i++)
+        CHECK(escaped(realloc(filled(4000), 2100)));
     return resident_mib();
 }
 
@@ -215,12 +239,21 @@ static const struct {
     const char *name;
     size_t (*run)(void);
 } shapes[] = {
-    SHAPE(idle_threads),      SHAPE(trimmed_threads),
-    SHAPE(passing_threads),   SHAPE(barely_used_buffers),
-    SHAPE(sparse_tables),     SHAPE(sparse_zeroed_tables),
-    SHAPE(fiber_stacks),      SHAPE(array_after_small_blocks),
-    SHAPE(trimmed_survivors), SHAPE(shrunk_blocks),
-    SHAPE(huge_mappings),     SHAPE(mappings_in_the_way),
+    SHAPE(idle_threads),
+    SHAPE(trimmed_threads),
+    SHAPE(passing_threads),
+    SHAPE(barely_used_buffers),
+    SHAPE(sparse_tables),
+    SHAPE(sparse_zeroed_tables),
+    SHAPE(fiber_stacks),
+    SHAPE(array_after_small_blocks),
+    SHAPE(trimmed_survivors),
+    SHAPE(shrunk_blocks),
+    SHAPE(survivors_of_each_size),
+    SHAPE(shrunk_small_blocks),
+    SHAPE(survivors_without_trimming),
+    SHAPE(huge_mappings),
+    SHAPE(mappings_in_the_way),
 };
 
 int main(int argc, char **argv)
