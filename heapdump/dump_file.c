@@ -129,6 +129,7 @@ int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_req
     dump_rows_add(&dump,
                   (struct dump_rows_request){
                       .resets = request->resets,
+                      .sums_inherited = request->is_brief && request->number == 1,
                       .is_in_a_hurry = !use.has_occupancy,
                       .census = use.has_occupancy && census_fits_samples() ? &use.occupancy : NULL,
                   });

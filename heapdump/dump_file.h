@@ -28,8 +28,8 @@ struct heap_dump_request {
     bool is_final;
     /* Continuous mode: the next dump counts allocations and the peak from this one. */
     bool resets;
-    /* Leaves out what resident memory consists of, which costs more than all the rest of a small
-     * dump. */
+    /* For a forked child that has done little. Leaves out what resident memory consists of and, in
+     * its only dump, the stacks of its parent's small blocks. Each costs more than all the rest. */
     bool is_brief;
     struct heap_leaks leaks;
     unsigned number;

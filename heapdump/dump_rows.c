@@ -1,5 +1,7 @@
 #include "heapdump/dump_rows.h"
 
+#include "base/age_steps.h"
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "heapdump/fit.h"
 #include "heapdump/live_rows.h"
@@ -17,6 +19,8 @@ enum {
     NEARLY_ALL = 99,
 };
 
+#define NOTABLE_BYTES (256 * KIB)
+
 /* Integers, because the program's floating-point flags are not ours to touch. */
 typedef unsigned __int128 variance;
 
@@ -27,6 +31,8 @@ struct writing {
     bool peaks_now;               /* the heap is as large as it is known to have been */
     variance peak_variance_limit; /* 0 for none */
     variance variances[COLUMNS_WITH_DEVIATION];
+    bool sums_inherited;
+    struct dump_values inherited, inherited_by_age[COUNT_OF(age_steps_ns)];
 };
 
 /* As if every block had the mean size. */
@@ -146,7 +152,26 @@ static int64_t share_of(int64_t value, uint64_t part_weight, uint64_t row_weight
     return part_weight < row_weight ? (int64_t)((variance)value * part_weight / row_weight) : value;
 }
 
-static void add_ages(const struct writing *writing, const struct stack_counters_row *row,
+static void add_up(struct dump_values *sum, const struct dump_values *values)
+{
+    for (size_t column = 0; column < DUMP_COLUMNS; column++)
+        sum->of[column] += values->of[column];
+}
+
+static void add_aged(const struct writing *writing, stack_id stack, struct labels *labels,
+                     const struct dump_values *values, int64_t age_ns)
+{
+    labels->items[labels->count] = (struct profile_label){"age", NULL, age_ns, "nanoseconds"};
+    dump_columns_add(writing->dump, stack, values, labels->items, labels->count + 1);
+}
+
+static bool is_summed(const struct writing *writing, const struct stack_counters_row *row)
+{
+    return writing->sums_inherited && !row->alloc_objects && !row->labels &&
+           size_max(row->inuse_bytes, row->peak_bytes) < NOTABLE_BYTES;
+}
+
+static void add_ages(struct writing *writing, const struct stack_counters_row *row,
                      struct labels *labels, const struct dump_values *whole)
 {
     struct live_row live = live_rows_get(&writing->live, row->index);
@@ -158,9 +183,13 @@ static void add_ages(const struct writing *writing, const struct stack_counters_
             [AGED_SPACE] = share_of(whole->of[INUSE_SPACE], part->weight.bytes,
                                     row->live.bytes - live.absent_bytes * WEIGHT_ONE),
         }};
-        labels->items[labels->count] =
-            (struct profile_label){"age", NULL, part->age_ns, "nanoseconds"};
-        dump_columns_add(writing->dump, row->stack, &values, labels->items, labels->count + 1);
+        size_t step = 0;
+        while (age_steps_ns[step] < part->age_ns)
+            step++;
+        if (is_summed(writing, row))
+            add_up(&writing->inherited_by_age[step], &values);
+        else
+            add_aged(writing, row->stack, labels, &values, part->age_ns);
     }
 }
 
@@ -189,10 +218,23 @@ static void add_row(const struct stack_counters_row *row, void *context)
         values.of[PEAK_SPACE] = values.of[INUSE_SPACE];
     struct labels labels;
     labels.count = cpu_labels_read(row->labels, labels.items);
-    dump_columns_add(writing->dump, row->stack, &values, labels.items, labels.count);
-    add_waste(writing, row, &labels, live.untouched_bytes + live.absent_bytes * WEIGHT_ONE);
+    if (is_summed(writing, row)) {
+        add_up(&writing->inherited, &values);
+    } else {
+        dump_columns_add(writing->dump, row->stack, &values, labels.items, labels.count);
+        add_waste(writing, row, &labels, live.untouched_bytes + live.absent_bytes * WEIGHT_ONE);
+    }
     add_ages(writing, row, &labels, &values);
     add_variances(writing->variances, row);
+}
+
+static void add_inherited(const struct writing *writing)
+{
+    struct labels labels = {.count = 0};
+    dump_columns_add(writing->dump, STACK_INHERITED_ID, &writing->inherited, NULL, 0);
+    for (size_t step = 0; step < COUNT_OF(age_steps_ns); step++)
+        add_aged(writing, STACK_INHERITED_ID, &labels, &writing->inherited_by_age[step],
+                 age_steps_ns[step]);
 }
 
 /* What is live although no sample stands for it. */
@@ -208,7 +250,7 @@ static void add_unsampled(const struct writing *writing)
 
 void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request request)
 {
-    struct writing writing = {.dump = dump};
+    struct writing writing = {.dump = dump, .sums_inherited = request.sums_inherited};
     bool has_ages = !(request.is_in_a_hurry && live_samples_limit() > MAX_SAMPLES_IN_A_HURRY) &&
                     live_rows_collect(&writing.live, !request.is_in_a_hurry);
     if (has_ages) {
@@ -220,6 +262,7 @@ void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request req
         stack_counters_each_and_reset(add_row, &writing);
     else
         stack_counters_each(add_row, &writing);
+    add_inherited(&writing);
     add_unsampled(&writing);
     if (writing.peak_variance_limit && writing.variances[PEAK_SPACE] > writing.peak_variance_limit)
         writing.variances[PEAK_SPACE] = writing.peak_variance_limit;

@@ -9,6 +9,8 @@ struct dump_rows_request {
     /* The program did not ask for this dump, so it goes without ages where live samples are many.
      */
     bool is_in_a_hurry;
+    /* Small stacks that have allocated nothing become one, [inherited]. */
+    bool sums_inherited;
     /* Optional: the allocator's count of just the blocks that the samples stand for. */
     const struct occupancy *census;
 };

@@ -21,18 +21,26 @@ enum {
     GZIP_WRAPPER = 16, /* added to the window bits */
     MEMORY_LEVEL = 7,
     HASTY_BYTES = 1024 * 1024,
+    /* Around stored data: the member's header with its comment, the block's, and the trailer. */
+    BEFORE_BYTES = GZIP_COMMENT_BYTES + 16,
+    AFTER_BYTES = 8,
 };
+
+/* A gzip file may consist of several members. A hasty one changes from stored to deflated. */
+enum member { MEMBER_NONE, MEMBER_STORED, MEMBER_DEFLATED };
 
 struct gzip_stream {
     z_stream deflater;
     gz_header header;
+    const char *comment;
     int descriptor;
     struct file_identity identity;
     int error;
-    bool compresses, is_hasty;
+    enum member member;
+    bool is_hasty;
     uint32_t stored_crc, stored_bytes;
     size_t input_bytes;
-    unsigned char input[BUFFER_BYTES];
+    unsigned char framed_input[BEFORE_BYTES + BUFFER_BYTES + AFTER_BYTES];
     unsigned char output[BUFFER_BYTES];
 };
 
@@ -75,53 +83,84 @@ static void write_output(struct gzip_stream *stream, const void *data, size_t by
                             : EBADF;
 }
 
-/* Without zlib, as when a signal handler started the profiler, the data goes into the stored blocks
- * of RFC 1951, inside the frame of RFC 1952. */
-static void store_header(struct gzip_stream *stream, const char *comment)
+static unsigned char *input_of(struct gzip_stream *stream)
+{
+    return stream->framed_input + BEFORE_BYTES;
+}
+
+/* Not zlib's crc32, since many programs export another function of that name. Table N gives what a
+ * byte adds when N more follow it, so a word takes one step. */
+static uint32_t add_to_crc(uint32_t crc, const unsigned char *data, size_t bytes)
+{
+    const uint32_t polynomial = 0xedb88320;
+    uint32_t tables[sizeof(uint64_t)][UCHAR_MAX + 1];
+    for (uint32_t byte = 0; byte <= UCHAR_MAX; byte++) {
+        tables[0][byte] = byte;
+        for (int bit = 0; bit < CHAR_BIT; bit++)
+            tables[0][byte] = tables[0][byte] >> 1 ^ (tables[0][byte] & 1 ? polynomial : 0);
+    }
+    for (size_t n = 1; n < COUNT_OF(tables); n++) {
+        for (uint32_t byte = 0; byte <= UCHAR_MAX; byte++)
+            tables[n][byte] =
+                tables[n - 1][byte] >> CHAR_BIT ^ tables[0][(uint8_t)tables[n - 1][byte]];
+    }
+    crc = ~crc;
+    for (uint64_t word; bytes >= sizeof word; bytes -= sizeof word, data += sizeof word) {
+        memcpy(&word, data, sizeof word);
+        word = le64toh(word) ^ crc;
+        crc = 0;
+#pragma GCC unroll 8
+        for (size_t n = 0; n < sizeof word; n++)
+            crc ^= tables[sizeof word - 1 - n][(uint8_t)(word >> n * CHAR_BIT)];
+    }
+    for (; bytes--; data++)
+        crc = crc >> CHAR_BIT ^ tables[0][(uint8_t)crc ^ *data];
+    return ~crc;
+}
+
+static unsigned char *prepend(unsigned char *start, const void *data, size_t bytes)
+{
+    return memcpy(start - bytes, data, bytes);
+}
+
+/* A stored block of RFC 1951, inside the frame of RFC 1952, in one write. */
+static void store_input(struct gzip_stream *stream, bool ends_member)
 {
     enum { HAS_COMMENT = 16, UNIX = 3 };
     static const unsigned char header[] = {0x1f, 0x8b, Z_DEFLATED, HAS_COMMENT, 0,
                                            0,    0,    0,          0,           UNIX};
-    write_output(stream, header, sizeof header);
-    write_output(stream, comment, strlen(comment) + 1);
-}
-
-static uint32_t add_to_crc(uint32_t crc, const unsigned char *data, size_t bytes)
-{
-    const uint32_t polynomial = 0xedb88320;
-    uint32_t table[UCHAR_MAX + 1];
-    for (uint32_t byte = 0; byte <= UCHAR_MAX; byte++) {
-        table[byte] = byte;
-        for (int bit = 0; bit < CHAR_BIT; bit++)
-            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? polynomial : 0);
-    }
-    for (crc = ~crc; bytes--; data++)
-        crc = crc >> CHAR_BIT ^ table[(unsigned char)crc ^ *data];
-    return ~crc;
-}
-
-static void store_input(struct gzip_stream *stream, bool is_last)
-{
     uint16_t bytes = (uint16_t)stream->input_bytes;
     struct __attribute__((packed)) {
         uint8_t is_last;
         uint16_t bytes, complement;
-    } block = {is_last, htole16(bytes), htole16((uint16_t)~bytes)};
-    write_output(stream, &block, sizeof block);
-    write_output(stream, stream->input, bytes);
-    stream->stored_crc = add_to_crc(stream->stored_crc, stream->input, bytes);
+    } block = {ends_member, htole16(bytes), htole16((uint16_t)~bytes)};
+    unsigned char *start = prepend(input_of(stream), &block, sizeof block);
+    unsigned char *end = input_of(stream) + bytes;
+    if (stream->member == MEMBER_NONE) {
+        stream->stored_crc = stream->stored_bytes = 0;
+        start = prepend(start, "", 1);
+        start = prepend(start, stream->comment, strnlen(stream->comment, GZIP_COMMENT_BYTES - 1));
+        start = prepend(start, header, sizeof header);
+    }
+    stream->stored_crc = add_to_crc(stream->stored_crc, input_of(stream), bytes);
     stream->stored_bytes += bytes;
     const uint32_t trailer[] = {htole32(stream->stored_crc), htole32(stream->stored_bytes)};
-    if (is_last)
-        write_output(stream, trailer, sizeof trailer);
+    if (ends_member)
+        end = mempcpy(end, trailer, sizeof trailer);
+    write_output(stream, start, (size_t)(end - start));
+    stream->member = ends_member ? MEMBER_NONE : MEMBER_STORED;
 }
 
-static bool begin_member(struct gzip_stream *stream)
+/* Without the memory for it, the data is stored. */
+static void try_to_begin_deflating(struct gzip_stream *stream)
 {
     stream->deflater = (z_stream){.zalloc = allocate, .zfree = release};
-    return zlib.init(&stream->deflater, stream->is_hasty ? Z_NO_COMPRESSION : Z_BEST_SPEED,
-                     Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER, MEMORY_LEVEL, Z_DEFAULT_STRATEGY,
-                     ZLIB_VERSION, sizeof(z_stream)) == Z_OK;
+    if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER,
+                  MEMORY_LEVEL, Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof(z_stream)) != Z_OK)
+        return;
+    stream->header.comment = (unsigned char *)stream->comment;
+    zlib.set_header(&stream->deflater, &stream->header);
+    stream->member = MEMBER_DEFLATED;
 }
 
 struct gzip_stream *gzip_stream_open(int descriptor, const char *comment, bool is_hasty)
@@ -131,25 +170,15 @@ struct gzip_stream *gzip_stream_open(int descriptor, const char *comment, bool i
         return NULL;
     stream->descriptor = descriptor;
     stream->identity = descriptor_identity(descriptor);
-    stream->compresses = zlib.init != NULL;
-    if (!stream->compresses) {
-        store_header(stream, comment);
-        return stream;
-    }
+    stream->comment = comment;
     stream->is_hasty = is_hasty;
-    if (!begin_member(stream)) {
-        own_memory_unmap(stream);
-        return NULL;
-    }
-    stream->header.comment = (unsigned char *)comment;
-    zlib.set_header(&stream->deflater, &stream->header);
     return stream;
 }
 
 static void deflate_input(struct gzip_stream *stream, int flush)
 {
     z_stream *deflater = &stream->deflater;
-    deflater->next_in = stream->input;
+    deflater->next_in = input_of(stream);
     deflater->avail_in = (unsigned)stream->input_bytes;
     deflater->avail_out = 0;
     while (!stream->error && deflater->avail_out == 0) {
@@ -160,25 +189,17 @@ static void deflate_input(struct gzip_stream *stream, int flush)
     }
 }
 
-/* A gzip file may consist of several members, each with a level of its own. */
-static void end_haste(struct gzip_stream *stream)
-{
-    deflate_input(stream, Z_FINISH);
-    zlib.end(&stream->deflater);
-    stream->input_bytes = 0;
-    stream->is_hasty = false;
-    if (!begin_member(stream))
-        stream->error = ENOMEM;
-}
-
 static void flush_input(struct gzip_stream *stream, bool is_last)
 {
-    if (stream->is_hasty && stream->deflater.total_in >= HASTY_BYTES)
-        end_haste(stream);
-    if (stream->compresses)
+    if (stream->member == MEMBER_NONE && zlib.init && !stream->is_hasty && !is_last)
+        try_to_begin_deflating(stream);
+    if (stream->member == MEMBER_DEFLATED) {
         deflate_input(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
-    else
-        store_input(stream, is_last);
+    } else {
+        bool ends_haste = stream->is_hasty && zlib.init && stream->stored_bytes >= HASTY_BYTES;
+        store_input(stream, is_last || ends_haste);
+        stream->is_hasty &= !ends_haste;
+    }
     stream->input_bytes = 0;
     side_task_yield_if_due();
 }
@@ -187,7 +208,7 @@ void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t byte
 {
     for (size_t done = 0; done < bytes;) {
         size_t part = size_min(bytes - done, BUFFER_BYTES - stream->input_bytes);
-        memcpy(stream->input + stream->input_bytes, (const char *)data + done, part);
+        memcpy(input_of(stream) + stream->input_bytes, (const char *)data + done, part);
         stream->input_bytes += part;
         done += part;
         if (stream->input_bytes == BUFFER_BYTES)
@@ -198,7 +219,7 @@ void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t byte
 int gzip_stream_close(struct gzip_stream *stream)
 {
     flush_input(stream, true);
-    if (stream->compresses)
+    if (stream->member == MEMBER_DEFLATED)
         zlib.end(&stream->deflater);
     int error = stream->error;
     own_memory_unmap(stream);

@@ -11,7 +11,12 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { MAX_NOTES_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096, SECTIONS_PER_READ = 64 };
+enum {
+    MAX_NOTES_BYTES = 4096,
+    MAX_DYNAMIC_ENTRIES = 4096,
+    SEGMENTS_PER_READ = 32,
+    SECTIONS_PER_READ = 64
+};
 
 size_t module_file_read(const struct module_file *file, uint64_t offset, void *data, size_t bytes)
 {
@@ -51,9 +56,13 @@ static int open_descriptor(struct module_file *file, const char *path)
 static bool has_build_id_of(const struct module_file *file, const Elf64_Ehdr *header,
                             const struct module *module)
 {
+    Elf64_Phdr segments[SEGMENTS_PER_READ];
     for (size_t i = 0; i < header->e_phnum; i++) {
-        Elf64_Phdr segment = {0};
-        module_file_read(file, header->e_phoff + i * sizeof segment, &segment, sizeof segment);
+        if (i % SEGMENTS_PER_READ == 0 &&
+            !read_whole(file, header->e_phoff + i * sizeof *segments, segments,
+                        size_min(header->e_phnum - i, SEGMENTS_PER_READ) * sizeof *segments))
+            return false;
+        Elf64_Phdr segment = segments[i % SEGMENTS_PER_READ];
         if (segment.p_type != PT_NOTE)
             continue;
         uint8_t notes[MAX_NOTES_BYTES];

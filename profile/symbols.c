@@ -7,6 +7,7 @@
 #include "base/os/helper_process.h"
 #include "base/own_memory.h"
 #include "base/side_task.h"
+#include "base/sort.h"
 #include "profile/module_file.h"
 
 #include <elf.h>
@@ -16,8 +17,10 @@
 
 enum {
     BUCKET_SHIFT = 11,
-    SYMBOLS_PER_READ = 2048,
+    SYMBOLS_PER_READ = 1024,
     NAME_BYTES_PER_READ = 256,
+    NAMES_PER_SORT = 2048,
+    NEAR_NAMES_BYTES = 8192,
     MAX_NAME_BYTES = 16384, /* longer names are cut */
 };
 
@@ -33,14 +36,20 @@ struct match {
     function_id function;
 };
 
+/* A location that has a symbol. */
+struct naming {
+    uint32_t name_offset, symbol;
+    location_id location;
+};
+
 struct search {
     struct locations *locations;
     struct query *queries;
     const struct module *module;
     location_id first;
     struct module_file file;
-    struct own_array buckets; /* of location_id */
-    struct own_array matches;
+    struct own_array modules, buckets; /* of location_id */
+    struct own_array matches, namings;
     bool is_out_of_memory;
 };
 
@@ -135,6 +144,25 @@ static void offer_symbol(struct search *search, const Elf64_Sym *symbol)
     }
 }
 
+/* Most symbols lie in one or two empty buckets. Sifting them out takes no branch, which the CPU
+ * could not predict. */
+static size_t find_candidates(const struct search *search, const Elf64_Sym *symbols, size_t count,
+                              uint16_t *candidates)
+{
+    const location_id *buckets = (const location_id *)search->buckets.data;
+    const size_t last_bucket = search->buckets.bytes / sizeof *buckets - 1;
+    const uintptr_t shift = search->module->bias - search->module->code_start;
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t start = shift + symbols[i].st_value;
+        size_t first = size_min(start >> BUCKET_SHIFT, last_bucket);
+        size_t last = size_min((start + symbols[i].st_size) >> BUCKET_SHIFT, last_bucket);
+        candidates[found] = (uint16_t)i;
+        found += (buckets[first] | buckets[last] | (last - first) >> 1) != 0;
+    }
+    return found;
+}
+
 static void offer_symbols(struct search *search)
 {
     Elf64_Sym chunk[SYMBOLS_PER_READ];
@@ -144,24 +172,66 @@ static void offer_symbols(struct search *search)
                                         size_min(sizeof chunk, file->symbols_bytes - offset));
         if (!bytes)
             return;
-        for (size_t i = 0; i < bytes / sizeof *chunk; i++)
-            offer_symbol(search, &chunk[i]);
+        uint16_t candidates[SYMBOLS_PER_READ];
+        size_t count = find_candidates(search, chunk, bytes / sizeof *chunk, candidates);
+        for (size_t i = 0; i < count; i++)
+            offer_symbol(search, &chunk[candidates[i]]);
         side_task_yield_if_due();
     }
 }
 
+static int compare_namings(const void *left, const void *right)
+{
+    return COMPARE(((const struct naming *)left)->name_offset,
+                   ((const struct naming *)right)->name_offset);
+}
+
+/* Names the first, and those whose names lie near enough to share its read. Returns the next. */
+static const struct naming *copy_near_names(struct search *search, const struct naming *first,
+                                            const struct naming *end)
+{
+    const struct naming *last = first;
+    while (last + 1 < end && last[1].name_offset - first->name_offset < NEAR_NAMES_BYTES)
+        last++;
+    char near[NEAR_NAMES_BYTES + NAME_BYTES_PER_READ], long_name[MAX_NAME_BYTES];
+    size_t got =
+        module_file_read(&search->file, search->file.strings_offset + first->name_offset, near,
+                         last->name_offset - first->name_offset + NAME_BYTES_PER_READ);
+    for (const struct naming *naming = first; naming <= last; naming++) {
+        struct match *match = match_at(search, naming->symbol);
+        size_t at = naming->name_offset - first->name_offset;
+        bool is_whole = at < got && memchr(near + at, '\0', got - at);
+        size_t length = match->function ? 0
+                        : is_whole      ? strcspn(near + at, "@")
+                                   : read_name(search, &match->symbol, long_name, sizeof long_name);
+        if (length)
+            match->function =
+                locations_add_function(search->locations, is_whole ? near + at : long_name, length);
+        locations_get(search->locations, naming->location)->function = match->function;
+    }
+    return last + 1;
+}
+
 static void copy_names(struct search *search)
 {
-    char name[MAX_NAME_BYTES];
+    search->namings.bytes = 0;
     for (location_id id = search->first; id; id = search->queries[id].next_in_module) {
-        if (!search->queries[id].symbol)
+        uint32_t symbol = search->queries[id].symbol;
+        if (!symbol)
             continue;
-        struct match *match = match_at(search, search->queries[id].symbol);
-        size_t length = match->function ? 0 : read_name(search, &match->symbol, name, sizeof name);
-        if (length)
-            match->function = locations_add_function(search->locations, name, length);
-        locations_get(search->locations, id)->function = match->function;
-        side_task_yield_if_due();
+        struct naming naming = {match_at(search, symbol)->symbol.st_name, symbol, id};
+        search->is_out_of_memory |= !own_array_append(&search->namings, &naming, sizeof naming);
+    }
+    struct naming *namings = (struct naming *)search->namings.data;
+    size_t count = search->namings.bytes / sizeof *namings;
+    /* A sort cannot pause, so it takes a part at a time. */
+    for (size_t done = 0; done < count; done += NAMES_PER_SORT) {
+        size_t part = size_min(count - done, NAMES_PER_SORT);
+        sort_in_place(namings + done, part, sizeof *namings, compare_namings);
+        for (const struct naming *next = namings + done; next < namings + done + part;) {
+            next = copy_near_names(search, next, namings + done + part);
+            side_task_yield_if_due();
+        }
     }
 }
 
@@ -199,13 +269,21 @@ bool symbols_name_locations(struct locations *locations)
     };
     if (!search.queries)
         return false;
-    location_id first_in_module[MODULE_LIMIT] = {0};
+    size_t module_limit = MODULE_NONE + 1;
+    for (location_id id = 1; id <= count; id++)
+        module_limit = size_max(module_limit, locations_get(locations, id)->module + 1);
+    location_id *first_in_module =
+        own_array_extend(&search.modules, module_limit * sizeof(location_id));
+    if (!first_in_module) {
+        own_memory_unmap(search.queries);
+        return false;
+    }
     for (location_id id = 1; id <= count; id++) {
         location_id *first = &first_in_module[locations_get(locations, id)->module];
         search.queries[id].next_in_module = *first;
         *first = id;
     }
-    for (size_t module = MODULE_NONE + 1; module < MODULE_LIMIT; module++) {
+    for (size_t module = MODULE_NONE + 1; module < module_limit; module++) {
         if (!first_in_module[module])
             continue;
         search.module = module_get((module_id)module);
@@ -215,6 +293,8 @@ bool symbols_name_locations(struct locations *locations)
     }
     own_array_free(&search.buckets);
     own_array_free(&search.matches);
+    own_array_free(&search.namings);
+    own_array_free(&search.modules);
     own_memory_unmap(search.queries);
     return !search.is_out_of_memory && !locations->out_of_memory;
 }

@@ -13,7 +13,14 @@
 typedef uint32_t frame_id;
 
 /* Markers have ids but no entries. */
-enum { FRAME_NONE, FRAME_UNSAMPLED, FRAME_OVERFLOW, FRAME_TRUNCATED, FRAME_FIRST_ENTRY };
+enum {
+    FRAME_NONE,
+    FRAME_UNSAMPLED,
+    FRAME_OVERFLOW,
+    FRAME_TRUNCATED,
+    FRAME_INHERITED,
+    FRAME_FIRST_ENTRY
+};
 
 struct frame {
     uintptr_t address; /* inside the instruction */

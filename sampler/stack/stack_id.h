@@ -20,5 +20,6 @@ enum {
     STACK_UNSAMPLED_ID, /* [unsampled] */
     STACK_OVERFLOW_ID,  /* [overflow]: the table is full */
     STACK_TRUNCATED_ID, /* [truncated]: not one frame is known */
+    STACK_INHERITED_ID, /* [inherited]: what a forked child has from its parent */
     STACK_FIRST_CAPTURED_ID,
 };

@@ -25,6 +25,7 @@ static location_id add_location(struct locations *locations, frame_id frame)
         [FRAME_UNSAMPLED] = "[unsampled]",
         [FRAME_OVERFLOW] = "[overflow]",
         [FRAME_TRUNCATED] = "[truncated]",
+        [FRAME_INHERITED] = "[inherited]",
     };
     if (frame < FRAME_FIRST_ENTRY)
         return locations_add_marker(locations, markers[frame]);

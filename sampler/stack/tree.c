@@ -150,6 +150,7 @@ size_t tree_frames(stack_id stack, frame_id frames[STACK_MAX_FRAMES])
         [STACK_UNSAMPLED_ID] = FRAME_UNSAMPLED,
         [STACK_OVERFLOW_ID] = FRAME_OVERFLOW,
         [STACK_TRUNCATED_ID] = FRAME_TRUNCATED,
+        [STACK_INHERITED_ID] = FRAME_INHERITED,
     };
     if (stack < STACK_FIRST_CAPTURED_ID) {
         frames[0] = markers[stack];
