@@ -71,17 +71,20 @@ static bool prove_fp(struct site_walk *site)
 static const struct frame *step(struct site_walk *site, const struct frame *frame)
 {
     struct position outer = site->position;
-    if (frame->kind > RULE_FROM_FP || walk_step(&site->walk, frame, &outer) != WALK_STEPPED)
+    if (frame->kind > RULE_REALIGNED || walk_step(&site->walk, frame, &outer) != WALK_STEPPED)
         return NULL;
+    bool is_realigned = frame->kind == RULE_REALIGNED;
+    uintptr_t fp = site->position.fp;
     /* Where assembly code has switched stacks, the tables may lead into a neighbour's memory, which
      * can be unmapped later. What lies there is no return address into known code. */
     const struct frame *caller = walk_frame(&site->walk, frame_table, outer.address);
     if (!caller || caller->module == MODULE_NONE || caller->kind == RULE_MISSING ||
-        (frame->kind == RULE_FROM_FP && !prove_fp(site)) ||
+        (frame->kind != RULE_FROM_SP && !prove_fp(site)) ||
+        (is_realigned && !prove_slot(site, fp + frame->rule.cfa_offset)) ||
         !prove_slot(site, outer.sp + frame->rule.return_offset))
         return NULL;
     if (frame->rule.fp_offset != RULE_FP_UNCHANGED) {
-        site->fp_slot = outer.sp + frame->rule.fp_offset;
+        site->fp_slot = (is_realigned ? fp : outer.sp) + frame->rule.fp_offset;
         site->is_fp_proven = false;
     }
     site->position = outer;

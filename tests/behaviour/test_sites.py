@@ -3,6 +3,7 @@
 import re
 from unittest.mock import ANY
 
+import pprof_file
 import pytest
 from support import BUILD, build, hprof, preloaded
 
@@ -75,3 +76,18 @@ def test_first_bytes_are_shown_on_request_and_stay_text(tmp_path):
 def test_sample_parameter_takes_any_number_of_values_and_zero_ends_sampling():
     program = build("sites/intervals.c", f"-L{BUILD}", "-lhprof", f"-Wl,-rpath,{BUILD}")
     assert preloaded(program).returncode == 0
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_every_frame_of_a_site_is_true_on_thousands_of_paths(tmp_path, level):
+    kinds = ["plain", "twin", "varying", "realigned"]
+    profiled(tmp_path, build("sites/paths.c", level, "-pthread", name=f"paths{level}"))
+    dump = pprof_file.read(tmp_path / "heap.0001.heap")
+    found = [s for s in dump.samples if s.values["leaked_objects"] and "lose" in s.names]
+    assert sum(sample.values["leaked_objects"] for sample in found) == 4 * 3000
+    for sample in found:
+        callers = [name.split(".")[0] for name in sample.names[1:-1]][:5]
+        assert len(callers) >= 3
+        for size in sample.labels["min_size"], sample.labels["max_size"]:
+            path = [kinds[(size - 1) >> 2 * step & 3] for step in reversed(range(5))]
+            assert callers == path[: len(callers)]
