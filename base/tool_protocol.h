@@ -24,7 +24,12 @@
 #define RUN_VERDICT_SUFFIX ".verdict"
 #define RUN_CRASH_SUFFIX ".crash"
 
-enum run_event { RUN_EVENT_SELECTED = '+', RUN_EVENT_SKIPPED = '-' };
+enum run_event {
+    RUN_EVENT_SELECTED = '+',
+    RUN_EVENT_SKIPPED = '-',
+    RUN_EVENT_CHECK_OFF = '0', /* selected, but with HEAPCHECK=off */
+    RUN_EVENT_EXEC = 'x',      /* a selected program tries one; there is no BINARY */
+};
 
 static inline bool run_signal_is_crash(int number)
 {

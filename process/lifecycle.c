@@ -310,6 +310,8 @@ static bool begin_ending(void)
 
 void lifecycle_before_exec(bool may_succeed)
 {
+    if (may_succeed)
+        run_record_exec();
     if (profiles_belong_here()) {
         if (may_succeed && begin_ending())
             profiles_write_before_exec(is_fork_child);

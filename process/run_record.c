@@ -20,6 +20,7 @@ enum { NO_DESCRIPTOR = -1, ID_BYTES = 48 };
 
 /* With the PID, it tells processes apart: PIDs come again, and containers share them. */
 static int64_t started_ns;
+static int started_id;
 static bool owes_verdict, has_verdict;
 static int verdict = NO_DESCRIPTOR;
 
@@ -60,10 +61,12 @@ static void log_start(void *is_selected)
 {
     char binary[PATH_MAX];
     program_binary_path(binary);
-    if (*(bool *)is_selected)
-        owes_verdict = log_event(RUN_EVENT_SELECTED, binary);
-    else
+    if (!*(bool *)is_selected)
         log_event(RUN_EVENT_SKIPPED, binary);
+    else if (settings.heap_check == HEAP_CHECK_OFF)
+        log_event(RUN_EVENT_CHECK_OFF, binary);
+    else
+        owes_verdict = log_event(RUN_EVENT_SELECTED, binary);
 }
 
 void run_record_start(bool is_selected)
@@ -71,7 +74,20 @@ void run_record_start(bool is_selected)
     if (!settings.run_folder)
         return;
     started_ns = os_clock_ns(CLOCK_REALTIME);
+    started_id = os_process_id();
     side_stack_run(log_start, &is_selected);
+}
+
+static void log_exec(void *unused)
+{
+    (void)unused;
+    log_event(RUN_EVENT_EXEC, "");
+}
+
+void run_record_exec(void)
+{
+    if (owes_verdict && started_id == os_process_id())
+        side_stack_run(log_exec, NULL);
 }
 
 static void open_verdict(void *unused)

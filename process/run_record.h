@@ -8,6 +8,9 @@
 /* At start-up, in every program: whether HPROF_PROGRAM selects it. */
 void run_record_start(bool is_selected);
 
+/* Before an exec, after which the next program answers for the process. */
+void run_record_exec(void);
+
 /* In between, this thread's messages are the process's verdict on leaks, and go to the folder. */
 void run_record_begin_verdict(void);
 void run_record_end_verdict(void);

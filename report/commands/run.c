@@ -29,7 +29,9 @@ static const char usage[] =
     "Runs the command under both profilers, and prints a summary on standard error.\n\n"
     "  --output=FOLDER  where the profiles go; by default a new folder, hprof-COMMAND-XXXXXX\n"
     "  --exact          record every allocation, so that heap totals have no sampling noise\n"
-    "  --leaks          check the project's own programs, and fail if any leaks or none ran\n";
+    "  --leaks          check the project's own programs, and fail if any leaks, if any\n"
+    "                   could not be checked, or if none ran\n"
+    "  --allow-unchecked  with --leaks, pass although some could not be checked\n";
 
 static const struct summary {
     const char *name, *title;
@@ -44,7 +46,7 @@ static const struct summary {
 struct run {
     char **command;
     const char *output;
-    bool checks_leaks, is_exact, wants_help;
+    bool checks_leaks, allows_unchecked, is_exact, wants_help;
 
     char *profiles; /* The folder, or NULL if none are wanted. */
     char *records;
@@ -56,6 +58,7 @@ static bool parse_arguments(int argc, char **argv, struct run *run)
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"leaks", no_argument, NULL, 'l'},
+        {"allow-unchecked", no_argument, NULL, 'a'},
         {"exact", no_argument, NULL, 'e'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -66,6 +69,7 @@ static bool parse_arguments(int argc, char **argv, struct run *run)
             return false;
         run->output = option == 'o' ? optarg : run->output;
         run->checks_leaks |= option == 'l';
+        run->allows_unchecked |= option == 'a';
         run->is_exact |= option == 'e';
         run->wants_help |= option == 'h';
     }
@@ -256,7 +260,8 @@ static int leak_exit_status(void)
 /* A failure of the command's own keeps its status. */
 static int add_verdict(const struct run *run, int status)
 {
-    enum verdict verdict = verdict_print(run->records, run->fallback_program, run->user_programs);
+    enum verdict verdict = verdict_print(run->records, run->fallback_program, run->user_programs,
+                                         run->allows_unchecked);
     if (status || verdict == VERDICT_CLEAN)
         return status;
     return W_EXITCODE(verdict == VERDICT_LEAKS ? leak_exit_status() : STATUS_FAILED, 0);

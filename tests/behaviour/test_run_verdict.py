@@ -66,9 +66,23 @@ def test_a_run_that_checked_nothing_fails(project, script, settings, words):
     assert result.returncode == 2 and words in result.stderr and "no leaks" not in result.stderr
 
 
-def test_a_clean_verdict_does_not_cover_a_process_that_was_not_checked(project):
-    result = check(project, "T; T _exit")
-    assert result.returncode == 0 and result.stderr.endswith("1 more could not be checked\n")
+@pytest.mark.parametrize("other", ["T _exit", "T raw", "T crash", "T bare-exec T leak"])
+def test_a_process_that_could_not_be_checked_fails_the_run(project, other):
+    result = check(project, f"{other}; T")
+    assert result.returncode == 2 and "but 1 more could not be checked" in result.stderr
+
+
+def test_unchecked_processes_pass_where_the_user_says_so(project):
+    script = "tests/test_ends _exit; tests/test_ends"
+    allowed = hprof("run", "--leaks", "--allow-unchecked", "sh", "-c", script, cwd=project)
+    for result in allowed, check(project, "HEAPCHECK=off T leak; T"):
+        assert result.returncode == 0 and result.stderr.endswith("1 more could not be checked\n")
+
+
+def test_after_an_exec_the_new_program_answers_for_the_process(project):
+    result = check(project, "T exec T")
+    assert result.returncode == 0 and result.stderr.endswith("no leaks found\n")
+    assert check(project, "T exec T leak").returncode == 1
 
 
 @pytest.mark.parametrize("way", ["child", "free-twice", "other-user"])

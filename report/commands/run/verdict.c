@@ -9,33 +9,80 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SILENT_END "it crashed, was killed, is still running, or left by exec or a raw system call"
+#define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
+#define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
 enum { UNCHECKED_LINES_SHOWN = 10 };
 
 /* A selected program's start. The children that it forks have the same time in their IDs. */
 struct start {
     const char *id, *binary;
-    bool has_report;
+    bool has_report, tried_exec;
+    bool was_replaced; /* by a program that loaded the library */
 };
 
 struct gathering {
     struct key_table texts, start_times;
     ARRAY(struct start) starts; /* One for each of the times. */
+    ARRAY(size_t) in_exec;      /* The starts whose successors have not been seen. */
     struct key_table checked_names, skipped_names, unchecked_lines;
     size_t checked_count, unchecked_count;
+    size_t excused_count; /* of the unchecked, those with HEAPCHECK=off */
     struct merged_leaks merged;
 };
+
+static void add_unchecked(struct gathering *run, const char *binary, const char *reason)
+{
+    char *line = checked_format("%s: %s", path_base_name(binary), reason);
+    key_table_intern(&run->unchecked_lines, line);
+    run->unchecked_count++;
+    free(line);
+}
+
+static struct start *find_start(const struct gathering *run, const char *id)
+{
+    uint32_t index = key_table_find(&run->start_times, id, strcspn(id, "-"));
+    return index == NO_INDEX ? NULL : &run->starts.items[index];
+}
+
+static void note_successor(struct gathering *run, const char *id)
+{
+    ARRAY_EACH (index, &run->in_exec) {
+        struct start *start = &run->starts.items[*index];
+        if (strcmp(strchrnul(start->id, '-'), strchrnul(id, '-')) == 0) {
+            start->was_replaced = true;
+            *index = run->in_exec.items[--run->in_exec.count];
+            return;
+        }
+    }
+}
+
+static void note_exec(struct gathering *run, struct start *start)
+{
+    if (!start || start->tried_exec)
+        return;
+    start->tried_exec = true;
+    ARRAY_PUSH(&run->in_exec, (size_t)(start - run->starts.items));
+}
 
 static void add_event(struct gathering *run, char *entry)
 {
     const char *event = strsep(&entry, " "), *id = strsep(&entry, " "), *binary = entry;
     if (!binary)
         return;
-    if (*event != RUN_EVENT_SELECTED)
+    if (*event == RUN_EVENT_EXEC) {
+        note_exec(run, find_start(run, id));
+        return;
+    }
+    note_successor(run, id);
+    if (*event == RUN_EVENT_CHECK_OFF) {
+        add_unchecked(run, binary, "it has HEAPCHECK=off");
+        run->excused_count++;
+    } else if (*event != RUN_EVENT_SELECTED) {
         key_table_intern(&run->skipped_names, path_base_name(binary));
-    else if (key_table_add(&run->start_times, id, strcspn(id, "-")) == run->starts.count)
+    } else if (key_table_add(&run->start_times, id, strcspn(id, "-")) == run->starts.count) {
         ARRAY_PUSH(&run->starts, (struct start){.id = key_table_intern(&run->texts, id),
                                                 .binary = key_table_intern(&run->texts, binary)});
+    }
 }
 
 static void read_events(struct gathering *run, const char *folder)
@@ -50,19 +97,10 @@ static void read_events(struct gathering *run, const char *folder)
     free(path);
 }
 
-static void add_unchecked(struct gathering *run, const char *binary, const char *reason)
-{
-    char *line = checked_format("%s: %s", path_base_name(binary), reason);
-    key_table_intern(&run->unchecked_lines, line);
-    run->unchecked_count++;
-    free(line);
-}
-
 static void read_report(struct gathering *run, const char *path, const char *ignored_binary)
 {
     const char *name = path_base_name(path);
-    uint32_t index = key_table_find(&run->start_times, name, strcspn(name, "-"));
-    struct start *start = index == NO_INDEX ? NULL : &run->starts.items[index];
+    struct start *start = find_start(run, name);
     if (!start || start->binary == ignored_binary)
         return;
     bool is_own = text_starts_with(name, start->id) && name[strlen(start->id)] == '.';
@@ -76,7 +114,8 @@ static void read_report(struct gathering *run, const char *path, const char *ign
         key_table_intern(&run->checked_names, path_base_name(start->binary));
         run->checked_count++;
     } else if (is_own || *reason) {
-        add_unchecked(run, start->binary, *reason ? reason : "it turned the check off");
+        add_unchecked(run, start->binary,
+                      *reason ? reason : "it turned the check off, or ended during it");
     }
 }
 
@@ -92,8 +131,8 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
         read_report(run, *path, ignored_binary);
     record_list_free(&reports);
     ARRAY_EACH (start, &run->starts)
-        if (!start->has_report && start->binary != ignored_binary)
-            add_unchecked(run, start->binary, SILENT_END);
+        if (!start->has_report && !start->was_replaced && start->binary != ignored_binary)
+            add_unchecked(run, start->binary, start->tried_exec ? UNSEEN_EXEC : SILENT_END);
 }
 
 static char *names_text(const struct key_table *names)
@@ -121,7 +160,8 @@ static void explain_no_verdict(const struct gathering *run, const char *user_lis
     free(skipped);
 }
 
-static enum verdict conclude(const struct gathering *run, const char *user_list)
+static enum verdict conclude(const struct gathering *run, const char *user_list,
+                             bool allows_unchecked)
 {
     const struct merged_leaks *merged = &run->merged;
     const struct key_table *unchecked = &run->unchecked_lines;
@@ -137,22 +177,30 @@ static enum verdict conclude(const struct gathering *run, const char *user_list)
     free(names);
     if (merged->bad_frees)
         notice("skipped %" PRIu64 " double or invalid frees", merged->bad_frees);
+    bool is_incomplete = run->unchecked_count > run->excused_count && !allows_unchecked;
     if (merged->total.blocks)
         notice("leaked %" PRIu64 " bytes in %" PRIu64 " blocks", merged->total.bytes,
                merged->total.blocks);
+    else if (is_incomplete)
+        notice("no verdict: those have no leaks, but %zu more could not be checked; "
+               "--allow-unchecked accepts that",
+               run->unchecked_count);
     else if (run->unchecked_count)
         notice("those have no leaks; %zu more could not be checked", run->unchecked_count);
     else
         notice("no leaks found");
-    return merged->total.blocks || merged->bad_frees ? VERDICT_LEAKS : VERDICT_CLEAN;
+    if (merged->total.blocks || merged->bad_frees)
+        return VERDICT_LEAKS;
+    return is_incomplete ? VERDICT_NONE : VERDICT_CLEAN;
 }
 
-enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list)
+enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list,
+                           bool allows_unchecked)
 {
     struct gathering run = {0};
     gather(&run, folder, fallback);
     merged_leaks_print(&run.merged, stderr);
-    enum verdict verdict = conclude(&run, user_list);
+    enum verdict verdict = conclude(&run, user_list, allows_unchecked);
     merged_leaks_free(&run.merged);
     key_table_free(&run.texts);
     key_table_free(&run.start_times);
@@ -160,5 +208,6 @@ enum verdict verdict_print(const char *folder, const char *fallback, const char 
     key_table_free(&run.skipped_names);
     key_table_free(&run.unchecked_lines);
     free(run.starts.items);
+    free(run.in_exec.items);
     return verdict;
 }

@@ -51,6 +51,10 @@ int main(int argc, char **argv)
         follow_null();
     if (!strcmp(way, "raw"))
         __asm__ volatile("" ::"r"(syscall(SYS_exit, 0)));
+    if (!strcmp(way, "exec"))
+        execv(argv[2], argv + 2);
+    if (!strcmp(way, "bare-exec"))
+        execve(argv[2], argv + 2, (char *[]){NULL});
     if (!strcmp(way, "_exit"))
         _exit(0);
     if (!strcmp(way, "free-twice")) {
