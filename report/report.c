@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "base/compiler.h"
 #include "report/aggregate/ages.h"
 #include "report/aggregate/filter.h"
 #include "report/aggregate/idle.h"
@@ -76,6 +77,8 @@ static uint32_t find_named_type(const struct profile *profile, const char *name)
     if (type == NO_INDEX && text_starts_with(name, "inuse_"))
         type = profile_find_type(profile, name + strlen("inuse_"));
     free(in_use);
+    for (uint32_t i = 0; type == NO_INDEX && i < profile->types.count; i++)
+        type = strcasecmp(profile->types.items[i].name, name) == 0 ? i : NO_INDEX;
     return type;
 }
 
@@ -340,6 +343,18 @@ static void charge_waits(struct input *input)
             waits_charge_callers(&source->profile);
 }
 
+static void name_asked_instances(struct input *input, const struct options *options)
+{
+    const struct filters *filters = &options->filters;
+    const struct pattern *patterns[] = {
+        &options->subject, &filters->focus,     &filters->ignore,     &filters->hide,
+        &filters->show,    &filters->show_from, &filters->prune_from,
+    };
+    ARRAY_EACH (source, &input->sources)
+        for (size_t i = 0; i < COUNT_OF(patterns); i++)
+            instances_name_matching(source->profile, patterns[i]);
+}
+
 static bool filter_sources(struct report *report, struct error *error)
 {
     struct filters filters = report->options->filters;
@@ -353,6 +368,8 @@ static bool filter_sources(struct report *report, struct error *error)
         notice("only one side of the comparison has debug information, so inlined code counts "
                "for the function that holds it");
     }
+    name_asked_instances(&report->input, report->options);
+    name_asked_instances(&report->base_input, report->options);
     bool had_stacks = count_stacks(&report->input) > 0;
     filter_both_sides(report, &filters);
     if (filters.tidies) {

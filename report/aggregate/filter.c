@@ -76,15 +76,22 @@ static unsigned marks_of_text(const struct filters *wanted, const char *text)
            (pattern_matches(&wanted->show_from, text) ? MARK_SHOW_FROM : 0);
 }
 
+/* Such as Boost's containers, which allocate for their callers as the standard ones do. */
+static bool is_installed_header(const char *path)
+{
+    return text_starts_with(path, "/usr/include/") || text_starts_with(path, "/usr/local/include/");
+}
+
 static unsigned marks_of_function(const struct filter *filter, const struct function *function)
 {
     const char *name = function->name;
     const char *file = filter->wanted->skips_files ? "" : function->file;
     bool dropped = pattern_matches(&filter->drop, name) && !pattern_matches(&filter->keep, name);
+    bool is_wrapper = filter->wrappers && (wrappers_have_function(filter->wrappers, function) ||
+                                           is_installed_header(file));
     return marks_of_text(filter->wanted, name) | marks_of_text(filter->wanted, file) |
            (pattern_matches(&filter->wanted->prune_from, name) ? MARK_PRUNE_FROM : 0) |
-           (filter->wrappers && wrappers_have_function(filter->wrappers, function) ? MARK_WRAPPER
-                                                                                   : 0) |
+           (is_wrapper ? MARK_WRAPPER : 0) |
            (function->signature == SIGNATURE_MALLOC ? MARK_LIKE_MALLOC : 0) |
            (pattern_matches(&filter->start_up, name) ? MARK_START_UP : 0) |
            (dropped ? MARK_DROP : 0);

@@ -79,6 +79,24 @@ static void rename_instances(const struct notables *notables, const struct measu
     }
 }
 
+static bool asks_for_instance(const struct pattern *pattern)
+{
+    const char *opening = pattern->text ? strchr(pattern->text, '<') : NULL;
+    return opening && strchr(opening, '>');
+}
+
+void instances_name_matching(struct profile *profile, const struct pattern *pattern)
+{
+    if (!asks_for_instance(pattern))
+        return;
+    ARRAY_EACH (function, &profile->functions) {
+        char *name = pattern_matches(pattern, function->name) ? NULL : instance_name(function);
+        if (name && pattern_matches(pattern, name))
+            function->name = profile_intern(profile, name);
+        free(name);
+    }
+}
+
 void instances_keep_apart(const struct subject *subjects, size_t count)
 {
     struct notables notables = {0};

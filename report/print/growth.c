@@ -14,13 +14,14 @@ struct trend {
     bool within_noise;
 };
 
-/* A program that frees everything on its way out would hide what grew while it ran. */
+/* What a program frees on its way out, such as a global map, would hide that it grew. A small fall
+ * counts as clean-up only if the dumps before it can show a trend by themselves. */
 static size_t compared_count(const struct report *report)
 {
     size_t count = report->subjects.count;
     const struct subject *last = &report->subjects.items[count - 1];
     bool tore_down = count > 2 && profile_has_reason(last->now.source->profile, "exit") &&
-                     last->now.whole < last[-1].now.whole / 2;
+                     last->now.whole < last[-1].now.whole / (count > 3 ? 1 : 2);
     return tore_down ? count - 1 : count;
 }
 

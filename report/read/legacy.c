@@ -91,7 +91,8 @@ bool legacy_read_maps(struct legacy_builder *builder, struct bytes text, struct 
     free(lines.line.items);
     qsort(builder->regions.items, builder->regions.count, sizeof(struct legacy_region),
           compare_regions);
-    builder->map_ends_midline = text.size && text.start[text.size - 1] != '\n';
+    /* Behind a table of symbols the map may be only its title, which ends in a colon. */
+    builder->map_ends_midline = text.size && !strchr("\n:", text.start[text.size - 1]);
     return builder->regions.count <= READ_MAX_ENTRIES || FAIL_TOO_MANY(error);
 }
 

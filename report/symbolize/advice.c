@@ -48,6 +48,9 @@ static bool lacks_notable_names(const struct symbolizer_module *module,
         return outcome->unnamed_share > NOTABLE_UNNAMED_SHARE / 2;
     if (!is_system_library(module))
         return outcome->unnamed_count > 0;
+    /* Its nameless frames are wrappers and start-up, which tables pass over. */
+    if (text_starts_with(path_base_name(module->path), "libstdc++."))
+        return false;
     return outcome->unnamed_count >= NOTABLE_UNNAMED_COUNT &&
            outcome->unnamed_count * NOTABLE_UNNAMED_ONE_IN >= outcome->address_count;
 }

@@ -43,6 +43,18 @@ def test_instances_of_a_template_stay_apart_and_patterns_take_the_short_name(hea
     assert rows == {"Pool<Big>::fill": 90000, "Pool<Small>::fill": 40000, "main": 0}
 
 
+def test_an_instances_name_from_the_table_works_in_patterns(heap):
+    assert flat_bytes("--focus=Pool<Big>::fill", heap) == {"Pool<Big>::fill": 90000, "main": 0}
+    listing = hprof("--show_bytes", "--list=Pool<Small>", heap).stdout
+    assert "40000B (flat, cum)" in listing and "Big>::fill" not in listing
+
+
+def test_an_installed_header_allocates_for_its_caller(tmp_path):
+    heap = record(build("report/header-library.c"), tmp_path)
+    assert flat_bytes("--sample_index=ALLOC_SPACE", heap)["main"] == 5000
+    assert flat_bytes("--all_frames", heap)["box_grow"] == 5000
+
+
 def test_the_raw_view_and_exports_keep_every_frame(heap):
     rows = flat_bytes("--all_frames", heap)
     assert (rows["obtain"], rows["Pool::fill"], rows["_start"]) == (120000, 130000, 0)

@@ -246,7 +246,7 @@ def test_a_thousand_profiles_merge_in_little_memory(tmp_path):
 
 
 def test_a_series_shows_only_what_keeps_growing(tmp_path):
-    sizes = {"leak": (1, 2, 3, 4, 5), "cache": (1, 9, 9, 9, 9), "wave": (1, 8, 2, 9, 3)}
+    sizes = {"leak": (1, 2, 3, 4, 5), "cache": (1, 9, 9, 9, 9), "wave": (1, 8, 5, 2, 3)}
     for n in range(5):
         stacks = {f"main;{name}": values[n] * MB for name, values in sizes.items()}
         write_heap(tmp_path / f"h.000{n}.heap", stacks, process="p", dump=n, reason="exit")
@@ -437,6 +437,14 @@ def test_a_graph_of_deep_stacks_keeps_the_hot_functions(tmp_path):
     path = ";".join(f"f{n}" for n in range(200))
     graph = report("--dot", write_cpu(tmp_path / "p", {f"{path};hot": 60, f"{path};warm": 40}))
     assert '"hot\\n' in graph and '"warm\\n' in graph and "style=dotted" in graph
+
+
+def test_a_partial_clean_up_at_exit_does_not_hide_growth(tmp_path):
+    for n, size in enumerate((1, 2, 3, 0)):
+        stacks = {"cache": size * MB, "tables": 90 * MB}
+        reason = "interval" if size else "exit"
+        write_heap(tmp_path / f"h.{n}.heap", stacks, process="p", reason=reason)
+    assert report("--growth", tmp_path / "h").split()[-5:] == "1MB 3MB +2MB 2/2 cache".split()
 
 
 def test_clean_up_at_exit_does_not_hide_growth(tmp_path):

@@ -31,8 +31,9 @@ GO_HEAP = """heap profile: 2: 2097152 [3: 3145728] @ heap/2
 """
 
 
-def test_a_dump_with_a_symbol_table_needs_no_binary(tmp_path):
-    (tmp_path / "h").write_text(JEMALLOC)
+@pytest.mark.parametrize("text", [JEMALLOC, JEMALLOC.rstrip()], ids=["whole", "pasted"])
+def test_a_dump_with_a_symbol_table_needs_no_binary(text, tmp_path):
+    (tmp_path / "h").write_text(text)
     result = hprof("--collapsed", tmp_path / "h")
     assert (result.stdout, result.stderr) == (f"main;fill_cache;grow {100 * MB}\n", "")
 
