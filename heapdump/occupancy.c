@@ -5,24 +5,29 @@
 #include "base/os/residency.h"
 #include "heapdump/block_stack.h"
 #include "heapdump/heap_observer.h"
+#include "heapdump/scan/bit_set.h"
+#include "heapdump/scan/memory_map.h"
 #include "malloc/control.h"
+#include "malloc/sites.h"
 #include "malloc/survey.h"
 
 #include <string.h>
 
 /* Of the kernel's pages. Any span of small blocks has fewer. */
 enum { WINDOW_PAGES = 512 };
+enum { TINY_MAX_BYTES = 1024, PREFETCHED_BLOCKS = 16 };
 
 struct measuring {
     struct occupancy *result;
     unsigned page_shift;
+    bool is_out_of_memory;
     /* What the kernel last said. */
     uintptr_t window_start, window_end, mapping_end;
     bool is_resident[WINDOW_PAGES];
     /* The pages of the span at hand. */
     uintptr_t first_page;
     struct {
-        uint32_t blocks, taken_bytes, requested_bytes, pinned_bytes;
+        uint32_t blocks, taken_bytes, slack_bytes, pinned_bytes;
     } pages[WINDOW_PAGES];
 };
 
@@ -58,10 +63,12 @@ static void count_large(const struct survey_block *block, void *context)
     struct measuring *measuring = context;
     size_t page_bytes = os_page_bytes();
     count_known(measuring->result, block);
-    for (size_t offset = 0; offset < block->room_bytes; offset += page_bytes) {
-        if (!is_resident(measuring, block->start + offset))
+    for (uintptr_t page = align_down(block->start, page_bytes);
+         page < block->start + block->room_bytes; page += page_bytes) {
+        if (!is_resident(measuring, page))
             continue;
-        size_t live_bytes = overlap(offset, offset + page_bytes, 0, block->size);
+        size_t live_bytes =
+            overlap(page, page + page_bytes, block->start, block->start + block->size);
         measuring->result->live_bytes += live_bytes;
         measuring->result->slack_bytes += page_bytes - live_bytes;
     }
@@ -78,9 +85,63 @@ static void count_small(const struct survey_block *block, void *context)
         size_t index = page - measuring->first_page;
         measuring->pages[index].blocks++;
         measuring->pages[index].taken_bytes += overlap(low, high, block->start, end);
-        measuring->pages[index].requested_bytes +=
-            overlap(low, high, block->start, block->start + block->size);
+        measuring->pages[index].slack_bytes += overlap(low, high, block->start + block->size, end);
     }
+}
+
+static size_t count_bits(const uint64_t *bits, size_t first, size_t end)
+{
+    size_t count = 0;
+    for (size_t at = first; at < end; at = align_down(at + BIT_SET_WORD_BITS, BIT_SET_WORD_BITS)) {
+        uint64_t word = bits[at / BIT_SET_WORD_BITS] >> at % BIT_SET_WORD_BITS;
+        if (end - at < BIT_SET_WORD_BITS)
+            word &= (UINT64_C(1) << (end - at)) - 1;
+        count += (size_t)__builtin_popcountll(word);
+    }
+    return count;
+}
+
+/* The slack of a tiny block goes to the page of its last byte. */
+static void count_sizes(struct measuring *measuring, const struct survey_span *span)
+{
+    const size_t block_bytes = span->block_bytes;
+    uint64_t blocks = 0, bytes = 0;
+    for (size_t first = 0; first < span->blocks; first += BIT_SET_WORD_BITS) {
+        for (uint64_t bits = span->live_bits[first / BIT_SET_WORD_BITS]; bits; bits &= bits - 1) {
+            uintptr_t start = span->first_block + (first + __builtin_ctzll(bits)) * block_bytes;
+            __builtin_prefetch((const char *)start + PREFETCHED_BLOCKS * block_bytes - 1);
+            struct site_note note = sites_read_small((const void *)start, block_bytes);
+            size_t page = (start + block_bytes - 1) >> measuring->page_shift;
+            measuring->pages[page - measuring->first_page].slack_bytes += block_bytes - note.size;
+            blocks += note.site != SITE_NONE;
+            bytes += note.site != SITE_NONE ? note.size : 0;
+        }
+    }
+    measuring->result->known_blocks += blocks;
+    measuring->result->known_bytes += bytes;
+    measuring->result->known_room_bytes += blocks * block_bytes;
+}
+
+/* What count_small does for each block, but from the bitmap: most blocks are tiny. */
+static void count_tiny(struct measuring *measuring, const struct survey_span *span)
+{
+    const size_t page_bytes = (size_t)1 << measuring->page_shift, block_bytes = span->block_bytes;
+    const uintptr_t blocks_end = span->first_block + span->blocks * block_bytes;
+    for (uintptr_t page = align_down(span->first_block, page_bytes); page < blocks_end;
+         page += page_bytes) {
+        uint32_t low = size_max(page, span->first_block) - span->first_block;
+        uint32_t high = size_min(page + page_bytes, blocks_end) - span->first_block;
+        size_t first = low / (uint32_t)block_bytes, last = (high - 1) / (uint32_t)block_bytes;
+        size_t index = (page >> measuring->page_shift) - measuring->first_page;
+        size_t blocks = count_bits(span->live_bits, first, last + 1);
+        measuring->pages[index].blocks = blocks;
+        measuring->pages[index].taken_bytes =
+            blocks * block_bytes -
+            bit_set_has(span->live_bits, first) * (low - first * block_bytes) -
+            bit_set_has(span->live_bits, last) * ((last + 1) * block_bytes - high);
+    }
+    if (sites_are_kept())
+        count_sizes(measuring, span);
 }
 
 static void blame(const struct survey_block *block, void *context)
@@ -112,8 +173,9 @@ static size_t settle_page(struct measuring *measuring, const struct survey_span 
     size_t taken_bytes = measuring->pages[index].taken_bytes;
     if (!is_resident(measuring, start) || !(taken_bytes || note_bytes))
         return 0;
-    result->live_bytes += measuring->pages[index].requested_bytes;
-    result->slack_bytes += taken_bytes - measuring->pages[index].requested_bytes;
+    size_t slack_bytes = size_min(measuring->pages[index].slack_bytes, taken_bytes);
+    result->live_bytes += taken_bytes - slack_bytes;
+    result->slack_bytes += slack_bytes;
     result->note_bytes += taken_bytes ? note_bytes : page_bytes;
     return measuring->pages[index].pinned_bytes =
                taken_bytes ? page_bytes - taken_bytes - note_bytes : 0;
@@ -124,25 +186,40 @@ static void measure_span(const struct survey_span *span, void *context)
     struct measuring *measuring = context;
     size_t page_count = (span->end - span->start) >> measuring->page_shift;
     if (span->is_large || page_count > WINDOW_PAGES) {
-        survey_each_block_of(span, count_large, measuring);
+        survey_each_block_of(span, span->start, span->end, count_large, measuring);
         return;
     }
     measuring->first_page = span->start >> measuring->page_shift;
     memset(measuring->pages, 0, page_count * sizeof *measuring->pages);
-    survey_each_block_of(span, count_small, measuring);
+    if (span->live_bits && span->block_bytes <= TINY_MAX_BYTES)
+        count_tiny(measuring, span);
+    else
+        survey_each_block_of(span, span->start, span->end, count_small, measuring);
     size_t pinned_bytes = 0, blocks = 0;
     for (size_t index = 0; index < page_count; index++)
         blocks += measuring->pages[index].blocks;
-    for (size_t index = 0; blocks && index < page_count; index++)
-        pinned_bytes += settle_page(measuring, span, index);
+    struct address_range pinned = {UINTPTR_MAX, 0};
+    for (size_t index = 0; blocks && index < page_count; index++) {
+        size_t bytes = settle_page(measuring, span, index);
+        if (bytes) {
+            pinned.start = size_min(pinned.start, span->start + (index << measuring->page_shift));
+            pinned.end = span->start + ((index + 1) << measuring->page_shift);
+        }
+        pinned_bytes += bytes;
+    }
     measuring->result->pinned_bytes += pinned_bytes;
-    if (pinned_bytes)
-        survey_each_block_of(span, blame, measuring);
+    if (span->live_bits && !sites_are_kept())
+        measuring->result->pinned_by_stack[STACK_UNSAMPLED_ID] += pinned_bytes;
+    else if (pinned_bytes)
+        survey_each_block_of(span, pinned.start, pinned.end, blame, measuring);
 }
 
 static void measure_mapping(uintptr_t start, uintptr_t end, void *context)
 {
     struct measuring *measuring = context;
+    const struct address_range mapping = {start, end};
+    measuring->is_out_of_memory |=
+        !own_array_append(&measuring->result->mappings, &mapping, sizeof mapping);
     measuring->mapping_end = end;
     measuring->result->trimmable_bytes += residency_of_range(start, end - start);
     survey_each_span_in(start, end, measure_span, measuring);
@@ -164,7 +241,7 @@ static bool measure_frozen(struct occupancy *result)
     size_t kept_bytes =
         result->live_bytes + result->slack_bytes + result->pinned_bytes + result->note_bytes;
     result->trimmable_bytes -= size_min(result->trimmable_bytes, kept_bytes);
-    return true;
+    return !measuring.is_out_of_memory;
 }
 
 bool occupancy_measure(struct occupancy *occupancy)
@@ -188,5 +265,6 @@ bool occupancy_measure(struct occupancy *occupancy)
 void occupancy_free(struct occupancy *occupancy)
 {
     own_memory_unmap(occupancy->pinned_by_stack);
+    own_array_free(&occupancy->mappings);
     *occupancy = (struct occupancy){0};
 }

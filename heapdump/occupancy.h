@@ -5,6 +5,7 @@
  * On a side stack. Holds the allocator still meanwhile, but lets threads run on their caches. */
 #pragma once
 
+#include "base/own_array.h"
 #include "sampler/stack/stack_id.h"
 
 #include <stdbool.h>
@@ -17,6 +18,7 @@ struct occupancy {
     uint64_t known_blocks, known_bytes, known_room_bytes;
     uint64_t *pinned_by_stack;
     stack_id stack_count;
+    struct own_array mappings; /* the heap's, as struct address_range */
 };
 
 /* False, with nothing to free, when out of memory or if the allocator cannot be held still. */

@@ -141,18 +141,6 @@ bool malloc_owns(const void *pointer)
                     (span->kind == SPAN_LARGE && span->first_block == (uintptr_t)pointer));
 }
 
-static void forget_if_within(uintptr_t start, uintptr_t end, void *address)
-{
-    if (*(uintptr_t *)address - start < end - start)
-        *(uintptr_t *)address = 0;
-}
-
-bool malloc_has_mapped(uintptr_t address)
-{
-    page_heap_each_mapping(forget_if_within, &address);
-    return !address;
-}
-
 bool malloc_is_interrupted(void)
 {
     return locks_state.held;

@@ -43,9 +43,6 @@ size_t malloc_rounded_size(size_t size, size_t alignment);
 /* Whether the pointer is in one of this allocator's pages, or starts one of its large blocks. */
 bool malloc_owns(const void *pointer);
 
-/* Whether the address is in any of this allocator's mappings. Takes no lock. */
-bool malloc_has_mapped(uintptr_t address);
-
 /* Whether the calling thread holds an allocator lock. A signal handler that sees true must neither
  * allocate nor freeze. */
 bool malloc_is_interrupted(void);

@@ -437,15 +437,26 @@ void survey_each_span_in(uintptr_t start, uintptr_t end,
         uintptr_t span_end = span->start + span->bytes;
         bool holds_notes =
             !is_large && bin_is_sampled(span->bin) && span->blocks > SPAN_INLINE_NOTES;
-        visit(&(struct survey_span){span->start, span_end,
-                                    holds_notes ? (uintptr_t)span_notes(span) : span_end, is_large},
-              context);
+        struct survey_span told = {
+            .start = span->start,
+            .end = span_end,
+            .notes_start = holds_notes ? (uintptr_t)span_notes(span) : span_end,
+            .is_large = is_large,
+        };
+        if (!is_large && !bin_is_sampled(span->bin)) {
+            told.first_block = span->first_block;
+            told.block_bytes = span->block_bytes;
+            told.blocks = span->blocks;
+            told.live_bits = &survey.live_bits[span->survey_index / WORD_BITS];
+        }
+        visit(&told, context);
     }
 }
 
-void survey_each_block_of(const struct survey_span *span, survey_visitor *visit, void *context)
+void survey_each_block_of(const struct survey_span *span, uintptr_t start, uintptr_t end,
+                          survey_visitor *visit, void *context)
 {
-    each_block_of(page_map_known_span(span->start), 0, UINTPTR_MAX, NULL, visit, context);
+    each_block_of(page_map_known_span(span->start), start, end, NULL, visit, context);
 }
 
 void survey_each_block_in(uintptr_t start, uintptr_t end, survey_visitor *visit, void *context)

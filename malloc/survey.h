@@ -83,6 +83,10 @@ struct survey_span {
     uintptr_t start, end;
     uintptr_t notes_start; /* from here on it holds the allocator's notes on sampled blocks */
     bool is_large;
+    /* Of a page whose blocks are not sampled, and else all zero. */
+    uintptr_t first_block;
+    size_t block_bytes, blocks;
+    const uint64_t *live_bits;
 };
 
 enum { SURVEY_SPAN_ALIGNMENT = 16 * 1024 };
@@ -90,7 +94,8 @@ enum { SURVEY_SPAN_ALIGNMENT = 16 * 1024 };
 void survey_each_span_in(uintptr_t start, uintptr_t end,
                          void (*visit)(const struct survey_span *span, void *context),
                          void *context);
-void survey_each_block_of(const struct survey_span *span, survey_visitor *visit, void *context);
+void survey_each_block_of(const struct survey_span *span, uintptr_t start, uintptr_t end,
+                          survey_visitor *visit, void *context);
 
 /* The mappings that blocks come from. The allocator's bookkeeping is own_memory. */
 void survey_each_mapping(address_range_visitor *visit, void *context);

@@ -173,10 +173,12 @@ static void describe_resident(struct heading *heading, const struct source *sour
     int64_t parts[RESIDENT_PARTS];
     if (!profile_number_fact(source->profile, "resident", parts, RESIDENT_PARTS))
         return;
-    /* Where the dump has the finer split, the total and the live blocks are those of --resident. */
     int64_t rss[RSS_PARTS], total = resident_total(parts);
     struct short_text rest = {""};
-    if (profile_number_fact(source->profile, "rss", rss, RSS_PARTS)) {
+    /* Among several processes, the largest may lack the finer split that another has. */
+    if (profile_number_fact(source->profile, "rss", rss, RSS_PARTS) &&
+        value_add(rss[RSS_LIVE], rss[RSS_SLACK]) == parts[RESIDENT_LIVE] &&
+        value_add(rss[RSS_TRIMMABLE], rss[RSS_PINNED]) == parts[RESIDENT_FREE]) {
         total = value_add(total, rss[RSS_TABLES]);
         parts[RESIDENT_LIVE] = rss[RSS_LIVE];
         snprintf(rest.text, sizeof(rest.text), " + %.24s of slack and hprof's tables",
@@ -355,7 +357,8 @@ char **heading_describe(const struct subject *subject, const struct options *opt
     describe_sampling(&heading, profile);
     describe_waits(&heading, profile);
     describe_heap_totals(&heading, subject->now.source);
-    describe_resident(&heading, subject->now.source);
+    if (options->format != FORMAT_RESIDENT) /* whose table says it in full */
+        describe_resident(&heading, subject->now.source);
     if (subject->base.source) {
         describe_files(&heading, HEADING_BASE, subject->base.source);
         describe_time(&heading, "Base time: ", subject->base.source);

@@ -11,7 +11,7 @@
 
 enum { DECIMAL = 10, STATM_BYTES = 64 };
 
-size_t residency_of_process_and_files(size_t *file_bytes)
+size_t residency_of_process(void)
 {
     /* /proc/self has no figures once the main thread has ended. */
     int file = descriptor_open("/proc/thread-self/statm", O_RDONLY);
@@ -20,16 +20,7 @@ size_t residency_of_process_and_files(size_t *file_bytes)
     char text[STATM_BYTES] = {0};
     OS_CALL(SYS_read, file, text, sizeof text - 1);
     descriptor_close(file);
-    char *field = strchrnul(text, ' ');
-    size_t bytes = strtoul(field, &field, DECIMAL) * os_page_bytes();
-    *file_bytes = strtoul(field, NULL, DECIMAL) * os_page_bytes();
-    return bytes;
-}
-
-size_t residency_of_process(void)
-{
-    size_t file_bytes;
-    return residency_of_process_and_files(&file_bytes);
+    return strtoul(strchrnul(text, ' '), NULL, DECIMAL) * os_page_bytes();
 }
 
 #define UNKNOWN SIZE_MAX

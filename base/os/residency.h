@@ -7,8 +7,6 @@
 
 /* 0 without /proc. */
 size_t residency_of_process(void);
-/* Also gives the part that is files or shared memory. */
-size_t residency_of_process_and_files(size_t *file_bytes);
 
 /* The range is page-aligned. Parts that are not mapped may hide their neighbours. All of it if the
  * kernel will not say. */

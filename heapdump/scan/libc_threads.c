@@ -3,12 +3,16 @@
 #include "base/arch/thread_state.h"
 #include "base/compiler.h"
 #include "base/numbers.h"
+#include "base/os/descriptor.h"
+#include "base/os/file_reading.h"
 #include "base/os/os.h"
 #include "base/os/readable.h"
+#include "base/own_memory.h"
 #include "heapdump/scan/safe_read.h"
 #include "profile/module.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 
 enum {
@@ -65,12 +69,12 @@ bool libc_holds_code(uintptr_t address)
 
 /* Debuggers are not told where the stack's start and size are kept. They are the neighbouring words
  * that describe a range with the descriptor at its very top. */
-static void find_stack(struct libc_thread *thread)
+static void find_stack(struct libc_thread *thread, const char *fields)
 {
-    const uintptr_t *last = (const uintptr_t *)thread->descriptor_end - 1;
+    const uintptr_t *last = (const uintptr_t *)(fields + layout.descriptor_bytes) - 1;
     const size_t max_bytes_above = ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? GIB : MIB;
-    for (const uintptr_t *word = (const uintptr_t *)thread->argument_slot + 1; word < last;
-         word++) {
+    const char *argument = fields + (thread->argument_slot - thread->descriptor);
+    for (const uintptr_t *word = (const uintptr_t *)argument + 1; word < last; word++) {
         uintptr_t start = word[0], end = start + word[1];
         if (start >= os_page_bytes() && start < thread->descriptor &&
             end >= thread->descriptor_end && end - thread->descriptor_end < max_bytes_above) {
@@ -81,26 +85,34 @@ static void find_stack(struct libc_thread *thread)
     }
 }
 
-static struct libc_thread read_thread(uintptr_t descriptor, bool is_cached)
+/* `fields` is the descriptor, or a copy. */
+static struct libc_thread read_thread(uintptr_t descriptor, const char *fields, bool is_cached)
 {
     uintptr_t end = descriptor + layout.descriptor_bytes;
     struct libc_thread thread = {
-        .id = *(const int *)(descriptor + layout.id),
+        .id = *(const int *)(fields + layout.id),
         .thread_pointer = ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? end : descriptor,
         .descriptor = descriptor,
         .descriptor_end = end,
-        .start_routine = *(const uintptr_t *)(descriptor + layout.start_routine),
+        .start_routine = *(const uintptr_t *)(fields + layout.start_routine),
         .argument_slot = descriptor + layout.start_routine + sizeof(void *),
-        .is_exiting = *(const int *)(descriptor + layout.flags) & EXITING_FLAG,
+        .is_exiting = *(const int *)(fields + layout.flags) & EXITING_FLAG,
         .is_cached = is_cached,
     };
-    thread.tls_vector = *(const uintptr_t *)(thread.thread_pointer + ARCH_DTV_OFFSET);
-    find_stack(&thread);
+    thread.tls_vector =
+        *(const uintptr_t *)(fields + (thread.thread_pointer - descriptor) + ARCH_DTV_OFFSET);
+    find_stack(&thread, fields);
     return thread;
 }
 
+struct copier {
+    int memory_file;
+    char *copy;
+};
+
 struct reading {
     const struct list_link *link;
+    const struct copier *copier; /* NULL to read descriptors where they are */
     bool is_cached;
     struct list_link neighbours;
     struct libc_thread thread;
@@ -109,18 +121,30 @@ struct reading {
 static void read_entry(void *context)
 {
     struct reading *reading = context;
-    reading->neighbours = *reading->link;
-    reading->thread = read_thread((uintptr_t)reading->link - layout.link, reading->is_cached);
+    uintptr_t descriptor = (uintptr_t)reading->link - layout.link;
+    const char *fields = reading->copier ? reading->copier->copy : (const char *)descriptor;
+    reading->neighbours = *(const struct list_link *)(fields + layout.link);
+    reading->thread = read_thread(descriptor, fields, reading->is_cached);
 }
 
-/* A thread that could not be stopped may unmap a stack, and its descriptor, at any moment. */
+static size_t bytes_to_read(void)
+{
+    return layout.descriptor_bytes + (ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? sizeof(void *) : 0);
+}
+
+/* A thread that is not stopped may unmap a stack, and its descriptor, at any moment. */
 static bool try_reading(struct reading *reading)
 {
-    size_t bytes =
-        layout.descriptor_bytes + (ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? sizeof(void *) : 0);
-    return readable_check(&(struct readable_range){0}, (uintptr_t)reading->link - layout.link,
-                          bytes) &&
-           !safe_read_run(read_entry, reading);
+    uintptr_t descriptor = (uintptr_t)reading->link - layout.link;
+    const struct copier *copier = reading->copier;
+    if (!copier)
+        return readable_check(&(struct readable_range){0}, descriptor, bytes_to_read()) &&
+               !safe_read_run(read_entry, reading);
+    if (file_read_at(copier->memory_file, descriptor, copier->copy, bytes_to_read()) !=
+        bytes_to_read())
+        return false;
+    read_entry(reading);
+    return true;
 }
 
 static bool is_a_head(const struct list_link *link)
@@ -131,11 +155,12 @@ static bool is_a_head(const struct list_link *link)
 }
 
 /* False if the list was changing, so that threads may have been missed. */
-static bool walk_list(size_t offset, bool is_cached, libc_thread_visitor *visit, void *context)
+static bool walk_list(size_t offset, bool is_cached, const struct copier *copier,
+                      libc_thread_visitor *visit, void *context)
 {
     const struct list_link *head = (const void *)(layout.loader_state + offset);
     const struct list_link *previous = head;
-    struct reading reading = {.link = head->next, .is_cached = is_cached};
+    struct reading reading = {.link = head->next, .copier = copier, .is_cached = is_cached};
     bool is_whole = true;
     for (size_t seen = 0; !is_a_head(reading.link) && seen < MAX_THREADS; seen++) {
         if (!try_reading(&reading))
@@ -143,7 +168,7 @@ static bool walk_list(size_t offset, bool is_cached, libc_thread_visitor *visit,
         is_whole &= reading.neighbours.previous == previous;
         /* The cache is not described. Should something else ever stand in its place, its links will
          * not point back. */
-        if (is_cached && !is_whole)
+        if ((is_cached || copier) && !is_whole)
             return false;
         visit(&reading.thread, context);
         previous = reading.link;
@@ -152,12 +177,27 @@ static bool walk_list(size_t offset, bool is_cached, libc_thread_visitor *visit,
     return is_whole && reading.link == head;
 }
 
+static bool walk_lists(const struct copier *copier, libc_thread_visitor *visit, void *context)
+{
+    bool is_whole = walk_list(layout.own_stacks, false, copier, visit, context);
+    is_whole &= walk_list(layout.user_stacks, false, copier, visit, context);
+    walk_list(layout.user_stacks + sizeof(struct list_link), true, copier, visit, context);
+    return is_whole;
+}
+
 bool libc_threads_each(libc_thread_visitor *visit, void *context)
 {
-    if (!layout.loader_state)
+    return layout.loader_state && walk_lists(NULL, visit, context);
+}
+
+bool libc_threads_each_running(libc_thread_visitor *visit, void *context)
+{
+    int file = layout.loader_state ? descriptor_open("/proc/thread-self/mem", O_RDONLY) : -1;
+    if (file < 0)
         return false;
-    bool is_whole = walk_list(layout.own_stacks, false, visit, context);
-    is_whole &= walk_list(layout.user_stacks, false, visit, context);
-    walk_list(layout.user_stacks + sizeof(struct list_link), true, visit, context);
+    const struct copier copier = {file, own_memory_map(bytes_to_read())};
+    bool is_whole = copier.copy && walk_lists(&copier, visit, context);
+    own_memory_unmap(copier.copy);
+    descriptor_close(file);
     return is_whole;
 }

@@ -27,6 +27,9 @@ typedef void libc_thread_visitor(const struct libc_thread *thread, void *context
 /* Call it between safe_read_begin and safe_read_end. False if the layout is unknown, or a list was
  * changing: threads may then be missing, and callers have to assume the worst. */
 bool libc_threads_each(libc_thread_visitor *visit, void *context);
+/* The same while threads run, without safe_read.h. It reads through /proc, and so fails in a
+ * process that is not dumpable. */
+bool libc_threads_each_running(libc_thread_visitor *visit, void *context);
 
 /* Needs a side stack's room. */
 bool libc_holds_code(uintptr_t address);

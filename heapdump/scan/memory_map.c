@@ -94,9 +94,13 @@ static bool has_flag(const char *line, const char *flag)
 /* The kernel prints Rss first. It leaves out the pages of hugetlbfs. */
 static void parse_detail(const char *line, struct mapping *mapping)
 {
+    if (!strchr("ARSV", *line)) /* spares most lines the parsing */
+        return;
     size_t bytes = strtoull(next_field(line), NULL, 10) * KIB;
     if (starts_with(line, "Rss:")) {
-        mapping->used_bytes = bytes;
+        mapping->used_bytes = mapping->resident_bytes = bytes;
+    } else if (starts_with(line, "Anonymous:")) {
+        mapping->anonymous_bytes = bytes;
     } else if (starts_with(line, "Swap:")) {
         mapping->used_bytes += bytes;
         mapping->may_be_swapped = bytes != 0;

@@ -24,6 +24,7 @@ struct mapping {
     size_t used_bytes; /* resident or swapped */
     bool may_be_swapped;
     bool is_left_out_of_forks;
+    size_t resident_bytes, anonymous_bytes; /* the second is part of the first; 0 without details */
 };
 
 struct memory_map {

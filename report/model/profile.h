@@ -130,8 +130,18 @@ bool profile_number_fact(const struct profile *profile, const char *key, int64_t
 /* The numbers of the fact "resident". */
 enum { RESIDENT_LIVE, RESIDENT_FREE, RESIDENT_OTHER, RESIDENT_PARTS };
 
-/* Some of the numbers of the fact "rss". */
-enum { RSS_LIVE, RSS_SLACK, RSS_TABLES = 7, RSS_PARTS };
+/* The numbers of the fact "rss". */
+enum {
+    RSS_LIVE,
+    RSS_SLACK,
+    RSS_TRIMMABLE,
+    RSS_PINNED,
+    RSS_STACKS,
+    RSS_MAPPINGS,
+    RSS_FILES,
+    RSS_TABLES,
+    RSS_PARTS
+};
 
 /* The numbers of the fact "deviation": one for each of a heap dump's sampled types. */
 enum {

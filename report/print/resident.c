@@ -28,7 +28,8 @@ bool print_resident(FILE *out, const struct report *report, struct error *error)
     const struct unit *unit = unit_find("bytes"), *shown = report->options->unit;
     fprintf(out, "%10s %7s  resident%s\n", quantity_text(total, unit, shown).text,
             percent_text(total, total).text,
-            subject->now.source->file_count > 1 ? ", in the largest process" : "");
+            subject->now.source->file_count > 1 ? ", in the largest process that recorded its parts"
+                                                : "");
     for (size_t part = 0; part < RSS_PARTS; part++)
         fprintf(out, "%10s %7s  %-*s%s\n", quantity_text(bytes[part], unit, shown).text,
                 percent_text(bytes[part], total).text, *parts[part].remedy ? NAME_WIDTH : 0,

@@ -124,7 +124,8 @@ def test_resident_memory_is_split_and_freeing_the_blamed_blocks_gives_it_back(tm
     assert profile.total("pinned_space") == pinned == pytest.approx(by_freeing, **near)
     assert pinned > 12 * MIB
     text = report("--resident", "--unit=B", dump)
-    assert text.split()[0] == f"{sum(parts)}B" and f"Resident: {sum(parts)}B = {live}B in" in text
+    assert text.split()[0] == f"{sum(parts)}B"
+    assert f"Resident: {sum(parts)}B = {live}B in" in report("--text", "--unit=B", dump)
     if not settings:
         assert profile.flat("survivor", "pinned_space") > 0.9 * pinned
         assert re.search(r"free, pinned(.|\n)* survivor\n", report("--resident", dump))

@@ -1,5 +1,6 @@
 /* Leaves one survivor in 64 blocks, dumps, and prints by how much RSS falls at a trim, and then at
- * freeing the survivors. It also has 16 MiB each of dense blocks, of a mapping and of a stack. */
+ * freeing the survivors. It also has 16 MiB each of dense blocks, of a mapping and of a stack.
+ * The mapping has a guard page and the stack has none, and a large block is only ever read. */
 #include <fcntl.h>
 #include <hprof.h>
 #include <malloc.h>
@@ -14,6 +15,7 @@
 enum { BLOCKS = 1 << 18, SIZE = 120, SPARSE = 64, PART_BYTES = 16 << 20 };
 
 static void *blocks[BLOCKS], *volatile kept[PART_BYTES / 1000];
+static volatile char *volatile only_read;
 static pthread_barrier_t barrier;
 
 static long rss(void)
@@ -48,6 +50,7 @@ static void *deep(void *unused)
 FRAME static void *reserve(void)
 {
     char *start = mmap(NULL, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    start += getpagesize();
     mprotect(start, PART_BYTES, PROT_READ | PROT_WRITE);
     return memset(start, 1, PART_BYTES);
 }
@@ -58,10 +61,14 @@ int main(void)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 2 * PART_BYTES);
+    pthread_attr_setguardsize(&attributes, 0);
     pthread_barrier_init(&barrier, NULL, 2);
     pthread_create(&thread, &attributes, deep, NULL);
     pthread_barrier_wait(&barrier);
     reserve();
+    only_read = calloc(4, PART_BYTES);
+    for (size_t i = 0; i < 4 * PART_BYTES; i += 1024)
+        only_read[i];
     for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
         kept[i] = memset(malloc(1000), 1, 1000);
     for (int i = 0; i < BLOCKS; i++)
