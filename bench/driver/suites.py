@@ -240,6 +240,21 @@ def _report_holders(results: Results) -> Report:
     return Report(targets, [])
 
 
+def _report_forks(results: Results) -> Report:
+    costs = {
+        name: results.best(workloads.POSTGRESQL, name, figure("connection_s"))
+        for name in results.setups
+    }
+    glibc = costs.get(GLIBC.name, Value())
+    rows = [
+        [name, show(cost.over(Value(1e-3)), "{:.2f} ms"), show(cost.over(glibc), "{:.2f}")]
+        for name, cost in costs.items()
+    ]
+    table = markdown("CPU time of a PostgreSQL connection", ["setup", "time", "over glibc"], rows)
+    ratio = costs.get(HPROF_PROFILING, Value()).over(glibc)
+    return Report([Target(f"a connection under {HPROF_PROFILING} over glibc", ratio, 1.3)], [table])
+
+
 def _report_waste(results: Results) -> Report:
     base = _base(results, GLIBC.name)
     time = Ratios.of(results, cpu_s, base, "CPU time", show_seconds)
@@ -301,6 +316,15 @@ SUITES = {
         _report_waste,
         time_limit_s=20,
         has_control=False,
+    ),
+    "forks": Suite(
+        [workloads.POSTGRESQL],
+        lambda hprof: [
+            *(GLIBC, Setup(HPROF, hprof), setups.hprof_profiling(hprof)),
+            setups.hprof_profiling_without_scan(hprof),
+        ],
+        _report_forks,
+        time_limit_s=60,
     ),
     "holders": Suite(
         [workloads.HOLDERS_1M, workloads.HOLDERS_10M],

@@ -103,6 +103,13 @@ SHAPES = [
     _shape("redis-flushed", _IN_PYTHON),
 ]
 
+POSTGRESQL = Workload(
+    "postgresql",
+    ("/usr/bin/python3", "-S", "{programs}/connections.py"),
+    prints_figures=True,
+    max_runs=3,
+)
+
 IDLE = Workload("idle", _own("idle"), prints_figures=True, max_runs=1)
 COST_1M = Workload("cost-1m", _own("operation_cost", 1_000_000), prints_figures=True, max_runs=3)
 COST_10M = Workload("cost-10m", _own("operation_cost", 10_000_000), prints_figures=True, max_runs=3)
