@@ -234,6 +234,23 @@ static void name_of_stem(const struct series *series, struct family_name *name)
     *end = '\0';
 }
 
+/* A CPU profile has other names with HPROF_INTERVAL, and the tool would take an earlier run's for
+ * this one's. Only a stamp shows that a file of such a name is a profile at all. */
+static void move_other_numbering_aside(struct family_name *name)
+{
+    if (name->numbering != NUMBERING_NONE && name->numbering != NUMBERING_CPU)
+        return;
+    name->numbering = name->numbering == NUMBERING_NONE ? NUMBERING_CPU : NUMBERING_NONE;
+    struct family family;
+    family_list(&family, name);
+    bool may_move = true;
+    for (size_t i = 0; i < family.count; i++)
+        may_move &= family.members[i].stamp.run && !family.members[i].stamp.is_live;
+    if (may_move)
+        earlier_move_aside(&family, name);
+    own_array_free(&family.array);
+}
+
 void series_claim(struct series *series, bool goes_on)
 {
     if (!series->stem[0] || series->is_in_place || series->tag.pid)
@@ -250,6 +267,7 @@ void series_claim(struct series *series, bool goes_on)
     family_list(&family, &name);
     claim_among(series, &family, &name, goes_on);
     own_array_free(&family.array);
+    move_other_numbering_aside(&name);
     folder_each(folder, remove_if_abandoned, folder);
     if (lock >= 0)
         descriptor_close(lock);
@@ -455,7 +473,7 @@ void series_release(struct series *series)
     series->pin = NULL;
     series_let_go(series);
     /* Each worker that gives up its rights opens it, and most never fork. */
-    if (series->newest[0] && !series->tag.pid && !series->is_in_place)
+    if (series->newest[0] && !series->is_in_place)
         spool_remove_if_empty(&series->name);
 }
 

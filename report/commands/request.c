@@ -95,11 +95,13 @@ static bool fail_to_examine(pid_t pid, struct error *error)
 /* Without a handler, the signal would kill the process. */
 static bool is_listening(pid_t pid, struct error *error)
 {
-    char *mapping = find_in_proc(pid, "maps", "/libhprof.so");
+    char *mapping = find_in_proc(pid, "maps", "/libhprof");
     if (!mapping && errno)
         return fail_to_examine(pid, error);
     if (!mapping)
-        return FAIL(error, "process %d does not run hprof; start it with LD_PRELOAD=libhprof.so",
+        return FAIL(error,
+                    "process %d does not run hprof; start it with LD_PRELOAD=libhprof.so. "
+                    "The library is recognized by its name, which must begin with libhprof",
                     pid);
     free(mapping);
     char *mask = find_in_proc(pid, "status", "SigCgt:\t");

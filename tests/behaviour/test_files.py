@@ -53,6 +53,24 @@ def test_a_crashed_child_is_kept_apart_too(tmp_path):
     assert len(list(tmp_path.glob("hprof-earlier/*.child-crashed/heap*"))) == 4
 
 
+def test_turning_continuous_mode_on_or_off_leaves_no_earlier_cpu_profile(tmp_path):
+    for interval, name in [({}, "cpu"), ({"HPROF_INTERVAL": "60s"}, "cpu.0001.cpu"), ({}, "cpu")]:
+        preloaded("true", cwd=tmp_path, CPUPROFILE="cpu", **interval)
+        assert [path.name for path in tmp_path.glob("cpu*")] == [name]
+    (tmp_path / "app").write_text("no profile")
+    preloaded("true", cwd=tmp_path, CPUPROFILE="app", HPROF_INTERVAL="60s")
+    assert (tmp_path / "app").exists()
+
+
+def test_small_child_sums_what_it_has_from_its_parent(tmp_path):
+    preloaded(build("process/survivor.c"), "bequeaths", cwd=tmp_path, HEAPPROFILE="heap")
+    parent, child = (pprof_file.read(path) for path in sorted(tmp_path.iterdir()))
+    assert child.cum("[inherited]", "inuse_space") >= parent.cum("keep_little", "inuse_space") > 0
+    assert "keep_little" not in child.names() and "[inherited]" not in parent.names()
+    assert child.cum("keep_much", "inuse_space") == 1 << 20
+    assert child.cum("keep_own", "inuse_space") == 77
+
+
 def test_health_check_leaves_a_live_services_files_alone(tmp_path):
     with serving(tmp_path, **BOTH) as server:
         server.do("a")

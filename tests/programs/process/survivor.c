@@ -14,6 +14,16 @@ DEFINE_WORK(last_work)
 
 enum { NOBODY = 65534, BLOCK_BYTES = 1 << 20 };
 
+#define DEFINE_KEEPER(name, bytes)            \
+    __attribute__((noinline)) void name(void) \
+    {                                         \
+        static void *volatile block;          \
+        block = block ?: malloc(bytes);       \
+    }
+DEFINE_KEEPER(keep_little, 1000)
+DEFINE_KEEPER(keep_much, BLOCK_BYTES)
+DEFINE_KEEPER(keep_own, 77)
+
 static void grow_and_die(int megabytes)
 {
     for (int i = 0; i < megabytes; i++)
@@ -68,6 +78,12 @@ int main(int argc, char **argv)
     } else if (!strcmp(how, "umask")) {
         umask(0);
         fork_children(2);
+    } else if (!strcmp(how, "bequeaths")) {
+        keep_little();
+        keep_much();
+        if (fork() == 0)
+            keep_own();
+        wait(NULL);
     } else if (!strcmp(how, "serves")) {
         if (give_up_rights(argv[2], "jail"))
             return 2;
