@@ -24,12 +24,13 @@ struct heading {
 };
 
 static const struct {
-    const char *space_type, *count_type, *title;
+    const char *space_type, *count_type, *title, *caveat_of_sum;
 } heap_totals[] = {
-    {"alloc_space", "alloc_objects", "Allocated"},
-    {"inuse_space", "inuse_objects", "In use"},
-    {"peak_space", "", "Peak"},
-    {"leaked_space", "leaked_objects", "Leaked"},
+    {"alloc_space", "alloc_objects", "Allocated", ""},
+    {"inuse_space", "inuse_objects", "In use",
+     "; a block counts in each process that inherited it"},
+    {"peak_space", "", "Peak", ", if all processes had peaked together"},
+    {"leaked_space", "leaked_objects", "Leaked", ""},
 };
 
 static const struct {
@@ -159,12 +160,14 @@ static void describe_heap_totals(struct heading *heading, const struct source *s
         struct short_text bytes =
             value_text(heading, profile_total(profile, space), profile->types.items[space].unit);
         struct short_text note = estimate_note(heading, profile, space);
+        const char *caveat = source->file_count > 1 ? heap_totals[i].caveat_of_sum : "";
+        if (source->partial_types & source_type_bit(space))
+            caveat = ", in the files that record it";
         if (count == NO_INDEX)
-            add_line(heading, "%s: %s%s%s", heap_totals[i].title, bytes.text, note.text,
-                     source->file_count > 1 ? ", if all processes had peaked together" : "");
+            add_line(heading, "%s: %s%s%s", heap_totals[i].title, bytes.text, note.text, caveat);
         else
-            add_line(heading, "%s: %s in %" PRId64 " blocks%s", heap_totals[i].title, bytes.text,
-                     profile_total(profile, count), note.text);
+            add_line(heading, "%s: %s in %" PRId64 " blocks%s%s", heap_totals[i].title, bytes.text,
+                     profile_total(profile, count), note.text, caveat);
     }
 }
 
@@ -191,7 +194,7 @@ static void describe_resident(struct heading *heading, const struct source *sour
              value_text(heading, parts[RESIDENT_LIVE], "bytes").text,
              value_text(heading, parts[RESIDENT_FREE], "bytes").text,
              value_text(heading, parts[RESIDENT_OTHER], "bytes").text, rest.text,
-             source->file_count > 1 ? ", in the largest process" : "");
+             source->file_count > 1 ? ", in the largest process measured" : "");
 }
 
 static void describe_waits(struct heading *heading, const struct profile *profile)
@@ -326,11 +329,9 @@ static void warn(struct heading *heading, const struct measure *measure, const c
     warn_of_few_samples(heading, profile, side);
     warn_of_rough_total(heading, measure, side);
     warn_of_markers(heading, measure, side);
-    if (measure->source->types_differ)
-        add_line(heading,
-                 HEADING_WARNING "%sSome files lack sample types that others have, and count as "
-                                 "zero there.",
-                 side);
+    if (measure->source->partial_types & source_type_bit(measure->type))
+        add_line(heading, HEADING_WARNING "%sSome files lack %s, and count as zero.", side,
+                 profile->types.items[measure->type].name);
 }
 
 static void warn_of_unequal_times(struct heading *heading, const struct subject *subject)

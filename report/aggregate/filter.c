@@ -13,9 +13,14 @@
 #define COSTLY_SYNTAX "[{]|\\\\[0-9]|[+*?][+*]"
 
 /* What every stack begins with. */
-#define START_UP_NAMES                                                                       \
-    "^(_start|__libc_start_(call_)?main(_impl)?|_*(GI_+)?clone3?|start_thread|thread_start|" \
-    "execute_native_thread_routine|std::thread::_(State_impl|Invoker)::.*|std::__invoke(_impl)?)$"
+#define START_UP_NAMES                                                                             \
+    "^(_start|__libc_start_(call_)?main(_impl)?|_*(GI_+)?clone3?|start_thread|thread_start|"       \
+    "execute_native_thread_routine|std::thread::_(State_impl|Invoker)::.*|std::__invoke(_impl|_r)" \
+    "?|" /* std::async */                                                                          \
+    "std::(__future_base::.*|call_once.*|once_flag::.*|function::operator..|_Function_handler::.*" \
+    ")|"                                                                                           \
+    "__gthread_once|_*pthread_once(_slow)?|" /* Python */                                          \
+    "threading\\.(Thread\\.)?(_bootstrap(_inner)?|run)|runpy\\._run_(module_as_main|code))$"
 
 enum mark {
     MARK_FOCUS = 1 << 0,

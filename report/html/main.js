@@ -162,12 +162,13 @@ function showGraph(scene) {
   byId("status").classList.toggle("hint", !status);
   byId("gather").hidden = !matches?.size;
   byId("gather").textContent = state.isOn("gather") ? "Mark in the whole graph" : "Gather from all stacks";
-  byId("tall").textContent = state.isOn("tall") ? "Shorter" : "Taller";
-  byId("flame-frame").classList.toggle("tall", state.isOn("tall"));
   byId("reset").disabled = !matches && !zoomed?.parent;
   fill(byId("legend"), legendOf(scene));
   // The height does not follow zoom or selection, so that nothing moves under the pointer.
   byId("flame-frame").style.setProperty("--rows", view.depth + 1);
+  const isTall = byId("flame-frame").classList.toggle("tall", state.isOn("tall"));
+  byId("tall").textContent = isTall ? "Shorter" : "Taller";
+  byId("tall").hidden = !isTall && byId("flame-frame").clientHeight >= (view.depth + 1) * ROW_PX;
   flame.show(tree, zoomed, matches);
 }
 

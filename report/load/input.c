@@ -85,6 +85,16 @@ static struct source *add_source(struct input *input, struct profile *profile, c
     return source;
 }
 
+static void merge_noting_types(struct source *source, const struct profile *profile)
+{
+    size_t known_count = source->profile->types.count;
+    profile_merge(source->profile, profile, 1);
+    for (uint32_t type = 0; type < source->profile->types.count; type++)
+        if (type >= known_count ||
+            profile_find_type(profile, source->profile->types.items[type].name) == NO_INDEX)
+            source->partial_types |= source_type_bit(type);
+}
+
 /* Takes over the profile. */
 static bool add_to_sum(struct loader *loader, struct profile *profile, const char *path,
                        size_t older_dump_count)
@@ -93,10 +103,9 @@ static bool add_to_sum(struct loader *loader, struct profile *profile, const cha
     ARRAY_EACH (source, &input->sources) {
         if (!profiles_same_kind(source->profile, profile))
             continue;
-        source->types_differ |= source->profile->types.count != profile->types.count;
         source->older_dump_count += older_dump_count;
         note_file(source, profile);
-        profile_merge(source->profile, profile, 1);
+        merge_noting_types(source, profile);
         profile_free(profile);
         return true;
     }

@@ -17,11 +17,18 @@ struct source {
     const char *path; /* The first of its files. */
     size_t file_count;
     size_t older_dump_count;       /* Files that a newer dump of their process supersedes. */
-    bool types_differ;             /* Some of its files lack some of its types. */
+    uint64_t partial_types;        /* Those that some files lack, by `source_type_bit`. */
     bool has_checkpoint;           /* Some are of processes that had not finished. */
     bool is_empty;                 /* None has a sample. */
     ARRAY(struct time_span) spans; /* The times that the files cover, by their start. */
 };
+
+/* The rare types beyond the 63rd share a bit. */
+static inline uint64_t source_type_bit(uint32_t type)
+{
+    enum { LAST_BIT = 63 };
+    return UINT64_C(1) << (type < LAST_BIT ? type : LAST_BIT);
+}
 
 struct input {
     ARRAY(struct source) sources;

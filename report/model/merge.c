@@ -47,18 +47,19 @@ static void keep_flag(int64_t *into, const int64_t *from)
     *into &= *from;
 }
 
-/* A sum has one of these if both of its parts do. */
+/* A sum has one of these if both of its parts do, but see `is_resident`. */
 enum { FACT_MAX_NUMBERS = RSS_PARTS };
 static const struct summed_fact {
     const char *key;
     size_t count;
     void (*combine)(int64_t *into, const int64_t *from);
+    bool is_resident; /* Small children do not measure their resident memory. */
 } summed_facts[] = {
-    {"samples", 1, add_counts},
-    {"resident", RESIDENT_PARTS, keep_larger_resident},
-    {"rss", RSS_PARTS, keep_larger_rss},
-    {"ages", 1, keep_flag},
-    {"deviation", DEVIATION_PARTS, add_deviations},
+    {"samples", 1, add_counts, false},
+    {"resident", RESIDENT_PARTS, keep_larger_resident, true},
+    {"rss", RSS_PARTS, keep_larger_rss, true},
+    {"ages", 1, keep_flag, false},
+    {"deviation", DEVIATION_PARTS, add_deviations, false},
 };
 
 bool profiles_same_kind(const struct profile *a, const struct profile *b)
@@ -114,6 +115,9 @@ static void keep_comment(struct profile *into, const char *comment)
 static bool sum_fact(const struct profile *a, const struct profile *b,
                      const struct summed_fact *fact, int64_t *sums)
 {
+    if (fact->is_resident && !(profile_fact(a, "resident") && profile_fact(b, "resident")))
+        return profile_number_fact(profile_fact(a, "resident") ? a : b, fact->key, sums,
+                                   fact->count);
     int64_t others[FACT_MAX_NUMBERS];
     if (!profile_number_fact(a, fact->key, sums, fact->count) ||
         !profile_number_fact(b, fact->key, others, fact->count))

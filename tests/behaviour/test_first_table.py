@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from made_profile import write
 from support import build, hprof, preloaded, run
 
 
@@ -82,3 +83,18 @@ def test_advice_names_the_stripped_file_that_holds_the_values(tmp_path):
     preloaded("sqlite3", ":memory:", "create table t(a)", cwd=tmp_path, **settings)
     advice = hprof(tmp_path / "heap").stderr
     assert "libsqlite3.so.0 is stripped" in advice and "bin/sqlite3" not in advice
+
+
+def test_a_sum_keeps_the_parents_resident_line_and_warns_only_of_the_type_shown(tmp_path):
+    types = ("inuse_space/bytes", "pinned_space/bytes")
+    parent = write(tmp_path / "a", types, [("main", (9, 1))], resident="1024 1024 1024")
+    child = write(tmp_path / "b", types[:1], [("main", (9,))])
+    for files in (parent, child), (child, parent):
+        text = hprof(*files).stdout
+        assert "Resident: 3kB" in text and "Warning" not in text
+        assert "Some files lack pinned_space" in hprof("--pinned_space", *files).stdout
+
+
+def test_the_insides_of_async_are_left_out(tmp_path):
+    rows = flat_bytes("--focus=load_task", record(build("report/async.cc"), tmp_path))
+    assert rows == {"load_task": 5000}
