@@ -5,6 +5,7 @@ heapdump_sources += files(
   'classify.c',
   'exempt.c',
   'frames.c',
+  'groups.c',
   'inherited.c',
   'mode.c',
   'own_blocks.c',

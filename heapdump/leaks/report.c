@@ -5,9 +5,9 @@
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/settings.h"
+#include "heapdump/leaks/groups.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/mode.h"
-#include "sampler/python/interpreter.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -20,6 +20,8 @@ enum {
     LINE_BYTES = 4096,
     MAX_COMMAND_BYTES = 500,
     MAX_FRAMES_SHOWN = 64,
+    MAX_CALLERS_SHOWN = 3, /* stacks of sampled blocks, under their site */
+    MAX_CALLER_FRAMES_SHOWN = 12,
     MAX_ADDRESSES_SHOWN = 100,
     DELETE_CHARACTER = 0x7f,
 };
@@ -28,6 +30,7 @@ struct report {
     struct own_array text;
     const struct leak_frames *frames;
     bool may_allocate;
+    bool is_in_callers; /* these frames are of some blocks only, and get no numbers */
 };
 
 static void flush(struct report *report)
@@ -61,18 +64,31 @@ static void add_blank_line(struct report *report)
     add_line(report, "%s", "");
 }
 
+struct label {
+    char text[sizeof "#18446744073709551615"];
+};
+
+static struct label label_of(const struct report *report, size_t number)
+{
+    struct label label = {"from"};
+    if (!report->is_in_callers)
+        snprintf(label.text, sizeof label.text, "#%zu", number);
+    return label;
+}
+
 static void add_frame(struct report *report, size_t number, const char *name,
                       const struct named_frame *named)
 {
     if (named->file)
-        add_line(report, "    #%zu %s %s:%" PRId32, number, name, named->file, named->line);
+        add_line(report, "    %s %s %s:%" PRId32, label_of(report, number).text, name, named->file,
+                 named->line);
     else if (named->module)
-        add_line(report, "    #%zu %s%s(%s+0x%" PRIxPTR ")", number, name ? name : "",
-                 name ? " " : "", named->module, named->offset);
+        add_line(report, "    %s %s%s(%s+0x%" PRIxPTR ")", label_of(report, number).text,
+                 name ? name : "", name ? " " : "", named->module, named->offset);
     else if (name)
-        add_line(report, "    #%zu %s", number, name);
+        add_line(report, "    %s %s", label_of(report, number).text, name);
     else
-        add_line(report, "    #%zu 0x%" PRIxPTR, number, named->address);
+        add_line(report, "    %s 0x%" PRIxPTR, label_of(report, number).text, named->address);
 }
 
 /* Returns the number of the next frame. */
@@ -81,7 +97,8 @@ static size_t add_point(struct report *report, size_t number, const struct code_
     for (size_t i = 0; i < point->source_count; i++, number++) {
         const struct source_frame *source = leak_frames_source(report->frames, point, i);
         if (*source->file)
-            add_line(report, "    #%zu %s %s:%s", number, source->name, source->file, source->line);
+            add_line(report, "    %s %s %s:%s", label_of(report, number).text, source->name,
+                     source->file, source->line);
         else
             add_frame(report, number, source->name, &point->named);
     }
@@ -94,29 +111,20 @@ static size_t add_point(struct report *report, size_t number, const struct code_
     return number + 1;
 }
 
-/* Where Python's own frames say what the interpreter was doing. Returns the new depth. */
-static size_t drop_interpreter(struct code_point **points, size_t depth)
+static void add_points(struct report *report, struct code_point *const *points, size_t depth)
 {
-    bool has_python = false;
-    for (size_t level = 0; level < depth; level++)
-        has_python |= points[level]->named.file != NULL;
-    size_t kept = 0;
-    for (size_t level = 0; level < depth; level++) {
-        if (!has_python || !python_is_interpreter(points[level]->named.address))
-            points[kept++] = points[level];
-    }
-    return kept;
+    size_t level = 0, limit = report->is_in_callers ? MAX_CALLER_FRAMES_SHOWN : MAX_FRAMES_SHOWN;
+    for (size_t number = 0; level < depth && number < limit; level++)
+        number = add_point(report, number, points[level]);
+    if (level < depth)
+        add_line(report, "    and %zu more %s", depth - level,
+                 report->is_in_callers ? "callers" : "frames");
 }
 
 static void add_stack(struct report *report, stack_id stack)
 {
     struct code_point *points[LEAK_MAX_POINTS];
-    size_t depth = leak_frames_points(report->frames, stack, points), level = 0;
-    depth = drop_interpreter(points, leak_frames_shown_depth(points, depth));
-    for (size_t number = 0; level < depth && number < MAX_FRAMES_SHOWN; level++)
-        number = add_point(report, number, points[level]);
-    if (level < depth)
-        add_line(report, "    and %zu more frames", depth - level);
+    add_points(report, points, leak_shown_points(report->frames, stack, points));
 }
 
 static void add_block(struct report *report, const struct lost_block *block)
@@ -166,47 +174,44 @@ static void add_leak(struct report *report, const struct heap_leak *leak)
         add_line(report, "  Blocks of %" PRIu64 " bytes each", leak->max_size);
 }
 
-/* A site that reaches main shows the same frames as the whole stack of a sampled block does. */
-static bool look_alike(const struct report *report, const struct heap_leak *first,
-                       const struct heap_leak *second)
+static void add_group(struct report *report, const struct leak_findings *findings,
+                      const struct leak_groups *groups, const struct leak_member *head)
 {
-    uintptr_t leaves[2] = {0};
-    stack_table_addresses(first->stack, &leaves[0], 1);
-    stack_table_addresses(second->stack, &leaves[1], 1);
-    if (leak_check_is_exact() || first->indirect != second->indirect || leaves[0] != leaves[1])
-        return first == second;
-    struct code_point *points[LEAK_MAX_POINTS], *others[LEAK_MAX_POINTS];
-    size_t depth = leak_frames_points(report->frames, first->stack, points);
-    size_t other_depth = leak_frames_points(report->frames, second->stack, others);
-    depth = leak_frames_shown_depth(points, depth);
-    return depth == leak_frames_shown_depth(others, other_depth) &&
-           !memcmp(points, others, depth * sizeof(void *));
+    const struct leak_member *first, *end;
+    leak_group_range(groups, head, &first, &end);
+    struct heap_leak sum = head->group;
+    sum.stack = head->leak->stack;
+    add_leak(report, &sum);
+    size_t shown = 0;
+    report->is_in_callers = true;
+    for (const struct leak_member *member = first; member < end; member++) {
+        if (!member->alike.blocks || member->shared_depth == member->depth ||
+            shown++ >= MAX_CALLERS_SHOWN)
+            continue;
+        add_line(report, "  %" PRIu64 " of them were sampled, and came", member->alike.blocks);
+        add_points(report, leak_member_points(groups, member) + member->shared_depth,
+                   member->depth - member->shared_depth);
+    }
+    report->is_in_callers = false;
+    if (shown > MAX_CALLERS_SHOWN)
+        add_line(report, "  Other sampled blocks came from %zu more stacks",
+                 shown - MAX_CALLERS_SHOWN);
+    for (const struct leak_member *member = first; findings->blocks.bytes && member < end; member++)
+        add_addresses(report, findings, member->leak);
 }
 
-/* Prints the leak together with the later ones that look the same, unless an earlier one did. */
-static void add_alike_leaks(struct report *report, const struct leak_findings *findings,
-                            const struct heap_leak *leak)
+static void add_leaks(struct report *report, const struct leak_findings *findings, size_t count)
 {
-    const struct heap_leak *first = findings_leaks(findings);
-    const struct heap_leak *end = first + leak_report_shown_count(findings);
-    struct heap_leak sum = *leak;
-    for (const struct heap_leak *other = first; other < end && !leak_check_is_exact(); other++) {
-        if (other == leak || !look_alike(report, leak, other))
-            continue;
-        if (other < leak)
-            return;
-        sum.bytes += other->bytes;
-        sum.blocks += other->blocks;
-        sum.kept_bytes += other->kept_bytes;
-        sum.kept_blocks += other->kept_blocks;
-        sum.min_size = size_min(sum.min_size, other->min_size);
-        sum.max_size = size_max(sum.max_size, other->max_size);
+    struct leak_groups groups;
+    if (leak_groups_make(&groups, findings, count, report->frames)) {
+        const struct leak_member *const *heads = (const void *)groups.heads.data;
+        for (size_t i = 0; i < groups.heads.bytes / sizeof(void *); i++)
+            add_group(report, findings, &groups, heads[i]);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            add_leak(report, &findings_leaks(findings)[i]);
     }
-    add_leak(report, &sum);
-    for (const struct heap_leak *other = leak; findings->blocks.bytes && other < end; other++) {
-        if (look_alike(report, leak, other))
-            add_addresses(report, findings, other);
-    }
+    leak_groups_free(&groups);
 }
 
 static void add_heading(struct report *report, int process_id)
@@ -250,8 +255,7 @@ void leak_report_print(const struct leak_findings *findings, const struct leak_f
     struct report report = {.frames = frames, .may_allocate = may_allocate};
     add_heading(&report, findings->process_id);
     size_t shown = leak_report_shown_count(findings);
-    for (size_t i = 0; i < shown; i++)
-        add_alike_leaks(&report, findings, &findings_leaks(findings)[i]);
+    add_leaks(&report, findings, shown);
     if (shown)
         add_blank_line(&report);
     add_notes(&report, findings, bad_frees);
