@@ -95,9 +95,10 @@ static bool is_near(size_t size, size_t expected)
 static bool is_same_code(stack_id first, stack_id second)
 {
     uintptr_t addresses[2][SAME_CODE_FRAMES] = {0};
-    return stack_table_addresses(first, addresses[0], SAME_CODE_FRAMES) &&
-           stack_table_addresses(second, addresses[1], SAME_CODE_FRAMES) &&
-           !memcmp(addresses[0], addresses[1], sizeof *addresses);
+    /* A site in Python's interpreter has only one address. */
+    size_t depth = size_min(stack_table_addresses(first, addresses[0], SAME_CODE_FRAMES),
+                            stack_table_addresses(second, addresses[1], SAME_CODE_FRAMES));
+    return depth && !memcmp(addresses[0], addresses[1], depth * sizeof **addresses);
 }
 
 bool block_counting_watch_free(size_t size, site_id site)

@@ -7,6 +7,7 @@
 #include "heapdump/stack_counters.h"
 #include "malloc/control.h"
 #include "sampler/heap/site_walk.h"
+#include "sampler/python/site.h"
 #include "sampler/stack/capture.h"
 
 atomic_uint heap_observer_process_marks;
@@ -172,7 +173,7 @@ void heap_observer_prepare_check(enum heap_checking checking, bad_free_handler *
         observer.checking = checking;
     }
     if (checking == CHECKING_SITES)
-        malloc_keep_sites(site_walk_find);
+        malloc_keep_sites(site_walk_find, python_site_refine);
     /* Any observer carries marks, and a new one would restart the adaptive schedule. */
     if (before && checking == CHECKING_MARKS)
         lock_release(&observer.lock);

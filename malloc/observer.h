@@ -97,10 +97,12 @@ struct site_proof {
 
 /* Runs like an observer's callback, but must not allocate. Always sets `may_cache`. */
 typedef site_id site_finder(const struct call_site *call, struct site_proof *proof);
+/* Adds what no stack slot proves, so it runs after the cache too. The rules are the finder's. */
+typedef site_id site_refiner(const struct call_site *call, site_id found);
 
 /* From now on and for good, each new block keeps its site and its requested size, offers no more
  * than that size, and has slack after it. Not for signal handlers. */
-void malloc_keep_sites(site_finder *finder);
+void malloc_keep_sites(site_finder *finder, site_refiner *refiner);
 /* Makes every thread ask the finder anew. The finder may call it. */
 void malloc_forget_sites(void);
 /* In the child of a fork: the blocks that exist now are not this process's own. */

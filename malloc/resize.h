@@ -46,13 +46,12 @@ ALWAYS_INLINE bool resize_fits(const void *block, size_t block_bytes, size_t old
 
 /* The fast path for a small, plain block while sites are kept. NULL means that resize() must be
  * asked. */
-ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call)
+ALWAYS_INLINE void *resize_sited(void *block, size_t size, site_id site)
 {
     struct heap *heap = current_heap;
     page_key size_class = page_map_quick_key((uintptr_t)block) -
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
-    const struct site_entry *entry;
-    if (UNLIKELY(size_class >= CLASS_COUNT || !sites_find_quickly(heap, size, call, &entry)))
+    if (UNLIKELY(size_class >= CLASS_COUNT || !site))
         return NULL;
     size_t old_class = size_class, old_bytes = size_class_bytes[old_class],
            bytes = size + TRAILER_BYTES;
@@ -66,7 +65,7 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, struct call_site call
         memcpy(resized, block, size_min(old_size, size));
     }
     heap->countdown_bytes -= size;
-    sites_write_trailer(resized, size_class_bytes[size_class], size, entry->site);
+    sites_write_trailer(resized, size_class_bytes[size_class], size, site);
     if (resized != block && !cache_try_push(heap, old_class, block))
         release(block);
     return resized;

@@ -49,9 +49,10 @@ void malloc_listen(const struct malloc_listener *listener)
     close_fast_paths_and_unlock();
 }
 
-void malloc_keep_sites(site_finder *finder)
+void malloc_keep_sites(site_finder *finder, site_refiner *refiner)
 {
     locks_acquire(registry_lock());
+    atomic_store_explicit(&sites_refiner, refiner, memory_order_relaxed);
     atomic_store_explicit(&sites_finder, finder, memory_order_relaxed);
     close_fast_paths_and_unlock();
 }

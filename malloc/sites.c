@@ -1,6 +1,7 @@
 #include "malloc/sites.h"
 
 site_finder *_Atomic sites_finder;
+site_refiner *_Atomic sites_refiner;
 __thread unsigned sampling_pauses;
 uint32_t sites_stamp = TRAILER_SEAL;
 
@@ -22,6 +23,9 @@ void sites_record(void *block, size_t size, bool is_sampled, const struct call_s
     bool may_use_cache = !sampling_pauses++ && is_open;
     atomic_signal_fence(memory_order_seq_cst);
     site_id site = site_cache_find(may_use_cache ? &heap->sites : NULL, finder, call);
+    site_refiner *refiner = atomic_load_explicit(&sites_refiner, memory_order_relaxed);
+    if (refiner && !is_sampled && sampling_pauses == 1)
+        site = refiner(call, site);
     atomic_signal_fence(memory_order_seq_cst);
     /* Such a block is hprof's own, not the program's. */
     if (--sampling_pauses)

@@ -27,6 +27,7 @@ _Static_assert(TRAILER_SITE_SHIFT + SITE_ID_BITS <= WORD_BITS, "a trailer holds 
 _Static_assert(SITED_LIMIT_BYTES < 1 << (TRAILER_SITE_SHIFT - TRAILER_STAMP_BITS), "and any size");
 
 extern HIDDEN site_finder *_Atomic sites_finder;
+extern HIDDEN site_refiner *_Atomic sites_refiner;
 /* How many times malloc_pause_sampling is in force. */
 extern HIDDEN __thread unsigned sampling_pauses;
 /* The seal and the depth. */
@@ -79,28 +80,35 @@ static inline struct site_note sites_read(const struct span *span, uintptr_t blo
     return sites_decode(span->large.trailer, span->large.requested_bytes, span_block_bytes(span));
 }
 
-ALWAYS_INLINE bool sites_find_quickly(struct heap *heap, size_t size, struct call_site call,
-                                      const struct site_entry **entry)
+/* The fast path while sites are kept has two steps: finding the site, and taking a block. Together
+ * they are about 70 instructions for a site of four frames. */
+ALWAYS_INLINE bool sites_path_is_open(size_t size)
 {
-    uint64_t key;
+    const struct heap *heap = current_heap;
     return size - 1 < atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) &&
-           size <= heap->countdown_bytes && !sampling_pauses &&
-           (*entry = site_cache_search(&heap->sites, call, &key));
+           size <= heap->countdown_bytes && !sampling_pauses;
 }
 
-/* The fast path while sites are kept: about 70 instructions for a site of four frames. NULL means
- * that allocate() must be asked. */
-ALWAYS_INLINE void *sites_allocate(size_t size, struct call_site call)
+/* SITE_NONE means that allocate() must be asked. */
+ALWAYS_INLINE site_id sites_find_quickly(size_t size, struct call_site call)
 {
-    struct heap *heap = current_heap;
-    const struct site_entry *entry;
-    if (UNLIKELY(!sites_find_quickly(heap, size, call, &entry)))
+    uint64_t key;
+    const struct site_entry *entry =
+        sites_path_is_open(size) ? site_cache_search(&current_heap->sites, call, &key) : NULL;
+    return LIKELY(entry) ? entry->site : SITE_NONE;
+}
+
+/* So does NULL, which is what SITE_NONE gives. */
+ALWAYS_INLINE void *sites_allocate(size_t size, site_id site)
+{
+    if (UNLIKELY(!site))
         return NULL;
+    struct heap *heap = current_heap;
     size_t size_class = size_class_of(size + TRAILER_BYTES);
     void *block = cache_try_pop(heap, size_class);
     if (LIKELY(block)) {
         heap->countdown_bytes -= size;
-        sites_write_trailer(block, size_class_bytes[size_class], size, entry->site);
+        sites_write_trailer(block, size_class_bytes[size_class], size, site);
     }
     return block;
 }

@@ -9,6 +9,7 @@
 #include "malloc/release.h"
 #include "override/malloc/cxx_runtime.h"
 #include "override/malloc/libc.h"
+#include "override/malloc/python_sites.h"
 
 #define NEW _Znwm
 #define NEW_ARRAY _Znam
@@ -61,10 +62,18 @@ static NOINLINE void *new_slow(size_t size, size_t alignment, const struct new_f
     return block ? block : cxx_runtime_new(form, size, alignment, __builtin_return_address(0));
 }
 
+static NOINLINE void *new_in_python(size_t size, const struct new_form *form)
+{
+    void *block = sites_allocate(size, python_sites_find(size, CALL_SITE()));
+    return LIKELY(block) ? block : new_slow(size, 1, form, 0);
+}
+
 /* The second fast path. It stands apart, so that it has no stack frame to set up. */
 static NOINLINE HOT_ENTRY void *new_sited(size_t size, const struct new_form *form)
 {
-    void *block = sites_allocate(size, CALL_SITE());
+    if (UNLIKELY(python_has_sites()))
+        return new_in_python(size, form);
+    void *block = sites_allocate(size, sites_find_quickly(size, CALL_SITE()));
     return LIKELY(block) ? block : new_slow(size, 1, form, 0);
 }
 

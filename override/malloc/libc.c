@@ -6,6 +6,7 @@
 #include "malloc/block.h"
 #include "malloc/release.h"
 #include "malloc/resize.h"
+#include "override/malloc/python_sites.h"
 
 #include <errno.h>
 #include <gnu/libc-version.h>
@@ -18,16 +19,36 @@ static NOINLINE void *allocate_slow(size_t size, size_t alignment, enum block_us
     return allocate(size, alignment, use, CALL_SITE());
 }
 
-/* The second fast path. It stands apart, so that it has no stack frame to set up. */
-static NOINLINE HOT_ENTRY void *allocate_sited(size_t size)
+static NOINLINE void *allocate_in_python(size_t size)
 {
-    void *block = sites_allocate(size, CALL_SITE());
+    void *block = sites_allocate(size, python_sites_find(size, CALL_SITE()));
     return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+}
+
+static NOINLINE HOT_ENTRY void *allocate_python_object(size_t size)
+{
+    void *block = sites_allocate(
+        size, python_sites_find_quickly(size, (uintptr_t)__builtin_return_address(0)));
+    return LIKELY(block) ? block : allocate_in_python(size);
+}
+
+/* The second fast path. It stands apart, so that it has no stack frame to set up. */
+static NOINLINE HOT_ENTRY void *allocate_natively_sited(size_t size)
+{
+    void *block = sites_allocate(size, sites_find_quickly(size, CALL_SITE()));
+    return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
+}
+
+ALWAYS_INLINE void *allocate_sited(size_t size)
+{
+    if (python_has_quick_sites())
+        return allocate_python_object(size);
+    return python_has_sites() ? allocate_in_python(size) : allocate_natively_sited(size);
 }
 
 static NOINLINE void *allocate_sited_zeroed(size_t size)
 {
-    void *block = sites_allocate(size, CALL_SITE());
+    void *block = sites_allocate(size, any_sites_find(size, CALL_SITE()));
     return LIKELY(block) ? memset(block, 0, size) : allocate_slow(size, MIN_ALIGNMENT, USE_ZEROED);
 }
 
@@ -75,7 +96,7 @@ static NOINLINE void *move_small(void *block, void *moved, size_t bytes)
 
 static NOINLINE void *reallocate_sited(void *block, size_t size)
 {
-    void *resized = resize_sited(block, size, CALL_SITE());
+    void *resized = resize_sited(block, size, any_sites_find(size, CALL_SITE()));
     return LIKELY(resized) ? resized : reallocate_slow(block, size);
 }
 

@@ -1,31 +1,32 @@
 #include "sampler/python/code.h"
 
 #include "base/numbers.h"
-#include "sampler/python/hash.h"
+#include "sampler/python/identity.h"
 
 #include <string.h>
 
-/* Longer strings are cut. A longer line table is taken for junk. */
-enum { MAX_CHARACTERS = 4096 };
+/* A longer line table is taken for junk. */
 #define MAX_LINE_TABLE_BYTES (64 * MIB)
+
+static const _Alignas(uint64_t) uint8_t question_mark[sizeof(uint64_t)] = "?";
+static const struct python_text unknown_text = {question_mark, 1, 1};
 
 /* A subclass of str keeps its characters elsewhere. */
 ALWAYS_INLINE struct python_text read_string(struct python_reader *reader, uintptr_t object)
 {
-    static const _Alignas(uint64_t) uint8_t question_mark[sizeof(uint64_t)] = "?";
-    static const struct python_text unknown = {question_mark, 1, 1};
     const struct python_layout *layout = reader->interpreter->layout;
     if (!python_is_object(reader, object, reader->interpreter->string_type_name,
                           layout->ascii_data))
-        return unknown;
+        return unknown_text;
     uint8_t state = python_byte(object, PYTHON_STRING_STATE);
     uint32_t width = (state & PYTHON_STRING_WIDTH) >> PYTHON_STRING_WIDTH_SHIFT;
-    size_t bytes = size_min(python_word(object, PYTHON_OBJECT_LENGTH), MAX_CHARACTERS) * width;
+    size_t bytes =
+        size_min(python_word(object, PYTHON_OBJECT_LENGTH), PYTHON_MAX_CHARACTERS) * width;
     uintptr_t data =
         object + (state & PYTHON_STRING_ASCII ? layout->ascii_data : layout->compact_data);
     if (!(state & PYTHON_STRING_COMPACT) || !bytes || width > sizeof(uint32_t) ||
         !python_can_read(reader, data, bytes))
-        return unknown;
+        return unknown_text;
     return (struct python_text){(const uint8_t *)data, (uint32_t)bytes, width};
 }
 
@@ -44,6 +45,9 @@ bool python_code_read(struct python_reader *reader, uintptr_t object, struct pyt
         .line_table = {(const uint8_t *)table + PYTHON_BYTES_DATA, (uint32_t)bytes, 1},
         .first_line = python_int(object, layout->code_first_line),
     };
+    /* Only now is it known that all which this reads is there. */
+    if (code->name.data != unknown_text.data && code->file.data != unknown_text.data)
+        code->identity = python_code_identity(layout, object);
     return true;
 }
 
@@ -54,49 +58,17 @@ uint64_t python_code_hash_names(const struct python_code *code)
     return python_hash_bytes(hash, code->file.data, code->file.bytes);
 }
 
-/* Python has hashed most names already. */
-ALWAYS_INLINE uint64_t hash_string(const struct python_interpreter *interpreter, uintptr_t object)
-{
-    uint64_t known = python_word(object, PYTHON_OBJECT_HASH);
-    if (known != PYTHON_NO_HASH)
-        return known;
-    struct python_text text = read_string(&(struct python_reader){interpreter, NULL}, object);
-    return python_hash_bytes(text.width, text.data, text.bytes);
-}
-
-uint64_t python_code_hash(const struct python_interpreter *interpreter, uintptr_t object,
-                          struct python_file_hash *last_file)
-{
-    const struct python_layout *layout = interpreter->layout;
-    uintptr_t file = python_word(object, layout->code_file);
-    if (file != last_file->object)
-        *last_file = (struct python_file_hash){file, hash_string(interpreter, file)};
-    uint64_t hash = python_hash_pair(
-        (uint32_t)python_int(object, layout->code_first_line),
-        hash_string(interpreter, python_word(object, layout->code_name)), last_file->hash);
-    uintptr_t table = python_word(object, layout->code_line_table);
-    size_t bytes = python_word(table, PYTHON_OBJECT_LENGTH);
-    uint32_t serial = layout->code_serial ? python_int(object, layout->code_serial) : 0;
-    if (serial)
-        return python_hash_pair(hash, table + bytes, serial);
-    /* The compiler hashes the tables that it makes. */
-    if (python_word(table, PYTHON_OBJECT_HASH) != PYTHON_NO_HASH)
-        return python_hash_pair(hash, python_word(table, PYTHON_OBJECT_HASH), bytes);
-    return python_hash_bytes(hash, (const uint8_t *)table + PYTHON_BYTES_DATA, bytes);
-}
-
 /* 3.10's table has pairs of bytes: how much code an entry covers, and how far its line moves. */
-static int64_t lines_moved_by_pairs(struct python_text table, intptr_t instruction)
+static void advance_by_pairs(struct python_text table, struct python_line_cursor *cursor,
+                             intptr_t instruction)
 {
     enum { NO_LINE = INT8_MIN };
-    int64_t moved = 0;
-    intptr_t left = instruction * PYTHON_INSTRUCTION_BYTES;
-    for (size_t at = 0; left >= 0 && at + 1 < table.bytes; at += 2) {
-        left -= table.data[at];
-        if ((int8_t)table.data[at + 1] != NO_LINE)
-            moved += (int8_t)table.data[at + 1];
+    for (; cursor->end <= instruction && cursor->at + 1 < table.bytes; cursor->at += 2) {
+        cursor->start = cursor->end;
+        cursor->end += table.data[cursor->at] / PYTHON_INSTRUCTION_BYTES;
+        if ((int8_t)table.data[cursor->at + 1] != NO_LINE)
+            cursor->lines += (int8_t)table.data[cursor->at + 1];
     }
-    return moved;
 }
 
 /* From 3.11, only an entry's first byte has its top bit set. It holds a form and a length. */
@@ -124,29 +96,35 @@ static int64_t read_signed_varint(struct python_text table, size_t at)
     return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
 }
 
-static int64_t lines_moved_by_entries(struct python_text table, intptr_t instruction)
+static void advance_by_entries(struct python_text table, struct python_line_cursor *cursor,
+                               intptr_t instruction)
 {
-    int64_t moved = 0;
-    for (size_t at = 0; instruction >= 0 && at < table.bytes; at++) {
-        uint8_t first = table.data[at];
+    struct python_line_cursor now = *cursor;
+    while (now.end <= instruction && now.at < table.bytes) {
+        uint8_t first = table.data[now.at++];
         if (!(first & ENTRY_START))
             continue;
-        instruction -= (first & ENTRY_LENGTH_MASK) + 1;
+        now.start = now.end;
+        now.end += (first & ENTRY_LENGTH_MASK) + 1;
         int form = first >> ENTRY_FORM_SHIFT & ENTRY_FORM_MASK;
         if (form == FORM_NO_COLUMNS || form == FORM_LONG)
-            moved += read_signed_varint(table, at + 1);
+            now.lines += read_signed_varint(table, now.at);
         else if (form > FORM_SAME_LINE && form < FORM_NO_COLUMNS)
-            moved += form - FORM_SAME_LINE;
+            now.lines += form - FORM_SAME_LINE;
     }
-    return moved;
+    *cursor = now;
 }
 
 int32_t python_code_line(const struct python_layout *layout, const struct python_code *code,
-                         intptr_t instruction)
+                         intptr_t instruction, struct python_line_cursor *cursor)
 {
-    int64_t line = code->first_line + (layout->marker == PYTHON_CFRAME_PER_FRAME
-                                           ? lines_moved_by_pairs(code->line_table, instruction)
-                                           : lines_moved_by_entries(code->line_table, instruction));
+    if (instruction < cursor->start)
+        *cursor = (struct python_line_cursor){0};
+    if (layout->marker == PYTHON_CFRAME_PER_FRAME)
+        advance_by_pairs(code->line_table, cursor, instruction);
+    else
+        advance_by_entries(code->line_table, cursor, instruction);
+    int64_t line = code->first_line + cursor->lines;
     /* A module's first instruction is on line 0. */
     return line > 0 && line <= INT32_MAX ? (int32_t)line : code->first_line;
 }

@@ -15,6 +15,7 @@ struct python_text {
 struct python_code {
     struct python_text name, file, line_table;
     int32_t first_line;
+    uint64_t identity; /* see identity.h; 0 if it has none */
 };
 
 /* For an object that is known to be code. False if its line table is none. */
@@ -23,20 +24,17 @@ bool python_code_read(struct python_reader *reader, uintptr_t object, struct pyt
 /* Of the name, the file and the first line. */
 uint64_t python_code_hash_names(const struct python_code *code);
 
-/* Saves hashing a file's name again within one stack. Starts as all zero. */
-struct python_file_hash {
-    uintptr_t object;
-    uint64_t hash;
+/* How far a line table has been read. Starts as all zero. */
+struct python_line_cursor {
+    uint32_t at;        /* in the table */
+    int32_t start, end; /* the instructions of the last entry read */
+    int64_t lines;      /* from the first line to that entry's */
 };
 
-/* Equal for two code objects only if all their names and lines are. It checks nothing, so the
- * object must be whole and alive. */
-uint64_t python_code_hash(const struct python_interpreter *interpreter, uintptr_t object,
-                          struct python_file_hash *last_file);
-
-/* The instruction counts from 0. One that has no line gets that of the last before it that has. */
+/* The instruction counts from 0. One that has no line gets that of the last before it that has.
+ * Goes on from the cursor if it can, so a run through a module's body reads its table once. */
 int32_t python_code_line(const struct python_layout *layout, const struct python_code *code,
-                         intptr_t instruction);
+                         intptr_t instruction, struct python_line_cursor *cursor);
 
 /* As UTF-8 that ends in a zero byte, cut at a whole character if need be. */
 void python_text_copy(struct python_text text, char *output, size_t capacity);

@@ -4,6 +4,7 @@
 #include "base/own_memory.h"
 #include "sampler/python/hash.h"
 #include "sampler/python/module_name.h"
+#include "sampler/stack/loss.h"
 
 #include <limits.h>
 
@@ -56,8 +57,6 @@ static const char *keep_text(const char *text)
 /* Racing threads may each add the same function. Reports merge equal names. */
 static uint32_t add_function(const struct python_code *code, uint64_t key)
 {
-    if (functions_used >= MAX_FUNCTIONS)
-        return FUNCTION_OTHERS;
     char file[PATH_MAX], name[MAX_NAME_BYTES];
     python_text_copy(code->file, file, sizeof file);
     size_t length = python_module_name(file, name, sizeof name / 2);
@@ -80,6 +79,18 @@ static uint32_t add_function(const struct python_code *code, uint64_t key)
     return index;
 }
 
+struct addition {
+    const struct python_code *code;
+    uint64_t key;
+    uint32_t function;
+};
+
+static void add_function_aside(void *argument)
+{
+    struct addition *addition = argument;
+    addition->function = add_function(addition->code, addition->key);
+}
+
 static uint32_t find_function(const struct python_code *code)
 {
     uint64_t key = python_code_hash_names(code);
@@ -87,7 +98,47 @@ static uint32_t find_function(const struct python_code *code)
     uint32_t index = atomic_load_explicit(&buckets[key % BUCKET_COUNT], memory_order_acquire);
     while (index != FUNCTION_OTHERS && function_at(index)->key != key)
         index = function_at(index)->next;
-    return index != FUNCTION_OTHERS ? index : add_function(code, key);
+    struct addition addition = {code, key, index};
+    if (index == FUNCTION_OTHERS && functions_used < MAX_FUNCTIONS)
+        stack_loss_try_aside(add_function_aside, &addition);
+    return addition.function;
+}
+
+struct source_line {
+    uint32_t function;
+    int32_t line;
+};
+
+/* Remembers recent code objects. Whoever finds an entry busy does without. */
+static struct source_line find_line(const struct python_layout *layout,
+                                    const struct python_code *code, intptr_t instruction)
+{
+    enum { RECENT_COUNT = 512 };
+    static struct recent_code {
+        atomic_bool is_busy;
+        uint32_t function;
+        uint64_t identity;
+        struct python_line_cursor cursor;
+    } recents[RECENT_COUNT];
+    struct recent_code spare = {0}, *recent = &recents[hash_mix(code->identity) % RECENT_COUNT];
+    /* Pairs with the store below. */
+    if (!code->identity || atomic_exchange_explicit(&recent->is_busy, true, memory_order_acquire))
+        recent = &spare;
+    if (recent == &spare || recent->identity != code->identity) {
+        recent->identity = code->identity;
+        recent->function = find_function(code);
+        recent->cursor = (struct python_line_cursor){0};
+    }
+    struct source_line found = {recent->function,
+                                python_code_line(layout, code, instruction, &recent->cursor)};
+    atomic_store_explicit(&recent->is_busy, false, memory_order_release);
+    return found;
+}
+
+bool python_functions_are_many(void)
+{
+    return functions_used > MAX_FUNCTIONS / 2 || lines_used > MAX_LINES / 2 ||
+           text_used > MAX_TEXT_BYTES / 2;
 }
 
 /* No code lies at an address with the top bit set. */
@@ -103,10 +154,11 @@ static struct frame frame_at(uint32_t function, int32_t line)
                           .is_python = true};
 }
 
-const struct frame *python_frame_of(const struct python_code *code, int32_t line)
+const struct frame *python_frame_of(const struct python_layout *layout,
+                                    const struct python_code *code, intptr_t instruction)
 {
-    uint32_t function = find_function(code);
-    struct frame wanted = frame_at(function, function == FUNCTION_OTHERS ? 0 : line);
+    struct source_line at = find_line(layout, code, instruction);
+    struct frame wanted = frame_at(at.function, at.function == FUNCTION_OTHERS ? 0 : at.line);
     const struct frame *frame = frames_find(frame_table, wanted.address);
     if (!frame && lines_used >= MAX_LINES) {
         wanted = frame_at(FUNCTION_OTHERS, 0);

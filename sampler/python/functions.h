@@ -1,7 +1,6 @@
 /* Copies of the names of the Python functions that stacks have held, and a frame for each of their
  * lines. Entries never change and are never freed.
- * Lock-free: safe from any thread, in signal handlers and across fork; needs a side stack's room.
- */
+ * Lock-free: safe from any thread, in signal handlers and across fork. */
 #pragma once
 
 #include "profile/locations.h"
@@ -9,7 +8,11 @@
 #include "sampler/stack/frames.h"
 
 /* Once there are too many, new functions share one frame. NULL when out of memory. */
-const struct frame *python_frame_of(const struct python_code *code, int32_t line);
+const struct frame *python_frame_of(const struct python_layout *layout,
+                                    const struct python_code *code, intptr_t instruction);
+
+/* Whether half of the room for functions or lines is taken. */
+bool python_functions_are_many(void);
 
 /* For a frame that has `is_python`. */
 const struct python_source *python_source_of(const struct frame *frame);

@@ -16,11 +16,15 @@ enum {
     PYTHON_BYTES_DATA = 32,
     PYTHON_OBJECT_HASH = 24, /* of a string and of bytes */
     PYTHON_STRING_STATE = 32,
+    PYTHON_ROOT_CFRAME_LIMIT = 360, /* in a thread's state, up to 3.12 */
     PYTHON_INSTRUCTION_BYTES = 2,
     PYTHON_POINTER_TAGS = 3, /* from 3.14, a frame's pointer to its code uses these bits */
     PYTHON_OWNER_GENERATOR = 1,
     PYTHON_OWNER_INTERPRETER = 3, /* this and above: an entry frame, which runs no code */
 };
+
+/* From 3.12; the second from 3.11. Constants, since every allocation reads them. */
+enum { PYTHON_FRAME_CODE = 0, PYTHON_FRAME_INSTRUCTION = 56, PYTHON_CODE_SERIAL = 92 };
 
 #define PYTHON_NO_HASH UINT64_MAX
 

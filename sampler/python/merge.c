@@ -6,15 +6,13 @@
 #include "base/side_stack.h"
 #include "sampler/python/chain.h"
 #include "sampler/python/functions.h"
-#include "sampler/python/hash.h"
+#include "sampler/python/identity.h"
 #include "sampler/python/small_objects.h"
+#include "sampler/python/stack_cache.h"
 #include "sampler/stack/loss.h"
 #include "sampler/stack/table.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
-
-/* Frames beyond a stack's depth are still followed, up to here, to find their marker. */
-enum { MAX_LINKS = 4 * STACK_MAX_DEPTH };
 
 /* What a native stack says about reading Python's frames */
 
@@ -109,8 +107,8 @@ static bool add_frame(struct python_stack *stack, struct python_reader *reader,
         return false;
     stack->last = link;
     python_small_objects_check(&code);
-    const struct frame *frame = python_frame_of(
-        &code, python_code_line(reader->interpreter->layout, &code, link.instruction));
+    const struct frame *frame =
+        python_frame_of(reader->interpreter->layout, &code, link.instruction);
     stack->frames[stack->depth++] = (struct placed_frame){frame, MARKER_UNKNOWN};
     return frame != NULL;
 }
@@ -122,7 +120,7 @@ static bool read_python_stack(struct python_stack *stack, struct python_reader *
     size_t placed = stack->depth = 0;
     if (!python_chain_begin(&chain, reader))
         return false;
-    for (size_t step = 0; step < MAX_LINKS && placed < STACK_MAX_DEPTH; step++) {
+    for (size_t step = 0; step < PYTHON_MAX_LINKS && placed < STACK_MAX_DEPTH; step++) {
         struct python_link link = python_chain_next(&chain);
         if (link.kind == PYTHON_LINK_END)
             return placed == stack->depth;
@@ -192,9 +190,7 @@ static stack_id merge_aside(struct merge merge)
 
 /* The cache */
 
-/* A word holds a stack id, and above it the same bits of the hash. */
-enum { CACHE_WORDS = 32 * 1024, CACHE_WAYS = 4 };
-static void *_Atomic cache;
+static void *_Atomic merged_stacks;
 
 /* False if the thread has no Python frames. */
 static bool hash_stacks(const struct merge *merge, uint64_t *result)
@@ -204,8 +200,7 @@ static bool hash_stacks(const struct merge *merge, uint64_t *result)
     if (!python_chain_begin(&chain, &reader))
         return false;
     uint64_t hash = merge->stack;
-    struct python_file_hash last_file = {0};
-    for (size_t step = 0; step < MAX_LINKS; step++) {
+    for (size_t step = 0; step < PYTHON_MAX_LINKS; step++) {
         struct python_link link = python_chain_next(&chain);
         if (link.kind == PYTHON_LINK_END)
             break;
@@ -213,7 +208,7 @@ static bool hash_stacks(const struct merge *merge, uint64_t *result)
             hash = python_hash_pair(hash, link.address - merge->site->sp, 0);
         else if (link.kind == PYTHON_LINK_FRAME)
             hash = python_hash_pair(hash,
-                                    python_code_hash(merge->interpreter, link.address, &last_file),
+                                    python_code_identity(merge->interpreter->layout, link.address),
                                     (uint64_t)link.instruction);
         else if (link.kind != PYTHON_LINK_UNSTARTED_FRAME)
             return false;
@@ -222,33 +217,20 @@ static bool hash_stacks(const struct merge *merge, uint64_t *result)
     return true;
 }
 
-/* Pushes the set's oldest word out. */
-static void remember(_Atomic uint64_t *set, uint64_t word)
-{
-    /* Pairs with merge_by_cache, also for the words that move. */
-    for (size_t way = 0; way < CACHE_WAYS; way++)
-        word = atomic_exchange_explicit(&set[way], word, memory_order_acq_rel);
-}
-
 static stack_id merge_by_cache(struct merge merge)
 {
     uint64_t hash = 0;
     if (!hash_stacks(&merge, &hash))
         return merge.stack;
-    _Atomic uint64_t *words = cache ?: own_memory_map_once(&cache, CACHE_WORDS * sizeof *words);
-    if (!words)
-        return merge_aside(merge);
-    _Atomic uint64_t *set = &words[hash % CACHE_WORDS / CACHE_WAYS * CACHE_WAYS];
-    for (size_t way = 0; way < CACHE_WAYS; way++) {
-        /* Pairs with remember. */
-        uint64_t word = atomic_load_explicit(&set[way], memory_order_acquire);
-        if ((word ^ hash) >> STACK_ID_BITS == 0)
-            return word % STACK_ID_LIMIT;
-    }
-    stack_id stack = merge_aside(merge);
+    struct python_stack_cache *cache =
+        merged_stacks ?: own_memory_map_once(&merged_stacks, sizeof *cache);
+    stack_id stack = cache ? python_cache_find(cache, hash) : STACK_UNSAMPLED_ID;
+    if (stack != STACK_UNSAMPLED_ID)
+        return stack;
+    stack = merge_aside(merge);
     /* A shortened native stack stands for many. */
-    if (!stack_table_has_shortened_stacks())
-        remember(set, hash - hash % STACK_ID_LIMIT + stack);
+    if (cache && !stack_table_has_shortened_stacks())
+        python_cache_add(cache, hash, stack);
     return stack;
 }
 

@@ -40,6 +40,9 @@ static void compare_objects(const struct python_layout *layout)
     AT(PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
     AT(PYTHON_OBJECT_HASH, PyBytesObject, ob_shash);
     AT(PYTHON_OBJECT_HASH, PyASCIIObject, hash);
+#if PY_MINOR_VERSION <= 12
+    SAME(1, offsetof(PyThreadState, root_cframe) < PYTHON_ROOT_CFRAME_LIMIT);
+#endif
 #if PY_MINOR_VERSION >= 12
     AT(layout->code_serial, PyCodeObject, co_version);
 #endif

@@ -1,0 +1,95 @@
+/* Ends the site of each block with the line of Python that was running. Any thread, inside malloc.
+ *
+ * Most calls come from the interpreter itself, whose C frames say nothing and vary without end.
+ * Their site is the return address and the line, and needs no look at the C stack. A call from
+ * other code keeps its native site, and gains the line. */
+#pragma once
+
+#include "base/arch/arch.h"
+#include "sampler/python/reader.h"
+#include "sampler/python/stack_cache.h"
+
+/* From 3.11, the first thread's state is part of the interpreter's data, so it can be read without
+ * asking. That thread has a table of its own for the interpreter's calls. */
+struct python_first_thread {
+    const void *_Atomic owner; /* its python_thread_token; NULL unless the rest is set */
+    const uintptr_t *word;     /* of its state: the current frame, or up to 3.12 the CFrame */
+    struct python_recent_site {
+        uintptr_t pc, instruction;
+        uint64_t identity;
+        stack_id site;
+    } * recent;
+};
+
+enum { PYTHON_RECENT_SITES = 2048 };
+
+struct python_sites {
+    /* Set last, and for good. Only an interpreter that cannot be unloaded will do. */
+    struct python_stack_cache *_Atomic cache;
+    atomic_bool is_quick;
+    struct python_first_thread first;
+    struct python_layout layout;
+    const struct python_interpreter *interpreter;
+    uintptr_t code_start, code_bytes;
+};
+
+extern HIDDEN struct python_sites python_sites;
+extern HIDDEN __thread bool python_thread_token;
+
+/* Ends with the line if one is running. For the slow path, which has the native site. */
+stack_id python_site_refine(const struct call_site *call, stack_id native);
+
+/* The rest may be called only after true. */
+static inline bool python_has_sites(void)
+{
+    /* Pairs with start in site.c. */
+    return atomic_load_explicit(&python_sites.cache, memory_order_acquire);
+}
+
+static inline bool python_is_the_caller(uintptr_t pc)
+{
+    return pc - python_sites.code_start < python_sites.code_bytes;
+}
+
+/* `caller` is the return address if python_is_the_caller, and otherwise the native site.
+ * STACK_UNSAMPLED_ID if no line is running. */
+stack_id python_site_find(uintptr_t caller);
+
+/* 0 for any other thread than the first. */
+ALWAYS_INLINE uintptr_t python_first_threads_frame(void)
+{
+    if (UNLIKELY(atomic_load_explicit(&python_sites.first.owner, memory_order_relaxed) !=
+                 &python_thread_token))
+        return 0;
+    uintptr_t word = *python_sites.first.word;
+    return LIKELY(python_sites.layout.thread_frame) || !word
+               ? word
+               : python_word(word, python_sites.layout.cframe_frame);
+}
+
+ALWAYS_INLINE struct python_recent_site *python_recent_site(uintptr_t pc, uintptr_t instruction)
+{
+    return &python_sites.first.recent[(pc + instruction) % PYTHON_RECENT_SITES];
+}
+
+/* For any return address, from 3.12; about 25 instructions. STACK_UNSAMPLED_ID means that
+ * python_site_find must be asked. */
+ALWAYS_INLINE stack_id python_site_find_quickly(uintptr_t pc)
+{
+    uintptr_t frame = python_first_threads_frame();
+    if (UNLIKELY(!frame))
+        return STACK_UNSAMPLED_ID;
+    uintptr_t instruction = python_word(frame, PYTHON_FRAME_INSTRUCTION);
+    const struct python_recent_site *recent = python_recent_site(pc, instruction);
+    uintptr_t code = python_word(frame, PYTHON_FRAME_CODE) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+    if (UNLIKELY(recent->pc != pc || recent->instruction != instruction || !code ||
+                 recent->identity != (uint32_t)python_int(code, PYTHON_CODE_SERIAL)))
+        return STACK_UNSAMPLED_ID;
+    return recent->site;
+}
+
+/* Whether python_site_find_quickly may be used. Implies python_has_sites; pairs with start too. */
+static inline bool python_has_quick_sites(void)
+{
+    return atomic_load_explicit(&python_sites.is_quick, memory_order_acquire);
+}

@@ -1,0 +1,66 @@
+"""Under HEAPPROFILE alone, every block of a Python program has the line that allocated it."""
+
+import re
+
+import pytest
+from support import preloaded
+from test_python import PYTHON, pytestmark  # noqa: F401
+
+PRELUDE = """import ctypes, sys, threading
+libc, keep = ctypes.CDLL(None), ctypes.pythonapi.Py_IncRef
+"""
+
+
+def leaks(folder, code, interval="1000G"):
+    """(blocks, the numbered frames, the whole entry) for each leak."""
+    (folder / "app.py").write_text(PRELUDE + code)
+    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": interval, "HEAP_CHECK_MAX_LEAKS": 1000}
+    result = preloaded(
+        PYTHON, "app.py", cwd=folder, HEAPPROFILE="heap", PYTHONMALLOC="malloc", **settings
+    )
+    assert result.returncode == 0, result.stderr
+    found = re.findall(r"leak of \d+ bytes in (\d+) blocks.*\n((?: .*\n)+)", result.stderr)
+    return [(int(count), re.findall(r"#\d+ (.*)", text), text) for count, text in found]
+
+
+def line_of(frames):
+    name, place = frames[-2].split()
+    return name.split(".")[-1], place.split("/")[-1]
+
+
+LEAKER = """def lose_block():
+    libc.malloc(1234)
+def lose_object():
+    keep(ctypes.py_object("x" * (321 + len(sys.argv))))
+def work():
+    for _ in range(1000): lose_block()
+    for _ in range(500): lose_block()
+    for _ in range(1000): lose_object()
+"""
+
+
+@pytest.mark.parametrize("start", ["work()", "threading.Thread(target=work).start()"])
+def test_unsampled_leaks_have_their_line(tmp_path, start):
+    (blocks, native, _), (objects, python, _) = leaks(tmp_path, LEAKER + start)
+    # A stale pointer may hide a few.
+    assert 1490 <= blocks <= 1500 and 990 <= objects <= 1000
+    assert line_of(native) == ("lose_block", "app.py:4") and "ffi" in native[0]
+    assert line_of(python) == ("lose_object", "app.py:6") and len(python) == 2
+
+
+def test_a_leak_prints_once_with_the_callers_of_its_sampled_blocks(tmp_path):
+    (blocks, _, native), (_, _, python) = leaks(tmp_path, LEAKER + "work()", interval=16384)
+    assert 1490 <= blocks <= 1500
+    assert sorted(re.findall(r"came\n +from app.work \S+:(\d+)", native)) == ["8", "9"]
+    assert re.findall(r"came\n +from app.work \S+:(\d+)", python) == ["10"]
+
+
+@pytest.mark.parametrize("lines_differ", [True, False])
+def test_code_at_the_address_of_dead_code_gets_its_own_line(tmp_path, lines_differ):
+    code = f"""for i in range(10, 30):
+    blanks, name = (i, "made") if {lines_differ} else (0, f"made{{i}}")
+    text = "\\n" * blanks + "for _ in range(9): keep(ctypes.py_object('x' * (i + 300)))"
+    exec(compile(text, name, "exec"))
+"""
+    found = sorted(line_of(frames)[1] for _, frames, _ in leaks(tmp_path, code))
+    assert found == [f"made:{i + 1}" if lines_differ else f"made{i}:1" for i in range(10, 30)]
