@@ -6,7 +6,7 @@
  * but nothing of a block's contents. */
 #pragma once
 
-#define HOLDERS_MAGIC "hprof graph 1\n"
+#define HOLDERS_MAGIC "hprof graph 2\n"
 
 /* The library runs the program with this option, to turn a graph into a profile. Standard input
  * has the two paths, each ended by a zero. The answer is that of frame_protocol.h, with no frames.
@@ -32,6 +32,10 @@ enum holders_record {
     HOLDERS_FIRST,   /* offset in the holder, offset in the block, size, class, stack ID */
     HOLDERS_FURTHER, /* offset in the holder, the block's number */
 };
+
+/* Added to an offset in a block whose first pointer looks like a vector's or a deque's, if the
+ * offset lies in what would be its spare capacity. */
+enum { HOLDERS_OFFSET_IS_SPARE = 1 };
 
 enum holders_root {
     HOLDERS_ROOT_DATA, /* of a module, or any other mapping */

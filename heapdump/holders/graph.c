@@ -13,6 +13,7 @@
 #include "heapdump/holders/classes.h"
 #include "heapdump/holders/queue.h"
 #include "heapdump/holders/root_list.h"
+#include "heapdump/holders/spare.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/safe_read.h"
 #include "heapdump/scan/walker.h"
@@ -35,10 +36,12 @@ _Static_assert((int)STACK_ID_LIMIT <= (int)HOLDERS_SITE_LIMIT, "the tool takes a
 /* A block's number, or a root's with this bit. */
 #define HOLDER_IS_ROOT (UINT64_C(1) << 63)
 
+#define ALL_ADDRESSES ((struct address_range){0, UINTPTR_MAX})
+
 struct pointer {
     uint64_t holder;
     size_t offset;
-    bool is_end;
+    bool is_end, is_spare;
     bool leaves_unread; /* its block is only to be counted */
 };
 
@@ -62,6 +65,7 @@ struct graph {
     /* What is being read. After a fault the work goes on from here. */
     uint64_t holder;
     uintptr_t holder_start, next, end;
+    struct address_range used; /* the rest is spare capacity */
 
     /* Pointers are followed in batches, so that their cache misses overlap. */
     size_t count, first_located;
@@ -113,6 +117,11 @@ ALWAYS_INLINE void put_holder(struct graph *graph, uint64_t holder)
     graph->written_holder = holder;
 }
 
+ALWAYS_INLINE uint64_t written_offset(const struct pointer *pointer)
+{
+    return pointer->offset + (pointer->is_spare ? HOLDERS_OFFSET_IS_SPARE : 0);
+}
+
 /* Following a pointer */
 
 ALWAYS_INLINE void enqueue(struct graph *graph, uint32_t holder, struct queued item)
@@ -125,7 +134,13 @@ ALWAYS_INLINE void enqueue(struct graph *graph, uint32_t holder, struct queued i
     queue_add(&graph->queue, item);
 }
 
-ALWAYS_INLINE void read_contents(struct graph *graph, struct contents *contents)
+ALWAYS_INLINE bool is_within(struct address_range range, uintptr_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+ALWAYS_INLINE void read_contents(struct graph *graph, struct address_range used,
+                                 struct contents *contents)
 {
     const uintptr_t *words = (const uintptr_t *)graph->block.start;
     const size_t word_count = graph->block.size / sizeof *words;
@@ -141,42 +156,87 @@ ALWAYS_INLINE void read_contents(struct graph *graph, struct contents *contents)
             continue;
         if (count == MAX_QUEUED_POINTERS)
             return;
-        contents->pointers[count++] = (struct queued){.address = word, .words = i};
+        contents->pointers[count++] = (struct queued){
+            .address = word,
+            .words = i,
+            .kind = is_within(used, (uintptr_t)&words[i]) ? QUEUED_POINTER : QUEUED_SPARE_POINTER,
+        };
     }
     contents->count = count;
     contents->is_whole = true;
-}
-
-ALWAYS_INLINE void claim(struct graph *graph, const struct pointer *pointer, uintptr_t word,
-                         bool may_read)
-{
-    const struct survey_block *block = &graph->block;
-    struct contents contents;
-    contents.class_number = contents.count = contents.is_whole = 0;
-    if (may_read)
-        read_contents(graph, &contents);
-    atomic_signal_fence(memory_order_seq_cst);
-
-    uint32_t number = graph->numbers[block->index] = graph->numbered++;
-    bit_set_add(graph->reached, block->index);
-    stack_id site = put_site(graph, block);
-    put_holder(graph, pointer->holder);
-    HOLDERS_PUT(graph->stream, HOLDERS_FIRST, pointer->offset, word - block->start, block->size,
-                contents.class_number, site);
-    if (pointer->leaves_unread)
-        return;
-    for (size_t i = 0; i < contents.count; i++)
-        enqueue(graph, number, contents.pointers[i]);
-    size_t words = block->size / sizeof word;
-    if (!contents.is_whole && words)
-        enqueue(graph, number,
-                (struct queued){block->start, words > QUEUED_MAX_WORDS ? 0 : words, true, 0});
 }
 
 static bool is_next_word(const struct pointer *pointer)
 {
     return pointer->holder == pointer[-1].holder &&
            pointer->offset == pointer[-1].offset + sizeof(uintptr_t);
+}
+
+/* Whether the batch has so many pointers of one holder from there on, over so many words. */
+ALWAYS_INLINE bool has_run(const struct graph *graph, size_t at, size_t count, size_t words)
+{
+    const struct pointer *first = &graph->pointers[at];
+    return at + count <= graph->count && first[count - 1].holder == first->holder &&
+           first[count - 1].offset == first->offset + (words - 1) * sizeof(uintptr_t);
+}
+
+ALWAYS_INLINE struct address_range used_part(const struct graph *graph, size_t at)
+{
+    struct address_range used = {graph->block.start, graph->block.start + graph->block.size};
+    if (at + 1 == graph->count || graph->pointers[at + 1].holder != graph->pointers[at].holder)
+        return used;
+    static const size_t places_in_deque[] = {DEQUE_MAP, DEQUE_START, DEQUE_START + ITERATOR_FIRST,
+                                             DEQUE_FINISH, DEQUE_FINISH + ITERATOR_FIRST};
+    for (size_t i = 0; i < COUNT_OF(places_in_deque) && places_in_deque[i] <= at; i++) {
+        size_t first = at - places_in_deque[i];
+        if (has_run(graph, first, DEQUE_POINTERS, DEQUE_POINTERS + 1) &&
+            spare_trim_deque(&graph->words[first], &used))
+            return used;
+    }
+    if (has_run(graph, at, VECTOR_WORDS, VECTOR_WORDS))
+        spare_trim_vector(&graph->words[at], &used);
+    return used;
+}
+
+static void enqueue_block(struct graph *graph, uint32_t number, struct address_range used)
+{
+    const struct survey_block *block = &graph->block;
+    size_t words = block->size / sizeof(uintptr_t);
+    if (used.start != block->start)
+        enqueue(graph, number, (struct queued){.address = used.start, .kind = QUEUED_BOUND});
+    if (used.end != block->start + block->size)
+        enqueue(graph, number,
+                (struct queued){.address = used.end, .words = 1, .kind = QUEUED_BOUND});
+    enqueue(graph, number,
+            (struct queued){.address = block->start,
+                            .words = words > QUEUED_MAX_WORDS ? 0 : words,
+                            .kind = QUEUED_BLOCK});
+}
+
+ALWAYS_INLINE void claim(struct graph *graph, size_t at, bool may_read)
+{
+    const struct survey_block *block = &graph->block;
+    const struct pointer *pointer = &graph->pointers[at];
+    const uintptr_t word = graph->words[at];
+    const struct address_range used = used_part(graph, at);
+    struct contents contents;
+    contents.class_number = contents.count = contents.is_whole = 0;
+    if (may_read)
+        read_contents(graph, used, &contents);
+    atomic_signal_fence(memory_order_seq_cst);
+
+    uint32_t number = graph->numbers[block->index] = graph->numbered++;
+    bit_set_add(graph->reached, block->index);
+    stack_id site = put_site(graph, block);
+    put_holder(graph, pointer->holder);
+    HOLDERS_PUT(graph->stream, HOLDERS_FIRST, written_offset(pointer), word - block->start,
+                block->size, contents.class_number, site);
+    if (pointer->leaves_unread)
+        return;
+    for (size_t i = 0; i < contents.count; i++)
+        enqueue(graph, number, contents.pointers[i]);
+    if (!contents.is_whole && block->size >= sizeof word)
+        enqueue_block(graph, number, used);
 }
 
 /* Of three words in a row that bound one block, the last is its end. A vector has the start first,
@@ -212,10 +272,10 @@ ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place,
         if (!is_doubtful && !graph->is_rereading && !pointer->leaves_unread &&
             pointer->holder != number) {
             put_holder(graph, pointer->holder);
-            HOLDERS_PUT(graph->stream, HOLDERS_FURTHER, pointer->offset, number);
+            HOLDERS_PUT(graph->stream, HOLDERS_FURTHER, written_offset(pointer), number);
         }
     } else if (!is_doubtful || graph->takes_doubtful) {
-        claim(graph, pointer, graph->words[at], may_read);
+        claim(graph, at, may_read);
     } else if (!(pointer->holder & HOLDER_IS_ROOT)) {
         bit_set_add(graph->has_doubtful, pointer->holder);
         graph->has_any_doubtful = true;
@@ -296,9 +356,10 @@ static void read_slice(void *context)
         atomic_signal_fence(memory_order_seq_cst);
         uintptr_t word = *(const uintptr_t *)at & POINTER_ADDRESS_MASK;
         if (word - graph->heap_start < graph->heap_bytes)
-            add_pointer(
-                graph, word,
-                (struct pointer){.holder = graph->holder, .offset = at - graph->holder_start});
+            add_pointer(graph, word,
+                        (struct pointer){.holder = graph->holder,
+                                         .offset = at - graph->holder_start,
+                                         .is_spare = !is_within(graph->used, at)});
     }
     graph->next = end;
 }
@@ -332,6 +393,7 @@ static void read_queued_block(struct graph *graph, struct queued item)
     if (!item.words)
         survey_find(item.address, &block);
     read_block(graph, graph->dequeued_holder, item.address, block.size);
+    graph->used = ALL_ADDRESSES;
 }
 
 static void read_queue(struct graph *graph)
@@ -341,18 +403,21 @@ static void read_queue(struct graph *graph)
     graph->is_rereading = false;
     while (!queue_is_empty(queue) && !graph->stream->error && !queue->is_out_of_memory) {
         struct queued item = queue_take(queue), later = queue_peek(queue, PREFETCHED_AHEAD);
-        if (later.is_block)
+        if (later.kind == QUEUED_BLOCK)
             survey_prefetch(&(struct survey_place){
                 .start = later.address, .room_bytes = later.words * sizeof(uintptr_t) + 1});
         if (item.holder_step)
             follow_batch_if_full(graph);
         graph->dequeued_holder += item.holder_step;
-        if (item.is_block)
+        if (item.kind == QUEUED_BLOCK)
             read_queued_block(graph, item);
+        else if (item.kind == QUEUED_BOUND)
+            *(item.words ? &graph->used.end : &graph->used.start) = item.address;
         else
             add_pointer(graph, item.address,
                         (struct pointer){.holder = graph->dequeued_holder,
-                                         .offset = item.words * sizeof(uintptr_t)});
+                                         .offset = item.words * sizeof(uintptr_t),
+                                         .is_spare = item.kind == QUEUED_SPARE_POINTER});
         if (queue_is_empty(queue))
             follow_batch(graph);
     }
@@ -445,6 +510,7 @@ int holders_graph_write(const struct root_sources *sources, struct holders_strea
     graph->stream = stream;
     graph->page_bytes = os_page_bytes();
     graph->written_holder = UINT64_MAX;
+    graph->used = ALL_ADDRESSES;
     graph->has_sites = heap_observer_mode().checking >= CHECKING_SITES;
     uintptr_t heap_end = 0;
     survey_bounds(&graph->heap_start, &heap_end);

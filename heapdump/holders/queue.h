@@ -4,14 +4,21 @@
 #include "base/compiler.h"
 #include "base/own_memory.h"
 
-enum { QUEUED_MAX_WORDS = 255, QUEUED_MAX_STEP = 127, QUEUE_CHUNK_ITEMS = 32767 };
+enum { QUEUED_MAX_WORDS = 255, QUEUED_MAX_STEP = 63, QUEUE_CHUNK_ITEMS = 32767 };
 
-/* A pointer that was found in a block, or a block that is yet to be read. */
+enum queued_kind {
+    /* Found in a block, at the offset `words`. */
+    QUEUED_POINTER,
+    QUEUED_SPARE_POINTER,
+    QUEUED_BLOCK, /* yet to be read; `words` is its size, or 0 if that is too large */
+    QUEUED_BOUND, /* of the next block's part in use: its end if `words` is 1, or else its start */
+};
+
 struct queued {
     uint64_t address : 48;
-    uint64_t words : 8; /* the pointer's offset, or the block's size: 0 if that is too large */
-    uint64_t is_block : 1;
-    uint64_t holder_step : 7; /* the block's number, less that of the item before */
+    uint64_t words : 8;
+    uint64_t kind : 2;
+    uint64_t holder_step : 6; /* the block's number, less that of the item before */
 };
 
 struct queue_chunk {

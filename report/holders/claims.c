@@ -26,9 +26,9 @@ static bool find_step(struct claims *claims, struct pointer_place *place, uint32
     return true;
 }
 
-static bool is_plain_data(const struct claims *claims, struct pointer_place place)
+static bool yields(const struct claims *claims, struct pointer_place place)
 {
-    return claims->routes->steps.items[place.step].holds_data;
+    return claims->routes->steps.items[place.step].yields;
 }
 
 static void charge(struct claims *claims, struct pointer_place place, uint32_t index,
@@ -47,7 +47,7 @@ static void end_wait(struct claims *claims, struct pointer_place place,
 
 static void follow(struct claims *claims, struct pointer_place place, uint32_t index)
 {
-    if (!find_step(claims, &place, index) || is_plain_data(claims, place))
+    if (!find_step(claims, &place, index) || yields(claims, place))
         return;
     const struct waiting_block *block = waiting_at(claims, index);
     if (block)
@@ -73,7 +73,7 @@ static void follow_placed(struct claims *claims)
 void claims_add_first(struct claims *claims, struct pointer_place place, uint32_t index,
                       const struct block_facts *facts)
 {
-    if (find_step(claims, &place, index) && !is_plain_data(claims, place))
+    if (find_step(claims, &place, index) && !yields(claims, place))
         charge(claims, place, index, facts);
     else
         claims->blocks->all[index].holder =

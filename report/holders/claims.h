@@ -1,6 +1,8 @@
 /* Decides which pointer a block is charged to. As a rule that is its first. But the library knows
- * no types, and the unused end of a string may have an old pointer in it. So a block whose first
- * pointer lies in plain data waits, with all that it holds, in case a better one follows. */
+ * no types: the unused end of a string may have an old pointer in it, and a weak_ptr owns nothing.
+ * So a block whose first pointer yields waits, with all that it holds, in case a better one
+ * follows.
+ */
 #pragma once
 
 #include "report/holders/blocks.h"

@@ -14,16 +14,46 @@ enum { POINTER_BYTES = 8, MAX_NESTING = 64 };
  * raw storage. A template that is not listed, or has changed, merely leaves its blocks untyped. */
 static const struct container {
     const char *name_start;
-    enum { HAS_NODES, HAS_ARRAYS } layout;
+    enum { HAS_NODES, HAS_ARRAYS, HAS_ARRAYS_WITH_SPARE } layout;
     unsigned value_argument;
     unsigned link_bytes;
 } containers[] = {
-    {"_List_base<", HAS_NODES, 0, 16},    {"__list_imp<", HAS_NODES, 0, 16},
-    {"_Fwd_list_base<", HAS_NODES, 0, 8}, {"__forward_list_base<", HAS_NODES, 0, 8},
-    {"_Rb_tree<", HAS_NODES, 1, 32},      {"__tree<", HAS_NODES, 0, 32},
-    {"_Hashtable<", HAS_NODES, 1, 8},     {"__hash_table<", HAS_NODES, 0, 16},
-    {"vector<", HAS_ARRAYS, 0, 0},        {"deque<", HAS_ARRAYS, 0, 0},
+    {"_List_base<", HAS_NODES, 0, 16},
+    {"__list_imp<", HAS_NODES, 0, 16},
+    {"_Fwd_list_base<", HAS_NODES, 0, 8},
+    {"__forward_list_base<", HAS_NODES, 0, 8},
+    {"_Rb_tree<", HAS_NODES, 1, 32},
+    {"__tree<", HAS_NODES, 0, 32},
+    {"_Hashtable<", HAS_NODES, 1, 8},
+    {"__hash_table<", HAS_NODES, 0, 16},
+    {"vector<", HAS_ARRAYS_WITH_SPARE, 0, 0},
+    {"deque<", HAS_ARRAYS, 0, 0},
+    {"_Deque_base<", HAS_ARRAYS_WITH_SPARE, 0, 0},
 };
+
+/* The standard types whose pointers own nothing. */
+static const char *const borrowers[] = {
+    "weak_ptr<",
+    "basic_string_view<",
+    "span<",
+    "reference_wrapper<",
+    "_List_iterator<",
+    "_List_const_iterator<",
+    "_Rb_tree_iterator<",
+    "_Rb_tree_const_iterator<",
+    "_Node_iterator<",
+    "_Node_const_iterator<",
+    "__normal_iterator<",
+    "__wrap_iter<",
+    "__list_iterator<",
+    "__list_const_iterator<",
+    "__tree_iterator<",
+    "__tree_const_iterator<",
+    "__hash_iterator<",
+    "__hash_const_iterator<",
+};
+/* Each has a container as its member `c`. */
+static const char *const adaptors[] = {"queue<", "stack<", "priority_queue<"};
 
 struct search {
     const struct type_index *index;
@@ -31,6 +61,7 @@ struct search {
     uint64_t offset; /* of the pointer, in the block */
     const struct container *container;
     Dwarf_Die value_type; /* of that container */
+    bool owns_array;      /* within a unique_ptr<T[]> */
     int depth;
 };
 
@@ -76,6 +107,15 @@ static bool template_argument(Dwarf_Die *structure, unsigned number, Dwarf_Die *
     return false;
 }
 
+static bool is_one_of(Dwarf_Die *structure, const char *const *name_starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (text_starts_with(die_name(structure), name_starts[i]))
+            return true;
+    }
+    return false;
+}
+
 static const struct container *container_of(Dwarf_Die *structure, Dwarf_Die *value_type)
 {
     for (const struct container *at = containers; at < containers + COUNT_OF(containers); at++) {
@@ -110,7 +150,7 @@ static bool is_chunk_pointer(const struct search *search, Dwarf_Die pointee)
 static enum shape_kind kind_in_container(const struct search *search, Dwarf_Die pointee)
 {
     if (!search->container)
-        return SHAPE_UNKNOWN;
+        return search->owns_array ? SHAPE_ARRAY : SHAPE_UNKNOWN;
     if (search->container->layout == HAS_NODES)
         return kind_of_link(pointee);
     return is_chunk_pointer(search, pointee) ? SHAPE_CHUNKS : SHAPE_ARRAY;
@@ -128,6 +168,8 @@ static struct shape target_of(struct search *search, Dwarf_Die *pointer)
         shape.start_bytes = search->container->link_bytes;
     else if (shape.kind && !kind && type_index_is_base(search->index, &shape.type))
         shape.kind = SHAPE_PREFIX;
+    shape.has_spare =
+        shape.kind && search->container && search->container->layout == HAS_ARRAYS_WITH_SPARE;
     return shape;
 }
 
@@ -185,11 +227,13 @@ static bool find_in_members(struct search *search, Dwarf_Die *structure, uint64_
         if (!member_covers(search->index, &member, &type, &inner_offset))
             continue;
         if (text_starts_with(die_name(&member), "_vptr")) {
-            search->field.holds_data = true;
+            search->field.yields = true;
             return false;
         }
         struct search inner = *search;
-        add_name(&inner.field, die_name(&member));
+        if (strcmp(die_name(&member), "c") != 0 ||
+            !is_one_of(structure, adaptors, COUNT_OF(adaptors)))
+            add_name(&inner.field, die_name(&member));
         bool is_found = find_in(&inner, type, inner_offset);
         if (is_found && has_pointer && inner.field.target.type.addr != best.target.type.addr)
             return true;
@@ -205,6 +249,24 @@ static bool find_in_members(struct search *search, Dwarf_Die *structure, uint64_
     return has_pointer;
 }
 
+/* Notes what a type of the standard library's says of the pointers in it. */
+static void recognize(struct search *search, Dwarf_Die *structure)
+{
+    Dwarf_Die argument;
+    const struct container *container = container_of(structure, &argument);
+    if (container) {
+        search->container = container;
+        search->value_type = argument;
+    } else if (is_one_of(structure, borrowers, COUNT_OF(borrowers))) {
+        search->field.yields = true;
+    } else if (text_starts_with(die_name(structure), "function<")) {
+        search->field.target_label = "[captures]";
+    } else if (text_starts_with(die_name(structure), "unique_ptr<")) {
+        search->owns_array =
+            template_argument(structure, 0, &argument) && dwarf_tag(&argument) == DW_TAG_array_type;
+    }
+}
+
 static bool find_in(struct search *search, Dwarf_Die type, uint64_t offset)
 {
     if (++search->depth > MAX_NESTING || !type_index_resolve(search->index, &type))
@@ -216,16 +278,42 @@ static bool find_in(struct search *search, Dwarf_Die type, uint64_t offset)
     if (dwarf_tag(&type) == DW_TAG_array_type)
         return find_in_array(search, &type, offset);
     if (!die_is_structure(&type)) {
-        search->field.holds_data = size_of(search->index, &type) != POINTER_BYTES;
+        search->field.yields |= size_of(search->index, &type) != POINTER_BYTES;
         return false;
     }
-    Dwarf_Die value_type;
-    const struct container *container = container_of(&type, &value_type);
-    if (container) {
-        search->container = container;
-        search->value_type = value_type;
-    }
+    recognize(search, &type);
     return find_in_members(search, &type, offset);
+}
+
+static bool find_virtual_base(const struct type_index *index, Dwarf_Die *structure, int depth,
+                              Dwarf_Die *base)
+{
+    Dwarf_Die member, type;
+    for (int status = depth > MAX_NESTING || dwarf_child(structure, &member); !status;
+         status = dwarf_siblingof(&member, &member)) {
+        if (dwarf_tag(&member) != DW_TAG_inheritance || !die_type(&member, &type) ||
+            !type_index_resolve(index, &type))
+            continue;
+        *base = type;
+        if (dwarf_hasattr(&member, DW_AT_virtuality) ||
+            find_virtual_base(index, &type, depth + 1, base))
+            return true;
+    }
+    return false;
+}
+
+/* DWARF finds a virtual base through the vtable, which is not at hand. But if there is only one, it
+ * lies last in the whole object. */
+static void find_in_object(struct search *search, struct shape shape, uint64_t offset)
+{
+    struct search in_base = *search;
+    Dwarf_Die base;
+    if (find_in(search, shape.type, offset) || offset >= shape.size_bytes ||
+        !find_virtual_base(search->index, &shape.type, 0, &base))
+        return;
+    uint64_t start = shape.size_bytes - size_of(search->index, &base);
+    if (offset >= start && find_in(&in_base, base, offset - start))
+        *search = in_base;
 }
 
 /* An entry of a map is a pair. Its value needs no name of its own. */
@@ -257,16 +345,16 @@ struct field field_at(const struct type_index *index, struct shape shape, uint64
     offset -= shape.start_bytes;
     bool is_inside = offset < shape.size_bytes;
     if (is_inside || die_is_structure(&shape.type))
-        find_in(&search, shape.type, offset);
+        find_in_object(&search, shape, offset);
     bool is_flexible = search.field.repeat.end == UINT64_MAX;
     if (!is_inside && !is_flexible && shape.kind == SHAPE_ARRAY) {
         search = (struct search){.index = index, .offset = search.offset};
         search.field.repeat = (struct repeat){shape.start_bytes, UINT64_MAX, shape.size_bytes};
-        find_in(&search, shape.type, offset % shape.size_bytes);
+        find_in_object(&search, shape, offset % shape.size_bytes);
     }
     if (!is_inside && !search.field.repeat.stride) {
         search.field.repeat = (struct repeat){shape.start_bytes + shape.size_bytes, UINT64_MAX, 1};
-        search.field.holds_data = shape.kind != SHAPE_PREFIX;
+        search.field.yields = shape.kind != SHAPE_PREFIX;
     }
     const char *type_name = die_name(&shape.type);
     if (shape.kind == SHAPE_NODE &&

@@ -19,6 +19,7 @@ struct shape {
     Dwarf_Die type;
     uint64_t size_bytes;  /* of the type */
     uint64_t start_bytes; /* where in the block its first value lies */
+    bool has_spare;       /* the library has found its spare capacity */
 };
 
 enum { FIELD_NAME_BYTES = 256 };
@@ -26,7 +27,10 @@ enum { FIELD_NAME_BYTES = 256 };
 struct field {
     /* Such as "bus.listeners", without the standard library's private members. It may be empty. */
     char name[FIELD_NAME_BYTES];
-    bool holds_data; /* it is slack, or of a type that is too small for a pointer */
+    /* It owns nothing: it is slack, too small for a pointer, or a weak_ptr, an iterator or a view.
+     */
+    bool yields;
+    const char *target_label; /* for a target of unknown type, or NULL */
     struct shape target;
     /* The field lies in an array, so the answer is the same at every stride within these bounds. */
     struct repeat {

@@ -1,6 +1,7 @@
 #include "report/holders/routes.h"
 
 #include "base/hash.h"
+#include "base/holders_protocol.h"
 #include "report/holders/labels.h"
 
 #include <stdlib.h>
@@ -12,7 +13,7 @@ enum { MAX_UNTYPED_STEPS = 8 };
 static route_id add_route(struct routes *routes, struct route route)
 {
     const uint64_t key[] = {route.path, route.shape.kind, (uintptr_t)route.shape.type.addr,
-                            route.shape.start_bytes};
+                            route.shape.start_bytes, route.shape.has_spare};
     route_id id = key_table_add(&routes->route_keys, key, sizeof key);
     if (route.shape.kind == SHAPE_UNKNOWN)
         route.repeat = (struct repeat){0, UINT64_MAX, 1};
@@ -46,7 +47,7 @@ static path_id earlier_path(const struct routes *routes, route_id route, uint64_
     return NO_INDEX;
 }
 
-static struct step make_step(struct routes *routes, route_id from, uint64_t offset)
+static struct step make_step(struct routes *routes, route_id from, uint64_t offset, bool is_spare)
 {
     struct route *route = &routes->all.items[from];
     struct field field = field_at(&routes->modules->types, route->shape, offset);
@@ -62,27 +63,30 @@ static struct step make_step(struct routes *routes, route_id from, uint64_t offs
         .from = from,
         .path = path == NO_INDEX ? paths_child(routes->paths, route->path, field.name) : path,
         .target = field.target,
-        .holds_data = field.holds_data,
+        .yields = field.yields || is_spare,
+        .target_label = field.target_label,
     };
 }
 
 step_id routes_step(struct routes *routes, route_id from, uint64_t offset)
 {
     const struct repeat *repeat = &routes->all.items[from].repeat;
+    bool is_spare = offset & HOLDERS_OFFSET_IS_SPARE && routes->all.items[from].shape.has_spare;
+    offset &= ~(uint64_t)HOLDERS_OFFSET_IS_SPARE;
     if (offset >= repeat->start && offset < repeat->end)
         offset =
             repeat->start + (repeat->stride > 1 ? (offset - repeat->start) % repeat->stride : 0);
+    const uint64_t key[] = {from, 2 * offset + is_spare};
     struct recent_step *recent =
         &routes->recent_steps[(from * HASH_GOLDEN_STEP + offset / sizeof offset) % RECENT_STEPS];
-    if (recent->from_plus_one == from + 1 && recent->offset == offset)
+    if (recent->from_plus_one == from + 1 && recent->key == key[1])
         return recent->step;
-    const uint64_t key[] = {from, offset};
     step_id id = key_table_add(&routes->step_keys, key, sizeof key);
     if (id == routes->steps.count) {
-        struct step step = make_step(routes, from, offset);
+        struct step step = make_step(routes, from, offset, is_spare);
         ARRAY_PUSH(&routes->steps, step);
     }
-    *recent = (struct recent_step){offset, from + 1, id};
+    *recent = (struct recent_step){key[1], from + 1, id};
     return id;
 }
 
@@ -115,6 +119,7 @@ static void apply_class(struct routes *routes, struct route *route, const struct
     /* The pointer's own type says as much of a plain object from make_shared. */
     bool says_more =
         !class->header_bytes || (shape.kind && shape_recursion_key(shape) != route->recursion_key);
+    shape.has_spare = route->shape.has_spare;
     if (shape.kind)
         route->shape = shape;
     else
@@ -149,9 +154,10 @@ static struct route typed_route(struct routes *routes, const struct step *step,
 static struct route untyped_route(struct routes *routes, const struct step *step,
                                   const struct block_facts *block)
 {
-    char *label = block->class        ? label_of_class(block->class->name)
-                  : block->site_label ? checked_strdup(block->site_label)
-                                      : label_of_size(label_rounded_size(block->bytes));
+    char *label = block->class         ? label_of_class(block->class->name)
+                  : block->site_label  ? checked_strdup(block->site_label)
+                  : step->target_label ? checked_strdup(step->target_label)
+                                       : label_of_size(label_rounded_size(block->bytes));
     struct route route = {
         .shape = block->class ? shape_of_class(routes->modules, block) : (struct shape){0},
         .parent = step->from,

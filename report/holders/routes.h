@@ -40,7 +40,8 @@ struct step {
     route_id from;
     path_id path;
     struct shape target;
-    bool holds_data;
+    bool yields; /* to any other pointer */
+    const char *target_label;
 };
 
 /* All that decides a block's route. */
@@ -61,7 +62,7 @@ struct routes {
     struct key_table route_keys, step_keys, arrival_keys;
     /* Caches before those tables, since each block needs both. */
     struct recent_step {
-        uint64_t offset;
+        uint64_t key;
         route_id from_plus_one;
         step_id step;
     } recent_steps[RECENT_STEPS];
@@ -73,7 +74,7 @@ struct routes {
 
 /* A variable's route; the type is NULL if there is none. */
 route_id routes_start(struct routes *routes, path_id path, const Dwarf_Die *type);
-/* For the pointer at this offset in a block or a variable. */
+/* For the pointer at this offset in a block or a variable. It may have HOLDERS_OFFSET_IS_SPARE. */
 step_id routes_step(struct routes *routes, route_id from, uint64_t offset);
 route_id routes_arrive(struct routes *routes, step_id step, const struct block_facts *block);
 void routes_free(struct routes *routes);

@@ -91,6 +91,30 @@ def test_clangs_debug_information_gives_the_same_answer(tmp_path):
     assert_known_answer(ask(tmp_path / "shop", tmp_path / "out")[1])
 
 
+# engine.cc keeps 100 payloads under each of these.
+ENGINE_PATHS = [
+    *("texts", "words", "nested > payload", "sessions > buffer.payload", "adopted > payload"),
+    *("backlog > payload", "batches > payload", "singles > payload", "maybe > payload"),
+    *("listeners > Widget > skin.payload", "wide_listeners > WideListener > blob.payload"),
+    *("resources > Texture > pixels.payload", "resources > Texture > shared_part.payload"),
+    *("callbacks > [captures]", "functors > [captures] > Flusher > pending.payload"),
+    *("either", "tuples > payload", "anything", "array > payload", "atomic_top > blob.payload"),
+    *("lru.order > payload", "owners > payload", "impl_ > slots.payload"),
+]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_only_owners_hold_not_weak_pointers_iterators_or_spare_capacity(compiler, tmp_path):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    program = tmp_path / "engine"
+    flags = ["-std=c++17", "-O0", "-g", "-o", program]
+    run(compiler, *flags, PROGRAMS / "holders/engine.cc").check_returncode()
+    tree, profile = ask(program, tmp_path / "out")
+    assert_known_answer(profile, {f"app::engine > {path}": 100 for path in ENGINE_PATHS})
+    assert "also held" not in tree
+
+
 def test_a_stripped_program_still_shows_its_classes(tmp_path):
     run("strip", "-o", tmp_path / "bare", build("holders/shop.cc")).check_returncode()
     tree, profile = ask(tmp_path / "bare", tmp_path / "out")
