@@ -160,11 +160,10 @@ stack_id python_site_find(uintptr_t caller)
 {
     const struct python_layout *layout = &python_sites.layout;
     uintptr_t frame = python_first_threads_frame();
-    if (!frame)
+    if (!frame || python_byte(frame, layout->frame_owner) >= PYTHON_OWNER_INTERPRETER)
         return find_by_chain(caller);
     uintptr_t instruction = python_word(frame, PYTHON_FRAME_INSTRUCTION);
     const struct python_recent_site *recent = python_recent_site(caller, instruction);
-    /* An entry frame, which has no code, matches no instruction. */
     if (recent->pc == caller && recent->instruction == instruction) {
         uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
         if (code && recent->identity == identity_of(code))

@@ -73,7 +73,7 @@ ALWAYS_INLINE struct python_recent_site *python_recent_site(uintptr_t pc, uintpt
 }
 
 /* For any return address, from 3.12; about 25 instructions. STACK_UNSAMPLED_ID means that
- * python_site_find must be asked. */
+ * python_site_find must be asked. An entry frame has no code, and its instruction matches none. */
 ALWAYS_INLINE stack_id python_site_find_quickly(uintptr_t pc)
 {
     uintptr_t frame = python_first_threads_frame();
