@@ -23,7 +23,8 @@ static bool is_runtime_module(const struct profile *profile, uint32_t mapping)
 /* Headers put the libraries' code into the program: templates, and the checked forms of calls. */
 static bool is_runtime_function(const struct function *function)
 {
-    return text_starts_with(function->name, "std::") ||
+    const char *name = function->name + (*function->name == '<'); /* Rust's <TYPE>::method */
+    return text_starts_with(name, "std::") || text_starts_with(function->file, "/rustc/") ||
            text_starts_with(function->name, "__gthread_") || is_in_python_library(function->file) ||
            (text_starts_with(function->file, "/usr/include/") && strstr(function->file, "/bits/"));
 }
@@ -36,13 +37,14 @@ void call_frames_expand(call_frames *frames, const struct profile *profile,
         const struct location *location = &profile->locations.items[sample->locations[depth]];
         bool is_runtime = is_runtime_module(profile, location->mapping);
         if (!location->line_count)
-            ARRAY_PUSH(frames, (struct call_frame){depth, 0, "", is_runtime, false});
+            ARRAY_PUSH(frames, (struct call_frame){depth, 0, "", "", is_runtime, false});
         for (uint32_t line = 0; line < location->line_count; line++) {
             const struct function *function =
                 &profile->functions.items[location->lines[line].function];
-            ARRAY_PUSH(frames, (struct call_frame){depth, line, function->name,
-                                                   is_runtime || is_runtime_function(function),
-                                                   location_is_python(profile, location)});
+            ARRAY_PUSH(frames,
+                       (struct call_frame){depth, line, function->name, function->system_name,
+                                           is_runtime || is_runtime_function(function),
+                                           location_is_python(profile, location)});
         }
     }
 }

@@ -1,5 +1,5 @@
-/* A sample's frames with the inlined ones spelt out, and which of them are the runtime's: the C and
- * C++ libraries', or those of Python's standard library. */
+/* A sample's frames with the inlined ones spelt out, and which of them are the runtime's: those of
+ * the standard libraries of C, C++, Rust and Python. */
 #pragma once
 
 #include "report/model/profile.h"
@@ -7,6 +7,7 @@
 struct call_frame {
     uint32_t depth, line; /* Its location's place in the stack, and its own among the lines. */
     const char *name;     /* Interned in the profile, or "". */
+    const char *symbol;   /* Likewise. It tells apart closures that share a name. */
     bool is_runtime, is_python;
 };
 

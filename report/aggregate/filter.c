@@ -13,14 +13,23 @@
 #define COSTLY_SYNTAX "[{]|\\\\[0-9]|[+*?][+*]"
 
 /* What every stack begins with. */
-#define START_UP_NAMES                                                                             \
-    "^(_start|__libc_start_(call_)?main(_impl)?|_*(GI_+)?clone3?|start_thread|thread_start|"       \
+#define START_UP_IN_C \
+    "_start|__libc_start_(call_)?main(_impl)?|_*(GI_+)?clone3?|start_thread|thread_start"
+#define START_UP_IN_CXX                                                                            \
     "execute_native_thread_routine|std::thread::_(State_impl|Invoker)::.*|std::__invoke(_impl|_r)" \
-    "?|" /* std::async */                                                                          \
+    "?"
+#define START_UP_IN_ASYNC                                                                          \
     "std::(__future_base::.*|call_once.*|once_flag::.*|function::operator..|_Function_handler::.*" \
     ")|"                                                                                           \
-    "__gthread_once|_*pthread_once(_slow)?|" /* Python */                                          \
-    "threading\\.(Thread\\.)?(_bootstrap(_inner)?|run)|runpy\\._run_(module_as_main|code))$"
+    "__gthread_once|_*pthread_once(_slow)?"
+#define START_UP_IN_PYTHON \
+    "threading\\.(Thread\\.)?(_bootstrap(_inner)?|run)|runpy\\._run_(module_as_main|code)"
+#define START_UP_IN_RUST "core::ops::function::FnOnce::call_once"
+#define START_UP_NAMES                                                                  \
+    "^(" START_UP_IN_C "|" START_UP_IN_CXX "|" START_UP_IN_ASYNC "|" START_UP_IN_PYTHON \
+    "|" START_UP_IN_RUST ")$"
+/* Rust's own backtraces end at this function. */
+#define RUST_START_UP_END "::__rust_begin_short_backtrace"
 
 enum mark {
     MARK_FOCUS = 1 << 0,
@@ -35,7 +44,8 @@ enum mark {
     MARK_START_UP = 1 << 9,
     MARK_NAMELESS = 1 << 10,
     MARK_LIBRARY = 1 << 11,
-    MARK_RUNTIME = 1 << 12, /* The C or C++ library. */
+    MARK_RUNTIME = 1 << 12,       /* The C or C++ library. */
+    MARK_ENDS_START_UP = 1 << 13, /* All its callers are start-up frames too. */
 };
 
 struct frame {
@@ -81,10 +91,12 @@ static unsigned marks_of_text(const struct filters *wanted, const char *text)
            (pattern_matches(&wanted->show_from, text) ? MARK_SHOW_FROM : 0);
 }
 
-/* Such as Boost's containers, which allocate for their callers as the standard ones do. */
-static bool is_installed_header(const char *path)
+/* Boost's containers allocate for their callers as the standard ones do. Some names in Rust's
+ * standard library do not show where they are from. */
+static bool is_library_source(const char *path)
 {
-    return text_starts_with(path, "/usr/include/") || text_starts_with(path, "/usr/local/include/");
+    return text_starts_with(path, "/usr/include/") ||
+           text_starts_with(path, "/usr/local/include/") || text_starts_with(path, "/rustc/");
 }
 
 static unsigned marks_of_function(const struct filter *filter, const struct function *function)
@@ -93,12 +105,13 @@ static unsigned marks_of_function(const struct filter *filter, const struct func
     const char *file = filter->wanted->skips_files ? "" : function->file;
     bool dropped = pattern_matches(&filter->drop, name) && !pattern_matches(&filter->keep, name);
     bool is_wrapper = filter->wrappers && (wrappers_have_function(filter->wrappers, function) ||
-                                           is_installed_header(file));
+                                           is_library_source(file));
     return marks_of_text(filter->wanted, name) | marks_of_text(filter->wanted, file) |
            (pattern_matches(&filter->wanted->prune_from, name) ? MARK_PRUNE_FROM : 0) |
            (is_wrapper ? MARK_WRAPPER : 0) |
            (function->signature == SIGNATURE_MALLOC ? MARK_LIKE_MALLOC : 0) |
            (pattern_matches(&filter->start_up, name) ? MARK_START_UP : 0) |
+           (text_ends_with(name, RUST_START_UP_END) ? MARK_ENDS_START_UP : 0) |
            (dropped ? MARK_DROP : 0);
 }
 
@@ -217,11 +230,11 @@ static size_t first_charged(const struct filter *filter, struct span span)
 
 static size_t end_before_start_up(const struct filter *filter, struct span span)
 {
-    size_t end = span.end;
+    size_t end = span.end, last = outermost(filter, span, MARK_ENDS_START_UP);
     for (size_t i = span.end; i-- > span.first + 1;) {
         const struct frame *frame = &filter->frames.items[i];
-        bool starts_up =
-            (frame->marks & MARK_START_UP) || has_marks(frame, MARK_NAMELESS | MARK_RUNTIME);
+        bool starts_up = i >= last || (frame->marks & MARK_START_UP) ||
+                         has_marks(frame, MARK_NAMELESS | MARK_RUNTIME);
         /* A stripped program's _start has no name, and shows only by what it calls. */
         bool may_be_entry = i + 1 == span.end && (frame->marks & MARK_NAMELESS);
         if (is_asked_for(frame) || !(starts_up || may_be_entry))

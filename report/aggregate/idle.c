@@ -30,6 +30,7 @@ static const struct {
     {"sem_timedwait", WAIT_FOR_WORK, true},
     {"sem_clockwait", WAIT_FOR_WORK, true},
     {"Condvar", WAIT_FOR_WORK, false},
+    {"thread_parking", WAIT_FOR_WORK, false}, /* Rust's channels */
     {"threading.Condition.wait", WAIT_FOR_WORK, false},
     {"threading.wait", WAIT_FOR_WORK, false}, /* Python 3.10 does not record the class. */
     {"concurrent.futures.thread._worker", WAIT_FOR_WORK, false},
@@ -67,12 +68,13 @@ static bool is_main_thread(const call_frames *frames)
     return !root->is_runtime || text_starts_with(root->name, "__libc_start_main");
 }
 
-static const char *start_routine(const call_frames *frames, size_t caller)
+static struct call_frame start_routine(const call_frames *frames, size_t caller)
 {
     for (size_t i = frames->count; i-- > 0;)
         if (!frames->items[i].is_runtime)
-            return frames->items[i].name;
-    return caller < frames->count ? frames->items[caller].name : "";
+            return frames->items[i];
+    return caller < frames->count ? frames->items[caller]
+                                  : (struct call_frame){.name = "", .symbol = ""};
 }
 
 /* Times by a key, which is compared as bytes. */
@@ -118,12 +120,14 @@ static struct member survey_sample(struct survey *survey, const struct sample *s
 {
     const struct label *thread = sample_find_label(sample, "thread");
     size_t caller = call_frames_find_caller(frames);
+    struct call_frame routine = start_routine(frames, caller);
     struct member member = {.thread = thread ? thread->text : "",
-                            .routine = start_routine(frames, caller),
+                            .routine = routine.name,
                             .is_main = is_main_thread(frames)};
     /* Names are interned, so their addresses serve as keys. */
-    member.group = add_to_sum(&survey->groups, (uintptr_t)member.thread,
-                              member.is_main ? 0 : (uintptr_t)member.routine, time);
+    member.group = add_to_sum(
+        &survey->groups, (uintptr_t)member.thread,
+        member.is_main ? 0 : (uintptr_t)(*routine.symbol ? routine.symbol : routine.name), time);
     if (sample_is_waiting(sample) && caller < frames->count)
         member.wait = wait_of(frames, caller);
     /* What the main thread waits for is what the program waits for, but for its own threads. */

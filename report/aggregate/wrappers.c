@@ -10,7 +10,8 @@
 
 /* In Rust's <TYPE as TRAIT>, a type without a path is built in or generic. */
 #define USUAL_NAMES                                                                            \
-    "^<?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::|^operator new|^__(rust|rdl|rg)_|"    \
+    "^(<(&(mut )?)?)?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::|^operator "             \
+    "new|^__(rust|rdl|rg)_|"                                                                   \
     "^<[^:]*( as (std|alloc|core)::|>::)|^__rustc::|"                                          \
     "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$|"       \
     "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)[0-9A-Za-z]*$|"                                   \

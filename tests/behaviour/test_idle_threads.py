@@ -1,9 +1,10 @@
-"""Wall-clock reports set Python's idle threads apart, and keep the waits that cost time."""
+"""Wall-clock reports set idle threads of Python and Rust apart, and keep the waits that cost time."""
 
 import re
 import sys
 
 import pytest
+from made_profile import TICK, rows, write
 from support import EMULATOR, hprof, preloaded
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="an emulator distorts time")
@@ -64,3 +65,13 @@ def test_a_wait_is_charged_to_the_caller_of_the_standard_library(service):
 
 def test_a_sleep_stays_if_the_main_thread_only_waits_for_it(tmp_path):
     assert waiters(hprof(profile_of(BATCH, tmp_path)).stdout) == {"fetch"}
+
+
+def test_rusts_channels_are_idle_and_its_locks_go_to_their_callers(tmp_path):
+    start = "std::thread::spawn;<alloc::boxed::Box>::call_once;std::__rust_begin_short_backtrace"
+    park = "<std::sys::sync::thread_parking::futex::Parker>::park"
+    stacks = {"a": f"{start};app::work;{park}", "b": f"{start};app::hold;<std::sync::Mutex>::lock"}
+    samples = [(s, (1, TICK), {"thread": t, "state": "waiting"}) for t, s in stacks.items()]
+    profile = write(tmp_path / "wall", ("samples/count", "wall/nanoseconds"), samples, TICK)
+    report = hprof(profile).stdout
+    assert list(rows(report)) == ["app::hold [waits in <std::sync::Mutex>::lock]", "app::hold"]
