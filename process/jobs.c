@@ -137,6 +137,7 @@ static void carry_out(void *context)
     struct job *job = context;
     unsigned kinds = job->kinds & jobs_running_kinds();
     struct schedule_moment moment = jobs_moment();
+    int64_t begun_cpu_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     schedule_note_begin(kinds, job->is_checkpoint, &moment);
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(kinds & kind))
@@ -145,7 +146,8 @@ static void carry_out(void *context)
         if (job->stops)
             jobs_stop_profiler(kind, bytes);
     }
-    schedule_note_end(kinds, os_clock_ns(CLOCK_MONOTONIC));
+    schedule_note_end(kinds, os_clock_ns(CLOCK_MONOTONIC),
+                      os_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - begun_cpu_ns);
 }
 
 bool jobs_are_pending(void)

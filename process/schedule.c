@@ -21,8 +21,8 @@
 #define FIRST_RISK_BYTES (30 * MIB)
 enum { GROWTH_PERCENT = 122, RISK_PERCENT = 128, PERCENT = 100 };
 
-/* A program that may vanish loses at most this share of its life, but its checkpoints take at most
- * the other share of its time. */
+/* A program that may vanish loses at most this share of its life and of its CPU time, but its
+ * checkpoints take at most the other share of its time. */
 #define SHORTEST_GAP_NS (10 * NS_PER_MS)
 enum { LOST_SHARE = 8, WRITING_SHARE = 20 };
 
@@ -38,7 +38,7 @@ static atomic_bool is_silenced;
 
 static struct stack_counters_totals begun_heap;
 static int64_t begun_ns, begun_cpu_ns, saved_cpu_ns, begun_samples;
-static int64_t started_ns, checkpoint_ns, interval_ns, writing_ns;
+static int64_t started_ns, checkpoint_ns, interval_ns, ended_ns, writing_ns;
 static bool program_may_vanish;
 
 static bool is_continuous(void)
@@ -61,7 +61,8 @@ static int64_t checkpoint_gap_ns(int64_t now_ns, int64_t usual_ns)
 
 static void plan_next_look(int64_t now_ns)
 {
-    look_ns = earlier_of(now_ns + LOOK_GAP_NS, earlier_of(checkpoint_ns, interval_ns));
+    int64_t gap_ns = program_may_vanish ? SHORTEST_GAP_NS : LOOK_GAP_NS;
+    look_ns = earlier_of(now_ns + gap_ns, earlier_of(checkpoint_ns, interval_ns));
 }
 
 void schedule_look_again_at(int64_t time_ns)
@@ -78,7 +79,7 @@ void schedule_restart(unsigned kinds, const struct schedule_moment *moment, bool
         highest_dumped = 0;
     schedule_note_begin(kinds, false, moment);
     interval_ns = is_continuous() ? started_ns + settings.continuous_interval_ns : INT64_MAX;
-    schedule_note_end(kinds, started_ns);
+    schedule_note_end(kinds, started_ns, 0);
     if (kinds & PROFILE_CPU)
         begun_samples = -1;
     checkpoint_ns = started_ns + checkpoint_gap_ns(started_ns, FIRST_CHECKPOINT_NS);
@@ -105,9 +106,11 @@ void schedule_note_begin(unsigned kinds, bool is_checkpoint, const struct schedu
 }
 
 /* Time counts from the end, so that slow writes cannot crowd out the program. */
-void schedule_note_end(unsigned kinds, int64_t now_ns)
+void schedule_note_end(unsigned kinds, int64_t now_ns, int64_t used_cpu_ns)
 {
-    writing_ns = now_ns - begun_ns;
+    /* Neither a wait for the CPU nor other threads' work must put off the next checkpoint. */
+    writing_ns = earlier_of(now_ns - begun_ns, used_cpu_ns);
+    ended_ns = now_ns;
     if (kinds & PROFILE_CPU)
         saved_cpu_ns = begun_cpu_ns;
     if (kinds & PROFILE_HEAP) {
@@ -199,9 +202,18 @@ bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *hea
                      needs_growth_checkpoint(*heap) || schedule_heap_is_at_risk(*heap)));
 }
 
+/* It may have waited for most of its life. */
+static bool has_much_to_lose(const struct schedule_moment *moment)
+{
+    int64_t unsaved_ns = moment->cpu_ns - begun_cpu_ns;
+    return program_may_vanish && unsaved_ns >= SHORTEST_GAP_NS &&
+           unsaved_ns >= moment->cpu_ns / LOST_SHARE &&
+           moment->now_ns - ended_ns >= writing_ns * WRITING_SHARE;
+}
+
 static unsigned take_checkpoints(unsigned running, const struct schedule_moment *moment)
 {
-    bool is_time = moment->now_ns >= checkpoint_ns;
+    bool is_time = moment->now_ns >= checkpoint_ns || has_much_to_lose(moment);
     if (is_time)
         checkpoint_ns = moment->now_ns + checkpoint_gap_ns(moment->now_ns, CHECKPOINT_GAP_NS);
     bool cpu_is_due = (is_time || moment->cpu_ns - begun_cpu_ns >= CHECKPOINT_GAP_NS) &&

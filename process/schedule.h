@@ -43,7 +43,7 @@ struct due schedule_take_due(unsigned running, const struct schedule_moment *mom
 /* Around every write, whatever its cause, and also one that fails: it is not tried again at once.
  */
 void schedule_note_begin(unsigned kinds, bool is_checkpoint, const struct schedule_moment *moment);
-void schedule_note_end(unsigned kinds, int64_t now_ns);
+void schedule_note_end(unsigned kinds, int64_t now_ns, int64_t used_cpu_ns);
 
 /* Whether a kill would now lose more than is promised, so that a write that is under way must end
  * before the program goes on. */

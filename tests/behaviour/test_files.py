@@ -223,16 +223,16 @@ def test_the_program_runs_on_while_a_large_profile_is_saved(tmp_path):
 
 
 @pytest.mark.parametrize("used, dumps", [(50, False), (95, True)])
-def test_process_near_its_cgroups_limit_dumps(tmp_path, used, dumps):
-    script = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory
-        echo 1000000000 | tee memory.max > memory/memory.limit_in_bytes
-        printf 'anon {used}0000000\\nfile 990000000\\n' > memory.stat
-        printf 'cache 990000000\\ntotal_rss {used}0000000\\n' > memory/memory.stat
+def test_process_near_its_cgroups_limit_dumps_and_trims(tmp_path, used, dumps):
+    script = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && ln -s . memory
+        echo 1000000000 | tee memory.max > memory.limit_in_bytes
+        printf 'anon {used}0000000\\ntotal_rss {used}0000000\\nfile 990000000\\n' > next
         cd {tmp_path} && "$@" """
+    settings = {"HEAPPROFILE": "heap", "TCMALLOC_RELEASE_RATE": 0}
     program = build("process/survivor.c")
-    in_container(program, "grows", 20, cwd=tmp_path, script=script, HEAPPROFILE="heap")
+    result = in_container(program, "frees", cwd=tmp_path, script=script, **settings)
     reasons = [pprof_file.read(path).fact("reason") for path in tmp_path.iterdir()]
-    assert reasons.count("memory") == dumps
+    assert reasons.count("memory") == dumps and (int(result.stdout) >= 30) == dumps
 
 
 def test_short_go_program_has_profiles_and_says_that_it_has_no_verdict(tmp_path):

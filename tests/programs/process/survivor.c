@@ -31,6 +31,33 @@ static void grow_and_die(int megabytes)
     raise(SIGKILL);
 }
 
+static long resident_mib(void)
+{
+    long pages = 0;
+    FILE *statm = fopen("/proc/self/statm", "r");
+    if (fscanf(statm, "%*d %ld", &pages) != 1)
+        abort();
+    fclose(statm);
+    return pages * getpagesize() / BLOCK_BYTES;
+}
+
+/* Prints how much goes back to the system while it waits after freeing. */
+static void free_and_wait(void)
+{
+    enum { BLOCKS = 40 };
+    char *volatile blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = memset(malloc(BLOCK_BYTES), 1, BLOCK_BYTES);
+    long before = resident_mib();
+    for (int i = 0; i < BLOCKS; i++)
+        free(blocks[i]);
+    if (rename("/sys/fs/cgroup/next", "/sys/fs/cgroup/memory.stat") != 0)
+        abort();
+    for (int i = 0; i < 13; i++)
+        usleep(100000);
+    printf("%ld\n", before - resident_mib());
+}
+
 static void fork_children(int count)
 {
     for (int i = 0; i < count; i++) {
@@ -78,6 +105,8 @@ int main(int argc, char **argv)
     } else if (!strcmp(how, "umask")) {
         umask(0);
         fork_children(2);
+    } else if (!strcmp(how, "frees")) {
+        free_and_wait();
     } else if (!strcmp(how, "bequeaths")) {
         keep_little();
         keep_much();

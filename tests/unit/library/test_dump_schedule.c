@@ -32,7 +32,7 @@ static int due_at(struct stack_counters_totals heap, int64_t now_ns)
 static void note_write(bool is_checkpoint, struct stack_counters_totals heap, int64_t now_ns)
 {
     schedule_note_begin(PROFILE_BOTH, is_checkpoint, &(struct schedule_moment){now_ns, heap, 0, 0});
-    schedule_note_end(PROFILE_BOTH, now_ns);
+    schedule_note_end(PROFILE_BOTH, now_ns, 0);
 }
 
 Test(schedule, the_default_allocation_trigger_waits_10_seconds_and_a_set_one_does_not)
@@ -77,6 +77,19 @@ Test(schedule, many_threads_get_a_cpu_checkpoint_within_10_seconds_of_cpu_time)
     cr_assert_not(schedule_cannot_wait(PROFILE_CPU, &moment));
     moment.cpu_ns = 10 * SECOND - 1;
     cr_assert(schedule_cannot_wait(PROFILE_CPU, &moment));
+}
+
+Test(schedule, a_program_that_may_vanish_saves_its_work_after_a_long_wait_and_a_slow_write)
+{
+    schedule_restart(PROFILE_CPU, &(struct schedule_moment){0}, true);
+    struct schedule_moment moment = {.now_ns = 60 * SECOND, .cpu_ns = NS_PER_MS, .cpu_samples = 1};
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, PROFILE_CPU);
+    schedule_note_begin(PROFILE_CPU, true, &moment);
+    schedule_note_end(PROFILE_CPU, 61 * SECOND, NS_PER_MS);
+    moment = (struct schedule_moment){61 * SECOND + 10 * NS_PER_MS, {0}, 12 * NS_PER_MS, 2};
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, 0);
+    moment = (struct schedule_moment){61 * SECOND + 30 * NS_PER_MS, {0}, 32 * NS_PER_MS, 4};
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, PROFILE_CPU);
 }
 
 Test(schedule, continuous_mode_has_no_default_trigger)
