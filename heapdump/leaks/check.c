@@ -1,7 +1,9 @@
 #include "heapdump/leaks/check.h"
 
 #include "base/message.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
+#include "base/os/own_files.h"
 #include "base/settings.h"
 #include "heapdump/leaks/bad_free.h"
 #include "heapdump/leaks/baseline.h"
@@ -19,6 +21,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
@@ -141,10 +144,14 @@ static bool are_certain(const struct leak_findings *findings)
 }
 
 /* A server may fork thousands of children, and nobody asked for their verdicts. */
+static bool is_quiet_at_exit(void)
+{
+    return !leak_check_is_exact() && leak_inherited_blocks_exist();
+}
+
 static bool is_worth_printing(const struct check *check)
 {
-    return !check->is_at_exit || leak_check_is_exact() || !leak_inherited_blocks_exist() ||
-           check->findings.total.blocks;
+    return !check->is_at_exit || !is_quiet_at_exit() || check->findings.total.blocks;
 }
 
 static void scan(void *context)
@@ -218,7 +225,9 @@ static void scan_from_exit(void *check)
 struct heap_leaks leak_check_scan_at_exit(void)
 {
     at_exit = (struct check){.is_at_exit = true, .may_allocate = true};
-    if (checks_at_exit() && !is_ruled_out())
+    /* The parent, in the same chroot or with the same malloc, says why for all its children. */
+    bool skips = is_quiet_at_exit() && (ruled_out_for || file_access(OWN_MAPS_PATH, F_OK) != 0);
+    if (checks_at_exit() && !skips && !is_ruled_out())
         take_turn(scan_from_exit, &at_exit, true);
     if (!at_exit.is_done)
         return (struct heap_leaks){0};

@@ -149,6 +149,7 @@ def serve_without_rights(folder, how, children, **settings):
     program = build("process/survivor.c")
     result = preloaded(program, "serves", how, children, cwd=folder, **BOTH, **settings)
     assert "cannot write" not in result.stderr and names_in(folder / "jail") == []
+    assert result.stderr.count("no leak check") == (how == "chroot")
 
 
 def child_count(folder):
