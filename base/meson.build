@@ -40,5 +40,6 @@ base_sources = files(
   'os/timers.c',
   'os/trace.c',
   'os/trusted_file.c',
+  'os/vdso.c',
   'os/whole_file.c',
 )

@@ -12,11 +12,13 @@ enum { ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS = 9 };
 enum { ARCH_FIRST_LINUX_5_WITH_DEFERRED_TIMERS = 16 };
 #endif
 
-/* How a seccomp filter knows this CPU. Needs <linux/audit.h>. */
+/* The kernel's names: for this CPU in a seccomp filter, from <linux/audit.h>, and for its clock. */
 #if defined(__x86_64__)
 #define ARCH_AUDIT_NUMBER AUDIT_ARCH_X86_64
+#define ARCH_VDSO_CLOCK_NAME "__vdso_clock_gettime"
 #else
 #define ARCH_AUDIT_NUMBER AUDIT_ARCH_AARCH64
+#define ARCH_VDSO_CLOCK_NAME "__kernel_clock_gettime"
 #endif
 
 /* Where a caller stood when it made a call: enough to unwind from there. */

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/os/own_filters.h"
+#include "base/os/vdso.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -25,16 +26,28 @@ size_t os_page_bytes(void)
     return (size_t)getpagesize();
 }
 
+typedef int clock_reader(clockid_t clock, struct timespec *now);
+
+static int read_clock_by_call(clockid_t clock, struct timespec *now)
+{
+    return (int)OS_CALL(SYS_clock_gettime, clock, now);
+}
+
+static clock_reader *reader_of(clockid_t clock)
+{
+    static clock_reader *_Atomic fastest;
+    /* For these, the vDSO would make the call, unseen by OS_CALL. */
+    if (clock < 0 || clock == CLOCK_THREAD_CPUTIME_ID || clock == CLOCK_PROCESS_CPUTIME_ID)
+        return read_clock_by_call;
+    if (!fastest)
+        fastest = (clock_reader *)vdso_find(ARCH_VDSO_CLOCK_NAME) ?: read_clock_by_call;
+    return fastest;
+}
+
 int64_t os_clock_ns(clockid_t clock)
 {
-    int saved_errno = errno;
     struct timespec now = {0};
-    /* The clocks of CPU time are the ones that always take a system call. */
-    bool is_cpu_time =
-        clock < 0 || clock == CLOCK_THREAD_CPUTIME_ID || clock == CLOCK_PROCESS_CPUTIME_ID;
-    if (!is_cpu_time || OS_MAY_CALL(SYS_clock_gettime, clock, &now))
-        clock_gettime(clock, &now);
-    errno = saved_errno;
+    reader_of(clock)(clock, &now);
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 

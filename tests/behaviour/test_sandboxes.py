@@ -1,11 +1,12 @@
-"""Programs live under filters that are narrower than systemd's, and on old kernels."""
+"""Programs live under narrow call filters, beside a fake clock, and on old kernels."""
 
 import errno
 import platform
 
+import pprof_file
 import pytest
 from confinement import calls_in
-from support import LIBRARY, build, hprof, preloaded
+from support import LIBRARY, build, hprof, preloaded, run
 from test_requests import asked
 
 MODES = {
@@ -52,3 +53,12 @@ def test_the_cpu_timer_of_an_old_kernel_cuts_no_wait_short(tmp_path, call, error
     command = [build("cpu/old_kernel.c"), call]
     settings = {"CPUPROFILE": "cpu.prof", "cwd": tmp_path}
     assert preloaded("setarch", "--uname-2.6", *command, **settings).stdout == f"{error}\n"
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_library_that_fakes_the_clock_is_never_entered(tmp_path, mode):
+    fake = build("confined/fake-clock.c", "-shared", "-fPIC")
+    result = run("true", cwd=tmp_path, LD_PRELOAD=f"{LIBRARY}:{fake}", **MODES[mode])
+    assert result.returncode == 0, result.stderr
+    if mode == "profilers":
+        assert pprof_file.read(tmp_path / "cpu.prof").time_nanos > 1e18
