@@ -1,6 +1,7 @@
 #include "malloc/site_cache.h"
 
 #include "base/numbers.h"
+#include "base/os/memory.h"
 #include "base/own_memory.h"
 
 #include <errno.h>
@@ -36,7 +37,8 @@ static void store(struct site_cache *cache, const struct site_entry *entry, cons
 {
     struct site_entry *place = place_for(cache, entry->key);
     *place = *entry;
-    memcpy(site_cache_outer(cache, place), outer, entry->outer_count * sizeof *outer);
+    if (entry->outer_count)
+        memcpy(site_cache_outer(cache, place), outer, entry->outer_count * sizeof *outer);
 }
 
 static bool grow_to(struct site_cache *cache, size_t bytes)
@@ -46,6 +48,7 @@ static bool grow_to(struct site_cache *cache, size_t bytes)
     struct site_cache grown = {.entries = own_memory_map(2 * bytes),
                                .mask_bytes = bytes - sizeof *old.entries};
     if (grown.entries) {
+        os_prefault((uintptr_t)grown.entries, bytes);
         for (size_t i = 0; i < capacity_of(&old); i++) {
             if (old.entries[i].key)
                 store(&grown, &old.entries[i], site_cache_outer(&old, &old.entries[i])->slots);

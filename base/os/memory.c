@@ -52,6 +52,11 @@ bool os_make_writable(uintptr_t start, size_t bytes)
     return OS_CALL(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE) == 0;
 }
 
+void os_prefault(uintptr_t start, size_t bytes)
+{
+    OS_CALL(SYS_madvise, start, bytes, MADV_POPULATE_WRITE);
+}
+
 void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted)
 {
     OS_CALL(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);

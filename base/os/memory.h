@@ -20,6 +20,9 @@ bool os_purge(uintptr_t start, size_t bytes);
 /* Lets the kernel drop those of the pages that have not been written again when it needs memory. */
 void os_offer(uintptr_t start, size_t bytes);
 
+/* Brings the pages in, for much less than a fault each. Does nothing before Linux 5.14. */
+void os_prefault(uintptr_t start, size_t bytes);
+
 bool os_make_writable(uintptr_t start, size_t bytes);
 
 /* Says whether later faults in the range should bring in huge pages. */

@@ -109,12 +109,27 @@ static void mind_unloading(const struct frame *const *frames, size_t depth,
     }
 }
 
+/* Thousands of frames stand right under the root, and a search for one would miss the cache at each
+ * of a dozen steps. */
+static node_id outermost_node(const struct frame *frame)
+{
+    static struct own_table nodes; /* by frame id */
+    if (frame->kind == RULE_ENTRY || frame->kind == RULE_NO_FRAME)
+        return tree_child(NODE_COMPLETE, frame);
+    /* The store pairs with the load. */
+    _Atomic node_id *known = own_table_reach(&nodes, frame->id, sizeof *known);
+    node_id node = known ? atomic_load_explicit(known, memory_order_acquire) : 0;
+    if (!node)
+        node = tree_child(NODE_TRUNCATED, frame);
+    if (known)
+        atomic_store_explicit(known, node, memory_order_release);
+    return node;
+}
+
 static stack_id intern_in_tree(const struct frame *const *frames, size_t depth)
 {
-    uint8_t outermost = frames[depth - 1]->kind;
-    node_id node =
-        outermost == RULE_ENTRY || outermost == RULE_NO_FRAME ? NODE_COMPLETE : NODE_TRUNCATED;
-    for (size_t left = depth; left; left--)
+    node_id node = outermost_node(frames[depth - 1]);
+    for (size_t left = depth - 1; left; left--)
         node = tree_child(node, frames[left - 1]);
     stack_id stack = tree_stack(node);
     return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(frames, depth);
