@@ -174,10 +174,11 @@ static struct survey survey_threads(const struct profile *profile)
     return survey;
 }
 
-/* A thread that was given no name has the main thread's, which says nothing. */
+/* A thread that was given no name has the main thread's, or from Python 3.14 on a numbered one. */
 static const char *title_of(const struct survey *survey, const struct member *member)
 {
-    bool is_unnamed = !member->is_main && member->thread == survey->main_name;
+    bool is_unnamed = !member->is_main && (member->thread == survey->main_name ||
+                                           text_starts_with(member->thread, "Thread-"));
     return is_unnamed && *member->routine ? member->routine : member->thread;
 }
 
