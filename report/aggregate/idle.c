@@ -36,13 +36,15 @@ static const struct {
     {"concurrent.futures.thread._worker", WAIT_FOR_WORK, false},
     {"poll", WAIT_FOR_WORK, true},
     {"epoll", WAIT_FOR_WORK, false},
-    {"select", WAIT_FOR_WORK, false},
+    {"selectors.", WAIT_FOR_WORK, false},
+    {"select", WAIT_FOR_WORK, true},
     {"accept", WAIT_FOR_WORK, false},
     {"pause", WAIT_FOR_WORK, false},
     {"sigwait", WAIT_FOR_WORK, false},
     {"sigtimedwait", WAIT_FOR_WORK, false},
     {"sigsuspend", WAIT_FOR_WORK, false},
     {"sleep", WAIT_SLEEP, false},
+    {"select", WAIT_SLEEP, false}, /* Python 3.10's time.sleep */
 };
 
 static enum wait wait_of(const call_frames *frames, size_t caller)

@@ -1,4 +1,4 @@
-"""Wall-clock reports set idle threads of Python and Rust apart, and keep the waits that cost time."""
+"""Wall-clock reports set idle threads of Python and Rust apart, and keep costly waits."""
 
 import re
 import sys
