@@ -36,6 +36,17 @@ uint32_t own_table_add(struct own_table *table, atomic_uint *used, size_t limit,
     return 0;
 }
 
+bool own_table_clear(struct own_table *table, size_t entry_bytes)
+{
+    for (size_t segment = 0; segment < OWN_TABLE_INDEX_BITS; segment++) {
+        size_t first = first_index(segment), end = (size_t)2 << segment;
+        uintptr_t origin = table->origins[segment];
+        if (origin && !os_purge(origin + first * entry_bytes, (end - first) * entry_bytes))
+            return false;
+    }
+    return true;
+}
+
 void own_table_free(struct own_table *table, size_t entry_bytes)
 {
     for (size_t segment = 0; segment < OWN_TABLE_INDEX_BITS; segment++) {

@@ -49,7 +49,9 @@ void *own_table_reach(struct own_table *table, uint32_t index, size_t entry_byte
 uint32_t own_table_add(struct own_table *table, atomic_uint *used, size_t limit,
                        size_t entry_bytes);
 
-/* For a table that no other thread uses. */
+/* For a table that no other thread uses. Clearing drops its pages, so that the child of a fork
+ * copies none; it fails if the program has locked one. */
+bool own_table_clear(struct own_table *table, size_t entry_bytes);
 void own_table_free(struct own_table *table, size_t entry_bytes);
 
 /* How many entries a table should grow to: fewer than wanted if the process has little address

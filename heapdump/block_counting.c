@@ -36,7 +36,7 @@ struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t 
     latest.frees_to_watch = 0;
     if (generation == STACK_COUNTERS_CLOSED)
         return (struct counted_block){0};
-    waste_note_size(stack_counters_waste(key), size);
+    waste_note_size(stack_counters_sizes(key), size);
     live_sample_id id = live_samples_take();
     if (UNLIKELY(!id)) {
         stack_counters_remove(key, weight, generation);

@@ -35,23 +35,33 @@ enum {
 typedef _Atomic uint64_t counter;
 
 struct entry {
-    _Alignas(CACHE_LINE_BYTES) counter alloc_objects;
-    counter alloc_bytes;
-    counter live_objects, live_bytes;
+    _Alignas(CACHE_LINE_BYTES) counter live_objects;
+    counter live_bytes;
     counter bytes_at_peak, peak_version;
     counter widest_gap_bytes;
     atomic_uint alloc_bytes_wraps;
     _Atomic stack_key key;
+    struct waste_sizes sizes;
+};
+
+/* What the child of a fork counts from zero. It has a table of its own, by the entry's index, so
+ * that the child can drop all of it at once. */
+struct traffic {
+    _Alignas(CACHE_LINE_BYTES) counter alloc_objects;
+    counter alloc_bytes;
     struct waste_counters waste;
 };
 
 /* Many stacks are the CPU profiler's and never allocate, so ids point to dense entries. */
-static struct own_table entries, index_of_stack, index_of_labelled;
+static struct own_table entries, traffic_table, index_of_stack, index_of_labelled;
 static atomic_uint entries_used;
 /* A key below this may have been counted as overflow while its index had no memory. */
 static counter unindexed_limit;
 static atomic_uint open_generation;
 static uint32_t last_generation;
+static atomic_bool has_wrapped;
+/* An entry with a lower peak_version has not changed since the fork. */
+static uint64_t fork_version;
 
 /* Every sample writes the first cache line. A heap that has stopped growing only reads the second.
  */
@@ -98,10 +108,27 @@ static struct entry *entry_at(size_t index)
     return own_table_at(&entries, (uint32_t)index, sizeof(struct entry));
 }
 
+static struct traffic *traffic_at(size_t index)
+{
+    return own_table_at(&traffic_table, (uint32_t)index, sizeof(struct traffic));
+}
+
+/* As own_table_add, for both tables. */
+static unsigned take_index(void)
+{
+    unsigned index = entries_used;
+    while (index < ENTRY_LIMIT && own_table_reach(&entries, index, sizeof(struct entry)) &&
+           own_table_reach(&traffic_table, index, sizeof(struct traffic))) {
+        if (atomic_compare_exchange_weak(&entries_used, &index, index + 1))
+            return index;
+    }
+    return NO_ENTRY;
+}
+
 static bool add_overflow_entry(void)
 {
     struct entry *entry = own_table_reach(&entries, OVERFLOW_ENTRY, sizeof *entry);
-    if (!entry)
+    if (!entry || !own_table_reach(&traffic_table, OVERFLOW_ENTRY, sizeof(struct traffic)))
         return false;
     STORE(entry->key, STACK_OVERFLOW_ID);
     STORE(entries_used, FIRST_ENTRY);
@@ -120,13 +147,6 @@ static void await_writers(void)
                 STORE(shard->writers, 0);
         }
     }
-}
-
-static void reset_allocations(struct entry *entry)
-{
-    STORE(entry->alloc_objects, 0);
-    STORE(entry->alloc_bytes, 0);
-    STORE(entry->alloc_bytes_wraps, 0);
 }
 
 void stack_counters_limit_peak(stack_counters_live_limit *limit)
@@ -161,11 +181,14 @@ bool stack_counters_open(void)
     await_writers();
     for (size_t index = OVERFLOW_ENTRY; index < entry_count(); index++) {
         struct entry *entry = entry_at(index);
-        reset_allocations(entry);
+        struct traffic *traffic = traffic_at(index);
+        STORE(traffic->alloc_objects, 0);
+        STORE(traffic->alloc_bytes, 0);
+        STORE(entry->alloc_bytes_wraps, 0);
         STORE(entry->live_objects, 0);
         STORE(entry->live_bytes, 0);
         STORE(entry->widest_gap_bytes, 0);
-        waste_clear(&entry->waste);
+        waste_clear(&traffic->waste, &entry->sizes);
     }
     STORE(totals.widest_gap_bytes, 0);
     STORE(totals.allocated, 0);
@@ -236,7 +259,7 @@ static unsigned add_entry(stack_key key)
     }
     unsigned fresh = NO_ENTRY, present = NO_ENTRY;
     if (key != STACK_OVERFLOW_ID && key >= LOAD(unindexed_limit))
-        fresh = own_table_add(&entries, &entries_used, ENTRY_LIMIT, sizeof(struct entry));
+        fresh = take_index();
     if (fresh)
         STORE(entry_at(fresh)->key, key);
     else
@@ -279,15 +302,20 @@ uint32_t stack_counters_add(stack_key key, struct sample_weight weight)
     struct shard *shard = own_shard();
     if (!enter(shard, generation))
         return STACK_COUNTERS_CLOSED;
-    struct entry *entry = entry_at(index_of(key) ?: add_entry(key));
+    unsigned index = index_of(key) ?: add_entry(key);
+    struct entry *entry = entry_at(index);
+    struct traffic *traffic = traffic_at(index);
+    arch_prefetch_for_write(traffic);
     prefetch_for_change(entry);
     save_bytes_at_peak(entry);
     uint64_t gap_bytes = byte_sampler_gap_bytes(weight);
     if (raise_to(&entry->widest_gap_bytes, gap_bytes))
         raise_to(&totals.widest_gap_bytes, gap_bytes);
-    ADD(entry->alloc_objects, weight.objects);
-    if (ADD(entry->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes)
+    ADD(traffic->alloc_objects, weight.objects);
+    if (ADD(traffic->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes) {
+        has_wrapped = true;
         ADD(entry->alloc_bytes_wraps, 1);
+    }
     ADD(entry->live_objects, weight.objects);
     ADD(entry->live_bytes, weight.bytes);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
@@ -311,7 +339,12 @@ uint32_t stack_counters_index_limit(void)
 
 struct waste_counters *stack_counters_waste(stack_key key)
 {
-    return &entry_at(stack_counters_index(key))->waste;
+    return &traffic_at(stack_counters_index(key))->waste;
+}
+
+struct waste_sizes *stack_counters_sizes(stack_key key)
+{
+    return &entry_at(stack_counters_index(key))->sizes;
 }
 
 uint32_t stack_counters_generation(void)
@@ -368,13 +401,15 @@ static struct stack_counters_row read_row(size_t index, bool resets)
     struct sample_weight live = {LOAD(entry->live_objects), LOAD(entry->live_bytes)};
     bool changed_since_peak = LOAD(entry->peak_version) >= LOAD(totals.peak_version);
     uint64_t at_peak = changed_since_peak ? LOAD(entry->bytes_at_peak) : live.bytes;
-    uint64_t objects = LOAD(entry->alloc_objects), bytes = LOAD(entry->alloc_bytes);
+    /* Even to read a dropped page would cost a fault. */
+    static struct traffic none;
+    struct traffic *traffic = LOAD(entry->peak_version) < fork_version ? &none : traffic_at(index);
+    uint64_t objects = LOAD(traffic->alloc_objects), bytes = LOAD(traffic->alloc_bytes);
     uint32_t wraps = LOAD(entry->alloc_bytes_wraps);
-    /* Idle entries are not written, so that a child goes on sharing their pages. The exchanges
-     * pair with ADD. */
+    /* The exchanges pair with ADD. */
     if (resets && (objects || bytes || wraps)) {
-        objects = atomic_exchange(&entry->alloc_objects, 0);
-        bytes = atomic_exchange(&entry->alloc_bytes, 0);
+        objects = atomic_exchange(&traffic->alloc_objects, 0);
+        bytes = atomic_exchange(&traffic->alloc_bytes, 0);
         wraps = atomic_exchange(&entry->alloc_bytes_wraps, 0);
     }
     struct labelled_stack pair = labelled_stacks_read(LOAD(entry->key));
@@ -383,7 +418,7 @@ static struct stack_counters_row read_row(size_t index, bool resets)
         .stack = stack,
         .labels = pair.labels,
         .index = index,
-        .waste = waste_read(&entry->waste, resets),
+        .waste = waste_read(&traffic->waste, &entry->sizes, resets),
         .alloc_objects = stack_counters_round(objects, stack),
         .alloc_bytes =
             (int64_t)((uint64_t)wraps << WHOLE_BITS) + stack_counters_round(bytes, stack),
@@ -426,5 +461,9 @@ void stack_counters_after_fork_in_child(void)
         return;
     for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++)
         STORE(shard->writers, 0);
-    stack_counters_each_and_reset(NULL, NULL);
+    if (has_wrapped || !own_table_clear(&traffic_table, sizeof(struct traffic)))
+        walk(NULL, NULL, true);
+    reset_sample_count();
+    reset_peak();
+    fork_version = LOAD(totals.peak_version);
 }

@@ -34,6 +34,7 @@ uint32_t stack_counters_generation(void);
 
 /* These take a key that has been counted. Indexes are dense, so they can index arrays. */
 struct waste_counters *stack_counters_waste(stack_key key);
+struct waste_sizes *stack_counters_sizes(stack_key key);
 uint32_t stack_counters_index(stack_key key);
 uint32_t stack_counters_index_limit(void);
 

@@ -15,10 +15,10 @@ static void raise_to(_Atomic uint64_t *highest, uint64_t value)
     }
 }
 
-void waste_note_size(struct waste_counters *counters, uint64_t size)
+void waste_note_size(struct waste_sizes *sizes, uint64_t size)
 {
-    raise_to(&counters->inverted_min_size, ~size);
-    raise_to(&counters->max_size, size);
+    raise_to(&sizes->inverted_min_size, ~size);
+    raise_to(&sizes->max_size, size);
 }
 
 void waste_note_lifetime(struct waste_counters *counters, int64_t lifetime_ns, uint64_t objects)
@@ -30,12 +30,12 @@ void waste_note_lifetime(struct waste_counters *counters, int64_t lifetime_ns, u
     waste_add(counters, sum, objects);
 }
 
-struct waste waste_read(struct waste_counters *counters, bool resets)
+struct waste waste_read(struct waste_counters *counters, const struct waste_sizes *sizes,
+                        bool resets)
 {
-    struct waste waste = {.min_size = ~counters->inverted_min_size, .max_size = counters->max_size};
+    struct waste waste = {.min_size = ~sizes->inverted_min_size, .max_size = sizes->max_size};
     for (size_t sum = 0; sum < WASTE_SUMS; sum++) {
         waste.sums[sum] = atomic_load_explicit(&counters->sums[sum], memory_order_relaxed);
-        /* Idle counters are not written, so that a child goes on sharing their pages. */
         if (resets && waste.sums[sum])
             waste.sums[sum] =
                 atomic_exchange_explicit(&counters->sums[sum], 0, memory_order_relaxed);
@@ -43,11 +43,11 @@ struct waste waste_read(struct waste_counters *counters, bool resets)
     return waste;
 }
 
-void waste_clear(struct waste_counters *counters)
+void waste_clear(struct waste_counters *counters, struct waste_sizes *sizes)
 {
-    waste_read(counters, true);
-    counters->inverted_min_size = 0;
-    counters->max_size = 0;
+    waste_read(counters, sizes, true);
+    sizes->inverted_min_size = 0;
+    sizes->max_size = 0;
 }
 
 uint64_t waste_freed_objects(const struct waste *waste)

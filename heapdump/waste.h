@@ -15,9 +15,12 @@ enum waste_sum {
     WASTE_SUMS = WASTE_FIRST_LIFETIME + 10,
 };
 
-/* Starts as all zero. */
+/* Both start as all zero. */
 struct waste_counters {
     _Atomic uint64_t sums[WASTE_SUMS];
+};
+
+struct waste_sizes {
     _Atomic uint64_t inverted_min_size, max_size;
 };
 
@@ -31,12 +34,13 @@ static inline void waste_add(struct waste_counters *counters, enum waste_sum sum
     atomic_fetch_add_explicit(&counters->sums[sum], weight, memory_order_relaxed);
 }
 
-void waste_note_size(struct waste_counters *counters, uint64_t size);
+void waste_note_size(struct waste_sizes *sizes, uint64_t size);
 void waste_note_lifetime(struct waste_counters *counters, int64_t lifetime_ns, uint64_t objects);
 
 /* Sums that are reset show in exactly one reading. The sizes stay, as live blocks do. */
-struct waste waste_read(struct waste_counters *counters, bool resets);
-void waste_clear(struct waste_counters *counters);
+struct waste waste_read(struct waste_counters *counters, const struct waste_sizes *sizes,
+                        bool resets);
+void waste_clear(struct waste_counters *counters, struct waste_sizes *sizes);
 
 uint64_t waste_freed_objects(const struct waste *waste);
 /* The power of ten that this share of the freed blocks did not outlive. */

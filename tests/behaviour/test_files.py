@@ -71,6 +71,12 @@ def test_small_child_sums_what_it_has_from_its_parent(tmp_path):
     assert child.cum("keep_own", "inuse_space") == 77
 
 
+def test_child_touches_no_page_for_each_of_its_parents_stacks(tmp_path):
+    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
+    result = preloaded(build("process/many-stacks.c"), "forks", cwd=tmp_path, **settings)
+    assert 0 < int(result.stdout) < 1000
+
+
 def test_health_check_leaves_a_live_services_files_alone(tmp_path):
     with serving(tmp_path, **BOTH) as server:
         server.do("a")

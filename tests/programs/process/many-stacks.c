@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 typedef void step(unsigned path, int depth);
@@ -30,10 +32,22 @@ static int is_being_written(void)
     return found;
 }
 
-int main(void)
+static int print_faults_of_a_child(void)
+{
+    struct rusage usage = {0};
+    if (fork() == 0)
+        exit(0);
+    wait3(NULL, 0, &usage);
+    printf("%ld\n", usage.ru_minflt);
+    return 0;
+}
+
+int main(int argc, char **argv)
 {
     for (unsigned path = 0; path < 100000; path++)
         step0(path, 12);
+    if (argc > 1 && !strcmp(argv[1], "forks"))
+        return print_faults_of_a_child();
     for (int waited_ms = 0; waited_ms < 20000 && is_being_written(); waited_ms++)
         usleep(1000);
     int spanned = 0;
