@@ -88,7 +88,7 @@ void *allocate_any(const struct request *request)
         errno = ENOMEM;
         return NULL;
     }
-    if (UNLIKELY(locks_state.held))
+    if (UNLIKELY(locks_state.held || libc_heap_takes_all()))
         return allocate_from_libc(request);
     struct heap *heap = thread_heap();
     struct sample_decision decision = sampling_count(heap, request->size);

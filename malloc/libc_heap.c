@@ -7,7 +7,14 @@
 #include <errno.h>
 #include <gnu/lib-names.h>
 #include <malloc.h>
+#include <stdalign.h>
 #include <stdatomic.h>
+
+/* ThreadSanitizer's own names for its malloc. */
+extern __typeof__(malloc) __interceptor_malloc __attribute__((weak));
+extern __typeof__(memalign) __interceptor_memalign __attribute__((weak));
+extern __typeof__(free) __interceptor_free __attribute__((weak));
+extern __typeof__(malloc_usable_size) __interceptor_malloc_usable_size __attribute__((weak));
 
 /* RTLD_NEXT allocates nothing, but misses libc if this library was loaded after it. */
 static void *libc_function(void *_Atomic *known, const char *name)
@@ -32,6 +39,8 @@ bool libc_heap_is_used(void)
 {
     static void *_Atomic known;
     static atomic_bool is_used;
+    if (libc_heap_takes_all())
+        return true;
     if (!atomic_load_explicit(&is_used, memory_order_relaxed)) {
         struct mallinfo2 (*read_info)(void) = libc_function(&known, "mallinfo2");
         struct mallinfo2 info = read_info();
@@ -45,6 +54,9 @@ bool libc_heap_is_used(void)
 void *libc_heap_allocate(size_t size, size_t alignment)
 {
     static void *_Atomic known;
+    if (libc_heap_takes_all())
+        return alignment <= alignof(max_align_t) ? __interceptor_malloc(size)
+                                                 : __interceptor_memalign(alignment, size);
     void *(*allocate)(size_t, size_t) = libc_function(&known, "__libc_memalign");
     return allocate(alignment, size);
 }
@@ -52,13 +64,16 @@ void *libc_heap_allocate(size_t size, size_t alignment)
 void libc_heap_free(void *block)
 {
     static void *_Atomic known;
-    void (*release)(void *) = libc_function(&known, "__libc_free");
+    void (*release)(void *) =
+        libc_heap_takes_all() ? __interceptor_free : libc_function(&known, "__libc_free");
     release(block);
 }
 
 size_t libc_heap_usable_size(void *block)
 {
     static void *_Atomic known;
-    size_t (*usable_size)(void *) = libc_function(&known, "malloc_usable_size");
+    size_t (*usable_size)(void *) = libc_heap_takes_all()
+                                        ? __interceptor_malloc_usable_size
+                                        : libc_function(&known, "malloc_usable_size");
     return usable_size(block);
 }

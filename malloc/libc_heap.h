@@ -5,6 +5,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+extern void __tsan_acquire(void *address) __attribute__((weak));
+
+/* ThreadSanitizer takes the reuse of a block for a race, unless the block is from its own malloc.
+ * So in its programs that stands for libc's, and serves every request. */
+static inline bool libc_heap_takes_all(void)
+{
+#ifdef MALLOC_UNDER_THREAD_SANITIZER
+    return false;
+#else
+    return __tsan_acquire != NULL;
+#endif
+}
+
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);
 

@@ -15,7 +15,8 @@ if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
   endforeach
   executable('shadow-tsan', shadow, 'wrapped_entry.c', files('../../base/lock.c'), malloc_sources,
     link_with: core,
-    c_args: ['-fsanitize=thread', '-fno-builtin'], link_args: ['-fsanitize=thread'] + wraps,
+    c_args: ['-fsanitize=thread', '-fno-builtin', '-DMALLOC_UNDER_THREAD_SANITIZER'],
+    link_args: ['-fsanitize=thread'] + wraps,
     include_directories: includes,
   )
 endif

@@ -5,10 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+int __sanitizer_get_ownership(const void *block);
+
 static void *work(void *unused)
 {
     for (int round = 0; round < 200; round++) {
-        char *volatile block = malloc(1000 + 1000 * round);
+        char *volatile block = realloc(calloc(1, 1), 1000 + 1000 * round);
+        /* The reuse of any other block could pass for a race. */
+        if (!__sanitizer_get_ownership(block))
+            abort();
         memset(block, round, 1000);
         for (volatile int i = 0; i < 20000; i++) {
         }
