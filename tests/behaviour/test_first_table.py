@@ -80,9 +80,9 @@ def test_listing_a_rebuilt_program_blames_the_rebuild(tmp_path):
 
 def test_advice_names_the_stripped_file_that_holds_the_values(tmp_path):
     settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1}
-    preloaded("sqlite3", ":memory:", "create table t(a)", cwd=tmp_path, **settings)
+    preloaded("openssl", "rand", "1", cwd=tmp_path, **settings)
     advice = hprof(tmp_path / "heap").stderr
-    assert "libsqlite3.so.0 is stripped" in advice and "bin/sqlite3" not in advice
+    assert "libcrypto.so" in advice and "is stripped" in advice and "bin/openssl" not in advice
 
 
 def test_a_sum_keeps_the_parents_resident_line_and_warns_only_of_the_type_shown(tmp_path):

@@ -423,6 +423,8 @@ template <typename Work> static void elsewhere(Work work)
     std::thread(work).join();
 }
 
+/* gperftools 2.18 declares this constructor, but its library has none to link against. */
+__asm__(".weak _ZN11HeapCleanerC1EPFvvE");
 static HiddenPointer<int> hidden(nullptr);
 REGISTER_HEAPCHECK_CLEANUP(hidden, delete hidden.get())
 
