@@ -172,7 +172,7 @@ static void offer_symbols(struct search *search)
                                         size_min(sizeof chunk, file->symbols_bytes - offset));
         if (!bytes)
             return;
-        uint16_t candidates[SYMBOLS_PER_READ];
+        uint16_t candidates[SYMBOLS_PER_READ] = {0};
         size_t count = find_candidates(search, chunk, bytes / sizeof *chunk, candidates);
         for (size_t i = 0; i < count; i++)
             offer_symbol(search, &chunk[candidates[i]]);

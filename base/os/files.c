@@ -167,9 +167,9 @@ int file_copy_to(int from, int to, int64_t offset)
     return error;
 }
 
-int file_copy(int from, int to)
+int file_truncate(int descriptor, int64_t bytes)
 {
-    return file_copy_to(from, to, 0) ?: (int)OS_CALL(SYS_ftruncate, to, file_seek_end(from));
+    return (int)OS_CALL(SYS_ftruncate, descriptor, bytes);
 }
 
 int file_close(int descriptor)

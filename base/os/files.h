@@ -50,8 +50,7 @@ int64_t file_seek_data(int descriptor, int64_t offset);
 int file_make_hole(int descriptor, int64_t offset, int64_t bytes);
 /* Writes all of `from` at that offset. */
 int file_copy_to(int from, int to, int64_t offset);
-/* Makes `to` a copy of `from`. */
-int file_copy(int from, int to);
+int file_truncate(int descriptor, int64_t bytes);
 /* Unlike descriptor_close, this reports a full disk on a network file system. */
 int file_close(int descriptor);
 

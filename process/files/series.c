@@ -427,12 +427,28 @@ static int store_in_spool(struct series *series)
     return error;
 }
 
+/* A kill or a full disk could leave half of the file, so the spool has a copy meanwhile. */
+static int overwrite_held(struct series *series)
+{
+    int spool = series->spool.number, file = series->output.number, held = series->held.number;
+    bool has_spool = is_open(series->spool) && spool_lock(spool) == 0;
+    struct spool_places copy = {0};
+    if (has_spool)
+        spool_store(spool, &copy, file, series->newest + folder_length(series->newest),
+                    series->state);
+    int error = file_copy_to(file, held, 0) ?: file_truncate(held, file_seek_end(file));
+    if (copy.used.bytes && !error)
+        file_truncate(spool, copy.used.offset);
+    if (has_spool)
+        spool_unlock(spool);
+    return error;
+}
+
 static int store_without_folder(struct series *series)
 {
     if (!is_open(series->output))
         return -EBADF;
-    return is_open(series->held) ? file_copy(series->output.number, series->held.number)
-                                 : store_in_spool(series);
+    return is_open(series->held) ? overwrite_held(series) : store_in_spool(series);
 }
 
 bool series_commit(struct series *series, int error, bool uses_up_number)

@@ -116,22 +116,37 @@ static bool load_stream(FILE *file, byte_array *content, struct error *error)
     return true;
 }
 
-struct profile *profile_read_file(const char *path, struct error *error)
+static struct profile *read_from_folder(const char *path, struct error *error)
 {
     FILE *file = fopen(path, "rbe");
-    int cause = errno;
-    byte_array content = {0};
-    if (!file && !(content.items = spooled_read(path, READ_MAX_FILE_BYTES, &content.count))) {
-        error_format(error, "%s: %s", path, strerror(cause));
+    if (!file) {
+        error_format(error, "%s: %s", path, strerror(errno));
         return NULL;
     }
+    byte_array content = {0};
     struct profile *profile = NULL;
-    if (!file || load_stream(file, &content, error))
+    if (load_stream(file, &content, error))
         profile = profile_read_bytes(content.items, content.count, error);
     if (!profile)
         error_name_subject(error, path);
     free(content.items);
-    if (file)
-        fclose(file);
+    fclose(file);
     return profile;
+}
+
+/* A spool also has a copy of a file whose overwriting was cut short. */
+static struct profile *read_from_spool(const char *path, struct error *error)
+{
+    size_t size = 0;
+    void *bytes = spooled_read(path, READ_MAX_FILE_BYTES, &size);
+    struct profile *profile = bytes ? profile_read_bytes(bytes, size, error) : NULL;
+    if (bytes && !profile)
+        error_name_subject(error, path);
+    free(bytes);
+    return profile;
+}
+
+struct profile *profile_read_file(const char *path, struct error *error)
+{
+    return read_from_folder(path, error) ?: read_from_spool(path, error);
 }

@@ -192,6 +192,14 @@ def test_continuous_mode_bounds_the_spool_and_exports_it_once(tmp_path):
 
 
 @needs_root
+def test_file_that_was_cut_short_is_read_from_its_copy_in_the_spool(tmp_path):
+    serve_without_rights(tmp_path, "setuid", 4)
+    name = re.findall(rb"heap_[0-9.-]+heap", (tmp_path / "heap.heap.spool").read_bytes())[-1]
+    (tmp_path / name.decode()).write_bytes((tmp_path / "heap.0001.heap").read_bytes()[:100])
+    assert "last_work" in hprof("--text", tmp_path / name.decode()).stdout
+
+
+@needs_root
 def test_damaged_spool_hides_only_the_damaged_profile(tmp_path):
     serve_without_rights(tmp_path, "setuid", 4)
     spool = tmp_path / "heap.heap.spool"
