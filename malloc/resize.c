@@ -67,7 +67,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     allocate_announce(moved, request, decision);
     memcpy(moved, block, size_min(old_size, request->size));
     release_quietly(block, span, identity.note);
-    return decision.observer ? arch_wipe_traces(moved) : moved;
+    return decision.observer ? arch_wipe_deep_traces(moved) : moved;
 }
 
 void *resize(void *block, struct request *request)

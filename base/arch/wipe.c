@@ -4,7 +4,8 @@
  * address. On aarch64 there are more of them, and they lie at the far end of each frame. */
 #if defined(__x86_64__)
 #define WIPED_BYTES "512"
-#define WIPE_BODY                    \
+#define DEEPLY_WIPED_BYTES "1024"
+#define WIPE_BODY(bytes)             \
     "endbr64\n"                      \
     "mov %rdi, %rax\n"               \
     ".irp r, cx, dx, si, di\n"       \
@@ -15,32 +16,36 @@
     ".endr\n"                        \
     "pxor %xmm0, %xmm0\n"            \
     ".set .Lwiped, 0\n"              \
-    ".rept " WIPED_BYTES " / 16\n"   \
+    ".rept " bytes " / 16\n"         \
     ".set .Lwiped, .Lwiped + 16\n"   \
     "movups %xmm0, -.Lwiped(%rsp)\n" \
     ".endr\n"
 #else
 #define WIPED_BYTES "800"
-#define WIPE_BODY                                                         \
+#define DEEPLY_WIPED_BYTES "1024" /* as far as stp reaches */
+#define WIPE_BODY(bytes)                                                  \
     "hint #34\n" /* bti c */                                              \
     ".irp r, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17\n" \
     "mov x\\r, xzr\n"                                                     \
     ".endr\n"                                                             \
     "movi v0.2d, 0\n"                                                     \
     ".set .Lwiped, 0\n"                                                   \
-    ".rept " WIPED_BYTES " / 32\n"                                        \
+    ".rept " bytes " / 32\n"                                              \
     ".set .Lwiped, .Lwiped + 32\n"                                        \
     "stp q0, q0, [sp, -.Lwiped]\n"                                        \
     ".endr\n"
 #endif
 
-__asm__(".pushsection .text\n"
-        ".p2align 4\n"
-        ".globl arch_wipe_traces\n"
-        ".hidden arch_wipe_traces\n"
-        ".type arch_wipe_traces, %function\n"
-        "arch_wipe_traces:\n"
-        ".cfi_startproc\n" WIPE_BODY "ret\n"
-        ".cfi_endproc\n"
-        ".size arch_wipe_traces, . - arch_wipe_traces\n"
-        ".popsection\n");
+#define DEFINE_WIPE(name, bytes)                                                 \
+    __asm__(".pushsection .text\n"                                               \
+            ".p2align 4\n"                                                       \
+            ".globl " name "\n"                                                  \
+            ".hidden " name "\n"                                                 \
+            ".type " name ", %function\n" name ":\n"                             \
+            ".cfi_startproc\n" WIPE_BODY(bytes) "ret\n"                          \
+                                                ".cfi_endproc\n"                 \
+                                                ".size " name ", . - " name "\n" \
+                                                ".popsection\n")
+
+DEFINE_WIPE("arch_wipe_traces", WIPED_BYTES);
+DEFINE_WIPE("arch_wipe_deep_traces", DEEPLY_WIPED_BYTES);

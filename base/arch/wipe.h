@@ -5,3 +5,6 @@
 
 /* Returns the block. Make it the last call, so that no frame of the allocator's is left above. */
 void *arch_wipe_traces(void *block);
+
+/* For realloc, which goes on to free the old block with the new address in a register. */
+void *arch_wipe_deep_traces(void *block);
