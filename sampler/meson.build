@@ -16,6 +16,7 @@ sampler_sources = files(
   'python/code.c',
   'python/exports.c',
   'python/functions.c',
+  'python/identity_memo.c',
   'python/immortal.c',
   'python/interpreter.c',
   'python/layout.c',

@@ -6,7 +6,7 @@
 #include "base/side_stack.h"
 #include "sampler/python/chain.h"
 #include "sampler/python/functions.h"
-#include "sampler/python/identity.h"
+#include "sampler/python/identity_memo.h"
 #include "sampler/python/small_objects.h"
 #include "sampler/python/stack_cache.h"
 #include "sampler/stack/loss.h"
@@ -141,6 +141,29 @@ static bool runs(const struct frame *native, uintptr_t sp, uintptr_t end, uintpt
     return native->kind != RULE_SIGNAL && marker >= sp && marker < end;
 }
 
+/* Like tree_add_frames. Stacks are deep here, and most share their outer frames with the last one.
+ * Whoever finds its path busy does without. */
+static stack_id intern(node_id root, const struct frame *const *frames, size_t depth)
+{
+    static atomic_bool is_busy;
+    static struct step {
+        node_id parent, child;
+        frame_id frame;
+    } path[STACK_MAX_DEPTH];
+    /* Pairs with the store below. */
+    if (atomic_exchange_explicit(&is_busy, true, memory_order_acquire))
+        return tree_add_frames(root, frames, depth);
+    node_id node = root;
+    for (size_t i = 0; i < depth; node = path[i++].child) {
+        const struct frame *frame = frames[depth - 1 - i];
+        if (path[i].parent != node || path[i].frame != frame->id)
+            path[i] = (struct step){node, tree_child(node, frame), frame->id};
+    }
+    atomic_store_explicit(&is_busy, false, memory_order_release);
+    stack_id stack = tree_stack(node);
+    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(frames, depth);
+}
+
 /* Python frames whose marker the walk does not reach lie beyond its end. */
 static stack_id interleave(const struct merge *merge, const struct python_stack *python)
 {
@@ -165,7 +188,7 @@ static stack_id interleave(const struct merge *merge, const struct python_stack 
     bool is_complete = result == WALK_COMPLETE && next == end;
     while (next < end && depth < STACK_MAX_DEPTH)
         frames[depth++] = next++->frame;
-    return tree_add_frames(is_complete ? NODE_COMPLETE : NODE_TRUNCATED, frames, depth);
+    return intern(is_complete ? NODE_COMPLETE : NODE_TRUNCATED, frames, depth);
 }
 
 static void merge_in_full(void *argument)
@@ -193,7 +216,7 @@ static stack_id merge_aside(struct merge merge)
 static void *_Atomic merged_stacks;
 
 /* False if the thread has no Python frames. */
-static bool hash_stacks(const struct merge *merge, uint64_t *result)
+static bool hash_stacks(const struct merge *merge, struct python_memo *memo, uint64_t *result)
 {
     struct python_reader reader = {merge->interpreter, NULL};
     struct python_chain chain;
@@ -207,9 +230,9 @@ static bool hash_stacks(const struct merge *merge, uint64_t *result)
         if (link.kind == PYTHON_LINK_MARKER)
             hash = python_hash_pair(hash, link.address - merge->site->sp, 0);
         else if (link.kind == PYTHON_LINK_FRAME)
-            hash = python_hash_pair(hash,
-                                    python_code_identity(merge->interpreter->layout, link.address),
-                                    (uint64_t)link.instruction);
+            hash = python_hash_pair(
+                hash, python_memo_identity(memo, merge->interpreter->layout, link.address),
+                (uint64_t)link.instruction);
         else if (link.kind != PYTHON_LINK_UNSTARTED_FRAME)
             return false;
     }
@@ -217,10 +240,10 @@ static bool hash_stacks(const struct merge *merge, uint64_t *result)
     return true;
 }
 
-static stack_id merge_by_cache(struct merge merge)
+static stack_id merge_by_cache(struct merge merge, struct python_memo *memo)
 {
     uint64_t hash = 0;
-    if (!hash_stacks(&merge, &hash))
+    if (!hash_stacks(&merge, memo, &hash))
         return merge.stack;
     struct python_stack_cache *cache =
         merged_stacks ?: own_memory_map_once(&merged_stacks, sizeof *cache);
@@ -236,12 +259,16 @@ static stack_id merge_by_cache(struct merge merge)
 
 stack_id python_merge(stack_id native, const struct call_site *site, const ucontext_t *context)
 {
-    if (native == STACK_OVERFLOW_ID)
+    if (native == STACK_OVERFLOW_ID) {
+        if (!context)
+            python_memo_count_capture();
         return native;
+    }
     struct approach approach = approach_of(native);
     if (!approach.interpreter)
         return native;
     struct merge merge = {python_interpreter_at(approach.interpreter - 1U),
                           approach.is_wary || context, site, context, native};
-    return merge.is_wary ? merge_aside(merge) : merge_by_cache(merge);
+    struct python_memo *memo = context ? NULL : python_memo_count_capture();
+    return merge.is_wary ? merge_aside(merge) : merge_by_cache(merge, memo);
 }

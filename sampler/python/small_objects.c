@@ -30,3 +30,8 @@ bool python_small_objects_are_missed(void)
 {
     return verdict == MISSED;
 }
+
+bool python_small_objects_are_counted(void)
+{
+    return verdict == COUNTED;
+}

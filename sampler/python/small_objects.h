@@ -11,4 +11,6 @@
 /* Prints the advice once, if it applies and the settings ask about the heap. */
 void python_small_objects_check(const struct python_code *code);
 
+/* Both are false until it is known. */
 bool python_small_objects_are_missed(void);
+bool python_small_objects_are_counted(void);

@@ -11,14 +11,14 @@ libc, keep = ctypes.CDLL(None), ctypes.pythonapi.Py_IncRef
 """
 
 
-def leaks(folder, code, interval="1000G"):
+def leaks(folder, code, interval="1000G", **settings):
     """(blocks, the numbered frames, the whole entry) for each leak."""
     (folder / "app.py").write_text(PRELUDE + code)
-    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": interval, "HEAP_CHECK_MAX_LEAKS": 1000}
+    settings |= {"HEAP_PROFILE_SAMPLE_INTERVAL": interval, "HEAP_CHECK_MAX_LEAKS": 1000}
     result = preloaded(
         PYTHON, "app.py", cwd=folder, HEAPPROFILE="heap", PYTHONMALLOC="malloc", **settings
     )
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == ("HEAPCHECK" in settings), result.stderr
     found = re.findall(r"leak of \d+ bytes in (\d+) blocks.*\n((?: .*\n)+)", result.stderr)
     return [(int(count), re.findall(r"#\d+ (.*)", text), text) for count, text in found]
 
@@ -55,12 +55,14 @@ def test_a_leak_prints_once_with_the_callers_of_its_sampled_blocks(tmp_path):
     assert re.findall(r"came\n +from app.work \S+:(\d+)", python) == ["10"]
 
 
+@pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "normal"}])
 @pytest.mark.parametrize("lines_differ", [True, False])
-def test_code_at_the_address_of_dead_code_gets_its_own_line(tmp_path, lines_differ):
+def test_code_at_the_address_of_dead_code_gets_its_own_line(tmp_path, lines_differ, settings):
     code = f"""for i in range(10, 30):
     blanks, name = (i, "made") if {lines_differ} else (0, f"made{{i}}")
     text = "\\n" * blanks + "for _ in range(9): keep(ctypes.py_object('x' * (i + 300)))"
     exec(compile(text, name, "exec"))
 """
-    found = sorted(line_of(frames)[1] for _, frames, _ in leaks(tmp_path, code))
+    entries = leaks(tmp_path, code, **settings)
+    found = sorted(frames[0].split()[1] for _, frames, _ in entries)
     assert found == [f"made:{i + 1}" if lines_differ else f"made{i}:1" for i in range(10, 30)]
