@@ -19,7 +19,6 @@ sampler_sources = files(
   'python/identity_memo.c',
   'python/immortal.c',
   'python/interpreter.c',
-  'python/layout.c',
   'python/merge.c',
   'python/module_name.c',
   'python/reader.c',

@@ -25,11 +25,21 @@ static NOINLINE void *allocate_in_python(size_t size)
     return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
 }
 
-static NOINLINE HOT_ENTRY void *allocate_python_object(size_t size)
+ALWAYS_INLINE void *allocate_python_object(size_t size, enum python_site_path path)
 {
-    void *block = sites_allocate(
-        size, python_sites_find_quickly(size, (uintptr_t)__builtin_return_address(0)));
+    uintptr_t pc = (uintptr_t)__builtin_return_address(0);
+    void *block = sites_allocate(size, python_sites_find_quickly(size, pc, path));
     return LIKELY(block) ? block : allocate_in_python(size);
+}
+
+static NOINLINE HOT_ENTRY void *allocate_in_python_3_11(size_t size)
+{
+    return allocate_python_object(size, PYTHON_SITES_OF_3_11);
+}
+
+static NOINLINE HOT_ENTRY void *allocate_in_python_from_3_12(size_t size)
+{
+    return allocate_python_object(size, PYTHON_SITES_FROM_3_12);
 }
 
 /* The second fast path. It stands apart, so that it has no stack frame to set up. */
@@ -41,9 +51,12 @@ static NOINLINE HOT_ENTRY void *allocate_natively_sited(size_t size)
 
 ALWAYS_INLINE void *allocate_sited(size_t size)
 {
-    if (python_has_quick_sites())
-        return allocate_python_object(size);
-    return python_has_sites() ? allocate_in_python(size) : allocate_natively_sited(size);
+    enum python_site_path path = python_site_path();
+    if (LIKELY(path == PYTHON_NO_SITES))
+        return allocate_natively_sited(size);
+    if (path == PYTHON_SITES_FROM_3_12)
+        return allocate_in_python_from_3_12(size);
+    return path == PYTHON_SITES_OF_3_11 ? allocate_in_python_3_11(size) : allocate_in_python(size);
 }
 
 static NOINLINE void *allocate_sited_zeroed(size_t size)

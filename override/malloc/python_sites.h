@@ -6,9 +6,10 @@
 
 /* Calls no function. SITE_NONE means that python_sites_find must be asked. Both need
  * python_has_sites. */
-ALWAYS_INLINE site_id python_sites_find_quickly(size_t size, uintptr_t pc)
+ALWAYS_INLINE site_id python_sites_find_quickly(size_t size, uintptr_t pc,
+                                                enum python_site_path path)
 {
-    return LIKELY(sites_path_is_open(size)) ? python_site_find_quickly(pc) : SITE_NONE;
+    return LIKELY(sites_path_is_open(size)) ? python_site_find_quickly(pc, path) : SITE_NONE;
 }
 
 ALWAYS_INLINE site_id python_sites_find(size_t size, struct call_site call)

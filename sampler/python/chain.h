@@ -12,6 +12,7 @@
 
 struct python_chain {
     struct python_reader *reader;
+    const struct python_layout *layout;
     uintptr_t thread; /* its state */
     uintptr_t frame;  /* the next one, or 0 */
     uintptr_t cframe; /* the marker of the call that runs it, up to 3.11 */
@@ -48,10 +49,10 @@ static inline bool python_is_in_thread_state(uintptr_t thread, uintptr_t cframe)
 /* False if the thread has no frames, or the interpreter is shutting down. Shutdown frees the states
  * of daemon threads while they run, but not their frames. So a word of the state is good if
  * shutdown had still not begun after it was read. */
-ALWAYS_INLINE bool python_chain_begin(struct python_chain *chain, struct python_reader *reader)
+ALWAYS_INLINE bool python_chain_begin(struct python_chain *chain, struct python_reader *reader,
+                                      const struct python_layout *layout)
 {
     const struct python_interpreter *interpreter = reader->interpreter;
-    const struct python_layout *layout = interpreter->layout;
     if (interpreter->is_finalizing())
         return false;
     uintptr_t thread = interpreter->thread_state();
@@ -61,6 +62,7 @@ ALWAYS_INLINE bool python_chain_begin(struct python_chain *chain, struct python_
         return false;
     *chain = (struct python_chain){
         .reader = reader,
+        .layout = layout,
         .thread = thread,
         .frame = layout->thread_frame ? python_word(thread, layout->thread_frame) : 0,
         .cframe = layout->thread_cframe ? python_word(thread, layout->thread_cframe) : 0,
@@ -80,7 +82,7 @@ ALWAYS_INLINE struct python_link python_chain_take_cframe(struct python_chain *c
     uintptr_t marker = chain->cframe;
     if (!python_can_read(chain->reader, marker, PYTHON_CFRAME_BYTES))
         return (struct python_link){.kind = PYTHON_LINK_BROKEN};
-    chain->cframe = python_word(marker, chain->reader->interpreter->layout->cframe_previous);
+    chain->cframe = python_word(marker, chain->layout->cframe_previous);
     chain->marker_is_next = false;
     return (struct python_link){.kind = PYTHON_LINK_MARKER, .address = marker};
 }
@@ -88,7 +90,7 @@ ALWAYS_INLINE struct python_link python_chain_take_cframe(struct python_chain *c
 /* Whether the next frame is the innermost of the next call outwards. */
 ALWAYS_INLINE bool python_chain_ends_call(const struct python_chain *chain)
 {
-    const struct python_layout *layout = chain->reader->interpreter->layout;
+    const struct python_layout *layout = chain->layout;
     if (!chain->frame || !python_can_read(chain->reader, chain->cframe, PYTHON_CFRAME_BYTES))
         return true;
     uintptr_t outer = python_word(chain->cframe, layout->cframe_previous);
@@ -102,7 +104,7 @@ ALWAYS_INLINE struct python_link python_chain_read_frame(struct python_chain *ch
                                                          uintptr_t frame)
 {
     const struct python_interpreter *interpreter = chain->reader->interpreter;
-    const struct python_layout *layout = interpreter->layout;
+    const struct python_layout *layout = chain->layout;
     uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
     if (!code ||
         (chain->reader->checked_pages && code != chain->code &&
@@ -117,7 +119,8 @@ ALWAYS_INLINE struct python_link python_chain_read_frame(struct python_chain *ch
     intptr_t instruction =
         (intptr_t)(python_word(frame, layout->frame_instruction) - code - layout->code_bytes) /
         PYTHON_INSTRUCTION_BYTES;
-    if (instruction < -1 || instruction > (intptr_t)python_word(code, PYTHON_OBJECT_LENGTH))
+    if (chain->reader->checked_pages &&
+        (instruction < -1 || instruction > (intptr_t)python_word(code, PYTHON_OBJECT_LENGTH)))
         return (struct python_link){.kind = PYTHON_LINK_BROKEN};
     chain->marker_is_next =
         layout->marker == PYTHON_CFRAME_PER_ENTRY && python_chain_ends_call(chain);
@@ -130,7 +133,7 @@ ALWAYS_INLINE struct python_link python_chain_read_frame(struct python_chain *ch
 /* Junk can make a circle, so callers bound their steps. */
 ALWAYS_INLINE struct python_link python_chain_next(struct python_chain *chain)
 {
-    const struct python_layout *layout = chain->reader->interpreter->layout;
+    const struct python_layout *layout = chain->layout;
     if (chain->marker_is_next)
         return python_chain_take_cframe(chain);
     uintptr_t frame = chain->frame;

@@ -169,6 +169,7 @@ static const char *take_on(struct python_interpreter *interpreter, const struct 
         word_of_type(exports, "PyCode_Type", PYTHON_TYPE_BASIC_SIZE) != layout->code_bytes)
         return "a build of Python with an unknown layout";
     interpreter->layout = layout;
+    interpreter->minor = minor;
     return NULL;
 }
 

@@ -3,6 +3,7 @@
  * Constant data: safe anywhere. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum { PYTHON_OLDEST_MINOR = 10, PYTHON_NEWEST_MINOR = 15 };
@@ -22,9 +23,6 @@ enum {
     PYTHON_OWNER_GENERATOR = 1,
     PYTHON_OWNER_INTERPRETER = 3, /* this and above: an entry frame, which runs no code */
 };
-
-/* From 3.12; the second from 3.11. Constants, since every allocation reads them. */
-enum { PYTHON_FRAME_CODE = 0, PYTHON_FRAME_INSTRUCTION = 56, PYTHON_CODE_SERIAL = 92 };
 
 #define PYTHON_NO_HASH UINT64_MAX
 
@@ -67,5 +65,44 @@ struct python_layout {
     uint16_t compact_data;
 };
 
+/* In a header, so that the hottest readers can be compiled for one version. */
+#define PYTHON_STRINGS_TO_3_11 .ascii_data = 48, .compact_data = 72
+#define PYTHON_CODE_FROM_3_11 .code_name = 128, .code_file = 112, .code_line_table = 136
+#define PYTHON_FROM_3_12                                                                       \
+    PYTHON_CODE_FROM_3_11, .ascii_data = 40, .compact_data = 56, .marker = PYTHON_ENTRY_FRAME, \
+                           .frame_code = 0, .frame_previous = 8, .frame_instruction = 56,      \
+                           .code_first_line = 68, .code_serial = 92
+#define PYTHON_FROM_3_14                                                                  \
+    PYTHON_FROM_3_12, .thread_frame = 72, .frame_owner = 74, .code_first_traceable = 192, \
+                      .code_bytes = 208
+
+/* clang-format off */
+static const struct python_layout python_layouts[] = {
+    /* 3.10 */ {PYTHON_STRINGS_TO_3_11, .marker = PYTHON_CFRAME_PER_FRAME,
+                .thread_id = 176, .thread_cframe = 48, .thread_frame = 24, .cframe_previous = 8,
+                .frame_code = 32, .frame_previous = 24, .frame_instruction = 96,
+                .frame_stack_depth = 80,
+                .code_name = 112, .code_file = 104, .code_first_line = 40, .code_line_table = 120,
+                .code_bytes = 176},
+    /* 3.11 */ {PYTHON_STRINGS_TO_3_11, PYTHON_CODE_FROM_3_11, .marker = PYTHON_CFRAME_PER_ENTRY,
+                .thread_id = 152, .thread_cframe = 56, .cframe_frame = 8, .cframe_previous = 16,
+                .frame_code = 32, .frame_previous = 48,
+                .frame_instruction = 56, .frame_owner = 69,
+                .code_first_line = 72, .code_first_traceable = 168, .code_bytes = 184},
+    /* 3.12 */ {PYTHON_FROM_3_12, .thread_id = 136, .thread_cframe = 56, .cframe_frame = 0,
+                .cframe_previous = 8, .frame_owner = 70,
+                .code_first_traceable = 176, .code_bytes = 192},
+    /* 3.13 */ {PYTHON_FROM_3_12, .thread_id = 152, .thread_frame = 72, .frame_owner = 70,
+                .code_first_traceable = 184, .code_bytes = 200},
+    /* 3.14 */ {PYTHON_FROM_3_14, .thread_id = 152},
+    /* 3.15 */ {PYTHON_FROM_3_14, .thread_id = 176},
+};
+/* clang-format on */
+
 /* For Python 3.MINOR with the GIL. NULL if that is not supported. */
-const struct python_layout *python_layout_of(unsigned minor);
+static inline const struct python_layout *python_layout_of(unsigned minor)
+{
+    if (minor < PYTHON_OLDEST_MINOR || minor > PYTHON_NEWEST_MINOR)
+        return NULL;
+    return &python_layouts[minor - PYTHON_OLDEST_MINOR];
+}

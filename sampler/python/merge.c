@@ -118,7 +118,7 @@ static bool read_python_stack(struct python_stack *stack, struct python_reader *
 {
     struct python_chain chain;
     size_t placed = stack->depth = 0;
-    if (!python_chain_begin(&chain, reader))
+    if (!python_chain_begin(&chain, reader, reader->interpreter->layout))
         return false;
     for (size_t step = 0; step < PYTHON_MAX_LINKS && placed < STACK_MAX_DEPTH; step++) {
         struct python_link link = python_chain_next(&chain);
@@ -167,9 +167,13 @@ static stack_id intern(node_id root, const struct frame *const *frames, size_t d
 /* Python frames whose marker the walk does not reach lie beyond its end. */
 static stack_id interleave(const struct merge *merge, const struct python_stack *python)
 {
-    struct walk walk = {.site = merge->site, .context = merge->context};
+    /* Saves a system call for each page. A walk that has to guess does not rely on it. */
+    static _Thread_local struct readable_range known_stack;
     struct position position =
         merge->site ? walk_position_of_site(merge->site) : walk_position_of_context(merge->context);
+    if (!readable_covers(&known_stack, position.sp, sizeof position.sp))
+        known_stack = (struct readable_range){0};
+    struct walk walk = {.stack = known_stack, .site = merge->site, .context = merge->context};
     const struct placed_frame *next = python->frames, *end = next + python->depth;
     const struct frame *frames[STACK_MAX_DEPTH];
     size_t depth = 0;
@@ -185,6 +189,7 @@ static stack_id interleave(const struct merge *merge, const struct python_stack 
         if (depth < STACK_MAX_DEPTH)
             frames[depth++] = frame;
     }
+    known_stack = walk.stack;
     bool is_complete = result == WALK_COMPLETE && next == end;
     while (next < end && depth < STACK_MAX_DEPTH)
         frames[depth++] = next++->frame;
@@ -216,11 +221,12 @@ static stack_id merge_aside(struct merge merge)
 static void *_Atomic merged_stacks;
 
 /* False if the thread has no Python frames. */
-static bool hash_stacks(const struct merge *merge, struct python_memo *memo, uint64_t *result)
+ALWAYS_INLINE bool hash_stacks_by(const struct python_layout *layout, const struct merge *merge,
+                                  struct python_memo *memo, uint64_t *result)
 {
     struct python_reader reader = {merge->interpreter, NULL};
     struct python_chain chain;
-    if (!python_chain_begin(&chain, &reader))
+    if (!python_chain_begin(&chain, &reader, layout))
         return false;
     uint64_t hash = merge->stack;
     for (size_t step = 0; step < PYTHON_MAX_LINKS; step++) {
@@ -230,14 +236,27 @@ static bool hash_stacks(const struct merge *merge, struct python_memo *memo, uin
         if (link.kind == PYTHON_LINK_MARKER)
             hash = python_hash_pair(hash, link.address - merge->site->sp, 0);
         else if (link.kind == PYTHON_LINK_FRAME)
-            hash = python_hash_pair(
-                hash, python_memo_identity(memo, merge->interpreter->layout, link.address),
-                (uint64_t)link.instruction);
+            hash = python_hash_pair(hash, python_memo_identity(memo, layout, link.address),
+                                    (uint64_t)link.instruction);
         else if (link.kind != PYTHON_LINK_UNSTARTED_FRAME)
             return false;
     }
-    *result = hash_mix(hash);
+    *result = hash;
     return true;
+}
+
+/* With constant offsets, a frame takes half the instructions. */
+static bool hash_stacks(const struct merge *merge, struct python_memo *memo, uint64_t *result)
+{
+    enum { DEBIAN_12_MINOR = 11, DEBIAN_13_MINOR = 13 };
+    switch (merge->interpreter->minor) {
+    case DEBIAN_12_MINOR:
+        return hash_stacks_by(python_layout_of(DEBIAN_12_MINOR), merge, memo, result);
+    case DEBIAN_13_MINOR:
+        return hash_stacks_by(python_layout_of(DEBIAN_13_MINOR), merge, memo, result);
+    default:
+        return hash_stacks_by(merge->interpreter->layout, merge, memo, result);
+    }
 }
 
 static stack_id merge_by_cache(struct merge merge, struct python_memo *memo)

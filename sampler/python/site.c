@@ -31,11 +31,12 @@ static void start(const struct python_interpreter *interpreter)
         }
     }
     int saved_errno = errno;
-    /* Pairs with python_has_sites. */
-    atomic_store_explicit(&python_sites.cache, own_memory_map(sizeof *python_sites.cache),
-                          memory_order_release);
-    python_sites.is_quick = python_sites.cache && python_sites.layout.code_serial;
+    python_sites.cache = own_memory_map(sizeof *python_sites.cache);
     errno = saved_errno;
+    enum python_site_path path = size_min(interpreter->minor, PYTHON_SITES_FROM_3_12);
+    /* Pairs with python_site_path. */
+    if (python_sites.cache)
+        atomic_store_explicit(&python_sites.path, path, memory_order_release);
 }
 
 static void start_if_possible(void)
@@ -137,7 +138,8 @@ static NOINLINE stack_id find_by_chain(uintptr_t caller)
 {
     struct python_reader reader = {python_sites.interpreter, NULL};
     struct python_chain chain;
-    if (caller < STACK_FIRST_CAPTURED_ID || !python_chain_begin(&chain, &reader)) {
+    if (caller < STACK_FIRST_CAPTURED_ID ||
+        !python_chain_begin(&chain, &reader, &python_sites.layout)) {
         if (!has_seen_shutdown && reader.interpreter->is_finalizing()) {
             has_seen_shutdown = true;
             python_sites.first.owner = NULL;
@@ -162,7 +164,7 @@ stack_id python_site_find(uintptr_t caller)
     uintptr_t frame = python_first_threads_frame();
     if (!frame || python_byte(frame, layout->frame_owner) >= PYTHON_OWNER_INTERPRETER)
         return find_by_chain(caller);
-    uintptr_t instruction = python_word(frame, PYTHON_FRAME_INSTRUCTION);
+    uintptr_t instruction = python_word(frame, layout->frame_instruction);
     const struct python_recent_site *recent = python_recent_site(caller, instruction);
     if (recent->pc == caller && recent->instruction == instruction) {
         uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;

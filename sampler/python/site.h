@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/arch/arch.h"
-#include "sampler/python/reader.h"
+#include "sampler/python/identity.h"
 #include "sampler/python/stack_cache.h"
 
 /* From 3.11, the first thread's state is part of the interpreter's data, so it can be read without
@@ -23,10 +23,18 @@ struct python_first_thread {
 
 enum { PYTHON_RECENT_SITES = 2048 };
 
+/* Each is numbered as the minor version that it starts with. */
+enum python_site_path {
+    PYTHON_NO_SITES,
+    PYTHON_SITES_OF_3_10 = 10,
+    PYTHON_SITES_OF_3_11,
+    PYTHON_SITES_FROM_3_12,
+};
+
 struct python_sites {
     /* Set last, and for good. Only an interpreter that cannot be unloaded will do. */
-    struct python_stack_cache *_Atomic cache;
-    atomic_bool is_quick;
+    _Atomic enum python_site_path path;
+    struct python_stack_cache *cache;
     struct python_first_thread first;
     struct python_layout layout;
     const struct python_interpreter *interpreter;
@@ -39,11 +47,16 @@ extern HIDDEN __thread bool python_thread_token;
 /* Ends with the line if one is running. For the slow path, which has the native site. */
 stack_id python_site_refine(const struct call_site *call, stack_id native);
 
-/* The rest may be called only after true. */
-static inline bool python_has_sites(void)
+/* The rest may be called only if there is one. */
+static inline enum python_site_path python_site_path(void)
 {
     /* Pairs with start in site.c. */
-    return atomic_load_explicit(&python_sites.cache, memory_order_acquire);
+    return atomic_load_explicit(&python_sites.path, memory_order_acquire);
+}
+
+static inline bool python_has_sites(void)
+{
+    return python_site_path() != PYTHON_NO_SITES;
 }
 
 static inline bool python_is_the_caller(uintptr_t pc)
@@ -72,24 +85,21 @@ ALWAYS_INLINE struct python_recent_site *python_recent_site(uintptr_t pc, uintpt
     return &python_sites.first.recent[(pc + instruction) % PYTHON_RECENT_SITES];
 }
 
-/* For any return address, from 3.12; about 25 instructions. STACK_UNSAMPLED_ID means that
+/* For any return address; about 25 instructions from 3.12. STACK_UNSAMPLED_ID means that
  * python_site_find must be asked. An entry frame has no code, and its instruction matches none. */
-ALWAYS_INLINE stack_id python_site_find_quickly(uintptr_t pc)
+ALWAYS_INLINE stack_id python_site_find_quickly(uintptr_t pc, enum python_site_path path)
 {
+    /* All versions from 3.12 agree in what is read here. */
+    const struct python_layout *layout = python_layout_of(path);
     uintptr_t frame = python_first_threads_frame();
     if (UNLIKELY(!frame))
         return STACK_UNSAMPLED_ID;
-    uintptr_t instruction = python_word(frame, PYTHON_FRAME_INSTRUCTION);
+    uintptr_t instruction = python_word(frame, layout->frame_instruction);
     const struct python_recent_site *recent = python_recent_site(pc, instruction);
-    uintptr_t code = python_word(frame, PYTHON_FRAME_CODE) & ~(uintptr_t)PYTHON_POINTER_TAGS;
-    if (UNLIKELY(recent->pc != pc || recent->instruction != instruction || !code ||
-                 recent->identity != (uint32_t)python_int(code, PYTHON_CODE_SERIAL)))
+    uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+    if (UNLIKELY(recent->pc != pc || recent->instruction != instruction || !code))
         return STACK_UNSAMPLED_ID;
-    return recent->site;
-}
-
-/* Whether python_site_find_quickly may be used. Implies python_has_sites; pairs with start too. */
-static inline bool python_has_quick_sites(void)
-{
-    return atomic_load_explicit(&python_sites.is_quick, memory_order_acquire);
+    uint64_t identity =
+        layout->code_serial ? python_code_serial(layout, code) : python_code_identity(layout, code);
+    return LIKELY(recent->identity == identity) ? recent->site : STACK_UNSAMPLED_ID;
 }

@@ -10,7 +10,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
-#include "sampler/python/layout.c" /* NOLINT(bugprone-suspicious-include) */
+#include "sampler/python/layout.h" /* NOLINT(bugprone-suspicious-include) */
 
 static int failures;
 
