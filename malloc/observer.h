@@ -97,7 +97,8 @@ struct site_proof {
 
 /* Runs like an observer's callback, but must not allocate. Always sets `may_cache`. */
 typedef site_id site_finder(const struct call_site *call, struct site_proof *proof);
-/* Adds what no stack slot proves, so it runs after the cache too. The rules are the finder's. */
+/* Adds what no stack slot proves, so it runs after the cache too. It is first asked with SITE_NONE,
+ * in case it needs no more. The rules are the finder's. */
 typedef site_id site_refiner(const struct call_site *call, site_id found);
 
 /* From now on and for good, each new block keeps its site and its requested size, offers no more

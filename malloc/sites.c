@@ -22,10 +22,14 @@ void sites_record(void *block, size_t size, bool is_sampled, const struct call_s
     /* The pause keeps a signal handler that allocates away from a cache that is changing. */
     bool may_use_cache = !sampling_pauses++ && is_open;
     atomic_signal_fence(memory_order_seq_cst);
-    site_id site = site_cache_find(may_use_cache ? &heap->sites : NULL, finder, call);
-    site_refiner *refiner = atomic_load_explicit(&sites_refiner, memory_order_relaxed);
-    if (refiner && !is_sampled && sampling_pauses == 1)
-        site = refiner(call, site);
+    site_refiner *refiner = is_sampled || sampling_pauses > 1
+                                ? NULL
+                                : atomic_load_explicit(&sites_refiner, memory_order_relaxed);
+    site_id site = refiner ? refiner(call, SITE_NONE) : SITE_NONE;
+    if (!site) {
+        site = site_cache_find(may_use_cache ? &heap->sites : NULL, finder, call);
+        site = refiner ? refiner(call, site) : site;
+    }
     atomic_signal_fence(memory_order_seq_cst);
     /* Such a block is hprof's own, not the program's. */
     if (--sampling_pauses)
