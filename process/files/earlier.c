@@ -1,6 +1,5 @@
 #include "process/files/earlier.h"
 
-#include "base/holders_protocol.h"
 #include "base/numbers.h"
 #include "base/os/files.h"
 #include "base/os/folder.h"
@@ -121,22 +120,6 @@ static int move_file(const char *from, const struct shelf *shelf, const char *ti
     return error == -ENOENT ? 0 : error;
 }
 
-static void move_holders(const struct family_name *name, struct name_tag tag,
-                         const struct shelf *shelf, const char *time)
-{
-    static const char *const suffixes[] = {HOLDERS_EXIT_SUFFIX, HOLDERS_PEAK_SUFFIX,
-                                           HOLDERS_EXIT_SUFFIX HOLDERS_GRAPH_SUFFIX,
-                                           HOLDERS_PEAK_SUFFIX HOLDERS_GRAPH_SUFFIX};
-    char path[PATH_MAX];
-    if (!name_make_stem(path, name->pattern, tag, name->run_start_ns))
-        return;
-    char *end = path + strlen(path);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        memcpy(end, suffixes[i], strlen(suffixes[i]) + 1);
-        move_file(path, shelf, time);
-    }
-}
-
 static int move_members(const struct family *family, const struct family_name *name,
                         const struct shelf *shelf, const char *time)
 {
@@ -147,8 +130,8 @@ static int move_members(const struct family *family, const struct family_name *n
         if (!is_earlier(member, name) || !family_path(from, name, member->tag, member->number))
             continue;
         error = move_file(from, shelf, time);
-        if (name->numbering == NUMBERING_HEAP)
-            move_holders(name, member->tag, shelf, time);
+        for (size_t k = 0; family_holders_path(from, name, member->tag, k); k++)
+            move_file(from, shelf, time);
     }
     if (!error && spool_path(from, name))
         move_file(from, shelf, time);

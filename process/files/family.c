@@ -1,5 +1,7 @@
 #include "process/files/family.h"
 
+#include "base/compiler.h"
+#include "base/holders_protocol.h"
 #include "base/os/files.h"
 #include "base/os/folder.h"
 #include "base/sort.h"
@@ -76,6 +78,19 @@ bool family_path(char path[PATH_MAX], const struct family_name *name, struct nam
     return fits;
 }
 
+bool family_holders_path(char path[PATH_MAX], const struct family_name *name, struct name_tag tag,
+                         size_t index)
+{
+    static const char *const suffixes[] = {HOLDERS_EXIT_SUFFIX, HOLDERS_PEAK_SUFFIX,
+                                           HOLDERS_EXIT_SUFFIX HOLDERS_GRAPH_SUFFIX,
+                                           HOLDERS_PEAK_SUFFIX HOLDERS_GRAPH_SUFFIX};
+    if (name->numbering != NUMBERING_HEAP || index >= COUNT_OF(suffixes) ||
+        !name_make_stem(path, name->pattern, tag, name->run_start_ns))
+        return false;
+    memcpy(path + strlen(path), suffixes[index], strlen(suffixes[index]) + 1);
+    return true;
+}
+
 /* Two stems that differ only in the PID show where that stands. */
 static void find_members(const struct family_name *name, struct own_array *found)
 {
@@ -146,6 +161,17 @@ static int compare_newest_first(const void *left, const void *right)
     return COMPARE(b->stamp.modified_ns, a->stamp.modified_ns) ?: compare_names(b, a);
 }
 
+/* A process's holders go with its newest dump. */
+static void remove_member(const struct family_name *name, const struct family_member *member,
+                          bool is_newest)
+{
+    char path[PATH_MAX];
+    if (family_path(path, name, member->tag, member->number))
+        file_remove(path);
+    for (size_t i = 0; is_newest && family_holders_path(path, name, member->tag, i); i++)
+        file_remove(path);
+}
+
 void family_remove_surplus(const struct family_name *name, size_t kept)
 {
     struct family family;
@@ -154,12 +180,10 @@ void family_remove_surplus(const struct family_name *name, size_t kept)
     size_t ended = 0, crashed = 0;
     for (size_t i = 0; i < family.count; i++) {
         const struct family_member *member = &family.members[i];
-        char path[PATH_MAX];
         if (member->tag.pid && !member->stamp.is_live &&
             member->stamp.process != identity_token() &&
-            ++*(member->stamp.state == STAMP_ENDED ? &ended : &crashed) > kept &&
-            family_path(path, name, member->tag, member->number))
-            file_remove(path);
+            ++*(member->stamp.state == STAMP_ENDED ? &ended : &crashed) > kept)
+            remove_member(name, member, !i || !has_same_tag(member, member - 1));
     }
     own_array_free(&family.array);
 }

@@ -36,6 +36,10 @@ unsigned family_last_number(const char *stem, enum numbering numbering);
 bool family_path(char path[PATH_MAX], const struct family_name *name, struct name_tag tag,
                  unsigned number);
 
+/* The files of holders that a process may have left beside its dumps, from 0 until false. */
+bool family_holders_path(char path[PATH_MAX], const struct family_name *name, struct name_tag tag,
+                         size_t index);
+
 /* Of the files of ended descendants, leaves the newest `kept`, and as many of those that crashed.
  */
 void family_remove_surplus(const struct family_name *name, size_t kept);

@@ -223,6 +223,15 @@ def test_continuous_mode_bounds_dead_childrens_files_and_keeps_a_crash(tmp_path)
         assert sorted(reasons) == ["exit"] * 3 + ["signal"]
 
 
+def test_holders_of_dead_children_are_bounded_and_move_aside(tmp_path):
+    settings = {"HEAPPROFILE": "heap", "HPROF_INTERVAL": "60s", "HPROF_KEEP": 1}
+    program = build("process/survivor.c")
+    preloaded(program, "forks", 4, cwd=tmp_path, HEAP_PROFILE_HOLDERS_AT_EXIT=1, **settings)
+    assert len(list(tmp_path.glob("heap*.holders*"))) == 2
+    preloaded("true", cwd=tmp_path, **settings)
+    assert names_in(tmp_path) == ["heap.0001.heap", "hprof-earlier"]
+
+
 def test_continuous_mode_writes_one_heap_file_an_interval(tmp_path):
     program = build("process/survivor.c")
     preloaded(program, "grows", 400, cwd=tmp_path, HPROF_INTERVAL="60s", HEAPPROFILE="heap")
