@@ -29,6 +29,7 @@
 #include "process/signals/threads.h"
 #include "profile/gzip_stream.h"
 #include "profile/writer.h"
+#include "sampler/python/small_objects.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -157,6 +158,7 @@ __attribute__((constructor)) static void start(void)
     lifecycle_register_exit_handler();
     at_quick_exit(lifecycle_before_abrupt_exit);
     thread_setup_prepare();
+    python_small_objects_prepare();
     if (start_early()) {
         struct own_work work = begin_own_work();
         activate_fully_locked();

@@ -155,8 +155,8 @@ static const char *take_on(struct python_interpreter *interpreter, const struct 
         return "a version of Python other than 3.10 to 3.15";
     if ((version >> VERSION_LEVEL_SHIFT & VERSION_LEVEL_MASK) < LEVEL_CANDIDATE)
         return "an alpha or beta release of Python";
-    if (exports_find(exports, "_Py_DecRefShared"))
-        return "a free-threaded Python";
+    if (exports_find(exports, PYTHON_FREE_THREADING_SYMBOL))
+        return "a free-threaded Python (its objects bypass malloc)";
     /* A library reaches its thread-local variables through a call that may allocate. */
     if (minor >= FIRST_MINOR_WITH_TLS && !module_get(interpreter->module)->is_program)
         return "Python 3.15 as a shared library";

@@ -10,6 +10,8 @@
 
 #include <stdatomic.h>
 
+#define PYTHON_FREE_THREADING_SYMBOL "_Py_DecRefShared"
+
 enum { PYTHON_MAX_INTERPRETERS = 16, PYTHON_MAX_CODE_RANGES = 16 };
 
 struct python_interpreter {

@@ -5,12 +5,24 @@
 #include "malloc/pages/page_map.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* With its header, a line table of this size is a small object. */
 enum { MAX_SMALL_TABLE_BYTES = 256 };
 
 enum verdict { UNKNOWN, COUNTED, MISSED };
 static _Atomic enum verdict verdict;
+
+/* Only a free-threaded Python has this. */
+extern void python_free_threading_mark(void) __asm__(PYTHON_FREE_THREADING_SYMBOL)
+    __attribute__((weak, visibility("default")));
+
+void python_small_objects_prepare(void)
+{
+    if (python_free_threading_mark && !strcmp(getenv("PYTHONMALLOC") ?: "", "malloc"))
+        unsetenv("PYTHONMALLOC");
+}
 
 void python_small_objects_check(const struct python_code *code)
 {

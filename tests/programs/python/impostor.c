@@ -22,5 +22,10 @@ int main(void)
 {
     void *volatile block = malloc(1000);
     free(block);
+#ifdef FREE_THREADED
+    /* As the real one does. */
+    if (getenv("PYTHONMALLOC"))
+        return 1;
+#endif
     return 0;
 }
