@@ -18,7 +18,7 @@
 
 #include <string.h>
 
-#define LEAST_PEAK_BYTES MIB
+#define LEAST_PEAK_BYTES (256 * KIB)
 enum { GROWTH_ONE_IN = 8, NEGLIGIBLE_ONE_IN = 64 };
 
 static struct lock lock; /* of all below */
@@ -44,13 +44,13 @@ static uint64_t live_bytes(void)
     return stack_counters_read_totals().live / WEIGHT_ONE;
 }
 
-static void write_peak_if_due(void)
+static void write_peak_if_due(const char *reason)
 {
     uint64_t bytes = live_bytes();
     if (bytes < next_peak_bytes || !name_file(HOLDERS_PEAK_SUFFIX))
         return;
     next_peak_bytes = bytes + bytes / GROWTH_ONE_IN;
-    has_peak |= holders_begin_graph(path, "peak");
+    has_peak |= holders_begin_graph(path, reason);
 }
 
 /* A block that is just being allocated has no holder yet, so a large one must wait. */
@@ -60,7 +60,7 @@ static void before_change(size_t new_block_bytes)
     if (bytes < next_peak_bytes || new_block_bytes > bytes / NEGLIGIBLE_ONE_IN || !lock_try(&lock))
         return;
     if (can_write())
-        write_peak_if_due();
+        write_peak_if_due("peak");
     lock_release(&lock);
 }
 
@@ -97,9 +97,11 @@ void holder_files_write_at_exit(void)
         return;
     lock_acquire(&lock);
     if (can_write() && settings.holders_at_peak) {
-        if (!has_peak)
+        /* A heap that has stayed small is shown as it is now, and the file says so. */
+        bool is_peak = has_peak || live_bytes() >= next_peak_bytes;
+        if (!is_peak)
             next_peak_bytes = 0;
-        write_peak_if_due();
+        write_peak_if_due(is_peak ? "peak" : "exit");
         if (has_peak && name_file(HOLDERS_PEAK_SUFFIX))
             holders_finish(path);
     }

@@ -5,6 +5,7 @@
 #include "report/commands/request.h"
 #include "report/holders/output.h"
 #include "report/model/encode.h"
+#include "report/read/read.h"
 #include "report/util/file.h"
 #include "report/util/text.h"
 
@@ -19,16 +20,17 @@
 #define DEFAULT_FRACTION 0.005
 
 static const char usage[] =
-    "Usage: hprof holders [--output=FILE] [--nodefraction=F] [--timeout=SECONDS] PID\n"
+    "Usage: hprof holders [--output=FILE] [--nodefraction=F] [--timeout=SECONDS] PID | FILE\n"
     "Prints who holds the heap of a process that has the library: the paths from its variables to "
     "its blocks.\n"
-    "A .graph file that the library has left may stand in place of the PID.\n\n"
+    "In place of the PID it takes a holders profile, or a .graph file that the library has "
+    "left.\n\n"
     "  --output=FILE      also write a profile whose stacks are those paths\n"
     "  --nodefraction=F   print only holders of at least this fraction of the heap (0.005)\n"
     "  --timeout=SECONDS  how long to wait for the process to begin its answer (10)\n";
 
 struct arguments {
-    const char *output, *graph_path;
+    const char *output, *path;
     double least_fraction;
     struct request request;
     bool wants_help;
@@ -75,9 +77,9 @@ static bool parse_arguments(int argc, char **argv, struct arguments *arguments)
     }
     if (arguments->wants_help || optind != argc - 1)
         return arguments->wants_help;
-    if (text_ends_with(argv[optind], HOLDERS_GRAPH_SUFFIX))
-        arguments->graph_path = argv[optind];
-    return arguments->graph_path || request_parse_pid(argv[optind], &arguments->request);
+    if (argv[optind][strspn(argv[optind], DIGITS " \t\r\n")])
+        arguments->path = argv[optind];
+    return arguments->path || request_parse_pid(argv[optind], &arguments->request);
 }
 
 static ssize_t read_from_file(void *file, void *buffer, size_t bytes)
@@ -85,7 +87,7 @@ static ssize_t read_from_file(void *file, void *buffer, size_t bytes)
     return read(*(int *)file, buffer, bytes);
 }
 
-static bool read_file(const char *path, struct holders *holders, struct error *error)
+static bool read_graph(const char *path, struct holders *holders, struct error *error)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
@@ -96,6 +98,21 @@ static bool read_file(const char *path, struct holders *holders, struct error *e
     if (!is_read)
         error_name_subject(error, path);
     return is_read;
+}
+
+static bool read_file(const char *path, struct holders *holders, struct error *error)
+{
+    if (text_ends_with(path, HOLDERS_GRAPH_SUFFIX))
+        return read_graph(path, holders, error);
+    struct profile *profile = profile_read_file(path, error);
+    if (!profile)
+        return false;
+    bool is_holders = profile_is_holders(profile);
+    if (is_holders)
+        holders_from_profile(holders, profile);
+    profile_free(profile);
+    return is_holders ||
+           FAIL(error, "%s is no holders profile; hprof holders PID writes one", path);
 }
 
 struct reading {
@@ -182,8 +199,8 @@ int command_holders(int argc, char **argv)
     }
     struct holders holders = {0};
     struct error error;
-    bool succeeded = arguments.graph_path ? read_file(arguments.graph_path, &holders, &error)
-                                          : ask_process(arguments.request, &holders, &error);
+    bool succeeded = arguments.path ? read_file(arguments.path, &holders, &error)
+                                    : ask_process(arguments.request, &holders, &error);
     /* First, since a reader such as `head` may end the printing. */
     bool is_saved =
         succeeded && (!arguments.output || write_profile(arguments.output, &holders, &error));
@@ -204,7 +221,7 @@ int command_convert_holders(int argc, char **argv)
     struct error error;
     bool succeeded = getdelim(&graph_path, &(size_t){0}, '\0', stdin) > 0 &&
                      getdelim(&path, &(size_t){0}, '\0', stdin) > 0 &&
-                     read_file(graph_path, &holders, &error) &&
+                     read_graph(graph_path, &holders, &error) &&
                      write_profile(path, &holders, &error);
     if (succeeded) {
         unlink(graph_path);

@@ -70,15 +70,23 @@ static void follow_placed(struct claims *claims)
     claims->placed.count = 0;
 }
 
+/* Returns its number in `waiting`. */
+static uint32_t begin_wait(struct claims *claims, struct pointer_place place, uint32_t index,
+                           const struct block_facts *facts)
+{
+    uint32_t number =
+        ARRAY_PUSH(&claims->waiting, (struct waiting_block){index, NO_INDEX, place, *facts});
+    claims->blocks->all[index].holder = number + 1;
+    return number;
+}
+
 void claims_add_first(struct claims *claims, struct pointer_place place, uint32_t index,
                       const struct block_facts *facts)
 {
     if (find_step(claims, &place, index) && !yields(claims, place))
         charge(claims, place, index, facts);
     else
-        claims->blocks->all[index].holder =
-            ARRAY_PUSH(&claims->waiting, (struct waiting_block){index, NO_INDEX, place, *facts}) +
-            1;
+        begin_wait(claims, place, index, facts);
 }
 
 void claims_add_further(struct claims *claims, struct pointer_place place, uint32_t index)
@@ -87,21 +95,56 @@ void claims_add_further(struct claims *claims, struct pointer_place place, uint3
     follow_placed(claims);
 }
 
+static bool has_type(const struct claims *claims, struct pointer_place place)
+{
+    const struct routes *routes = claims->routes;
+    return routes->all.items[routes->steps.items[place.step].from].shape.kind != SHAPE_UNKNOWN;
+}
+
+void claims_add_first_in_frame(struct claims *claims, struct pointer_place place, uint32_t index,
+                               const struct block_facts *facts)
+{
+    if (has_type(claims, place)) {
+        claims_add_first(claims, place, index, facts);
+    } else {
+        uint32_t number = begin_wait(claims, place, index, facts);
+        ARRAY_PUSH(&claims->unnamed, number);
+    }
+}
+
+void claims_add_further_in_frame(struct claims *claims, struct pointer_place place, uint32_t index)
+{
+    if (has_type(claims, place) && waiting_at(claims, index))
+        claims_add_further(claims, place, index);
+}
+
+static void settle(struct claims *claims, struct waiting_block *block)
+{
+    if (!blocks_has_route(claims->blocks, block->index) &&
+        find_step(claims, &block->first, block->index)) {
+        end_wait(claims, block->first, block);
+        follow_placed(claims);
+    }
+}
+
+void claims_settle_frames(struct claims *claims)
+{
+    ARRAY_EACH (number, &claims->unnamed)
+        settle(claims, &claims->waiting.items[*number]);
+    claims->unnamed.count = 0;
+}
+
 /* A block's first holder comes before it, and so has its route by then. */
 void claims_settle(struct claims *claims)
 {
-    ARRAY_EACH (block, &claims->waiting) {
-        if (!blocks_has_route(claims->blocks, block->index) &&
-            find_step(claims, &block->first, block->index)) {
-            end_wait(claims, block->first, block);
-            follow_placed(claims);
-        }
-    }
+    ARRAY_EACH (block, &claims->waiting)
+        settle(claims, block);
 }
 
 void claims_free(struct claims *claims)
 {
     free(claims->waiting.items);
     free(claims->pointers.items);
+    free(claims->unnamed.items);
     free(claims->placed.items);
 }

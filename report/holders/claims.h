@@ -31,12 +31,20 @@ struct claims {
     struct routes *routes;
     ARRAY(struct waiting_block) waiting;
     ARRAY(struct waiting_pointer) pointers;
-    ARRAY(uint32_t) placed; /* Numbers in `waiting`, whose pointers are yet to be followed */
+    ARRAY(uint32_t) unnamed; /* Numbers in `waiting`, of those that wait for a local variable */
+    ARRAY(uint32_t) placed;  /* Numbers in `waiting`, whose pointers are yet to be followed */
 };
 
 void claims_add_first(struct claims *claims, struct pointer_place place, uint32_t index,
                       const struct block_facts *facts);
 void claims_add_further(struct claims *claims, struct pointer_place place, uint32_t index);
+
+/* For pointers in a stack frame. One that is no variable's may be a dead copy, so its block waits
+ * until claims_settle_frames. A further one only borrows, unless the block still waits. */
+void claims_add_first_in_frame(struct claims *claims, struct pointer_place place, uint32_t index,
+                               const struct block_facts *facts);
+void claims_add_further_in_frame(struct claims *claims, struct pointer_place place, uint32_t index);
+void claims_settle_frames(struct claims *claims);
 
 /* Charges those that still wait to their first pointers after all. */
 void claims_settle(struct claims *claims);

@@ -162,6 +162,8 @@ static void read_from_root(struct reader *reader)
 
 static void read_from_block(struct reader *reader)
 {
+    if (reader->root != NO_INDEX)
+        claims_settle_frames(&reader->claims);
     reader->root = NO_INDEX;
     reader->block = reader->latest_block += next_number(reader);
     reader->is_damaged |= reader->block >= reader->blocks.count;
@@ -175,6 +177,13 @@ static struct pointer_place place_at(struct reader *reader, uint64_t offset)
     return (struct pointer_place){reader->block, step, offset};
 }
 
+static bool is_in_frame(const struct reader *reader)
+{
+    return reader->root != NO_INDEX &&
+           (reader->roots.items[reader->root].kind == HOLDERS_ROOT_FRAME ||
+            reader->roots.items[reader->root].kind == HOLDERS_ROOT_FRAME_REGISTERS);
+}
+
 static void read_first(struct reader *reader)
 {
     uint64_t offset = next_number(reader);
@@ -185,16 +194,21 @@ static void read_first(struct reader *reader)
     reader->is_damaged |=
         reader->root == reader->block || reader->blocks.count == reader->blocks.limit;
     if (!reader->is_damaged)
-        claims_add_first(&reader->claims, place_at(reader, offset), reader->blocks.count++, &facts);
+        (is_in_frame(reader) ? claims_add_first_in_frame : claims_add_first)(
+            &reader->claims, place_at(reader, offset), reader->blocks.count++, &facts);
 }
 
 static void read_further(struct reader *reader)
 {
     uint64_t offset = next_number(reader), index = next_below(reader, reader->blocks.count);
     reader->is_damaged |= reader->root == reader->block;
-    /* A stack or a register only borrows what something else holds. */
-    if (!reader->is_damaged &&
-        (reader->root == NO_INDEX || reader->roots.items[reader->root].kind == HOLDERS_ROOT_DATA))
+    if (reader->is_damaged)
+        return;
+    if (is_in_frame(reader))
+        claims_add_further_in_frame(&reader->claims, place_at(reader, offset), index);
+    /* The rest of a thread only borrows what something else holds. */
+    else if (reader->root == NO_INDEX ||
+             reader->roots.items[reader->root].kind == HOLDERS_ROOT_DATA)
         claims_add_further(&reader->claims, place_at(reader, offset), index);
 }
 

@@ -10,3 +10,5 @@
 void holders_print(FILE *out, const struct holders *holders, double least_fraction);
 
 struct profile *holders_profile(const struct holders *holders);
+/* The way back. Free the holders afterwards. */
+void holders_from_profile(struct holders *holders, const struct profile *profile);

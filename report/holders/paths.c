@@ -1,5 +1,7 @@
 #include "report/holders/paths.h"
 
+#include "report/model/profile.h"
+
 #include <stdlib.h>
 
 /* The walk is breadth first, so the paths that these cut off are the longest. */
@@ -9,6 +11,12 @@ struct path_key {
     const char *name;
     uint64_t parent;
 };
+
+void amount_add(struct amount *sum, struct amount amount)
+{
+    sum->bytes = value_add(sum->bytes, amount.bytes);
+    sum->blocks = value_add(sum->blocks, amount.blocks);
+}
 
 void paths_init(struct paths *paths)
 {

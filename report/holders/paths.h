@@ -11,6 +11,8 @@ struct amount {
     int64_t bytes, blocks;
 };
 
+void amount_add(struct amount *sum, struct amount amount);
+
 struct path {
     const char *name;
     path_id parent;

@@ -75,3 +75,56 @@ struct profile *holders_profile(const struct holders *holders)
     free(conversion.stack.items);
     return conversion.profile;
 }
+
+static path_id path_of_sample(struct paths *paths, const struct profile *profile,
+                              const struct sample *sample)
+{
+    path_id path = PATH_TOP;
+    for (size_t i = sample->depth; i-- > 0;) {
+        const struct location *location = &profile->locations.items[sample->locations[i]];
+        if (location->line_count)
+            path =
+                paths_child(paths, path, profile->functions.items[location->lines->function].name);
+    }
+    return path;
+}
+
+/* The file does not say where a sharing starts: at the highest path that has the same other holder.
+ */
+static void find_starts_of_shares(struct paths *paths)
+{
+    ARRAY_EACH (share, &paths->shares) {
+        for (path_id at = share->key.path; at != PATH_TOP; at = paths->all.items[at].parent) {
+            const struct share_key above = {at, at, share->key.other};
+            if (key_table_find(&paths->share_keys, &above, sizeof above) != NO_INDEX)
+                share->key.start = at;
+        }
+    }
+}
+
+void holders_from_profile(struct holders *holders, const struct profile *profile)
+{
+    *holders = (struct holders){
+        .command = checked_strdup(profile_fact(profile, "command") ?: "?"),
+        .reason = checked_strdup(profile_fact(profile, "reason") ?: ""),
+        .time_ns = profile->time_ns,
+    };
+    profile_number_fact(profile, "pid", &holders->process_id, 1);
+    struct paths *paths = &holders->paths;
+    paths_init(paths);
+    uint32_t bytes = profile_find_type(profile, "retained_space");
+    uint32_t blocks = profile_find_type(profile, "retained_objects");
+    ARRAY_EACH (sample, &profile->samples) {
+        const struct amount amount = {bytes == NO_INDEX ? 0 : sample->values[bytes],
+                                      blocks == NO_INDEX ? 0 : sample->values[blocks]};
+        path_id path = path_of_sample(paths, profile, sample);
+        amount_add(&paths->all.items[path].own, amount);
+        const struct label *label = sample_find_label(sample, "also_held_by");
+        if (label && *label->text) {
+            /* A root of that name will do, since it holds nothing. */
+            path_id other = paths_child(paths, PATH_TOP, label->text);
+            amount_add(paths_share(paths, (struct share_key){path, path, other}), amount);
+        }
+    }
+    find_starts_of_shares(paths);
+}

@@ -46,8 +46,8 @@ static void arrange_paths(struct tree *tree)
     tree->first_child = checked_calloc(count + 1, sizeof *tree->first_child);
     for (path_id path = count - 1; path != PATH_TOP; path--) {
         struct amount *total = &tree->totals[path], *above = &tree->totals[paths[path].parent];
-        above->bytes += total->bytes += paths[path].own.bytes;
-        above->blocks += total->blocks += paths[path].own.blocks;
+        amount_add(total, paths[path].own);
+        amount_add(above, *total);
         tree->children[path - 1] = path;
         tree->first_child[paths[path].parent + 1]++;
     }
@@ -71,7 +71,8 @@ static void arrange_sharers(struct tree *tree)
         uint32_t number = key_table_add(&keys, key, sizeof key);
         if (number == tree->sharers.count)
             ARRAY_PUSH(&tree->sharers, (struct sharer){key[0], key[1], 0});
-        tree->sharers.items[number].bytes += share->amount.bytes;
+        struct sharer *sharer = &tree->sharers.items[number];
+        sharer->bytes = value_add(sharer->bytes, share->amount.bytes);
     }
     key_table_free(&keys);
     qsort(tree->sharers.items, tree->sharers.count, sizeof(struct sharer), compare_sharers);
@@ -110,8 +111,7 @@ static void print_children(const struct tree *tree, path_id parent, uint32_t dep
         path_id path = tree->children[i];
         struct amount total = tree->totals[path];
         if (total.bytes < tree->least_bytes || !total.blocks) {
-            rest.bytes += total.bytes;
-            rest.blocks += total.blocks;
+            amount_add(&rest, total);
             rest_count += total.blocks != 0;
             continue;
         }

@@ -84,6 +84,13 @@ def test_the_file_is_an_ordinary_profile(shop):
     assert "bus.listeners" in hprof("--html", file).stdout
 
 
+def test_the_file_gives_the_same_tree_again(shop):
+    tree, _, file = shop
+    assert sorted(hprof("holders", file).stdout.splitlines()) == sorted(tree.splitlines())
+    other_kind = hprof("holders", next((ROOT / "tests" / "fixtures").rglob("*.heap")))
+    assert other_kind.returncode == 2 and "no holders profile" in other_kind.stderr
+
+
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
 def test_clangs_debug_information_gives_the_same_answer(tmp_path):
     flags = ["-std=c++17", "-O2", "-g", "-pthread", f"-I{ROOT / 'include'}"]

@@ -1,5 +1,6 @@
 // Each holder keeps a known number of 4,000-byte payloads. Prints a line and waits for its input to
 // end. With an argument it writes its holders there instead.
+#include <alloca.h>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -109,6 +110,8 @@ __attribute__((noinline)) void fill()
 __attribute__((noinline)) void work(int ready)
 {
     std::vector<Order> batch(300);
+    // A copy that is no variable's, lower in the frame.
+    *static_cast<Order *volatile *>(alloca(sizeof(Order *))) = batch.data();
     __asm__ volatile("" : : "r"(&batch) : "memory");
     if (write(ready, "", 1) == 1) {
         while (pause() == -1) {
