@@ -27,6 +27,29 @@ static _Thread_local struct {
 #define SET(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 #define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
+static _Atomic uint64_t widest_interval_bytes;
+
+static void note_interval(uint64_t interval_bytes)
+{
+    uint64_t seen = GET(widest_interval_bytes);
+    while (interval_bytes > seen &&
+           !atomic_compare_exchange_weak_explicit(&widest_interval_bytes, &seen, interval_bytes,
+                                                  memory_order_relaxed, memory_order_relaxed)) {
+    }
+}
+
+bool block_counting_open(void)
+{
+    SET(widest_interval_bytes, 0);
+    return stack_counters_open();
+}
+
+uint64_t block_counting_widest_interval_bytes(void)
+{
+    return size_max(GET(widest_interval_bytes),
+                    byte_sampler_interval_bytes(byte_sampler_rate_now()));
+}
+
 struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t rate)
 {
     struct sample_weight weight = byte_sampler_weight(size, rate);
@@ -36,6 +59,8 @@ struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t 
     latest.frees_to_watch = 0;
     if (generation == STACK_COUNTERS_CLOSED)
         return (struct counted_block){0};
+    if (weight.objects > WEIGHT_ONE)
+        note_interval(byte_sampler_interval_bytes(rate));
     waste_note_size(stack_counters_sizes(key), size);
     live_sample_id id = live_samples_take();
     if (UNLIKELY(!id)) {

@@ -21,3 +21,10 @@ int64_t block_counting_end(live_sample_id id, size_t successor_size);
 
 /* As `freed_soon` in observer.h. */
 bool block_counting_watch_free(size_t size, site_id site);
+
+/* Begins a run, as stack_counters_open does. */
+bool block_counting_open(void);
+
+/* Of the present interval and those that the run's samples have had. The child of a fork starts the
+ * schedule again, but what it inherits is as rough as it was. */
+uint64_t block_counting_widest_interval_bytes(void);

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "heapdump/block_counting.h"
 #include "heapdump/dump_rows.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/resident.h"
@@ -114,7 +115,7 @@ int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_req
         .sample_type_count = dump.count,
         .default_sample_type = dump.types[request->is_final ? ALLOC_SPACE : INUSE_SPACE].type,
         .period_type = {"space", "bytes"},
-        .period = (int64_t)byte_sampler_interval_bytes(byte_sampler_rate_now()),
+        .period = (int64_t)block_counting_widest_interval_bytes(),
         .start_ns = start_ns,
         .reason = request->reason,
     };

@@ -3,6 +3,7 @@
 #include "base/age_steps.h"
 #include "base/compiler.h"
 #include "base/numbers.h"
+#include "heapdump/block_counting.h"
 #include "heapdump/fit.h"
 #include "heapdump/live_rows.h"
 #include "heapdump/live_samples.h"
@@ -87,6 +88,17 @@ static void add_to_fits(const struct stack_counters_row *row, void *context)
     fit_add(&writing->peak_fit, row->peak_bytes, certain_peak_bytes(row));
 }
 
+/* What was held down for the peak is too much for the present as well. */
+static void hold_to_peak(struct writing *writing, int64_t peak_bytes)
+{
+    int64_t bytes = writing->bytes_fit.estimated, objects = writing->objects_fit.estimated;
+    if (bytes <= peak_bytes + (int64_t)stack_counters_index_limit())
+        return;
+    fit_aim(&writing->bytes_fit, peak_bytes);
+    fit_aim(&writing->objects_fit, (int64_t)((__int128)objects * peak_bytes / bytes));
+    writing->peaks_now = true;
+}
+
 /* A few samples of half a megabyte each say little about a small heap. The allocator knows more. */
 static void aim_fits(struct writing *writing, const struct occupancy *census)
 {
@@ -104,8 +116,10 @@ static void aim_fits(struct writing *writing, const struct occupancy *census)
         writing->peak_variance_limit =
             (variance)(peak_bytes * (__int128)peak_bytes) / DEVIATIONS_SQUARED;
     }
-    if (!census)
+    if (!census) {
+        hold_to_peak(writing, peak_bytes);
         return;
+    }
     fit_aim(&writing->objects_fit, (int64_t)census->known_blocks);
     fit_aim(&writing->bytes_fit, (int64_t)census->known_bytes);
     writing->peaks_now = (int64_t)census->known_bytes >= peak_bytes;
@@ -267,6 +281,10 @@ void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request req
     if (writing.peak_variance_limit && writing.variances[PEAK_SPACE] > writing.peak_variance_limit)
         writing.variances[PEAK_SPACE] = writing.peak_variance_limit;
     add_deviations(&writing);
+    /* As in the child of a fork, where only the inherited blocks are estimates. */
+    if (byte_sampler_rate_now() == SAMPLE_RATE_EXACT && !writing.variances[ALLOC_SPACE] &&
+        block_counting_widest_interval_bytes() > 1)
+        stack_profile_comment(dump->profile, "exact", "alloc_space alloc_objects");
     if (labelled_stacks_have_lost_labels())
         stack_profile_comment(dump->profile, "warning",
                               "There were so many pairs of a stack and labels that later ones "

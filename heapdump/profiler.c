@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/activity.h"
+#include "heapdump/block_counting.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/mmap_tracker.h"
 #include "heapdump/stack_counters.h"
@@ -51,7 +52,7 @@ static void report_no_memory(void)
 static bool start_locked(const struct start *start)
 {
     stack_counters_close();
-    if (!stack_counters_open()) {
+    if (!block_counting_open()) {
         report_no_memory();
         return false;
     }
@@ -80,7 +81,7 @@ static void start_in_memory_on_side_stack(void *context)
         stack_counters_close();
     start->succeeded = start->idle_interval_bytes == HEAP_OBSERVER_NOT_COUNTING ||
                        (byte_sampler_add_rate(start->idle_interval_bytes, &rate) &&
-                        (activity_is_on() || stack_counters_open()));
+                        (activity_is_on() || block_counting_open()));
     if (start->succeeded)
         idle_interval_bytes = start->idle_interval_bytes;
     if (!activity_is_on())

@@ -118,7 +118,9 @@ int64_t noise_margin(double variance)
 static bool recorded_everything(const struct profile *profile)
 {
     int64_t deviations[DEVIATION_PARTS];
-    if (!profile_number_fact(profile, "deviation", deviations, DEVIATION_PARTS))
+    /* Where some types are named as exact, the others are not. */
+    if (profile_fact(profile, "exact") ||
+        !profile_number_fact(profile, "deviation", deviations, DEVIATION_PARTS))
         return false;
     for (size_t i = 0; i < DEVIATION_PARTS; i++)
         if (deviations[i])

@@ -91,3 +91,22 @@ def test_every_frame_of_a_site_is_true_on_thousands_of_paths(tmp_path, level):
         for size in sample.labels["min_size"], sample.labels["max_size"]:
             path = [kinds[(size - 1) >> 2 * step & 3] for step in reversed(range(5))]
             assert callers == path[: len(callers)]
+
+
+def dump_of_a_child(folder, **settings):
+    script = "@a = map { 'x' x 200 } 1..20000; fork ? wait : exit"
+    preloaded("perl", "-e", script, HEAPPROFILE=folder / "heap", **settings)
+    [dump] = folder.glob("heap_*.heap")
+    return dump
+
+
+def test_what_a_child_inherits_is_shown_as_an_estimate(tmp_path):
+    text = hprof(dump_of_a_child(tmp_path)).stdout
+    assert re.search(r"Peak: .*estimate, give or take", text) and "none left out" not in text
+
+
+def test_a_few_heavy_samples_never_put_more_in_use_than_the_peak(tmp_path):
+    for attempt in range(12):
+        (folder := tmp_path / str(attempt)).mkdir()
+        dump = pprof_file.read(dump_of_a_child(folder, HEAP_PROFILE_SAMPLE_INTERVAL="16M"))
+        assert dump.total("inuse_space") <= dump.total("peak_space") + len(dump.samples)
