@@ -24,6 +24,7 @@ enum heap_check_mode {
 };
 
 /* Text is NULL, and a signal 0, when not given. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
 struct settings {
     const char *cpu_profile;
     int64_t cpu_frequency_hz;

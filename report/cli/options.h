@@ -60,6 +60,7 @@ struct threshold {
 
 enum { NODE_COUNT_UNSET = -1 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
 struct options {
     bool help, version;
     word_list arguments, base, diff_base;
