@@ -29,6 +29,7 @@ tool_sources = files(
   'aggregate/ages.c',
   'aggregate/call_frames.c',
   'aggregate/filter.c',
+  'aggregate/holder_paths.c',
   'aggregate/idle.c',
   'aggregate/instances.c',
   'aggregate/noise.c',

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "report/aggregate/ages.h"
 #include "report/aggregate/filter.h"
+#include "report/aggregate/holder_paths.h"
 #include "report/aggregate/idle.h"
 #include "report/aggregate/instances.h"
 #include "report/aggregate/noise.h"
@@ -355,6 +356,12 @@ static void name_asked_instances(struct input *input, const struct options *opti
             instances_name_matching(source->profile, patterns[i]);
 }
 
+static void spell_out_holders(struct input *input)
+{
+    ARRAY_EACH (source, &input->sources)
+        holder_paths_spell_out(&source->profile);
+}
+
 static bool filter_sources(struct report *report, struct error *error)
 {
     struct filters filters = report->options->filters;
@@ -378,6 +385,10 @@ static bool filter_sources(struct report *report, struct error *error)
     }
     if (filters.tidies && report->options->name_style == NAME_SHORT && !filters.skips_files)
         instances_keep_apart(report->subjects.items, report->subjects.count);
+    if (report->options->format == FORMAT_TEXT) {
+        spell_out_holders(&report->input);
+        spell_out_holders(&report->base_input);
+    }
     if (had_stacks && !count_stacks(&report->input))
         notice("no stack of %s is left after the filters; check their patterns",
                report->input.sources.items[0].path);

@@ -103,6 +103,9 @@ static void read_process(struct reader *reader)
     holders->time_ns = (int64_t)next_below(reader, INT64_MAX);
     blocks_init(&reader->blocks, next_below(reader, NO_INDEX));
     holders->command = checked_strdup(next_text(reader));
+    /* A server that has changed its title pads it. */
+    for (char *end = strchr(holders->command, '\0'); end > holders->command && end[-1] == ' ';)
+        *--end = '\0';
     holders->reason = checked_strdup(next_text(reader));
 }
 

@@ -89,11 +89,14 @@ static void print_stack(FILE *out, const struct report *report, const struct vie
             trend.within_noise ? "~" : "");
     free(rises);
     size_t most = report->options->all_frames ? SIZE_MAX : FRAMES_SHOWN, depth = 0;
-    for (; depth < trace->depth && depth < most; depth++)
+    /* A holder's name is its whole path. */
+    size_t frames =
+        trace->depth && profile_is_holders(subject->now.source->profile) ? 1 : trace->depth;
+    for (; depth < frames && depth < most; depth++)
         fprintf(out, "%*s%s\n", depth ? CALLER_INDENT : 2, "",
                 view->nodes.items[trace->nodes[depth]].name);
-    if (depth < trace->depth)
-        fprintf(out, "%*sand %zu more\n", CALLER_INDENT, "", trace->depth - depth);
+    if (depth < frames)
+        fprintf(out, "%*sand %zu more\n", CALLER_INDENT, "", frames - depth);
     if (!trace->depth)
         fputc('\n', out);
 }

@@ -80,7 +80,7 @@ def test_the_file_is_an_ordinary_profile(shop):
     tree, profile, file = shop
     assert f"in {profile.total('retained_objects')} blocks" in tree
     text = hprof("--text", "--cum", file)
-    assert re.search(r"% +bus\.listeners$", text.stdout, re.MULTILINE), text.stderr
+    assert re.search(r"% +shop > bus\.listeners$", text.stdout, re.MULTILINE), text.stderr
     assert "bus.listeners" in hprof("--html", file).stdout
 
 
@@ -139,6 +139,15 @@ def test_the_program_can_ask_for_itself(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
     assert [path.name for path in tmp_path.iterdir()] == ["own.holders"]
     assert_known_answer(pprof_file.read(tmp_path / "own.holders"))
+
+
+@pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap"}], ids=["plain", "sites"])
+def test_every_block_of_a_wide_heap_counts_once_under_its_holder(settings, tmp_path):
+    assert preloaded(build("holders/wide.c"), "out", cwd=tmp_path, **settings).returncode == 0
+    profile = pprof_file.read(tmp_path / "out")
+    blocks = [profile.cum(name, "retained_objects") for name in ("dense", "sparse", "guarded")]
+    assert blocks == [200_001, 100_501, 2]
+    assert profile.cum("second", "retained_objects") == 100_500
 
 
 def test_without_the_tool_the_graph_is_left_for_later(tmp_path):
