@@ -111,7 +111,7 @@ __attribute__((noinline)) void work(int ready)
 {
     std::vector<Order> batch(300);
     // A copy that is no variable's, lower in the frame.
-    *static_cast<Order *volatile *>(alloca(sizeof(Order *))) = batch.data();
+    *static_cast<Order *volatile *>(alloca(sizeof(void *))) = batch.data();
     __asm__ volatile("" : : "r"(&batch) : "memory");
     if (write(ready, "", 1) == 1) {
         while (pause() == -1) {

@@ -18,7 +18,7 @@ void **volatile guarded;
 
 static struct cell **make_cells(int one_in)
 {
-    struct cell **cells = calloc(CELLS, sizeof *cells);
+    struct cell **cells = calloc(CELLS, sizeof(void *));
     for (int i = 0; i < CELLS; i++) {
         cells[i] = calloc(1, sizeof **cells);
         if (i % one_in == 0)
