@@ -43,6 +43,7 @@ static const struct {
     {"sigwait", WAIT_FOR_WORK, false},
     {"sigtimedwait", WAIT_FOR_WORK, false},
     {"sigsuspend", WAIT_FOR_WORK, false},
+    {"poll", WAIT_NOT_IDLE, false}, /* A read in Python, whatever its helpers are called */
     {"sleep", WAIT_SLEEP, false},
     {"select", WAIT_SLEEP, false}, /* Python 3.10's time.sleep */
 };

@@ -63,6 +63,8 @@ static uint32_t add_wait_location(struct profile_copier *copier, struct location
     const char *module = call.mapping == NO_INDEX ? "" : from->mappings.items[call.mapping].path;
     char *caller = call.line_count ? checked_format("%s", function.name)
                                    : checked_format("[%s]", path_base_name(module));
+    /* glibc's sem_wait jumps to an inner function, and so is not on the stack. */
+    called = text_starts_with(called, "__new_sem_wait") ? "sem_wait" : called;
     char *name = checked_format("%s [waits%s%s]", caller, *called ? " in " : "", called);
     function.name = function.system_name = name;
     line.function = profile_add_function(copier->into, function);
