@@ -95,7 +95,8 @@ struct site_proof {
     site_slot slots[SITE_MAX_SLOTS]; /* innermost first */
 };
 
-/* Runs like an observer's callback, but must not allocate. Always sets `may_cache`. */
+/* Runs like an observer's callback, but must not allocate. Always sets `may_cache`. Without a
+ * proof, it only hears of the call, and no site is wanted. */
 typedef site_id site_finder(const struct call_site *call, struct site_proof *proof);
 /* Adds what no stack slot proves, so it runs after the cache too. It is first asked with SITE_NONE,
  * in case it needs no more. The rules are the finder's. */

@@ -16,9 +16,13 @@ void sites_record(void *block, size_t size, bool is_sampled, const struct call_s
     struct heap *heap = current_heap;
     /* A closed path may stand for a cache that is out of date. */
     bool is_open = atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed);
-    /* The finder must see all of the loader's calls while a cache is in use. */
-    if (is_sampled && !is_open)
+    struct span *span = page_map_known_span((uintptr_t)block);
+    if (is_sampled && (!is_open || span->kind == SPAN_PAGE)) {
+        /* The finder must see all of the loader's calls while a cache is in use. */
+        if (is_open)
+            finder(call, NULL);
         return;
+    }
     /* The pause keeps a signal handler that allocates away from a cache that is changing. */
     bool may_use_cache = !sampling_pauses++ && is_open;
     atomic_signal_fence(memory_order_seq_cst);
@@ -34,9 +38,8 @@ void sites_record(void *block, size_t size, bool is_sampled, const struct call_s
     /* Such a block is hprof's own, not the program's. */
     if (--sampling_pauses)
         site = SITE_NONE;
-    struct span *span = page_map_known_span((uintptr_t)block);
     if (span->kind != SPAN_PAGE)
         span->large.trailer = sites_trailer(0, site);
-    else if (!is_sampled)
+    else
         sites_write_trailer(block, span->block_bytes, size, site);
 }

@@ -93,16 +93,17 @@ static const struct frame *step(struct site_walk *site, const struct frame *fram
 
 /* The loader allocates before it maps a library, which may take the place of an unloaded one. So
  * its own calls are never cached, and each may empty the caches. */
-static void mind_unloading(const struct frame *const *frames, size_t depth,
-                           struct site_proof *proof)
+static bool mind_loader(const struct frame *caller)
 {
-    const struct module *module = module_get(frames[0]->module);
-    if (module && module->is_loader) {
-        if (has_unloadable_sites && atomic_exchange(&has_unloadable_sites, false))
-            malloc_forget_sites();
-        return;
-    }
-    proof->may_cache = true;
+    const struct module *module = module_get(caller->module);
+    bool is_loader = module && module->is_loader;
+    if (is_loader && has_unloadable_sites && atomic_exchange(&has_unloadable_sites, false))
+        malloc_forget_sites();
+    return is_loader;
+}
+
+static void mind_unloading(const struct frame *const *frames, size_t depth)
+{
     for (size_t i = 0; i < depth && !has_unloadable_sites; i++) {
         if (frames[i]->may_unload)
             has_unloadable_sites = true;
@@ -177,8 +178,10 @@ static void learn_stack(struct readable_range pages)
 
 site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
 {
-    proof->slot_count = 0;
-    proof->needs_fp = proof->may_cache = false;
+    if (proof) {
+        proof->slot_count = 0;
+        proof->needs_fp = proof->may_cache = false;
+    }
     if (!frames_prepare() || !tree_prepare())
         return SITE_NONE;
     struct site_walk site = {{.site = call}, walk_position_of_site(call), .proof = proof};
@@ -187,6 +190,9 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
                           : pages_of_frames(call->sp, call->sp);
     const struct frame *frames[SITE_MAX_SLOTS + 1];
     const struct frame *frame = walk_frame(&site.walk, frame_table, site.position.address);
+    bool is_loader = frame && mind_loader(frame);
+    if (!frame || !proof)
+        return SITE_NONE;
     size_t depth = 0;
     for (int budget = SITE_BUDGET; frame; frame = budget > 0 ? step(&site, frame) : NULL) {
         frames[depth++] = frame;
@@ -195,8 +201,8 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     struct readable_range pages = pages_of_frames(call->sp, site.position.sp);
     if (readable_covers(&site.walk.stack, pages.start, pages.bytes))
         learn_stack(pages);
-    if (!depth)
-        return SITE_NONE;
-    mind_unloading(frames, depth, proof);
+    proof->may_cache = !is_loader;
+    if (proof->may_cache)
+        mind_unloading(frames, depth);
     return intern(frames, depth);
 }
