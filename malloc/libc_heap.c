@@ -65,7 +65,7 @@ void libc_heap_free(void *block)
 {
     static void *_Atomic known;
     void (*release)(void *) =
-        libc_heap_takes_all() ? __interceptor_free : libc_function(&known, "__libc_free");
+        libc_heap_takes_all() ? (void *)__interceptor_free : libc_function(&known, "__libc_free");
     release(block);
 }
 
@@ -73,7 +73,7 @@ size_t libc_heap_usable_size(void *block)
 {
     static void *_Atomic known;
     size_t (*usable_size)(void *) = libc_heap_takes_all()
-                                        ? __interceptor_malloc_usable_size
+                                        ? (void *)__interceptor_malloc_usable_size
                                         : libc_function(&known, "malloc_usable_size");
     return usable_size(block);
 }

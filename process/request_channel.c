@@ -52,8 +52,9 @@ static void open_form(void *number_to_use)
     if (!is_repeated)
         close_form(oldest);
     int descriptor = is_repeated ? -1 : file_create_under_any_filter(REQUEST_FORM_NAME);
-    if (descriptor >= 0) {
-        file_lock(descriptor, false);
+    if (descriptor >= 0 && file_lock(descriptor, false) != 0) {
+        descriptor_close(descriptor);
+    } else if (descriptor >= 0) {
         struct request_stamp stamp = {REQUEST_FORM_NAME, number};
         descriptor_write(descriptor, &stamp, sizeof stamp);
         *oldest = (struct open_form){now_ns, number, descriptor, descriptor_identity(descriptor)};

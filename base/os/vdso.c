@@ -31,7 +31,7 @@ void *vdso_find(const char *name)
     /* Kernels differ in their hash tables, which give the count. In all, the names come next. */
     const char *names = (const char *)(bias + dynamic_value(dynamic, DT_STRTAB));
     const ElfW(Sym) *symbol = (const void *)(bias + dynamic_value(dynamic, DT_SYMTAB));
-    for (; (const char *)(symbol + 1) <= names; symbol++) {
+    for (; symbol && (const char *)(symbol + 1) <= names; symbol++) {
         if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < dynamic_value(dynamic, DT_STRSZ) &&
             !strcmp(names + symbol->st_name, name))
             return (void *)(bias + symbol->st_value);
