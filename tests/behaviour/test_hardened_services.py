@@ -91,7 +91,12 @@ def test_intervals_add_up(tmp_path):
     result = serve(tmp_path, **BOTH, HPROF_INTERVAL="50ms", HPROF_KEEP=10000)
     intervals = list(tmp_path.glob("cpu.prof.*.cpu"))
     assert len(intervals) > 1
-    assert_cpu_is_right(intervals, result.stdout)
+    profiles = [pprof_file.read(path) for path in intervals]
+    # On a busy machine, a thread may run between the ticks for the whole of a short interval.
+    unsampled = sum(profile.cum("[unsampled]", "cpu") for profile in profiles)
+    for name, us in zip(["compute_in_main", "compute_in_worker"], result.stdout.split()):
+        measured = sum(profile.cum(name, "cpu") for profile in profiles)
+        assert max(0, int(us) * 1000 - unsampled - 30e6) < measured < int(us) * 1000 + 30e6, name
     assert_heap_is_right(last_dump(tmp_path))
 
 
