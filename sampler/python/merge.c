@@ -14,6 +14,8 @@
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 
+#include <string.h>
+
 /* What a native stack says about reading Python's frames */
 
 struct approach {
@@ -199,7 +201,9 @@ static stack_id interleave(const struct merge *merge, const struct python_stack 
 static void merge_in_full(void *argument)
 {
     struct merge *merge = argument;
-    uintptr_t checked_pages[PYTHON_CHECKED_PAGES] = {0};
+    uintptr_t checked_pages[PYTHON_CHECKED_PAGES];
+    if (merge->is_wary)
+        memset(checked_pages, 0, sizeof checked_pages);
     struct python_reader reader = {merge->interpreter, merge->is_wary ? checked_pages : NULL};
     struct python_stack python;
     if (!read_python_stack(&python, &reader) || !python.depth)
