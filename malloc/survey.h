@@ -57,14 +57,15 @@ size_t survey_locate(const uintptr_t *addresses, size_t count, const uint64_t *m
                      bool skips_marked, struct survey_place places[SURVEY_BATCH]);
 void survey_describe(const struct survey_place *place, struct survey_block *block);
 
-/* Fetches a block that is about to be described and read. Most lie in three cache lines or fewer,
+/* Fetches a block that is about to be described and read. Most lie in four cache lines or fewer,
  * and the CPU notices a longer read by itself. Inline, since gcc drops a call that only prefetches.
  */
 ALWAYS_INLINE void survey_prefetch(const struct survey_place *place)
 {
     const char *start = (const char *)place->start;
     __builtin_prefetch(start);
-    __builtin_prefetch(start + size_min(place->room_bytes / 2, CACHE_LINE_BYTES));
+    __builtin_prefetch(start + size_min(place->room_bytes - 1, CACHE_LINE_BYTES));
+    __builtin_prefetch(start + size_min(place->room_bytes - 1, (size_t)2 * CACHE_LINE_BYTES));
     __builtin_prefetch(start + place->room_bytes - 1);
 }
 

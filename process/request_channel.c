@@ -81,7 +81,7 @@ void request_begin_data(struct request *request)
 {
     message_end_diversion();
     request->form.data_offset = (uint64_t)file_seek_end(request->descriptor);
-    if (!file_seek(request->descriptor, offsetof(struct request_form, data_offset)))
+    if (file_seek(request->descriptor, offsetof(struct request_form, data_offset)) >= 0)
         descriptor_write(request->descriptor, &request->form.data_offset, sizeof(uint64_t));
     file_seek_end(request->descriptor);
 }
