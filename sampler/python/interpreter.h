@@ -30,6 +30,13 @@ struct python_interpreter {
     size_t code_range_count;
 };
 
+/* Calls an inline function with the interpreter's layout first. For Debian's versions that is a
+ * constant, with which a frame takes half the instructions. */
+#define PYTHON_WITH_LAYOUT(interpreter, function, ...)                          \
+    ((interpreter)->minor == 11   ? function(python_layout_of(11), __VA_ARGS__) \
+     : (interpreter)->minor == 13 ? function(python_layout_of(13), __VA_ARGS__) \
+                                  : function((interpreter)->layout, __VA_ARGS__))
+
 /* Whether a supported one has been found. */
 extern HIDDEN atomic_bool python_is_loaded;
 

@@ -225,8 +225,8 @@ static stack_id merge_aside(struct merge merge)
 static void *_Atomic merged_stacks;
 
 /* False if the thread has no Python frames. */
-ALWAYS_INLINE bool hash_stacks_by(const struct python_layout *layout, const struct merge *merge,
-                                  struct python_memo *memo, uint64_t *result)
+ALWAYS_INLINE bool hash_stacks(const struct python_layout *layout, const struct merge *merge,
+                               struct python_memo *memo, uint64_t *result)
 {
     struct python_reader reader = {merge->interpreter, NULL};
     struct python_chain chain;
@@ -249,24 +249,10 @@ ALWAYS_INLINE bool hash_stacks_by(const struct python_layout *layout, const stru
     return true;
 }
 
-/* With constant offsets, a frame takes half the instructions. */
-static bool hash_stacks(const struct merge *merge, struct python_memo *memo, uint64_t *result)
-{
-    enum { DEBIAN_12_MINOR = 11, DEBIAN_13_MINOR = 13 };
-    switch (merge->interpreter->minor) {
-    case DEBIAN_12_MINOR:
-        return hash_stacks_by(python_layout_of(DEBIAN_12_MINOR), merge, memo, result);
-    case DEBIAN_13_MINOR:
-        return hash_stacks_by(python_layout_of(DEBIAN_13_MINOR), merge, memo, result);
-    default:
-        return hash_stacks_by(merge->interpreter->layout, merge, memo, result);
-    }
-}
-
 static stack_id merge_by_cache(struct merge merge, struct python_memo *memo)
 {
     uint64_t hash = 0;
-    if (!hash_stacks(&merge, memo, &hash))
+    if (!PYTHON_WITH_LAYOUT(merge.interpreter, hash_stacks, &merge, memo, &hash))
         return merge.stack;
     struct python_stack_cache *cache =
         merged_stacks ?: own_memory_map_once(&merged_stacks, sizeof *cache);

@@ -65,10 +65,10 @@ static NOINLINE void judge_thread(uintptr_t state)
     first->owner = first->recent ? &python_thread_token : NULL;
 }
 
-ALWAYS_INLINE uint64_t identity_of(uintptr_t code)
+ALWAYS_INLINE uint64_t identity_of(const struct python_layout *layout, uintptr_t code)
 {
-    uint32_t serial = has_seen_shutdown ? 0 : python_code_serial(&python_sites.layout, code);
-    return serial ?: python_code_identity(&python_sites.layout, code);
+    uint32_t serial = has_seen_shutdown ? 0 : python_code_serial(layout, code);
+    return serial ?: python_code_identity(layout, code);
 }
 
 /* The native frames of a site, under the line. */
@@ -91,23 +91,17 @@ static stack_id join(uintptr_t caller, const struct frame *line)
 }
 
 /* Whole stacks matter more, so sites leave them half of the room for names. */
-static NOINLINE stack_id make_site(uintptr_t caller, struct python_link link)
+static NOINLINE stack_id make_site(uintptr_t caller, uintptr_t object, intptr_t instruction)
 {
     struct python_reader reader = {python_sites.interpreter, NULL};
     struct python_code code;
-    if (python_functions_are_many() || !python_code_read(&reader, link.address, &code))
+    if (python_functions_are_many() || !python_code_read(&reader, object, &code))
         return STACK_UNSAMPLED_ID;
     int saved_errno = errno;
-    const struct frame *line = python_frame_of(&python_sites.layout, &code, link.instruction);
+    const struct frame *line = python_frame_of(&python_sites.layout, &code, instruction);
     stack_id site = line ? join(caller, line) : STACK_UNSAMPLED_ID;
     errno = saved_errno;
     return site;
-}
-
-static uintptr_t instruction_address(struct python_link link)
-{
-    return link.address + python_sites.layout.code_bytes +
-           (uintptr_t)link.instruction * PYTHON_INSTRUCTION_BYTES;
 }
 
 static void remember(uintptr_t pc, uintptr_t instruction, uint64_t identity, stack_id site)
@@ -121,25 +115,27 @@ static void remember(uintptr_t pc, uintptr_t instruction, uint64_t identity, sta
     recent->pc = pc;
 }
 
-static stack_id site_at(uintptr_t caller, struct python_link link)
+ALWAYS_INLINE stack_id site_at(const struct python_layout *layout, uintptr_t caller,
+                               struct python_link link)
 {
-    uintptr_t instruction = instruction_address(link);
-    uint64_t identity = identity_of(link.address);
+    uintptr_t instruction =
+        link.address + layout->code_bytes + (uintptr_t)link.instruction * PYTHON_INSTRUCTION_BYTES;
+    uint64_t identity = identity_of(layout, link.address);
     uint64_t hash = python_hash_pair(identity * HASH_GOLDEN_STEP, caller, instruction);
     stack_id site = python_cache_find(python_sites.cache, hash);
-    if (site == STACK_UNSAMPLED_ID && (site = make_site(caller, link)) != STACK_UNSAMPLED_ID)
+    if (site == STACK_UNSAMPLED_ID &&
+        (site = make_site(caller, link.address, link.instruction)) != STACK_UNSAMPLED_ID)
         python_cache_add(python_sites.cache, hash, site);
     if (python_sites.first.owner == &python_thread_token)
         remember(caller, instruction, identity, site);
     return site;
 }
 
-static NOINLINE stack_id find_by_chain(uintptr_t caller)
+ALWAYS_INLINE stack_id follow_chain(const struct python_layout *layout, uintptr_t caller)
 {
     struct python_reader reader = {python_sites.interpreter, NULL};
     struct python_chain chain;
-    if (caller < STACK_FIRST_CAPTURED_ID ||
-        !python_chain_begin(&chain, &reader, &python_sites.layout)) {
+    if (caller < STACK_FIRST_CAPTURED_ID || !python_chain_begin(&chain, &reader, layout)) {
         if (!has_seen_shutdown && reader.interpreter->is_finalizing()) {
             has_seen_shutdown = true;
             python_sites.first.owner = NULL;
@@ -151,11 +147,16 @@ static NOINLINE stack_id find_by_chain(uintptr_t caller)
     for (size_t step = 0; step < PYTHON_MAX_LINKS; step++) {
         struct python_link link = python_chain_next(&chain);
         if (link.kind == PYTHON_LINK_FRAME)
-            return site_at(caller, link);
+            return site_at(layout, caller, link);
         if (link.kind == PYTHON_LINK_END || link.kind == PYTHON_LINK_BROKEN)
             break;
     }
     return STACK_UNSAMPLED_ID;
+}
+
+static NOINLINE stack_id find_by_chain(uintptr_t caller)
+{
+    return PYTHON_WITH_LAYOUT(python_sites.interpreter, follow_chain, caller);
 }
 
 stack_id python_site_find(uintptr_t caller)
@@ -168,7 +169,7 @@ stack_id python_site_find(uintptr_t caller)
     const struct python_recent_site *recent = python_recent_site(caller, instruction);
     if (recent->pc == caller && recent->instruction == instruction) {
         uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
-        if (code && recent->identity == identity_of(code))
+        if (code && recent->identity == identity_of(layout, code))
             return recent->site;
     }
     return find_by_chain(caller);
