@@ -150,7 +150,14 @@ static void follow_words(struct walker *walker)
 static struct address_range pop(struct own_array *work)
 {
     work->bytes -= sizeof(struct address_range);
-    return *(struct address_range *)(work->data + work->bytes);
+    const struct address_range *top = (struct address_range *)(work->data + work->bytes);
+    /* What has waited for long has left the cache again. */
+    if (work->bytes >= PREFETCHED_AHEAD * sizeof *top) {
+        struct address_range later = top[-PREFETCHED_AHEAD];
+        survey_prefetch(
+            &(struct survey_place){.start = later.start, .room_bytes = later.end - later.start});
+    }
+    return *top;
 }
 
 static void walk_all(void *context)
