@@ -9,6 +9,7 @@
 #include "process/run_identity.h"
 
 #include <alloca.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -95,6 +96,21 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
     RUN_IDENTITY_COMPLETE(environment);
     return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
 }
+
+/* glibc has these from 2.39 on, so they are looked up only when called. Their callers expect
+ * ENOSYS, which an old kernel gives too. */
+#define DEFINE_PIDFD_FORM(name)                                                                \
+    EXPORT int name(int *child, const char *path, const posix_spawn_file_actions_t *actions,   \
+                    const posix_spawnattr_t *attributes, char *const arguments[],              \
+                    char *const environment[])                                                 \
+    {                                                                                          \
+        __typeof__(name) *next = dlsym(RTLD_NEXT, #name);                                      \
+        RUN_IDENTITY_COMPLETE(environment);                                                    \
+        return next ? next(child, path, actions, attributes, arguments, environment) : ENOSYS; \
+    }
+
+DEFINE_PIDFD_FORM(pidfd_spawn)
+DEFINE_PIDFD_FORM(pidfd_spawnp)
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
 
