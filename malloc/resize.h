@@ -64,7 +64,7 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, site_id site)
             return NULL;
         memcpy(resized, block, size_min(old_size, size));
     }
-    heap->countdown_bytes -= size;
+    heap->sited_countdown_bytes -= size;
     sites_write_trailer(resized, size_class_bytes[size_class], size, site);
     if (resized != block && !cache_try_push(heap, old_class, block))
         release(block);

@@ -74,12 +74,22 @@ void malloc_resume_sampling(void)
     sampling_pauses--;
 }
 
+static void clear_countdown(struct heap *heap)
+{
+    heap->countdown_bytes = heap->sited_countdown_bytes = 0;
+}
+
+static size_t counted_down_bytes(const struct heap *heap)
+{
+    return heap->plan.armed_bytes - heap->countdown_bytes - heap->sited_countdown_bytes;
+}
+
 void malloc_redraw_sample_point(void)
 {
     struct heap *heap = current_heap;
     if (heap == &no_heap)
         return;
-    heap->countdown_bytes = 0;
+    clear_countdown(heap);
     atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
 }
 
@@ -89,7 +99,7 @@ uint64_t malloc_thread_clock_bytes(void)
     const struct heap *heap = current_heap;
     if (heap == &no_heap)
         return --readings;
-    return heap->clock_bytes + heap->plan.armed_bytes - heap->countdown_bytes;
+    return heap->clock_bytes + counted_down_bytes(heap);
 }
 
 /* Exchanges, because another thread may close the fast paths at any time, and must prevail. */
@@ -166,10 +176,11 @@ void sampling_refresh_plan(struct heap *heap)
     atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->arena->key,
                           memory_order_relaxed);
     heap->clock_bytes += heap->plan.armed_bytes + 1;
-    heap->countdown_bytes = 0;
+    clear_countdown(heap);
     locks_release(registry_lock());
     gate_leave(heap);
     start_plan(&heap->plan, observer);
+    heap->plan.has_sited_path = has_sited_path;
 }
 
 /* A point that falls in a paused allocation is discarded, which memoryless distances allow. */
@@ -200,16 +211,19 @@ struct sample_decision sampling_count(struct heap *heap, size_t size)
         sampling_refresh_plan(heap);
 
     struct countdown_plan *plan = &heap->plan;
-    spent_bytes += (int64_t)(plan->armed_bytes - heap->countdown_bytes);
+    spent_bytes += (int64_t)counted_down_bytes(heap);
     heap->clock_bytes += (uint64_t)spent_bytes;
-    plan->armed_bytes = heap->countdown_bytes = 0;
+    plan->armed_bytes = 0;
+    clear_countdown(heap);
     plan->step_bytes -= spent_bytes;
     if (UNLIKELY(plan->step_bytes < 0)) {
         plan->step_bytes = STEP_BYTES;
         thread_step(heap);
     }
     struct sample_decision decision = decide(plan, spent_bytes, size);
-    plan->armed_bytes = heap->countdown_bytes = size_min(plan->sample_bytes, plan->step_bytes);
+    plan->armed_bytes = size_min(plan->sample_bytes, plan->step_bytes);
+    heap->countdown_bytes = plan->has_sited_path ? 0 : plan->armed_bytes;
+    heap->sited_countdown_bytes = plan->armed_bytes - heap->countdown_bytes;
     return decision;
 }
 

@@ -66,9 +66,10 @@ ALWAYS_INLINE struct site_note sites_decode(uint64_t trailer, size_t size, size_
 /* These two are for a live, plain block. */
 ALWAYS_INLINE struct site_note sites_read_small(const void *block, size_t block_bytes)
 {
-    uint64_t trailer = 0;
-    if (sites_are_kept())
-        memcpy(&trailer, (const char *)block + block_bytes - TRAILER_BYTES, sizeof trailer);
+    if (!sites_are_kept())
+        return (struct site_note){.size = block_bytes};
+    uint64_t trailer;
+    memcpy(&trailer, (const char *)block + block_bytes - TRAILER_BYTES, sizeof trailer);
     size_t size = (uint16_t)(trailer >> TRAILER_STAMP_BITS);
     return sites_decode(size + TRAILER_BYTES <= block_bytes ? trailer : 0, size, block_bytes);
 }
@@ -86,7 +87,7 @@ ALWAYS_INLINE bool sites_path_is_open(size_t size)
 {
     const struct heap *heap = current_heap;
     return size - 1 < atomic_load_explicit(&heap->sited_limit_bytes, memory_order_relaxed) &&
-           size <= heap->countdown_bytes && !sampling_pauses;
+           size <= heap->sited_countdown_bytes && !sampling_pauses;
 }
 
 /* SITE_NONE means that allocate() must be asked. */
@@ -107,7 +108,7 @@ ALWAYS_INLINE void *sites_allocate(size_t size, site_id site)
     size_t size_class = size_class_of(size + TRAILER_BYTES);
     void *block = cache_try_pop(heap, size_class);
     if (LIKELY(block)) {
-        heap->countdown_bytes -= size;
+        heap->sited_countdown_bytes -= size;
         sites_write_trailer(block, size_class_bytes[size_class], size, site);
     }
     return block;

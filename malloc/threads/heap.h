@@ -31,7 +31,7 @@ struct cache {
 /* The byte countdown runs to the nearer of the next sample and the next allocation step. */
 struct countdown_plan {
     const struct malloc_observer *observer;
-    bool samples_all;
+    bool samples_all, has_sited_path;
     uint8_t slack_bytes; /* after a sampled block */
     uint32_t rate;
     size_t armed_bytes;
@@ -49,7 +49,9 @@ static inline bool plan_is_sparse(const struct countdown_plan *plan)
 struct heap {
     void **tops[CACHE_COUNT];
     void **limits[CACHE_COUNT];
-    size_t countdown_bytes; /* at most CLASS_TABLE_MAX_BYTES */
+    /* At most CLASS_TABLE_MAX_BYTES. While sites are kept the second one runs, and the first stays
+     * at 0, so that malloc leaves its plain path at the first test. */
+    size_t countdown_bytes, sited_countdown_bytes;
     /* Any thread closes the fast paths by setting these to the empty table and NO_FAST_KEY. */
     const uint8_t *_Atomic fast_classes;
     const uint8_t *_Atomic sampled_classes;

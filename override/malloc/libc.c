@@ -120,11 +120,12 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
         return LIKELY(block) ? block : allocate_sited(size);
     }
     struct heap *heap = current_heap;
+    if (UNLIKELY(size > heap->countdown_bytes))
+        return reallocate_sited(block, size);
     page_key size_class = page_map_quick_key((uintptr_t)block) -
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
-    if (UNLIKELY(size_class >= CLASS_COUNT || size > heap->countdown_bytes ||
-                 allocate_fast_class(heap, size) == NO_CLASS))
-        return reallocate_sited(block, size);
+    if (UNLIKELY(size_class >= CLASS_COUNT || allocate_fast_class(heap, size) == NO_CLASS))
+        return reallocate_slow(block, size);
     size_t block_bytes = size_class_bytes[size_class];
     if (resize_fits(block, block_bytes, block_bytes, size)) {
         heap->countdown_bytes -= size;
@@ -204,12 +205,17 @@ EXPORT void *pvalloc(size_t size)
     return allocate_aligned(align_up(size_min(size, MAX_REQUEST_BYTES), page_bytes), page_bytes);
 }
 
-EXPORT size_t malloc_usable_size(void *block)
+static NOINLINE size_t usable_size_slow(void *block)
+{
+    return block ? block_usable_size(block, block_identify(block)) : 0;
+}
+
+EXPORT HOT_ENTRY size_t malloc_usable_size(void *block)
 {
     page_key key = page_map_quick_key((uintptr_t)block);
     if (LIKELY(key && !bin_is_sampled(page_key_bin(key))))
         return sites_read_small(block, size_class_bytes[page_key_bin(key)]).size;
-    return block ? block_usable_size(block, block_identify(block)) : 0;
+    return usable_size_slow(block);
 }
 
 EXPORT void cfree(void *block)
