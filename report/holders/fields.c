@@ -181,6 +181,48 @@ static void add_name(struct field *field, const char *name)
         snprintf(field->name + used, sizeof field->name - used, "%s%s", used ? "." : "", name);
 }
 
+static bool points_to(const struct type_index *index, Dwarf_Die *member, Dwarf_Die *pointee)
+{
+    Dwarf_Die type;
+    return dwarf_tag(member) == DW_TAG_member && die_type(member, &type) &&
+           type_index_resolve(index, &type) && is_pointer(&type) && die_type(&type, pointee) &&
+           type_index_resolve(index, pointee);
+}
+
+/* The name of a member that points to this type, or NULL. With a name, only of that one. */
+static const char *pointer_named(const struct type_index *index, Dwarf_Die *structure,
+                                 const Dwarf_Die *pointee, const char *name)
+{
+    Dwarf_Die member, type;
+    for (int status = dwarf_child(structure, &member); !status;
+         status = dwarf_siblingof(&member, &member)) {
+        if ((!name || !strcasecmp(die_name(&member), name)) && points_to(index, &member, &type) &&
+            type.addr == pointee->addr)
+            return die_name(&member);
+    }
+    return NULL;
+}
+
+/* A walk from both ends of a list would give half of it to each, so its tail takes the name of its
+ * head. Only the names tell two ends of one list from two lists. */
+static const char *step_name(const struct type_index *index, Dwarf_Die *structure,
+                             Dwarf_Die *member)
+{
+    static const char *const ends[][2] = {{"tail", "head"}, {"last", "first"}, {"back", "front"}};
+    const char *name = die_name(member);
+    Dwarf_Die node;
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const char *word = strcasestr(name, ends[i][0]);
+        if (!word || !points_to(index, member, &node) || !pointer_named(index, &node, &node, NULL))
+            continue;
+        char wanted[FIELD_NAME_BYTES];
+        snprintf(wanted, sizeof wanted, "%.*s%s%s", (int)(word - name), name, ends[i][1],
+                 word + strlen(ends[i][0]));
+        return pointer_named(index, structure, &node, wanted) ?: name;
+    }
+    return name;
+}
+
 /* These return whether the word at this offset in the type is declared as a pointer. */
 static bool find_in(struct search *search, Dwarf_Die type, uint64_t offset);
 
@@ -233,7 +275,7 @@ static bool find_in_members(struct search *search, Dwarf_Die *structure, uint64_
         struct search inner = *search;
         if (strcmp(die_name(&member), "c") != 0 ||
             !is_one_of(structure, adaptors, COUNT_OF(adaptors)))
-            add_name(&inner.field, die_name(&member));
+            add_name(&inner.field, step_name(search->index, structure, &member));
         bool is_found = find_in(&inner, type, inner_offset);
         if (is_found && has_pointer && inner.field.target.type.addr != best.target.type.addr)
             return true;
