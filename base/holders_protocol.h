@@ -6,7 +6,7 @@
  * but nothing of a block's contents. */
 #pragma once
 
-#define HOLDERS_MAGIC "hprof graph 2\n"
+#define HOLDERS_MAGIC "hprof graph 3\n"
 
 /* The library runs the program with this option, to turn a graph into a profile. Standard input
  * has the two paths, each ended by a zero. The answer is that of frame_protocol.h, with no frames.
@@ -24,7 +24,8 @@ enum holders_record {
     HOLDERS_THREAD,  /* thread pointer */
     HOLDERS_ROOT,    /* holders_root, start, pc, sp, CFA, frame pointer; numbered from 0 */
     HOLDERS_CLASS,   /* address of the vtable, mangled name; numbered from 1 */
-    HOLDERS_SITE,    /* stack ID, count, addresses from the innermost */
+    /* Stack ID, count, addresses from the innermost; Python's function (or none), file and line. */
+    HOLDERS_SITE,
     /* These two say whose pointers follow. */
     HOLDERS_FROM_ROOT,  /* number */
     HOLDERS_FROM_BLOCK, /* number, less that of the last such record, modulo 2^32 */

@@ -17,6 +17,7 @@
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/safe_read.h"
 #include "heapdump/scan/walker.h"
+#include "sampler/python/functions.h"
 #include "sampler/stack/table.h"
 
 #include <errno.h>
@@ -89,6 +90,14 @@ struct contents {
 
 /* Records */
 
+static void put_python_line(struct holders_stream *stream, const struct frame *frame)
+{
+    const struct python_source *source = frame ? python_source_of(frame) : NULL;
+    holders_stream_text(stream, source ? source->name : "");
+    holders_stream_text(stream, source ? source->file : "");
+    HOLDERS_PUT(stream, frame && frame->python.line > 0 ? frame->python.line : 0);
+}
+
 static stack_id put_site(struct graph *graph, const struct survey_block *block)
 {
     /* Otherwise only the sampled few would have one. */
@@ -100,6 +109,7 @@ static stack_id put_site(struct graph *graph, const struct survey_block *block)
         size_t count = stack_table_addresses(stack, addresses, COUNT_OF(addresses));
         HOLDERS_PUT(graph->stream, HOLDERS_SITE, stack, count);
         holders_stream_numbers(graph->stream, addresses, count);
+        put_python_line(graph->stream, stack_table_python_frame(stack));
     }
     return stack;
 }

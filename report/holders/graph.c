@@ -154,7 +154,11 @@ static void read_site(struct reader *reader)
     size_t count = next_below(reader, HOLDERS_MAX_SITE_FRAMES + 1);
     for (size_t i = 0; i < count; i++)
         addresses[i] = next_number(reader);
-    reader->site_labels[stack] = keep(reader, label_of_site(&reader->modules, addresses, count));
+    const char *function = next_text(reader), *file = next_text(reader);
+    uint64_t line = next_number(reader);
+    reader->site_labels[stack] =
+        keep(reader, *function ? label_of_python_site(function, file, line)
+                               : label_of_site(&reader->modules, addresses, count));
 }
 
 static void read_from_root(struct reader *reader)

@@ -70,6 +70,13 @@ char *label_of_site(struct modules *modules, const uint64_t *addresses, size_t c
     return label;
 }
 
+char *label_of_python_site(const char *function, const char *file, uint64_t line)
+{
+    return line ? checked_format("[allocated by %s %s:%" PRIu64 "]", function, path_base_name(file),
+                                 line)
+                : checked_format("[allocated by %s]", function);
+}
+
 char *label_of_frame(struct modules *modules, uint64_t pc)
 {
     char *name = code_name(modules, pc), *label = checked_format("[stack of %s]", name);

@@ -9,6 +9,7 @@ char *label_of_size(uint64_t rounded_bytes);
 
 /* The first function of the stack that is not just a way of allocating. */
 char *label_of_site(struct modules *modules, const uint64_t *addresses, size_t count);
+char *label_of_python_site(const char *function, const char *file, uint64_t line);
 char *label_of_frame(struct modules *modules, uint64_t pc);
 
 /* From a type_info's name: the class's whole name, and one for a reader. */

@@ -31,6 +31,19 @@ size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit)
     return depth;
 }
 
+const struct frame *stack_table_python_frame(stack_id stack)
+{
+    if (stack < STACK_FIRST_CAPTURED_ID)
+        return NULL;
+    for (node_id node = tree_leaf(stack); node >= NODE_FIRST_CHILD;
+         node = tree_node(node)->parent) {
+        const struct frame *frame = frames_get(tree_node(node)->frame);
+        if (frame->is_python)
+            return frame;
+    }
+    return NULL;
+}
+
 stack_id stack_table_push(stack_id callers, uintptr_t address)
 {
     if (callers < STACK_FIRST_CAPTURED_ID && callers != STACK_TRUNCATED_ID)

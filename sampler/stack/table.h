@@ -24,6 +24,11 @@ bool stack_table_has_shortened_stacks(void);
  * inside its instruction: a return address comes minus one. */
 size_t stack_table_addresses(stack_id stack, uintptr_t *addresses, size_t limit);
 
+struct frame;
+
+/* The innermost line of Python, or NULL. */
+const struct frame *stack_table_python_frame(stack_id stack);
+
 /* The same stack with one more frame as its leaf. The address lies inside the instruction. Of the
  * stacks of one marker, only STACK_TRUNCATED_ID takes frames. */
 stack_id stack_table_push(stack_id callers, uintptr_t address);

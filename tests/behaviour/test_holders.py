@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 
 import pprof_file
 import pytest
@@ -134,6 +135,19 @@ def test_an_untyped_block_shows_its_site_where_that_is_known(tmp_path):
     assert bytes_under(profile, "untyped > [allocated by chain_untyped]") == 150 * 4000
 
 
+def test_a_python_blocks_site_is_its_line(tmp_path):
+    script = tmp_path / "app.py"
+    script.write_text(
+        "def load():\n"
+        "    return [bytes(4000) for _ in range(1000)]\n"
+        "kept = load()\n"
+        "import os; os.write(1, b'ready\\n'); os.read(0, 1)\n"
+    )
+    _, profile = ask([sys.executable, script], tmp_path / "out", HEAPPROFILE=tmp_path / "heap")
+    site = re.compile(r"\[allocated by \S*load\S* app\.py:2\]")
+    assert profile.total(where=lambda sample: site.match(sample.names[0])) > 4_000_000
+
+
 def test_the_program_can_ask_for_itself(tmp_path):
     result = preloaded(build("holders/shop.cc"), "own.holders", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
@@ -148,6 +162,13 @@ def test_every_block_of_a_wide_heap_counts_once_under_its_holder(settings, tmp_p
     blocks = [profile.cum(name, "retained_objects") for name in ("dense", "sparse", "guarded")]
     assert blocks == [200_001, 100_501, 2]
     assert profile.cum("second", "retained_objects") == 100_500
+
+
+def test_a_list_with_two_ends_counts_under_its_head(tmp_path):
+    assert preloaded(build("holders/lists.c"), "out", cwd=tmp_path).returncode == 0
+    profile = pprof_file.read(tmp_path / "out")
+    expected = {"jobHead": 100, "jobTail": 0, "busy": 100, "idle": 100, "last_name": 1}
+    assert {name: profile.cum(name, "retained_objects") for name in expected} == expected
 
 
 def test_without_the_tool_the_graph_is_left_for_later(tmp_path):
