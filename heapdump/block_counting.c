@@ -22,6 +22,7 @@ static _Thread_local struct {
     size_t size;
     uint64_t objects;
     unsigned frees_to_watch;
+    bool has_freed_another;
 } latest;
 
 #define SET(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
@@ -75,6 +76,7 @@ struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t 
     latest.size = size;
     latest.objects = weight.objects;
     latest.frees_to_watch = WATCHED_FREES;
+    latest.has_freed_another = false;
 
     struct live_sample *sample = live_samples_get(id);
     SET(sample->born_ns, latest.born_ns);
@@ -102,10 +104,9 @@ void block_counting_place(block_tag tag, const void *block, struct replaced_bloc
         return;
     if (latest.size >= WASTE_LARGE_BYTES)
         SET(live_samples_get(id)->large_block, (uintptr_t)block);
-    if (!replaced.size) {
-        malloc_watch_frees();
+    malloc_watch_frees();
+    if (!replaced.size)
         return;
-    }
     latest.frees_to_watch = 0;
     if (replaced.size < latest.size)
         count_regrowth(replaced.was_copied ? replaced.size : 0);
@@ -128,6 +129,7 @@ static bool is_same_code(stack_id first, stack_id second)
 
 bool block_counting_watch_free(size_t size, site_id site)
 {
+    latest.has_freed_another = true;
     if (!latest.frees_to_watch)
         return false;
     latest.frees_to_watch--;
@@ -144,8 +146,11 @@ static void count_end(live_sample_id id, const struct live_sample *sample, uint6
     struct waste_counters *waste = stack_counters_waste(GET(sample->key));
     waste_note_lifetime(waste, os_clock_ns(CLOCK_MONOTONIC) - GET(sample->born_ns), objects);
     if (id == latest.id && GET(sample->born_ns) == latest.born_ns &&
-        latest.clock_bytes + successor_size == malloc_thread_clock_bytes())
+        latest.clock_bytes + successor_size == malloc_thread_clock_bytes()) {
         waste_add(waste, WASTE_TEMPORARY_OBJECTS, objects);
+        if (!latest.has_freed_another)
+            waste_add(waste, WASTE_STRICT_OBJECTS, objects);
+    }
     uintptr_t block = GET(sample->large_block);
     if (block && !successor_size)
         waste_add(waste, WASTE_UNTOUCHED_BYTES,

@@ -9,6 +9,7 @@ static const struct profile_value_type types[DUMP_COLUMNS] = {
     [LEAKED_OBJECTS] = {"leaked_objects", "count"},
     [LEAKED_SPACE] = {"leaked_space", "bytes"},
     [TEMPORARY_OBJECTS] = {"temporary_objects", "count"},
+    [STRICT_TEMPORARY_OBJECTS] = {"strict_temporary_objects", "count"},
     [FREED_OBJECTS] = {"freed_objects", "count"},
     [REGROWN_OBJECTS] = {"regrown_objects", "count"},
     [REGROWN_SPACE] = {"regrown_space", "bytes"},

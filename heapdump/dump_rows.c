@@ -137,6 +137,7 @@ static void add_waste(const struct writing *writing, const struct stack_counters
     const struct waste *waste = &row->waste;
     const uint64_t weights[DUMP_COLUMNS] = {
         [TEMPORARY_OBJECTS] = waste->sums[WASTE_TEMPORARY_OBJECTS],
+        [STRICT_TEMPORARY_OBJECTS] = waste->sums[WASTE_STRICT_OBJECTS],
         [FREED_OBJECTS] = waste_freed_objects(waste),
         [REGROWN_OBJECTS] = waste->sums[WASTE_REGROWN_OBJECTS],
         [REGROWN_SPACE] = waste->sums[WASTE_REGROWN_BYTES],

@@ -65,9 +65,11 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
 
 static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size)
 {
-    (void)size;
-    if (!tag_sample(tag))
+    if (!tag_sample(tag)) {
+        if (!successor_size)
+            block_counting_watch_free(size, tag_stack(tag));
         return tag;
+    }
     announce_change(successor_size);
     struct tag_fields last = {.stack = tag_stack(tag), .marks = tag_marks(tag)};
     int64_t removed_weight = block_counting_end(tag_sample(tag), successor_size);

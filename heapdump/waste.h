@@ -8,6 +8,7 @@
 
 enum waste_sum {
     WASTE_TEMPORARY_OBJECTS, /* freed before their thread allocated another */
+    WASTE_STRICT_OBJECTS,    /* those of them with no other free in between either */
     WASTE_REGROWN_OBJECTS,   /* took the place of a smaller block */
     WASTE_REGROWN_BYTES,     /* what the smaller blocks held, where they had to be copied */
     WASTE_UNTOUCHED_BYTES,   /* of large blocks that were mostly not resident when freed */

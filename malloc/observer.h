@@ -127,7 +127,7 @@ void malloc_redraw_sample_point(void);
  * small differences mean anything. */
 uint64_t malloc_thread_clock_bytes(void);
 
-/* For `placed` to call. Does nothing unless sites are kept. */
+/* For `placed` to call. Unless sites are kept, `freed_soon` gets no site and a rounded size. */
 void malloc_watch_frees(void);
 
 /* Clears, then sets, bits in the tag of the live sampled block that holds the address, and gives

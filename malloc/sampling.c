@@ -106,7 +106,7 @@ uint64_t malloc_thread_clock_bytes(void)
 void malloc_watch_frees(void)
 {
     struct heap *heap = current_heap;
-    if (heap == &no_heap || !sites_are_kept() || heap->plan.samples_all)
+    if (heap == &no_heap || heap->plan.samples_all)
         return;
     page_key open_key = heap->arena->key;
     atomic_compare_exchange_strong_explicit(&heap->fast_key, &open_key, WATCHED_FAST_KEY,

@@ -11,7 +11,7 @@ const CARDS = [
   { title: "Leaked", types: ["leaked_space", "leaked_objects"], list: "stacks",
     beside: ["kept_space", "kept_objects"] },
   { title: "Waste", types: ["temporary_objects", "regrown_space", "untouched_space"], list: "waste",
-    beside: ["freed_objects", "regrown_objects"] },
+    beside: ["strict_temporary_objects", "freed_objects", "regrown_objects"] },
   { title: "Pinned", types: ["pinned_space"] },
   { title: "Holders", types: ["retained_space", "retained_objects"], list: "stacks", hasPaths: true },
 ];

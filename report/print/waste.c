@@ -212,6 +212,12 @@ static void print_totals(FILE *out, const struct report *report, const struct pr
             quantity_text(profile_total(profile, types[UNTOUCHED]), unit_find("bytes"),
                           report->options->unit)
                 .text);
+    uint32_t strict = profile_find_type(profile, "strict_temporary_objects");
+    if (strict != NO_INDEX && temporary)
+        fprintf(out,
+                "Strictly temporary: %" PRId64 ", with no other free in between, as heaptrack "
+                "counts\n",
+                profile_total(profile, strict));
     fprintf(out, "Showing sites by what a fix would save%s\n",
             is_sampled ? "; ~ marks few samples, which HEAP_PROFILE_SAMPLE_INTERVAL=4k mends" : "");
 }

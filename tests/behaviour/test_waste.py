@@ -74,8 +74,22 @@ def test_temporaries_agree_with_heaptrack(tmp_path, kinds):
     # Not heaptrack_print's figure, which takes any block of the same stack and size for the latest.
     result = run("heaptrack", "-o", tmp_path / "trace", build("waste/kinds.cc"))
     theirs = int(re.search(r"temporary allocations:\s+(\d+)", result.stdout + result.stderr)[1])
-    # heaptrack also ends a block's chance at any other free, as after each of these two functions.
-    assert pprof_file.read(kinds).total("temporary_objects") - 200 == pytest.approx(theirs, abs=2)
+    ours = int(re.search(r"Strictly temporary: (\d+)", report("--waste", kinds))[1])
+    assert ours == pytest.approx(theirs, abs=2)
+
+
+@pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "off"}, {"HEAPCHECK": "normal"}])
+def test_a_free_in_between_is_seen_though_its_block_is_not_sampled(tmp_path, settings):
+    # Each figure rests on 1,500 samples or more: 15% is nearly six deviations.
+    program = build("waste/between.c")
+    dump = record(tmp_path, program, HEAP_PROFILE_SAMPLE_INTERVAL=4096, **settings)[1][-1]
+    profile = pprof_file.read(dump)
+    rounds = pytest.approx(100_000, rel=0.15)
+    for function, strict in ("at_once", rounds), ("after_another", 0), ("resized", 0):
+        assert profile.flat(function, "temporary_objects") == rounds
+        assert profile.flat(function, "strict_temporary_objects") == strict
+    if "off" not in settings.values():  # which keeps no site for the smaller block
+        assert profile.flat("doubled", "regrown_objects") == rounds
 
 
 def test_an_old_dump_is_refused_with_the_reason():
@@ -126,6 +140,7 @@ def test_resident_memory_is_split_and_freeing_the_blamed_blocks_gives_it_back(tm
     text = report("--resident", "--unit=B", dump)
     assert text.split()[0] == f"{sum(parts)}B"
     assert f"Resident: {sum(parts)}B = {live}B in" in report("--text", "--unit=B", dump)
+    assert "Resident:" not in hprof("--resident", dump).stderr + text
     if not settings:
         assert profile.flat("survivor", "pinned_space") > 0.9 * pinned
         assert re.search(r"free, pinned(.|\n)* survivor\n", report("--resident", dump))
