@@ -16,8 +16,8 @@ enum { PYTHON_MAX_INTERPRETERS = 16, PYTHON_MAX_CODE_RANGES = 16 };
 
 struct python_interpreter {
     module_id module;
-    const struct python_layout *layout; /* NULL if this Python is not supported */
     unsigned minor;
+    const struct python_layout *layout; /* NULL if this Python is not supported */
     /* These two only load a variable, or call pthread_getspecific. */
     uintptr_t (*thread_state)(void);
     int (*is_finalizing)(void);
