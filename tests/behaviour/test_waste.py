@@ -146,6 +146,14 @@ def test_resident_memory_is_split_and_freeing_the_blamed_blocks_gives_it_back(tm
         assert re.search(r"free, pinned(.|\n)* survivor\n", report("--resident", dump))
 
 
+def test_the_heading_does_not_mix_the_resident_figures_of_two_processes(tmp_path, tenants):
+    settings = {"HEAP_PROFILE_ALLOCATION_INTERVAL": 20 * MIB}
+    large = record(tmp_path, build("waste/pinning.c", *LINKED), **settings)[1][0]
+    alone, both = (re.findall("Resident.*", report(large, *more)) for more in ([], [tenants]))
+    assert "slack" not in alone[0] and "slack" in report(tenants)
+    assert re.findall(r"[\d.]+\w?B", both[0]) == re.findall(r"[\d.]+\w?B", alone[0])
+
+
 def test_a_reservation_is_in_use_as_far_as_it_is_resident(tmp_path):
     dumps = record(tmp_path, build("waste/pinning.c", *LINKED), HEAP_PROFILE_MMAP=1)[1]
     profile = pprof_file.read(dumps[-1])
