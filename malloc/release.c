@@ -1,5 +1,6 @@
 #include "malloc/release.h"
 
+#include "base/allocator_functions.h"
 #include "malloc/block.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
@@ -111,3 +112,7 @@ void release_slow(void *block, page_key key)
     if (block)
         release_any(block);
 }
+
+SERVES(CALL_FREE, release_slow);
+SERVES(CALL_FREE, release_any);
+SERVES(CALL_FREE, release_quietly);

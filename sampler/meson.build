@@ -25,6 +25,7 @@ sampler_sources = files(
   'python/site.c',
   'python/small_objects.c',
   'python/trampoline.c',
+  'stack/allocator_leaf.c',
   'stack/capture.c',
   'stack/cfi_row.c',
   'stack/eh_frame.c',

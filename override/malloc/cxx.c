@@ -4,6 +4,7 @@
  * takes the fast path only while the forms under it are still ours. Whatever needs to throw, catch
  * or call a new_handler is left to the C++ runtime's own operator, which comes back through malloc.
  */
+#include "base/allocator_functions.h"
 #include "malloc/allocate.h"
 #include "malloc/libc_heap.h"
 #include "malloc/release.h"
@@ -231,3 +232,19 @@ EXPORT void _ZdaPvSt11align_val_tRKSt9nothrow_t(void *block, size_t alignment)
 {
     DELETE_ARRAY_ALIGNED(block, alignment);
 }
+
+SERVES(CALL_NEW, _Znwm);
+SERVES(CALL_NEW, _Znam);
+SERVES(CALL_NEW, _ZnwmSt11align_val_t);
+SERVES(CALL_NEW, _ZnamSt11align_val_t);
+SERVES(CALL_NEW, _ZnwmRKSt9nothrow_t);
+SERVES(CALL_NEW, _ZnamRKSt9nothrow_t);
+SERVES(CALL_NEW, _ZnwmSt11align_val_tRKSt9nothrow_t);
+SERVES(CALL_NEW, _ZnamSt11align_val_tRKSt9nothrow_t);
+SERVES(CALL_NEW, new_slow);
+SERVES(CALL_NEW, new_in_python);
+SERVES(CALL_NEW, new_sited);
+SERVES(CALL_DELETE, _ZdlPv);
+SERVES(CALL_DELETE, _ZdaPv);
+SERVES(CALL_DELETE, _ZdlPvm);
+SERVES(CALL_DELETE, _ZdlPvSt11align_val_t);

@@ -2,6 +2,7 @@
  * Slow paths are reached by tail calls, so that their call site is the program's. */
 #include "override/malloc/libc.h"
 
+#include "base/allocator_functions.h"
 #include "base/os/os.h"
 #include "malloc/block.h"
 #include "malloc/release.h"
@@ -255,3 +256,26 @@ bool libc_serves_malloc(void)
     __typeof__(malloc) *volatile bound = __libc_malloc;
     return bound != own_malloc;
 }
+
+SERVES(CALL_MALLOC, malloc);
+SERVES(CALL_MALLOC, calloc);
+SERVES(CALL_MALLOC, memalign);
+SERVES(CALL_MALLOC, aligned_alloc);
+SERVES(CALL_MALLOC, posix_memalign);
+SERVES(CALL_MALLOC, valloc);
+SERVES(CALL_MALLOC, pvalloc);
+SERVES(CALL_MALLOC, allocate_slow);
+SERVES(CALL_MALLOC, allocate_in_python);
+SERVES(CALL_MALLOC, allocate_in_python_3_11);
+SERVES(CALL_MALLOC, allocate_in_python_from_3_12);
+SERVES(CALL_MALLOC, allocate_natively_sited);
+SERVES(CALL_MALLOC, allocate_sited_zeroed);
+SERVES(CALL_REALLOC, realloc);
+SERVES(CALL_REALLOC, reallocarray);
+SERVES(CALL_REALLOC, reallocate_slow);
+SERVES(CALL_REALLOC, reallocate_sited);
+SERVES(CALL_REALLOC, move_small);
+SERVES(CALL_FREE, free);
+SERVES(CALL_FREE, cfree);
+SERVES(CALL_FREE, free_sized);
+SERVES(CALL_FREE, free_aligned_sized);

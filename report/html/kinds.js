@@ -7,6 +7,8 @@ const PYTHON_LIBRARY_FILE = /\/(site|dist)-packages\/|\/lib(64)?\/python\d|^<fro
 // Headers and sources of libraries, whose code is compiled into the program.
 const LIBRARY_FILE = /^\/usr\/(local\/)?(include|lib)\/|\/include\/c\+\+\/|^\/rustc\/|\/\.cargo\/|\/pkg\/mod\//;
 const LIBRARY_FUNCTION = /^(<?(std|__gnu_cxx|__cxxabiv1|core|alloc)::|runtime\.)/;
+// The one frame that stands for hprof's allocator in a CPU profile.
+const ALLOCATOR_FUNCTION = /^(malloc|realloc|free|operator (new|delete))$/;
 // Where package managers put libraries, and the compilers' own libraries wherever they lie.
 const PACKAGED_MODULE = new RegExp([
   "^(/usr)?/lib(32|64)?/", "^/(nix|gnu)/store/", "^/snap/", "^\\[", "^linux-vdso",
@@ -38,7 +40,8 @@ function classifyFrames(frames, program) {
     const { fn, file, module, isPython } = frame;
     frame.isLibrary = isPython
       ? PYTHON_LIBRARY_FILE.test(file)
-      : libraries.has(module) || LIBRARY_FILE.test(file) || LIBRARY_FUNCTION.test(fn);
+      : libraries.has(module) || LIBRARY_FILE.test(file) || LIBRARY_FUNCTION.test(fn) ||
+        (!module && ALLOCATOR_FUNCTION.test(fn));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "base/side_stack.h"
 #include "sampler/cpu/interruption.h"
 #include "sampler/cpu/weights.h"
+#include "sampler/stack/allocator_leaf.h"
 #include "sampler/stack/capture.h"
 
 #include <errno.h>
@@ -194,7 +195,7 @@ static stack_id capture_or_repeat(const ucontext_t *context)
     int64_t start_ns = os_clock_ns(CLOCK_MONOTONIC);
     if (start_ns < rests_until_ns && rests_until_ns - start_ns <= MAX_REST_NS)
         return last;
-    last = stack_capture_signal(context);
+    last = allocator_leaf_add(stack_capture_signal(context), context);
     int64_t end_ns = os_clock_ns(CLOCK_MONOTONIC), took_ns = end_ns - start_ns;
     rests_until_ns = end_ns + (took_ns < MAX_REST_NS ? took_ns : MAX_REST_NS);
     return last;

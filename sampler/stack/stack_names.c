@@ -26,6 +26,11 @@ static location_id add_location(struct locations *locations, frame_id frame)
         [FRAME_OVERFLOW] = "[overflow]",
         [FRAME_TRUNCATED] = "[truncated]",
         [FRAME_INHERITED] = "[inherited]",
+        [FRAME_MALLOC] = "malloc",
+        [FRAME_REALLOC] = "realloc",
+        [FRAME_FREE] = "free",
+        [FRAME_NEW] = "operator new",
+        [FRAME_DELETE] = "operator delete",
     };
     if (frame < FRAME_FIRST_ENTRY)
         return locations_add_marker(locations, markers[frame]);
