@@ -26,17 +26,24 @@ static bool parse_line(struct text line, struct own_array *list)
     return copy != NULL;
 }
 
+/* Takes a line that ends in LF, CRLF or CR, and moves past that. */
+static struct text take_line(const char *text, size_t bytes, size_t *at)
+{
+    struct text line = {text + *at, 0};
+    for (; *at < bytes && text[*at] != '\n' && text[*at] != '\r'; ++*at)
+        line.length++;
+    *at += *at + 1 < bytes && text[*at] == '\r' && text[*at + 1] == '\n' ? 2 : 1;
+    return line;
+}
+
 size_t leak_patterns_parse(const char *text, size_t bytes, struct own_array *list)
 {
     const size_t mark_bytes = strlen(BYTE_ORDER_MARK);
     size_t at = bytes >= mark_bytes && !memcmp(text, BYTE_ORDER_MARK, mark_bytes) ? mark_bytes : 0;
     size_t first_bad_line = 0;
     for (size_t number = 1; at < bytes; number++) {
-        const char *end = memchr(text + at, '\n', bytes - at);
-        struct text line = {text + at, end ? (size_t)(end - text) - at : bytes - at};
-        if (!parse_line(text_trim(line), list) && !first_bad_line)
+        if (!parse_line(text_trim(take_line(text, bytes, &at)), list) && !first_bad_line)
             first_bad_line = number;
-        at += line.length + 1;
     }
     return first_bad_line;
 }

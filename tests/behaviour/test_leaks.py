@@ -326,6 +326,7 @@ def test_the_report_can_be_cut_short_and_can_list_addresses():
         ("leak:modes.cc\n", 0, 0),
         ("leak:/modes$\n", 0, 0),
         ("\ufeff# ours\r\n\r\n  Leak: leak_owner \r\nleak:before_main", 0, 0),
+        ("# ours\rleak:leak_owner\r\rleak:before_main\r", 0, 0),
     ],
 )
 def test_a_suppression_covers_its_blocks_and_what_they_hold(text, size, blocks, tmp_path):
