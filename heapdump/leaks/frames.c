@@ -151,7 +151,8 @@ static void read_answers(struct leak_frames *frames)
     for (struct code_point *point = points_begin(frames); point < points_end(frames); point++) {
         point->first_source = frames->sources.bytes / sizeof(struct source_frame);
         struct source_frame source;
-        while (is_asked_about(point) && *(source.name = take_field(text, &at))) {
+        while (is_asked_about(point) && *(source.shown_name = take_field(text, &at))) {
+            source.name = take_field(text, &at);
             source.full_name = take_field(text, &at);
             source.file = take_field(text, &at);
             source.line = take_field(text, &at);

@@ -6,6 +6,7 @@
 #include "sampler/stack/stack_names.h"
 
 struct source_frame {
+    const char *shown_name;       /* with template arguments where those tell two frames apart */
     const char *name, *full_name; /* the second with parameters and template arguments */
     const char *file;             /* empty if unknown */
     const char *line;

@@ -97,10 +97,10 @@ static size_t add_point(struct report *report, size_t number, const struct code_
     for (size_t i = 0; i < point->source_count; i++, number++) {
         const struct source_frame *source = leak_frames_source(report->frames, point, i);
         if (*source->file)
-            add_line(report, "    %s %s %s:%s", label_of(report, number).text, source->name,
+            add_line(report, "    %s %s %s:%s", label_of(report, number).text, source->shown_name,
                      source->file, source->line);
         else
-            add_frame(report, number, source->name, &point->named);
+            add_frame(report, number, source->shown_name, &point->named);
     }
     if (point->source_count)
         return number;

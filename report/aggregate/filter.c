@@ -360,7 +360,8 @@ void profile_filter(struct profile **profile, const struct filters *filters,
     if (!*from->drop_frames && !filters_drop_samples(filters) && !filters_drop_frames(filters))
         return;
 
-    bool charges = filters->charge_callers || (filters->tidies && profile_is_heap(from));
+    bool charges = filters->charge_callers ||
+                   (filters->tidies && !filters->keeps_wrappers && profile_is_heap(from));
     struct filter filter = {.wanted = filters, .wrappers = charges ? wrappers : NULL};
     compile_patterns(&filter, from);
     mark_names(&filter, from);

@@ -11,11 +11,6 @@
 /* A longer name costs the reader more than it tells. */
 enum { READABLE_NAME_BYTES = 120 };
 
-struct notables {
-    struct key_table instances, templates;
-    ARRAY(size_t) instance_counts; /* For each template. */
-};
-
 /* Returns NULL for a function that is no template's, or the standard library's. */
 static char *instance_name(const struct function *function)
 {
@@ -29,21 +24,34 @@ static char *instance_name(const struct function *function)
     return NULL;
 }
 
-static void add_notable(struct notables *notables, const struct function *function)
+void instances_add(struct instances *notables, const struct function *function)
 {
     char *name = instance_name(function);
-    size_t known_count = notables->instances.keys.count;
-    if (name && key_table_add(&notables->instances, name, strlen(name)) == known_count) {
+    size_t known_count = notables->names.keys.count;
+    if (name && key_table_add(&notables->names, name, strlen(name)) == known_count) {
         uint32_t index =
             key_table_add(&notables->templates, function->name, strlen(function->name));
-        if (index == notables->instance_counts.count)
-            ARRAY_PUSH(&notables->instance_counts, 0);
-        notables->instance_counts.items[index]++;
+        if (index == notables->counts.count)
+            ARRAY_PUSH(&notables->counts, 0);
+        notables->counts.items[index]++;
     }
     free(name);
 }
 
-static void find_notables(struct notables *notables, const struct measure *measure)
+char *instances_distinct_name(const struct instances *notables, const struct function *function)
+{
+    uint32_t index = key_table_find(&notables->templates, function->name, strlen(function->name));
+    return index != NO_INDEX && notables->counts.items[index] > 1 ? instance_name(function) : NULL;
+}
+
+void instances_free(struct instances *notables)
+{
+    key_table_free(&notables->names);
+    key_table_free(&notables->templates);
+    free(notables->counts.items);
+}
+
+static void find_notables(struct instances *notables, const struct measure *measure)
 {
     if (!measure->source)
         return;
@@ -58,21 +66,17 @@ static void find_notables(struct notables *notables, const struct measure *measu
     }
     for (size_t i = 0; i < profile->functions.count; i++)
         if (llabs(flat[i]) > value_scale(llabs(measure->whole), NOTABLE_SHARE))
-            add_notable(notables, &profile->functions.items[i]);
+            instances_add(notables, &profile->functions.items[i]);
     free(flat);
 }
 
-static void rename_instances(const struct notables *notables, const struct measure *measure)
+static void rename_instances(const struct instances *notables, const struct measure *measure)
 {
     if (!measure->source)
         return;
     struct profile *profile = measure->source->profile;
     ARRAY_EACH (function, &profile->functions) {
-        uint32_t index =
-            key_table_find(&notables->templates, function->name, strlen(function->name));
-        if (index == NO_INDEX || notables->instance_counts.items[index] < 2)
-            continue;
-        char *name = instance_name(function);
+        char *name = instances_distinct_name(notables, function);
         if (name)
             function->name = profile_intern(profile, name);
         free(name);
@@ -99,8 +103,8 @@ void instances_name_matching(struct profile *profile, const struct pattern *patt
 
 void instances_keep_apart(const struct subject *subjects, size_t count)
 {
-    struct notables notables = {0};
-    ARRAY_RESERVE(&notables.instance_counts, 1);
+    struct instances notables = {0};
+    ARRAY_RESERVE(&notables.counts, 1);
     for (size_t i = 0; i < count; i++) {
         find_notables(&notables, &subjects[i].now);
         find_notables(&notables, &subjects[i].base);
@@ -109,7 +113,5 @@ void instances_keep_apart(const struct subject *subjects, size_t count)
         rename_instances(&notables, &subjects[i].now);
         rename_instances(&notables, &subjects[i].base);
     }
-    key_table_free(&notables.instances);
-    key_table_free(&notables.templates);
-    free(notables.instance_counts.items);
+    instances_free(&notables);
 }

@@ -4,6 +4,18 @@
 
 #include "report/measure.h"
 
+/* The instances that matter. Starts as all zero. */
+struct instances {
+    struct key_table names, templates;
+    ARRAY(size_t) counts; /* For each template. */
+};
+
+/* These two read only the function's `name` and `system_name`. The second returns a name to free,
+ * or NULL unless several instances of the function's template were added. */
+void instances_add(struct instances *notables, const struct function *function);
+char *instances_distinct_name(const struct instances *notables, const struct function *function);
+void instances_free(struct instances *notables);
+
 /* Renames functions alike in all the subjects' profiles. Call it after the filters, whose patterns
  * are for the short names. */
 void instances_keep_apart(const struct subject *subjects, size_t count);

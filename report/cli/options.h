@@ -46,8 +46,9 @@ struct filters {
     struct pattern focus, ignore, hide, show, show_from, prune_from;
     struct label_pattern tag_focus, tag_ignore;
     bool charge_callers, no_inlines;
-    bool tidies;      /* Frames that tell the reader nothing go: not in exports or --all_frames. */
-    bool skips_files; /* Patterns do not match source files. */
+    bool tidies; /* Frames that tell the reader nothing go: not in exports or --all_frames. */
+    bool keeps_wrappers; /* Even if it tidies. */
+    bool skips_files;    /* Patterns do not match source files. */
 };
 
 /* The most growth that passes, as a share of the base or an amount. With no base, a budget. */

@@ -298,15 +298,13 @@ static bool check_combination(const struct options *options, struct error *error
     return true;
 }
 
-/* Exports keep every frame. So do reports on a function or address that the user picks, and the
- * list of leaks, which must agree with the one printed at exit. */
+/* Exports keep every frame. So do reports on a function or address that the user picks. */
 static bool shows_whole_stacks(const struct options *options)
 {
     enum format format = options->format;
     return options->all_frames || options->granularity == BY_ADDRESS || format == FORMAT_TRACES ||
            format == FORMAT_RAW || format == FORMAT_COLLAPSED || format == FORMAT_CALLGRIND ||
-           format == FORMAT_PROTO || format == FORMAT_LIST || format == FORMAT_PEEK ||
-           (format == FORMAT_TEXT && options->leaks);
+           format == FORMAT_PROTO || format == FORMAT_LIST || format == FORMAT_PEEK;
 }
 
 static bool shows_interpreter(const struct options *options)
@@ -348,6 +346,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     if (options->format == FORMAT_RESIDENT && !options->sample_index)
         options->sample_index = "pinned_space";
     options->filters.tidies = !shows_whole_stacks(options);
+    /* The list of leaks must agree with the one printed at exit. */
+    options->filters.keeps_wrappers = options->format == FORMAT_TEXT && options->leaks;
     if (options->python_view == PYTHON_VIEW_MIXED && shows_interpreter(options))
         options->python_view = PYTHON_VIEW_ALL;
     return check_combination(options, error);

@@ -1,6 +1,7 @@
 #include "report/commands/symbolize.h"
 
 #include "base/frame_protocol.h"
+#include "report/aggregate/instances.h"
 #include "report/symbolize/name.h"
 #include "report/symbolize/symbolizer.h"
 #include "report/util/memory.h"
@@ -66,17 +67,30 @@ static void answer_module(struct symbolizer *symbolizer, struct question *questi
     free(queries);
 }
 
-static void print_answer(const struct symbolizer_query *query)
+static void add_instances(struct instances *instances, const struct symbolizer_query *query)
+{
+    for (size_t i = 0; i < query->frame_count; i++) {
+        const char *symbol = query->frames[i].function;
+        char *name = name_display(symbol, NAME_SHORT);
+        instances_add(instances, &(struct function){.name = name, .system_name = symbol});
+        free(name);
+    }
+}
+
+static void print_answer(const struct symbolizer_query *query, const struct instances *instances)
 {
     for (size_t i = 0; i < query->frame_count; i++) {
         const struct symbolizer_frame *frame = &query->frames[i];
         char *name = name_display(frame->function, NAME_SHORT);
         char *full_name = name_display(frame->function, NAME_FULL);
+        char *instance = instances_distinct_name(
+            instances, &(struct function){.name = name, .system_name = frame->function});
         /* An empty name would end the answer. */
-        printf("%s%c%s%c%s%c%u%c", *name ? name : "?", 0, full_name, 0, frame->file, 0, frame->line,
-               0);
+        printf("%s%c", instance ?: *name ? name : "?", 0);
+        printf("%s%c%s%c%s%c%u%c", name, 0, full_name, 0, frame->file, 0, frame->line, 0);
         free(name);
         free(full_name);
+        free(instance);
     }
     putchar('\0');
 }
@@ -90,12 +104,16 @@ int command_symbolize(int argc, char **argv)
         ARRAY_PUSH(&questions, question);
 
     struct symbolizer *symbolizer = symbolizer_new(&(struct symbolizer_options){0});
-    fwrite(FRAME_PROTOCOL_GREETING, sizeof FRAME_PROTOCOL_GREETING, 1, stdout);
+    struct instances instances = {0};
     for (size_t i = 0; i < questions.count; i++) {
         if (!questions.items[i].is_answered)
             answer_module(symbolizer, &questions.items[i], questions.count - i);
-        print_answer(&questions.items[i].query);
+        add_instances(&instances, &questions.items[i].query);
     }
+    fwrite(FRAME_PROTOCOL_GREETING, sizeof FRAME_PROTOCOL_GREETING, 1, stdout);
+    ARRAY_EACH (question, &questions)
+        print_answer(&question->query, &instances);
+    instances_free(&instances);
     symbolizer_free(symbolizer);
     for (size_t i = 0; i < questions.count; i++)
         free_question(&questions.items[i]);

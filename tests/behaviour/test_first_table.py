@@ -2,9 +2,12 @@
 
 import shutil
 
+import pprof_file
 import pytest
 from made_profile import write
-from support import build, hprof, preloaded, run
+from support import EMULATOR, build, hprof, preloaded, run
+
+native = pytest.mark.skipif(bool(EMULATOR), reason="needs the machine's own tool and timers")
 
 
 def record(program, folder):
@@ -98,3 +101,37 @@ def test_a_sum_keeps_the_parents_resident_line_and_warns_only_of_the_type_shown(
 def test_the_insides_of_async_are_left_out(tmp_path):
     rows = flat_bytes("--focus=load_task", record(build("report/async.cc"), tmp_path))
     assert rows == {"load_task": 5000}
+
+
+@native
+def test_every_list_of_leaks_keeps_instances_apart_and_ends_at_main(tmp_path):
+    program = shutil.copy(build("report/leaking-instances.cc"), tmp_path)
+    at_exit = preloaded(program, cwd=tmp_path, HEAPPROFILE="heap", HEAPCHECK="normal").stderr
+    from_dump = hprof("--leaks", tmp_path / "heap").stdout
+    merged = hprof("run", "--leaks", "--", program, cwd=tmp_path).stderr
+    for text in at_exit, from_dump, merged:
+        assert "400 bytes in 1 blocks, allocated at:\n    #0 Pool<400>::get " in text
+        assert "90 bytes in 1 blocks, allocated at:\n    #0 Pool<90>::get " in text
+        assert "#2" not in text
+    assert "80 bytes in 4 blocks" in merged and "bytes each" not in merged
+
+
+@native
+@pytest.mark.parametrize("name, size", [("Pool::get", 490), ("Pool<90>::get", 90)])
+def test_a_suppression_takes_a_template_or_one_instance(name, size, tmp_path):
+    (tmp_path / "known").write_text(f"leak:{name}\n")
+    settings = {"HEAPCHECK": "normal", "HEAP_CHECK_SUPPRESSIONS": tmp_path / "known"}
+    result = preloaded(build("report/leaking-instances.cc"), **settings)
+    assert f"suppressed {size} bytes" in result.stderr
+
+
+@native
+@pytest.mark.parametrize("heap", [{}, {"HEAPPROFILE": "heap"}])
+@pytest.mark.parametrize("way, size", [("new", 32), ("malloc", 32), ("malloc", 100000)])
+def test_time_in_the_allocator_is_not_its_callers_own(way, size, heap, tmp_path):
+    settings = {"CPUPROFILE": "cpu", "CPUPROFILE_FREQUENCY": 1000, **heap}
+    preloaded(build("stack/allocator_time.cc"), way, size, cwd=tmp_path, **settings)
+    profile = pprof_file.read(tmp_path / "cpu")
+    allocating = profile.flat("operator new" if way == "new" else "malloc")
+    freeing = profile.flat("free") + (profile.flat("operator delete") if way == "new" else 0)
+    assert allocating and freeing and allocating + freeing > profile.flat("churn")

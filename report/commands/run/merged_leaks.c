@@ -16,7 +16,7 @@ enum { SITE_FRAMES = 3, LEAKS_SHOWN = 20, NOTES_SHOWN = 10, COMMAND_SHOWN_BYTES 
 struct merged_leak {
     bool is_indirect;
     struct leak_sum own, kept;
-    const char *frames, *details; /* Whole lines. Both are the first stack's. */
+    const char *frames, *details; /* Whole lines. The first stack's; a sum has no details. */
     size_t common_bytes;          /* How much of `frames` all of its stacks share. */
     bool stacks_differ;
     struct short_list processes;
@@ -100,6 +100,8 @@ static void end_leak(struct reader *reader)
                        .common_bytes = strlen(frames),
                        .details = key_table_intern(&merged->texts, reader->details.items),
                    });
+    else
+        merged->leaks.items[index].details = "";
     struct merged_leak *sum = &merged->leaks.items[index];
     keep_common_frames(sum, frames);
     add_sum(&sum->own, leak.own);
@@ -210,7 +212,7 @@ static void print_leak(const struct merged_leak *leak, FILE *out)
     fprintf(out, ", allocated at:\n%.*s", (int)leak->common_bytes, leak->frames);
     if (leak->stacks_differ)
         fputs("    and from there on, several different stacks\n", out);
-    else if (leak->processes.count == 1)
+    else
         fputs(leak->details, out);
     fprintf(out, "  In: %s\n", processes);
     free(processes);
