@@ -5,6 +5,7 @@ import shutil
 
 import pprof_file
 import pytest
+from made_profile import HEAP, write
 from support import BUILD, ROOT, build, hprof, preloaded, run
 
 MIB = 1 << 20
@@ -146,12 +147,14 @@ def test_resident_memory_is_split_and_freeing_the_blamed_blocks_gives_it_back(tm
         assert re.search(r"free, pinned(.|\n)* survivor\n", report("--resident", dump))
 
 
-def test_the_heading_does_not_mix_the_resident_figures_of_two_processes(tmp_path, tenants):
-    settings = {"HEAP_PROFILE_ALLOCATION_INTERVAL": 20 * MIB}
-    large = record(tmp_path, build("waste/pinning.c", *LINKED), **settings)[1][0]
-    alone, both = (re.findall("Resident.*", report(large, *more)) for more in ([], [tenants]))
-    assert "slack" not in alone[0] and "slack" in report(tenants)
-    assert re.findall(r"[\d.]+\w?B", both[0]) == re.findall(r"[\d.]+\w?B", alone[0])
+def test_the_heading_does_not_mix_the_resident_figures_of_two_processes(tmp_path):
+    def dump(name, live, tables):
+        facts = {"resident": f"{live} 0 0", "rss": f"{live} 0 0 0 0 0 0 {tables}"}
+        return write(tmp_path / name, HEAP, [("main", [1, live, 1, live])], MIB, **facts)
+
+    # The second is the larger only with hprof's tables.
+    text = report(dump("one", 30 * MIB, MIB), dump("two", 20 * MIB, 15 * MIB))
+    assert "Resident: 30MB = 30MB in live blocks + " in text
 
 
 def test_a_reservation_is_in_use_as_far_as_it_is_resident(tmp_path):
