@@ -383,8 +383,11 @@ static bool filter_sources(struct report *report, struct error *error)
         charge_waits(&report->input);
         charge_waits(&report->base_input);
     }
+    /* On a page, instances may matter under any card. */
+    const struct subject *shown =
+        report->every_type.count ? report->every_type.items : report->subjects.items;
     if (filters.tidies && report->options->name_style == NAME_SHORT && !filters.skips_files)
-        instances_keep_apart(report->subjects.items, report->subjects.count);
+        instances_keep_apart(shown, report->every_type.count ?: report->subjects.count);
     if (report->options->format == FORMAT_TEXT) {
         spell_out_holders(&report->input);
         spell_out_holders(&report->base_input);

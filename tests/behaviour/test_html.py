@@ -184,6 +184,14 @@ def test_leaks_are_listed_with_their_stacks_and_what_they_keep(show, tmp_path):
     assert page.texts("#stacks .named")[:2] == ["make_list app.c:10", "main app.c:10"]
 
 
+def test_instances_that_matter_under_another_card_stay_apart(show, tmp_path):
+    big, small = "main;_ZN4PoolI3BigE3getEv", "main;_ZN4PoolI5SmallE3getEv"
+    samples = [("main", [999, 999 * MB, 0, 0]), (big, [2, 2 * MB] * 2), (small, [1, MB] * 2)]
+    page = show("--alloc_space", write(tmp_path / "heap", HEAP, samples))
+    page.click("In use")
+    assert page.texts(NAMES)[:2] == ["Pool<Big>::get", "Pool<Small>::get"]
+
+
 def test_holders_share_a_page_with_cpu_and_heap_and_read_from_the_root(show, tmp_path, cpu):
     samples = [("server;cache", [3, 3 * MB]), ("server;log", [1, MB], {"also_held_by": "queue"})]
     types = ("retained_objects/count", "retained_space/bytes")
