@@ -128,7 +128,7 @@ bool legacy_is_in_profiler(const struct legacy_builder *builder, uint64_t addres
     return false;
 }
 
-bool legacy_add_sample(struct legacy_builder *builder, size_t first, int64_t *values,
+bool legacy_add_sample(struct legacy_builder *builder, size_t first, struct sample sample,
                        struct error *error)
 {
     struct profile *profile = builder->profile;
@@ -137,9 +137,9 @@ bool legacy_add_sample(struct legacy_builder *builder, size_t first, int64_t *va
         builder->met_unmapped_address |= location.mapping == NO_INDEX;
         ARRAY_PUSH(&builder->stack, profile_add_location(profile, location));
     }
-    profile_add_sample(profile, (struct sample){.locations = builder->stack.items,
-                                                .depth = builder->stack.count,
-                                                .values = values});
+    sample.locations = builder->stack.items;
+    sample.depth = builder->stack.count;
+    profile_add_sample(profile, sample);
     builder->stack.count = 0;
     return size_max(profile->samples.count, profile->locations.count) <= READ_MAX_ENTRIES ||
            FAIL_TOO_MANY(error);

@@ -36,8 +36,9 @@ struct legacy_builder {
 bool legacy_read_maps(struct legacy_builder *builder, struct bytes text, struct error *error);
 /* Whether the address is in the library that wrote the file: the profiler or the allocator. */
 bool legacy_is_in_profiler(const struct legacy_builder *builder, uint64_t address);
-/* The stack is what `stack` holds, then `addresses` from `first` on. */
-bool legacy_add_sample(struct legacy_builder *builder, size_t first, int64_t *values,
+/* The sample brings values and labels. Its stack is what `stack` holds, then `addresses` from
+ * `first` on. */
+bool legacy_add_sample(struct legacy_builder *builder, size_t first, struct sample sample,
                        struct error *error);
 /* Frees the builder. Returns `ok`, unless the memory map turned out to be cut. */
 bool legacy_finish(struct legacy_builder *builder, bool ok, struct error *error);

@@ -92,7 +92,7 @@ static bool read_records(struct legacy_builder *builder, const struct words *wor
         size_t depth = word_at(words, at + RECORD_DEPTH);
         read_stack(builder, words, at + RECORD_STACK, depth);
         int64_t values[] = {count, value_scale(count, (double)builder->profile->period)};
-        if (!legacy_add_sample(builder, 0, values, error))
+        if (!legacy_add_sample(builder, 0, (struct sample){.values = values}, error))
             return false;
         at += RECORD_STACK + depth;
     }

@@ -216,8 +216,17 @@ static bool add_sample(struct heap_reader *reader, struct counts counts)
     int64_t live_values[] = {live.objects, live.bytes};
     reader->sample_count = value_add(
         reader->sample_count, reader->has_allocations ? counts.all.objects : counts.live.objects);
-    return legacy_add_sample(builder, first, reader->has_allocations ? all_values : live_values,
-                             reader->error);
+    /* As in pprof, a label gives the mean size of a block. */
+    struct pair sized = counts.live.objects ? counts.live : counts.all;
+    const char *bytes = profile_intern(builder->profile, "bytes");
+    struct label size = {.key = bytes,
+                         .text = profile_intern(builder->profile, ""),
+                         .unit = bytes,
+                         .number = sized.objects ? sized.bytes / sized.objects : 0};
+    struct sample sample = {.values = reader->has_allocations ? all_values : live_values,
+                            .labels = &size,
+                            .label_count = size.number > 0};
+    return legacy_add_sample(builder, first, sample, reader->error);
 }
 
 static bool read_gperftools_line(struct heap_reader *reader, const char *line)

@@ -55,6 +55,13 @@ def test_tagfocus_takes_numeric_ranges(tmp_path, pattern, kept):
     assert "".join(sorted(flats(hprof(f"--tagfocus={pattern}", heap).stdout))) == kept
 
 
+@pytest.mark.parametrize("text", [JEMALLOC, GO_HEAP], ids=["jemalloc", "go"])
+def test_text_heaps_have_pprofs_label_for_the_block_size(text, tmp_path):
+    (tmp_path / "h").write_text(text)
+    assert hprof("--collapsed", "--tagfocus=bytes=1mb", tmp_path / "h").stdout
+    assert not hprof("--collapsed", "--tagfocus=:512kb", tmp_path / "h").stdout
+
+
 def test_a_profile_with_negative_values_has_pprofs_total(tmp_path):
     cpu = write_cpu(tmp_path / "c", {"main;a": 300, "main;b": -100})
     ours, theirs = hprof(cpu).stdout, run("go", "tool", "pprof", "-text", cpu).stdout
