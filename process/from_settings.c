@@ -231,3 +231,12 @@ bool from_settings_announces_files(void)
            (settings.cpu_profile ||
             (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF));
 }
+
+unsigned from_settings_kinds_passed_on(char *const *environment)
+{
+    /* HPROF_PROGRAM may leave the next program out. */
+    if (settings.program)
+        return 0;
+    return (run_identity_is_passed_on(NOTE_CPU_OWNER, environment) ? PROFILE_CPU : 0) |
+           (run_identity_is_passed_on(NOTE_HEAP_OWNER, environment) ? PROFILE_HEAP : 0);
+}

@@ -310,7 +310,7 @@ static bool begin_ending(void)
     return false;
 }
 
-void lifecycle_before_exec(bool may_succeed)
+void lifecycle_before_exec(bool may_succeed, char *const *environment)
 {
     if (may_succeed)
         run_record_exec();
@@ -319,12 +319,16 @@ void lifecycle_before_exec(bool may_succeed)
             profiles_write_before_exec(is_fork_child);
         cpu_profile_before_exec();
     }
+    if (is_active)
+        profiles_hand_over(from_settings_kinds_passed_on(environment));
     reserved_signal_before_exec(identity_is_ours());
 }
 
 void lifecycle_after_failed_exec(void)
 {
     reserved_signal_after_failed_exec(identity_is_ours());
+    if (is_active)
+        profiles_take_back();
     if (!profiles_belong_here())
         return;
     cpu_profile_after_failed_exec();

@@ -25,7 +25,7 @@ void lifecycle_register_exit_handler(void);
 void lifecycle_after_lone_fork_in_child(void);
 
 /* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */
-void lifecycle_before_exec(bool may_succeed);
+void lifecycle_before_exec(bool may_succeed, char *const *environment);
 void lifecycle_after_failed_exec(void);
 
 void lifecycle_before_daemon(void);

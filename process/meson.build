@@ -2,6 +2,7 @@ process_sources = files(
   'cpu_profile.c',
   'files/earlier.c',
   'files/family.c',
+  'files/handover.c',
   'files/name.c',
   'files/series.c',
   'files/spool.c',

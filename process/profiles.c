@@ -10,6 +10,7 @@
 #include "heapdump/profiler.h"
 #include "heapdump/scan/snapshot.h"
 #include "malloc/control.h"
+#include "process/files/handover.h"
 #include "process/identity.h"
 #include "process/memory_limit.h"
 #include "process/next.h"
@@ -252,6 +253,24 @@ void profiles_write_before_exec(bool is_fork_child)
         in_turn(run_and_fall_silent, &job);
 }
 
+static void offer_open_files(unsigned kinds, bool stay_open)
+{
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        if (kinds & kind)
+            handover_offer(jobs_series(kind), stay_open, !identity_is_ours());
+    }
+}
+
+void profiles_hand_over(unsigned kinds)
+{
+    offer_open_files(kinds, true);
+}
+
+void profiles_take_back(void)
+{
+    offer_open_files(PROFILE_BOTH, false);
+}
+
 void profiles_after_failed_exec(void)
 {
     schedule_set_silent(false);
@@ -309,7 +328,7 @@ struct start {
     const char *name;
     const struct cpu_profile_options *options;
     struct family_name *family_name;
-    bool is_first, complains, is_descendant, needs_folder, succeeded;
+    bool is_first, is_named_here, is_descendant, needs_folder, succeeded;
 };
 
 static enum numbering usual_numbering(enum profile_kind kind)
@@ -390,11 +409,15 @@ static void claim_name(void *context)
 {
     const struct start *start = context;
     tell_if_blind(start->kind);
-    series_make_folder(jobs_series(start->kind));
-    if (!series_check(jobs_series(start->kind), start->complains))
-        return;
-    if (start->is_first)
-        claim_series(start->kind);
+    struct series *series = jobs_series(start->kind);
+    if (start->is_named_here || !handover_take(series)) {
+        series_make_folder(series);
+        /* One line is enough for all the commands of a script. */
+        if (!series_check(series, start->is_first || start->is_named_here || settings.program))
+            return;
+        if (start->is_first)
+            claim_series(start->kind);
+    }
     /* The heap profiler has started before the program was known. */
     if (program_ends_past_libc())
         jobs_note_start(start->kind);
@@ -402,10 +425,10 @@ static void claim_name(void *context)
         write_checkpoint(start->kind);
 }
 
-void profiles_claim_name(enum profile_kind kind, bool is_first, bool complains)
+void profiles_claim_name(enum profile_kind kind, bool is_first, bool is_named_here)
 {
     in_turn(claim_name,
-            &(struct start){.kind = kind, .is_first = is_first, .complains = complains});
+            &(struct start){.kind = kind, .is_first = is_first, .is_named_here = is_named_here});
 }
 
 static void name_and_start(void *context)

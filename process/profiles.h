@@ -28,7 +28,7 @@ void profiles_name(enum profile_kind kind, struct family_name *name, bool is_des
 bool profiles_start(enum profile_kind kind);
 /* After those: checks the folder and, in the first process, moves an earlier run's files aside and
  * writes a first checkpoint, which shows other runs that the name is taken. */
-void profiles_claim_name(enum profile_kind kind, bool is_first, bool complains);
+void profiles_claim_name(enum profile_kind kind, bool is_first, bool is_named_here);
 
 /* For a name from the program or the tool. */
 struct profile_start {
@@ -72,6 +72,10 @@ void profiles_abandon(unsigned kinds);
 void profiles_write_before_exec(bool is_fork_child);
 void profiles_after_failed_exec(void);
 void profiles_write_before_daemon(void);
+
+/* Around an exec; see files/handover.h. Safe in the child of a vfork. */
+void profiles_hand_over(unsigned kinds);
+void profiles_take_back(void);
 
 /* Around setuid, chroot and their kin, after which the folder may be out of reach. */
 void profiles_before_losing_rights(void);

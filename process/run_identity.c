@@ -20,6 +20,12 @@ static const char *const note_names[NOTE_COUNT] = {
     [NOTE_WARNED] = WARNED_VARIABLE,
 };
 
+static const char *const subjects[] = {
+    [NOTE_CPU_OWNER] = "CPUPROFILE",
+    [NOTE_HEAP_OWNER] = "HEAPPROFILE",
+    [NOTE_LOG_OWNER] = "HPROF_LOG",
+};
+
 /* Whole NAME=VALUE entries, or empty. */
 static char notes[NOTE_COUNT][PATH_MAX + 2 * NUMBERS_BYTES];
 static char cpu_run[NUMBERS_BYTES];
@@ -215,9 +221,6 @@ void run_identity_publish(void)
 
 static unsigned missing_notes(char *const *environment)
 {
-    static const char *const subjects[] = {[NOTE_CPU_OWNER] = "CPUPROFILE",
-                                           [NOTE_HEAP_OWNER] = "HEAPPROFILE",
-                                           [NOTE_LOG_OWNER] = "HPROF_LOG"};
     unsigned missing = 0;
     for (size_t note = 0; environment && note < COUNT_OF(subjects); note++) {
         if (notes[note][0] && look_up(environment, subjects[note]) &&
@@ -225,6 +228,12 @@ static unsigned missing_notes(char *const *environment)
             missing |= 1U << note;
     }
     return missing;
+}
+
+bool run_identity_is_passed_on(enum run_identity_note note, char *const *environment)
+{
+    const char *preloads = environment ? look_up(environment, "LD_PRELOAD") : NULL;
+    return preloads && strstr(preloads, "libhprof") && look_up(environment, subjects[note]);
 }
 
 size_t run_identity_completed_bytes(char *const *environment)

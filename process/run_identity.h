@@ -50,6 +50,10 @@ char *const *run_identity_complete(char *const *environment, char **copy);
             (environment) = run_identity_complete(environment, alloca(bytes)); \
     } while (0)
 
+/* Whether a program with this environment gets the library and the note's variable. Safe anywhere.
+ */
+bool run_identity_is_passed_on(enum run_identity_note note, char *const *environment);
+
 /* A name that the processes of one run under CPUPROFILE share, or NULL. Safe anywhere. */
 const char *run_identity_name(void);
 

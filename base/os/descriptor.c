@@ -40,6 +40,17 @@ bool descriptor_has_timeout(int descriptor, bool is_for_sending)
     return time.tv_sec || time.tv_usec;
 }
 
+bool descriptor_reads_and_writes(int descriptor)
+{
+    long flags = OS_CALL(SYS_fcntl, descriptor, F_GETFL);
+    return flags >= 0 && (flags & O_ACCMODE) == O_RDWR;
+}
+
+void descriptor_keep_across_exec(int descriptor, bool keeps)
+{
+    OS_CALL(SYS_fcntl, descriptor, F_SETFD, keeps ? 0 : FD_CLOEXEC);
+}
+
 int descriptor_copy_high(int descriptor)
 {
     struct rlimit limit = {0};

@@ -9,6 +9,7 @@
 
 /* Opens the running program even after its file was replaced. */
 #define OWN_PROGRAM_LINK "/proc/self/exe"
+#define OWN_DESCRIPTORS_FOLDER "/proc/self/fd"
 #define OWN_STDERR_LINK "/proc/self/fd/2"
 
 /* These go through the calling thread, since the main one may have ended. */

@@ -35,14 +35,15 @@ static int after_exec(int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(profiles_belong_here() && may_exist(path));
+    lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
     return after_exec(NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)));
+    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
+                          environment);
     return after_exec(NEXT(execvpe)(file, arguments, environment));
 }
 
@@ -69,7 +70,7 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true);
+    lifecycle_before_exec(true, environment);
     return after_exec(NEXT(fexecve)(descriptor, arguments, environment));
 }
 
@@ -77,7 +78,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true);
+    lifecycle_before_exec(true, environment);
     return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 

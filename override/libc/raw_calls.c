@@ -34,7 +34,7 @@ static NOINLINE long raw_exec(long number, int folder, long path, long arguments
                               char *const *environment, int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true);
+    lifecycle_before_exec(true, environment);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
                       : NEXT(syscall)(number, folder, path, arguments, environment, flags);

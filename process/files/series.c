@@ -7,6 +7,7 @@
 #include "base/os/os.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
+#include "base/spool_format.h"
 #include "process/files/earlier.h"
 #include "process/identity.h"
 #include "profile/writer.h"
@@ -433,12 +434,15 @@ static int overwrite_held(struct series *series)
     int spool = series->spool.number, file = series->output.number, held = series->held.number;
     bool has_spool = is_open(series->spool) && spool_lock(spool) == 0;
     struct spool_places copy = {0};
-    if (has_spool)
-        spool_store(spool, &copy, file, series->newest + folder_length(series->newest),
-                    series->state);
-    int error = file_copy_to(file, held, 0) ?: file_truncate(held, file_seek_end(file));
-    if (copy.used.bytes && !error)
-        file_truncate(spool, copy.used.offset);
+    const char *name = series->newest + folder_length(series->newest);
+    int64_t spool_bytes = has_spool ? file_seek_end(spool) : -1;
+    int error = has_spool ? spool_store(spool, &copy, file, name, series->state) : 0;
+    /* Without a copy, only a file that needs no new block is safe from a full disk. */
+    if (spool_round_up(file_seek_end(file)) <= spool_round_up(file_seek_end(held)))
+        error = 0;
+    error = error ?: file_copy_to(file, held, 0) ?: file_truncate(held, file_seek_end(file));
+    if (spool_bytes >= 0 && !(error && copy.used.bytes))
+        file_truncate(spool, spool_bytes);
     if (has_spool)
         spool_unlock(spool);
     return error;
@@ -506,8 +510,28 @@ void series_hold(struct series *series)
     series->holds_newest = true;
     series->folder = status.identity;
     int spool = spool_open(&series->name);
-    if (spool >= 0)
+    if (spool >= 0 && spool_path(series->spool_path, &series->name))
         series->spool = (struct own_descriptor){spool, descriptor_identity(spool)};
+}
+
+bool series_go_on_with_open_files(struct series *series)
+{
+    char folder[PATH_MAX];
+    struct file_status status;
+    find_folder(series, folder);
+    if (file_status_at(folder, &status) == 0)
+        series->folder = status.identity;
+    if (!series_has_lost_folder(series)) {
+        series_let_go(series);
+        series->number = 1;
+        return false;
+    }
+    series->is_settled = true;
+    if (is_open(series->held)) {
+        series->holds_newest = series->is_unfinished = true;
+        next_path(series, series->newest);
+    }
+    return true;
 }
 
 bool series_has_lost_folder(const struct series *series)

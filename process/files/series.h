@@ -34,6 +34,7 @@ struct series {
     /* For a process that may lose the right to its folder. */
     bool holds_newest;
     struct own_descriptor held, spool;
+    char spool_path[PATH_MAX];
     struct spool_places in_spool;
     struct file_identity folder;
 };
@@ -61,6 +62,9 @@ void series_release(struct series *series);
 /* Keeps the next file that is written open, and from then on overwrites it whenever the folder is
  * out of reach, as after setuid or chroot. Children that are forked later get the spool. */
 void series_hold(struct series *series);
+/* For one whose `held` and `spool` an earlier program has left open. False, and they are closed, if
+ * the folder is within reach. */
+bool series_go_on_with_open_files(struct series *series);
 bool series_has_lost_folder(const struct series *series);
 void series_let_go(struct series *series);
 

@@ -66,6 +66,13 @@ int stamp_read(const char *path, struct stamp *stamp)
     return opened.type == S_IFREG ? 0 : -EISDIR;
 }
 
+uint64_t stamp_read_writer(int descriptor)
+{
+    char text[STAMP_BYTES];
+    read_text(descriptor, text);
+    return number_after(text, " process=", HEXADECIMAL);
+}
+
 void stamp_mark_ended(const char *path)
 {
     int descriptor = descriptor_open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);

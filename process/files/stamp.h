@@ -26,5 +26,8 @@ void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state);
 /* Returns 0 or -errno. */
 int stamp_read(const char *path, struct stamp *stamp);
 
+/* The `process` of an open file. */
+uint64_t stamp_read_writer(int descriptor);
+
 /* For a file of this process's. */
 void stamp_mark_ended(const char *path);

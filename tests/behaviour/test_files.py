@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import stat
+import tempfile
 
 import pprof_file
 import pytest
@@ -180,6 +181,62 @@ def test_children_forked_after_giving_up_rights_keep_their_profiles(tmp_path, ho
     preloaded("true", cwd=tmp_path, **BOTH)
     (earlier,) = tmp_path.glob("hprof-earlier/heap.*.child-crashed")
     assert child_count(earlier) == 5 and not list(tmp_path.glob("*.spool"))
+
+
+def as_nobody(folder, *command, **settings):
+    """The library and the program are copied to where that user can reach them."""
+    with tempfile.TemporaryDirectory() as public:
+        os.chmod(public, 0o755)
+        library = shutil.copy(LIBRARY, public)
+        shutil.copy(build("process/survivor.c"), public)
+        os.mkdir(f"{public}/out")
+        words = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
+        path = f"{public}:/usr/bin:/bin"
+        result = run(*words, cwd=f"{public}/out", LD_PRELOAD=library, PATH=path, **BOTH, **settings)
+        shutil.copytree(f"{public}/out", folder, dirs_exist_ok=True)
+    return result
+
+
+@needs_root
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", 'exec "$@"', "sh"]])
+def test_program_that_is_started_after_giving_up_rights_has_the_files(tmp_path, wrapper):
+    result = as_nobody(tmp_path, *wrapper, "survivor", "works")
+    assert "cannot write" not in result.stderr
+    for name in "cpu.prof", "heap":
+        assert "last_work" in hprof("--text", name, cwd=tmp_path).stdout
+
+
+@needs_root
+def test_command_of_a_script_without_rights_writes_into_the_spool(tmp_path):
+    as_nobody(tmp_path, "sh", "-c", "survivor works; true")
+    for name in "cpu.prof", "heap":
+        assert "last_work" in hprof("--text", "--children", name, cwd=tmp_path).stdout
+
+
+@needs_root
+@pytest.mark.parametrize("dropped", [["-u", "LD_PRELOAD"], ["-uCPUPROFILE", "-uHEAPPROFILE"]])
+def test_unprofiled_program_inherits_no_open_profile(tmp_path, dropped):
+    listing = as_nobody(tmp_path, "env", *dropped, "ls", "-l", "/proc/self/fd").stdout
+    assert " 1 -> " in listing and "/out/" not in listing
+
+
+@needs_root
+def test_selected_program_says_that_it_cannot_write(tmp_path):
+    result = as_nobody(tmp_path, "survivor", "works", HPROF_PROGRAM="survivor")
+    assert result.stderr.count("cannot write") == 2
+
+
+@needs_root
+def test_full_disk_leaves_the_file_that_would_be_overwritten(tmp_path):
+    if run("unshare", "-m", "true").returncode:
+        pytest.skip("no namespaces here")
+    (tmp_path / "small").mkdir()
+    script = """mount -t tmpfs -o size=256k,mode=755 none small &&
+        cd small && LD_PRELOAD=$0 HEAPPROFILE=heap "$1" fills 70; cp heap* .."""
+    words = ["unshare", "-m", "sh", "-c", script, LIBRARY, build("process/survivor.c")]
+    result = run(*words, cwd=tmp_path, HEAP_PROFILE_SAMPLE_INTERVAL=1)
+    assert "cannot write" in result.stderr
+    assert pprof_file.read(tmp_path / "heap.0001.heap").fact("reason") == "checkpoint"
 
 
 @needs_root

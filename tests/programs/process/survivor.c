@@ -95,6 +95,24 @@ static void serve_from_children(int count)
     }
 }
 
+__attribute__((noinline)) static void allocate_at_each_depth(int depth)
+{
+    if (depth)
+        allocate_at_each_depth(depth - 1);
+    free(kept_block = malloc(100));
+}
+
+static int fill_disk_without_rights(int depth)
+{
+    FILE *filler = fopen("filler", "w");
+    if (setuid(NOBODY))
+        return 2;
+    while (fputc('x', filler) != EOF) {
+    }
+    allocate_at_each_depth(depth);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *how = argv[1], *detail = argv[argc - 1];
@@ -113,6 +131,10 @@ int main(int argc, char **argv)
         if (fork() == 0)
             keep_own();
         wait(NULL);
+    } else if (!strcmp(how, "works")) {
+        last_work(0.05);
+    } else if (!strcmp(how, "fills")) {
+        return fill_disk_without_rights(atoi(detail));
     } else if (!strcmp(how, "serves")) {
         if (give_up_rights(argv[2], "jail"))
             return 2;

@@ -1,0 +1,13 @@
+/* The files that a process keeps open after giving up its rights stay open across an exec, as by
+ * setpriv or a shell, and the next program finds them among its descriptors. */
+#pragma once
+
+#include "process/files/series.h"
+
+/* Says whether they stay open. A child of vfork passes on the spool alone, as the newest file is
+ * its parent's. Safe there and in signal handlers; writes no memory but the stack. */
+void handover_offer(const struct series *series, bool stays_open, bool is_vfork_child);
+
+/* At start, on a side stack. True if the folder is out of reach and the series now has open files
+ * in its place. */
+bool handover_take(struct series *series);
