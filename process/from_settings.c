@@ -188,6 +188,8 @@ void from_settings_start(void)
     tell_what_cannot_be_checked();
     if (settings.heap_profile || settings_record_every_block())
         leak_check_start();
+    if (!run_identity_is_first())
+        leak_check_note_descendant();
     if (settings.heap_profile && settings.heap_dump_signal)
         claim("HEAPPROFILESIGNAL", settings.heap_dump_signal, on_heap_signal);
     if (settings.cpu_profile && settings.cpu_toggle_signal)

@@ -26,7 +26,7 @@
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
 
-static bool is_started;
+static bool is_started, is_in_descendant;
 static const char *ruled_out_for;
 static atomic_bool is_exit_check_cancelled, has_failed;
 
@@ -47,6 +47,11 @@ void leak_check_track_every_block(void)
     if (!leak_check_is_exact())
         heap_observer_prepare_check(CHECKING_STACKS, leak_bad_free);
     leak_check_become_exact();
+}
+
+void leak_check_note_descendant(void)
+{
+    is_in_descendant = true;
 }
 
 void leak_check_start(void)
@@ -149,9 +154,15 @@ static bool is_quiet_at_exit(void)
     return !leak_check_is_exact() && leak_inherited_blocks_exist();
 }
 
+/* A parent may take any text on a child's standard error for a failure, as Tcl's exec does. */
+static bool keeps_clean_verdict_to_itself(void)
+{
+    return is_quiet_at_exit() || (!leak_check_is_exact() && is_in_descendant);
+}
+
 static bool is_worth_printing(const struct check *check)
 {
-    return !check->is_at_exit || !is_quiet_at_exit() || check->findings.total.blocks;
+    return !check->is_at_exit || !keeps_clean_verdict_to_itself() || check->findings.total.blocks;
 }
 
 static void scan(void *context)

@@ -22,6 +22,9 @@ void leak_check_track_every_block(void);
  * checks. Reads the suppressions. */
 void leak_check_start(void);
 
+/* Another process began the run. Unless HEAPCHECK asks for a verdict, only leaks are printed. */
+void leak_check_note_descendant(void);
+
 /* No check can be right in this process. Each then gives this reason, and one at exit fails. */
 void leak_check_rule_out(const char *reason);
 
