@@ -6,12 +6,14 @@
 #include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 enum { WORD_BITS = 32 };
+enum scope { THREAD, PROCESS, SCOPE_COUNT };
 
 /* Never freed, as the kernel's are not. */
 struct own_filter {
-    struct own_filter *next;
+    struct own_filter *next[SCOPE_COUNT];
     atomic_size_t length; /* 0 once withdrawn */
     struct sock_filter code[];
 };
@@ -24,15 +26,30 @@ size_t own_filters_bytes_for(const struct sock_fprog *program)
     return sizeof(struct own_filter) + program->len * sizeof *program->filter;
 }
 
+static void push(struct own_filter *filter, enum scope scope)
+{
+    struct own_filter *_Atomic *list = scope == PROCESS ? &of_process : &of_thread;
+    filter->next[scope] = *list;
+    while (!atomic_compare_exchange_weak(list, &filter->next[scope], filter)) {
+    }
+}
+
+void own_filters_share(void)
+{
+    for (struct own_filter *filter = of_thread; filter; filter = filter->next[THREAD])
+        push(filter, PROCESS);
+    of_thread = NULL;
+}
+
 void own_filters_add(struct own_filter *filter, const struct sock_fprog *program,
                      bool is_for_all_threads)
 {
     memcpy(filter->code, program->filter, program->len * sizeof *program->filter);
     filter->length = program->len;
-    struct own_filter *_Atomic *list = is_for_all_threads ? &of_process : &of_thread;
-    filter->next = *list;
-    while (!atomic_compare_exchange_weak(list, &filter->next, filter)) {
-    }
+    push(filter, THREAD);
+    /* The kernel gives the other threads this one's earlier filters too. */
+    if (is_for_all_threads)
+        own_filters_share();
 }
 
 void own_filters_withdraw(struct own_filter *filter)
@@ -142,13 +159,16 @@ static uint32_t verdict_of(const struct own_filter *filter, const struct seccomp
     return SECCOMP_RET_ALLOW;
 }
 
-/* A trap counts too: hprof often runs with SIGSYS blocked, and most handlers end the program. */
-static bool any_forbids(const struct own_filter *filter, const struct seccomp_data *call)
+/* A trap counts too: hprof often runs with SIGSYS blocked, and most handlers end the program. So
+ * does an error from rt_sigreturn, which has no caller to return it to. */
+static bool any_forbids(enum scope scope, const struct seccomp_data *call)
 {
-    for (; filter; filter = filter->next) {
+    const struct own_filter *filter = scope == PROCESS ? of_process : of_thread;
+    for (; filter; filter = filter->next[scope]) {
         uint32_t action = verdict_of(filter, call) & SECCOMP_RET_ACTION_FULL;
         if (action == SECCOMP_RET_KILL_PROCESS || action == SECCOMP_RET_KILL_THREAD ||
-            action == SECCOMP_RET_TRAP)
+            action == SECCOMP_RET_TRAP ||
+            (action == SECCOMP_RET_ERRNO && call->nr == SYS_rt_sigreturn))
             return true;
     }
     return false;
@@ -158,5 +178,5 @@ bool own_filters_forbid(long number, const long arguments[OWN_FILTERS_CALL_ARGUM
 {
     struct seccomp_data call = {.nr = (int)number, .arch = ARCH_AUDIT_NUMBER};
     memcpy(call.args, arguments, sizeof call.args);
-    return any_forbids(of_process, &call) || any_forbids(of_thread, &call);
+    return any_forbids(PROCESS, &call) || any_forbids(THREAD, &call);
 }

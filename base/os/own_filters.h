@@ -17,6 +17,9 @@ size_t own_filters_bytes_for(const struct sock_fprog *program);
 void own_filters_add(struct own_filter *filter, const struct sock_fprog *program,
                      bool is_for_all_threads);
 
+/* Before starting a thread, which inherits the caller's filters: they count for all from now on. */
+void own_filters_share(void);
+
 /* For a filter that the kernel has refused. */
 void own_filters_withdraw(struct own_filter *filter);
 

@@ -13,6 +13,11 @@
 
 static int raw_fork_child;
 
+/* Stands for strict mode. That allows rt_sigreturn, but makes reading the clock fatal on x86-64, so
+ * no handler of ours may run. Its few other calls are of no use to hprof. */
+static const struct sock_fprog strict_mode = {
+    1, (struct sock_filter[]){BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_THREAD)}};
+
 void filter_calls_after_raw_fork_in_child(void)
 {
     raw_fork_child = os_process_id();
@@ -53,18 +58,23 @@ static long after_installing(struct own_filter *filter, unsigned flags, long res
 
 long filter_calls_seccomp(unsigned operation, unsigned flags, void *argument)
 {
-    struct own_filter *filter = operation == SECCOMP_SET_MODE_FILTER && argument
-                                    ? before_installing(argument, flags & SECCOMP_FILTER_FLAG_TSYNC)
-                                    : NULL;
+    struct own_filter *filter = NULL;
+    if (operation == SECCOMP_SET_MODE_FILTER && argument)
+        filter = before_installing(argument, flags & SECCOMP_FILTER_FLAG_TSYNC);
+    /* libseccomp probes the kernel with flags that strict mode refuses. */
+    else if (operation == SECCOMP_SET_MODE_STRICT && !flags && !argument)
+        filter = before_installing(&strict_mode, false);
     long result = NEXT(syscall)(SYS_seccomp, operation, flags, argument, 0L, 0L, 0L);
     return filter ? after_installing(filter, flags, result) : result;
 }
 
 long filter_calls_prctl(int option, long a, long b, long c, long d)
 {
-    struct own_filter *filter = option == PR_SET_SECCOMP && a == SECCOMP_MODE_FILTER && b
-                                    ? before_installing((void *)b, false)
-                                    : NULL;
+    struct own_filter *filter = NULL;
+    if (option == PR_SET_SECCOMP && a == SECCOMP_MODE_FILTER && b)
+        filter = before_installing((void *)b, false);
+    else if (option == PR_SET_SECCOMP && a == SECCOMP_MODE_STRICT)
+        filter = before_installing(&strict_mode, false);
     long result = NEXT(prctl)(option, a, b, c, d);
     return filter ? after_installing(filter, 0, result) : result;
 }

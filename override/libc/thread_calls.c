@@ -1,6 +1,7 @@
 /* Stands in front of libc's functions that start and cancel threads or give them a signal stack. A
  * new thread passes through a launcher, which counts it, sets it up for sampling and then jumps to
  * its start routine. */
+#include "base/os/own_filters.h"
 #include "base/os/reserved_signal.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
@@ -56,6 +57,7 @@ struct entry_point {
 /* A thread that gets no launcher starts as it is, and the sampler's search finds it. */
 static struct entry_point entry_point_for(void *routine, bool starts_once)
 {
+    own_filters_share();
     unsigned routine_id = cpu_routine_id((uintptr_t)routine);
     if (routine_id != CPU_OTHER_ROUTINES_ID)
         return (struct entry_point){launchers[routine_id - 1], NULL};

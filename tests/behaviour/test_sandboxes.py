@@ -21,10 +21,28 @@ def own_filter():
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("how", ["process", "no-handlers", "clone", "thread"])
+@pytest.mark.parametrize(
+    "how", ["process", "no-handlers", "failing-handlers", "clone", "thread", "heir"]
+)
 def test_a_program_that_sandboxes_itself_is_not_killed(tmp_path, how, mode):
     result = preloaded(own_filter(), how, cwd=tmp_path, **MODES[mode])
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_program_in_strict_mode_is_not_killed(tmp_path, mode):
+    if run(own_filter(), "strict").returncode != 0:
+        pytest.skip("the kernel refuses strict mode under a filter")
+    result = preloaded(own_filter(), "strict", cwd=tmp_path, **MODES[mode])
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
+def test_a_profiled_child_without_leaks_leaves_its_standard_error_empty(tmp_path):
+    """Tcl's exec, for one, takes any text there for a failure."""
+    script = "/bin/echo hello 2> errors; :"
+    result = preloaded("bash", "-c", script, cwd=tmp_path, HEAPPROFILE="heap")
+    assert (result.stdout, (tmp_path / "errors").read_text()) == ("hello\n", "")
+    assert "leak check of bash" in result.stderr
 
 
 @pytest.mark.parametrize("how", ["process", "no-handlers"])

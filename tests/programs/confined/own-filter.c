@@ -2,6 +2,7 @@
  * glibc's malloc call. It then works, prints "ok", and waits for the end of its input. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <seccomp.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,6 +63,47 @@ static void *confine_thread(void *done)
     return NULL;
 }
 
+static void *compute(void *unused)
+{
+    enum { STEPS = 50000000 };
+    for (volatile int i = 0; i < STEPS; i++) {
+    }
+    return unused;
+}
+
+static void *work_in_thread(void *unused)
+{
+    exit(work_and_wait());
+    return unused;
+}
+
+static void answer(int call, uint32_t action)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    seccomp_rule_add(filter, action, call, 0);
+    if (seccomp_load(filter) != 0)
+        _exit(NO_FILTER);
+}
+
+/* The filter is one thread's, since there has been another, and a third inherits it. */
+static void confine_heir(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, compute, NULL);
+    pthread_join(thread, NULL);
+    answer(SYS_gettid, SCMP_ACT_KILL_PROCESS);
+    pthread_create(&thread, NULL, work_in_thread, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void compute_strictly(void)
+{
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) != 0)
+        _exit(NO_FILTER);
+    compute(NULL);
+    syscall(SYS_exit, write(STDOUT_FILENO, "ok\n", 3) != 3);
+}
+
 int main(int argc, char **argv)
 {
     const char *how = argc > 1 ? argv[1] : "";
@@ -71,6 +114,13 @@ int main(int argc, char **argv)
         pthread_create(&thread, NULL, confine_thread, (void *)&done);
         while (!done)
             usleep(1000);
+    } else if (!strcmp(how, "heir")) {
+        confine_heir();
+    } else if (!strcmp(how, "strict")) {
+        compute_strictly();
+    } else if (!strcmp(how, "failing-handlers")) {
+        answer(SYS_rt_sigreturn, SCMP_ACT_ERRNO(EPERM));
+        compute(NULL);
     } else if (!strcmp(how, "clone") && syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) > 0) {
         return wait(&status) < 0 || status;
     } else {
