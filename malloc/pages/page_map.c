@@ -4,7 +4,15 @@
 
 struct page_map_root_entry page_map_root[ROOT_ENTRIES];
 
+uintptr_t page_map_home_start = (uintptr_t)1 << (WORD_BITS - 1);
+_Atomic page_key page_map_home_keys[HOME_BYTES >> UNIT_SHIFT];
+
 static struct page_map_leaf *prepared_leaf;
+
+void page_map_set_home(uintptr_t end)
+{
+    page_map_home_start = end - HOME_BYTES;
+}
 
 bool page_map_prepare(void)
 {

@@ -45,6 +45,23 @@ extern HIDDEN struct page_map_root_entry {
     struct page_map_leaf *_Atomic first_leaf;
 } page_map_root[ROOT_ENTRIES];
 
+/* The keys of the stretch where the first regions lie are kept twice. Here free finds one with a
+ * single load, and the next malloc often waits for that. */
+#define HOME_BYTES ((uintptr_t)2 << 30)
+extern HIDDEN uintptr_t page_map_home_start; /* set once, before there is any page */
+extern HIDDEN _Atomic page_key page_map_home_keys[HOME_BYTES >> UNIT_SHIFT];
+
+/* False for a misaligned address. */
+static inline bool page_map_is_home(uintptr_t address)
+{
+    return !((address - page_map_home_start) & ~(HOME_BYTES - MIN_ALIGNMENT));
+}
+
+static inline _Atomic page_key *page_map_home_key(uintptr_t address)
+{
+    return &page_map_home_keys[(address - page_map_home_start) >> UNIT_SHIFT];
+}
+
 static inline struct page_map_root_entry *page_map_root_entry(uintptr_t address)
 {
     return &page_map_root[(address >> LEAF_SHIFT) % ROOT_ENTRIES];
@@ -95,6 +112,8 @@ static inline page_key page_map_key(uintptr_t address)
 /* For fast paths: may also give 0 for a page, and does for a misaligned address. */
 static inline page_key page_map_quick_key(uintptr_t address)
 {
+    if (LIKELY(page_map_is_home(address)))
+        return atomic_load_explicit(page_map_home_key(address), memory_order_relaxed);
     if (UNLIKELY(!page_map_is_in_first_leaf(address)))
         return 0;
     return atomic_load_explicit(&page_map_first_leaf(address)->keys[page_map_slot(address)],
@@ -119,6 +138,8 @@ static inline void page_map_set(uintptr_t start, size_t units, struct span *span
         struct page_map_leaf *leaf = page_map_leaf(address);
         atomic_store_explicit(&leaf->spans[page_map_slot(address)], span, memory_order_relaxed);
         atomic_store_explicit(&leaf->keys[page_map_slot(address)], key, memory_order_relaxed);
+        if (page_map_is_home(align_down(address, MIN_ALIGNMENT)))
+            atomic_store_explicit(page_map_home_key(address), key, memory_order_relaxed);
     }
 }
 
@@ -126,3 +147,5 @@ static inline void page_map_set(uintptr_t start, size_t units, struct span *span
  * cannot fail. */
 bool page_map_prepare(void);
 bool page_map_cover(uintptr_t start, size_t bytes);
+/* Call once, with the end of the first region, before anything there is covered. */
+void page_map_set_home(uintptr_t end);

@@ -100,6 +100,8 @@ struct region *region_add(enum region_use use, unsigned clashes)
     if (!start)
         return NULL;
     region->start = regions.latest_start = align_up(start, CHUNK_BYTES);
+    if (!index)
+        page_map_set_home(region->start + REGION_BYTES);
     region->index = index;
     region->use = use;
     run_set_add(&region->free, 0, REGION_UNITS);
