@@ -10,8 +10,6 @@
 #include "process/files/thinning.h"
 #include "process/program.h"
 
-/* The program gets at least as long between two slices. */
-#define SLICE_NS (3 * NS_PER_MS)
 #define SMALL_CHILD_BYTES (16 * MIB)
 
 static struct series cpu_series, heap_series;
@@ -157,9 +155,10 @@ bool jobs_are_pending(void)
 
 void jobs_continue(void)
 {
-    side_task_run_for(SLICE_NS);
+    int64_t slice_ns = schedule_slice_ns();
+    side_task_run_for(slice_ns);
     if (side_task_is_pending())
-        schedule_look_again_at(os_clock_ns(CLOCK_MONOTONIC) + SLICE_NS);
+        schedule_note_slice(os_clock_ns(CLOCK_MONOTONIC), slice_ns);
 }
 
 void jobs_finish_pending(void)

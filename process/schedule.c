@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 
 #define LOOK_GAP_NS (100 * NS_PER_MS)
+#define SLICE_NS (3 * NS_PER_MS)
+#define HURRIED_SLICE_NS (6 * NS_PER_MS)
 
 #define DEFAULT_ALLOCATION_INTERVAL_BYTES GIB
 #define DEFAULT_ALLOCATION_GAP_NS (10 * NS_PER_SECOND)
@@ -21,6 +23,12 @@
 #define FIRST_RISK_BYTES (30 * MIB)
 enum { GROWTH_PERCENT = 122, RISK_PERCENT = 128, PERCENT = 100 };
 
+/* A write of many stacks begins earlier, and is paced by the heap's growth to end before that
+ * limit. The time for a stack is generous: too much only ends the write sooner. */
+#define EARLY_FIRST_GROWTH_BYTES (24 * MIB)
+enum { EARLY_GROWTH_PERCENT = 112, MANY_STACKS = 10000, STACKS_PER_SAMPLE = 2000 };
+enum { NS_PER_STACK = 5000, LEAST_SLICES_LEFT = 8 };
+
 /* A program that may vanish loses at most this share of its life and of its CPU time, but its
  * checkpoints take at most the other share of its time. */
 #define SHORTEST_GAP_NS (10 * NS_PER_MS)
@@ -33,12 +41,13 @@ static struct {
 } last_dump;
 static _Atomic uint64_t highest_dumped;
 static _Atomic uint64_t begun_live, saved_live; /* at the newest write, and the newest that ended */
+static _Atomic uint64_t look_live_bytes = UINT64_MAX;
 static _Atomic int64_t look_ns;
 static atomic_bool is_silenced;
 
 static struct stack_counters_totals begun_heap;
 static int64_t begun_ns, begun_cpu_ns, saved_cpu_ns, begun_samples;
-static int64_t started_ns, checkpoint_ns, interval_ns, ended_ns, writing_ns;
+static int64_t started_ns, checkpoint_ns, interval_ns, ended_ns, writing_ns, sliced_ns;
 static bool program_may_vanish;
 
 static bool is_continuous(void)
@@ -65,11 +74,6 @@ static void plan_next_look(int64_t now_ns)
     look_ns = earlier_of(now_ns + gap_ns, earlier_of(checkpoint_ns, interval_ns));
 }
 
-void schedule_look_again_at(int64_t time_ns)
-{
-    look_ns = time_ns;
-}
-
 void schedule_restart(unsigned kinds, const struct schedule_moment *moment, bool may_vanish)
 {
     started_ns = moment->now_ns;
@@ -89,6 +93,7 @@ void schedule_restart(unsigned kinds, const struct schedule_moment *moment, bool
 void schedule_note_begin(unsigned kinds, bool is_checkpoint, const struct schedule_moment *moment)
 {
     begun_ns = moment->now_ns;
+    sliced_ns = 0;
     if (kinds & PROFILE_CPU) {
         begun_cpu_ns = moment->cpu_ns;
         begun_samples = is_checkpoint || !is_continuous() ? moment->cpu_samples : 0;
@@ -111,6 +116,7 @@ void schedule_note_end(unsigned kinds, int64_t now_ns, int64_t used_cpu_ns)
     /* Neither a wait for the CPU nor other threads' work must put off the next checkpoint. */
     writing_ns = earlier_of(now_ns - begun_ns, used_cpu_ns);
     ended_ns = now_ns;
+    look_live_bytes = UINT64_MAX;
     if (kinds & PROFILE_CPU)
         saved_cpu_ns = begun_cpu_ns;
     if (kinds & PROFILE_HEAP) {
@@ -169,19 +175,55 @@ static bool reached_default_traffic(const struct schedule_moment *moment)
            reached(moment->now_ns - last_dump.ns, DEFAULT_ALLOCATION_GAP_NS);
 }
 
-static bool has_outgrown(uint64_t live, uint64_t earlier, uint64_t first_bytes, unsigned percent)
+static uint64_t grown_bytes(uint64_t earlier, uint64_t first_bytes, unsigned percent)
 {
-    return live / WEIGHT_ONE >= size_max(first_bytes, earlier / WEIGHT_ONE * percent / PERCENT);
+    return size_max(first_bytes, earlier / WEIGHT_ONE * percent / PERCENT);
+}
+
+/* Only a sample can run a slice, so beginning early is no use where samples are few. */
+static uint64_t growth_checkpoint_bytes(void)
+{
+    uint64_t usual_bytes = grown_bytes(begun_live, FIRST_GROWTH_BYTES, GROWTH_PERCENT);
+    size_t stacks = stack_counters_index_limit();
+    if (stacks < MANY_STACKS)
+        return usual_bytes;
+    uint64_t early_bytes = grown_bytes(begun_live, EARLY_FIRST_GROWTH_BYTES, EARLY_GROWTH_PERCENT);
+    uint64_t interval_bytes = size_max(byte_sampler_interval_bytes(byte_sampler_rate_now()), 1);
+    return (usual_bytes - early_bytes) / interval_bytes >= stacks / STACKS_PER_SAMPLE ? early_bytes
+                                                                                      : usual_bytes;
 }
 
 static bool needs_growth_checkpoint(struct stack_counters_totals heap)
 {
-    return has_outgrown(heap.live, begun_live, FIRST_GROWTH_BYTES, GROWTH_PERCENT);
+    return heap.live / WEIGHT_ONE >= growth_checkpoint_bytes();
+}
+
+static uint64_t risky_bytes(void)
+{
+    return grown_bytes(saved_live, FIRST_RISK_BYTES, RISK_PERCENT);
 }
 
 bool schedule_heap_is_at_risk(struct stack_counters_totals heap)
 {
-    return !is_silenced && has_outgrown(heap.live, saved_live, FIRST_RISK_BYTES, RISK_PERCENT);
+    return !is_silenced && heap.live / WEIGHT_ONE >= risky_bytes();
+}
+
+int64_t schedule_slice_ns(void)
+{
+    return stack_counters_read_totals().live / WEIGHT_ONE > look_live_bytes ? HURRIED_SLICE_NS
+                                                                            : SLICE_NS;
+}
+
+void schedule_note_slice(int64_t now_ns, int64_t slice_ns)
+{
+    look_ns = now_ns + slice_ns;
+    sliced_ns += slice_ns;
+    int64_t left_ns = (int64_t)stack_counters_index_limit() * NS_PER_STACK - sliced_ns;
+    size_t slices =
+        size_max((left_ns > sliced_ns / 2 ? left_ns : sliced_ns / 2) / slice_ns, LEAST_SLICES_LEFT);
+    uint64_t bytes = stack_counters_read_totals().live / WEIGHT_ONE;
+    uint64_t limit_bytes = size_min(risky_bytes(), growth_checkpoint_bytes());
+    look_live_bytes = bytes + (limit_bytes - size_min(limit_bytes, bytes)) / slices;
 }
 
 bool schedule_cannot_wait(unsigned running, const struct schedule_moment *moment)
@@ -189,8 +231,7 @@ bool schedule_cannot_wait(unsigned running, const struct schedule_moment *moment
     if ((running & PROFILE_CPU) && moment->cpu_ns - saved_cpu_ns >= CPU_AT_RISK_NS)
         return true;
     return (running & PROFILE_HEAP) &&
-           (schedule_heap_is_at_risk(moment->heap) || reached_explicit_bytes(moment->heap) ||
-            reached_default_growth(moment->heap));
+           (schedule_heap_is_at_risk(moment->heap) || reached_explicit_bytes(moment->heap));
 }
 
 bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap)
@@ -198,8 +239,9 @@ bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *hea
     if (is_silenced)
         return false;
     return now_ns >= look_ns ||
-           (heap && (reached_explicit_bytes(*heap) || reached_default_growth(*heap) ||
-                     needs_growth_checkpoint(*heap) || schedule_heap_is_at_risk(*heap)));
+           (heap && (heap->live / WEIGHT_ONE > look_live_bytes || reached_explicit_bytes(*heap) ||
+                     reached_default_growth(*heap) || needs_growth_checkpoint(*heap) ||
+                     schedule_heap_is_at_risk(*heap)));
 }
 
 /* It may have waited for most of its life. */

@@ -36,7 +36,13 @@ bool schedule_follows_traffic(void);
 
 /* The cheap question that comes first. The totals are NULL without the heap profiler. */
 bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap);
-void schedule_look_again_at(int64_t time_ns);
+
+/* How long the next slice of a write may take. */
+int64_t schedule_slice_ns(void);
+
+/* After a slice that left its write unfinished. The next is due when the program has had as long,
+ * or sooner if the heap grows so fast that the write would not end in time. */
+void schedule_note_slice(int64_t now_ns, int64_t slice_ns);
 
 struct due schedule_take_due(unsigned running, const struct schedule_moment *moment);
 

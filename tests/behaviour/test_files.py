@@ -303,6 +303,13 @@ def test_the_program_runs_on_while_a_large_profile_is_saved(tmp_path):
     assert hprof("--text", sorted(tmp_path.glob("heap.*"))[-2]).returncode == 0
 
 
+def test_a_large_profile_is_saved_in_step_with_a_growing_heap(tmp_path):
+    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
+    result = preloaded(build("process/many-stacks.c"), "grows", cwd=tmp_path, **settings)
+    # The write begins at 24 MiB, and is paced to end at 27, just before the program does.
+    assert int(result.stdout) >= 4
+
+
 @pytest.mark.parametrize("used, dumps", [(50, False), (95, True)])
 def test_process_near_its_cgroups_limit_dumps_and_trims(tmp_path, used, dumps):
     script = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && ln -s . memory

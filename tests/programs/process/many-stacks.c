@@ -42,12 +42,31 @@ static int print_faults_of_a_child(void)
     return 0;
 }
 
+/* Prints the most steps that one write spanned while the heap grew fast, without a pause. */
+static int grow(void)
+{
+    enum { BLOCK_BYTES = 64 * 1024, BLOCKS = 440 };
+    static void *volatile blocks[BLOCKS];
+    while (is_being_written())
+        usleep(1000);
+    int spanned = 0, most = 0;
+    for (int i = 0; i < BLOCKS; i++) {
+        blocks[i] = malloc(BLOCK_BYTES);
+        spanned = is_being_written() ? spanned + 1 : 0;
+        most = spanned > most ? spanned : most;
+    }
+    printf("%d\n", most);
+    return blocks[0] == NULL;
+}
+
 int main(int argc, char **argv)
 {
     for (unsigned path = 0; path < 100000; path++)
         step0(path, 12);
     if (argc > 1 && !strcmp(argv[1], "forks"))
         return print_faults_of_a_child();
+    if (argc > 1 && !strcmp(argv[1], "grows"))
+        return grow();
     for (int waited_ms = 0; waited_ms < 20000 && is_being_written(); waited_ms++)
         usleep(1000);
     int spanned = 0;
