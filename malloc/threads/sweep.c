@@ -8,7 +8,7 @@
 #include "malloc/threads/period.h"
 #include "malloc/threads/registry.h"
 
-#define BASE_BUDGET_BYTES (8 * MIB)
+#define BASE_BUDGET_BYTES (16 * MIB)
 #define BUDGET_BYTES_PER_CPU (4 * MIB)
 #define MOST_HEAP_BYTES (6 * MIB)
 #define LEAST_SWEEP_GAP_NS (NS_PER_SECOND / 1000)
