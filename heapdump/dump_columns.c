@@ -1,6 +1,6 @@
 #include "heapdump/dump_columns.h"
 
-static const struct profile_value_type types[DUMP_COLUMNS] = {
+const struct profile_value_type dump_column_types[DUMP_COLUMNS] = {
     [ALLOC_OBJECTS] = {"alloc_objects", "count"},
     [ALLOC_SPACE] = {"alloc_space", "bytes"},
     [INUSE_OBJECTS] = {"inuse_objects", "count"},
@@ -26,7 +26,7 @@ void dump_columns_choose(struct dump_columns *dump, bool has_leaks, bool has_pin
         if (((column == LEAKED_OBJECTS || column == LEAKED_SPACE) && !has_leaks) ||
             (column == PINNED_SPACE && !has_pinned))
             continue;
-        dump->types[dump->count] = types[column];
+        dump->types[dump->count] = dump_column_types[column];
         dump->columns[dump->count++] = column;
     }
 }

@@ -24,6 +24,8 @@ enum dump_column {
     COLUMNS_WITH_DEVIATION = LEAKED_OBJECTS,
 };
 
+extern const struct profile_value_type dump_column_types[DUMP_COLUMNS];
+
 struct dump_values {
     int64_t of[DUMP_COLUMNS];
 };

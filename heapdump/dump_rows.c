@@ -4,16 +4,13 @@
 #include "base/compiler.h"
 #include "base/numbers.h"
 #include "heapdump/block_counting.h"
+#include "heapdump/deviations.h"
 #include "heapdump/fit.h"
 #include "heapdump/live_rows.h"
 #include "heapdump/live_samples.h"
 #include "heapdump/mmap_tracker.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 enum {
-    MAX_NUMBER_BYTES = sizeof "18446744073709551615",
     MAX_SAMPLES_IN_A_HURRY = 100000,
     MAX_OWN_LABELS = 4,
     MEDIAN = 50,
@@ -21,9 +18,6 @@ enum {
 };
 
 #define NOTABLE_BYTES (256 * KIB)
-
-/* Integers, because the program's floating-point flags are not ours to touch. */
-typedef unsigned __int128 variance;
 
 struct writing {
     const struct dump_columns *dump;
@@ -36,12 +30,6 @@ struct writing {
     struct dump_values inherited, inherited_by_age[COUNT_OF(age_steps_ns)];
 };
 
-/* As if every block had the mean size. */
-static variance variance_of_count(int64_t objects, int64_t bytes, uint64_t gap_bytes)
-{
-    return objects ? (variance)objects * gap_bytes / size_max(bytes / objects, 1) : 0;
-}
-
 static void add_variances(variance *sums, const struct stack_counters_row *row)
 {
     uint64_t gap_bytes = row->widest_gap_bytes;
@@ -52,26 +40,6 @@ static void add_variances(variance *sums, const struct stack_counters_row *row)
     sums[INUSE_OBJECTS] += variance_of_count(row->inuse_objects, row->inuse_bytes, gap_bytes);
     sums[INUSE_SPACE] += (variance)row->inuse_bytes * gap_bytes;
     sums[PEAK_SPACE] += (variance)row->peak_bytes * gap_bytes;
-}
-
-static uint64_t square_root(variance square)
-{
-    uint64_t root = 0;
-    for (uint64_t bit = UINT64_MAX / 2 + 1; bit; bit >>= 1) {
-        if ((variance)(root | bit) * (root | bit) <= square)
-            root |= bit;
-    }
-    return root;
-}
-
-static void add_deviations(const struct writing *writing)
-{
-    char text[COLUMNS_WITH_DEVIATION * MAX_NUMBER_BYTES + 1], *end = text;
-    for (size_t column = 0; column < COLUMNS_WITH_DEVIATION; column++)
-        end += snprintf(end, text + sizeof text - end, "%" PRIu64 " ",
-                        square_root(writing->variances[column]));
-    end[-1] = '\0';
-    stack_profile_comment(writing->dump->profile, "deviation", text);
 }
 
 static int64_t certain_peak_bytes(const struct stack_counters_row *row)
@@ -281,7 +249,7 @@ void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request req
     add_unsampled(&writing);
     if (writing.peak_variance_limit && writing.variances[PEAK_SPACE] > writing.peak_variance_limit)
         writing.variances[PEAK_SPACE] = writing.peak_variance_limit;
-    add_deviations(&writing);
+    deviations_add(dump->profile, writing.variances);
     /* As in the child of a fork, where only the inherited blocks are estimates. */
     if (byte_sampler_rate_now() == SAMPLE_RATE_EXACT && !writing.variances[ALLOC_SPACE] &&
         block_counting_widest_interval_bytes() > 1)

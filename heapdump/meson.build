@@ -1,10 +1,12 @@
 heapdump_sources = files(
   'activity.c',
   'block_counting.c',
+  'deviations.c',
   'dump_columns.c',
   'dump_file.c',
   'dump_rows.c',
   'labelled_stacks.c',
+  'live_checkpoint.c',
   'live_rows.c',
   'live_samples.c',
   'occupancy.c',

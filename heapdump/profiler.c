@@ -8,6 +8,7 @@
 #include "heapdump/activity.h"
 #include "heapdump/block_counting.h"
 #include "heapdump/heap_observer.h"
+#include "heapdump/live_checkpoint.h"
 #include "heapdump/mmap_tracker.h"
 #include "heapdump/stack_counters.h"
 
@@ -142,6 +143,11 @@ int heap_profiler_write(int descriptor, const struct heap_dump_request *request)
     if (request->resets)
         counting_since_ns = os_clock_ns(CLOCK_REALTIME);
     return dump_file_write(descriptor, start_ns, request);
+}
+
+int heap_profiler_write_live(int descriptor, unsigned number)
+{
+    return live_checkpoint_write(descriptor, counting_since_ns, number);
 }
 
 uint64_t heap_profiler_allocated_bytes(void)

@@ -22,6 +22,7 @@ bool heap_profiler_is_running(void);
 /* For one thread at a time, on a side stack, while the profiler runs. Returns 0 or an errno value.
  */
 int heap_profiler_write(int descriptor, const struct heap_dump_request *request);
+int heap_profiler_write_live(int descriptor, unsigned number);
 
 /* An estimate, since the start or the fork. Anywhere. */
 uint64_t heap_profiler_allocated_bytes(void);

@@ -455,6 +455,21 @@ void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context)
     reset_peak();
 }
 
+void stack_counters_each_live(void (*visit)(uint32_t index, uint64_t bytes, void *context),
+                              void *context)
+{
+    for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
+        uint64_t weight = LOAD(entry_at(index)->live_bytes);
+        if (weight)
+            visit(index, weight / WEIGHT_ONE, context);
+    }
+}
+
+struct stack_counters_row stack_counters_read_row(uint32_t index)
+{
+    return read_row(index, false);
+}
+
 void stack_counters_after_fork_in_child(void)
 {
     if (!entry_count())

@@ -72,6 +72,11 @@ void stack_counters_each(stack_counters_visitor *visit, void *context);
  * walk. Live blocks stay. One thread at a time. */
 void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context);
 
+/* Many times faster than those, as it reads one word of each stack. */
+void stack_counters_each_live(void (*visit)(uint32_t index, uint64_t bytes, void *context),
+                              void *context);
+struct stack_counters_row stack_counters_read_row(uint32_t index);
+
 /* Resets, as above. */
 void stack_counters_after_fork_in_child(void);
 

@@ -12,9 +12,15 @@
 
 #define SMALL_CHILD_BYTES (16 * MIB)
 
+/* A whole dump of fewer stacks takes no longer than two slices. */
+enum { MANY_STACKS = 2000 };
+
 static struct series cpu_series, heap_series;
 static struct thinning default_dumps;
-static struct job sliced_job;
+static struct sliced {
+    struct side_task task;
+    struct job job;
+} cpu_sliced, heap_sliced;
 static bool is_fork_child;
 
 struct series *jobs_series(enum profile_kind kind)
@@ -130,62 +136,88 @@ static int64_t write_file(enum profile_kind kind, struct job *job)
     return bytes < 0 ? 0 : bytes;
 }
 
-static void carry_out(void *context)
+static void carry_out_kind(enum profile_kind kind, struct job *job)
 {
-    struct job *job = context;
-    unsigned kinds = job->kinds & jobs_running_kinds();
     struct schedule_moment moment = jobs_moment();
     int64_t begun_cpu_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    schedule_note_begin(kinds, job->is_checkpoint, &moment);
-    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
-        if (!(kinds & kind))
-            continue;
-        int64_t bytes = write_file(kind, job);
-        if (job->stops)
-            jobs_stop_profiler(kind, bytes);
-    }
-    schedule_note_end(kinds, os_clock_ns(CLOCK_MONOTONIC),
+    schedule_note_begin(kind, job->is_checkpoint, &moment);
+    int64_t bytes = write_file(kind, job);
+    if (job->stops)
+        jobs_stop_profiler(kind, bytes);
+    schedule_note_end(kind, os_clock_ns(CLOCK_MONOTONIC),
                       os_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - begun_cpu_ns);
 }
 
-bool jobs_are_pending(void)
+static void carry_out(void *context)
 {
-    return side_task_is_pending();
+    struct job *job = context;
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        if (job->kinds & jobs_running_kinds() & kind)
+            carry_out_kind(kind, job);
+    }
 }
 
-void jobs_continue(void)
+unsigned jobs_pending_kinds(void)
 {
-    int64_t slice_ns = schedule_slice_ns();
-    side_task_run_for(slice_ns);
-    if (side_task_is_pending())
-        schedule_note_slice(os_clock_ns(CLOCK_MONOTONIC), slice_ns);
+    return (cpu_sliced.task.is_pending ? PROFILE_CPU : 0) |
+           (heap_sliced.task.is_pending ? PROFILE_HEAP : 0);
 }
 
-void jobs_finish_pending(void)
+void jobs_continue(int64_t end_ns)
 {
-    side_task_run_for(SIDE_TASK_TO_THE_END);
+    side_task_run_until(&cpu_sliced.task, end_ns);
+    if (!cpu_sliced.task.is_pending)
+        side_task_run_until(&heap_sliced.task, end_ns);
+    if (jobs_pending_kinds())
+        schedule_note_slice(os_clock_ns(CLOCK_MONOTONIC));
+}
+
+void jobs_finish_pending(unsigned kinds)
+{
+    if (kinds & PROFILE_CPU)
+        side_task_run_until(&cpu_sliced.task, SIDE_TASK_TO_THE_END);
+    if (kinds & PROFILE_HEAP)
+        side_task_run_until(&heap_sliced.task, SIDE_TASK_TO_THE_END);
 }
 
 void jobs_begin_sliced(struct job job)
 {
-    sliced_job = job;
-    /* A sanitizer objects to the switching of stacks. */
-    if (!program_has_sanitizer() && side_task_begin(carry_out, &sliced_job))
-        jobs_continue();
-    else
-        carry_out(&sliced_job);
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        struct sliced *sliced = kind == PROFILE_CPU ? &cpu_sliced : &heap_sliced;
+        if (!(job.kinds & kind))
+            continue;
+        sliced->job = job;
+        sliced->job.kinds = kind;
+        /* A sanitizer objects to the switching of stacks. */
+        if (program_has_sanitizer() || !side_task_begin(&sliced->task, carry_out, &sliced->job))
+            carry_out(&sliced->job);
+    }
 }
 
 void jobs_run(struct job *job)
 {
-    jobs_finish_pending();
+    jobs_finish_pending(PROFILE_BOTH);
     carry_out(job);
+}
+
+/* A live checkpoint cannot tell how much of a mapping counts. */
+bool jobs_heap_is_slow_to_write(void)
+{
+    return stack_counters_index_limit() >= MANY_STACKS && !heap_series.is_in_place &&
+           !settings.heap_mmap && !settings.heap_only_mmap;
+}
+
+void jobs_write_live_checkpoint(void)
+{
+    schedule_note_live_checkpoint(stack_counters_read_totals());
+    series_write_ahead(&heap_series, heap_profiler_write_live);
 }
 
 void jobs_after_fork_in_child(void)
 {
     is_fork_child = true;
-    side_task_forget();
+    side_task_forget(&cpu_sliced.task);
+    side_task_forget(&heap_sliced.task);
     series_after_fork_in_child(&cpu_series);
     series_after_fork_in_child(&heap_series);
 }

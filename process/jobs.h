@@ -30,13 +30,18 @@ struct schedule_moment jobs_moment(void);
 void jobs_note_start(enum profile_kind kind);
 void jobs_stop_profiler(enum profile_kind kind, int64_t file_bytes);
 
-/* Ends the sliced job first, if there is one. */
+/* Ends the sliced jobs first. */
 void jobs_run(struct job *job);
 
-/* These two do one slice. */
+/* Each kind is written apart, so that neither waits for the other. None of them may be pending. */
 void jobs_begin_sliced(struct job job);
-void jobs_continue(void);
-bool jobs_are_pending(void);
-void jobs_finish_pending(void);
+/* Does one slice, which ends at this time of CLOCK_MONOTONIC. */
+void jobs_continue(int64_t end_ns);
+unsigned jobs_pending_kinds(void);
+void jobs_finish_pending(unsigned kinds);
+
+/* If so, a live checkpoint can save the heap at once, even while a whole dump is pending. */
+bool jobs_heap_is_slow_to_write(void);
+void jobs_write_live_checkpoint(void);
 
 void jobs_after_fork_in_child(void);

@@ -41,7 +41,7 @@ static void take_turn(void *context)
 {
     const struct turn *turn = context;
     lock_acquire(&lock);
-    jobs_finish_pending();
+    jobs_finish_pending(PROFILE_BOTH);
     turn->function(turn->context);
     lock_release(&lock);
 }
@@ -85,25 +85,27 @@ static bool look(void)
 {
     unsigned running = jobs_running_kinds();
     struct schedule_moment moment = jobs_moment();
-    if (jobs_are_pending() && schedule_cannot_wait(running, &moment)) {
-        jobs_finish_pending();
+    bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
+    bool saves_live_alone = is_at_risk && jobs_heap_is_slow_to_write();
+    unsigned overdue =
+        jobs_pending_kinds() &
+        (schedule_cannot_wait(&moment) | (is_at_risk && !saves_live_alone ? PROFILE_HEAP : 0));
+    if (overdue) {
+        jobs_finish_pending(overdue);
         moment = jobs_moment();
-    }
-    if (jobs_are_pending()) {
-        jobs_continue();
-        return false;
     }
     if (running && memory_limit_has_come_closer(moment.now_ns, moment.heap.live / WEIGHT_ONE)) {
         jobs_run(&(struct job){
             .kinds = running, .reason = "memory", .state = STAMP_RUNNING, .is_thinned = true});
         return true;
     }
-    bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
-    struct due due = schedule_take_due(running, &moment);
-    if (due.kinds || due.cause == DUE_INTERVAL)
-        jobs_begin_sliced(job_for(due));
-    if (is_at_risk)
-        jobs_finish_pending();
+    is_at_risk = is_at_risk && schedule_heap_is_at_risk(moment.heap);
+    jobs_begin_sliced(job_for(schedule_take_due(running, jobs_pending_kinds(), &moment)));
+    if (is_at_risk && saves_live_alone)
+        jobs_write_live_checkpoint();
+    else if (is_at_risk)
+        jobs_finish_pending(PROFILE_HEAP);
+    jobs_continue(moment.now_ns + SCHEDULE_SLICE_NS);
     return false;
 }
 
@@ -212,8 +214,7 @@ static void abandon(void *kinds)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(*(unsigned *)kinds & jobs_running_kinds() & kind))
             continue;
-        if (!jobs_series(kind)->is_in_place)
-            stamp_mark_ended(jobs_series(kind)->newest);
+        series_mark_ended(jobs_series(kind));
         jobs_stop_profiler(kind, -1);
     }
 }

@@ -4,7 +4,10 @@
  * thread at a time. */
 #pragma once
 
+#include "base/numbers.h"
 #include "heapdump/stack_counters.h"
+
+#define SCHEDULE_SLICE_NS (3 * NS_PER_MS)
 
 enum profile_kind { PROFILE_CPU = 1, PROFILE_HEAP = 2, PROFILE_BOTH = PROFILE_CPU | PROFILE_HEAP };
 
@@ -27,9 +30,10 @@ struct due {
     enum due_cause cause;
 };
 
-/* Measures everything of these kinds from here. `may_vanish` is for a program that will end without
+/* Measures everything of this kind from here. `may_vanish` is for a program that will end without
  * any warning, which gets its first checkpoints within milliseconds. */
-void schedule_restart(unsigned kinds, const struct schedule_moment *moment, bool may_vanish);
+void schedule_restart(enum profile_kind kind, const struct schedule_moment *moment,
+                      bool may_vanish);
 
 /* Whether the listener must hear of every change of the heap, and not only of its growth. */
 bool schedule_follows_traffic(void);
@@ -37,24 +41,23 @@ bool schedule_follows_traffic(void);
 /* The cheap question that comes first. The totals are NULL without the heap profiler. */
 bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap);
 
-/* How long the next slice of a write may take. */
-int64_t schedule_slice_ns(void);
+/* After a slice that left a write unfinished. The next is due when the program has had as long. */
+void schedule_note_slice(int64_t now_ns);
 
-/* After a slice that left its write unfinished. The next is due when the program has had as long,
- * or sooner if the heap grows so fast that the write would not end in time. */
-void schedule_note_slice(int64_t now_ns, int64_t slice_ns);
+/* Nothing is due of the kinds that are `pending`, which means being written. */
+struct due schedule_take_due(unsigned running, unsigned pending,
+                             const struct schedule_moment *moment);
 
-struct due schedule_take_due(unsigned running, const struct schedule_moment *moment);
+/* Around every whole write, and also one that fails: it is not tried again at once. */
+void schedule_note_begin(enum profile_kind kind, bool is_checkpoint,
+                         const struct schedule_moment *moment);
+void schedule_note_end(enum profile_kind kind, int64_t now_ns, int64_t used_cpu_ns);
+void schedule_note_live_checkpoint(struct stack_counters_totals heap);
 
-/* Around every write, whatever its cause, and also one that fails: it is not tried again at once.
- */
-void schedule_note_begin(unsigned kinds, bool is_checkpoint, const struct schedule_moment *moment);
-void schedule_note_end(unsigned kinds, int64_t now_ns, int64_t used_cpu_ns);
-
-/* Whether a kill would now lose more than is promised, so that a write that is under way must end
- * before the program goes on. */
+/* Whether a kill would now lose more than is promised. */
 bool schedule_heap_is_at_risk(struct stack_counters_totals heap);
-bool schedule_cannot_wait(unsigned running, const struct schedule_moment *moment);
+/* The kinds whose write, if one is under way, must end now for any other reason. */
+unsigned schedule_cannot_wait(const struct schedule_moment *moment);
 
 /* While an exec is under way nothing is due, so that no file follows the program's last. */
 void schedule_set_silent(bool is_silent);

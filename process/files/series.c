@@ -111,7 +111,7 @@ static void take_next_tag(struct series *series)
 static void begin_files(struct series *series, bool has_pid)
 {
     series->is_settled = series->is_unfinished = false;
-    series->newest[0] = '\0';
+    series->newest[0] = series->ahead[0] = '\0';
     take_tag(series, (struct name_tag){.pid = has_pid ? (unsigned)os_process_id() : 0});
 }
 
@@ -348,6 +348,7 @@ int series_open(struct series *series, enum stamp_state state)
     if (!series->stem[0])
         return -1;
     series->state = state;
+    series->is_overtaken = false;
     stamp_format(series->stamp, series->name.run, state);
     int descriptor = open_output(series);
     if (descriptor < 0) {
@@ -452,7 +453,18 @@ static int store_without_folder(struct series *series)
 {
     if (!is_open(series->output))
         return -EBADF;
+    if (series->is_overtaken)
+        return 0;
     return is_open(series->held) ? overwrite_held(series) : store_in_spool(series);
+}
+
+static void remove_ahead(struct series *series)
+{
+    if (!series->ahead[0] || series->is_overtaken)
+        return;
+    if (strcmp(series->ahead, series->newest) != 0 && may_replace(series, series->ahead))
+        file_remove(series->ahead);
+    series->ahead[0] = '\0';
 }
 
 bool series_commit(struct series *series, int error, bool uses_up_number)
@@ -474,8 +486,51 @@ bool series_commit(struct series *series, int error, bool uses_up_number)
     if (!error) {
         series->number += uses_up_number;
         series->is_unfinished = !uses_up_number;
+        remove_ahead(series);
     }
     return !error;
+}
+
+static bool write_checkpoint(struct series *series, int (*write)(int descriptor, unsigned number))
+{
+    struct own_descriptor paused = series->output;
+    int descriptor = series_open(series, STAMP_RUNNING);
+    bool is_written =
+        descriptor >= 0 && series_commit(series, write(descriptor, series->number), false);
+    series->output = paused;
+    return is_written;
+}
+
+void series_write_ahead(struct series *series, int (*write)(int descriptor, unsigned number))
+{
+    if (!series->is_settled)
+        settle(series);
+    bool was_overtaken = series->is_overtaken;
+    /* A paused write has a temporary file unless it too found the folder lost. */
+    if (series_has_lost_folder(series) && !(is_open(series->output) && series->temporary[0])) {
+        series->is_overtaken = write_checkpoint(series, write) || was_overtaken;
+        return;
+    }
+    struct series ahead = {
+        .name = series->name, .tag = series->tag, .is_settled = true, .number = series->number + 1};
+    memcpy(ahead.stem, series->stem, PATH_MAX);
+    if (!write_checkpoint(&ahead, write))
+        return;
+    /* The lock shows that the process lives, so one file must have it. */
+    if (series->pin) {
+        file_unpin(ahead.pin);
+    } else {
+        series->pin = ahead.pin;
+        series->pinned = ahead.pinned;
+    }
+    memcpy(series->ahead, ahead.newest, PATH_MAX);
+    series->is_overtaken = true;
+}
+
+void series_mark_ended(const struct series *series)
+{
+    if (!series->is_in_place)
+        stamp_mark_ended(series->ahead[0] ? series->ahead : series->newest);
 }
 
 bool series_remove(struct series *series, unsigned number)

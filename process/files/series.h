@@ -31,6 +31,10 @@ struct series {
     enum stamp_state state;
     char stamp[STAMP_BYTES];
 
+    /* Of series_write_ahead. */
+    char ahead[PATH_MAX]; /* empty if there is no such file */
+    bool is_overtaken;    /* it came after the last series_open */
+
     /* For a process that may lose the right to its folder. */
     bool holds_newest;
     struct own_descriptor held, spool;
@@ -55,6 +59,14 @@ int series_open(struct series *series, enum stamp_state state);
 /* `error` is 0 or an errno value. After a failure, earlier files are unharmed. */
 bool series_commit(struct series *series, int error, bool uses_up_number);
 
+/* Writes a checkpoint, even between series_open and series_commit. It has the number after the
+ * next, so that a file that was begun earlier does not replace it, and goes when one that was begun
+ * later is complete. Without the folder there is only one file, and the earlier write is dropped.
+ */
+void series_write_ahead(struct series *series, int (*write)(int descriptor, unsigned number));
+
+/* For a run that ends well, but without a last file. */
+void series_mark_ended(const struct series *series);
 bool series_remove(struct series *series, unsigned number);
 /* The profiler has stopped, and the name is free for another run. */
 void series_release(struct series *series);

@@ -303,11 +303,48 @@ def test_the_program_runs_on_while_a_large_profile_is_saved(tmp_path):
     assert hprof("--text", sorted(tmp_path.glob("heap.*"))[-2]).returncode == 0
 
 
-def test_a_large_profile_is_saved_in_step_with_a_growing_heap(tmp_path):
+def with_many_stacks(folder, *arguments):
     settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
-    result = preloaded(build("process/many-stacks.c"), "grows", cwd=tmp_path, **settings)
-    # The write begins at 24 MiB, and is paced to end at 27, just before the program does.
-    assert int(result.stdout) >= 4
+    program = build("process/many-stacks.c")
+    result = preloaded(program, *arguments, cwd=folder, **settings)
+    return result, sorted(folder.glob("heap.*.heap"))
+
+
+@pytest.mark.parametrize("mebibytes", [60, 150])
+@pytest.mark.parametrize(
+    "ending", ["at-once", "later", pytest.param("without-rights", marks=needs_root)]
+)
+def test_a_heap_that_outgrows_a_large_dump_is_saved_without_waiting_for_it(
+    tmp_path, mebibytes, ending
+):
+    result, dumps = with_many_stacks(tmp_path, "grows", mebibytes, ending)
+    assert result.returncode == -signal.SIGKILL
+    table = hprof("--text", "--unit=B", tmp_path / "heap").stdout
+    sizes = {name: int(size) for size, name in re.findall(r"(\d+)B .* (keep_\w+)", table)}
+    total = sum(sizes.values())
+    assert 0.75 * (mebibytes << 20) <= total <= mebibytes << 20
+    assert 0.6 < sizes["keep_two_thirds"] / total < 0.72
+    if ending == "at-once":
+        assert int(result.stdout) == 1 and "only live blocks" in table
+        assert "step0" in hprof("--text", "--alloc_objects", dumps[0]).stdout
+
+
+def test_a_live_checkpoint_is_gone_after_a_whole_dump(tmp_path):
+    _, dumps = with_many_stacks(tmp_path, "grows", 60, "exits")
+    assert len(dumps) == 1 and "written at exit" in hprof("--text", dumps[0]).stdout
+
+
+def test_a_live_checkpoint_of_many_small_stacks_is_a_fair_estimate(tmp_path):
+    live = pprof_file.read(with_many_stacks(tmp_path, "keeps")[1][-1])
+    assert len(live.samples) <= 513 and int(live.fact("deviation").split()[3]) > 0
+    assert live.total() == pytest.approx((20 << 20) + 12_000_000, rel=0.005)
+
+    def outermost_step(sample):
+        return [name for name in ["", *sample.names] if not name or name.startswith("step")][-1]
+
+    # 187 draws of 64 kB with a chance of 3 in 4 each: five deviations are 21%.
+    larger = live.total(where=lambda sample: outermost_step(sample) == "step0")
+    assert larger == pytest.approx(9_000_000, rel=0.21)
 
 
 @pytest.mark.parametrize("used, dumps", [(50, False), (95, True)])

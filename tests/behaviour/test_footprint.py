@@ -17,7 +17,8 @@ def measure(*shape, runner=preloaded, **settings):
 @pytest.mark.parametrize(
     "shape",
     """idle_threads passing_threads barely_used_buffers sparse_tables sparse_zeroed_tables
-    fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks shrunk_small_blocks""".split(),
+    fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks
+    shrunk_small_blocks""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32

@@ -1,14 +1,18 @@
 /* Allocates from many stacks, and then counts how many of its own steps a checkpoint spans. */
 #include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 typedef void step(unsigned path, int depth);
 extern step *steps[4];
+
+static size_t keeps_bytes;
 
 #define STEP(n)                                                      \
     __attribute__((noinline)) void step##n(unsigned path, int depth) \
@@ -16,6 +20,8 @@ extern step *steps[4];
         static void *volatile block;                                 \
         if (depth)                                                   \
             steps[path & 3](path >> 2, depth - 1);                   \
+        else if (keeps_bytes)                                        \
+            block = malloc(keeps_bytes);                             \
         else                                                         \
             free(block = malloc(100));                               \
         __asm__ volatile("# " #n ::: "memory");                      \
@@ -42,31 +48,64 @@ static int print_faults_of_a_child(void)
     return 0;
 }
 
-/* Prints the most steps that one write spanned while the heap grew fast, without a pause. */
-static int grow(void)
+static void *volatile kept;
+
+__attribute__((noinline)) void keep_two_thirds(void)
 {
-    enum { BLOCK_BYTES = 64 * 1024, BLOCKS = 440 };
-    static void *volatile blocks[BLOCKS];
-    while (is_being_written())
+    kept = malloc(2 << 20);
+}
+
+__attribute__((noinline)) void keep_one_third(void)
+{
+    kept = malloc(1 << 20);
+}
+
+static int is_past_first_checkpoint(void)
+{
+    struct stat status;
+    return stat("heap.0001.heap", &status) == 0 && status.st_size > 100000;
+}
+
+/* Grows by so many MiB, in far fewer steps than a whole dump has slices. Prints whether one is
+ * still being written, and is then killed at once, or after that dump. */
+static int grow(int mebibytes, const char *ending)
+{
+    for (int waited_ms = 0; waited_ms < 20000 && !is_past_first_checkpoint(); waited_ms++)
         usleep(1000);
-    int spanned = 0, most = 0;
-    for (int i = 0; i < BLOCKS; i++) {
-        blocks[i] = malloc(BLOCK_BYTES);
-        spanned = is_being_written() ? spanned + 1 : 0;
-        most = spanned > most ? spanned : most;
+    if (!strcmp(ending, "without-rights") && setuid(65534) != 0)
+        return 1;
+    for (int grown = 0; grown < mebibytes; grown += 3) {
+        keep_two_thirds();
+        keep_one_third();
     }
-    printf("%d\n", most);
-    return blocks[0] == NULL;
+    printf("%d\n", !strcmp(ending, "at-once") && is_being_written());
+    fflush(stdout);
+    for (int waited_ms = 0; strcmp(ending, "at-once") != 0 && waited_ms < 1000; waited_ms++)
+        usleep(1000);
+    return strcmp(ending, "exits") != 0 ? raise(SIGKILL) : 0;
+}
+
+/* Two sites in turn, in many stacks that each keep a small block, and then one jump. */
+static int keep_many(void)
+{
+    for (unsigned path = 0; path < 100000; path++) {
+        keeps_bytes = path % 2 ? 60 : 180;
+        steps[path % 2](path / 2, 12);
+    }
+    kept = malloc(20 << 20);
+    return raise(SIGKILL);
 }
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && !strcmp(argv[1], "keeps"))
+        return keep_many();
     for (unsigned path = 0; path < 100000; path++)
         step0(path, 12);
     if (argc > 1 && !strcmp(argv[1], "forks"))
         return print_faults_of_a_child();
-    if (argc > 1 && !strcmp(argv[1], "grows"))
-        return grow();
+    if (argc > 3 && !strcmp(argv[1], "grows"))
+        return grow((int)strtol(argv[2], NULL, 10), argv[3]);
     for (int waited_ms = 0; waited_ms < 20000 && is_being_written(); waited_ms++)
         usleep(1000);
     int spanned = 0;

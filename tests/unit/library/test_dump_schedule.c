@@ -20,19 +20,21 @@ enum { NOTHING = -1 };
 
 static void restart(struct stack_counters_totals heap)
 {
-    schedule_restart(PROFILE_BOTH, &(struct schedule_moment){.heap = heap}, false);
+    schedule_restart(PROFILE_CPU, &(struct schedule_moment){.heap = heap}, false);
+    schedule_restart(PROFILE_HEAP, &(struct schedule_moment){.heap = heap}, false);
 }
 
 static int due_at(struct stack_counters_totals heap, int64_t now_ns)
 {
-    struct due due = schedule_take_due(PROFILE_HEAP, &(struct schedule_moment){now_ns, heap, 0, 0});
+    struct due due =
+        schedule_take_due(PROFILE_HEAP, 0, &(struct schedule_moment){now_ns, heap, 0, 0});
     return due.kinds ? (int)due.cause : NOTHING;
 }
 
 static void note_write(bool is_checkpoint, struct stack_counters_totals heap, int64_t now_ns)
 {
-    schedule_note_begin(PROFILE_BOTH, is_checkpoint, &(struct schedule_moment){now_ns, heap, 0, 0});
-    schedule_note_end(PROFILE_BOTH, now_ns, 0);
+    schedule_note_begin(PROFILE_HEAP, is_checkpoint, &(struct schedule_moment){now_ns, heap, 0, 0});
+    schedule_note_end(PROFILE_HEAP, now_ns, 0);
 }
 
 Test(schedule, the_default_allocation_trigger_waits_10_seconds_and_a_set_one_does_not)
@@ -71,25 +73,44 @@ Test(schedule, many_threads_get_a_cpu_checkpoint_within_10_seconds_of_cpu_time)
 {
     restart(totals(0, 0));
     struct schedule_moment moment = {.now_ns = SECOND / 2, .cpu_ns = SECOND, .cpu_samples = 100};
-    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, 0);
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, 0);
     moment.cpu_ns = 9 * SECOND;
-    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, PROFILE_CPU);
-    cr_assert_not(schedule_cannot_wait(PROFILE_CPU, &moment));
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, PROFILE_CPU);
+    cr_assert_not(schedule_cannot_wait(&moment));
     moment.cpu_ns = 10 * SECOND - 1;
-    cr_assert(schedule_cannot_wait(PROFILE_CPU, &moment));
+    cr_assert(schedule_cannot_wait(&moment));
+}
+
+Test(schedule, a_slow_cpu_checkpoint_begins_earlier_and_does_not_wait_for_the_heaps)
+{
+    restart(totals(0, 0));
+    schedule_note_begin(PROFILE_CPU, true, &(struct schedule_moment){0});
+    schedule_note_end(PROFILE_CPU, NS_PER_MS, 2 * SECOND);
+    struct schedule_moment moment = {SECOND / 2, totals(GIB, 0), 6 * SECOND, 600};
+    cr_assert_eq(schedule_take_due(PROFILE_BOTH, PROFILE_HEAP, &moment).kinds, PROFILE_CPU);
+}
+
+Test(schedule, a_checkpoint_that_spans_the_end_of_an_interval_does_not_skip_it)
+{
+    settings.continuous_interval_ns = 60 * SECOND;
+    restart(totals(0, 0));
+    schedule_note_begin(PROFILE_HEAP, true, &(struct schedule_moment){.now_ns = 59 * SECOND});
+    schedule_note_end(PROFILE_HEAP, 61 * SECOND, SECOND);
+    cr_assert_eq(due_at(totals(0, 0), 61 * SECOND), DUE_INTERVAL);
+    cr_assert_eq(due_at(totals(0, 0), 62 * SECOND), NOTHING);
 }
 
 Test(schedule, a_program_that_may_vanish_saves_its_work_after_a_long_wait_and_a_slow_write)
 {
     schedule_restart(PROFILE_CPU, &(struct schedule_moment){0}, true);
     struct schedule_moment moment = {.now_ns = 60 * SECOND, .cpu_ns = NS_PER_MS, .cpu_samples = 1};
-    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, PROFILE_CPU);
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, PROFILE_CPU);
     schedule_note_begin(PROFILE_CPU, true, &moment);
     schedule_note_end(PROFILE_CPU, 61 * SECOND, NS_PER_MS);
     moment = (struct schedule_moment){61 * SECOND + 10 * NS_PER_MS, {0}, 12 * NS_PER_MS, 2};
-    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, 0);
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, 0);
     moment = (struct schedule_moment){61 * SECOND + 30 * NS_PER_MS, {0}, 32 * NS_PER_MS, 4};
-    cr_assert_eq(schedule_take_due(PROFILE_CPU, &moment).kinds, PROFILE_CPU);
+    cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, PROFILE_CPU);
 }
 
 Test(schedule, continuous_mode_has_no_default_trigger)

@@ -1,0 +1,33 @@
+#include "heapdump/deviations.h"
+
+#include "base/numbers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { MAX_NUMBER_BYTES = sizeof "18446744073709551615" };
+
+variance variance_of_count(int64_t objects, int64_t bytes, uint64_t gap_bytes)
+{
+    return objects ? (variance)objects * gap_bytes / size_max(bytes / objects, 1) : 0;
+}
+
+static uint64_t square_root(variance square)
+{
+    uint64_t root = 0;
+    for (uint64_t bit = UINT64_MAX / 2 + 1; bit; bit >>= 1) {
+        if ((variance)(root | bit) * (root | bit) <= square)
+            root |= bit;
+    }
+    return root;
+}
+
+void deviations_add(struct stack_profile *profile, const variance variances[COLUMNS_WITH_DEVIATION])
+{
+    char text[COLUMNS_WITH_DEVIATION * MAX_NUMBER_BYTES + 1], *end = text;
+    for (size_t column = 0; column < COLUMNS_WITH_DEVIATION; column++)
+        end +=
+            snprintf(end, text + sizeof text - end, "%" PRIu64 " ", square_root(variances[column]));
+    end[-1] = '\0';
+    stack_profile_comment(profile, "deviation", text);
+}
