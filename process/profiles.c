@@ -85,11 +85,8 @@ static bool look(void)
 {
     unsigned running = jobs_running_kinds();
     struct schedule_moment moment = jobs_moment();
-    bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
-    bool saves_live_alone = is_at_risk && jobs_heap_is_slow_to_write();
-    unsigned overdue =
-        jobs_pending_kinds() &
-        (schedule_cannot_wait(&moment) | (is_at_risk && !saves_live_alone ? PROFILE_HEAP : 0));
+    bool heap_is_slow = jobs_heap_is_slow_to_write();
+    unsigned overdue = jobs_pending_kinds() & schedule_cannot_wait(&moment, heap_is_slow);
     if (overdue) {
         jobs_finish_pending(overdue);
         moment = jobs_moment();
@@ -99,9 +96,9 @@ static bool look(void)
             .kinds = running, .reason = "memory", .state = STAMP_RUNNING, .is_thinned = true});
         return true;
     }
-    is_at_risk = is_at_risk && schedule_heap_is_at_risk(moment.heap);
+    bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
     jobs_begin_sliced(job_for(schedule_take_due(running, jobs_pending_kinds(), &moment)));
-    if (is_at_risk && saves_live_alone)
+    if (is_at_risk && heap_is_slow)
         jobs_write_live_checkpoint();
     else if (is_at_risk)
         jobs_finish_pending(PROFILE_HEAP);

@@ -221,10 +221,13 @@ void schedule_note_slice(int64_t now_ns)
     look_ns = now_ns + SCHEDULE_SLICE_NS;
 }
 
-unsigned schedule_cannot_wait(const struct schedule_moment *moment)
+unsigned schedule_cannot_wait(const struct schedule_moment *moment, bool heap_is_slow)
 {
+    bool heap_is_due =
+        schedule_heap_is_at_risk(moment->heap) || reached_default_growth(moment->heap);
     return (moment->cpu_ns - saved_cpu_ns >= CPU_AT_RISK_NS ? PROFILE_CPU : 0) |
-           (reached_explicit_bytes(moment->heap) ? PROFILE_HEAP : 0);
+           (reached_explicit_bytes(moment->heap) || (heap_is_due && !heap_is_slow) ? PROFILE_HEAP
+                                                                                   : 0);
 }
 
 bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap)
@@ -234,7 +237,7 @@ bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *hea
     if (now_ns >= look_ns || !heap)
         return now_ns >= look_ns;
     return reached_explicit_bytes(*heap) || schedule_heap_is_at_risk(*heap) ||
-           (!is_writing_heap && (reached_default_growth(*heap) || needs_growth_checkpoint(*heap)));
+           reached_default_growth(*heap) || (!is_writing_heap && needs_growth_checkpoint(*heap));
 }
 
 /* It may have waited for most of its life. */

@@ -56,8 +56,9 @@ void schedule_note_live_checkpoint(struct stack_counters_totals heap);
 
 /* Whether a kill would now lose more than is promised. */
 bool schedule_heap_is_at_risk(struct stack_counters_totals heap);
-/* The kinds whose write, if one is under way, must end now for any other reason. */
-unsigned schedule_cannot_wait(const struct schedule_moment *moment);
+/* The kinds whose write, if one is under way, must end before the program goes on. A heap that is
+ * slow to write is waited for only on a trigger that the user has set. */
+unsigned schedule_cannot_wait(const struct schedule_moment *moment, bool heap_is_slow);
 
 /* While an exec is under way nothing is due, so that no file follows the program's last. */
 void schedule_set_silent(bool is_silent);

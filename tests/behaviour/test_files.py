@@ -8,6 +8,7 @@ import signal
 import socket
 import stat
 import tempfile
+from itertools import pairwise
 
 import pprof_file
 import pytest
@@ -339,11 +340,8 @@ def test_a_live_checkpoint_of_many_small_stacks_is_a_fair_estimate(tmp_path):
     assert len(live.samples) <= 513 and int(live.fact("deviation").split()[3]) > 0
     assert live.total() == pytest.approx((20 << 20) + 12_000_000, rel=0.005)
 
-    def outermost_step(sample):
-        return [name for name in ["", *sample.names] if not name or name.startswith("step")][-1]
-
     # 187 draws of 64 kB with a chance of 3 in 4 each: five deviations are 21%.
-    larger = live.total(where=lambda sample: outermost_step(sample) == "step0")
+    larger = live.total(where=lambda sample: ("step0", "keep_many") in pairwise(sample.names))
     assert larger == pytest.approx(9_000_000, rel=0.21)
 
 

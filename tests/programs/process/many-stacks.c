@@ -86,7 +86,7 @@ static int grow(int mebibytes, const char *ending)
 }
 
 /* Two sites in turn, in many stacks that each keep a small block, and then one jump. */
-static int keep_many(void)
+__attribute__((noinline)) int keep_many(void)
 {
     for (unsigned path = 0; path < 100000; path++) {
         keeps_bytes = path % 2 ? 60 : 180;

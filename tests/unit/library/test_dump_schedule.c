@@ -76,9 +76,9 @@ Test(schedule, many_threads_get_a_cpu_checkpoint_within_10_seconds_of_cpu_time)
     cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, 0);
     moment.cpu_ns = 9 * SECOND;
     cr_assert_eq(schedule_take_due(PROFILE_CPU, 0, &moment).kinds, PROFILE_CPU);
-    cr_assert_not(schedule_cannot_wait(&moment));
+    cr_assert_not(schedule_cannot_wait(&moment, false));
     moment.cpu_ns = 10 * SECOND - 1;
-    cr_assert(schedule_cannot_wait(&moment));
+    cr_assert(schedule_cannot_wait(&moment, false));
 }
 
 Test(schedule, a_slow_cpu_checkpoint_begins_earlier_and_does_not_wait_for_the_heaps)
