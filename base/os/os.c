@@ -16,9 +16,16 @@ bool os_may_call(long number, long a, long b, long c, long d, long e, long f)
     return !own_filters_exist() || !own_filters_forbid(number, (long[]){a, b, c, d, e, f});
 }
 
-long os_call(long number, long a, long b, long c, long d, long e, long f)
+static NOINLINE long call_if_allowed(long number, long a, long b, long c, long d, long e, long f)
 {
     return os_may_call(number, a, b, c, d, e, f) ? arch_syscall(number, a, b, c, d, e, f) : -EPERM;
+}
+
+/* Without a filter it needs no frame, which matters on a fiber's small stack. */
+long os_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    return UNLIKELY(own_filters_were_added) ? call_if_allowed(number, a, b, c, d, e, f)
+                                            : arch_syscall(number, a, b, c, d, e, f);
 }
 
 size_t os_page_bytes(void)

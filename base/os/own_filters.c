@@ -18,6 +18,7 @@ struct own_filter {
     struct sock_filter code[];
 };
 
+atomic_bool own_filters_were_added;
 static struct own_filter *_Atomic of_process;
 static __thread struct own_filter *_Atomic of_thread;
 
@@ -46,6 +47,7 @@ void own_filters_add(struct own_filter *filter, const struct sock_fprog *program
 {
     memcpy(filter->code, program->filter, program->len * sizeof *program->filter);
     filter->length = program->len;
+    own_filters_were_added = true;
     push(filter, THREAD);
     /* The kernel gives the other threads this one's earlier filters too. */
     if (is_for_all_threads)

@@ -3,7 +3,10 @@
  * of its own past it first. Safe from any thread and in signal handlers. */
 #pragma once
 
+#include "base/compiler.h"
+
 #include <linux/filter.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -23,6 +26,8 @@ void own_filters_share(void);
 /* For a filter that the kernel has refused. */
 void own_filters_withdraw(struct own_filter *filter);
 
+/* In any thread. Cheaper to ask than whether one holds for this thread. */
+extern HIDDEN atomic_bool own_filters_were_added;
 bool own_filters_exist(void);
 
 /* Whether a filter would kill or trap for the call. */
