@@ -39,9 +39,12 @@ ALWAYS_INLINE bool resize_fits(const void *block, size_t block_bytes, size_t old
 {
     if (size > block_bytes || size + MIN_ALIGNMENT <= block_bytes / 2)
         return false;
-    return resize_is_snug(block_bytes, size) || size >= old_size ||
-           !memcmp((const char *)block + block_bytes - sizeof(uint64_t), &(uint64_t){HEADROOM_MARK},
-                   sizeof(uint64_t));
+    uint64_t last_word;
+    memcpy(&last_word, (const char *)block + block_bytes - sizeof last_word, sizeof last_word);
+    /* One branch: among growing buffers, the CPU cannot predict which of these holds. */
+    unsigned reasons =
+        resize_is_snug(block_bytes, size) + (size >= old_size) + (last_word == HEADROOM_MARK);
+    return reasons != 0;
 }
 
 /* The fast path for a small, plain block while sites are kept. NULL means that resize() must be

@@ -410,8 +410,10 @@ static void claim_name(void *context)
     struct series *series = jobs_series(start->kind);
     if (start->is_named_here || !handover_take(series)) {
         series_make_folder(series);
-        /* One line is enough for all the commands of a script. */
-        if (!series_check(series, start->is_first || start->is_named_here || settings.program))
+        /* One line is enough for all the commands of a script, but an exec may lose rights. */
+        if (!series_check(series, start->is_named_here || settings.program ? COMPLAIN_ALWAYS
+                                  : start->is_first                        ? COMPLAIN_OF_RIGHTS
+                                                                           : COMPLAIN_NEVER))
             return;
         if (start->is_first)
             claim_series(start->kind);
@@ -446,7 +448,7 @@ static void name_and_start(void *context)
     series_name(series, &name, false);
     if (!start->needs_folder)
         series_make_folder(series);
-    if (!series_check(series, true))
+    if (!series_check(series, COMPLAIN_ALWAYS))
         return;
     tell_if_blind(start->kind);
     claim_series(start->kind);

@@ -130,7 +130,7 @@ void series_make_folder(const struct series *series)
         file_make_folders(series->stem);
 }
 
-bool series_check(struct series *series, bool complains)
+bool series_check(struct series *series, enum complaint complaint)
 {
     char path[PATH_MAX];
     if (!series->stem[0])
@@ -143,7 +143,8 @@ bool series_check(struct series *series, bool complains)
         find_folder(series, path);
     error = error ?: file_access(path, W_OK);
     is_news(error);
-    if (error && complains)
+    if (error &&
+        (complaint == COMPLAIN_ALWAYS || (complaint == COMPLAIN_OF_RIGHTS && error == -EACCES)))
         complain(series, error);
     return !error;
 }

@@ -46,8 +46,9 @@ struct series {
 /* For the process that gives the name; a descendant's stem has its PID. This touches no file. */
 void series_name(struct series *series, const struct family_name *name, bool is_descendant);
 
-/* Whether a file could be written. Says why not if `complains`. */
-bool series_check(struct series *series, bool complains);
+/* Whether a file could be written. */
+enum complaint { COMPLAIN_NEVER, COMPLAIN_OF_RIGHTS, COMPLAIN_ALWAYS };
+bool series_check(struct series *series, enum complaint complaint);
 void series_make_folder(const struct series *series);
 
 /* For the process that gives the name, before its first file. Moves an earlier run's files aside,
