@@ -4,9 +4,9 @@
 #include "report/holders/routes.h"
 
 struct block_record {
-    uint32_t route_plus_one; /* 0 while it has none */
-    uint32_t holder;         /* NO_INDEX for a root */
-    uint16_t bytes;          /* UINT16_MAX if they are among the large sizes */
+    uint32_t route_plus_one : ROUTE_BITS; /* 0 while it has none */
+    uint32_t holder;                      /* NO_INDEX for a root */
+    uint16_t bytes;                       /* UINT16_MAX if they are among the large sizes */
 } __attribute__((packed));
 
 /* A further pointer, as it bears on a block and on all that the block holds. */

@@ -12,6 +12,9 @@ enum { MAX_UNTYPED_STEPS = 8 };
 
 static route_id add_route(struct routes *routes, struct route route)
 {
+    /* Then each path adds one more at most, and paths are far fewer. */
+    if (routes->all.count >= 1 << (ROUTE_BITS - 1))
+        route.shape = (struct shape){0};
     const uint64_t key[] = {route.path, route.shape.kind, (uintptr_t)route.shape.type.addr,
                             route.shape.start_bytes, route.shape.has_spare};
     route_id id = key_table_add(&routes->route_keys, key, sizeof key);

@@ -10,6 +10,7 @@
 #include "report/holders/modules.h"
 #include "report/holders/paths.h"
 
+enum { ROUTE_BITS = 24 };
 typedef uint32_t route_id, step_id;
 
 /* What the library knows of a block. The label is that of its site, or NULL. */
