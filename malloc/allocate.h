@@ -9,13 +9,6 @@
 /* No mapping can be bigger, and sums of such sizes cannot overflow. */
 #define MAX_REQUEST_BYTES ((size_t)1 << ADDRESS_BITS)
 
-/* For up to CLASS_TABLE_MAX_BYTES. NO_CLASS for 0, for a large size, and while the fast paths are
- * closed. */
-ALWAYS_INLINE size_t allocate_fast_class(const struct heap *heap, size_t bytes)
-{
-    return atomic_load_explicit(&heap->fast_classes, memory_order_relaxed)[size_class_step(bytes)];
-}
-
 ALWAYS_INLINE void *allocate_aligned_fast(size_t size, size_t alignment)
 {
     struct heap *heap = current_heap;
@@ -24,7 +17,8 @@ ALWAYS_INLINE void *allocate_aligned_fast(size_t size, size_t alignment)
                                                align_up(size, alignment) > ALIGNED_MAX_BYTES)) ||
                  __builtin_sub_overflow(heap->countdown_bytes, size, &countdown_bytes)))
         return NULL;
-    void *block = cache_try_pop(heap, allocate_fast_class(heap, align_up(size, alignment)));
+    void *block =
+        cache_try_pop_unless(heap, size_class_of(align_up(size, alignment)), STOP_PLAIN_PATH);
     if (LIKELY(block))
         heap->countdown_bytes = countdown_bytes;
     return block;

@@ -11,6 +11,7 @@
 #include "malloc/records.h"
 #include "malloc/release.h"
 #include "malloc/threads/gate.h"
+#include "malloc/threads/period.h"
 #include "malloc/threads/reclaim.h"
 
 /* Counters that were read at different moments may cross. */
@@ -105,8 +106,12 @@ size_t malloc_release_memory(void)
 
 void malloc_release_unused(void)
 {
+    /* An event loop calls this after each wait, and looking for work takes a microsecond. */
+    enum { LOOK_GAP_MS = 10 };
+    static _Atomic int64_t next_look_ns;
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (reclaim_is_due(now_ns) && malloc_has_unused())
+    if (reclaim_is_due(now_ns) && period_take(&next_look_ns, now_ns, LOOK_GAP_MS * NS_PER_MS) &&
+        malloc_has_unused())
         reclaim_unused(NULL, now_ns);
 }
 

@@ -10,10 +10,10 @@
 ALWAYS_INLINE size_t sampled_path_bin(size_t size)
 {
     const struct heap *heap = current_heap;
-    if (size - 1 >= heap->countdown_bytes || sampling_pauses)
+    if (size - 1 >= heap->countdown_bytes || sampling_pauses ||
+        heap_is_stopped(heap, STOP_SAMPLED_PATH))
         return NO_CLASS;
-    const uint8_t *classes = atomic_load_explicit(&heap->sampled_classes, memory_order_relaxed);
-    size_t bin = CLASS_COUNT + classes[size_class_step(size + heap->plan.slack_bytes)];
+    size_t bin = CLASS_COUNT + size_class_of(size + heap->plan.slack_bytes);
     return heap->tops[bin] != heap->caches[bin].bottom ? bin : NO_CLASS;
 }
 

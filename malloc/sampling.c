@@ -166,13 +166,9 @@ void sampling_refresh_plan(struct heap *heap)
     atomic_store_explicit(&heap->plan_is_stale, false, memory_order_relaxed);
     atomic_store_explicit(&heap->sited_limit_bytes, has_sited_path ? SITED_LIMIT_BYTES : 0,
                           memory_order_relaxed);
-    atomic_store_explicit(&heap->fast_classes,
-                          is_heard || samples_all || keeps_sites ? size_class_empty_table
-                                                                 : size_class_table,
-                          memory_order_relaxed);
-    atomic_store_explicit(&heap->sampled_classes,
-                          samples_all && !is_heard ? size_class_table : size_class_empty_table,
-                          memory_order_relaxed);
+    heap_set_stops(heap, CLOSED_PATHS);
+    if (!is_heard && (samples_all || !keeps_sites))
+        heap_clear_stops(heap, samples_all ? STOP_SAMPLED_PATH : STOP_PLAIN_PATH);
     atomic_store_explicit(&heap->fast_key, is_heard ? NO_FAST_KEY : heap->arena->key,
                           memory_order_relaxed);
     heap->clock_bytes += heap->plan.armed_bytes + 1;

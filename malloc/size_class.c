@@ -33,7 +33,6 @@
 #define BYTES(number, from, to) [number] = (to),
 
 const uint8_t size_class_table[CLASS_TABLE_STEPS] = {ALL_CLASSES(STEPS)};
-uint8_t size_class_empty_table[CLASS_TABLE_STEPS];
 const uint32_t size_class_bytes[CLASS_COUNT] = {
     ALL_CLASSES(BYTES)[FIRST_ALIGNED_CLASS] = 4096, 6144, 8192, 12288, 16384, 24576, 32768};
 

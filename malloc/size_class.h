@@ -32,8 +32,6 @@ enum {
 };
 
 extern HIDDEN const uint8_t size_class_table[CLASS_TABLE_STEPS];
-/* NO_CLASS throughout. */
-extern HIDDEN uint8_t size_class_empty_table[CLASS_TABLE_STEPS];
 extern HIDDEN const uint32_t size_class_bytes[CLASS_COUNT];
 
 static inline size_t size_class_step(size_t size)
@@ -41,7 +39,7 @@ static inline size_t size_class_step(size_t size)
     return (size + MIN_ALIGNMENT - 1) / MIN_ALIGNMENT;
 }
 
-/* For sizes from 1 to SMALL_MAX_BYTES. */
+/* For up to CLASS_TABLE_MAX_BYTES. NO_CLASS for 0, and above SMALL_MAX_BYTES. */
 static inline size_t size_class_of(size_t size)
 {
     return size_class_table[size_class_step(size)];

@@ -18,8 +18,8 @@ ALWAYS_INLINE bool cache_try_push(struct heap *heap, size_t cache, void *block)
     return true;
 }
 
-/* Returns NULL when the cache is empty, or has been swept. */
-ALWAYS_INLINE void *cache_try_pop(struct heap *heap, size_t bin)
+/* Returns NULL when the cache is empty, has been swept, or has one of these stops. */
+ALWAYS_INLINE void *cache_try_pop_unless(struct heap *heap, size_t bin, unsigned stops)
 {
     void **top = heap->tops[bin];
     void *block = top[-1];
@@ -28,10 +28,15 @@ ALWAYS_INLINE void *cache_try_pop(struct heap *heap, size_t bin)
     heap->tops[bin] = top - 1;
     /* With the barrier of a sweep, this orders the store before the load. */
     atomic_signal_fence(memory_order_seq_cst);
-    if (LIKELY(!atomic_load_explicit(&heap->is_swept, memory_order_relaxed)))
+    if (LIKELY(!heap_is_stopped(heap, STOP_SWEPT | stops)))
         return block;
     heap->tops[bin] = top;
     return NULL;
+}
+
+ALWAYS_INLINE void *cache_try_pop(struct heap *heap, size_t bin)
+{
+    return cache_try_pop_unless(heap, bin, 0);
 }
 
 static inline size_t cache_outbox(page_key key)

@@ -18,6 +18,15 @@ enum {
 /* Nor does this. The heap's own thread sets it, while the observer watches its frees. */
 #define WATCHED_FAST_KEY (NO_FAST_KEY | NO_FAST_KEY >> 1)
 
+/* Reasons for a fast path to give up. They are bits of one byte, so that one test does for all, and
+ * no block's address waits for it to be read. */
+enum heap_stop {
+    STOP_SWEPT = 1, /* see sweep.h */
+    STOP_PLAIN_PATH = 2,
+    STOP_SAMPLED_PATH = 4,
+    CLOSED_PATHS = STOP_PLAIN_PATH | STOP_SAMPLED_PATH,
+};
+
 /* A cache is a stack of pointers above a NULL. Its top and limit are kept apart, in arrays that the
  * fast paths index directly. */
 struct cache {
@@ -52,11 +61,9 @@ struct heap {
     /* At most CLASS_TABLE_MAX_BYTES. While sites are kept the second one runs, and the first stays
      * at 0, so that malloc leaves its plain path at the first test. */
     size_t countdown_bytes, sited_countdown_bytes;
-    /* Any thread closes the fast paths by setting these to the empty table and NO_FAST_KEY. */
-    const uint8_t *_Atomic fast_classes;
-    const uint8_t *_Atomic sampled_classes;
+    /* Any thread closes the fast paths by setting CLOSED_PATHS and NO_FAST_KEY. */
+    _Atomic uint8_t stops;
     _Atomic page_key fast_key;
-    atomic_bool is_swept;
     size_t outbox_bytes, outbox_limit_bytes;
     _Atomic size_t sited_limit_bytes; /* 0 closes the fast path of sites.h */
     struct site_cache sites;
@@ -85,13 +92,27 @@ static inline void heap_reset_cache(struct heap *heap, size_t index)
     heap->tops[index] = heap->limits[index] = heap_no_blocks + 1;
 }
 
+ALWAYS_INLINE bool heap_is_stopped(const struct heap *heap, unsigned stops)
+{
+    return atomic_load_explicit(&heap->stops, memory_order_relaxed) & stops;
+}
+
+static inline void heap_set_stops(struct heap *heap, unsigned stops)
+{
+    atomic_fetch_or_explicit(&heap->stops, stops, memory_order_relaxed);
+}
+
+static inline void heap_clear_stops(struct heap *heap, unsigned stops)
+{
+    atomic_fetch_and_explicit(&heap->stops, ~stops, memory_order_relaxed);
+}
+
 /* Its thread opens them again on its next slow path. Needs the heap's gate or the registry's lock.
  */
 static inline void heap_close_fast_paths(struct heap *heap)
 {
     atomic_store_explicit(&heap->plan_is_stale, true, memory_order_relaxed);
-    atomic_store_explicit(&heap->fast_classes, size_class_empty_table, memory_order_relaxed);
-    atomic_store_explicit(&heap->sampled_classes, size_class_empty_table, memory_order_relaxed);
+    heap_set_stops(heap, CLOSED_PATHS);
     atomic_store_explicit(&heap->fast_key, NO_FAST_KEY, memory_order_relaxed);
     atomic_store_explicit(&heap->sited_limit_bytes, 0, memory_order_relaxed);
 }

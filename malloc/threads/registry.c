@@ -8,8 +8,7 @@ void *heap_no_blocks[1];
 
 struct heap no_heap = {
     .tops[NO_CLASS] = heap_no_blocks + 1,
-    .fast_classes = size_class_empty_table,
-    .sampled_classes = size_class_empty_table,
+    .stops = CLOSED_PATHS,
     .fast_key = NO_FAST_KEY,
 };
 __thread struct heap *current_heap = &no_heap;

@@ -60,7 +60,7 @@ static void finish(struct heap *const *heaps, size_t count)
         if (is_fenced)
             take_caches(heaps[i]);
         else
-            atomic_store_explicit(&heaps[i]->is_swept, false, memory_order_relaxed);
+            heap_clear_stops(heaps[i], STOP_SWEPT);
         locks_release(&heaps[i]->gate);
     }
 }
@@ -80,7 +80,7 @@ static void sweep_before(unsigned number, const struct heap *entered)
             locks_release(&heap->gate);
             continue;
         }
-        atomic_store_explicit(&heap->is_swept, true, memory_order_relaxed);
+        heap_set_stops(heap, STOP_SWEPT);
         heap_close_fast_paths(heap);
         heaps[count++] = heap;
         if (count == HEAPS_PER_BARRIER) {
@@ -169,5 +169,5 @@ void sweep_settle(struct heap *heap)
         heap_reset_cache(heap, index);
     }
     heap->outbox_bytes = heap->outbox_limit_bytes = 0;
-    atomic_store_explicit(&heap->is_swept, false, memory_order_relaxed);
+    heap_clear_stops(heap, STOP_SWEPT);
 }

@@ -2,9 +2,9 @@
  * threads that have stopped using them.
  *
  * A thread's fast paths take no lock, and it may have been stopped in the middle of one. So a sweep
- * holds the thread's gate, sets `is_swept`, and makes every CPU pass a memory barrier before it
+ * holds the thread's gate, sets STOP_SWEPT, and makes every CPU pass a memory barrier before it
  * reads the caches' tops. It takes what lies below them, and moves only the bottoms. A push adds a
- * block above that. A pop looks at `is_swept` after it has lowered the top, and puts the block
+ * block above that. A pop looks at STOP_SWEPT after it has lowered the top, and puts the block
  * back.
  *
  * The caller is inside its own gate, and holds no other lock. */
@@ -28,7 +28,7 @@ ALWAYS_INLINE void sweep_note_life(struct heap *heap)
 ALWAYS_INLINE void sweep_note_activity(struct heap *heap)
 {
     sweep_note_life(heap);
-    if (UNLIKELY(atomic_load_explicit(&heap->is_swept, memory_order_relaxed)))
+    if (UNLIKELY(heap_is_stopped(heap, STOP_SWEPT)))
         sweep_settle(heap);
 }
 

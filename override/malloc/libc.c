@@ -125,7 +125,8 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
         return reallocate_sited(block, size);
     page_key size_class = page_map_quick_key((uintptr_t)block) -
                           atomic_load_explicit(&heap->fast_key, memory_order_relaxed);
-    if (UNLIKELY(size_class >= CLASS_COUNT || allocate_fast_class(heap, size) == NO_CLASS))
+    if (UNLIKELY(size_class >= CLASS_COUNT || size - 1 >= SMALL_MAX_BYTES ||
+                 heap_is_stopped(heap, STOP_PLAIN_PATH)))
         return reallocate_slow(block, size);
     size_t block_bytes = size_class_bytes[size_class];
     if (resize_fits(block, block_bytes, block_bytes, size)) {
