@@ -12,8 +12,8 @@
 
 #define SMALL_CHILD_BYTES (16 * MIB)
 
-/* A whole dump of fewer stacks takes no longer than two slices. */
-enum { MANY_STACKS = 2000 };
+/* A whole dump of fewer stacks takes no longer than two slices, even if they are deep. */
+enum { MANY_STACKS = 500 };
 
 static struct series cpu_series, heap_series;
 static struct thinning default_dumps;

@@ -80,6 +80,17 @@ static struct job job_for(struct due due)
     return job;
 }
 
+static void save_heap_now(bool is_slow)
+{
+    if (is_slow) {
+        jobs_write_live_checkpoint();
+        return;
+    }
+    if (!(jobs_pending_kinds() & PROFILE_HEAP))
+        jobs_begin_sliced(job_for((struct due){PROFILE_HEAP, DUE_CHECKPOINT}));
+    jobs_finish_pending(PROFILE_HEAP);
+}
+
 /* Returns whether memory should be given back. */
 static bool look(void)
 {
@@ -98,10 +109,8 @@ static bool look(void)
     }
     bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
     jobs_begin_sliced(job_for(schedule_take_due(running, jobs_pending_kinds(), &moment)));
-    if (is_at_risk && heap_is_slow)
-        jobs_write_live_checkpoint();
-    else if (is_at_risk)
-        jobs_finish_pending(PROFILE_HEAP);
+    if (is_at_risk)
+        save_heap_now(heap_is_slow);
     jobs_continue(moment.now_ns + SCHEDULE_SLICE_NS);
     return false;
 }

@@ -22,6 +22,9 @@
 #define FIRST_RISK_BYTES (30 * MIB)
 enum { GROWTH_PERCENT = 122, RISK_PERCENT = 128, PERCENT = 100 };
 
+/* Dumps that begin ahead of that limit take at most this share of the time. */
+enum { GROWTH_WRITING_SHARE = 100 };
+
 /* A program that may vanish loses at most this share of its life and of its CPU time, but its
  * checkpoints take at most the other share of its time. */
 #define SHORTEST_GAP_NS (10 * NS_PER_MS)
@@ -34,8 +37,8 @@ static struct {
 } last_dump;
 static _Atomic uint64_t highest_dumped;
 static _Atomic uint64_t begun_live, saved_live; /* at the newest write, and the newest that ended */
-static _Atomic int64_t look_ns;
-static atomic_bool is_silenced, is_writing_heap;
+static _Atomic int64_t look_ns, earliest_growth_checkpoint_ns;
+static atomic_bool is_silenced;
 
 static struct stack_counters_totals begun_heap;
 static int64_t begun_cpu_ns, saved_cpu_ns, begun_samples;
@@ -117,7 +120,7 @@ void schedule_note_begin(enum profile_kind kind, bool is_checkpoint,
         begun_samples = is_checkpoint || !is_continuous() ? moment->cpu_samples : 0;
         return;
     }
-    is_writing_heap = true;
+    earliest_growth_checkpoint_ns = INT64_MAX;
     begun_heap = moment->heap;
     begun_live = moment->heap.live;
     if (is_checkpoint)
@@ -139,7 +142,7 @@ void schedule_note_end(enum profile_kind kind, int64_t now_ns, int64_t used_cpu_
     if (kind == PROFILE_CPU) {
         saved_cpu_ns = begun_cpu_ns;
     } else {
-        is_writing_heap = false;
+        earliest_growth_checkpoint_ns = now_ns + write->took_ns * GROWTH_WRITING_SHARE;
         saved_live = begun_live;
         last_dump.ns = earlier_of(last_dump.ns, now_ns);
     }
@@ -205,9 +208,10 @@ static uint64_t grown_bytes(uint64_t earlier, uint64_t first_bytes, unsigned per
     return size_max(first_bytes, earlier / WEIGHT_ONE * percent / PERCENT);
 }
 
-static bool needs_growth_checkpoint(struct stack_counters_totals heap)
+static bool needs_growth_checkpoint(struct stack_counters_totals heap, int64_t now_ns)
 {
-    return heap.live / WEIGHT_ONE >= grown_bytes(begun_live, FIRST_GROWTH_BYTES, GROWTH_PERCENT);
+    return now_ns >= earliest_growth_checkpoint_ns &&
+           heap.live / WEIGHT_ONE >= grown_bytes(begun_live, FIRST_GROWTH_BYTES, GROWTH_PERCENT);
 }
 
 bool schedule_heap_is_at_risk(struct stack_counters_totals heap)
@@ -237,7 +241,7 @@ bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *hea
     if (now_ns >= look_ns || !heap)
         return now_ns >= look_ns;
     return reached_explicit_bytes(*heap) || schedule_heap_is_at_risk(*heap) ||
-           reached_default_growth(*heap) || (!is_writing_heap && needs_growth_checkpoint(*heap));
+           reached_default_growth(*heap) || needs_growth_checkpoint(*heap, now_ns);
 }
 
 /* It may have waited for most of its life. */
@@ -265,7 +269,8 @@ static unsigned take_checkpoints(unsigned running, const struct schedule_moment 
                       moment->cpu_samples != begun_samples;
     bool heap_has_changed =
         moment->heap.allocated != begun_heap.allocated || moment->heap.freed != begun_heap.freed;
-    bool heap_is_due = (is_time && heap_has_changed) || needs_growth_checkpoint(moment->heap);
+    bool heap_is_due =
+        (is_time && heap_has_changed) || needs_growth_checkpoint(moment->heap, moment->now_ns);
     return running & ((cpu_is_due ? PROFILE_CPU : 0) | (heap_is_due ? PROFILE_HEAP : 0));
 }
 

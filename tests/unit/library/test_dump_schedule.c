@@ -90,6 +90,16 @@ Test(schedule, a_slow_cpu_checkpoint_begins_earlier_and_does_not_wait_for_the_he
     cr_assert_eq(schedule_take_due(PROFILE_BOTH, PROFILE_HEAP, &moment).kinds, PROFILE_CPU);
 }
 
+Test(schedule, growth_begins_a_checkpoint_early_only_while_writing_is_cheap)
+{
+    restart(totals(0, 0));
+    schedule_note_begin(PROFILE_HEAP, true, &(struct schedule_moment){.heap = totals(40 * MIB, 0)});
+    schedule_note_end(PROFILE_HEAP, 5 * NS_PER_MS, 5 * NS_PER_MS);
+    cr_assert_eq(due_at(totals(50 * MIB, 0), SECOND / 4), NOTHING);
+    cr_assert(schedule_heap_is_at_risk(totals(52 * MIB, 0)));
+    cr_assert_eq(due_at(totals(50 * MIB, 0), SECOND * 3 / 4), DUE_CHECKPOINT);
+}
+
 Test(schedule, a_checkpoint_that_spans_the_end_of_an_interval_does_not_skip_it)
 {
     settings.continuous_interval_ns = 60 * SECOND;
