@@ -326,7 +326,8 @@ def test_a_heap_that_outgrows_a_large_dump_is_saved_without_waiting_for_it(
     assert 0.75 * (mebibytes << 20) <= total <= mebibytes << 20
     assert 0.6 < sizes["keep_two_thirds"] / total < 0.72
     if ending == "at-once":
-        assert int(result.stdout) == 1 and "only live blocks" in table
+        # The default trigger begins a whole dump at 100 MiB.
+        assert "only live blocks" in table and (int(result.stdout) == 1 or mebibytes < 100)
         assert "step0" in hprof("--text", "--alloc_objects", dumps[0]).stdout
 
 
