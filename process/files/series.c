@@ -275,9 +275,16 @@ void series_claim(struct series *series, bool goes_on)
         descriptor_close(lock);
 }
 
+static bool has_file(const struct series *series, unsigned number)
+{
+    char path[PATH_MAX];
+    name_make_path(path, series->stem, series->name.numbering, number);
+    return file_access(path, F_OK) == 0;
+}
+
 /* Finds a stem that is unused or this process's own. Thousands of children must not each list a
- * folder of thousands of files, so the first number tells, unless HPROF_KEEP may have removed it.
- */
+ * folder of thousands of files, so the first number tells, or the one that is written ahead of it,
+ * unless HPROF_KEEP may have removed them. */
 static void settle(struct series *series)
 {
     char path[PATH_MAX];
@@ -285,8 +292,8 @@ static void settle(struct series *series)
     if (series->is_in_place || series->name.numbering == NUMBERING_NONE)
         return;
     for (int tries = 0; tries < MAX_NAME_TRIES && series->stem[0]; tries++) {
-        next_path(series, path);
-        if (!settings.continuous_interval_ns && file_access(path, F_OK) != 0)
+        if (!settings.continuous_interval_ns && !has_file(series, series->number) &&
+            !has_file(series, series->number + 1))
             return;
         unsigned last = family_last_number(series->stem, series->name.numbering);
         struct stamp stamp;
@@ -466,6 +473,8 @@ static void remove_ahead(struct series *series)
     if (strcmp(series->ahead, series->newest) != 0 && may_replace(series, series->ahead))
         file_remove(series->ahead);
     series->ahead[0] = '\0';
+    file_unpin(series->ahead_pin);
+    series->ahead_pin = NULL;
 }
 
 bool series_commit(struct series *series, int error, bool uses_up_number)
@@ -512,18 +521,15 @@ void series_write_ahead(struct series *series, int (*write)(int descriptor, unsi
         series->is_overtaken = write_checkpoint(series, write) || was_overtaken;
         return;
     }
-    struct series ahead = {
-        .name = series->name, .tag = series->tag, .is_settled = true, .number = series->number + 1};
+    struct series ahead = {.name = series->name,
+                           .tag = series->tag,
+                           .is_settled = true,
+                           .number = series->number + 1,
+                           .pin = series->ahead_pin};
     memcpy(ahead.stem, series->stem, PATH_MAX);
     if (!write_checkpoint(&ahead, write))
         return;
-    /* The lock shows that the process lives, so one file must have it. */
-    if (series->pin) {
-        file_unpin(ahead.pin);
-    } else {
-        series->pin = ahead.pin;
-        series->pinned = ahead.pinned;
-    }
+    series->ahead_pin = ahead.pin;
     memcpy(series->ahead, ahead.newest, PATH_MAX);
     series->is_overtaken = true;
 }
@@ -546,7 +552,8 @@ bool series_remove(struct series *series, unsigned number)
 void series_release(struct series *series)
 {
     file_unpin(series->pin);
-    series->pin = NULL;
+    file_unpin(series->ahead_pin);
+    series->pin = series->ahead_pin = NULL;
     series_let_go(series);
     /* Each worker that gives up its rights opens it, and most never fork. */
     if (series->newest[0] && !series->is_in_place)
@@ -614,7 +621,7 @@ void series_let_go(struct series *series)
 
 void series_after_fork_in_child(struct series *series)
 {
-    series->pin = NULL;
+    series->pin = series->ahead_pin = NULL;
     series->holds_newest = false;
     series->in_spool = (struct spool_places){0};
     close_if_open(&series->output);

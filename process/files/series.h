@@ -33,6 +33,7 @@ struct series {
 
     /* Of series_write_ahead. */
     char ahead[PATH_MAX]; /* empty if there is no such file */
+    void *ahead_pin;      /* other runs look for the lock on the highest number */
     bool is_overtaken;    /* it came after the last series_open */
 
     /* For a process that may lose the right to its folder. */
