@@ -127,13 +127,13 @@ int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_req
     if (request->resets)
         stack_profile_comment(profile, "resets", "1");
     add_timeline(profile);
-    dump_rows_add(&dump,
-                  (struct dump_rows_request){
-                      .resets = request->resets,
-                      .sums_inherited = request->is_brief && request->number == 1,
-                      .is_in_a_hurry = !use.has_occupancy,
-                      .census = use.has_occupancy && census_fits_samples() ? &use.occupancy : NULL,
-                  });
+    *request->live_weight = dump_rows_add(
+        &dump, (struct dump_rows_request){
+                   .resets = request->resets,
+                   .sums_inherited = request->is_brief && request->number == 1,
+                   .is_in_a_hurry = !use.has_occupancy,
+                   .census = use.has_occupancy && census_fits_samples() ? &use.occupancy : NULL,
+               });
     add_memory_use(&dump, &use);
     occupancy_free(&use.occupancy);
     for (size_t index = 0; index < request->leaks.count; index++)

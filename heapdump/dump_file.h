@@ -33,6 +33,8 @@ struct heap_dump_request {
     bool is_brief;
     struct heap_leaks leaks;
     unsigned number;
+    /* Gets the weight of the live bytes in the dump. The heap may change while that is paused. */
+    uint64_t *live_weight;
 };
 
 /* `start_ns` is when the counting of allocations began, on CLOCK_REALTIME. Returns 0 or an errno

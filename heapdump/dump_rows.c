@@ -26,6 +26,7 @@ struct writing {
     bool peaks_now;               /* the heap is as large as it is known to have been */
     variance peak_variance_limit; /* 0 for none */
     variance variances[COLUMNS_WITH_DEVIATION];
+    uint64_t live_weight;
     bool sums_inherited;
     struct dump_values inherited, inherited_by_age[COUNT_OF(age_steps_ns)];
 };
@@ -209,6 +210,7 @@ static void add_row(const struct stack_counters_row *row, void *context)
     }
     add_ages(writing, row, &labels, &values);
     add_variances(writing->variances, row);
+    writing->live_weight += row->live.bytes;
 }
 
 static void add_inherited(const struct writing *writing)
@@ -231,7 +233,7 @@ static void add_unsampled(const struct writing *writing)
     dump_columns_add(writing->dump, STACK_UNSAMPLED_ID, &values, NULL, 0);
 }
 
-void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request request)
+uint64_t dump_rows_add(const struct dump_columns *dump, struct dump_rows_request request)
 {
     struct writing writing = {.dump = dump, .sums_inherited = request.sums_inherited};
     bool has_ages = !(request.is_in_a_hurry && live_samples_limit() > MAX_SAMPLES_IN_A_HURRY) &&
@@ -259,4 +261,5 @@ void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request req
                               "There were so many pairs of a stack and labels that later ones "
                               "were counted without their labels.");
     live_rows_free(&writing.live);
+    return writing.live_weight;
 }

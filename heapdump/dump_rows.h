@@ -15,4 +15,5 @@ struct dump_rows_request {
     const struct occupancy *census;
 };
 
-void dump_rows_add(const struct dump_columns *dump, struct dump_rows_request request);
+/* Returns the weight of the live bytes that it found. */
+uint64_t dump_rows_add(const struct dump_columns *dump, struct dump_rows_request request);

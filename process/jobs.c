@@ -87,13 +87,18 @@ static int write_profile(enum profile_kind kind, int descriptor, const struct jo
     bool resets = has_intervals(series) && !job->is_checkpoint && !series_has_lost_folder(series);
     if (kind == PROFILE_CPU)
         return cpu_profile_write(descriptor, job->reason, resets, job->stops);
-    return heap_profiler_write(descriptor,
-                               &(struct heap_dump_request){.reason = job->reason,
-                                                           .number = series->number,
-                                                           .is_final = job->is_final,
-                                                           .is_brief = is_small_fork_child(job),
-                                                           .resets = resets,
-                                                           .leaks = job->leaks});
+    uint64_t live_weight;
+    int error = heap_profiler_write(
+        descriptor, &(struct heap_dump_request){.reason = job->reason,
+                                                .number = series->number,
+                                                .is_final = job->is_final,
+                                                .is_brief = is_small_fork_child(job),
+                                                .resets = resets,
+                                                .leaks = job->leaks,
+                                                .live_weight = &live_weight});
+    if (!error && !series->is_overtaken)
+        schedule_note_dumped(live_weight);
+    return error;
 }
 
 static void remove_surplus(struct series *series, const struct job *job)

@@ -80,6 +80,11 @@ static struct job job_for(struct due due)
     return job;
 }
 
+static bool heap_is_at_risk(void)
+{
+    return heap_profiler_is_running() && schedule_heap_is_at_risk(stack_counters_read_totals());
+}
+
 static void save_heap_now(bool is_slow)
 {
     if (is_slow) {
@@ -107,11 +112,14 @@ static bool look(void)
             .kinds = running, .reason = "memory", .state = STAMP_RUNNING, .is_thinned = true});
         return true;
     }
-    bool is_at_risk = (running & PROFILE_HEAP) && schedule_heap_is_at_risk(moment.heap);
+    bool is_at_risk = heap_is_at_risk();
     jobs_begin_sliced(job_for(schedule_take_due(running, jobs_pending_kinds(), &moment)));
     if (is_at_risk)
         save_heap_now(heap_is_slow);
     jobs_continue(moment.now_ns + SCHEDULE_SLICE_NS);
+    /* A dump that has just ended may have been read while the heap was smaller. */
+    if (heap_is_at_risk())
+        save_heap_now(heap_is_slow);
     return false;
 }
 
@@ -299,7 +307,8 @@ static void hold_files(void *unused)
     (void)unused;
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
-        if (!(jobs_running_kinds() & kind) || (series->holds_newest && series->is_unfinished))
+        bool is_ready = series->holds_newest && series->is_unfinished && !series->ahead[0];
+        if (!(jobs_running_kinds() & kind) || is_ready)
             continue;
         if (!series->holds_newest)
             series_hold(series);

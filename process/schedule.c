@@ -151,6 +151,11 @@ void schedule_note_end(enum profile_kind kind, int64_t now_ns, int64_t used_cpu_
     plan_next_look(now_ns);
 }
 
+void schedule_note_dumped(uint64_t live_weight)
+{
+    begun_live = size_min(begun_live, live_weight);
+}
+
 void schedule_note_live_checkpoint(struct stack_counters_totals heap)
 {
     begun_live = heap.live;

@@ -52,6 +52,8 @@ struct due schedule_take_due(unsigned running, unsigned pending,
 void schedule_note_begin(enum profile_kind kind, bool is_checkpoint,
                          const struct schedule_moment *moment);
 void schedule_note_end(enum profile_kind kind, int64_t now_ns, int64_t used_cpu_ns);
+/* Between those two: what the dump holds, which is less if the heap shrank between slices. */
+void schedule_note_dumped(uint64_t live_weight);
 void schedule_note_live_checkpoint(struct stack_counters_totals heap);
 
 /* Whether a kill would now lose more than is promised. */
