@@ -47,8 +47,11 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
 
     bool is_plain_text = options->format == FORMAT_TEXT && !base_words->count;
     bool saves_sum = options->format == FORMAT_PROTO && report->paths.profiles.count > 1;
-    bool wants_sum = options->leaks || options->threshold.text || window_is_set(options->window);
+    bool gives_verdict = options->leaks || options->threshold.text;
+    bool wants_sum = gives_verdict || window_is_set(options->window);
     struct input_request how = {.takes_any_kinds = options->format == FORMAT_HTML,
+                                .wanted_type = gives_verdict ? NULL : options->sample_index,
+                                .has_all_dumps = request.all_dumps,
                                 .keeps_series = options->growth || (is_plain_text && !wants_sum),
                                 .sums_kept = (is_plain_text && options->leaks) || saves_sum ||
                                              options->format == FORMAT_HTML};
@@ -62,25 +65,6 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     return !options->growth || report->input.series_length ||
            FAIL(error, "%s: --growth needs two or more heap dumps, all of one process",
                 words->items[skipped_words]);
-}
-
-/* By number, by name, or by a name without its "inuse_", as pprof allows. */
-static uint32_t find_named_type(const struct profile *profile, const char *name)
-{
-    char *end;
-    unsigned long number = strtoul(name, &end, 10);
-    if (!*end)
-        return number < profile->types.count ? number : NO_INDEX;
-    uint32_t type = profile_find_type(profile, name);
-    char *in_use = checked_format("inuse_%s", name);
-    if (type == NO_INDEX)
-        type = profile_find_type(profile, in_use);
-    if (type == NO_INDEX && text_starts_with(name, "inuse_"))
-        type = profile_find_type(profile, name + strlen("inuse_"));
-    free(in_use);
-    for (uint32_t i = 0; type == NO_INDEX && i < profile->types.count; i++)
-        type = strcasecmp(profile->types.items[i].name, name) == 0 ? i : NO_INDEX;
-    return type;
 }
 
 static bool fail_missing_type(const struct source *source, const char *name, struct error *error)
@@ -118,7 +102,7 @@ static struct subject subject_of(struct report *report, const struct source *sou
         .type_name = key_table_intern(&report->strings, names.name),
         .unit_name = key_table_intern(&report->strings, names.unit),
         .unit = unit_find(names.unit),
-        .type_was_chosen = chosen && find_named_type(source->profile, chosen) == type,
+        .type_was_chosen = chosen && profile_find_named_type(source->profile, chosen) == type,
     };
 }
 
@@ -133,7 +117,7 @@ static bool choose_series_subjects(struct report *report, struct error *error)
     const char *name = report->options->sample_index;
     ARRAY_EACH (source, &report->input.sources) {
         name = name ?: profile_is_holders(source->profile) ? "retained_space" : "inuse_space";
-        uint32_t type = find_named_type(source->profile, name);
+        uint32_t type = profile_find_named_type(source->profile, name);
         if (type == NO_INDEX)
             return fail_missing_type(source, name, error);
         add_subject(report, source, type);
@@ -160,7 +144,7 @@ static bool choose_subjects(struct report *report, struct error *error)
     bool named_type_found = false;
     ARRAY_EACH (source, &report->input.sources) {
         uint32_t type = options->sample_index
-                            ? find_named_type(source->profile, options->sample_index)
+                            ? profile_find_named_type(source->profile, options->sample_index)
                             : NO_INDEX;
         named_type_found |= type != NO_INDEX;
         if (type != NO_INDEX || !options->sample_index || shows_two_kinds(options))

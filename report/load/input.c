@@ -2,10 +2,12 @@
 
 #include "base/numbers.h"
 #include "base/sort.h"
+#include "base/tool_protocol.h"
 #include "report/model/merge.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,12 +20,15 @@ struct dump {
     uint32_t process, program; /* A process that calls exec runs several programs. */
     int64_t number, time_ns;
     size_t position;
-    bool ends_interval;      /* Allocations count from zero after it. */
+    bool ends_interval; /* Allocations count from zero after it. */
+    bool is_live_checkpoint, has_wanted_type;
+    bool is_overtaken;       /* It stands in for a live checkpoint. */
     struct profile *profile; /* NULL if it must be read again. */
 };
 
 struct loader {
     struct input *input;
+    const path_array *paths;
     struct input_request request;
     struct error *error;
     struct key_table process_names;
@@ -183,7 +188,32 @@ static bool identify_dump(struct loader *loader, struct dump *dump)
         dump->number = number;
     dump->time_ns = profile->time_ns;
     dump->ends_interval = profile_fact(profile, "resets") != NULL;
+    dump->is_live_checkpoint = profile_has_reason(profile, "checkpoint") &&
+                               profile_find_type(profile, "alloc_space") == NO_INDEX;
+    const char *wanted = loader->request.wanted_type;
+    dump->has_wanted_type = !wanted || profile_find_named_type(profile, wanted) != NO_INDEX;
     return true;
+}
+
+static bool needs_whole_dump(const struct dump *dump)
+{
+    return dump->is_live_checkpoint && !dump->has_wanted_type;
+}
+
+/* The file with the next lower number, or NULL if there is none or it is among those given. */
+static const char *find_dump_before(const struct loader *loader, const char *path)
+{
+    int64_t number;
+    int length = (int)path_split_dump_name(path, &number);
+    if (!length || loader->request.has_all_dumps)
+        return NULL;
+    char *name = checked_format("%.*s.%04" PRId64 HEAP_SUFFIX, length, path, number - 1);
+    const char *before = key_table_intern(&loader->input->found_paths, name);
+    free(name);
+    ARRAY_EACH (given, loader->paths)
+        if (paths_name_same_file(*given, before))
+            return NULL;
+    return path_is_regular(before) ? before : NULL;
 }
 
 static bool take_file(struct loader *loader, const char *path)
@@ -209,7 +239,12 @@ static struct profile *take_dump_profile(const struct loader *loader, struct dum
 {
     struct profile *profile = dump->profile;
     dump->profile = NULL;
-    return profile ? profile : read_profile(loader, dump->path);
+    profile = profile ?: read_profile(loader, dump->path);
+    if (profile && dump->is_overtaken)
+        profile_add_fact(profile, "warning",
+                         "The heap grew after this dump. A later one has only the live blocks; "
+                         "--inuse_space shows it.");
+    return profile;
 }
 
 static int compare_moments(const struct dump *a, const struct dump *b)
@@ -228,6 +263,22 @@ static int compare_dumps(const void *left, const void *right)
     return order ? order : COMPARE(a->position, b->position);
 }
 
+/* Of sorted dumps. */
+static void let_whole_dumps_stand_in(struct loader *loader)
+{
+    struct dump *last_kept = loader->dumps.items, *end = last_kept + loader->dumps.count;
+    for (struct dump *dump = last_kept + 1; dump < end; dump++) {
+        bool gives_way = needs_whole_dump(dump) && last_kept->process == dump->process &&
+                         last_kept->has_wanted_type;
+        last_kept->is_overtaken |= gives_way;
+        if (gives_way)
+            profile_free(dump->profile);
+        else
+            *++last_kept = *dump;
+    }
+    loader->dumps.count = last_kept + 1 - loader->dumps.items;
+}
+
 static void keep_only_allocations(struct profile *profile)
 {
     for (size_t type = 0; type < profile->types.count; type++)
@@ -239,7 +290,6 @@ static void keep_only_allocations(struct profile *profile)
     bool has_deviations =
         profile_number_fact(profile, "deviation", deviations, DEVIATION_ALLOC_SPACE + 1);
     profile->comments.count = 0;
-    profile_add_fact(profile, "resident", "0 0 0");
     if (has_deviations)
         profile_add_numbers_fact(profile, "deviation", deviations, DEVIATION_PARTS);
 }
@@ -251,8 +301,12 @@ static bool add_interval(struct loader *loader, struct profile *newest, struct d
     if (!interval)
         return false;
     keep_only_allocations(interval);
+    const char *reason = profile_fact(newest, "reason");
     if (profiles_same_kind(newest, interval))
         profile_merge(newest, interval, 1);
+    /* A merge drops it, but a checkpoint must still be known as one. */
+    if (reason && !profile_fact(newest, "reason"))
+        profile_add_fact(newest, "reason", reason);
     profile_free(interval);
     return true;
 }
@@ -264,7 +318,8 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
         newest++;
     struct profile *profile = take_dump_profile(loader, newest);
     for (struct dump *dump = oldest; profile && dump < newest; dump++) {
-        if (dump->ends_interval && !add_interval(loader, profile, dump)) {
+        if (dump->ends_interval && !newest->is_live_checkpoint &&
+            !add_interval(loader, profile, dump)) {
             profile_free(profile);
             return false;
         }
@@ -321,13 +376,19 @@ static bool load_series(struct loader *loader, size_t length)
 bool input_load(struct input *input, const path_array *paths, struct input_request request,
                 struct error *error)
 {
-    struct loader loader = {.input = input, .request = request, .error = error};
+    struct loader loader = {.input = input, .paths = paths, .request = request, .error = error};
     ARRAY_RESERVE(&loader.processes, 1);
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++)
         ok = take_file(&loader, paths->items[i]);
+    for (size_t i = 0; ok && i < loader.dumps.count; i++) {
+        const struct dump *dump = &loader.dumps.items[i];
+        const char *before = needs_whole_dump(dump) ? find_dump_before(&loader, dump->path) : NULL;
+        ok = !before || take_file(&loader, before);
+    }
     if (ok && loader.dumps.count) {
         qsort(loader.dumps.items, loader.dumps.count, sizeof(struct dump), compare_dumps);
+        let_whole_dumps_stand_in(&loader);
         size_t length = request.keeps_series ? series_length(&loader) : 0;
         ok = length ? load_series(&loader, length) : sum_dumps(&loader);
     }
@@ -348,4 +409,5 @@ void input_free(struct input *input)
         free(source->spans.items);
     }
     free(input->sources.items);
+    key_table_free(&input->found_paths);
 }

@@ -33,12 +33,16 @@ static inline uint64_t source_type_bit(uint32_t type)
 struct input {
     ARRAY(struct source) sources;
     size_t series_length; /* If not 0, the sources are dumps of one process, oldest first. */
+    struct key_table found_paths; /* Of files that were not among those given. */
 };
 
 struct input_request {
     bool takes_any_kinds; /* More than INPUT_MAX_KINDS. */
     bool keeps_series;    /* Several dumps of one process, given with nothing else, stay apart. */
     bool sums_kept;       /* The labels kept_bytes and kept_blocks become types, and so add up. */
+    /* Optional. A live checkpoint that lacks this type gives way to a whole dump that has it. */
+    const char *wanted_type;
+    bool has_all_dumps; /* Otherwise that dump is looked for beside the checkpoint. */
 };
 
 /* Free the input whatever the result. */

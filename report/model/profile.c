@@ -185,6 +185,24 @@ bool profile_samples_by_bytes(const struct profile *profile)
     return strcmp(profile->period_type.unit, "bytes") == 0;
 }
 
+uint32_t profile_find_named_type(const struct profile *profile, const char *name)
+{
+    char *end;
+    unsigned long number = strtoul(name, &end, 10);
+    if (!*end)
+        return number < profile->types.count ? number : NO_INDEX;
+    uint32_t type = profile_find_type(profile, name);
+    char *in_use = checked_format("inuse_%s", name);
+    if (type == NO_INDEX)
+        type = profile_find_type(profile, in_use);
+    if (type == NO_INDEX && text_starts_with(name, "inuse_"))
+        type = profile_find_type(profile, name + strlen("inuse_"));
+    free(in_use);
+    for (uint32_t i = 0; type == NO_INDEX && i < profile->types.count; i++)
+        type = strcasecmp(profile->types.items[i].name, name) == 0 ? i : NO_INDEX;
+    return type;
+}
+
 bool profile_is_heap(const struct profile *profile)
 {
     return profile_find_type(profile, "inuse_space") != NO_INDEX;

@@ -82,6 +82,8 @@ const char *profile_intern(struct profile *profile, const char *text);
 void profile_add_type(struct profile *profile, const char *name, const char *unit);
 /* Returns NO_INDEX if there is no such type. */
 uint32_t profile_find_type(const struct profile *profile, const char *name);
+/* By number, by name, or by a name without its "inuse_", as pprof allows. */
+uint32_t profile_find_named_type(const struct profile *profile, const char *name);
 /* The one that the profile names, or else its last. */
 uint32_t profile_default_type(const struct profile *profile);
 

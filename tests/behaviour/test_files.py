@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import stat
+import subprocess
 import tempfile
 from itertools import pairwise
 
@@ -304,8 +305,8 @@ def test_the_program_runs_on_while_a_large_profile_is_saved(tmp_path):
     assert hprof("--text", sorted(tmp_path.glob("heap.*"))[-2]).returncode == 0
 
 
-def with_many_stacks(folder, *arguments):
-    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
+def with_many_stacks(folder, *arguments, **settings):
+    settings |= {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
     program = build("process/many-stacks.c")
     result = preloaded(program, *arguments, cwd=folder, **settings)
     return result, sorted(folder.glob("heap.*.heap"))
@@ -329,6 +330,60 @@ def test_a_heap_that_outgrows_a_large_dump_is_saved_without_waiting_for_it(
         # The default trigger begins a whole dump at 100 MiB.
         assert "only live blocks" in table and (int(result.stdout) == 1 or mebibytes < 100)
         assert "step0" in hprof("--text", "--alloc_objects", dumps[0]).stdout
+
+
+def test_a_heap_that_dips_while_it_is_written_is_saved_again(tmp_path):
+    _, dumps = with_many_stacks(tmp_path, "dips")
+    assert pprof_file.read(dumps[-1]).total("inuse_space") >= 90 << 20
+
+
+def test_a_process_whose_newest_file_is_a_live_checkpoint_keeps_its_name(tmp_path):
+    settings = {"HEAP_PROFILE_SAMPLE_INTERVAL": "1", "HEAPCHECK": "off", "HEAPPROFILE": "heap"}
+    command = [build("process/many-stacks.c"), "grows", "60", "blocks"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        command, cwd=tmp_path, env={"LD_PRELOAD": LIBRARY, **settings}, **pipes
+    ) as server:
+        server.stdout.readline()
+        before = contents(tmp_path)
+        check = preloaded("true", cwd=tmp_path, HEAPPROFILE="heap")
+        after = contents(tmp_path)
+        server.kill()
+    assert tmp_path / "heap.0002.heap" in before and after.items() >= before.items()
+    assert f"process {server.pid} of another run" in check.stderr
+
+
+def test_a_child_does_not_go_on_below_a_namesakes_live_checkpoint(tmp_path):
+    preloaded("true", cwd=tmp_path, HEAPPROFILE="other")
+    script = 'cp other.0001.heap heap.$$.0002.heap; LD_PRELOAD="$0" exec true'
+    run("sh", "-c", script, LIBRARY, cwd=tmp_path, HEAPPROFILE="heap.%p")
+    assert len(list(tmp_path.glob("heap.*-2.0001.heap"))) == 1
+
+
+def test_what_a_live_checkpoint_lacks_comes_from_the_whole_dump_before_it(tmp_path):
+    _, (whole, live) = with_many_stacks(tmp_path, "grows", 60, "at-once")
+    shutil.copy(live, tmp_path / "heap.0003.heap")
+    for words in [[tmp_path / "heap"], [whole, live], ["--since=1h", tmp_path / "heap"]]:
+        table = hprof("--text", "--alloc_objects", *words).stdout
+        assert f"Profile: {whole}\n" in table and "grew after this dump" in table
+    assert "grew after this dump" in hprof("--waste", tmp_path / "heap").stdout
+    assert "heap.0003.heap" in hprof("--text", "--inuse_objects", tmp_path / "heap").stdout
+    assert hprof("--alloc_space", "--threshold=1GB", tmp_path / "heap").returncode == 2
+
+
+def test_a_live_checkpoint_after_an_interval_shows_no_totals_that_it_lacks(tmp_path):
+    settings = {"HPROF_INTERVAL": "600s", "HEAP_PROFILE_DEALLOCATION_INTERVAL": 9_000_000}
+    with_many_stacks(tmp_path, "grows", 60, "at-once", **settings)
+    table = hprof("--text", "--since=1h", tmp_path / "heap").stdout
+    assert "only live blocks" in table and not re.search("Peak:|Allocated:|Resident:", table)
+
+
+def test_a_checkpoint_is_still_known_as_one_when_intervals_are_added_to_it(tmp_path):
+    settings = {"HPROF_INTERVAL": "600s", "HEAP_PROFILE_INUSE_INTERVAL": 20 << 20}
+    settings |= {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": "4k"}
+    preloaded(build("process/survivor.c"), "grows", 35, cwd=tmp_path, **settings)
+    table = hprof("--text", "--since=1h", tmp_path / "heap").stdout
+    assert "older ones (1)" in table and "This is a checkpoint" in table
 
 
 def test_a_live_checkpoint_is_gone_after_a_whole_dump(tmp_path):

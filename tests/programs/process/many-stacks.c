@@ -66,12 +66,33 @@ static int is_past_first_checkpoint(void)
     return stat("heap.0001.heap", &status) == 0 && status.st_size > 100000;
 }
 
+static void await_first_checkpoint(void)
+{
+    for (int waited_ms = 0; waited_ms < 20000 && !is_past_first_checkpoint(); waited_ms++)
+        usleep(1000);
+}
+
+static void await_end_of_writing(void)
+{
+    for (int waited_ms = 0; waited_ms < 20000 && is_being_written(); waited_ms++)
+        usleep(1000);
+}
+
+/* The heap is large when a whole dump begins, and small while that reads its stacks. */
+static int dip(void)
+{
+    await_first_checkpoint();
+    free(kept = malloc(120 << 20));
+    await_end_of_writing();
+    kept = malloc(120 << 20);
+    return raise(SIGKILL);
+}
+
 /* Grows by so many MiB, in far fewer steps than a whole dump has slices. Prints whether one is
  * still being written, and is then killed at once, or after that dump. */
 static int grow(int mebibytes, const char *ending)
 {
-    for (int waited_ms = 0; waited_ms < 20000 && !is_past_first_checkpoint(); waited_ms++)
-        usleep(1000);
+    await_first_checkpoint();
     if (!strcmp(ending, "without-rights") && setuid(65534) != 0)
         return 1;
     for (int grown = 0; grown < mebibytes; grown += 3) {
@@ -80,6 +101,8 @@ static int grow(int mebibytes, const char *ending)
     }
     printf("%d\n", !strcmp(ending, "at-once") && is_being_written());
     fflush(stdout);
+    if (!strcmp(ending, "blocks"))
+        getchar();
     for (int waited_ms = 0; strcmp(ending, "at-once") != 0 && waited_ms < 1000; waited_ms++)
         usleep(1000);
     return strcmp(ending, "exits") != 0 ? raise(SIGKILL) : 0;
@@ -106,8 +129,9 @@ int main(int argc, char **argv)
         return print_faults_of_a_child();
     if (argc > 3 && !strcmp(argv[1], "grows"))
         return grow((int)strtol(argv[2], NULL, 10), argv[3]);
-    for (int waited_ms = 0; waited_ms < 20000 && is_being_written(); waited_ms++)
-        usleep(1000);
+    if (argc > 1 && !strcmp(argv[1], "dips"))
+        return dip();
+    await_end_of_writing();
     int spanned = 0;
     for (int waited_ms = 0; waited_ms < 20000; waited_ms++) {
         if (is_being_written())
