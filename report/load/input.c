@@ -200,20 +200,23 @@ static bool needs_whole_dump(const struct dump *dump)
     return dump->is_live_checkpoint && !dump->has_wanted_type;
 }
 
-/* The file with the next lower number, or NULL if there is none or it is among those given. */
+/* NULL if there is none, or it is among those given. A dump that was never finished leaves a gap of
+ * one number. */
 static const char *find_dump_before(const struct loader *loader, const char *path)
 {
     int64_t number;
     int length = (int)path_split_dump_name(path, &number);
-    if (!length || loader->request.has_all_dumps)
-        return NULL;
-    char *name = checked_format("%.*s.%04" PRId64 HEAP_SUFFIX, length, path, number - 1);
-    const char *before = key_table_intern(&loader->input->found_paths, name);
-    free(name);
-    ARRAY_EACH (given, loader->paths)
-        if (paths_name_same_file(*given, before))
-            return NULL;
-    return path_is_regular(before) ? before : NULL;
+    for (int back = 1; length && back <= 2 && !loader->request.has_all_dumps; back++) {
+        char *name = checked_format("%.*s.%04" PRId64 HEAP_SUFFIX, length, path, number - back);
+        const char *before = key_table_intern(&loader->input->found_paths, name);
+        free(name);
+        ARRAY_EACH (given, loader->paths)
+            if (paths_name_same_file(*given, before))
+                return NULL;
+        if (path_is_regular(before))
+            return before;
+    }
+    return NULL;
 }
 
 static bool take_file(struct loader *loader, const char *path)

@@ -362,12 +362,12 @@ def test_a_child_does_not_go_on_below_a_namesakes_live_checkpoint(tmp_path):
 
 def test_what_a_live_checkpoint_lacks_comes_from_the_whole_dump_before_it(tmp_path):
     _, (whole, live) = with_many_stacks(tmp_path, "grows", 60, "at-once")
-    shutil.copy(live, tmp_path / "heap.0003.heap")
+    shutil.copy(live, tmp_path / "heap.0004.heap")
     for words in [[tmp_path / "heap"], [whole, live], ["--since=1h", tmp_path / "heap"]]:
         table = hprof("--text", "--alloc_objects", *words).stdout
         assert f"Profile: {whole}\n" in table and "grew after this dump" in table
     assert "grew after this dump" in hprof("--waste", tmp_path / "heap").stdout
-    assert "heap.0003.heap" in hprof("--text", "--inuse_objects", tmp_path / "heap").stdout
+    assert "heap.0004.heap" in hprof("--text", "--inuse_objects", tmp_path / "heap").stdout
     assert hprof("--alloc_space", "--threshold=1GB", tmp_path / "heap").returncode == 2
 
 
