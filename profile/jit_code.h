@@ -2,6 +2,7 @@
  * memory. Safe in signal handlers, and takes little stack. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What was there when an address first turned up. */
@@ -12,10 +13,8 @@ struct jit_code {
 
 struct jit_code jit_code_at(uintptr_t address);
 
+/* False once the code has changed, or the perf map has a newer line for it or for code close by. */
+bool jit_code_is_still_at(struct jit_code code, uintptr_t address);
+
 /* A hash of the code just after the address, or 0 if that cannot be read. */
 uint32_t jit_code_fingerprint(uintptr_t address);
-
-enum { JIT_MAP_PATH_BYTES = sizeof "/tmp/perf-2147483647.map" };
-
-/* Runtimes use the PID and the /tmp that the process itself sees, also in a container. */
-void jit_code_map_path(char path[JIT_MAP_PATH_BYTES]);

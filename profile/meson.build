@@ -6,6 +6,7 @@ profile_sources = files(
   'module.c',
   'module_file.c',
   'perf_map.c',
+  'perf_map_file.c',
   'protobuf.c',
   'symbols.c',
   'utf8.c',

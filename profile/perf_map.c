@@ -4,15 +4,10 @@
 #include "base/os/file_reading.h"
 #include "base/os/trusted_file.h"
 #include "base/sort.h"
+#include "profile/perf_map_file.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum {
-    CHUNK_BYTES = 16384, /* longer lines are skipped */
-    HEX = 16,
-};
 
 #define NO_NAMES "Generated code is shown as " JIT_UNNAMED
 #define FLAGS                                                                                   \
@@ -55,43 +50,17 @@ static struct query *first_query_from(const struct search *search, uintptr_t add
 
 /* The right line is the last one that had been written when the address turned up. A runtime that
  * writes late has no such line, and then it is the first. */
-static void offer_line(const struct search *search, const char *line, uint64_t offset)
+static void offer_line(const struct perf_map_line *line, void *context)
 {
-    char *size = NULL, *name = NULL;
-    uintptr_t start = strtoull(line, &size, HEX), bytes = strtoull(size, &name, HEX);
-    if (*size != ' ' || *name != ' ')
-        return;
-    name += strspn(name, " ");
-    size_t name_bytes = strcspn(name, "\r");
-    for (struct query *query = first_query_from(search, start);
-         name_bytes && query < search->queries + search->count && query->address - start < bytes;
+    const struct search *search = context;
+    for (struct query *query = first_query_from(search, line->start);
+         query < search->queries + search->count && query->address - line->start < line->bytes;
          query++) {
-        bool is_later = offset >= locations_get(search->locations, query->location)->jit.map_bytes;
+        bool is_later =
+            line->offset >= locations_get(search->locations, query->location)->jit.map_bytes;
         if (!is_later || !query->name_offset)
-            *query = (struct query){query->address, query->location, is_later,
-                                    offset + (size_t)(name - line), name_bytes};
-    }
-}
-
-/* A last line without its end may be half written. */
-static void offer_lines(const struct search *search, char chunk[CHUNK_BYTES])
-{
-    uint64_t end_offset = (uint64_t)file_version_of(search->descriptor).bytes;
-    bool is_in_long_line = false;
-    for (uint64_t offset = 0; offset < end_offset;) {
-        size_t bytes = file_read_at(search->descriptor, offset, chunk, CHUNK_BYTES);
-        char *line = chunk;
-        for (char *end; (end = memchr(line, '\n', (size_t)(chunk + bytes - line)));
-             line = end + 1) {
-            *end = '\0';
-            if (!is_in_long_line)
-                offer_line(search, line, offset + (size_t)(line - chunk));
-            is_in_long_line = false;
-        }
-        if (bytes < CHUNK_BYTES)
-            return;
-        is_in_long_line = line == chunk;
-        offset += is_in_long_line ? bytes : (size_t)(line - chunk);
+            *query = (struct query){query->address, query->location, is_later, line->name_offset,
+                                    line->name_bytes};
     }
 }
 
@@ -105,8 +74,9 @@ static bool line_applies(const struct query *query, const struct location *locat
 }
 
 /* Returns how many locations it has named. */
-static size_t copy_names(const struct search *search, char name[CHUNK_BYTES])
+static size_t copy_names(const struct search *search)
 {
+    char name[PERF_MAP_LINE_BYTES];
     size_t named = 0;
     uint64_t copied_offset = 0;
     function_id function = 0;
@@ -127,8 +97,8 @@ static size_t copy_names(const struct search *search, char name[CHUNK_BYTES])
 
 static const char *name_from_map(struct search *search)
 {
-    char path[JIT_MAP_PATH_BYTES], buffer[CHUNK_BYTES];
-    jit_code_map_path(path);
+    char path[PERF_MAP_PATH_BYTES];
+    perf_map_path(path);
     search->descriptor = trusted_file_open(path);
     if (search->descriptor == -EPERM)
         return NO_NAMES ": /tmp/perf-PID.map is not a plain file of the process's own user.";
@@ -137,8 +107,8 @@ static const char *name_from_map(struct search *search)
     if (search->descriptor < 0)
         return NO_NAMES ". " FLAGS;
     sort_in_place(search->queries, search->count, sizeof(struct query), by_address);
-    offer_lines(search, buffer);
-    size_t named = copy_names(search, buffer);
+    perf_map_each_line(search->descriptor, 0, offer_line, search);
+    size_t named = copy_names(search);
     descriptor_close(search->descriptor);
     return 2 * named < search->count ? NO_NAMES " where /tmp/perf-PID.map has no name for it."
                                      : NULL;

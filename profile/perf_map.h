@@ -1,4 +1,4 @@
-/* Names generated code from the perf map that a JIT writes: lines of "START SIZE NAME", in hex.
+/* Names generated code from the perf map that a JIT writes.
  * No malloc and no lock, so safe in signal handlers; run it on a side stack. */
 #pragma once
 

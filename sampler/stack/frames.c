@@ -22,7 +22,7 @@ bool frames_prepare(void)
 
 static bool has_same_code(const struct frame *frame)
 {
-    return !frame->is_generated || frame->jit.fingerprint == jit_code_fingerprint(frame->address);
+    return !frame->is_generated || jit_code_is_still_at(frame->jit, frame->address);
 }
 
 bool frames_is_current(const struct frame *frame)

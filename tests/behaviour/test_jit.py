@@ -43,8 +43,9 @@ def toy_jit(folder, way):
     return names, " ".join(profile.facts("warning"))
 
 
-def test_code_that_reuses_an_address_gets_its_own_name(tmp_path):
-    assert toy_jit(tmp_path, "prompt") == ({1000: "first é", 2000: "second one"}, "")
+@pytest.mark.parametrize("way", ["prompt", "twins"])
+def test_code_that_reuses_an_address_gets_its_own_name(way, tmp_path):
+    assert toy_jit(tmp_path, way) == ({1000: "first é", 2000: "second one"}, "")
 
 
 def test_a_map_written_at_exit_lends_no_name_to_code_that_has_gone(tmp_path):

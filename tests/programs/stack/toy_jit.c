@@ -50,16 +50,18 @@ static void add_junk(void)
 int main(int argc, char **argv)
 {
     const char *way = argv[argc - 1];
-    int is_late = strcmp(way, "late") == 0;
+    int is_late = strcmp(way, "late") == 0, are_twins = strcmp(way, "twins") == 0;
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     puts(path);
     unlink(path);
     code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     add_junk();
     for (int which = 0; which < 2; which++) {
-        generate((char)which);
+        generate((char)(are_twins ? 0 : which));
         if (!is_late)
             describe("%lx %lx %s\n", which ? "second one" : "first é");
+        if (are_twins)
+            usleep(5000); /* hprof looks at the map once a millisecond */
         for (int i = 0; i < 100; i++) {
             free(kept[which]);
             call(which);
