@@ -1,7 +1,9 @@
 #include "report/threshold.h"
 
+#include "report/aggregate/filter.h"
 #include "report/aggregate/noise.h"
 #include "report/subject.h"
+#include "report/util/text.h"
 
 #include <stdlib.h>
 
@@ -17,6 +19,10 @@ static bool applies_to(const struct threshold *threshold, const struct subject *
 bool threshold_fits(const struct report *report, struct error *error)
 {
     const struct threshold *threshold = &report->options->threshold;
+    if (threshold->text && report->options->normalize &&
+        !filters_drop_samples(&report->options->filters))
+        return FAIL(error, "--normalize makes the totals equal, so --threshold would always pass; "
+                           "choose a share of them with --focus");
     ARRAY_EACH (subject, &report->subjects)
         if (!threshold->text || applies_to(threshold, subject))
             return true;
@@ -50,14 +56,26 @@ static int64_t margin_of(const struct threshold *threshold, const struct subject
     return value_round(margin);
 }
 
-static bool is_complete(const struct source *source)
+static bool is_complete(const struct measure *measure, const struct path_list *paths)
 {
-    if (source && source->has_checkpoint)
+    const struct source *source = measure->source;
+    if (!source)
+        return true;
+    const char *type_name = source->profile->types.items[measure->type].name;
+    /* A leak scan sees every block, sampled or not. */
+    bool needs_samples = !text_starts_with(type_name, "leaked_");
+    if (source->has_checkpoint)
         notice("--threshold cannot pass: %s holds a checkpoint, so its process was killed or is "
                "still running",
                source->path);
-    else if (source && source->is_empty)
+    else if (source->is_empty && needs_samples)
         notice("--threshold cannot pass: %s has no samples, so nothing was measured", source->path);
+    else if (source->partial_types & source_type_bit(measure->type))
+        notice("--threshold cannot pass: some of the files added to %s do not record %s",
+               source->path, type_name);
+    else if (paths->children.count)
+        notice("--threshold cannot pass: %s leaves out child processes; add --children",
+               source->path);
     else
         return true;
     return false;
@@ -73,7 +91,8 @@ static const char *remedy_for_noise(const struct subject *subject)
 static bool subject_passes(const struct report *report, const struct subject *subject)
 {
     const struct threshold *threshold = &report->options->threshold;
-    if (!is_complete(subject->now.source) || !is_complete(subject->base.source))
+    if (!is_complete(&subject->now, &report->paths) ||
+        !is_complete(&subject->base, &report->base_paths))
         return false;
     int64_t before = subject->base.total.value, after = subject->now.total.value;
     int64_t amount = value_add(after, -before), margin = margin_of(threshold, subject);

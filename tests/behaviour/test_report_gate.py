@@ -2,7 +2,7 @@
 
 import pytest
 from made_profile import MB, write_cpu, write_heap
-from support import hprof
+from support import build, hprof, preloaded
 
 
 def gate(*arguments):
@@ -54,3 +54,27 @@ def test_only_sampled_totals_are_marked_as_estimates(tmp_path):
     assert "In use: 100MB in 102400 blocks\n" in exact
     # 100 samples: a deviation of 10MB, times 2.58.
     assert "In use: 100MB in 102400 blocks (estimate, give or take 25." in sampled
+
+
+def test_a_gate_does_not_pass_on_a_shell_whose_children_did_the_work(tmp_path):
+    script = f"{build('report/ends.c')} leak; true"
+    hprof("run", "--exact", f"--output={tmp_path}", "bash", "-c", script)
+    status, said = gate("--alloc_space", "--threshold=1GB", tmp_path)
+    assert status == 1 and "cannot pass" in said and "--children" in said
+    assert gate("--alloc_space", "--threshold=1GB", "--children", tmp_path)[0] == 0
+
+
+def test_a_gate_on_leaks_needs_a_scan_of_every_process(tmp_path):
+    for name, way in ("checked", []), ("unchecked", ["_exit"]):
+        preloaded(build("report/ends.c"), *way, HEAPPROFILE=tmp_path / name)
+    assert gate("--leaks", "--threshold=0", tmp_path / "checked")[0] == 0
+    status, said = gate("--leaks", "--threshold=0", tmp_path / "checked", tmp_path / "unchecked")
+    assert status == 1 and "do not record leaked_space" in said
+
+
+def test_a_normalized_total_is_no_gate_but_a_share_of_it_is(tmp_path):
+    before = write_heap(tmp_path / "b", {"a": MB, "b": MB})
+    after = write_heap(tmp_path / "a", {"a": 9 * MB, "b": MB})
+    flags = f"--diff_base={before}", "--normalize", "--threshold=5%"
+    assert gate(*flags, after)[0] == 2
+    assert [gate(*flags, f"--focus=^{name}$", after)[0] for name in "ab"] == [1, 0]
