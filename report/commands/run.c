@@ -118,6 +118,15 @@ static void set_path(const char *variable, const char *folder, const char *name)
     free(path);
 }
 
+/* Each process reads the file for itself, and test runners change their folder. */
+static void anchor_suppressions(void)
+{
+    char *path = realpath(getenv("HEAP_CHECK_SUPPRESSIONS") ?: "", NULL);
+    if (path)
+        setenv("HEAP_CHECK_SUPPRESSIONS", path, true);
+    free(path);
+}
+
 static void prepare_leak_check(struct run *run)
 {
     const char *mode = getenv("HEAPCHECK") ?: "", *programs = getenv("HPROF_PROGRAM") ?: "";
@@ -148,6 +157,7 @@ static bool prepare(struct run *run, struct error *error)
         setenv("HEAP_PROFILE_SAMPLE_INTERVAL", "1", true);
     if (run->checks_leaks)
         prepare_leak_check(run);
+    anchor_suppressions();
     /* Python's own allocator keeps small objects from malloc. */
     if (!*(getenv("PYTHONMALLOC") ?: ""))
         setenv("PYTHONMALLOC", "malloc", true);

@@ -92,6 +92,12 @@ def test_other_faults_fail_the_run(project, way):
     assert check(project, f"T {way}; T", HEAP_CHECK_EXIT_STATUS=23).returncode == 23
 
 
+def test_suppressions_are_found_from_any_working_folder(project):
+    (project / "leaks.supp").write_text("leak:lose_record\n")
+    result = check(project, "cd / && ~-/T leak", HEAP_CHECK_SUPPRESSIONS="leaks.supp")
+    assert result.returncode == 0 and "suppressed 1000 bytes" in result.stderr
+
+
 def test_the_commands_own_failure_keeps_its_status(project):
     assert check(project, "T leak; exit 5").returncode == 5
 
