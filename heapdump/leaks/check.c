@@ -250,7 +250,7 @@ void leak_check_report_at_exit(void)
 {
     if (at_exit.is_done)
         take_turn(report, &at_exit, true);
-    bool is_unchecked = ruled_out_for && checks_at_exit();
+    bool is_unchecked = checks_at_exit() && !at_exit.is_done;
     has_failed =
         leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count() || is_unchecked);
 }

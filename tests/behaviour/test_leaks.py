@@ -171,8 +171,8 @@ def test_threads_are_examined_without_ptrace(case, how):
 )
 def test_a_thread_that_cannot_be_stopped_allows_only_a_clean_verdict(place, ending):
     result = checked(*without_ptrace(), build("leak_checks/raw-mask.c", BIND_NOW), place)
-    assert result.returncode == 0
     assert last_line(result).endswith(ending) and "leaked" not in result.stderr
+    assert result.returncode == (0 if ending == NO_LEAKS else 1)
 
 
 @native

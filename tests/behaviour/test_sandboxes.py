@@ -26,7 +26,9 @@ def own_filter():
 )
 def test_a_program_that_sandboxes_itself_is_not_killed(tmp_path, how, mode):
     result = preloaded(own_filter(), how, cwd=tmp_path, **MODES[mode])
-    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+    # Without gettid there is no verdict, which fails a check that was asked for.
+    status = 1 if (how, mode) == ("heir", "check") else 0
+    assert (result.returncode, result.stdout) == (status, "ok\n"), result.stderr
 
 
 @pytest.mark.parametrize("mode", MODES)
