@@ -24,6 +24,7 @@ base_sources = files(
   'os/files.c',
   'os/folder.c',
   'os/helper_process.c',
+  'os/input.c',
   'os/memory.c',
   'os/os.c',
   'os/own_files.c',

@@ -7,6 +7,7 @@
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/region.h"
+#include "malloc/pages/retention.h"
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 #include "malloc/release.h"
@@ -120,6 +121,19 @@ bool malloc_has_unused(void)
     return !locks_state.held && !locks_state.freezes && reclaim_has_work();
 }
 
+bool malloc_has_surplus(void)
+{
+    return retention_is_surplus(purge_retained_bytes(), page_heap_taken_bytes());
+}
+
+void malloc_release_surplus(void)
+{
+    if (!malloc_has_surplus() || locks_state.held || locks_state.freezes || !gate_enter(NULL))
+        return;
+    page_heap_release();
+    gate_leave(NULL);
+}
+
 void malloc_set_tended(bool is_tended)
 {
     page_heap_set_tended(is_tended);
@@ -201,6 +215,8 @@ void malloc_thaw(void)
 void malloc_before_fork(void)
 {
     static unsigned forks;
+    /* Both processes would keep it, and reusing it would cost page faults all the same. */
+    malloc_release_surplus();
     malloc_freeze();
     atomic_store(&gate_pending_fork, ++forks ?: ++forks);
 }

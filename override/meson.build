@@ -22,6 +22,7 @@ override_sources = files(
   'gperftools/text_forms.c',
   'gperftools/tuning.c',
   'libc/filter_calls.c',
+  'libc/input_waits.c',
   'libc/long_waits.c',
   'libc/mmap_calls.c',
   'libc/process_calls.c',

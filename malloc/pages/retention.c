@@ -17,7 +17,7 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
 #define SOON_NS (3 * NS_PER_SECOND)
 enum { LEARNT_PERIODS = 32 };
 #define UNOFFERED_BYTES (24 * MIB)
-enum { OFFERED_BYTES_PER_USED_BYTE = 4 };
+enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define UNDECAYED_BYTES (2 * MIB)
 
 static struct {
@@ -28,6 +28,7 @@ static struct {
     size_t refused_bytes; /* the kernel would not drop these, so trying at each free is futile */
     size_t lately_purged_bytes;
     int64_t last_purge_ns;
+    int64_t offer_ns;            /* 0 once memory has been taken again */
     size_t least_retained_bytes; /* in this decay period: nobody needed them */
 } state;
 
@@ -65,6 +66,12 @@ void retention_set_mode(enum malloc_retention mode)
 READS_UNLOCKED bool retention_keeps_all(void)
 {
     return state.mode == RETAIN_ALL;
+}
+
+bool retention_is_surplus(size_t retained_bytes, size_t used_bytes)
+{
+    return retained_bytes > BASE_BUDGET_BYTES + used_bytes / USED_BYTES_PER_SURPLUS_BYTE &&
+           !retention_keeps_all();
 }
 
 size_t retention_budget_bytes(size_t used_bytes)
@@ -109,8 +116,17 @@ void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
     state.refused_bytes = refused_bytes;
 }
 
+/* The program has waited where nobody could purge, and may do so again. */
+static void unlearn_after_long_offer(void)
+{
+    if (state.offer_ns && os_clock_ns(CLOCK_MONOTONIC_COARSE) - state.offer_ns > SOON_NS)
+        state.learnt_bytes = 0;
+    state.offer_ns = 0;
+}
+
 void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
 {
+    unlearn_after_long_offer();
     state.offered_bytes = size_min(state.offered_bytes, retained_bytes);
     state.least_retained_bytes = size_min(state.least_retained_bytes, retained_bytes);
     if (is_first_growth(fresh_bytes) || !fresh_bytes || !state.lately_purged_bytes)
@@ -129,6 +145,7 @@ bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
         more_bytes / OFFERED_BYTES_PER_USED_BYTE < used_bytes)
         return false;
     state.offered_bytes = retained_bytes;
+    state.offer_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     return true;
 }
 

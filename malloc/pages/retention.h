@@ -12,6 +12,8 @@
 void retention_set_mode(enum malloc_retention mode);
 /* Needs no lock. */
 bool retention_keeps_all(void);
+/* Whether this is much, in itself and beside the used memory. Needs no lock. */
+bool retention_is_surplus(size_t retained_bytes, size_t used_bytes);
 
 size_t retention_budget_bytes(size_t used_bytes);
 /* The most that may stay retained while fresh memory is taken, so that the peak stays low. */

@@ -9,14 +9,17 @@ from pathlib import Path
 
 import pprof_file
 import pytest
-from support import EMULATOR, LIBRARY, build, environment, preloaded
+from support import EMULATOR, LIBRARY, build, environment, preloaded, run
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs the real kernel's memory manager")
 
-WAITS = "sleep poll select epoll pause short-waits condition condition-after-a-join".split()
+WAITS = """sleep poll select epoll pause short-waits condition condition-after-a-join
+    input-read input-recv input-accept unseen-again unseen-after-a-fork""".split()
 SPLIT_WAITS = """sleep-ends sleep-interrupted clock-sleep-interrupted pause-interrupted poll-ready
     ppoll-with-a-mask select-ready epoll-ready epoll-ends""".split()
-# Of 32 MiB that were freed.
+INPUT_WAITS = """data signal restarting-signal blocked-signal ignored-signal data-then-signal
+    time-limit nonblocking dont-wait nothing fatal-signal""".split()
+# Of 32 MiB or more that were freed.
 IDLE_MIB = 12
 
 
@@ -49,6 +52,13 @@ def test_split_waits_keep_results_interruptions_time_left_and_masks():
     with ThreadPoolExecutor(len(SPLIT_WAITS)) as pool:
         results = zip(SPLIT_WAITS, pool.map(lambda way: preloaded(program, way), SPLIT_WAITS))
     assert {way: (r.returncode, r.stdout) for way, r in results if r.returncode} == {}
+
+
+@pytest.mark.parametrize("way", INPUT_WAITS)
+def test_a_read_that_gives_memory_back_ends_as_it_does_on_glibc(way):
+    command = [build("malloc/input-waits.c"), way]
+    ours, glibcs = preloaded(*command), run(*command)
+    assert (ours.returncode, ours.stdout) == (glibcs.returncode, glibcs.stdout)
 
 
 @pytest.mark.parametrize(

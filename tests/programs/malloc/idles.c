@@ -2,10 +2,13 @@
  * the way that its argument names. */
 #include "shapes.h"
 
+#include <linux/futex.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
 static void *wait_on_condition(void *unused)
 {
@@ -24,6 +27,30 @@ static void *end_when_told(void *go)
     return NULL;
 }
 
+/* By a call that hprof does not see. */
+static void wait_unseen(int time_ms)
+{
+    syscall(SYS_futex, &(int){0}, FUTEX_WAIT, 0,
+            time_ms ? &(struct timespec){time_ms / 1000, time_ms % 1000 * 1000000L} : NULL);
+}
+
+static void wait_for_input(const char *way)
+{
+    int ends[2];
+    char byte;
+    if (!strcmp(way, "input-accept")) {
+        int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+        CHECK(!bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)));
+        CHECK(!listen(listener, 1));
+        accept(listener, NULL, NULL);
+    } else if (!strcmp(way, "input-recv")) {
+        CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+        recv(ends[0], &byte, 1, 0);
+    } else {
+        CHECK(!pipe(ends) && read(ends[0], &byte, 1) == 1);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -36,7 +63,14 @@ int main(int argc, char **argv)
     }
     if (strstr(way, "condition"))
         start_thread(wait_on_condition, NULL);
-    fill_and_free_twice(32 * MIB);
+    size_t bytes = (strstr(way, "unseen") ? 256 : 32) * MIB;
+    fill_and_free_twice(bytes);
+    if (!strcmp(way, "unseen-again")) {
+        wait_unseen(3200);
+        list_delete(list_new(bytes, 256 * KIB));
+    } else if (!strcmp(way, "unseen-after-a-fork") && !fork()) {
+        _exit(0);
+    }
     printf("%zu\n", resident_mib());
     fflush(stdout);
     if (!strcmp(way, "sleep"))
@@ -52,6 +86,10 @@ int main(int argc, char **argv)
     else if (!strcmp(way, "short-waits"))
         while (poll(NULL, 0, 100) == 0) {
         }
+    else if (strstr(way, "input"))
+        wait_for_input(way);
+    else if (strstr(way, "unseen"))
+        wait_unseen(0);
     else
         wait_on_condition(NULL);
     return 1;

@@ -1,0 +1,103 @@
+/* Wrappers of the calls in which a process with one thread waits for a pipe or a socket. While much
+ * of its heap is free, the first second of such a wait is spent in ppoll, and if nothing comes, the
+ * memory goes back. At all other times they only pass the call on. Safe in signal handlers. */
+/* Or libc's headers would define some of these functions themselves. */
+#undef _FORTIFY_SOURCE
+
+#include "base/arch/wipe.h"
+#include "base/os/input.h"
+#include "base/os/own_filters.h"
+#include "base/os/signals.h"
+#include "malloc/control.h"
+#include "process/next.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/single_threaded.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Any handler would end ppoll, but only some end a read. So signals stay pending during the wait,
+ * and their actions decide. Returns false if the call has to fail with EINTR. */
+static bool wait_and_release(int file)
+{
+    uint64_t old_mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS), open_signals = ~old_mask;
+    if (input_stays_idle(file, open_signals, MALLOC_IDLE_PERIOD_NS))
+        malloc_release_surplus();
+    bool is_interrupted = input_is_interrupted_by(open_signals) && !input_is_ready(file);
+    os_signal_mask(SIG_SETMASK, old_mask);
+    if (is_interrupted)
+        errno = EINTR;
+    return !is_interrupted;
+}
+
+static NOINLINE bool prepare_to_wait(int file)
+{
+    /* A filter of the program's may not know these system calls. */
+    if (own_filters_exist())
+        return true;
+    if (!input_is_ready(file) && input_waits_like_poll(file))
+        return wait_and_release(file);
+    /* Or a program that reads and never allocates would pay for these checks for ever. */
+    malloc_release_unused();
+    return true;
+}
+
+/* With other threads, one of those would get the signals that this one blocks. */
+static bool is_due(void)
+{
+    return __libc_single_threaded && malloc_has_surplus();
+}
+
+static bool may_wait(size_t bytes, int flags)
+{
+    return bytes && !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE));
+}
+
+static void *find_next(_Atomic(void *) *known, const char *name)
+{
+    void *found = atomic_load_explicit(known, memory_order_relaxed);
+    if (UNLIKELY(!found)) {
+        found = dlsym(RTLD_NEXT, name) ?: dlsym(RTLD_DEFAULT, name);
+        atomic_store_explicit(known, found, memory_order_relaxed);
+    }
+    return found;
+}
+
+/* The look-up is made at load, because dlsym is not safe in a signal handler. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and lists in parentheses. */
+#define WRAP_INPUT_AFTER(first_step, can_block, type, name, parameters, ...)                       \
+    static _Atomic(void *) next_##name;                                                            \
+    __attribute__((constructor)) static void find_##name(void)                                     \
+    {                                                                                              \
+        find_next(&next_##name, #name);                                                            \
+    }                                                                                              \
+    EXPORT type name parameters                                                                    \
+    {                                                                                              \
+        first_step;                                                                                \
+        if (UNLIKELY(is_due()) && (can_block) && (arch_wipe_traces(NULL), !prepare_to_wait(file))) \
+            return -1;                                                                             \
+        return ((__typeof__(&name))find_next(&next_##name, #name))(__VA_ARGS__);                   \
+    }
+#define WRAP_INPUT(...) WRAP_INPUT_AFTER(, __VA_ARGS__)
+/* An IFUNC resolver may read a file. */
+#define WRAP_READ(...)                                                                           \
+    WRAP_INPUT_AFTER(if (!library_is_relocated()) return KERNEL_CALL(SYS_read, file, to, bytes), \
+                     bytes, ssize_t, __VA_ARGS__)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+WRAP_READ(read, (int file, void *to, size_t bytes), file, to, bytes)
+WRAP_READ(__read_chk, (int file, void *to, size_t bytes, size_t room), file, to, bytes, room)
+WRAP_INPUT(may_wait(bytes, flags), ssize_t, recv, (int file, void *to, size_t bytes, int flags),
+           file, to, bytes, flags)
+WRAP_INPUT(may_wait(bytes, flags), ssize_t, __recv_chk,
+           (int file, void *to, size_t bytes, size_t room, int flags), file, to, bytes, room, flags)
+WRAP_INPUT(may_wait(bytes, flags), ssize_t, recvfrom,
+           (int file, void *to, size_t bytes, int flags, __SOCKADDR_ARG peer, socklen_t *length),
+           file, to, bytes, flags, peer, length)
+WRAP_INPUT(may_wait(1, flags), ssize_t, recvmsg, (int file, struct msghdr *message, int flags),
+           file, message, flags)
+WRAP_INPUT(true, int, accept, (int file, __SOCKADDR_ARG peer, socklen_t *length), file, peer,
+           length)
+WRAP_INPUT(true, int, accept4, (int file, __SOCKADDR_ARG peer, socklen_t *length, int flags), file,
+           peer, length, flags)
