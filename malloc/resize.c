@@ -3,6 +3,7 @@
 #include "base/arch/wipe.h"
 #include "malloc/block.h"
 #include "malloc/large.h"
+#include "malloc/pages/huge_pages.h"
 #include "malloc/release.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/thread.h"
@@ -21,6 +22,27 @@ static void *keep(struct heap *heap, void *block, struct block_identity identity
                    resize_fits(block, identity.span->block_bytes, old_size, size)
                ? block
                : NULL;
+}
+
+enum { PIECE_BYTES = 4096 };
+
+static bool is_zero(const char *piece)
+{
+    return !piece[0] && !memcmp(piece, piece + 1, PIECE_BYTES - 1);
+}
+
+/* Writes no zeros over zeros, so what the program has not touched stays out of memory. */
+static void copy_into(const struct span *span, char *to, const char *from, size_t bytes)
+{
+    size_t done = 0;
+    for (size_t at = -(uintptr_t)to % PIECE_BYTES;
+         span->kind == SPAN_LARGE && at + PIECE_BYTES <= bytes; at += PIECE_BYTES) {
+        if (is_zero(from + at) && (at >= span->large.dirty_bytes || is_zero(to + at))) {
+            memcpy(to + done, from + done, at - done);
+            done = at + PIECE_BYTES;
+        }
+    }
+    memcpy(to + done, from + done, bytes - done);
 }
 
 static void *resize_own(void *block, struct block_identity identity, struct request *request)
@@ -54,8 +76,10 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
         return decision.observer ? arch_wipe_traces(kept) : kept;
     }
 
-    request->use = USE_GROWING;
     request->headroom_bytes = resize_headroom_bytes(old_size, request->size);
+    if (request->size + request->headroom_bytes >= REGION_MAX_BLOCK_BYTES &&
+        huge_pages_suit_growth((uintptr_t)block, old_size, request->size))
+        request->use = USE_GROWING;
     void *moved = allocate_quietly(heap, request, decision);
     if (!moved)
         return NULL;
@@ -65,7 +89,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     /* In this order, a profile never counts both blocks at once. */
     block_announce_end(block, identity, request->size);
     allocate_announce(moved, request, decision);
-    memcpy(moved, block, size_min(old_size, request->size));
+    copy_into(new_span, moved, block, size_min(old_size, request->size));
     release_quietly(block, span, identity.note);
     return decision.observer ? arch_wipe_deep_traces(moved) : moved;
 }

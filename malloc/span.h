@@ -21,7 +21,7 @@ enum {
 enum block_use {
     USE_PLAIN,
     USE_ZEROED,  /* the caller clears large.dirty_bytes */
-    USE_GROWING, /* a realloc has outgrown its block */
+    USE_GROWING, /* by realloc, and huge_pages_suit_growth */
 };
 
 enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };

@@ -42,10 +42,13 @@ static size_t by_mincore(uintptr_t start, size_t bytes, bool *is_resident)
     return resident_pages * page_bytes;
 }
 
-static size_t by_page_table(uintptr_t start, size_t bytes, bool *is_resident)
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
+
+static size_t by_page_table(uintptr_t start, size_t bytes, uint64_t flags, bool *is_resident)
 {
     /* Few at a time, since this may run on a fiber's stack. */
-    enum { PAGES_PER_CALL = 64, PRESENT_BIT = 63 };
+    enum { PAGES_PER_CALL = 64 };
     /* A process that has changed its user cannot open this. */
     long file = OS_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
     if (file < 0)
@@ -57,9 +60,9 @@ static size_t by_page_table(uintptr_t start, size_t bytes, bool *is_resident)
         OS_CALL(SYS_pread64, file, entries, size_min(end - page, PAGES_PER_CALL) * sizeof *entries,
                 page * sizeof *entries);
         for (size_t entry = 0; entry < PAGES_PER_CALL; entry++)
-            resident_pages += entries[entry] >> PRESENT_BIT;
+            resident_pages += (entries[entry] & flags) == flags;
         for (size_t entry = 0; is_resident && entry < size_min(end - page, PAGES_PER_CALL); entry++)
-            *is_resident++ = entries[entry] >> PRESENT_BIT;
+            *is_resident++ = (entries[entry] & flags) == flags;
     }
     descriptor_close((int)file);
     return resident_pages * page_bytes;
@@ -67,16 +70,23 @@ static size_t by_page_table(uintptr_t start, size_t bytes, bool *is_resident)
 
 size_t residency_by_page_table(uintptr_t start, size_t bytes)
 {
-    size_t resident_bytes = by_page_table(start, bytes, NULL);
+    size_t resident_bytes = by_page_table(start, bytes, PAGE_PRESENT, NULL);
     return resident_bytes == UNKNOWN ? 0 : resident_bytes;
+}
+
+size_t residency_of_written(uintptr_t start, size_t bytes)
+{
+    size_t written_bytes = by_page_table(start, bytes, PAGE_PRESENT | PAGE_EXCLUSIVE, NULL);
+    return written_bytes == UNKNOWN ? 0 : written_bytes;
 }
 
 size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident)
 {
     if (is_resident)
         memset(is_resident, false, bytes / os_page_bytes());
-    size_t resident_bytes =
-        (os_has_call_filter() ? by_page_table : by_mincore)(start, bytes, is_resident);
+    size_t resident_bytes = os_has_call_filter()
+                                ? by_page_table(start, bytes, PAGE_PRESENT, is_resident)
+                                : by_mincore(start, bytes, is_resident);
     if (resident_bytes == UNKNOWN && is_resident)
         memset(is_resident, true, bytes / os_page_bytes());
     return size_min(resident_bytes, bytes);

@@ -18,3 +18,6 @@ size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident);
 /* The same, slower, by the kind of calls that libc's malloc makes wherever /proc allows. 0 if the
  * kernel will not say. */
 size_t residency_by_page_table(uintptr_t start, size_t bytes);
+
+/* The same, without pages that were only read or that a fork shares, if the kernel tells. */
+size_t residency_of_written(uintptr_t start, size_t bytes);

@@ -40,7 +40,7 @@ static bool is_dense(struct stretch probe)
     for (size_t offset = 0; offset < bytes; offset += stride) {
         size_t place_bytes = size_min(PLACE_BYTES, bytes - offset);
         read_bytes += place_bytes;
-        resident_bytes += residency_by_page_table(probe.start + offset, place_bytes);
+        resident_bytes += residency_of_written(probe.start + offset, place_bytes);
     }
     return resident_bytes * SIXTEENTHS >= read_bytes * DENSE_SIXTEENTHS;
 }
@@ -95,6 +95,13 @@ bool huge_pages_grant_all(enum region_use use, size_t chunks)
     evidence[use].granted_chunks += granted;
     evidence[use].proven_chunks -= granted;
     return false;
+}
+
+bool huge_pages_suit_growth(uintptr_t block, size_t old_bytes, size_t bytes)
+{
+    enum { MOST_GROWTH_FACTOR = 4 };
+    return huge_pages_are_allowed() && bytes / MOST_GROWTH_FACTOR <= old_bytes &&
+           is_dense((struct stretch){align_down(block, UNIT_BYTES), block + old_bytes});
 }
 
 void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes)

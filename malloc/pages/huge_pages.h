@@ -15,6 +15,10 @@ size_t huge_pages_grant(enum region_use use, size_t chunks);
 /* The same for a mapping that has one setting for all of it. */
 bool huge_pages_grant_all(enum region_use use, size_t chunks);
 
+/* Whether a block that grows to this size will likely be filled: it is full, and grows by no leap.
+ * Needs no lock. */
+bool huge_pages_suit_growth(uintptr_t block, size_t old_bytes, size_t bytes);
+
 /* This fresh memory has been handed out on small pages. */
 void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes);
 

@@ -38,7 +38,18 @@ static bool remap(struct span *span, size_t bytes)
     return true;
 }
 
-static struct span *reuse_spare(size_t bytes)
+/* One setting for all of it: mremap cannot move a range that has two. */
+static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum block_use use)
+{
+    size_t fresh_bytes = bytes - dirty_bytes;
+    bool is_huge =
+        use == USE_GROWING || huge_pages_grant_all(FOR_BIG_BLOCKS, fresh_bytes / CHUNK_BYTES);
+    os_set_huge_pages(start, bytes, is_huge);
+    if (!is_huge)
+        huge_pages_note_small(FOR_BIG_BLOCKS, start + dirty_bytes, fresh_bytes);
+}
+
+static struct span *reuse_spare(size_t bytes, enum block_use use)
 {
     struct span *span = spare;
     span->large.dirty_bytes = size_min(span->bytes, bytes);
@@ -47,6 +58,8 @@ static struct span *reuse_spare(size_t bytes)
     /* libc would have unmapped it, so a program gets away with leaving a guard page behind. */
     if (!os_make_writable(span->start, span->bytes) || (!fits && !remap(span, bytes)))
         return NULL;
+    if (bytes > span->large.dirty_bytes)
+        choose_pages(span->start, bytes, span->large.dirty_bytes, use);
     spare = NULL;
     totals.spare_bytes = 0;
     return span;
@@ -64,13 +77,7 @@ static struct span *map_new(size_t bytes, size_t alignment, enum block_use use)
     }
     page_map_cover(start, 1);
     count_resize(0, bytes);
-    /* One setting for all of it: mremap cannot move a range that has two. A program that has
-     * outgrown a block fills the next. */
-    bool is_huge = use == USE_GROWING ? huge_pages_are_allowed()
-                                      : huge_pages_grant_all(FOR_BIG_BLOCKS, bytes / CHUNK_BYTES);
-    os_set_huge_pages(start, bytes, is_huge);
-    if (!is_huge)
-        huge_pages_note_small(FOR_BIG_BLOCKS, start, bytes);
+    choose_pages(start, bytes, 0, use);
     *span = (struct span){.start = start, .bytes = bytes, .region = NO_REGION};
     return span;
 }
@@ -79,7 +86,7 @@ struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use us
 {
     bytes = mapping_bytes(bytes);
     struct span *span =
-        spare && use != USE_ZEROED && alignment <= os_page_bytes() ? reuse_spare(bytes) : NULL;
+        spare && use != USE_ZEROED && alignment <= os_page_bytes() ? reuse_spare(bytes, use) : NULL;
     if (!span)
         span = map_new(bytes, alignment, use);
     if (!span)
@@ -94,6 +101,10 @@ bool mapped_block_resize(struct span *span, size_t bytes)
 {
     page_map_set(span->start, 1, NULL, 0);
     totals.bytes -= span->bytes;
+    if (bytes > span->bytes)
+        os_set_huge_pages(
+            span->start, span->bytes,
+            huge_pages_suit_growth(span->first_block, span->large.requested_bytes, bytes));
     bool resized = remap(span, mapping_bytes(bytes));
     totals.bytes += span->bytes;
     page_map_set(span->start, 1, span, 0);

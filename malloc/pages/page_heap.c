@@ -11,8 +11,6 @@
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
-/* Bigger blocks get a mapping of their own. */
-#define REGION_MAX_BLOCK_BYTES (32 * MIB)
 #define BIG_BLOCK_BYTES (1 * MIB)
 
 enum { MAX_CLASHES = 16 };

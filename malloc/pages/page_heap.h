@@ -7,6 +7,9 @@
 #include "malloc/span.h"
 #include "malloc/statistics.h"
 
+/* Bigger blocks get a mapping of their own. */
+#define REGION_MAX_BLOCK_BYTES (32 * MIB)
+
 /* Spans come and go as SPAN_SPARE, in lists linked by `next`. NULL means out of memory. */
 
 /* Up to `count` spans of this many units. In a dense page, no block is bigger than the kernel's

@@ -18,7 +18,9 @@ def measure(*shape, runner=preloaded, **settings):
     "shape",
     """idle_threads passing_threads barely_used_buffers sparse_tables sparse_zeroed_tables
     fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks
-    shrunk_small_blocks""".split(),
+    shrunk_small_blocks small_tables_grown_sparse mapped_tables_grown_sparse
+    barely_used_buffers_doubled sparse_table_after_a_full_one
+    sparse_tables_that_are_read""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32

@@ -110,6 +110,71 @@ static size_t sparse_zeroed_tables(void)
     return touch_tables(1);
 }
 
+/* Reading maps the kernel's page of zeros, which is no sign that a table is full. */
+static size_t sparse_tables_that_are_read(void)
+{
+    for (int i = 0; i < 24; i++) {
+        char *table = escaped(calloc(1, 16 * MIB));
+        CHECK(!memchr(table, 1, 16 * MIB));
+        for (size_t offset = 0; offset < 16 * MIB; offset += 2 * MIB)
+            table[offset] = 1;
+        escaped(table);
+    }
+    return resident_mib();
+}
+
+/* Tables that were full at first, and grow by a leap to a size that they hardly use. */
+static size_t small_tables_grown_sparse(void)
+{
+    for (int i = 0; i < 4; i++) {
+        char *table = escaped(realloc(filled(MIB), 200 * MIB));
+        for (size_t offset = 0; offset < 200 * MIB; offset += 2 * MIB)
+            table[offset] = 1;
+        escaped(table);
+    }
+    return resident_mib();
+}
+
+static size_t mapped_tables_grown_sparse(void)
+{
+    for (int i = 0; i < 2; i++) {
+        char *table = escaped(realloc(filled(20 * MIB), 40 * MIB));
+        table = escaped(realloc(memset(table, 1, 40 * MIB), 400 * MIB));
+        for (size_t offset = 0; offset < 400 * MIB; offset += 2 * MIB)
+            table[offset] = 1;
+        escaped(table);
+    }
+    return resident_mib();
+}
+
+/* The table gets the mapping that the allocator has learnt to keep. */
+static size_t sparse_table_after_a_full_one(void)
+{
+    for (int round = 0; round < 3; round++)
+        free(filled(40 * MIB));
+    char *table = escaped(malloc(400 * MIB));
+    for (size_t offset = 0; offset < 400 * MIB; offset += 2 * MIB)
+        table[offset] = 1;
+    escaped(table);
+    escaped(filled(200 * MIB));
+    return resident_mib();
+}
+
+static size_t barely_used_buffers_doubled(void)
+{
+    enum { BUFFERS = 100 };
+    static char *buffers[BUFFERS];
+    for (size_t bytes = 512 * KIB; bytes <= 4 * MIB; bytes *= 2) {
+        for (int i = 0; i < BUFFERS; i++) {
+            buffers[i] = escaped(realloc(buffers[i], bytes));
+            CHECK(bytes == 512 * KIB || (buffers[i][0] == 1 && buffers[i][bytes / 2 - 1] == 2));
+            buffers[i][0] = 1;
+            buffers[i][bytes - 1] = 2;
+        }
+    }
+    return resident_mib();
+}
+
 static size_t fiber_stacks(void)
 {
     for (int i = 0; i < 400; i++) {
@@ -245,6 +310,11 @@ static const struct {
     SHAPE(barely_used_buffers),
     SHAPE(sparse_tables),
     SHAPE(sparse_zeroed_tables),
+    SHAPE(small_tables_grown_sparse),
+    SHAPE(mapped_tables_grown_sparse),
+    SHAPE(barely_used_buffers_doubled),
+    SHAPE(sparse_table_after_a_full_one),
+    SHAPE(sparse_tables_that_are_read),
     SHAPE(fiber_stacks),
     SHAPE(array_after_small_blocks),
     SHAPE(trimmed_survivors),
