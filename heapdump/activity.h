@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Called on the program's stack with no lock held: once a kernel tick at most, but also whenever
- * the heap reaches a new height. It may write a dump, and must keep errno. */
+ * the heap reaches a new height or has grown by 1/64. It may write a dump, and must keep errno. */
 typedef void activity_listener(void);
 
 /* With `hears_all`, the listener is called after every change. */

@@ -154,6 +154,7 @@ void schedule_note_end(enum profile_kind kind, int64_t now_ns, int64_t used_cpu_
 void schedule_note_dumped(uint64_t live_weight)
 {
     begun_live = size_min(begun_live, live_weight);
+    saved_live = size_min(saved_live, live_weight);
 }
 
 void schedule_note_live_checkpoint(struct stack_counters_totals heap)

@@ -1,5 +1,6 @@
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "heapdump/activity.h"
 #include "heapdump/timeline.h"
 #include "process/files/name.h"
 #include "process/files/thinning.h"
@@ -100,6 +101,15 @@ Test(schedule, growth_begins_a_checkpoint_early_only_while_writing_is_cheap)
     cr_assert_eq(due_at(totals(50 * MIB, 0), SECOND * 3 / 4), DUE_CHECKPOINT);
 }
 
+Test(schedule, a_dump_that_holds_less_counts_before_its_job_has_ended)
+{
+    restart(totals(100 * MIB, 0));
+    schedule_note_begin(PROFILE_HEAP, true,
+                        &(struct schedule_moment){.heap = totals(100 * MIB, 0)});
+    schedule_note_dumped(MIB * WEIGHT_ONE);
+    cr_assert(schedule_heap_is_at_risk(totals(100 * MIB, 0)));
+}
+
 Test(schedule, a_checkpoint_that_spans_the_end_of_an_interval_does_not_skip_it)
 {
     settings.continuous_interval_ns = 60 * SECOND;
@@ -136,6 +146,30 @@ Test(schedule, totals_from_before_the_last_dump_fire_nothing)
     settings.heap_allocation_interval_bytes = MIB;
     restart(totals(2 * MIB, 0));
     cr_assert_eq(due_at(totals(MIB, 0), 1), NOTHING);
+}
+
+static int times_heard;
+
+static void hear(void)
+{
+    times_heard++;
+}
+
+Test(activity, growth_back_to_an_earlier_height_is_heard_within_one_tick)
+{
+    const struct sample_weight weight = {WEIGHT_ONE, GIB * WEIGHT_ONE};
+    cr_assert(stack_counters_open());
+    activity_begin(hear, false);
+    timeline_restart(timeline_now_ns() - 3600 * SECOND, 0);
+    uint32_t generation = stack_counters_add(STACK_OVERFLOW_ID, weight);
+    activity_note_change((int64_t)weight.bytes);
+    stack_counters_remove(STACK_OVERFLOW_ID, weight, generation);
+    for (int64_t tick_ns = timeline_now_ns(); timeline_now_ns() == tick_ns;)
+        continue;
+    activity_note_change(-(int64_t)weight.bytes);
+    stack_counters_add(STACK_OVERFLOW_ID, weight);
+    activity_note_change((int64_t)weight.bytes);
+    cr_assert_eq(times_heard, 3);
 }
 
 Test(names, times_are_in_utc_across_leap_days)
