@@ -208,7 +208,7 @@ void jobs_run(struct job *job)
 /* A live checkpoint cannot tell how much of a mapping counts. */
 bool jobs_heap_is_slow_to_write(void)
 {
-    return stack_counters_index_limit() >= MANY_STACKS && !heap_series.is_in_place &&
+    return stack_counters_index_limit() >= MANY_STACKS && series_can_write_ahead(&heap_series) &&
            !settings.heap_mmap && !settings.heap_only_mmap;
 }
 

@@ -326,8 +326,10 @@ static void let_go_if_needless(void *unused)
 {
     (void)unused;
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
-        if (!series_has_lost_folder(jobs_series(kind)))
-            series_let_go(jobs_series(kind));
+        struct series *series = jobs_series(kind);
+        /* A live checkpoint in the spool has yet to be removed from there. */
+        if (!series_has_lost_folder(series) && !series->ahead[0])
+            series_let_go(series);
     }
 }
 

@@ -423,14 +423,18 @@ static int store_in_spool(struct series *series)
     if (error)
         return error;
     /* The PID may come again, and to look for it would take too long. */
-    if (!series->in_spool.used.bytes)
+    if (!series->has_spool_tag) {
+        unsigned number = series->number;
         take_tag(series, (struct name_tag){(unsigned)os_process_id(), spool_serial(spool)});
+        series->number = number;
+    }
     char path[PATH_MAX];
     next_path(series, path);
     error = spool_store(spool, &series->in_spool, series->output.number, path + folder_length(path),
                         series->state);
     if (!error)
         memcpy(series->newest, path, PATH_MAX);
+    series->has_spool_tag |= !error;
     if (settings.continuous_interval_ns > 0 && series->state != STAMP_RUNNING)
         spool_remove_surplus(spool, (size_t)settings.continuous_files_kept);
     spool_unlock(spool);
@@ -461,8 +465,6 @@ static int store_without_folder(struct series *series)
 {
     if (!is_open(series->output))
         return -EBADF;
-    if (series->is_overtaken)
-        return 0;
     return is_open(series->held) ? overwrite_held(series) : store_in_spool(series);
 }
 
@@ -472,6 +474,11 @@ static void remove_ahead(struct series *series)
         return;
     if (strcmp(series->ahead, series->newest) != 0 && may_replace(series, series->ahead))
         file_remove(series->ahead);
+    int spool = series->spool.number;
+    if (series->ahead_in_spool.used.bytes && is_open(series->spool) && spool_lock(spool) == 0) {
+        spool_remove(spool, &series->ahead_in_spool);
+        spool_unlock(spool);
+    }
     series->ahead[0] = '\0';
     file_unpin(series->ahead_pin);
     series->ahead_pin = NULL;
@@ -501,35 +508,35 @@ bool series_commit(struct series *series, int error, bool uses_up_number)
     return !error;
 }
 
-static bool write_checkpoint(struct series *series, int (*write)(int descriptor, unsigned number))
+bool series_can_write_ahead(const struct series *series)
 {
-    struct own_descriptor paused = series->output;
-    int descriptor = series_open(series, STAMP_RUNNING);
-    bool is_written =
-        descriptor >= 0 && series_commit(series, write(descriptor, series->number), false);
-    series->output = paused;
-    return is_written;
+    return !series->is_in_place && (!series->held.identity.inode || series->spool.identity.inode);
 }
 
 void series_write_ahead(struct series *series, int (*write)(int descriptor, unsigned number))
 {
     if (!series->is_settled)
         settle(series);
-    bool was_overtaken = series->is_overtaken;
-    /* A paused write has a temporary file unless it too found the folder lost. */
-    if (series_has_lost_folder(series) && !(is_open(series->output) && series->temporary[0])) {
-        series->is_overtaken = write_checkpoint(series, write) || was_overtaken;
-        return;
-    }
     struct series ahead = {.name = series->name,
                            .tag = series->tag,
                            .is_settled = true,
                            .number = series->number + 1,
-                           .pin = series->ahead_pin};
+                           .pin = series->ahead_pin,
+                           .spool = series->spool,
+                           .in_spool = series->ahead_in_spool,
+                           .has_spool_tag = series->has_spool_tag || is_open(series->held),
+                           .folder = series->folder};
     memcpy(ahead.stem, series->stem, PATH_MAX);
-    if (!write_checkpoint(&ahead, write))
+    int descriptor = series_open(&ahead, STAMP_RUNNING);
+    if (descriptor < 0 || !series_commit(&ahead, write(descriptor, ahead.number), false))
         return;
+    if (ahead.in_spool.used.bytes) {
+        series->tag = ahead.tag;
+        memcpy(series->stem, ahead.stem, PATH_MAX);
+        series->has_spool_tag = true;
+    }
     series->ahead_pin = ahead.pin;
+    series->ahead_in_spool = ahead.in_spool;
     memcpy(series->ahead, ahead.newest, PATH_MAX);
     series->is_overtaken = true;
 }
@@ -608,11 +615,17 @@ bool series_has_lost_folder(const struct series *series)
            status.identity.device != series->folder.device || file_access(folder, W_OK) != 0;
 }
 
+static void forget_spool_places(struct series *series)
+{
+    series->in_spool = series->ahead_in_spool = (struct spool_places){0};
+    series->has_spool_tag = false;
+}
+
 void series_let_go(struct series *series)
 {
     bool had_spool = series->spool.identity.inode;
     series->holds_newest = false;
-    series->in_spool = (struct spool_places){0};
+    forget_spool_places(series);
     close_if_open(&series->held);
     close_if_open(&series->spool);
     if (had_spool)
@@ -623,7 +636,7 @@ void series_after_fork_in_child(struct series *series)
 {
     series->pin = series->ahead_pin = NULL;
     series->holds_newest = false;
-    series->in_spool = (struct spool_places){0};
+    forget_spool_places(series);
     close_if_open(&series->output);
     close_if_open(&series->held);
     if (series->name.pattern[0])

@@ -40,7 +40,8 @@ struct series {
     bool holds_newest;
     struct own_descriptor held, spool;
     char spool_path[PATH_MAX];
-    struct spool_places in_spool;
+    struct spool_places in_spool, ahead_in_spool;
+    bool has_spool_tag;
     struct file_identity folder;
 };
 
@@ -63,9 +64,9 @@ bool series_commit(struct series *series, int error, bool uses_up_number);
 
 /* Writes a checkpoint, even between series_open and series_commit. It has the number after the
  * next, so that a file that was begun earlier does not replace it, and goes when one that was begun
- * later is complete. Without the folder there is only one file, and the earlier write is dropped.
- */
+ * later is complete. Without the folder it goes into the spool. */
 void series_write_ahead(struct series *series, int (*write)(int descriptor, unsigned number));
+bool series_can_write_ahead(const struct series *series);
 
 /* For a run that ends well, but without a last file. */
 void series_mark_ended(const struct series *series);

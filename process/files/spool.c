@@ -178,6 +178,11 @@ int spool_store(int spool, struct spool_places *places, int file, const char *na
     return 0;
 }
 
+void spool_remove(int spool, const struct spool_places *places)
+{
+    clear(spool, places->used);
+}
+
 static int compare_newest_first(const void *left, const void *right)
 {
     const struct record *a = left, *b = right;

@@ -29,5 +29,7 @@ unsigned spool_serial(int spool);
 /* Stores a copy of an open file, in place of this process's last one. */
 int spool_store(int spool, struct spool_places *places, int file, const char *name,
                 enum stamp_state state);
+/* The places stay this process's. */
+void spool_remove(int spool, const struct spool_places *places);
 /* As family_remove_surplus. */
 void spool_remove_surplus(int spool, size_t kept);

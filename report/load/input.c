@@ -90,10 +90,19 @@ static struct source *add_source(struct input *input, struct profile *profile, c
     return source;
 }
 
+static bool is_live_checkpoint(const struct profile *profile)
+{
+    return profile_is_heap(profile) && profile_has_reason(profile, "checkpoint") &&
+           profile_find_type(profile, "alloc_space") == NO_INDEX;
+}
+
 static void merge_noting_types(struct source *source, const struct profile *profile)
 {
     size_t known_count = source->profile->types.count;
     profile_merge(source->profile, profile, 1);
+    /* Any other type would leave out the very process that was killed as it grew. */
+    if (is_live_checkpoint(profile))
+        source->profile->default_type = profile_intern(source->profile, profile->default_type);
     for (uint32_t type = 0; type < source->profile->types.count; type++)
         if (type >= known_count ||
             profile_find_type(profile, source->profile->types.items[type].name) == NO_INDEX)
@@ -188,8 +197,7 @@ static bool identify_dump(struct loader *loader, struct dump *dump)
         dump->number = number;
     dump->time_ns = profile->time_ns;
     dump->ends_interval = profile_fact(profile, "resets") != NULL;
-    dump->is_live_checkpoint = profile_has_reason(profile, "checkpoint") &&
-                               profile_find_type(profile, "alloc_space") == NO_INDEX;
+    dump->is_live_checkpoint = is_live_checkpoint(profile);
     const char *wanted = loader->request.wanted_type;
     dump->has_wanted_type = !wanted || profile_find_named_type(profile, wanted) != NO_INDEX;
     return true;
@@ -211,7 +219,7 @@ static const char *find_dump_before(const struct loader *loader, const char *pat
         const char *before = key_table_intern(&loader->input->found_paths, name);
         free(name);
         ARRAY_EACH (given, loader->paths)
-            if (paths_name_same_file(*given, before))
+            if (strcmp(*given, before) == 0 || paths_name_same_file(*given, before))
                 return NULL;
         if (path_is_regular(before))
             return before;

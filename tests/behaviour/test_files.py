@@ -332,6 +332,27 @@ def test_a_heap_that_outgrows_a_large_dump_is_saved_without_waiting_for_it(
         assert "step0" in hprof("--text", "--alloc_objects", dumps[0]).stdout
 
 
+@needs_root
+def test_without_the_folder_a_live_checkpoint_spares_the_whole_dump(tmp_path):
+    with_many_stacks(tmp_path, "grows", 60, "without-rights,at-once")
+    assert "only live blocks" in hprof("--text", tmp_path / "heap").stdout
+    assert "step0" in hprof("--text", "--alloc_objects", tmp_path / "heap").stdout
+
+
+@needs_root
+@pytest.mark.parametrize("who", ["", "in-child"])
+def test_a_live_checkpoint_in_a_spool_is_gone_after_a_whole_dump(tmp_path, who):
+    with_many_stacks(tmp_path, "grows", 60, f"without-rights,exits,{who}")
+    table = hprof("--text", "--children", tmp_path / "heap").stdout
+    assert "In use: 60MB" in table and "Warning" not in table
+
+
+@pytest.mark.parametrize("rights", ["", pytest.param("without-rights", marks=needs_root)])
+def test_a_sum_shows_the_child_that_was_killed_as_it_grew(tmp_path, rights):
+    with_many_stacks(tmp_path, "grows", 60, f"{rights},in-child,at-once")
+    assert "keep_two_thirds" in hprof("--text", "--children", tmp_path / "heap").stdout
+
+
 def test_a_heap_that_dips_while_it_is_written_is_saved_again(tmp_path):
     _, dumps = with_many_stacks(tmp_path, "dips")
     assert pprof_file.read(dumps[-1]).total("inuse_space") >= 90 << 20

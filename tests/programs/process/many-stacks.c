@@ -93,8 +93,10 @@ static int dip(void)
 static int grow(int mebibytes, const char *ending)
 {
     await_first_checkpoint();
-    if (!strcmp(ending, "without-rights") && setuid(65534) != 0)
+    if (strstr(ending, "without-rights") && setuid(65534) != 0)
         return 1;
+    if (strstr(ending, "in-child") && fork() != 0)
+        return wait(NULL) < 0;
     for (int grown = 0; grown < mebibytes; grown += 3) {
         keep_two_thirds();
         keep_one_third();
@@ -103,9 +105,9 @@ static int grow(int mebibytes, const char *ending)
     fflush(stdout);
     if (!strcmp(ending, "blocks"))
         getchar();
-    for (int waited_ms = 0; strcmp(ending, "at-once") != 0 && waited_ms < 1000; waited_ms++)
+    for (int waited_ms = 0; !strstr(ending, "at-once") && waited_ms < 1000; waited_ms++)
         usleep(1000);
-    return strcmp(ending, "exits") != 0 ? raise(SIGKILL) : 0;
+    return strstr(ending, "exits") ? 0 : raise(SIGKILL);
 }
 
 /* Two sites in turn, in many stacks that each keep a small block, and then one jump. */
