@@ -8,8 +8,10 @@
 #include "base/os/input.h"
 #include "base/os/own_filters.h"
 #include "base/os/signals.h"
+#include "base/os/tasks.h"
 #include "malloc/control.h"
 #include "process/next.h"
+#include "process/reclaim_thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,22 +33,33 @@ static bool wait_and_release(int file)
     return !is_interrupted;
 }
 
-static NOINLINE bool prepare_to_wait(int file)
-{
-    /* A filter of the program's may not know these system calls. */
-    if (own_filters_exist())
-        return true;
-    if (!input_is_ready(file) && input_waits_like_poll(file))
-        return wait_and_release(file);
-    /* Or a program that reads and never allocates would pay for these checks for ever. */
-    malloc_release_unused();
-    return true;
-}
-
-/* With other threads, one of those would get the signals that this one blocks. */
 static bool is_due(void)
 {
-    return __libc_single_threaded && malloc_has_surplus();
+    return !reclaim_thread_is_running() && malloc_has_surplus();
+}
+
+/* Another thread would get the signals that this one blocks. */
+static bool is_alone(void)
+{
+    return __libc_single_threaded || tasks_count() == 1;
+}
+
+static NOINLINE bool prepare_to_wait(int file)
+{
+    enum { MOST_RESTARTS = 4 };
+    /* A filter of the program's may not know these system calls. */
+    for (int tries = 0; tries <= MOST_RESTARTS && !own_filters_exist() && is_due(); tries++) {
+        if (input_is_ready(file)) {
+            /* Or a program that reads and never allocates would pay for the check for ever. */
+            malloc_release_unused();
+            break;
+        }
+        if (!input_waits_like_poll(file) || !is_alone())
+            break;
+        if (!wait_and_release(file))
+            return false;
+    }
+    return true;
 }
 
 static bool may_wait(size_t bytes, int flags)

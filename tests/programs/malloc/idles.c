@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -34,6 +35,11 @@ static void wait_unseen(int time_ms)
             time_ms ? &(struct timespec){time_ms / 1000, time_ms % 1000 * 1000000L} : NULL);
 }
 
+static void ignore(int number)
+{
+    (void)number;
+}
+
 static void wait_for_input(const char *way)
 {
     int ends[2];
@@ -47,6 +53,10 @@ static void wait_for_input(const char *way)
         CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
         recv(ends[0], &byte, 1, 0);
     } else {
+        if (strstr(way, "signal")) {
+            signal(SIGALRM, ignore);
+            ualarm(200000, 0);
+        }
         CHECK(!pipe(ends) && read(ends[0], &byte, 1) == 1);
     }
 }
@@ -54,7 +64,7 @@ static void wait_for_input(const char *way)
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
-    if (!strcmp(way, "condition-after-a-join")) {
+    if (strstr(way, "after-a-join")) {
         sem_t go;
         sem_init(&go, 0, 0);
         pthread_t brief = start_thread(end_when_told, &go);
