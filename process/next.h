@@ -17,6 +17,7 @@
     X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \
     X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) X(sem_timedwait) X(sem_clockwait)            \
     X(sigsuspend) X(sigtimedwait) X(sigwaitinfo)                                              \
+    X(read) X(__read_chk) X(recv) X(__recv_chk) X(recvfrom) X(recvmsg) X(accept) X(accept4)   \
     X(semop) X(semtimedop) X(msgsnd) X(msgrcv)                                                \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
     X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64)                                          \

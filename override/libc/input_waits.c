@@ -13,7 +13,6 @@
 #include "process/next.h"
 #include "process/reclaim_thread.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sys/single_threaded.h>
 #include <sys/socket.h>
@@ -67,30 +66,14 @@ static bool may_wait(size_t bytes, int flags)
     return bytes && !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE));
 }
 
-static void *find_next(_Atomic(void *) *known, const char *name)
-{
-    void *found = atomic_load_explicit(known, memory_order_relaxed);
-    if (UNLIKELY(!found)) {
-        found = dlsym(RTLD_NEXT, name) ?: dlsym(RTLD_DEFAULT, name);
-        atomic_store_explicit(known, found, memory_order_relaxed);
-    }
-    return found;
-}
-
-/* The look-up is made at load, because dlsym is not safe in a signal handler. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and lists in parentheses. */
 #define WRAP_INPUT_AFTER(first_step, can_block, type, name, parameters, ...)                       \
-    static _Atomic(void *) next_##name;                                                            \
-    __attribute__((constructor)) static void find_##name(void)                                     \
-    {                                                                                              \
-        find_next(&next_##name, #name);                                                            \
-    }                                                                                              \
     EXPORT type name parameters                                                                    \
     {                                                                                              \
         first_step;                                                                                \
         if (UNLIKELY(is_due()) && (can_block) && (arch_wipe_traces(NULL), !prepare_to_wait(file))) \
             return -1;                                                                             \
-        return ((__typeof__(&name))find_next(&next_##name, #name))(__VA_ARGS__);                   \
+        return NEXT(name)(__VA_ARGS__);                                                            \
     }
 #define WRAP_INPUT(...) WRAP_INPUT_AFTER(, __VA_ARGS__)
 /* An IFUNC resolver may read a file. */
