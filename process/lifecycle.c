@@ -9,6 +9,7 @@
 #include "base/os/signals.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
+#include "base/tool_protocol.h"
 #include "heapdump/leaks/check.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
@@ -449,6 +450,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     if (is_immune() && was_sent && !is_abort)
         return;
     if (begin_last_files()) {
+        if (run_signal_is_crash(number))
+            profile_writer_note_crash(number);
         profiles_stop_at_signal();
         run_record_crash(number, context);
     }

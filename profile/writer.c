@@ -52,6 +52,13 @@ void profile_writer_set_labels(const struct profile_label *labels, size_t count)
     common_label_count = count;
 }
 
+static atomic_int crash_signal;
+
+void profile_writer_note_crash(int signal_number)
+{
+    crash_signal = signal_number;
+}
+
 /* A thread's own, since profiles that are no files of a series may be written meanwhile. */
 static __thread const char *next_stamp;
 
@@ -170,6 +177,8 @@ static void write_common_comments(struct profile_writer *writer, const char *rea
     profile_writer_comment(writer, "process", process);
     if (reason)
         profile_writer_comment(writer, "reason", reason);
+    if (crash_signal)
+        profile_writer_comment_number(writer, "crash", crash_signal);
 }
 
 struct profile_writer *profile_writer_open(int descriptor, const struct profile_header *header)

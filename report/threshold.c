@@ -68,6 +68,8 @@ static bool is_complete(const struct measure *measure, const struct path_list *p
         notice("--threshold cannot pass: %s holds a checkpoint, so its process was killed or is "
                "still running",
                source->path);
+    else if (source->has_crash)
+        notice("--threshold cannot pass: %s is of a process that crashed", source->path);
     else if (source->is_empty && needs_samples)
         notice("--threshold cannot pass: %s has no samples, so nothing was measured", source->path);
     else if (source->partial_types & source_type_bit(measure->type))

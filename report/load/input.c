@@ -73,6 +73,7 @@ static struct profile *read_profile(const struct loader *loader, const char *pat
 
 static void note_file(struct source *source, const struct profile *profile)
 {
+    source->has_crash |= profile_fact(profile, "crash") != NULL;
     source->has_checkpoint |= profile_has_reason(profile, "checkpoint");
     source->is_empty = (source->is_empty || !source->file_count) && !profile->samples.count;
     source->file_count++;

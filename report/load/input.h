@@ -19,6 +19,7 @@ struct source {
     size_t older_dump_count;       /* Files that a newer dump of their process supersedes. */
     uint64_t partial_types;        /* Those that some files lack, by `source_type_bit`. */
     bool has_checkpoint;           /* Some are of processes that had not finished. */
+    bool has_crash;                /* Some are of processes that crashed. */
     bool is_empty;                 /* None has a sample. */
     ARRAY(struct time_span) spans; /* The times that the files cover, by their start. */
 };

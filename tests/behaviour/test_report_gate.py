@@ -1,5 +1,7 @@
 """--threshold, and the marks on what is not exact or not final."""
 
+import signal
+
 import pytest
 from made_profile import MB, write_cpu, write_heap
 from support import build, hprof, preloaded
@@ -35,6 +37,14 @@ def test_a_budget_below_what_sampling_can_see_is_not_met_by_no_samples(tmp_path)
     heap = write_heap(tmp_path / "h", {"a": 10 * MB}, MB)
     status, said = gate("--threshold=100kB", "--focus=b", heap)
     assert status == 1 and "too noisy" in said
+
+
+@pytest.mark.parametrize("number, status", [(signal.SIGABRT, 1), (signal.SIGTERM, 0)])
+def test_a_run_that_crashed_passes_no_gate_but_one_that_was_ended_does(tmp_path, number, status):
+    settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1}
+    preloaded(build("process/endings.c"), "signal", int(number), cwd=tmp_path, **settings)
+    result = gate("--alloc_space", "--threshold=100GB", tmp_path / "heap")
+    assert result[0] == status and ("crashed" in result[1]) == bool(status)
 
 
 def test_a_checkpoint_is_shown_as_one_and_passes_no_gate(tmp_path):
