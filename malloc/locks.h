@@ -26,10 +26,12 @@ static inline void locks_acquire(struct lock *lock)
 
 static inline bool locks_try(struct lock *lock)
 {
-    if (!locks_state.freezes && !lock_try(lock))
-        return false;
     locks_state.held++;
-    return true;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (locks_state.freezes || LIKELY(lock_try(lock)))
+        return true;
+    locks_state.held--;
+    return false;
 }
 
 static inline void locks_release(struct lock *lock)

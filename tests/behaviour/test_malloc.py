@@ -118,3 +118,7 @@ def test_a_bad_free_stops_the_program_and_names_the_next_step(fault, words):
     result = preloaded(build("malloc/bad-free.c"), fault)
     assert result.returncode == -signal.SIGABRT
     assert words in result.stderr and "HEAPCHECK=normal" in result.stderr
+
+
+def test_a_handler_may_fork_at_any_instruction_of_malloc():
+    assert preloaded(build("malloc/forks-in-handler.c")).returncode == 0
