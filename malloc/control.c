@@ -2,6 +2,7 @@
 
 #include "base/os/os.h"
 #include "base/os/residency.h"
+#include "base/period.h"
 #include "malloc/allocate.h"
 #include "malloc/large.h"
 #include "malloc/pages/mapped_block.h"
@@ -12,7 +13,6 @@
 #include "malloc/records.h"
 #include "malloc/release.h"
 #include "malloc/threads/gate.h"
-#include "malloc/threads/period.h"
 #include "malloc/threads/reclaim.h"
 
 /* Counters that were read at different moments may cross. */

@@ -8,6 +8,7 @@
 #include "base/os/readable.h"
 #include "base/os/trusted_file.h"
 #include "base/own_memory.h"
+#include "base/period.h"
 #include "base/side_stack.h"
 #include "profile/perf_map_file.h"
 
@@ -82,9 +83,8 @@ static void read_new_lines(void *unused)
 static void follow_map(void)
 {
     static _Atomic int64_t next_look_ns;
-    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC), due_ns = next_look_ns;
-    if (now_ns < due_ns ||
-        !atomic_compare_exchange_strong(&next_look_ns, &due_ns, now_ns + NS_PER_SECOND))
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
+    if (!period_take(&next_look_ns, now_ns, NS_PER_SECOND))
         return;
     uint32_t bytes = map_bytes_now();
     if (atomic_exchange(&seen_bytes, bytes) != bytes)

@@ -1,10 +1,10 @@
 #include "malloc/threads/reclaim.h"
 
+#include "base/period.h"
 #include "malloc/pages/page_heap.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/retention.h"
 #include "malloc/threads/gate.h"
-#include "malloc/threads/period.h"
 #include "malloc/threads/spares.h"
 #include "malloc/threads/trim.h"
 

@@ -2,10 +2,10 @@
 
 #include "base/os/os.h"
 #include "base/os/threads.h"
+#include "base/period.h"
 #include "malloc/locks.h"
 #include "malloc/records.h"
 #include "malloc/threads/page.h"
-#include "malloc/threads/period.h"
 #include "malloc/threads/registry.h"
 
 #define BASE_BUDGET_BYTES (16 * MIB)
