@@ -1,11 +1,7 @@
 #include "heapdump/deviations.h"
 
 #include "base/numbers.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-
-enum { MAX_NUMBER_BYTES = sizeof "18446744073709551615" };
+#include "heapdump/dump_facts.h"
 
 variance variance_of_count(int64_t objects, int64_t bytes, uint64_t gap_bytes)
 {
@@ -24,10 +20,8 @@ static uint64_t square_root(variance square)
 
 void deviations_add(struct stack_profile *profile, const variance variances[COLUMNS_WITH_DEVIATION])
 {
-    char text[COLUMNS_WITH_DEVIATION * MAX_NUMBER_BYTES + 1], *end = text;
+    size_t deviations[COLUMNS_WITH_DEVIATION];
     for (size_t column = 0; column < COLUMNS_WITH_DEVIATION; column++)
-        end +=
-            snprintf(end, text + sizeof text - end, "%" PRIu64 " ", square_root(variances[column]));
-    end[-1] = '\0';
-    stack_profile_comment(profile, "deviation", text);
+        deviations[column] = square_root(variances[column]);
+    dump_facts_add_numbers(profile, "deviation", deviations, COLUMNS_WITH_DEVIATION);
 }

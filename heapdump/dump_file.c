@@ -4,17 +4,15 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "heapdump/block_counting.h"
+#include "heapdump/dump_facts.h"
 #include "heapdump/dump_rows.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/resident.h"
 #include "heapdump/stack_counters.h"
-#include "heapdump/timeline.h"
-#include "sampler/python/small_objects.h"
 
-#include <stdio.h>
 #include <string.h>
 
-enum { MAX_NUMBER_BYTES = sizeof "18446744073709551615" };
+_Static_assert((int)PART_COUNT <= (int)DUMP_FACTS_MAX_NUMBERS, "one fact holds all parts of RSS");
 
 static void add_leak(const struct dump_columns *dump, const struct heap_leak *leak)
 {
@@ -30,16 +28,6 @@ static void add_leak(const struct dump_columns *dump, const struct heap_leak *le
     enum { KEPT_LABELS = 2 };
     dump_columns_add(dump, leak->unsampled ? STACK_UNSAMPLED_ID : leak->stack, &values, labels,
                      COUNT_OF(labels) - (leak->indirect ? KEPT_LABELS : 0));
-}
-
-static void add_numbers(struct stack_profile *profile, const char *key, const size_t *numbers,
-                        size_t count)
-{
-    char text[PART_COUNT * MAX_NUMBER_BYTES + 1], *end = text;
-    for (size_t i = 0; i < count; i++)
-        end += snprintf(end, text + sizeof text - end, "%zu ", numbers[i]);
-    end[-1] = '\0';
-    stack_profile_comment(profile, key, text);
 }
 
 /* Measured before the writer maps its own memory. */
@@ -78,9 +66,9 @@ static void add_memory_use(const struct dump_columns *dump, const struct memory_
 {
     const size_t split[] = {use->split.live_bytes, use->split.free_bytes, use->split.other_bytes};
     if (use->has_split)
-        add_numbers(dump->profile, "resident", split, COUNT_OF(split));
+        dump_facts_add_numbers(dump->profile, "resident", split, COUNT_OF(split));
     if (use->has_parts)
-        add_numbers(dump->profile, "rss", use->parts, PART_COUNT);
+        dump_facts_add_numbers(dump->profile, "rss", use->parts, PART_COUNT);
     for (stack_id stack = 0; stack < use->occupancy.stack_count; stack++) {
         const struct dump_values values = {
             {[PINNED_SPACE] = (int64_t)use->occupancy.pinned_by_stack[stack]}};
@@ -95,13 +83,6 @@ static bool census_fits_samples(void)
     return heap_observer_mode().checking == CHECKING_SITES && stack_counters_generation() == 1 &&
            byte_sampler_rate_now() != SAMPLE_RATE_EXACT && !settings.heap_mmap &&
            !settings.heap_only_mmap;
-}
-
-static void add_timeline(struct stack_profile *profile)
-{
-    char text[TIMELINE_TEXT_BYTES];
-    timeline_format(timeline_now_ns(), stack_counters_read_totals().live / WEIGHT_ONE, text);
-    stack_profile_comment(profile, "timeline", text);
 }
 
 int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_request *request)
@@ -120,13 +101,10 @@ int dump_file_write(int descriptor, int64_t start_ns, const struct heap_dump_req
         .reason = request->reason,
     };
     struct stack_profile *profile = dump.profile = stack_profile_begin(descriptor, &header);
-    if (python_small_objects_are_missed())
-        stack_profile_comment(profile, "warning", PYTHON_SMALL_OBJECTS_ADVICE ".");
-    stack_profile_comment_number(profile, "dump", request->number);
+    dump_facts_add_common(profile, request->number);
     stack_profile_comment_number(profile, "samples", (int64_t)stack_counters_sample_count());
     if (request->resets)
         stack_profile_comment(profile, "resets", "1");
-    add_timeline(profile);
     *request->live_weight = dump_rows_add(
         &dump, (struct dump_rows_request){
                    .resets = request->resets,

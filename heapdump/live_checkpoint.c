@@ -7,9 +7,8 @@
 #include "base/hash.h"
 #include "heapdump/block_counting.h"
 #include "heapdump/deviations.h"
+#include "heapdump/dump_facts.h"
 #include "heapdump/stack_counters.h"
-#include "heapdump/timeline.h"
-#include "sampler/python/small_objects.h"
 
 enum { SHARES = 512 };
 
@@ -85,12 +84,7 @@ int live_checkpoint_write(int descriptor, int64_t start_ns, unsigned number)
         profile, "warning",
         "The heap grew faster than a whole dump could be written, so this one has "
         "only live blocks. --alloc_space shows the whole dump before it, if there is one.");
-    if (python_small_objects_are_missed())
-        stack_profile_comment(profile, "warning", PYTHON_SMALL_OBJECTS_ADVICE ".");
-    stack_profile_comment_number(profile, "dump", number);
-    char timeline[TIMELINE_TEXT_BYTES];
-    timeline_format(timeline_now_ns(), live_bytes, timeline);
-    stack_profile_comment(profile, "timeline", timeline);
+    dump_facts_add_common(profile, number);
     draw_point(&writing);
     stack_counters_each_live(offer_row, &writing);
     deviations_add(profile, writing.variances);

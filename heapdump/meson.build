@@ -3,6 +3,7 @@ heapdump_sources = files(
   'block_counting.c',
   'deviations.c',
   'dump_columns.c',
+  'dump_facts.c',
   'dump_file.c',
   'dump_rows.c',
   'labelled_stacks.c',
