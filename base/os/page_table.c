@@ -4,16 +4,12 @@
 #include "base/os/call_filter.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
+#include "base/os/pagemap_bits.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysinfo.h>
-
-/* An entry of pagemap. */
-#define ENTRY_PRESENT (UINT64_C(1) << 63)
-#define ENTRY_SWAPPED (UINT64_C(1) << 62)
-#define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
 
 /* The kernel's PAGEMAP_SCAN, which older headers lack. */
 struct scan_run {
@@ -92,9 +88,10 @@ static size_t read_entries(const struct page_table *table, const struct page_que
         visit_run(query, start, start + pages * os_page_bytes());
         return 0;
     }
-    const uint64_t unshared = ENTRY_EXCLUSIVE | ENTRY_SWAPPED;
-    const uint64_t wanted =
-        query->wants_only_unshared && !query->is_shared ? unshared : ENTRY_PRESENT | ENTRY_SWAPPED;
+    const uint64_t unshared = PAGEMAP_EXCLUSIVE | PAGEMAP_SWAPPED;
+    const uint64_t wanted = query->wants_only_unshared && !query->is_shared
+                                ? unshared
+                                : PAGEMAP_PRESENT | PAGEMAP_SWAPPED;
     size_t counted = 0;
     for (size_t i = 0; i < pages; i++) {
         used[i] = (entries[i] & wanted) != 0;

@@ -4,6 +4,7 @@
 #include "base/os/call_filter.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
+#include "base/os/pagemap_bits.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -42,9 +43,6 @@ static size_t by_mincore(uintptr_t start, size_t bytes, bool *is_resident)
     return resident_pages * page_bytes;
 }
 
-#define PAGE_PRESENT (UINT64_C(1) << 63)
-#define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
-
 static size_t by_page_table(uintptr_t start, size_t bytes, uint64_t flags, bool *is_resident)
 {
     /* Few at a time, since this may run on a fiber's stack. */
@@ -70,13 +68,13 @@ static size_t by_page_table(uintptr_t start, size_t bytes, uint64_t flags, bool 
 
 size_t residency_by_page_table(uintptr_t start, size_t bytes)
 {
-    size_t resident_bytes = by_page_table(start, bytes, PAGE_PRESENT, NULL);
+    size_t resident_bytes = by_page_table(start, bytes, PAGEMAP_PRESENT, NULL);
     return resident_bytes == UNKNOWN ? 0 : resident_bytes;
 }
 
 size_t residency_of_written(uintptr_t start, size_t bytes)
 {
-    size_t written_bytes = by_page_table(start, bytes, PAGE_PRESENT | PAGE_EXCLUSIVE, NULL);
+    size_t written_bytes = by_page_table(start, bytes, PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE, NULL);
     return written_bytes == UNKNOWN ? 0 : written_bytes;
 }
 
@@ -85,7 +83,7 @@ size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident)
     if (is_resident)
         memset(is_resident, false, bytes / os_page_bytes());
     size_t resident_bytes = os_has_call_filter()
-                                ? by_page_table(start, bytes, PAGE_PRESENT, is_resident)
+                                ? by_page_table(start, bytes, PAGEMAP_PRESENT, is_resident)
                                 : by_mincore(start, bytes, is_resident);
     if (resident_bytes == UNKNOWN && is_resident)
         memset(is_resident, true, bytes / os_page_bytes());
