@@ -88,14 +88,19 @@ static size_t barely_used_buffers(void)
     return resident_mib();
 }
 
+static void touch_sparsely(char *table, size_t bytes)
+{
+    for (size_t offset = 0; offset < bytes; offset += 2 * MIB)
+        table[offset] = 1;
+    escaped(table);
+}
+
 static size_t touch_tables(int zeroes)
 {
     start_up();
     for (int i = 0; i < 8; i++) {
         char *table = escaped(zeroes ? calloc(1, 16 * MIB) : malloc(16 * MIB));
-        for (size_t offset = 0; offset < 16 * MIB; offset += 2 * MIB)
-            table[offset] = 1;
-        escaped(table);
+        touch_sparsely(table, 16 * MIB);
     }
     return resident_mib();
 }
@@ -116,9 +121,7 @@ static size_t sparse_tables_that_are_read(void)
     for (int i = 0; i < 24; i++) {
         char *table = escaped(calloc(1, 16 * MIB));
         CHECK(!memchr(table, 1, 16 * MIB));
-        for (size_t offset = 0; offset < 16 * MIB; offset += 2 * MIB)
-            table[offset] = 1;
-        escaped(table);
+        touch_sparsely(table, 16 * MIB);
     }
     return resident_mib();
 }
@@ -128,9 +131,7 @@ static size_t small_tables_grown_sparse(void)
 {
     for (int i = 0; i < 4; i++) {
         char *table = escaped(realloc(filled(MIB), 200 * MIB));
-        for (size_t offset = 0; offset < 200 * MIB; offset += 2 * MIB)
-            table[offset] = 1;
-        escaped(table);
+        touch_sparsely(table, 200 * MIB);
     }
     return resident_mib();
 }
@@ -140,9 +141,7 @@ static size_t mapped_tables_grown_sparse(void)
     for (int i = 0; i < 2; i++) {
         char *table = escaped(realloc(filled(20 * MIB), 40 * MIB));
         table = escaped(realloc(memset(table, 1, 40 * MIB), 400 * MIB));
-        for (size_t offset = 0; offset < 400 * MIB; offset += 2 * MIB)
-            table[offset] = 1;
-        escaped(table);
+        touch_sparsely(table, 400 * MIB);
     }
     return resident_mib();
 }
@@ -153,9 +152,7 @@ static size_t sparse_table_after_a_full_one(void)
     for (int round = 0; round < 3; round++)
         free(filled(40 * MIB));
     char *table = escaped(malloc(400 * MIB));
-    for (size_t offset = 0; offset < 400 * MIB; offset += 2 * MIB)
-        table[offset] = 1;
-    escaped(table);
+    touch_sparsely(table, 400 * MIB);
     escaped(filled(200 * MIB));
     return resident_mib();
 }
