@@ -28,8 +28,9 @@ def line_of(frames):
     return name.split(".")[-1], place.split("/")[-1]
 
 
+# By calloc: what a lost block held before could point to a lost object, and make that one indirect.
 LEAKER = """def lose_block():
-    libc.malloc(1234)
+    libc.calloc(1, 1234)
 def lose_object():
     keep(ctypes.py_object("x" * (321 + len(sys.argv))))
 def work():
