@@ -18,11 +18,13 @@
 
 /* `hprof run` names a folder in this variable. If that holds the file of events, each program that
  * starts appends "EVENT ID BINARY" and a NUL, and the messages of its leak check go to ID.verdict.
- * A process that crashes writes ID.crash, a profile of one stack. An ID ends in "-PID". */
+ * A process that crashes writes ID.crash, a profile of one stack. An ID ends in "-PID".
+ * The library keeps files of claims there for itself: see heapdump/leaks/claims.h. */
 #define RUN_FOLDER_VARIABLE "HPROF_RUN_FOLDER"
 #define RUN_EVENTS_NAME "events"
 #define RUN_VERDICT_SUFFIX ".verdict"
 #define RUN_CRASH_SUFFIX ".crash"
+#define RUN_CLAIMS_SUFFIX ".claims"
 
 enum run_event {
     RUN_EVENT_SELECTED = '+',

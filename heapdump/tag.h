@@ -8,7 +8,7 @@
 enum {
     TAG_ID_BITS = 32,
     TAG_MARK_SHIFT = TAG_ID_BITS + 1,
-    TAG_MARK_BITS = 12,
+    TAG_MARK_BITS = 14,
 };
 
 _Static_assert(TAG_MARK_SHIFT + TAG_MARK_BITS <= BLOCK_TAG_BITS, "the fields fit the tag");

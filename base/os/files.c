@@ -144,6 +144,11 @@ int64_t file_seek_end(int descriptor)
     return OS_CALL(SYS_lseek, descriptor, 0, SEEK_END);
 }
 
+int64_t file_position(int descriptor)
+{
+    return OS_CALL(SYS_lseek, descriptor, 0, SEEK_CUR);
+}
+
 int64_t file_seek_data(int descriptor, int64_t offset)
 {
     return OS_CALL(SYS_lseek, descriptor, offset, SEEK_DATA);

@@ -45,6 +45,7 @@ int file_create_under_any_filter(const char *name);
 /* These return the new position. */
 int64_t file_seek(int descriptor, int64_t offset);
 int64_t file_seek_end(int descriptor);
+int64_t file_position(int descriptor);
 /* To the next byte from `offset` on that lies in no hole. */
 int64_t file_seek_data(int descriptor, int64_t offset);
 int file_make_hole(int descriptor, int64_t offset, int64_t bytes);

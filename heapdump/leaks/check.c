@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "heapdump/leaks/bad_free.h"
 #include "heapdump/leaks/baseline.h"
+#include "heapdump/leaks/claims.h"
 #include "heapdump/leaks/exempt.h"
 #include "heapdump/leaks/find.h"
 #include "heapdump/leaks/inherited.h"
@@ -106,8 +107,19 @@ static bool suppress_more(const struct leak_findings *findings, const struct lea
     return has_added;
 }
 
+/* Returns whether a relative counts any of the blocks. It claims only once. */
+static bool yield_to_relatives(struct leak_findings *findings, struct own_array *claimed)
+{
+    if (claimed->bytes || !findings->shared.bytes || findings->unstopped_id)
+        return false;
+    leak_claims_make(&findings->shared);
+    *claimed = findings->shared;
+    findings->shared = (struct own_array){0};
+    return claimed->bytes;
+}
+
 /* Names are looked up while the threads run. So what suppressed blocks hold takes a further scan,
- * with those blocks as roots. */
+ * with those blocks as roots. So does leaving out what relatives have claimed. */
 static bool find_leaks(struct check *check)
 {
     struct leak_findings *findings = &check->findings;
@@ -119,16 +131,21 @@ static bool find_leaks(struct check *check)
         .baseline = check->baseline,
     };
     uint64_t *suppressed = NULL;
+    struct own_array claimed = {0};
     bool is_done = false;
     while ((is_done = leak_find(&request, findings))) {
         name_frames(findings, frames);
-        if (!suppress_more(findings, frames, check->may_allocate, &suppressed))
+        if (suppress_more(findings, frames, check->may_allocate, &suppressed))
+            request.suppressed_stacks = suppressed;
+        else if (yield_to_relatives(findings, &claimed))
+            request.claimed = &claimed;
+        else
             break;
-        request.suppressed_stacks = suppressed;
         findings_free(findings);
         leak_frames_free(frames);
     }
     own_memory_unmap(suppressed);
+    own_array_free(&claimed);
     return is_done;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "heapdump/leaks/baseline.h"
+#include "heapdump/leaks/claims.h"
 #include "heapdump/leaks/classify.h"
 #include "heapdump/leaks/exempt.h"
 #include "heapdump/leaks/inherited.h"
@@ -39,11 +40,28 @@ static void reach_from_exempt(const struct survey_block *block, void *context)
     walker_run(&scan->walker, claim_unreached, scan->reached);
 }
 
-static bool claim_as_suppressed(const struct survey_block *block, void *context)
+/* Short of memory, a block may count in two processes. */
+static void note_if_shared(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    uint64_t identity = leak_shared_identity(block);
+    if (identity)
+        own_array_append(&scan->findings->shared, &identity, sizeof identity);
+}
+
+static bool counts_in_relative(const struct scan *scan, const struct survey_block *block)
+{
+    const struct own_array *claimed = scan->request->claimed;
+    return claimed && leak_claims_include(claimed, leak_shared_identity(block));
+}
+
+static bool reach_as_suppressed(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
     if (!bit_set_add(scan->reached, block->index))
         return false;
+    if (counts_in_relative(scan, block))
+        return true;
     scan->findings->suppressed.bytes += block->size;
     scan->findings->suppressed.blocks++;
     return true;
@@ -53,9 +71,9 @@ static void reach_from_suppressed(const struct survey_block *block, void *contex
 {
     struct scan *scan = context;
     if (bit_set_has(scan->request->suppressed_stacks, block_stack(block)) &&
-        claim_as_suppressed(block, scan)) {
+        reach_as_suppressed(block, scan)) {
         walker_add_block(&scan->walker, block);
-        walker_run(&scan->walker, claim_as_suppressed, scan);
+        walker_run(&scan->walker, reach_as_suppressed, scan);
     }
 }
 
@@ -69,6 +87,16 @@ static void leave_out_if_old(const struct survey_block *block, void *context)
     struct scan *scan = context;
     if (leak_baseline_has(scan->request->baseline, block))
         leave_out(block, scan->reached);
+}
+
+static void leave_out_if_claimed(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    if (counts_in_relative(scan, block)) {
+        leave_out(block, scan->reached);
+        scan->findings->claimed.bytes += block->size;
+        scan->findings->claimed.blocks++;
+    }
 }
 
 static void leave_out_if_immortal(const struct survey_block *block, void *context)
@@ -128,10 +156,14 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
         return true;
 
     roots_each_kept_block(leave_out, scan->reached);
+    if (request->is_at_exit && leak_family_identity())
+        survey_each_unmarked_block(scan->reached, note_if_shared, scan);
     if (request->suppressed_stacks)
         survey_each_unmarked_block(scan->reached, reach_from_suppressed, scan);
     if (request->baseline)
         survey_each_unmarked_block(scan->reached, leave_out_if_old, scan);
+    if (request->claimed)
+        survey_each_unmarked_block(scan->reached, leave_out_if_claimed, scan);
     if (python_is_loaded)
         survey_each_unmarked_block(scan->reached, leave_out_if_immortal, scan);
     return leak_classify(&scan->walker, scan->reached, scan->findings);

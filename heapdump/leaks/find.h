@@ -11,6 +11,7 @@ struct leak_request {
     bool has_no_roots;                    /* every block that was not freed is lost */
     const struct leak_baseline *baseline; /* or NULL */
     const uint64_t *suppressed_stacks;    /* a bit set, or NULL */
+    const struct own_array *claimed;      /* by relatives, as claims.h leaves it; or NULL */
 };
 
 /* Fills empty findings. False after a message. */

@@ -24,7 +24,9 @@ struct leak_findings {
     struct own_array leaks; /* of struct heap_leak */
     struct own_array
         blocks; /* of struct lost_block, if the settings ask for addresses or contents */
+    struct own_array shared; /* identities of the lost and suppressed blocks that a fork copied */
     struct leak_amount total, suppressed;
+    struct leak_amount claimed; /* lost, but a relative reports them */
     struct leak_amount python_immortal;
     int process_id;   /* the scan may run in a snapshot, which has another */
     int unstopped_id; /* a thread whose registers may hold the blocks after all, or 0 */
@@ -44,5 +46,6 @@ static inline void findings_free(struct leak_findings *findings)
 {
     own_array_free(&findings->leaks);
     own_array_free(&findings->blocks);
+    own_array_free(&findings->shared);
     *findings = (struct leak_findings){0};
 }

@@ -1,17 +1,29 @@
-/* A sampled block has the count of forks in its tag, and any other has it beside its site. */
+/* A sampled block has its epoch in its tag, and any other has the count of forks beside its site.
+ * A child begins an epoch to tell its own blocks. Where claims are made, the parent does too: it
+ * may allocate anew at the address of a block that a child still has. */
 #include "heapdump/leaks/inherited.h"
 
+#include "base/hash.h"
 #include "base/os/os.h"
 #include "base/os/page_table.h"
 #include "base/os/tasks.h"
+#include "base/own_table.h"
+#include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/leaks/marks.h"
+#include "heapdump/leaks/mode.h"
 #include "heapdump/scan/snapshot.h"
 #include "malloc/control.h"
 
 #include <sys/single_threaded.h>
 
+/* A parent leaves the last epochs to its descendants. */
+enum { LAST_EPOCH = MARK_EPOCHS - 1, LAST_PARENT_EPOCH = LAST_EPOCH - 256 };
+
+static unsigned first_own_epoch; /* 0 unless older blocks are left to the parent */
+/* Of uint64_t. An epoch has one once a fork has shared its blocks. */
+static struct own_table epoch_identities;
 static bool is_started, have_threads_vanished, are_unknown;
 static atomic_bool has_children;
 static _Thread_local bool forks_from_threads;
@@ -21,24 +33,69 @@ void leak_inherited_start(void)
     is_started = true;
 }
 
-static unsigned fork_marks(void)
+static unsigned current_epoch(void)
 {
-    return atomic_load_explicit(&heap_observer_process_marks, memory_order_relaxed);
+    return atomic_load_explicit(&heap_observer_process_marks, memory_order_relaxed) /
+           MARK_EPOCH_STEP;
+}
+
+static unsigned epoch_of(const struct survey_block *block)
+{
+    return tag_marks(block->tag) / MARK_EPOCH_STEP;
+}
+
+static void begin_epoch(unsigned last)
+{
+    if (current_epoch() < last)
+        heap_observer_process_marks += MARK_EPOCH_STEP;
 }
 
 bool leak_inherited_blocks_exist(void)
 {
-    return fork_marks() != 0;
+    return first_own_epoch != 0;
 }
 
 bool leak_is_inherited(const struct survey_block *block)
 {
-    unsigned marks = fork_marks();
-    if (!marks)
+    if (!first_own_epoch)
         return false;
     if (!block->sampled)
         return !block->is_own && !are_unknown;
-    return (tag_marks(block->tag) & MARK_LAST_FORK) != marks || marks == MARK_LAST_FORK;
+    return epoch_of(block) < first_own_epoch || first_own_epoch == LAST_EPOCH;
+}
+
+static bool makes_claims(void)
+{
+    return settings.run_folder && leak_check_is_exact();
+}
+
+static uint64_t epoch_identity(unsigned epoch)
+{
+    const _Atomic uint64_t *identity = own_table_find(&epoch_identities, epoch, sizeof *identity);
+    return identity ? *identity : 0;
+}
+
+static void share_epoch(void)
+{
+    _Atomic uint64_t *identity =
+        own_table_reach(&epoch_identities, current_epoch(), sizeof *identity);
+    if (identity && !*identity)
+        *identity = hash_mix(hash_mix(os_process_id()) + os_clock_ns(CLOCK_MONOTONIC));
+    begin_epoch(LAST_PARENT_EPOCH);
+}
+
+uint64_t leak_family_identity(void)
+{
+    return epoch_identity(0);
+}
+
+uint64_t leak_shared_identity(const struct survey_block *block)
+{
+    uint64_t identity = block->sampled ? epoch_identity(epoch_of(block)) : 0;
+    if (!identity)
+        return 0;
+    return hash_mix(hash_mix(hash_mix(identity + block->start) + block->size) +
+                    tag_stack(block->tag));
 }
 
 bool leak_threads_have_vanished(void)
@@ -77,16 +134,20 @@ void leak_inherited_before_fork(void)
         side_stack_run(look_for_threads, &has_company);
     forks_from_threads = has_company;
     has_children = true;
+    if (makes_claims())
+        share_epoch();
 }
 
 void leak_inherited_after_fork_in_child(void)
 {
     has_children = false;
     have_threads_vanished |= forks_from_threads;
-    if (!forks_from_threads && heap_observer_mode().checking != CHECKING_SITES)
+    bool leaves_old_blocks = forks_from_threads || heap_observer_mode().checking == CHECKING_SITES;
+    if (leaves_old_blocks || makes_claims())
+        begin_epoch(LAST_EPOCH);
+    if (!leaves_old_blocks)
         return;
-    if (fork_marks() < MARK_LAST_FORK)
-        heap_observer_process_marks += MARK_FORK_STEP;
+    first_own_epoch = current_epoch();
     if (is_started && !malloc_is_interrupted())
         heap_observer_keep_sites_in_child();
     are_unknown = heap_observer_mode().checking < CHECKING_SITES;

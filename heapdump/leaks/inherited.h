@@ -15,6 +15,11 @@ void leak_inherited_after_fork_in_child(void);
 bool leak_inherited_blocks_exist(void);
 bool leak_is_inherited(const struct survey_block *block);
 
+/* For claims.h. The first is the same in all relatives. So is the second, for a block that a fork
+ * has copied; for any other, and where no claims are made, it is 0. */
+uint64_t leak_family_identity(void);
+uint64_t leak_shared_identity(const struct survey_block *block);
+
 /* Whether this process, or one that it is a copy of, was forked from several threads. */
 bool leak_threads_have_vanished(void);
 /* Whether blocks that such threads held may pass for this process's own. */

@@ -2,6 +2,7 @@ heapdump_sources += files(
   'bad_free.c',
   'baseline.c',
   'check.c',
+  'claims.c',
   'classify.c',
   'exempt.c',
   'frames.c',

@@ -232,6 +232,9 @@ static void add_notes(struct report *report, const struct leak_findings *finding
     if (findings->suppressed.blocks && settings.leak_suppressions)
         add_line(report, "hprof: suppressed " AMOUNT, findings->suppressed.bytes,
                  findings->suppressed.blocks);
+    if (findings->claimed.blocks)
+        add_line(report, "hprof: relatives report " AMOUNT, findings->claimed.bytes,
+                 findings->claimed.blocks);
     if (findings->python_immortal.blocks)
         add_line(report, "hprof: left out " AMOUNT " of interned strings, which Python never frees",
                  findings->python_immortal.bytes, findings->python_immortal.blocks);

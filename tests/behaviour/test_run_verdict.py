@@ -92,6 +92,28 @@ def test_other_faults_fail_the_run(project, way):
     assert check(project, f"T {way}; T", HEAP_CHECK_EXIT_STATUS=23).returncode == 23
 
 
+@pytest.mark.parametrize(
+    "way, blocks",
+    [("before", 1), ("daemon", 1), ("dropped", 1), ("own", 8), ("anew", 8), ("grandchildren", 8)],
+)
+def test_a_block_that_a_fork_has_copied_counts_once(project, way, blocks):
+    shutil.copy(build("report/forks.c"), project / "tests" / "test_ends")
+    result = check(project, f"T {way}; T {way}")
+    total = f"{2 * blocks * 500} bytes in {2 * blocks} blocks"
+    assert result.returncode == 1 and result.stderr.endswith(f"hprof: leaked {total}\n")
+    assert f"Direct leak of {total}" in result.stderr
+    (project / "leaks.supp").write_text("leak:make_record\n")
+    result = check(project, f"T {way}; T {way}", HEAP_CHECK_SUPPRESSIONS="leaks.supp")
+    assert f"suppressed {total}" in result.stderr and "leaked" not in result.stderr
+
+
+def test_a_leak_fails_the_run_although_the_relative_that_claimed_it_never_reports(project):
+    shutil.copy(build("report/forks.c"), project / "tests" / "test_ends")
+    result = check(project, "T silenced")
+    assert result.returncode == 1 and "some stacks are missing" in result.stderr
+    assert result.stderr.endswith("hprof: leaked 500 bytes in 1 blocks\n")
+
+
 def test_suppressions_are_found_from_any_working_folder(project):
     (project / "leaks.supp").write_text("leak:lose_record\n")
     result = check(project, "cd / && ~-/T leak", HEAP_CHECK_SUPPRESSIONS="leaks.supp")

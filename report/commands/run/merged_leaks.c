@@ -171,6 +171,9 @@ static void read_line(struct reader *reader, const char *line)
         merged->bad_frees += sum.blocks;
     } else if (after_sum(line, "hprof: suppressed ", &sum)) {
         add_sum(&merged->suppressed, sum);
+    } else if (after_sum(line, "hprof: relatives report ", &sum)) {
+        if (sum.blocks > merged->most_claimed.blocks)
+            merged->most_claimed = sum;
     } else {
         key_table_intern(&merged->notes, line);
     }

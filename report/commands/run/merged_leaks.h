@@ -13,6 +13,7 @@ struct leak_sum {
 struct merged_leaks {
     struct key_table sites, notes, texts;
     ARRAY(struct merged_leak) leaks; /* One for each of the sites. */
+    struct leak_sum most_claimed;    /* the most that one process left to its relatives */
     struct leak_sum total, suppressed;
     uint64_t bad_frees;
 };

@@ -130,6 +130,12 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
     ARRAY_EACH (path, &reports)
         read_report(run, *path, ignored_binary);
     record_list_free(&reports);
+    if (run->merged.total.blocks < run->merged.most_claimed.blocks) {
+        run->merged.total = run->merged.most_claimed;
+        key_table_intern(&run->merged.notes,
+                         "hprof: some stacks are missing: a forked process was to report them, "
+                         "but was killed or is still running");
+    }
     ARRAY_EACH (start, &run->starts)
         if (!start->has_report && !start->was_replaced && start->binary != ignored_binary)
             add_unchecked(run, start->binary, start->tried_exec ? UNSEEN_EXEC : SILENT_END);

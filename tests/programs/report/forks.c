@@ -1,0 +1,78 @@
+/* Forks eight children that end together, and loses records in the way that its argument names. */
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CHILDREN = 8 };
+
+static void *volatile record;
+static const char *way;
+
+static bool is(const char *name)
+{
+    return !strcmp(way, name);
+}
+
+static __attribute__((noinline)) void make_record(void)
+{
+    record = malloc(500);
+}
+
+static __attribute__((noinline)) void scrub_stack(void)
+{
+    char bytes[4096];
+    explicit_bzero(bytes, sizeof bytes);
+}
+
+static void wait_for_all(void)
+{
+    while (wait(NULL) > 0) {
+    }
+}
+
+static void be_child(const int gate[2])
+{
+    if (is("own") || is("grandchildren"))
+        make_record();
+    record = NULL;
+    close(gate[1]);
+    if (is("grandchildren") && fork())
+        wait_for_all();
+    char byte;
+    if (read(gate[0], &byte, 1) != 0)
+        abort();
+}
+
+int main(int argc, char **argv)
+{
+    int gate[2];
+    if (argc != 2 || pipe(gate) != 0)
+        return 9;
+    way = argv[1];
+    if (is("before") || is("silenced") || is("daemon") || is("dropped"))
+        make_record();
+    if (!is("dropped"))
+        record = NULL;
+    for (int i = 0; i < CHILDREN; i++) {
+        if (is("anew")) {
+            free(record);
+            make_record();
+        }
+        if (!fork()) {
+            be_child(gate);
+            scrub_stack();
+            return 0;
+        }
+    }
+    close(gate[1]);
+    wait_for_all();
+    /* As if the children had been killed between their claims and their reports. */
+    if (is("silenced") && system("truncate --size=0 \"$HPROF_RUN_FOLDER\"/*.verdict") != 0)
+        return 9;
+    if (is("daemon"))
+        _exit(0);
+    scrub_stack();
+    return 0;
+}
