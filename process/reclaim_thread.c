@@ -2,6 +2,7 @@
 
 #include "base/arch/wipe.h"
 #include "base/lock.h"
+#include "base/os/signals.h"
 #include "base/os/tasks.h"
 #include "base/os/threads.h"
 #include "base/os/wait.h"
@@ -20,14 +21,16 @@
 #define LEAST_START_GAP_NS (NS_PER_SECOND / 50)
 enum { FREE_STARTS = 16 };
 
+/* Whoever changes `threads` then reads `is_running`, and the other way round, so one of any two
+ * sees both changes. */
 static struct {
-    struct lock lock;
-    unsigned threads;        /* of the program's, that will tell of their end */
-    unsigned unborn_threads; /* those of them that have not reached their launcher */
+    struct lock lock;           /* for starting and stopping */
+    atomic_uint threads;        /* of the program's, that will tell of their end */
+    atomic_uint unborn_threads; /* those of them that have not reached their launcher */
     atomic_int is_running;
     pthread_t thread;
     atomic_size_t stack_bytes;
-    int64_t next_start_ns;
+    _Atomic int64_t next_start_ns;
     pthread_key_t end_key;
     bool has_end_key;
 } state;
@@ -39,6 +42,36 @@ bool reclaim_thread_is_running(void)
     return atomic_load_explicit(&state.is_running, memory_order_relaxed);
 }
 
+/* A handler may end its thread or jump away, so none runs meanwhile. libc's own signals stay open,
+ * since setuid waits for every thread to take one. */
+static void run_locked(void (*work)(void))
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    uint64_t mask = os_signal_mask(SIG_BLOCK, os_signal_bits(&signals) & OS_ALL_BUT_SIGSYS);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    lock_acquire(&state.lock);
+    work();
+    lock_release(&state.lock);
+    pthread_setcancelstate(cancel_state, NULL);
+    os_signal_mask(SIG_SETMASK, mask);
+}
+
+/* A thread that ends past libc, or before its launcher, does not tell of that. */
+static bool leave_if_needless(void)
+{
+    size_t tasks = tasks_count();
+    if (!tasks || tasks > 2 || !lock_try(&state.lock))
+        return false;
+    malloc_set_tended(false);
+    pthread_detach(pthread_self());
+    state.is_running = false;
+    tasks_set_own_thread(0);
+    lock_release(&state.lock);
+    return true;
+}
+
 static void *run(void *unused)
 {
     tasks_set_own_thread(os_thread_id());
@@ -48,6 +81,8 @@ static void *run(void *unused)
     while (os_wait_while_for(&state.is_running, true, MALLOC_IDLE_PERIOD_NS),
            reclaim_thread_is_running()) {
         malloc_release_unused();
+        if (leave_if_needless())
+            return unused;
         /* A leak scan reads this stack. */
         arch_wipe_traces(NULL);
     }
@@ -75,7 +110,7 @@ static void start(void)
     pthread_attr_init(&attributes);
     state.is_running = true;
     tasks_set_own_thread(TASKS_OWN_THREAD_STARTS);
-    if (pthread_attr_setstacksize(&attributes, state.stack_bytes) != 0 ||
+    if (state.threads <= 1 || pthread_attr_setstacksize(&attributes, state.stack_bytes) != 0 ||
         pthread_attr_setsigmask_np(&attributes, &signals) != 0 ||
         NEXT(pthread_create)(&state.thread, &attributes, run, NULL) != 0) {
         state.is_running = false;
@@ -85,20 +120,38 @@ static void start(void)
     malloc_resume_sampling();
 }
 
+static bool is_wanted(void)
+{
+    return !state.is_running && state.threads > 1 &&
+           os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_start_ns;
+}
+
+static void start_if_wanted(void)
+{
+    if (!is_wanted())
+        return;
+    int64_t earliest_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE) - FREE_STARTS * LEAST_START_GAP_NS;
+    state.next_start_ns = (state.next_start_ns > earliest_ns ? state.next_start_ns : earliest_ns) +
+                          LEAST_START_GAP_NS;
+    start();
+}
+
 /* Whoever joins the caller must find the process with one thread, so this waits. */
+static void stop_if_alone(void)
+{
+    if (state.threads > 1 || !state.is_running)
+        return;
+    state.is_running = false;
+    os_wake_one(&state.is_running);
+    pthread_join(state.thread, NULL);
+    tasks_set_own_thread(0);
+    start_if_wanted();
+}
+
 static void count_end(void)
 {
-    lock_acquire(&state.lock);
-    if (--state.threads <= 1 && state.is_running) {
-        int cancel_state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-        state.is_running = false;
-        os_wake_one(&state.is_running);
-        pthread_join(state.thread, NULL);
-        tasks_set_own_thread(0);
-        pthread_setcancelstate(cancel_state, NULL);
-    }
-    lock_release(&state.lock);
+    if (--state.threads <= 1 && state.is_running)
+        run_locked(stop_if_alone);
 }
 
 static void on_thread_end(void *unused)
@@ -108,17 +161,19 @@ static void on_thread_end(void *unused)
     count_end();
 }
 
+static void make_end_key(void)
+{
+    if (!state.has_end_key)
+        state.has_end_key = pthread_key_create(&state.end_key, on_thread_end) == 0;
+}
+
 static void prepare(void)
 {
     size_t bytes = STACK_BYTES;
     dl_iterate_phdr(add_thread_locals, &bytes);
-    lock_acquire(&state.lock);
-    if (!state.stack_bytes) {
-        state.has_end_key = pthread_key_create(&state.end_key, on_thread_end) == 0;
-        os_prepare_fences();
-        state.stack_bytes = bytes;
-    }
-    lock_release(&state.lock);
+    run_locked(make_end_key);
+    os_prepare_fences();
+    state.stack_bytes = bytes;
 }
 
 /* The caller is in the count already. */
@@ -133,10 +188,8 @@ void reclaim_thread_before_create(void)
 {
     if (!state.stack_bytes)
         prepare();
-    lock_acquire(&state.lock);
     state.threads += 1 + (this_thread == UNCOUNTED);
     state.unborn_threads++;
-    lock_release(&state.lock);
     if (this_thread == UNCOUNTED)
         tell_of_end();
 }
@@ -144,11 +197,10 @@ void reclaim_thread_before_create(void)
 /* Threads that libc starts for a timer pass through launchers too, unannounced. */
 static bool take_unborn(void)
 {
-    lock_acquire(&state.lock);
-    bool is_announced = state.unborn_threads;
-    state.unborn_threads -= is_announced;
-    lock_release(&state.lock);
-    return is_announced;
+    unsigned unborn = state.unborn_threads;
+    while (unborn && !atomic_compare_exchange_weak(&state.unborn_threads, &unborn, unborn - 1)) {
+    }
+    return unborn;
 }
 
 void reclaim_thread_in_launcher(void)
@@ -157,28 +209,13 @@ void reclaim_thread_in_launcher(void)
         tell_of_end();
 }
 
-static bool is_wanted(int64_t now_ns)
-{
-    return !state.is_running && state.threads > 1 && now_ns >= state.next_start_ns;
-}
-
 void reclaim_thread_after_create(bool has_started)
 {
+    int saved_errno = errno;
     if (!has_started && take_unborn())
         count_end();
-    if (!has_started || reclaim_thread_is_running())
-        return;
-    int saved_errno = errno;
-    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    lock_acquire(&state.lock);
-    if (is_wanted(now_ns)) {
-        int64_t earliest_ns = now_ns - FREE_STARTS * LEAST_START_GAP_NS;
-        state.next_start_ns =
-            (state.next_start_ns > earliest_ns ? state.next_start_ns : earliest_ns) +
-            LEAST_START_GAP_NS;
-        start();
-    }
-    lock_release(&state.lock);
+    if (has_started && is_wanted())
+        run_locked(start_if_wanted);
     errno = saved_errno;
 }
 

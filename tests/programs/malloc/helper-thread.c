@@ -6,7 +6,10 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum { NOBODY = 65534, FORKS = 20 };
@@ -43,6 +46,29 @@ static void *outlive_main(void *main_thread)
 {
     pthread_join(*(pthread_t *)main_thread, NULL);
     return NULL;
+}
+
+static void *end_past_libc(void *unused)
+{
+    syscall(SYS_exit, 0);
+    return unused;
+}
+
+static void end_thread(int number)
+{
+    (void)number;
+    pthread_exit(NULL);
+}
+
+static bool signals_starter;
+
+/* The library calls this while it starts the helper. */
+int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t bytes)
+{
+    if (signals_starter)
+        raise(SIGUSR1);
+    __typeof__(pthread_attr_setstacksize) *next = dlsym(RTLD_NEXT, "pthread_attr_setstacksize");
+    return next(attributes, bytes);
 }
 
 /* The helper is there, and has run, when the work begins. */
@@ -159,6 +185,17 @@ int main(int argc, char **argv)
         main_thread = pthread_self();
         start_thread(outlive_main, &main_thread);
         pthread_exit(NULL);
+    } else if (!strcmp(way, "handler-ends-starter")) {
+        main_thread = pthread_self();
+        signal(SIGUSR1, end_thread);
+        signals_starter = true;
+        start_thread(outlive_main, &main_thread);
+        return 1;
+    } else if (!strcmp(way, "raw-ends")) {
+        for (int i = 0; i < 3; i++)
+            pthread_join(start_thread(end_past_libc, NULL), NULL);
+        await_one_thread();
+        with_a_thread(fork_once);
     } else {
         CHECK(!strcmp(way, "fork-against-popen") || !strcmp(way, "fork-against-a-mutex"));
         fork_against(strstr(way, "popen") ? use_popen : allocate_under_mutex);
