@@ -23,16 +23,20 @@ static bool shares_sampled_pages(const struct countdown_plan *plan)
            registry_threads() > (plan_is_sparse(plan) ? 1 : MAX_THREADS_WITH_SAMPLED_PAGES);
 }
 
-static void *take_small(struct heap *heap, size_t bin)
+static void *take_small(struct heap *heap, size_t bin, size_t cleared_bytes)
 {
     void *block = LIKELY(heap) ? cache_try_pop(heap, bin) : NULL;
-    if (block || UNLIKELY(!gate_enter(heap)))
-        return block;
-    block = !heap || (bin_is_sampled(bin) && shares_sampled_pages(&heap->plan))
-                ? uncached_take(arena_common(), bin)
-                : cache_refill(heap, bin);
-    gate_leave(heap);
-    return block;
+    bool is_zero = false;
+    if (!block && LIKELY(gate_enter(heap))) {
+        if (!heap || (bin_is_sampled(bin) && shares_sampled_pages(&heap->plan)))
+            block = uncached_take(arena_common(), bin, &is_zero);
+        else if (cleared_bytes > CLEARED_MAX_BYTES) /* a cache would not know which are zero */
+            block = uncached_take(heap->arena, bin, &is_zero);
+        else
+            block = cache_refill(heap, bin);
+        gate_leave(heap);
+    }
+    return block && cleared_bytes && !is_zero ? memset(block, 0, cleared_bytes) : block;
 }
 
 ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
@@ -50,8 +54,8 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
     if (size_class == NO_CLASS)
         return large_take(heap, request->size, bytes, request->alignment,
                           clears ? USE_ZEROED : request->use);
-    void *block = take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class);
-    return block && clears ? memset(block, 0, request->size) : block;
+    return take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class,
+                      clears ? request->size : 0);
 }
 
 static NOINLINE void *take_after_releasing(struct heap *heap, const struct request *request,

@@ -21,8 +21,6 @@ static struct span *take_spare(struct arena *arena, size_t size)
     while (!span && units <= most_units)
         span = spares_take(arena, units++);
     locks_release(&arena->lock);
-    if (span)
-        span->large.dirty_bytes = span->bytes;
     return span;
 }
 

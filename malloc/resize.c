@@ -76,7 +76,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
         return decision.observer ? arch_wipe_traces(kept) : kept;
     }
 
-    request->headroom_bytes = resize_headroom_bytes(old_size, request->size);
+    request->headroom_bytes = resize_headroom_bytes(heap, old_size, request->size);
     if (request->size + request->headroom_bytes >= REGION_MAX_BLOCK_BYTES &&
         huge_pages_suit_growth((uintptr_t)block, old_size, request->size))
         request->use = USE_GROWING;

@@ -2,17 +2,24 @@
 #pragma once
 
 #include "malloc/allocate.h"
+#include "malloc/locks.h"
 #include "malloc/release.h"
 
 /* A block that outgrows its room will likely do so again, so it moves to one with half as much
- * more. A caller that asks for that much does its own planning. */
-static inline size_t resize_headroom_bytes(size_t old_bytes, size_t size)
+ * more. A caller that asks for that much does its own planning. Where the roomy class holds much
+ * already, the blocks are being kept and not just grown, and the room would be lost for good. */
+static inline READS_UNLOCKED size_t resize_headroom_bytes(const struct heap *heap, size_t old_bytes,
+                                                          size_t size)
 {
-    enum { SMALLEST_BYTES = 256 };
+    enum { SMALLEST_BYTES = 256, MOST_CLASS_BYTES = 2 * MIB };
     size_t roomy_bytes = old_bytes + old_bytes / 2;
-    return old_bytes >= SMALLEST_BYTES && size > old_bytes && size < roomy_bytes
-               ? roomy_bytes - size
-               : 0;
+    if (old_bytes < SMALLEST_BYTES || size <= old_bytes || size >= roomy_bytes)
+        return 0;
+    if (heap && roomy_bytes <= SMALL_MAX_BYTES &&
+        page_bin_taken_blocks(heap->arena->bins[size_class_of(roomy_bytes)]) * roomy_bytes >
+            MOST_CLASS_BYTES)
+        return 0;
+    return roomy_bytes - size;
 }
 
 /* A plain small block does not know its requested size, so one that has been given headroom says
@@ -61,7 +68,7 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, site_id site)
     size_t old_size = sites_read_small(block, old_bytes).size;
     void *resized = block;
     if (!resize_fits(block, old_bytes, old_size + TRAILER_BYTES, bytes)) {
-        bytes += resize_headroom_bytes(old_bytes, bytes);
+        bytes += resize_headroom_bytes(heap, old_bytes, bytes);
         if (bytes > SMALL_MAX_BYTES ||
             !(resized = cache_try_pop(heap, size_class = size_class_of(bytes))))
             return NULL;

@@ -13,6 +13,8 @@ enum {
     MIN_ALIGNMENT = 16,
     /* Using such blocks touches every kernel page under them. */
     DENSE_MAX_BYTES = 4096 + 64,
+    /* calloc writes all of such a block. A bigger one is left untouched if its memory is new. */
+    CLEARED_MAX_BYTES = 8192 + 64,
     /* Up to here, a multiple of any alignment is in a class of that alignment. */
     ALIGNED_MAX_BYTES = 3584,
     SMALL_MAX_BYTES = 64 * 1024,

@@ -41,14 +41,15 @@ struct span {
     size_t bytes;
     uintptr_t start;
     size_t survey_index;
-    uint16_t
-        trimmed_blocks; /* a page's free_blocks when it was trimmed, or 0 since it gave any out */
+    uint16_t used_blocks; /* a page's blocks from here on are zero, as the kernel gave them */
+    /* A page's free_blocks when it was trimmed, or 0 since it gave any out. */
+    uint16_t trimmed_blocks;
     union {
         uint64_t free_bits[PAGE_BITMAP_WORDS];
         struct {
             size_t requested_bytes;
             size_t colour_room_bytes; /* before and after the block together */
-            size_t dirty_bytes;       /* when it was taken, the rest was zero */
+            size_t dirty_bytes;       /* when it was taken, or while spare; the rest is zero */
             uint64_t note;            /* see sampling.h */
             uint64_t trailer;         /* see sites.h */
         } large;

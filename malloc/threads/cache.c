@@ -127,7 +127,7 @@ void *cache_refill(struct heap *heap, size_t bin)
         return cache_try_pop(heap, bin);
     adapt(heap, bin, cache->streak < 0);
     if (!cache->order)
-        return uncached_take(heap->arena, bin);
+        return uncached_take(heap->arena, bin, &(bool){false});
     locks_acquire(&heap->arena->lock);
     size_t count =
         page_take_blocks(heap->arena, bin, cache->bottom, (capacity_of(cache->order) + 1) / 2);
@@ -263,11 +263,10 @@ READS_UNLOCKED size_t cache_bytes(const struct heap *heap)
     return bytes;
 }
 
-void *uncached_take(struct arena *arena, size_t bin)
+void *uncached_take(struct arena *arena, size_t bin, bool *is_zero)
 {
-    void *block = NULL;
     locks_acquire(&arena->lock);
-    page_take_blocks(arena, bin, &block, 1);
+    void *block = page_take_block(arena, bin, is_zero);
     spares_trim_and_unlock(arena);
     return block;
 }

@@ -75,5 +75,5 @@ void cache_tidy(struct heap *heap);
 /* Safe from any thread, if stale. */
 size_t cache_bytes(const struct heap *heap);
 
-void *uncached_take(struct arena *arena, size_t bin);
+void *uncached_take(struct arena *arena, size_t bin, bool *is_zero);
 void uncached_give(void *block);

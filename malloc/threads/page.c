@@ -65,6 +65,7 @@ static bool add_page(struct arena *arena, size_t bin)
     page->kind = SPAN_PAGE;
     page->bin = bin;
     page->trimmed_blocks = 0;
+    page->used_blocks = page->large.dirty_bytes || block_bytes <= CLEARED_MAX_BYTES ? blocks : 0;
     page->block_bytes = block_bytes;
     page->reciprocal = span_reciprocal(block_bytes);
     page->blocks = page->free_blocks = blocks;
@@ -121,12 +122,27 @@ size_t page_take_blocks(struct arena *arena, size_t bin_index, void **blocks, si
         left -= taken;
         page->free_blocks -= taken;
         page->trimmed_blocks = 0;
+        if (page->used_blocks < page->blocks)
+            page->used_blocks =
+                size_max(page->used_blocks, span_block_index(page, (uintptr_t)blocks[left]) + 1);
         if (!page->free_blocks)
             span_ring_remove(&bin->open_pages, page);
         CHECK(owner_of(page) == arena && page->bin == bin_index && count_matches_bits(page));
     }
     bin->free_blocks -= count;
     return count;
+}
+
+void *page_take_block(struct arena *arena, size_t bin, bool *is_zero)
+{
+    if (!arena->bins[bin].open_pages && !add_page(arena, bin))
+        return NULL;
+    const struct span *page = arena->bins[bin].open_pages;
+    size_t used_blocks = page->used_blocks;
+    void *block = NULL;
+    page_take_blocks(arena, bin, &block, 1);
+    *is_zero = page->used_blocks > used_blocks;
+    return block;
 }
 
 static struct span *page_of(const void *block)

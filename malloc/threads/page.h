@@ -7,6 +7,9 @@
  * many: 0 when out of memory. Needs the arena's lock. */
 size_t page_take_blocks(struct arena *arena, size_t bin, void **blocks, size_t wanted);
 
+/* The same for one block. It is known to be zero only if it is larger than CLEARED_MAX_BYTES. */
+void *page_take_block(struct arena *arena, size_t bin, bool *is_zero);
+
 /* Frees the blocks from `bottom`, which has a NULL below it, to `top`. Takes their arenas' locks.
  */
 void page_return_blocks(void **bottom, void **top);

@@ -38,6 +38,7 @@ void spares_add(struct arena *arena, struct span *span)
     size_t units = span_units(span);
     CHECK(units <= SPARE_MAX_UNITS && span->region != NO_REGION);
     span->kind = SPAN_SPARE;
+    span->large.dirty_bytes = span->bytes;
     span->next = arena->spares[units];
     arena->spares[units] = span;
     arena->spare_bytes += span->bytes;

@@ -133,7 +133,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
         heap->countdown_bytes -= size;
         return block;
     }
-    size_t bytes = size + resize_headroom_bytes(block_bytes, size);
+    size_t bytes = size + resize_headroom_bytes(heap, block_bytes, size);
     void *moved = bytes <= SMALL_MAX_BYTES ? cache_try_pop(heap, size_class_of(bytes)) : NULL;
     if (UNLIKELY(!moved))
         return reallocate_slow(block, size);

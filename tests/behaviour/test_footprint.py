@@ -20,7 +20,7 @@ def measure(*shape, runner=preloaded, **settings):
     fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks
     shrunk_small_blocks small_tables_grown_sparse mapped_tables_grown_sparse
     barely_used_buffers_doubled sparse_table_after_a_full_one
-    sparse_tables_that_are_read""".split(),
+    sparse_tables_that_are_read kept_after_small_steps barely_used_zeroed_buffers""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32

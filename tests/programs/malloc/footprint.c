@@ -246,6 +246,24 @@ static size_t shrunk_small_blocks(void)
     return resident_mib();
 }
 
+static size_t kept_after_small_steps(void)
+{
+    for (int i = 0; i < 70000; i++) {
+        char *block = NULL;
+        for (size_t size = 256; size <= 2700; size += size / 8)
+            block = memset(escaped(realloc(block, size)), 1, size);
+        escaped(block);
+    }
+    return resident_mib();
+}
+
+static size_t barely_used_zeroed_buffers(void)
+{
+    for (int i = 0; i < 6000; i++)
+        escaped(memset(escaped(calloc(1, 64 * KIB)), 1, 64));
+    return resident_mib();
+}
+
 /* How many mappings ask for huge pages, which does not depend on whether the kernel has any free.
  */
 static size_t huge_mappings(void)
@@ -319,6 +337,8 @@ static const struct {
     SHAPE(survivors_of_each_size),
     SHAPE(shrunk_small_blocks),
     SHAPE(survivors_without_trimming),
+    SHAPE(kept_after_small_steps),
+    SHAPE(barely_used_zeroed_buffers),
     SHAPE(huge_mappings),
     SHAPE(mappings_in_the_way),
 };
