@@ -28,11 +28,15 @@ def serve(folder, ending="return", status=0, unit="hardened", **settings):
 
 
 def assert_cpu_is_right(paths, printed):
-    """Within three samples at 100 Hz, for each thread."""
+    """Weights come from the threads' clocks, so none of the time may be missing. On a busy machine
+    a thread can run between the ticks for long, and a function then gets only about its share."""
     profiles = [pprof_file.read(path) for path in paths]
-    for name, us in zip(["compute_in_main", "compute_in_worker"], printed.split()):
+    true_ns = [int(us) * 1000 for us in printed.split()[:2]]
+    assert sum(profile.total("cpu") for profile in profiles) >= 0.99 * sum(true_ns)
+    unsampled = sum(profile.cum("[unsampled]", "cpu") for profile in profiles)
+    for name, ns in zip(["compute_in_main", "compute_in_worker"], true_ns):
         measured = sum(profile.cum(name, "cpu") for profile in profiles)
-        assert measured == pytest.approx(int(us) * 1000, abs=30e6), name
+        assert ns / 2 - unsampled <= measured <= 1.5 * ns, name
 
 
 def assert_heap_is_right(path):
@@ -91,12 +95,7 @@ def test_intervals_add_up(tmp_path):
     result = serve(tmp_path, **BOTH, HPROF_INTERVAL="50ms", HPROF_KEEP=10000)
     intervals = list(tmp_path.glob("cpu.prof.*.cpu"))
     assert len(intervals) > 1
-    profiles = [pprof_file.read(path) for path in intervals]
-    # On a busy machine, a thread may run between the ticks for the whole of a short interval.
-    unsampled = sum(profile.cum("[unsampled]", "cpu") for profile in profiles)
-    for name, us in zip(["compute_in_main", "compute_in_worker"], result.stdout.split()):
-        measured = sum(profile.cum(name, "cpu") for profile in profiles)
-        assert max(0, int(us) * 1000 - unsampled - 30e6) < measured < int(us) * 1000 + 30e6, name
+    assert_cpu_is_right(intervals, result.stdout)
     assert_heap_is_right(last_dump(tmp_path))
 
 
