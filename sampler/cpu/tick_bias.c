@@ -5,6 +5,8 @@
 enum {
     MAX_CYCLE_TICKS = 250,
     MAX_PLACES = 4,
+    /* In a cycle of two ticks. Chance leaves so few at one place in 3 windows of a million. */
+    MAX_STRAY_SAMPLES = 3,
     /* Samples of a thread that hardly pauses form a cycle of their own: the period's, in ticks. */
     MAX_BUSY_PERCENT = 85,
     /* Chance gives a count with a deviation of at most its square root. */
@@ -29,6 +31,9 @@ bool tick_bias_in_cycle(const struct tick_window *window, int64_t cpu_ticks, int
     int64_t span_ticks = window->ticks[TICK_BIAS_WINDOW - 1];
     if (cpu_ticks * 100 > span_ticks * MAX_BUSY_PERCENT)
         return false;
+    enum { IN_PLACE = TICK_BIAS_WINDOW - MAX_STRAY_SAMPLES };
+    if (2 * waits * 2 >= span_ticks && sum_of_squares(window, 2) >= IN_PLACE * IN_PLACE)
+        return true;
     /* In a short cycle, chance alone fills few places. There they must be half of it at most. */
     for (int cycle = 2 * 2; cycle <= MAX_CYCLE_TICKS; cycle++) {
         int places = cycle / 2 < MAX_PLACES ? cycle / 2 : MAX_PLACES;

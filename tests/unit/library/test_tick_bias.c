@@ -30,6 +30,16 @@ Test(tick_bias, loops_of_round_periods_are_found)
     cr_assert(is_found(100000, 8000, 0, 0));
 }
 
+Test(tick_bias, a_loop_of_two_ticks_is_found_although_it_was_late_twice)
+{
+    struct tick_window window = {.count = TICK_BIAS_WINDOW};
+    for (uint32_t i = 0, turn = 0; i < TICK_BIAS_WINDOW; i++) {
+        turn += 2 + hash_mix(i) % 2;
+        window.ticks[i] = 2 * turn + (i == 7 || i == 20);
+    }
+    cr_assert(tick_bias_in_cycle(&window, 80, 80));
+}
+
 Test(tick_bias, loops_that_drift_are_not)
 {
     for (uint64_t seed = 0; seed < 200; seed++) {
