@@ -135,7 +135,7 @@ static int64_t write_file(enum profile_kind kind, struct job *job)
         return -1;
     job->written |= kind;
     if (job->visit)
-        job->visit(kind, series->newest, job->context);
+        job->visit(kind, series->main.newest, job->context);
     side_task_yield_if_due();
     remove_surplus(series, job);
     return bytes < 0 ? 0 : bytes;

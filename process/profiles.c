@@ -307,10 +307,11 @@ static void hold_files(void *unused)
     (void)unused;
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
-        bool is_ready = series->holds_newest && series->is_unfinished && !series->ahead[0];
+        bool is_ready =
+            series->main.holds_newest && series->is_unfinished && !series->ahead.newest[0];
         if (!(jobs_running_kinds() & kind) || is_ready)
             continue;
-        if (!series->holds_newest)
+        if (!series->main.holds_newest)
             series_hold(series);
         write_checkpoint(kind);
     }
@@ -328,7 +329,7 @@ static void let_go_if_needless(void *unused)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
         /* A live checkpoint in the spool has yet to be removed from there. */
-        if (!series_has_lost_folder(series) && !series->ahead[0])
+        if (!series_has_lost_folder(series) && !series->ahead.newest[0])
             series_let_go(series);
     }
 }
@@ -525,8 +526,8 @@ static void tell_how_to_read(void *kinds)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         const struct series *series = jobs_series(kind);
         bool is_toggled = series->name.numbering == NUMBERING_TOGGLED;
-        if ((*(unsigned *)kinds & kind) && series->newest[0] && !series->is_in_place)
-            end = append_word(end, is_toggled ? series->newest : series->stem);
+        if ((*(unsigned *)kinds & kind) && series->main.newest[0] && !series->is_in_place)
+            end = append_word(end, is_toggled ? series->main.newest : series->stem);
     }
     if (words[0])
         message_print("to read the profiles: hprof%s", words);

@@ -27,7 +27,7 @@ void handover_offer(const struct series *series, bool stays_open, bool is_vfork_
         return;
     offer(series->spool, stays_open);
     if (!is_vfork_child && !series->tag.repeat)
-        offer(series->held, stays_open);
+        offer(series->main.held, stays_open);
 }
 
 static const char *last_part(const char *path)
@@ -66,7 +66,7 @@ static bool take_if_ours(int folder, const char *entry, void *context)
         series->spool = found;
         spool_unlock(descriptor);
     } else if (is_newest_file(series, descriptor, last_part(target), &number)) {
-        series->held = found;
+        series->main.held = found;
         series->number = number;
     } else {
         return true;

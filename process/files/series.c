@@ -36,16 +36,23 @@ static bool is_news(int error)
     return was_news;
 }
 
-static void next_path(const struct series *series, char path[PATH_MAX])
+static unsigned next_number(const struct series *series, const struct series_output *output)
 {
-    name_make_path(path, series->stem,
-                   series->is_in_place ? NUMBERING_NONE : series->name.numbering, series->number);
+    return series->number + (output == &series->ahead);
 }
 
-static void complain(const struct series *series, int error)
+static void next_path(const struct series *series, const struct series_output *output,
+                      char path[PATH_MAX])
+{
+    name_make_path(path, series->stem,
+                   series->is_in_place ? NUMBERING_NONE : series->name.numbering,
+                   next_number(series, output));
+}
+
+static void complain(const struct series *series, const struct series_output *output, int error)
 {
     char path[PATH_MAX];
-    next_path(series, path);
+    next_path(series, output, path);
     message_print("cannot write %s: %s; the program goes on without any profile that fails so",
                   path, message_error_text(error));
 }
@@ -111,7 +118,7 @@ static void take_next_tag(struct series *series)
 static void begin_files(struct series *series, bool has_pid)
 {
     series->is_settled = series->is_unfinished = false;
-    series->newest[0] = series->ahead[0] = '\0';
+    series->main.newest[0] = series->ahead.newest[0] = '\0';
     take_tag(series, (struct name_tag){.pid = has_pid ? (unsigned)os_process_id() : 0});
 }
 
@@ -135,7 +142,7 @@ bool series_check(struct series *series, enum complaint complaint)
     char path[PATH_MAX];
     if (!series->stem[0])
         return false;
-    next_path(series, path);
+    next_path(series, &series->main, path);
     int type = type_at(path), error = type == S_IFDIR ? -EISDIR : 0;
     if (type < 0 && type != -ENOENT)
         error = type;
@@ -145,7 +152,7 @@ bool series_check(struct series *series, enum complaint complaint)
     is_news(error);
     if (error &&
         (complaint == COMPLAIN_ALWAYS || (complaint == COMPLAIN_OF_RIGHTS && error == -EACCES)))
-        complain(series, error);
+        complain(series, &series->main, error);
     return !error;
 }
 
@@ -320,61 +327,67 @@ static int close_if_open(struct own_descriptor *descriptor)
     return error;
 }
 
-static int open_temporary(struct series *series)
+static int open_temporary(struct series *series, struct series_output *output)
 {
     int descriptor = -EEXIST;
     for (int attempt = 0; attempt < TEMPORARY_NAME_TRIES && descriptor == -EEXIST; attempt++) {
-        snprintf(series->temporary, PATH_MAX, "%.*s" TEMPORARY_START "%d-%d" TEMPORARY_END,
+        snprintf(output->temporary, PATH_MAX, "%.*s" TEMPORARY_START "%d-%d" TEMPORARY_END,
                  folder_length(series->stem), series->stem, os_thread_id(), attempt);
-        descriptor = descriptor_open(series->temporary, O_RDWR | O_CREAT | O_EXCL);
+        descriptor = descriptor_open(output->temporary, O_RDWR | O_CREAT | O_EXCL);
     }
     if (descriptor >= 0)
         file_lock(descriptor, false);
     return descriptor;
 }
 
-static int open_output(struct series *series)
+static int open_output(struct series *series, struct series_output *output)
 {
-    series->temporary[0] = '\0';
+    output->temporary[0] = '\0';
     /* Without O_NONBLOCK, a pipe that nobody reads would hang the program. */
     if (series->is_in_place)
         return descriptor_open(series->stem, O_WRONLY | O_NONBLOCK);
     if (series_has_lost_folder(series))
-        return is_open(series->held) || is_open(series->spool)
+        return is_open(output->held) || is_open(series->spool)
                    ? file_create_in_memory("hprof-profile")
                    : -EACCES;
-    int descriptor = open_temporary(series);
+    int descriptor = open_temporary(series, output);
     if (descriptor == -ENOENT && file_make_folders(series->stem) == 0)
-        descriptor = open_temporary(series);
+        descriptor = open_temporary(series, output);
     return descriptor;
 }
 
-int series_open(struct series *series, enum stamp_state state)
+static int begin_file(struct series *series, struct series_output *output, enum stamp_state state)
 {
     if (!series->is_settled)
         settle(series);
     if (!series->stem[0])
         return -1;
-    series->state = state;
-    series->is_overtaken = false;
-    stamp_format(series->stamp, series->name.run, state);
-    int descriptor = open_output(series);
+    output->state = state;
+    stamp_format(output->stamp, series->name.run, state);
+    int descriptor = open_output(series, output);
     if (descriptor < 0) {
         if (is_news(descriptor))
-            complain(series, descriptor);
+            complain(series, output, descriptor);
         return -1;
     }
-    series->output = (struct own_descriptor){descriptor, descriptor_identity(descriptor)};
-    profile_writer_set_stamp(series->stamp);
+    output->file = (struct own_descriptor){descriptor, descriptor_identity(descriptor)};
+    profile_writer_set_stamp(output->stamp);
     return descriptor;
 }
 
-static bool may_replace(const struct series *series, const char *path)
+int series_open(struct series *series, enum stamp_state state)
+{
+    series->is_overtaken = false;
+    return begin_file(series, &series->main, state);
+}
+
+static bool may_replace(const struct series *series, const struct series_output *output,
+                        const char *path)
 {
     struct file_status status;
     /* A process that is out of descriptors cannot read a stamp. */
-    if (series->pin && file_status_at(path, &status) == 0 &&
-        status.identity.inode == series->pinned.inode)
+    if (output->pin && file_status_at(path, &status) == 0 &&
+        status.identity.inode == output->pinned.inode)
         return true;
     struct stamp stamp;
     int error = stamp_read(path, &stamp);
@@ -382,60 +395,61 @@ static bool may_replace(const struct series *series, const char *path)
     return error ? error == -ENOENT : is_own(series, &stamp) || (stamp.is_empty && !stamp.is_live);
 }
 
-static int rename_into_place(struct series *series, char path[PATH_MAX])
+static int rename_into_place(struct series *series, struct series_output *output,
+                             char path[PATH_MAX])
 {
     for (int tries = 0; tries < MAX_NAME_TRIES && series->stem[0]; tries++) {
-        next_path(series, path);
-        int error = file_rename_to_new(series->temporary, path);
+        next_path(series, output, path);
+        int error = file_rename_to_new(output->temporary, path);
         if (error != -EEXIST)
             return error;
-        if (type_at(path) == S_IFDIR || may_replace(series, path))
-            return file_rename(series->temporary, path);
+        if (type_at(path) == S_IFDIR || may_replace(series, output, path))
+            return file_rename(output->temporary, path);
         take_next_tag(series);
     }
     return -EEXIST;
 }
 
-static int publish(struct series *series)
+static int publish(struct series *series, struct series_output *output)
 {
-    void *pin = is_open(series->output) ? file_pin(series->output.number) : NULL;
-    struct file_identity identity = series->output.identity;
+    void *pin = is_open(output->file) ? file_pin(output->file.number) : NULL;
+    struct file_identity identity = output->file.identity;
     /* Network file systems report a full disk only at close. */
-    int error = series->holds_newest ? 0 : close_if_open(&series->output);
+    int error = output->holds_newest ? 0 : close_if_open(&output->file);
     char path[PATH_MAX];
-    error = error ?: rename_into_place(series, path);
-    file_unpin(error ? pin : series->pin);
+    error = error ?: rename_into_place(series, output, path);
+    file_unpin(error ? pin : output->pin);
     if (error)
         return error;
-    series->pin = pin;
-    series->pinned = identity;
-    memcpy(series->newest, path, PATH_MAX);
-    close_if_open(&series->held);
-    series->held = series->output;
-    series->output = (struct own_descriptor){0};
+    output->pin = pin;
+    output->pinned = identity;
+    memcpy(output->newest, path, PATH_MAX);
+    close_if_open(&output->held);
+    output->held = output->file;
+    output->file = (struct own_descriptor){0};
     return 0;
 }
 
-static int store_in_spool(struct series *series)
+static int store_in_spool(struct series *series, struct series_output *output)
 {
     int spool = series->spool.number;
     int error = is_open(series->spool) ? spool_lock(spool) : -EBADF;
     if (error)
         return error;
     /* The PID may come again, and to look for it would take too long. */
-    if (!series->has_spool_tag) {
+    if (!series->has_spool_tag && !is_open(series->main.held)) {
         unsigned number = series->number;
         take_tag(series, (struct name_tag){(unsigned)os_process_id(), spool_serial(spool)});
         series->number = number;
     }
     char path[PATH_MAX];
-    next_path(series, path);
-    error = spool_store(spool, &series->in_spool, series->output.number, path + folder_length(path),
-                        series->state);
+    next_path(series, output, path);
+    error = spool_store(spool, &output->in_spool, output->file.number, path + folder_length(path),
+                        output->state);
     if (!error)
-        memcpy(series->newest, path, PATH_MAX);
+        memcpy(output->newest, path, PATH_MAX);
     series->has_spool_tag |= !error;
-    if (settings.continuous_interval_ns > 0 && series->state != STAMP_RUNNING)
+    if (settings.continuous_interval_ns > 0 && output->state != STAMP_RUNNING)
         spool_remove_surplus(spool, (size_t)settings.continuous_files_kept);
     spool_unlock(spool);
     return error;
@@ -444,12 +458,13 @@ static int store_in_spool(struct series *series)
 /* A kill or a full disk could leave half of the file, so the spool has a copy meanwhile. */
 static int overwrite_held(struct series *series)
 {
-    int spool = series->spool.number, file = series->output.number, held = series->held.number;
+    int spool = series->spool.number, file = series->main.file.number,
+        held = series->main.held.number;
     bool has_spool = is_open(series->spool) && spool_lock(spool) == 0;
     struct spool_places copy = {0};
-    const char *name = series->newest + folder_length(series->newest);
+    const char *name = series->main.newest + folder_length(series->main.newest);
     int64_t spool_bytes = has_spool ? file_seek_end(spool) : -1;
-    int error = has_spool ? spool_store(spool, &copy, file, name, series->state) : 0;
+    int error = has_spool ? spool_store(spool, &copy, file, name, series->main.state) : 0;
     /* Without a copy, only a file that needs no new block is safe from a full disk. */
     if (spool_round_up(file_seek_end(file)) <= spool_round_up(file_seek_end(held)))
         error = 0;
@@ -461,90 +476,77 @@ static int overwrite_held(struct series *series)
     return error;
 }
 
-static int store_without_folder(struct series *series)
+static int store_without_folder(struct series *series, struct series_output *output)
 {
-    if (!is_open(series->output))
+    if (!is_open(output->file))
         return -EBADF;
-    return is_open(series->held) ? overwrite_held(series) : store_in_spool(series);
+    return is_open(output->held) ? overwrite_held(series) : store_in_spool(series, output);
 }
 
 static void remove_ahead(struct series *series)
 {
-    if (!series->ahead[0] || series->is_overtaken)
+    if (!series->ahead.newest[0] || series->is_overtaken)
         return;
-    if (strcmp(series->ahead, series->newest) != 0 && may_replace(series, series->ahead))
-        file_remove(series->ahead);
+    if (strcmp(series->ahead.newest, series->main.newest) != 0 &&
+        may_replace(series, &series->main, series->ahead.newest))
+        file_remove(series->ahead.newest);
     int spool = series->spool.number;
-    if (series->ahead_in_spool.used.bytes && is_open(series->spool) && spool_lock(spool) == 0) {
-        spool_remove(spool, &series->ahead_in_spool);
+    if (series->ahead.in_spool.used.bytes && is_open(series->spool) && spool_lock(spool) == 0) {
+        spool_remove(spool, &series->ahead.in_spool);
         spool_unlock(spool);
     }
-    series->ahead[0] = '\0';
-    file_unpin(series->ahead_pin);
-    series->ahead_pin = NULL;
+    series->ahead.newest[0] = '\0';
+    file_unpin(series->ahead.pin);
+    series->ahead.pin = NULL;
+}
+
+/* `error` is 0 or -errno. */
+static bool end_file(struct series *series, struct series_output *output, int error)
+{
+    if (!error && output->temporary[0])
+        error = publish(series, output);
+    else if (!error && series->is_in_place)
+        next_path(series, output, output->newest);
+    else if (!error)
+        error = store_without_folder(series, output);
+    close_if_open(&output->file);
+    if (error && output->temporary[0])
+        file_remove(output->temporary);
+    if (error && is_news(error))
+        complain(series, output, error);
+    return !error;
 }
 
 bool series_commit(struct series *series, int error, bool uses_up_number)
 {
-    error = -error;
-    if (!error && series->temporary[0]) {
-        error = publish(series);
-    } else if (!error && series->is_in_place) {
-        next_path(series, series->newest);
-    } else if (!error) {
-        error = store_without_folder(series);
-        uses_up_number = false;
-    }
-    close_if_open(&series->output);
-    if (error && series->temporary[0])
-        file_remove(series->temporary);
-    if (error && is_news(error))
-        complain(series, error);
-    if (!error) {
-        series->number += uses_up_number;
-        series->is_unfinished = !uses_up_number;
-        remove_ahead(series);
-    }
-    return !error;
+    if (!end_file(series, &series->main, -error))
+        return false;
+    /* Without the folder, each file replaces the last. */
+    uses_up_number &= series->main.temporary[0] || series->is_in_place;
+    series->number += uses_up_number;
+    series->is_unfinished = !uses_up_number;
+    remove_ahead(series);
+    return true;
 }
 
 bool series_can_write_ahead(const struct series *series)
 {
-    return !series->is_in_place && (!series->held.identity.inode || series->spool.identity.inode);
+    return !series->is_in_place &&
+           (!series->main.held.identity.inode || series->spool.identity.inode);
 }
 
 void series_write_ahead(struct series *series, int (*write)(int descriptor, unsigned number))
 {
-    if (!series->is_settled)
-        settle(series);
-    struct series ahead = {.name = series->name,
-                           .tag = series->tag,
-                           .is_settled = true,
-                           .number = series->number + 1,
-                           .pin = series->ahead_pin,
-                           .spool = series->spool,
-                           .in_spool = series->ahead_in_spool,
-                           .has_spool_tag = series->has_spool_tag || is_open(series->held),
-                           .folder = series->folder};
-    memcpy(ahead.stem, series->stem, PATH_MAX);
-    int descriptor = series_open(&ahead, STAMP_RUNNING);
-    if (descriptor < 0 || !series_commit(&ahead, write(descriptor, ahead.number), false))
-        return;
-    if (ahead.in_spool.used.bytes) {
-        series->tag = ahead.tag;
-        memcpy(series->stem, ahead.stem, PATH_MAX);
-        series->has_spool_tag = true;
-    }
-    series->ahead_pin = ahead.pin;
-    series->ahead_in_spool = ahead.in_spool;
-    memcpy(series->ahead, ahead.newest, PATH_MAX);
-    series->is_overtaken = true;
+    int descriptor = begin_file(series, &series->ahead, STAMP_RUNNING);
+    if (descriptor >= 0 &&
+        end_file(series, &series->ahead, -write(descriptor, next_number(series, &series->ahead))))
+        series->is_overtaken = true;
 }
 
 void series_mark_ended(const struct series *series)
 {
     if (!series->is_in_place)
-        stamp_mark_ended(series->ahead[0] ? series->ahead : series->newest);
+        stamp_mark_ended(series->ahead.newest[0] ? series->ahead.newest : series->main.newest);
 }
 
 bool series_remove(struct series *series, unsigned number)
@@ -558,12 +560,12 @@ bool series_remove(struct series *series, unsigned number)
 
 void series_release(struct series *series)
 {
-    file_unpin(series->pin);
-    file_unpin(series->ahead_pin);
-    series->pin = series->ahead_pin = NULL;
+    file_unpin(series->main.pin);
+    file_unpin(series->ahead.pin);
+    series->main.pin = series->ahead.pin = NULL;
     series_let_go(series);
     /* Each worker that gives up its rights opens it, and most never fork. */
-    if (series->newest[0] && !series->is_in_place)
+    if (series->main.newest[0] && !series->is_in_place)
         spool_remove_if_empty(&series->name);
 }
 
@@ -574,10 +576,10 @@ void series_hold(struct series *series)
     char folder[PATH_MAX];
     struct file_status status;
     find_folder(series, folder);
-    series->holds_newest = is_open(series->spool);
-    if (series->holds_newest || series->is_in_place || file_status_at(folder, &status) != 0)
+    series->main.holds_newest = is_open(series->spool);
+    if (series->main.holds_newest || series->is_in_place || file_status_at(folder, &status) != 0)
         return;
-    series->holds_newest = true;
+    series->main.holds_newest = true;
     series->folder = status.identity;
     int spool = spool_open(&series->name);
     if (spool >= 0 && spool_path(series->spool_path, &series->name))
@@ -597,9 +599,9 @@ bool series_go_on_with_open_files(struct series *series)
         return false;
     }
     series->is_settled = true;
-    if (is_open(series->held)) {
-        series->holds_newest = series->is_unfinished = true;
-        next_path(series, series->newest);
+    if (is_open(series->main.held)) {
+        series->main.holds_newest = series->is_unfinished = true;
+        next_path(series, &series->main, series->main.newest);
     }
     return true;
 }
@@ -608,7 +610,7 @@ bool series_has_lost_folder(const struct series *series)
 {
     char folder[PATH_MAX];
     struct file_status status;
-    if (!series->held.identity.inode && !series->spool.identity.inode)
+    if (!series->main.held.identity.inode && !series->spool.identity.inode)
         return false;
     find_folder(series, folder);
     return file_status_at(folder, &status) != 0 || status.identity.inode != series->folder.inode ||
@@ -617,16 +619,16 @@ bool series_has_lost_folder(const struct series *series)
 
 static void forget_spool_places(struct series *series)
 {
-    series->in_spool = series->ahead_in_spool = (struct spool_places){0};
+    series->main.in_spool = series->ahead.in_spool = (struct spool_places){0};
     series->has_spool_tag = false;
 }
 
 void series_let_go(struct series *series)
 {
     bool had_spool = series->spool.identity.inode;
-    series->holds_newest = false;
+    series->main.holds_newest = false;
     forget_spool_places(series);
-    close_if_open(&series->held);
+    close_if_open(&series->main.held);
     close_if_open(&series->spool);
     if (had_spool)
         spool_remove_if_empty(&series->name);
@@ -634,11 +636,12 @@ void series_let_go(struct series *series)
 
 void series_after_fork_in_child(struct series *series)
 {
-    series->pin = series->ahead_pin = NULL;
-    series->holds_newest = false;
+    series->main.pin = series->ahead.pin = NULL;
+    series->main.holds_newest = false;
     forget_spool_places(series);
-    close_if_open(&series->output);
-    close_if_open(&series->held);
+    close_if_open(&series->main.file);
+    close_if_open(&series->ahead.file);
+    close_if_open(&series->main.held);
     if (series->name.pattern[0])
         begin_files(series, true);
 }

@@ -13,6 +13,24 @@ struct own_descriptor {
     struct file_identity identity; /* all zero without one */
 };
 
+/* A line of files, each of which replaces or follows the one before. */
+struct series_output {
+    char newest[PATH_MAX]; /* empty if there is none */
+    void *pin;             /* keeps it locked: other runs look for that on the highest number */
+    struct file_identity pinned;
+
+    /* For a process that may lose the right to its folder. */
+    bool holds_newest;
+    struct own_descriptor held;
+    struct spool_places in_spool;
+
+    /* While a file is being written. */
+    struct own_descriptor file;
+    char temporary[PATH_MAX];
+    enum stamp_state state;
+    char stamp[STAMP_BYTES];
+};
+
 struct series {
     struct family_name name;
     struct name_tag tag;
@@ -20,27 +38,15 @@ struct series {
     bool is_in_place;
     bool is_settled; /* whether `number` has been compared with the folder */
     unsigned number; /* of the next file; a checkpoint takes it without using it up */
-    char newest[PATH_MAX];
-    bool is_unfinished; /* the newest file is a checkpoint */
-    void *pin;          /* keeps the newest file locked */
-    struct file_identity pinned;
 
-    /* While a file is being written. */
-    struct own_descriptor output;
-    char temporary[PATH_MAX];
-    enum stamp_state state;
-    char stamp[STAMP_BYTES];
-
-    /* Of series_write_ahead. */
-    char ahead[PATH_MAX]; /* empty if there is no such file */
-    void *ahead_pin;      /* other runs look for the lock on the highest number */
-    bool is_overtaken;    /* it came after the last series_open */
+    struct series_output main;
+    bool is_unfinished;         /* its newest file is a checkpoint */
+    struct series_output ahead; /* of series_write_ahead */
+    bool is_overtaken;          /* that came after the last series_open */
 
     /* For a process that may lose the right to its folder. */
-    bool holds_newest;
-    struct own_descriptor held, spool;
+    struct own_descriptor spool;
     char spool_path[PATH_MAX];
-    struct spool_places in_spool, ahead_in_spool;
     bool has_spool_tag;
     struct file_identity folder;
 };
