@@ -2,6 +2,8 @@
 
 #include "base/os/os.h"
 #include "base/os/residency.h"
+#include "base/os/signals.h"
+#include "base/os/tasks.h"
 #include "base/period.h"
 #include "malloc/allocate.h"
 #include "malloc/large.h"
@@ -105,6 +107,21 @@ size_t malloc_release_memory(void)
     return reclaim_all();
 }
 
+/* For work inside calls that a handler may jump out of, such as poll and fork. */
+static NOINLINE void run_past_handlers(void (*work)(void))
+{
+    bool blocks = tasks_is_alone();
+    uint64_t mask = blocks ? os_signal_block_handlers() : 0;
+    work();
+    if (blocks)
+        os_signal_mask(SIG_SETMASK, mask);
+}
+
+static void release_unused(void)
+{
+    reclaim_unused(NULL, os_clock_ns(CLOCK_MONOTONIC_COARSE));
+}
+
 void malloc_release_unused(void)
 {
     /* An event loop calls this after each wait, and looking for work takes a microsecond. */
@@ -113,7 +130,7 @@ void malloc_release_unused(void)
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     if (reclaim_is_due(now_ns) && period_take(&next_look_ns, now_ns, LOOK_GAP_MS * NS_PER_MS) &&
         malloc_has_unused())
-        reclaim_unused(NULL, now_ns);
+        run_past_handlers(release_unused);
 }
 
 bool malloc_has_unused(void)
@@ -126,12 +143,18 @@ bool malloc_has_surplus(void)
     return retention_is_surplus(purge_retained_bytes(), page_heap_taken_bytes());
 }
 
-void malloc_release_surplus(void)
+static void release_surplus(void)
 {
-    if (!malloc_has_surplus() || locks_state.held || locks_state.freezes || !gate_enter(NULL))
+    if (!gate_enter(NULL))
         return;
     page_heap_release();
     gate_leave(NULL);
+}
+
+void malloc_release_surplus(void)
+{
+    if (malloc_has_surplus() && !locks_state.held && !locks_state.freezes)
+        run_past_handlers(release_surplus);
 }
 
 void malloc_set_tended(bool is_tended)
@@ -215,8 +238,6 @@ void malloc_thaw(void)
 void malloc_before_fork(void)
 {
     static unsigned forks;
-    /* Both processes would keep it, and reusing it would cost page faults all the same. */
-    malloc_release_surplus();
     malloc_freeze();
     atomic_store(&gate_pending_fork, ++forks ?: ++forks);
 }

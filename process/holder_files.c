@@ -21,7 +21,8 @@
 #define LEAST_PEAK_BYTES (256 * KIB)
 enum { GROWTH_ONE_IN = 8, NEGLIGIBLE_ONE_IN = 64 };
 
-static struct lock lock; /* of all below */
+static struct lock lock;             /* of all below */
+static _Thread_local bool is_inside; /* a handler that exits must not wait for its own thread */
 static _Atomic uint64_t next_peak_bytes;
 static bool is_started, has_peak, has_exited;
 static char path[PATH_MAX];
@@ -57,11 +58,15 @@ static void write_peak_if_due(const char *reason)
 static void before_change(size_t new_block_bytes)
 {
     uint64_t bytes = live_bytes();
-    if (bytes < next_peak_bytes || new_block_bytes > bytes / NEGLIGIBLE_ONE_IN || !lock_try(&lock))
+    if (bytes < next_peak_bytes || new_block_bytes > bytes / NEGLIGIBLE_ONE_IN || is_inside)
         return;
-    if (can_write())
-        write_peak_if_due("peak");
-    lock_release(&lock);
+    is_inside = true;
+    if (lock_try(&lock)) {
+        if (can_write())
+            write_peak_if_due("peak");
+        lock_release(&lock);
+    }
+    is_inside = false;
 }
 
 bool holder_files_can_see_heap(void)
@@ -93,8 +98,9 @@ void holder_files_after_fork_in_child(void)
 
 void holder_files_write_at_exit(void)
 {
-    if (!is_started || !profiles_belong_here() || malloc_is_interrupted())
+    if (!is_started || !profiles_belong_here() || malloc_is_interrupted() || is_inside)
         return;
+    is_inside = true;
     lock_acquire(&lock);
     if (can_write() && settings.holders_at_peak) {
         /* A heap that has stayed small is shown as it is now, and the file says so. */
@@ -109,4 +115,5 @@ void holder_files_write_at_exit(void)
         holders_write(path, "exit");
     has_exited = true;
     lock_release(&lock);
+    is_inside = false;
 }

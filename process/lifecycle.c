@@ -35,6 +35,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 /* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
@@ -223,26 +224,43 @@ bool lifecycle_start_profiler(struct profile_start wanted)
 
 /* The thread that writes the last profiles; 0 if none. */
 static atomic_int ending_thread;
+static atomic_bool
+    is_ending_by_exec; /* it has written them, and has only the system call to make */
 
-/* A fork from a signal handler may find its own thread inside the allocator. */
-static _Thread_local bool froze_for_fork;
+/* A bit for each fork under way, since a signal handler may fork inside another. */
+static _Thread_local unsigned froze_for_forks;
 
+static bool take_froze_for_fork(void)
+{
+    bool froze = froze_for_forks & 1;
+    froze_for_forks >>= 1;
+    return froze;
+}
+
+/* As in glibc, a lone thread takes no lock, so a handler may jump out of its fork. A fork from a
+ * handler may find its own thread inside the allocator. */
 static void before_fork(void)
 {
     leak_check_before_fork();
-    froze_for_fork = !malloc_is_interrupted();
-    if (froze_for_fork)
+    /* Both processes would keep it, and reusing it would cost page faults all the same. */
+    malloc_release_surplus();
+    bool freezes = !__libc_single_threaded && !malloc_is_interrupted();
+    if (freezes)
         malloc_before_fork();
+    froze_for_forks = froze_for_forks << 1 | freezes;
 }
 
 static void after_fork_in_parent(void)
 {
-    if (froze_for_fork)
+    if (take_froze_for_fork())
         malloc_after_fork_in_parent();
 }
 
 static void start_afresh_in_child(void)
 {
+    /* The parent may signal it at once, and a handler that exits must find it whole. */
+    bool blocks = is_active;
+    uint64_t mask = blocks ? os_signal_block_handlers() : 0;
     identity_adopt();
     reclaim_thread_after_fork_in_child();
     reserved_signal_after_fork_in_child();
@@ -254,6 +272,7 @@ static void start_afresh_in_child(void)
     concurrent_exit_after_fork_in_child();
     starting = (struct lock){0};
     ending_thread = 0;
+    is_ending_by_exec = false;
     is_fork_child = true;
     if (is_active) {
         release_signals_if_immune();
@@ -262,20 +281,26 @@ static void start_afresh_in_child(void)
         run_identity_after_fork_in_child();
         profiles_after_fork_in_child();
     }
+    if (blocks)
+        os_signal_mask(SIG_SETMASK, mask);
 }
 
 static void after_fork_in_child(void)
 {
-    if (froze_for_fork)
+    if (take_froze_for_fork())
         malloc_after_fork_in_child();
     start_afresh_in_child();
+}
+
+void lifecycle_before_bare_fork(void)
+{
+    if (__libc_single_threaded)
+        leak_check_before_fork();
 }
 
 void lifecycle_after_lone_fork_in_child(void)
 {
     int saved_errno = errno;
-    /* With one thread, what this notes before a fork is just as true after it. */
-    leak_check_before_fork();
     start_afresh_in_child();
     errno = saved_errno;
 }
@@ -295,13 +320,16 @@ void lifecycle_register_fork_handlers(void)
  */
 static bool begin_ending(void)
 {
-    enum { PATIENCE_MS = 10000 };
+    enum { PATIENCE_MS = 10000, EXEC_PATIENCE_MS = 1000 };
     if (!profiles_belong_here())
         return false;
     int self = os_thread_id(), ahead = 0;
-    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
-        int other = 0;
+    for (int waited_ms = 0, exec_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
+        /* A handler may have jumped out of an exec that failed. */
+        exec_ms = is_ending_by_exec ? exec_ms + 1 : 0;
+        int other = exec_ms > EXEC_PATIENCE_MS ? ahead : 0;
         if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self) {
+            is_ending_by_exec = false;
             concurrent_exit_give_way_to(ahead);
             return true;
         }
@@ -316,8 +344,12 @@ void lifecycle_before_exec(bool may_succeed, char *const *environment)
     if (may_succeed)
         run_record_exec();
     if (profiles_belong_here()) {
-        if (may_succeed && begin_ending())
+        if (may_succeed && begin_ending()) {
+            uint64_t mask = os_signal_block_handlers();
             profiles_write_before_exec(is_fork_child);
+            is_ending_by_exec = true;
+            os_signal_mask(SIG_SETMASK, mask);
+        }
         cpu_profile_before_exec();
     }
     if (is_active)
@@ -334,7 +366,10 @@ void lifecycle_after_failed_exec(void)
         return;
     cpu_profile_after_failed_exec();
     profiles_after_failed_exec();
-    atomic_compare_exchange_strong(&ending_thread, &(int){os_thread_id()}, 0);
+    if (ending_thread == os_thread_id()) {
+        is_ending_by_exec = false;
+        ending_thread = 0;
+    }
 }
 
 void lifecycle_before_daemon(void)

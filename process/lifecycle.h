@@ -21,7 +21,9 @@ void lifecycle_allow_leak_checks(void);
 void lifecycle_register_fork_handlers(void);
 void lifecycle_register_exit_handler(void);
 
-/* Stands in for the fork handlers, if the parent had only one thread. Safe in signal handlers. */
+/* These stand in for the fork handlers, if the parent has only one thread. Safe in signal handlers.
+ */
+void lifecycle_before_bare_fork(void);
 void lifecycle_after_lone_fork_in_child(void);
 
 /* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */

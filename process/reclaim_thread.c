@@ -17,9 +17,10 @@
 
 #define STACK_BYTES (128 * KIB)
 /* A program that starts and joins one thread after another would pay for two each time. So
- * after a few starts, they keep this far apart. */
+ * after a few starts, they keep this far apart, unless there are several threads to share the cost.
+ */
 #define LEAST_START_GAP_NS (NS_PER_SECOND / 50)
-enum { FREE_STARTS = 16 };
+enum { FREE_STARTS = 16, SEVERAL_THREADS = 5 };
 
 /* Whoever changes `threads` then reads `is_running`, and the other way round, so one of any two
  * sees both changes. */
@@ -42,34 +43,32 @@ bool reclaim_thread_is_running(void)
     return atomic_load_explicit(&state.is_running, memory_order_relaxed);
 }
 
-/* A handler may end its thread or jump away, so none runs meanwhile. libc's own signals stay open,
- * since setuid waits for every thread to take one. */
 static void run_locked(void (*work)(void))
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    uint64_t mask = os_signal_mask(SIG_BLOCK, os_signal_bits(&signals) & OS_ALL_BUT_SIGSYS);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     lock_acquire(&state.lock);
     work();
     lock_release(&state.lock);
     pthread_setcancelstate(cancel_state, NULL);
-    os_signal_mask(SIG_SETMASK, mask);
 }
 
 /* A thread that ends past libc, or before its launcher, does not tell of that. */
 static bool leave_if_needless(void)
 {
-    size_t tasks = tasks_count();
-    if (!tasks || tasks > 2 || !lock_try(&state.lock))
+    enum { WITH_ONE_OTHER = 2 };
+    if (tasks_count() != WITH_ONE_OTHER || !lock_try(&state.lock))
         return false;
-    malloc_set_tended(false);
-    pthread_detach(pthread_self());
     state.is_running = false;
-    tasks_set_own_thread(0);
+    bool leaves = tasks_count() == WITH_ONE_OTHER;
+    state.is_running = !leaves;
+    if (leaves) {
+        malloc_set_tended(false);
+        pthread_detach(pthread_self());
+        tasks_set_own_thread(0);
+    }
     lock_release(&state.lock);
-    return true;
+    return leaves;
 }
 
 static void *run(void *unused)
@@ -123,16 +122,18 @@ static void start(void)
 static bool is_wanted(void)
 {
     return !state.is_running && state.threads > 1 &&
-           os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_start_ns;
+           (state.threads >= SEVERAL_THREADS ||
+            os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_start_ns);
 }
 
 static void start_if_wanted(void)
 {
     if (!is_wanted())
         return;
-    int64_t earliest_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE) - FREE_STARTS * LEAST_START_GAP_NS;
-    state.next_start_ns = (state.next_start_ns > earliest_ns ? state.next_start_ns : earliest_ns) +
-                          LEAST_START_GAP_NS;
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE), next_ns = state.next_start_ns;
+    int64_t earliest_ns = now_ns - FREE_STARTS * LEAST_START_GAP_NS;
+    if (next_ns <= now_ns)
+        state.next_start_ns = (next_ns > earliest_ns ? next_ns : earliest_ns) + LEAST_START_GAP_NS;
     start();
 }
 
@@ -150,8 +151,12 @@ static void stop_if_alone(void)
 
 static void count_end(void)
 {
-    if (--state.threads <= 1 && state.is_running)
-        run_locked(stop_if_alone);
+    if (--state.threads > 1 || !state.is_running)
+        return;
+    /* A handler might end the thread while it has the lock. */
+    uint64_t mask = os_signal_block_handlers();
+    run_locked(stop_if_alone);
+    os_signal_mask(SIG_SETMASK, mask);
 }
 
 static void on_thread_end(void *unused)

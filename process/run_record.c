@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "base/tool_protocol.h"
+#include "heapdump/leaks/inherited.h"
 #include "process/program.h"
 #include "sampler/stack/capture.h"
 #include "sampler/stack/stack_profile.h"
@@ -76,6 +77,8 @@ void run_record_start(bool is_selected)
     started_ns = os_clock_ns(CLOCK_REALTIME);
     started_id = os_process_id();
     side_stack_run(log_start, &is_selected);
+    if (owes_verdict)
+        leak_inherited_make_claims();
 }
 
 static void log_exec(void *unused)

@@ -9,6 +9,14 @@ uint64_t os_signal_mask(int how, uint64_t bits)
     return old;
 }
 
+uint64_t os_signal_block_handlers(void)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    uint64_t faults = os_signal_bit(SIGSEGV) | os_signal_bit(SIGBUS) | os_signal_bit(SIGSYS);
+    return os_signal_mask(SIG_BLOCK, os_signal_bits(&signals) & ~faults);
+}
+
 void os_signal_raise(int number)
 {
     OS_CALL(SYS_tgkill, os_process_id(), os_thread_id(), number);

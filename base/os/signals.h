@@ -38,6 +38,11 @@ static inline void os_signal_set_bits(sigset_t *set, uint64_t bits)
 /* Like sigprocmask. Returns the earlier mask. */
 uint64_t os_signal_mask(int how, uint64_t bits);
 
+/* Keeps the program's handlers out of work that they must not jump out of. Faults and libc's own
+ * signals stay open. Returns the earlier mask. Only for work that waits for no other thread: a
+ * garbage collector may have suspended that one, and be waiting for this one to take a signal. */
+uint64_t os_signal_block_handlers(void);
+
 /* To the calling thread. */
 void os_signal_raise(int number);
 

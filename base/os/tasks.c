@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 
 #define TASK_FOLDER "/proc/self/task"
@@ -59,6 +60,11 @@ size_t tasks_count(void)
     struct stat folder = {0};
     OS_CALL(SYS_newfstatat, AT_FDCWD, TASK_FOLDER, &folder, 0);
     return folder.st_nlink > FOLDER_OWN_LINKS ? folder.st_nlink - FOLDER_OWN_LINKS : 0;
+}
+
+bool tasks_is_alone(void)
+{
+    return __libc_single_threaded || tasks_count() == 1;
 }
 
 bool task_exists(int id)

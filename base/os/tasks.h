@@ -11,6 +11,9 @@ int tasks_each(bool (*visit)(int id, void *context), void *context);
 /* How many tasks_each would list now; 0 if unknown. Takes no descriptor. */
 size_t tasks_count(void);
 
+/* False if unknown. */
+bool tasks_is_alone(void);
+
 /* The thread that hprof has added, which profiles leave out; 0 for none. */
 enum { TASKS_OWN_THREAD_STARTS = -1 /* its ID is not known yet */ };
 void tasks_set_own_thread(int id);

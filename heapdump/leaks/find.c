@@ -1,5 +1,6 @@
 #include "heapdump/leaks/find.h"
 
+#include "base/hash.h"
 #include "base/settings.h"
 #include "heapdump/leaks/baseline.h"
 #include "heapdump/leaks/claims.h"
@@ -40,19 +41,14 @@ static void reach_from_exempt(const struct survey_block *block, void *context)
     walker_run(&scan->walker, claim_unreached, scan->reached);
 }
 
-/* Short of memory, a block may count in two processes. */
-static void note_if_shared(const struct survey_block *block, void *context)
+/* Notes the identity for a claim. Short of memory, a block may count in two processes. */
+static bool counts_in_relative(struct scan *scan, uint64_t identity)
 {
-    struct scan *scan = context;
-    uint64_t identity = leak_shared_identity(block);
-    if (identity)
-        own_array_append(&scan->findings->shared, &identity, sizeof identity);
-}
-
-static bool counts_in_relative(const struct scan *scan, const struct survey_block *block)
-{
-    const struct own_array *claimed = scan->request->claimed;
-    return claimed && leak_claims_include(claimed, leak_shared_identity(block));
+    const struct leak_request *request = scan->request;
+    if (!identity || !request->is_at_exit)
+        return false;
+    own_array_append(&scan->findings->shared, &identity, sizeof identity);
+    return request->claimed && leak_claims_include(request->claimed, identity);
 }
 
 static bool reach_as_suppressed(const struct survey_block *block, void *context)
@@ -60,7 +56,8 @@ static bool reach_as_suppressed(const struct survey_block *block, void *context)
     struct scan *scan = context;
     if (!bit_set_add(scan->reached, block->index))
         return false;
-    if (counts_in_relative(scan, block))
+    /* Under another identity, since a relative may lose it where nothing suppresses it. */
+    if (counts_in_relative(scan, hash_mix(leak_shared_identity(block))))
         return true;
     scan->findings->suppressed.bytes += block->size;
     scan->findings->suppressed.blocks++;
@@ -92,7 +89,7 @@ static void leave_out_if_old(const struct survey_block *block, void *context)
 static void leave_out_if_claimed(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
-    if (counts_in_relative(scan, block)) {
+    if (counts_in_relative(scan, leak_shared_identity(block))) {
         leave_out(block, scan->reached);
         scan->findings->claimed.bytes += block->size;
         scan->findings->claimed.blocks++;
@@ -156,16 +153,14 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
         return true;
 
     roots_each_kept_block(leave_out, scan->reached);
-    if (request->is_at_exit && leak_family_identity())
-        survey_each_unmarked_block(scan->reached, note_if_shared, scan);
     if (request->suppressed_stacks)
         survey_each_unmarked_block(scan->reached, reach_from_suppressed, scan);
     if (request->baseline)
         survey_each_unmarked_block(scan->reached, leave_out_if_old, scan);
-    if (request->claimed)
-        survey_each_unmarked_block(scan->reached, leave_out_if_claimed, scan);
     if (python_is_loaded)
         survey_each_unmarked_block(scan->reached, leave_out_if_immortal, scan);
+    if (leak_family_identity())
+        survey_each_unmarked_block(scan->reached, leave_out_if_claimed, scan);
     return leak_classify(&scan->walker, scan->reached, scan->findings);
 }
 

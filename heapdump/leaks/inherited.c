@@ -8,7 +8,6 @@
 #include "base/os/page_table.h"
 #include "base/os/tasks.h"
 #include "base/own_table.h"
-#include "base/settings.h"
 #include "base/side_stack.h"
 #include "heapdump/heap_observer.h"
 #include "heapdump/leaks/marks.h"
@@ -24,7 +23,7 @@ enum { LAST_EPOCH = MARK_EPOCHS - 1, LAST_PARENT_EPOCH = LAST_EPOCH - 256 };
 static unsigned first_own_epoch; /* 0 unless older blocks are left to the parent */
 /* Of uint64_t. An epoch has one once a fork has shared its blocks. */
 static struct own_table epoch_identities;
-static bool is_started, have_threads_vanished, are_unknown;
+static bool is_started, has_merged_verdict, have_threads_vanished, are_unknown;
 static atomic_bool has_children;
 static _Thread_local bool forks_from_threads;
 
@@ -64,9 +63,14 @@ bool leak_is_inherited(const struct survey_block *block)
     return epoch_of(block) < first_own_epoch || first_own_epoch == LAST_EPOCH;
 }
 
+void leak_inherited_make_claims(void)
+{
+    has_merged_verdict = true;
+}
+
 static bool makes_claims(void)
 {
-    return settings.run_folder && leak_check_is_exact();
+    return has_merged_verdict && leak_check_is_exact();
 }
 
 static uint64_t epoch_identity(unsigned epoch)

@@ -15,7 +15,10 @@ void leak_inherited_after_fork_in_child(void);
 bool leak_inherited_blocks_exist(void);
 bool leak_is_inherited(const struct survey_block *block);
 
-/* For claims.h. The first is the same in all relatives. So is the second, for a block that a fork
+/* For a process whose verdict is merged with those of its relatives: see claims.h. */
+void leak_inherited_make_claims(void);
+
+/* The first is the same in all relatives. So is the second, for a block that a fork
  * has copied; for any other, and where no claims are made, it is 0. */
 uint64_t leak_family_identity(void);
 uint64_t leak_shared_identity(const struct survey_block *block);

@@ -14,7 +14,6 @@
 #include "process/reclaim_thread.h"
 
 #include <errno.h>
-#include <sys/single_threaded.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -37,12 +36,6 @@ static bool is_due(void)
     return !reclaim_thread_is_running() && malloc_has_surplus();
 }
 
-/* Another thread would get the signals that this one blocks. */
-static bool is_alone(void)
-{
-    return __libc_single_threaded || tasks_count() == 1;
-}
-
 static NOINLINE bool prepare_to_wait(int file)
 {
     enum { MOST_RESTARTS = 4 };
@@ -53,7 +46,8 @@ static NOINLINE bool prepare_to_wait(int file)
             malloc_release_unused();
             break;
         }
-        if (!input_waits_like_poll(file) || !is_alone())
+        /* Another thread would get the signals that this one blocks. */
+        if (!input_waits_like_poll(file) || !tasks_is_alone())
             break;
         if (!wait_and_release(file))
             return false;

@@ -150,6 +150,7 @@ DEFINE_LIST_FORM(execle, WITH_ENVIRONMENT)
 /* It runs no fork handlers, and must not wait for other threads. Without any, no one has to. */
 EXPORT pid_t _Fork(void)
 {
+    lifecycle_before_bare_fork();
     pid_t child = NEXT(_Fork)();
     if (child == 0 && __libc_single_threaded)
         lifecycle_after_lone_fork_in_child();

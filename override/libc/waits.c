@@ -10,6 +10,7 @@
 #include "override/libc/long_waits.h"
 #include "process/next.h"
 #include "process/profiles.h"
+#include "process/reclaim_thread.h"
 #include "sampler/cpu/sampler.h"
 
 #include <errno.h>
@@ -42,7 +43,8 @@
             cpu_sampler_end_wait();                                                               \
         if (is_scheduled)                                                                         \
             profiles_catch_up();                                                                  \
-        malloc_release_unused();                                                                  \
+        if (!reclaim_thread_is_running())                                                         \
+            malloc_release_unused();                                                              \
         return result;                                                                            \
     }
 #define WRAP_WAIT(type, name, parameters, ...) \

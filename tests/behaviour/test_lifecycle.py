@@ -363,3 +363,11 @@ def test_message_to_a_broken_pipe_raises_no_signal():
     with start_piped("cat", HEAPCHECK="normal") as process:
         process.stderr.close()
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("way", ["poll", "fork", "fork-again", "exec"])
+def test_a_handler_may_jump_out_of_a_wrapped_call_or_fork_inside_it(tmp_path, way):
+    settings = {**BOTH, "HEAPCHECK": "normal"} if way == "exec" else {}
+    result = preloaded(build("process/jumps.c"), way, cwd=tmp_path, timeout=60, **settings)
+    assert result.returncode == bool(settings)
+    assert ("leaked 1000 bytes in 1 blocks" in result.stderr) == bool(settings)

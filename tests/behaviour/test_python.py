@@ -222,3 +222,11 @@ def f400(n):
 f0(2000000)"""
     python(tmp_path, "-c", code, **{**CPU, "CPUPROFILE_FREQUENCY": 4000}, timeout=100)
     assert pprof_file.read(tmp_path / "cpu").cum("<string>.f400") > 0
+
+
+def test_a_fork_adds_no_leak_to_the_merged_verdict(tmp_path):
+    def verdict(code):
+        command = ["run", "--leaks", "--", PYTHON, "-S", "-c", f"import os; {code}"]
+        return hprof(*command, cwd=tmp_path).stderr.splitlines()[-1]
+
+    assert verdict("os.fork() and os.wait()") == verdict("os.getpid()")

@@ -94,7 +94,8 @@ def test_other_faults_fail_the_run(project, way):
 
 @pytest.mark.parametrize(
     "way, blocks",
-    [("before", 1), ("daemon", 1), ("dropped", 1), ("own", 8), ("anew", 8), ("grandchildren", 8)],
+    [(way, 1) for way in ("before", "bare", "daemon", "dropped")]
+    + [(way, 8) for way in ("own", "anew", "grandchildren")],
 )
 def test_a_block_that_a_fork_has_copied_counts_once(project, way, blocks):
     shutil.copy(build("report/forks.c"), project / "tests" / "test_ends")
@@ -112,6 +113,18 @@ def test_a_leak_fails_the_run_although_the_relative_that_claimed_it_never_report
     result = check(project, "T silenced")
     assert result.returncode == 1 and "some stacks are missing" in result.stderr
     assert result.stderr.endswith("hprof: leaked 500 bytes in 1 blocks\n")
+
+
+def test_a_block_that_a_child_suppresses_still_counts_where_the_parent_loses_it(project):
+    shutil.copy(build("report/forks.c"), project / "tests" / "test_ends")
+    (project / "leaks.supp").write_text("leak:make_holder\n")
+    result = check(project, "T held", HEAP_CHECK_SUPPRESSIONS="leaks.supp")
+    assert "#0 make_record" in result.stderr and "missing" not in result.stderr
+
+
+def test_without_a_merged_verdict_each_relative_fails_for_itself(project):
+    result = hprof("run", build("report/forks.c"), "before", cwd=project, HEAPCHECK="normal")
+    assert result.returncode == 1 and result.stderr.count("leaked 500 bytes") == 1 + 8
 
 
 def test_suppressions_are_found_from_any_working_folder(project):

@@ -48,6 +48,11 @@ static void *outlive_main(void *main_thread)
     return NULL;
 }
 
+static void *end_at_once(void *unused)
+{
+    return unused;
+}
+
 static void *end_past_libc(void *unused)
 {
     syscall(SYS_exit, 0);
@@ -60,15 +65,23 @@ static void end_thread(int number)
     pthread_exit(NULL);
 }
 
-static bool signals_starter;
+static _Thread_local bool is_signalled_in_join;
 
-/* The library calls this while it starts the helper. */
-int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t bytes)
+/* The library calls this in the last thread but one, to stop the helper. */
+int pthread_join(pthread_t thread, void **result)
 {
-    if (signals_starter)
+    if (is_signalled_in_join) {
+        is_signalled_in_join = false;
         raise(SIGUSR1);
-    __typeof__(pthread_attr_setstacksize) *next = dlsym(RTLD_NEXT, "pthread_attr_setstacksize");
-    return next(attributes, bytes);
+    }
+    __typeof__(pthread_join) *next = dlsym(RTLD_NEXT, "pthread_join");
+    return next(thread, result);
+}
+
+static void *end_under_signal(void *unused)
+{
+    is_signalled_in_join = true;
+    return wait_for_leave(unused);
 }
 
 /* The helper is there, and has run, when the work begins. */
@@ -185,12 +198,18 @@ int main(int argc, char **argv)
         main_thread = pthread_self();
         start_thread(outlive_main, &main_thread);
         pthread_exit(NULL);
-    } else if (!strcmp(way, "handler-ends-starter")) {
-        main_thread = pthread_self();
+    } else if (!strcmp(way, "handler-ends-thread")) {
         signal(SIGUSR1, end_thread);
-        signals_starter = true;
-        start_thread(outlive_main, &main_thread);
-        return 1;
+        pthread_t thread = start_thread(end_under_signal, NULL);
+        sem_post(&may_end);
+        pthread_join(thread, NULL);
+        with_a_thread(fork_once);
+    } else if (!strcmp(way, "pool-after-a-burst")) {
+        for (int i = 0; i < 40; i++)
+            pthread_join(start_thread(end_at_once, NULL), NULL);
+        for (int i = 0; i < 4; i++)
+            start_thread(wait_for_leave, NULL);
+        CHECK(thread_count() >= 1 + 4 + 1);
     } else if (!strcmp(way, "raw-ends")) {
         for (int i = 0; i < 3; i++)
             pthread_join(start_thread(end_past_libc, NULL), NULL);

@@ -1,4 +1,5 @@
 /* Forks eight children that end together, and loses records in the way that its argument names. */
+#define _GNU_SOURCE
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,14 @@ static __attribute__((noinline)) void make_record(void)
     record = malloc(500);
 }
 
+static void *volatile *volatile holder;
+
+static __attribute__((noinline)) void make_holder(void)
+{
+    holder = malloc(sizeof *holder);
+    *holder = record;
+}
+
 static __attribute__((noinline)) void scrub_stack(void)
 {
     char bytes[4096];
@@ -37,6 +46,7 @@ static void be_child(const int gate[2])
     if (is("own") || is("grandchildren"))
         make_record();
     record = NULL;
+    holder = NULL;
     close(gate[1]);
     if (is("grandchildren") && fork())
         wait_for_all();
@@ -51,8 +61,10 @@ int main(int argc, char **argv)
     if (argc != 2 || pipe(gate) != 0)
         return 9;
     way = argv[1];
-    if (is("before") || is("silenced") || is("daemon") || is("dropped"))
+    if (is("before") || is("bare") || is("silenced") || is("daemon") || is("dropped") || is("held"))
         make_record();
+    if (is("held"))
+        make_holder();
     if (!is("dropped"))
         record = NULL;
     for (int i = 0; i < CHILDREN; i++) {
@@ -60,7 +72,7 @@ int main(int argc, char **argv)
             free(record);
             make_record();
         }
-        if (!fork()) {
+        if (!(is("bare") ? _Fork() : fork())) {
             be_child(gate);
             scrub_stack();
             return 0;
@@ -68,6 +80,7 @@ int main(int argc, char **argv)
     }
     close(gate[1]);
     wait_for_all();
+    free((void *)holder);
     /* As if the children had been killed between their claims and their reports. */
     if (is("silenced") && system("truncate --size=0 \"$HPROF_RUN_FOLDER\"/*.verdict") != 0)
         return 9;
