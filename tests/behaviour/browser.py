@@ -84,7 +84,8 @@ class Browser:
         return self
 
     def reload(self):
-        self.load("Page.reload")
+        # From inside, since the browser may not have heard of the latest pushState yet.
+        self.load("Runtime.evaluate", expression="location.reload()")
 
     def go(self, steps):
         self.js(f"new Promise((done) => (onpopstate = () => done(), history.go({steps})))")
