@@ -10,6 +10,9 @@
 #define HEAP_SUFFIX ".heap"
 #define CPU_SUFFIX ".cpu"
 
+/* The most frames that the library keeps of a stack. */
+enum { PROFILE_MAX_DEPTH = 512 };
+
 /* The first process of a run leaves these for its descendants. */
 #define CPU_OWNER_VARIABLE "HPROF_CPU_OWNER"
 #define HEAP_OWNER_VARIABLE "HPROF_HEAP_OWNER"

@@ -10,10 +10,10 @@
 #include <string.h>
 
 #define NO_NAMES "Generated code is shown as " JIT_UNNAMED
-#define FLAGS                                                                                   \
-    "For names, run node with --perf-basic-prof --interpreted-frames-native-stack, java with "  \
-    "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or .NET " \
-    "with DOTNET_PerfMapEnabled=1."
+#define FLAGS                                                                                  \
+    "For names, run node with --perf-basic-prof --interpreted-frames-native-stack, java with " \
+    "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, Erlang " \
+    "with +JPperf map, or .NET with DOTNET_PerfMapEnabled=1."
 
 struct query {
     uintptr_t address;

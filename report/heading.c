@@ -1,6 +1,7 @@
 #include "report/heading.h"
 
 #include "base/compiler.h"
+#include "base/tool_protocol.h"
 #include "report/aggregate/noise.h"
 #include "report/aggregate/waits.h"
 #include "report/load/window.h"
@@ -293,6 +294,32 @@ static bool ends_at_marker(const struct profile *profile, const struct sample *s
            strcmp(profile->functions.items[root->lines[0].function].name, marker) == 0;
 }
 
+/* By the mapping of the outermost known frame. Returns NULL if no cause has most of the weight. */
+static char *cause_of_truncation(const struct measure *measure, int64_t marked)
+{
+    const struct profile *profile = measure->source->profile;
+    size_t too_deep = profile->mappings.count, most = 0;
+    int64_t *weights = checked_calloc(too_deep + 1, sizeof *weights);
+    ARRAY_EACH (sample, &profile->samples) {
+        if (sample->depth < 2 || !ends_at_marker(profile, sample, "[truncated]"))
+            continue;
+        size_t mapping = profile->locations.items[sample->locations[sample->depth - 2]].mapping;
+        size_t cause = sample->depth >= PROFILE_MAX_DEPTH ? too_deep : mapping;
+        if (cause > too_deep)
+            continue;
+        weights[cause] = value_add(weights[cause], sample->values[measure->type]);
+        most = llabs(weights[cause]) > llabs(weights[most]) ? cause : most;
+    }
+    bool has_most = llabs(weights[most]) > llabs(marked) / 2;
+    free(weights);
+    if (!has_most)
+        return NULL;
+    if (most == too_deep)
+        return checked_format(" Most are deeper than %d frames.", PROFILE_MAX_DEPTH);
+    return checked_format(" Most end in %s, which may lack unwind tables there.",
+                          path_base_name(profile->mappings.items[most].path));
+}
+
 static void warn_of_markers(struct heading *heading, const struct measure *measure,
                             const char *side)
 {
@@ -306,11 +333,15 @@ static void warn_of_markers(struct heading *heading, const struct measure *measu
             if (ends_at_marker(profile, sample, markers[i].name))
                 marked = value_add(marked, sample->values[measure->type]);
         bool is_notable = llabs(marked) > value_scale(llabs(measure->whole), NOTABLE_MARKED_SHARE);
-        if (is_notable && !(shows_sites && strcmp(markers[i].name, "[truncated]") == 0) &&
-            (!markers[i].heap_only || profile_samples_by_bytes(profile)))
-            add_line(heading, HEADING_WARNING "%s%s of the total is under %s: %s.", side,
-                     percent_text(marked, measure->whole).text, markers[i].name,
-                     markers[i].consequence);
+        bool is_truncation = strcmp(markers[i].name, "[truncated]") == 0;
+        if (!is_notable || (shows_sites && is_truncation) ||
+            (markers[i].heap_only && !profile_samples_by_bytes(profile)))
+            continue;
+        char *cause = is_truncation ? cause_of_truncation(measure, marked) : NULL;
+        add_line(heading, HEADING_WARNING "%s%s of the total is under %s: %s.%s", side,
+                 percent_text(marked, measure->whole).text, markers[i].name, markers[i].consequence,
+                 cause ?: "");
+        free(cause);
     }
 }
 

@@ -232,7 +232,8 @@ static bool can_check(void)
     if (is_ruled_out())
         return false;
     if (!is_started)
-        message_print("no leak check: start the program with HEAPCHECK=local or HEAPCHECK=normal");
+        message_print("no leak check: start the program with HEAPCHECK=local, HEAPCHECK=normal or "
+                      "HEAPPROFILE");
     return is_started;
 }
 

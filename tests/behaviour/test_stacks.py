@@ -7,7 +7,7 @@ import time
 
 import pprof_file
 import pytest
-from support import EMULATOR, LIBRARY, PROGRAMS, build, environment, preloaded, run
+from support import EMULATOR, LIBRARY, PROGRAMS, build, environment, hprof, preloaded, run
 
 native = pytest.mark.skipif(bool(EMULATOR), reason="needs the machine's own programs and limits")
 
@@ -138,6 +138,15 @@ def test_a_very_deep_stack_keeps_its_innermost_frames_and_is_marked(tmp_path):
     whole, cut = sorted((s.names for s in profile.allocations if s.names[0] == "allocate"), key=len)
     assert (whole.count("recurse"), whole[-1]) == (101, "_start")
     assert cut.count("recurse") > 500 and cut[-1] == "[truncated]"
+    assert "Most are deeper than 512 frames." in hprof("--text", tmp_path / "heap").stdout
+
+
+@native
+def test_the_report_names_the_library_in_which_stacks_end(tmp_path):
+    bare = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer")
+    steps = ["run", plugin(tmp_path, "left", flags=bare), 1 << 20]
+    heap_profile(tmp_path, build("stack/load_plugins.c"), *steps)
+    assert "Most end in left.so," in hprof("--text", tmp_path / "heap").stdout
 
 
 def test_generated_code_is_crossed_by_its_frame_pointer(tmp_path):

@@ -1,5 +1,6 @@
 #include "report/commands/run/verdict.h"
 
+#include "base/numbers.h"
 #include "base/tool_protocol.h"
 #include "report/commands/run/merged_leaks.h"
 #include "report/commands/run/records.h"
@@ -11,7 +12,7 @@
 
 #define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
 #define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
-enum { UNCHECKED_LINES_SHOWN = 10 };
+enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 
 /* A selected program's start. The children that it forks have the same time in their IDs. */
 struct start {
@@ -149,9 +150,23 @@ static char *names_text(const struct key_table *names)
     return short_list_text(&list);
 }
 
+/* The user has to pick from these, and the one that matters often starts last. */
+static char *latest_names_text(const struct key_table *names)
+{
+    size_t first = names->keys.count - size_min(names->keys.count, SKIPPED_NAMES_SHOWN);
+    char *text = checked_strdup(first ? "..." : "");
+    for (size_t i = first; i < names->keys.count; i++) {
+        char *longer = checked_format("%s%s%s", text, *text ? ", " : "",
+                                      (const char *)names->keys.items[i].bytes);
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
 static void explain_no_verdict(const struct gathering *run, const char *user_list)
 {
-    char *skipped = names_text(&run->skipped_names);
+    char *skipped = latest_names_text(&run->skipped_names);
     if (run->unchecked_count)
         notice("no verdict: no process could be checked");
     else if (!*skipped)
