@@ -1,4 +1,4 @@
-/* libc's own malloc, which a plugin loaded with RTLD_DEEPBIND still reaches. Its blocks may be
+/* libc's own malloc, which a program can still reach through dlsym. Its blocks may be
  * passed to our free and realloc. Any thread. */
 #pragma once
 
@@ -17,6 +17,9 @@ static inline bool libc_heap_takes_all(void)
     return __tsan_acquire != NULL;
 #endif
 }
+
+/* Looks up now what the others would on first use. */
+void libc_heap_find_functions(void);
 
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);

@@ -14,7 +14,6 @@ sampler_sources = files(
   'heap/byte_sampler.c',
   'heap/site_walk.c',
   'python/code.c',
-  'python/exports.c',
   'python/functions.c',
   'python/identity_memo.c',
   'python/immortal.c',

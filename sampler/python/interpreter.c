@@ -4,8 +4,8 @@
 #include "base/numbers.h"
 #include "base/own_array.h"
 #include "base/sort.h"
+#include "profile/exports.h"
 #include "profile/python_format.h"
-#include "sampler/python/exports.h"
 #include "sampler/stack/loss.h"
 
 #include <inttypes.h>

@@ -122,3 +122,13 @@ def test_a_bad_free_stops_the_program_and_names_the_next_step(fault, words):
 
 def test_a_handler_may_fork_at_any_instruction_of_malloc():
     assert preloaded(build("malloc/forks-in-handler.c")).returncode == 0
+
+
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+@pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "normal"}])
+def test_a_plugin_with_deep_bindings_shares_the_programs_heap(binding, settings):
+    plugin = build("malloc/deep-plugin.c", "-shared", "-fPIC", name="deep-plugin.so")
+    host = build("malloc/deep-host.c", "-rdynamic", "-Wl,--enable-new-dtags,-rpath,$ORIGIN")
+    result = preloaded(host, plugin.name, binding, **settings)
+    assert (result.returncode, result.stdout) == (bool(settings), "the plugin's\n"), result.stderr
+    assert result.stderr.endswith("hprof: leaked 1234 bytes in 1 blocks\n") == bool(settings)

@@ -16,7 +16,8 @@ struct exports {
 /* False if the module has no such tables. */
 bool exports_open(struct exports *exports, const struct module *module);
 
-/* The address of a symbol that the module defines, or 0. */
+/* A symbol that the module defines, or NULL; its address, or 0. */
+const Elf64_Sym *exports_find_symbol(const struct exports *exports, const char *name);
 uintptr_t exports_find(const struct exports *exports, const char *name);
 
 typedef void export_visitor(const char *name, uintptr_t start, uintptr_t end, void *context);

@@ -1,4 +1,4 @@
-#include "sampler/python/exports.h"
+#include "profile/exports.h"
 
 #include <string.h>
 
@@ -59,15 +59,21 @@ static uint32_t hash_of(const char *name)
     return hash;
 }
 
-uintptr_t exports_find(const struct exports *exports, const char *name)
+const Elf64_Sym *exports_find_symbol(const struct exports *exports, const char *name)
 {
     uint32_t index = buckets_of(exports)[hash_of(name) % header_of(exports)->bucket_count];
     for (; index; index = next_in_chain(exports, index)) {
         const Elf64_Sym *symbol = &exports->symbols[index];
         if (symbol->st_shndx != SHN_UNDEF && strcmp(exports->names + symbol->st_name, name) == 0)
-            return exports->bias + symbol->st_value;
+            return symbol;
     }
-    return 0;
+    return NULL;
+}
+
+uintptr_t exports_find(const struct exports *exports, const char *name)
+{
+    const Elf64_Sym *symbol = exports_find_symbol(exports, name);
+    return symbol ? exports->bias + symbol->st_value : 0;
 }
 
 void exports_each_function(const struct exports *exports, export_visitor *visit, void *context)

@@ -1,0 +1,24 @@
+/* deep-host NAME lazy|now: opens that plugin with RTLD_DEEPBIND, from its own run path, and hands
+ * it a block. Prints whose function the plugin is bound to. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *whose(void)
+{
+    return "the host's";
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    void *plugin =
+        dlopen(argv[1], (strcmp(argv[2], "lazy") ? RTLD_NOW : RTLD_LAZY) | RTLD_DEEPBIND);
+    if (!plugin)
+        return puts(dlerror()) >= 0;
+    const char *(*use)(void *) = dlsym(plugin, "use");
+    return puts(use(malloc(100))) < 0;
+}
