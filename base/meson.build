@@ -1,4 +1,5 @@
 base_sources = files(
+  'exports.c',
   'load_library.c',
   'lock.c',
   'message.c',

@@ -19,14 +19,24 @@ extern __typeof__(malloc_usable_size) __interceptor_malloc_usable_size __attribu
 enum function { MALLINFO, MEMALIGN, FREE, USABLE_SIZE, FUNCTIONS };
 static const char *const names[FUNCTIONS] = {"mallinfo2", "__libc_memalign", "__libc_free",
                                              "malloc_usable_size"};
+static void *_Atomic functions[FUNCTIONS];
+
+bool libc_heap_keep_functions(const struct exports *libc)
+{
+    for (enum function which = 0; which < FUNCTIONS; which++) {
+        const Elf64_Sym *symbol = exports_find_function(libc, names[which]);
+        if (!symbol)
+            return false;
+        functions[which] = (void *)(libc->bias + symbol->st_value);
+    }
+    return true;
+}
 
 /* RTLD_NEXT allocates nothing, but misses libc if this library was loaded after it. */
 static void *libc_function(enum function which)
 {
-    static void *_Atomic functions[FUNCTIONS];
-    void *_Atomic *known = &functions[which];
     const char *name = names[which];
-    void *function = atomic_load_explicit(known, memory_order_relaxed);
+    void *function = atomic_load_explicit(&functions[which], memory_order_relaxed);
     if (function)
         return function;
     int saved_errno = errno;
@@ -37,16 +47,10 @@ static void *libc_function(enum function which)
     malloc_resume_sampling();
     if (!function)
         malloc_fail("a pointer is not from this malloc, and libc's own cannot be reached");
-    /* The first answer stands: a later one may be ours, after a deep binding. */
-    atomic_compare_exchange_strong(known, &(void *){NULL}, function);
+    /* What was kept meanwhile stands, since this answer may be ours by now. */
+    atomic_compare_exchange_strong(&functions[which], &(void *){NULL}, function);
     errno = saved_errno;
-    return *known;
-}
-
-void libc_heap_find_functions(void)
-{
-    for (enum function which = 0; which < FUNCTIONS; which++)
-        libc_function(which);
+    return functions[which];
 }
 
 bool libc_heap_is_used(void)

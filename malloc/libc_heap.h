@@ -1,6 +1,8 @@
-/* libc's own malloc, which a program can still reach through dlsym. Its blocks may be
- * passed to our free and realloc. Any thread. */
+/* libc's own malloc, which dlsym and a plugin loaded with RTLD_DEEPBIND may still reach. Its blocks
+ * may be passed to our free and realloc. Any thread. */
 #pragma once
+
+#include "base/exports.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,8 +20,8 @@ static inline bool libc_heap_takes_all(void)
 #endif
 }
 
-/* Looks up now what the others would on first use. */
-void libc_heap_find_functions(void);
+/* Notes where its functions are, before their symbols change. False if one is missing. */
+bool libc_heap_keep_functions(const struct exports *libc);
 
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);

@@ -21,7 +21,6 @@ override_sources = files(
   'gperftools/tcmalloc.c',
   'gperftools/text_forms.c',
   'gperftools/tuning.c',
-  'libc/deep_binding.c',
   'libc/filter_calls.c',
   'libc/input_waits.c',
   'libc/long_waits.c',

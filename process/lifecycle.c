@@ -18,6 +18,7 @@
 #include "process/glibc_private.h"
 #include "process/holder_files.h"
 #include "process/identity.h"
+#include "process/libc_symbols.h"
 #include "process/next.h"
 #include "process/program.h"
 #include "process/reclaim_thread.h"
@@ -116,6 +117,7 @@ static bool start_early(void)
         identity_adopt();
         message_start();
         wants_profilers = from_settings_start_early();
+        libc_symbols_redirect(wants_profilers);
     }
     return wants_profilers;
 }

@@ -17,6 +17,7 @@ process_sources = files(
   'requests.c',
   'concurrent_exit.c',
   'from_settings.c',
+  'libc_symbols.c',
   'lifecycle.c',
   'run_identity.c',
   'run_record.c',

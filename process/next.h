@@ -22,7 +22,7 @@
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
     X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64)                                          \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(prctl)                          \
-    X(mmap) X(munmap) X(mremap) X(sbrk) X(dlopen)                                                   \
+    X(mmap) X(munmap) X(mremap) X(sbrk)                                                       \
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */
 

@@ -1,11 +1,15 @@
 #include "process/schedule.h"
 
 #include "base/numbers.h"
+#include "base/os/os.h"
 #include "base/settings.h"
 
 #include <stdatomic.h>
 
 #define LOOK_GAP_NS (100 * NS_PER_MS)
+
+/* A handler may jump out of an exec that has failed. */
+#define LONGEST_SILENCE_NS NS_PER_SECOND
 
 #define DEFAULT_ALLOCATION_INTERVAL_BYTES GIB
 #define DEFAULT_ALLOCATION_GAP_NS (10 * NS_PER_SECOND)
@@ -38,7 +42,7 @@ static struct {
 static _Atomic uint64_t highest_dumped;
 static _Atomic uint64_t begun_live, saved_live; /* at the newest write, and the newest that ended */
 static _Atomic int64_t look_ns, earliest_growth_checkpoint_ns;
-static atomic_bool is_silenced;
+static _Atomic int64_t silent_until_ns;
 
 static struct stack_counters_totals begun_heap;
 static int64_t begun_cpu_ns, saved_cpu_ns, begun_samples;
@@ -98,7 +102,7 @@ void schedule_restart(enum profile_kind kind, const struct schedule_moment *mome
 {
     started_ns = moment->now_ns;
     program_may_vanish = may_vanish;
-    is_silenced = false;
+    silent_until_ns = 0;
     if (kind == PROFILE_HEAP)
         highest_dumped = 0;
     schedule_note_begin(kind, false, moment);
@@ -165,7 +169,13 @@ void schedule_note_live_checkpoint(struct stack_counters_totals heap)
 
 void schedule_set_silent(bool is_silent)
 {
-    is_silenced = is_silent;
+    silent_until_ns = is_silent ? os_clock_ns(CLOCK_MONOTONIC) + LONGEST_SILENCE_NS : 0;
+}
+
+static bool is_silenced(void)
+{
+    int64_t until_ns = silent_until_ns;
+    return until_ns && os_clock_ns(CLOCK_MONOTONIC) < until_ns;
 }
 
 /* Signed, because the caller's totals may be older than another thread's dump. */
@@ -222,7 +232,7 @@ static bool needs_growth_checkpoint(struct stack_counters_totals heap, int64_t n
 
 bool schedule_heap_is_at_risk(struct stack_counters_totals heap)
 {
-    return !is_silenced &&
+    return !is_silenced() &&
            heap.live / WEIGHT_ONE >= grown_bytes(saved_live, FIRST_RISK_BYTES, RISK_PERCENT);
 }
 
@@ -242,7 +252,7 @@ unsigned schedule_cannot_wait(const struct schedule_moment *moment, bool heap_is
 
 bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap)
 {
-    if (is_silenced)
+    if (is_silenced())
         return false;
     if (now_ns >= look_ns || !heap)
         return now_ns >= look_ns;
@@ -301,7 +311,7 @@ static struct due take_due(unsigned running, unsigned pending, const struct sche
 struct due schedule_take_due(unsigned running, unsigned pending,
                              const struct schedule_moment *moment)
 {
-    if (is_silenced)
+    if (is_silenced())
         return (struct due){0};
     struct due due = take_due(running, pending, moment);
     plan_next_look(moment->now_ns);

@@ -1,6 +1,5 @@
 profile_sources = files(
   'elf_image.c',
-  'exports.c',
   'gzip_stream.c',
   'jit_code.c',
   'locations.c',

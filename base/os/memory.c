@@ -47,15 +47,14 @@ void os_offer(uintptr_t start, size_t bytes)
     OS_CALL(SYS_madvise, start, bytes, MADV_FREE);
 }
 
-bool os_protect(uintptr_t start, size_t bytes, int rights)
-{
-    size_t offset = start % os_page_bytes();
-    return OS_CALL(SYS_mprotect, start - offset, bytes + offset, rights) == 0;
-}
-
 bool os_make_writable(uintptr_t start, size_t bytes)
 {
-    return os_protect(start, bytes, PROT_READ | PROT_WRITE);
+    return OS_CALL(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE) == 0;
+}
+
+void os_make_read_only(uintptr_t start, size_t bytes)
+{
+    OS_CALL(SYS_mprotect, start, bytes, PROT_READ);
 }
 
 void os_prefault(uintptr_t start, size_t bytes)

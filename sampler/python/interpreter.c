@@ -1,10 +1,10 @@
 #include "sampler/python/interpreter.h"
 
+#include "base/exports.h"
 #include "base/message.h"
 #include "base/numbers.h"
 #include "base/own_array.h"
 #include "base/sort.h"
-#include "profile/exports.h"
 #include "profile/python_format.h"
 #include "sampler/stack/loss.h"
 
@@ -186,13 +186,18 @@ static void publish(const struct python_interpreter *interpreter)
 
 static const char thread_state_name[] = "PyGILState_GetThisThreadState";
 
+static bool open_exports(struct exports *exports, const struct module *module)
+{
+    return exports_open(exports, module->bias, (const Elf64_Dyn *)module->dynamic);
+}
+
 static void add_interpreter(void *id)
 {
     static atomic_bool has_complained;
     struct python_interpreter interpreter = {.module = *(const module_id *)id};
     const struct module *module = module_get(interpreter.module);
     struct exports exports;
-    exports_open(&exports, module);
+    open_exports(&exports, module);
     interpreter.thread_state = (uintptr_t(*)(void))exports_find(&exports, thread_state_name);
     if (is_python_alone(module))
         interpreter.code[interpreter.code_range_count++] =
@@ -212,7 +217,7 @@ void python_notice_module(module_id module)
     if (module == MODULE_NONE || is_examined[module])
         return;
     struct exports exports;
-    if (exports_open(&exports, module_get(module)) && exports_find(&exports, thread_state_name))
+    if (open_exports(&exports, module_get(module)) && exports_find(&exports, thread_state_name))
         stack_loss_try_aside(add_interpreter, &module);
     is_examined[module] = true;
 }

@@ -371,3 +371,10 @@ def test_a_handler_may_jump_out_of_a_wrapped_call_or_fork_inside_it(tmp_path, wa
     result = preloaded(build("process/jumps.c"), way, cwd=tmp_path, timeout=60, **settings)
     assert result.returncode == bool(settings)
     assert ("leaked 1000 bytes in 1 blocks" in result.stderr) == bool(settings)
+
+
+def test_intervals_go_on_after_a_jump_out_of_a_failed_exec(tmp_path):
+    settings = {"CPUPROFILE": "cpu", "HPROF_INTERVAL": "100ms", "HPROF_KEEP": 1000}
+    preloaded(build("process/jumps.c"), "exec", "linger", cwd=tmp_path, **settings)
+    reasons = [pprof_file.read(path).fact("reason") for path in sorted(tmp_path.glob("cpu.*.cpu"))]
+    assert reasons[-3:] == ["interval", "interval", "exit"]

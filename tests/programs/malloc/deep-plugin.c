@@ -21,6 +21,7 @@ const char *use(void *block)
     if (malloc_usable_size(block) < 100)
         abort();
     free(realloc(block, 5000));
+    free(reallocarray(strdup("grown"), 2, 500));
     sink = malloc(1234);
     sink = NULL;
     return whose();

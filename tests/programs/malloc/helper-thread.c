@@ -199,7 +199,7 @@ int main(int argc, char **argv)
         start_thread(outlive_main, &main_thread);
         pthread_exit(NULL);
     } else if (!strcmp(way, "handler-ends-thread")) {
-        signal(SIGUSR1, end_thread);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = end_thread}, NULL);
         pthread_t thread = start_thread(end_under_signal, NULL);
         sem_post(&may_end);
         pthread_join(thread, NULL);

@@ -1,5 +1,6 @@
-/* jumps poll|fork|fork-again|exec: a handler jumps out of that call, or forks inside it, as POSIX
- * allows. Then the program loses 1000 bytes, and a new thread allocates, forks and exits. */
+/* jumps poll|fork|fork-again|exec [linger]: a handler jumps out of that call, or forks inside it,
+ * as POSIX allows. Then the program loses 1000 bytes, and a new thread allocates, forks and exits.
+ */
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -59,6 +60,12 @@ static void call_under_timer(const char *way)
     }
 }
 
+static void spin(int seconds)
+{
+    for (clock_t end = clock() + seconds * CLOCKS_PER_SEC; clock() < end;) {
+    }
+}
+
 static void *end(void *unused)
 {
     make_garbage();
@@ -84,7 +91,7 @@ static void run_thread(void *(*routine)(void *))
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
+    if (argc < 2)
         return 2;
     first_process = getpid();
     signal(SIGALRM, strcmp(argv[1], "fork-again") ? jump : fork_again);
@@ -92,10 +99,11 @@ int main(int argc, char **argv)
     make_garbage();
     for (int round = 0; round < 3; round++) {
         /* Memory goes back after a whole period. This wait is one that the library does not see. */
-        for (clock_t end = clock() + CLOCKS_PER_SEC; !strcmp(argv[1], "poll") && clock() < end;) {
-        }
+        if (!strcmp(argv[1], "poll"))
+            spin(1);
         call_under_timer(argv[1]);
     }
+    spin(argc > 2 ? 2 : 0);
     run_thread(lose);
     run_thread(end);
 }

@@ -1,4 +1,4 @@
-#include "profile/exports.h"
+#include "base/exports.h"
 
 #include <string.h>
 
@@ -31,20 +31,21 @@ static uint32_t next_in_chain(const struct exports *exports, uint32_t symbol)
     return chains[symbol - header->first_symbol] & ENDS_CHAIN ? 0 : symbol + 1;
 }
 
-bool exports_open(struct exports *exports, const struct module *module)
+bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic)
 {
-    *exports = (struct exports){.bias = module->bias};
-    for (const Elf64_Dyn *entry = (const Elf64_Dyn *)module->dynamic;
-         entry && entry->d_tag != DT_NULL; entry++) {
+    *exports = (struct exports){.bias = bias};
+    for (const Elf64_Dyn *entry = dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader adds the bias only where the section is writable. */
         uintptr_t table = entry->d_un.d_ptr;
-        table += table < module->header ? module->bias : 0;
+        table += table < bias ? bias : 0;
         if (entry->d_tag == DT_GNU_HASH)
             exports->hash_table = (const uint32_t *)table;
         else if (entry->d_tag == DT_SYMTAB)
             exports->symbols = (const Elf64_Sym *)table;
         else if (entry->d_tag == DT_STRTAB)
             exports->names = (const char *)table;
+        else if (entry->d_tag == DT_RELA)
+            exports->relocations = table;
     }
     return exports->hash_table && exports->symbols && exports->names &&
            header_of(exports)->bucket_count;
@@ -59,7 +60,7 @@ static uint32_t hash_of(const char *name)
     return hash;
 }
 
-const Elf64_Sym *exports_find_symbol(const struct exports *exports, const char *name)
+static const Elf64_Sym *find_symbol(const struct exports *exports, const char *name)
 {
     uint32_t index = buckets_of(exports)[hash_of(name) % header_of(exports)->bucket_count];
     for (; index; index = next_in_chain(exports, index)) {
@@ -70,9 +71,15 @@ const Elf64_Sym *exports_find_symbol(const struct exports *exports, const char *
     return NULL;
 }
 
+const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name)
+{
+    const Elf64_Sym *symbol = find_symbol(exports, name);
+    return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? symbol : NULL;
+}
+
 uintptr_t exports_find(const struct exports *exports, const char *name)
 {
-    const Elf64_Sym *symbol = exports_find_symbol(exports, name);
+    const Elf64_Sym *symbol = find_symbol(exports, name);
     return symbol ? exports->bias + symbol->st_value : 0;
 }
 

@@ -2,22 +2,24 @@
  * The module must stay loaded meanwhile. Safe in signal handlers. */
 #pragma once
 
-#include "profile/module.h"
-
 #include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 struct exports {
     uintptr_t bias;
     const uint32_t *hash_table; /* DT_GNU_HASH */
     const Elf64_Sym *symbols;
     const char *names;
+    uintptr_t relocations; /* DT_RELA, or 0 */
 };
 
 /* False if the module has no such tables. */
-bool exports_open(struct exports *exports, const struct module *module);
+bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic);
 
-/* A symbol that the module defines, or NULL; its address, or 0. */
-const Elf64_Sym *exports_find_symbol(const struct exports *exports, const char *name);
+/* A function that the module defines, and that has no IFUNC resolver; or NULL. */
+const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name);
+/* The address of any symbol that it defines, or 0. */
 uintptr_t exports_find(const struct exports *exports, const char *name);
 
 typedef void export_visitor(const char *name, uintptr_t start, uintptr_t end, void *context);
