@@ -60,26 +60,29 @@ static uint32_t hash_of(const char *name)
     return hash;
 }
 
-static const Elf64_Sym *find_symbol(const struct exports *exports, const char *name)
+static const Elf64_Sym *find_symbol(const struct exports *exports, const char *name,
+                                    const void *address)
 {
     uint32_t index = buckets_of(exports)[hash_of(name) % header_of(exports)->bucket_count];
     for (; index; index = next_in_chain(exports, index)) {
         const Elf64_Sym *symbol = &exports->symbols[index];
-        if (symbol->st_shndx != SHN_UNDEF && strcmp(exports->names + symbol->st_name, name) == 0)
+        if (symbol->st_shndx != SHN_UNDEF && strcmp(exports->names + symbol->st_name, name) == 0 &&
+            (!address || exports->bias + symbol->st_value == (uintptr_t)address))
             return symbol;
     }
     return NULL;
 }
 
-const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name)
+const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name,
+                                       const void *address)
 {
-    const Elf64_Sym *symbol = find_symbol(exports, name);
+    const Elf64_Sym *symbol = find_symbol(exports, name, address);
     return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? symbol : NULL;
 }
 
 uintptr_t exports_find(const struct exports *exports, const char *name)
 {
-    const Elf64_Sym *symbol = find_symbol(exports, name);
+    const Elf64_Sym *symbol = find_symbol(exports, name, NULL);
     return symbol ? exports->bias + symbol->st_value : 0;
 }
 

@@ -17,8 +17,10 @@ struct exports {
 /* False if the module has no such tables. */
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic);
 
-/* A function that the module defines, and that has no IFUNC resolver; or NULL. */
-const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name);
+/* A function that the module defines, and that has no IFUNC resolver; or NULL. Of several
+ * versions it is the one at `address`, or any if that is NULL. */
+const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name,
+                                       const void *address);
 /* The address of any symbol that it defines, or 0. */
 uintptr_t exports_find(const struct exports *exports, const char *name);
 

@@ -24,7 +24,7 @@ static void *_Atomic functions[FUNCTIONS];
 bool libc_heap_keep_functions(const struct exports *libc)
 {
     for (enum function which = 0; which < FUNCTIONS; which++) {
-        const Elf64_Sym *symbol = exports_find_function(libc, names[which]);
+        const Elf64_Sym *symbol = exports_find_function(libc, names[which], NULL);
         if (!symbol)
             return false;
         functions[which] = (void *)(libc->bias + symbol->st_value);

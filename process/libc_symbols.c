@@ -6,6 +6,7 @@
 #include "base/os/memory.h"
 #include "base/os/os.h"
 #include "malloc/libc_heap.h"
+#include "process/next.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -13,10 +14,15 @@
 #include <sys/mman.h>
 
 /* libc's other functions, such as reallocarray, call these as a program does. */
-enum { TAKING_NAMES = 3 };
-static const char *const names[] = {
-    "free",   "realloc", "malloc_usable_size", "malloc",   "calloc", "posix_memalign",
-    "valloc", "pvalloc", "aligned_alloc",      "memalign",
+static const char *const taking_names[] = {"free", "realloc", "malloc_usable_size"};
+static const char *const giving_names[] = {"malloc",        "calloc", "posix_memalign", "memalign",
+                                           "aligned_alloc", "valloc", "pvalloc"};
+
+enum { MAX_VERSIONS = 4 };
+
+struct tables {
+    struct exports libc, own;
+    uintptr_t start, end; /* of what has been made writable */
 };
 
 static const struct link_map *open_exports(struct exports *exports, const void *address)
@@ -35,28 +41,68 @@ static bool comes_before(const struct link_map *first, const struct link_map *se
     return second;
 }
 
-void libc_symbols_redirect(bool serves_all)
+static bool begin_changes(struct tables *tables)
 {
-    struct exports libcs, ours;
-    const struct link_map *libc = open_exports(&libcs, gnu_get_libc_version());
-    const struct link_map *own = open_exports(&ours, names);
-    if (!libc || !own || !comes_before(own, libc) || libc_heap_takes_all() ||
-        !libc_heap_keep_functions(&libcs))
-        return;
-    size_t count = serves_all ? COUNT_OF(names) : TAKING_NAMES;
-    Elf64_Sym *symbols[COUNT_OF(names)];
-    uintptr_t start = UINTPTR_MAX, end = 0;
+    const struct link_map *libc = open_exports(&tables->libc, gnu_get_libc_version());
+    const struct link_map *own = open_exports(&tables->own, taking_names);
+    if (!libc || !own || !comes_before(own, libc) || libc_heap_takes_all())
+        return false;
+    /* Linkers put no code and no writable data between these two. */
+    tables->start = align_down((uintptr_t)tables->libc.symbols, os_page_bytes());
+    tables->end = align_down(tables->libc.relocations, os_page_bytes());
+    return tables->start < tables->end &&
+           os_make_writable(tables->start, tables->end - tables->start);
+}
+
+static void end_changes(const struct tables *tables)
+{
+    os_make_read_only(tables->start, tables->end - tables->start);
+}
+
+/* `version` is the address that the symbol must have, or NULL for any. */
+static bool redirect(const struct tables *tables, const char *name, const void *version)
+{
+    Elf64_Sym *symbol = (Elf64_Sym *)exports_find_function(&tables->libc, name, version);
+    uintptr_t ours = exports_find(&tables->own, name);
+    if (!symbol || !ours || (uintptr_t)(symbol + 1) > tables->end)
+        return false;
+    symbol->st_value = ours - tables->libc.bias;
+    return true;
+}
+
+static bool redirect_each(const struct tables *tables, const char *const *names, size_t count)
+{
     for (size_t i = 0; i < count; i++) {
-        symbols[i] = (Elf64_Sym *)exports_find_function(&libcs, names[i]);
-        if (!symbols[i])
-            return;
-        start = size_min(start, align_down((uintptr_t)symbols[i], os_page_bytes()));
-        end = size_max(end, align_up((uintptr_t)(symbols[i] + 1), os_page_bytes()));
+        if (!redirect(tables, names[i], NULL))
+            return false;
     }
-    /* Linkers put no code and no writable data before the relocations. */
-    if (end > libcs.relocations || !os_make_writable(start, end - start))
+    return true;
+}
+
+void libc_symbols_redirect_allocator(bool serves_all)
+{
+    struct tables tables;
+    if (!begin_changes(&tables))
         return;
-    for (size_t i = 0; i < count; i++)
-        symbols[i]->st_value = exports_find(&ours, names[i]) - libcs.bias;
-    os_make_read_only(start, end - start);
+    if (libc_heap_keep_functions(&tables.libc) &&
+        redirect_each(&tables, taking_names, COUNT_OF(taking_names)) && serves_all)
+        redirect_each(&tables, giving_names, COUNT_OF(giving_names));
+    end_changes(&tables);
+}
+
+/* Only where libc's own comes next. Another wrapper in between would be led back to ours. */
+void libc_symbols_redirect_wrapped(void)
+{
+    struct tables tables;
+    if (!begin_changes(&tables))
+        return;
+    for (enum wrapped_function function = 0; function < WRAPPED_COUNT; function++) {
+        const void *next = next_functions[function];
+        /* Several versions may share that address. */
+        for (int left = MAX_VERSIONS; next && left > 0; left--) {
+            if (!redirect(&tables, next_function_names[function], next))
+                break;
+        }
+    }
+    end_changes(&tables);
 }

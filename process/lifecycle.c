@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "base/tool_protocol.h"
 #include "heapdump/leaks/check.h"
+#include "heapdump/scan/roots.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
 #include "process/concurrent_exit.h"
@@ -117,7 +118,7 @@ static bool start_early(void)
         identity_adopt();
         message_start();
         wants_profilers = from_settings_start_early();
-        libc_symbols_redirect(wants_profilers);
+        libc_symbols_redirect_allocator(wants_profilers);
     }
     return wants_profilers;
 }
@@ -165,6 +166,8 @@ __attribute__((constructor)) static void start(void)
     python_small_objects_prepare();
     if (start_early()) {
         struct own_work work = begin_own_work();
+        roots_start(); /* it looks for libc's own exit */
+        libc_symbols_redirect_wrapped();
         activate_fully_locked();
         from_settings_start();
         holder_files_start();

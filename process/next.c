@@ -5,7 +5,7 @@
 
 _Atomic(void *) next_functions[WRAPPED_COUNT];
 
-static const char *const names[] = {
+const char *const next_function_names[] = {
 #define AS_TEXT(name) #name,
     WRAPPED_FUNCTIONS(AS_TEXT)
 #undef AS_TEXT
@@ -31,9 +31,10 @@ static bool are_in_one_library(void *one, void *other)
 /* Another preloaded library's function has no version, and still comes first. */
 static void *look_up(void *scope, enum wrapped_function function)
 {
-    void *found = dlsym(scope, names[function]);
-    void *current =
-        found && versions[function] ? dlvsym(scope, names[function], versions[function]) : NULL;
+    void *found = dlsym(scope, next_function_names[function]);
+    void *current = found && versions[function]
+                        ? dlvsym(scope, next_function_names[function], versions[function])
+                        : NULL;
     return current && are_in_one_library(found, current) ? current : found;
 }
 
@@ -74,7 +75,8 @@ bool wrappers_are_in_force(void)
     enum { UNKNOWN, NO, YES };
     static atomic_int answer;
     if (answer == UNKNOWN)
-        answer = dlsym(RTLD_DEFAULT, names[WRAPPED_sigaction]) != next_function(WRAPPED_sigaction)
+        answer = dlsym(RTLD_DEFAULT, next_function_names[WRAPPED_sigaction]) !=
+                         next_function(WRAPPED_sigaction)
                      ? YES
                      : NO;
     return answer == YES;

@@ -34,6 +34,7 @@ enum wrapped_function {
 };
 
 extern HIDDEN _Atomic(void *) next_functions[WRAPPED_COUNT];
+extern HIDDEN const char *const next_function_names[WRAPPED_COUNT];
 
 void next_functions_find_all(void);
 

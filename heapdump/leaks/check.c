@@ -27,7 +27,7 @@
 /* Only the low byte of a status reaches the parent. */
 enum { STATUS_MASK = 0xff };
 
-static bool is_started, is_in_descendant;
+static bool is_started, is_in_descendant, is_fork_child;
 static const char *ruled_out_for;
 static atomic_bool is_exit_check_cancelled, has_failed;
 
@@ -73,6 +73,7 @@ void leak_check_before_fork(void)
 
 void leak_check_after_fork_in_child(void)
 {
+    is_fork_child = true;
     stopped_heap_after_fork_in_child();
     snapshot_after_fork_in_child();
     leak_inherited_after_fork_in_child();
@@ -268,7 +269,10 @@ void leak_check_report_at_exit(void)
 {
     if (at_exit.is_done)
         take_turn(report, &at_exit, true);
-    bool is_unchecked = checks_at_exit() && !at_exit.is_done;
+    /* A forked child's status is for its parent, which may have put it in a sandbox, as sshd does.
+     * But from there it has no other way to tell `hprof run`. */
+    bool is_excused = is_fork_child && !settings.run_folder;
+    bool is_unchecked = checks_at_exit() && !at_exit.is_done && !is_excused;
     has_failed =
         leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count() || is_unchecked);
 }

@@ -2,6 +2,7 @@
 
 import signal
 
+import pprof_file
 import pytest
 from support import BUILD, EMULATOR, LIBRARY, build, preloaded, run
 
@@ -124,11 +125,26 @@ def test_a_handler_may_fork_at_any_instruction_of_malloc():
     assert preloaded(build("malloc/forks-in-handler.c")).returncode == 0
 
 
+def run_deep_plugin(binding, settings):
+    plugin = build("malloc/deep-plugin.c", "-shared", "-fPIC", name="deep-plugin.so")
+    host = build("malloc/deep-host.c", "-rdynamic", "-Wl,--enable-new-dtags,-rpath,$ORIGIN")
+    return preloaded(host, plugin.name, binding, **settings)
+
+
 @pytest.mark.parametrize("binding", ["lazy", "now"])
 @pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "normal"}])
 def test_a_plugin_with_deep_bindings_shares_the_programs_heap(binding, settings):
-    plugin = build("malloc/deep-plugin.c", "-shared", "-fPIC", name="deep-plugin.so")
-    host = build("malloc/deep-host.c", "-rdynamic", "-Wl,--enable-new-dtags,-rpath,$ORIGIN")
-    result = preloaded(host, plugin.name, binding, **settings)
+    result = run_deep_plugin(binding, settings)
     assert (result.returncode, result.stdout) == (bool(settings), "the plugin's\n"), result.stderr
     assert result.stderr.endswith("hprof: leaked 1234 bytes in 1 blocks\n") == bool(settings)
+
+
+def test_the_wall_clock_does_not_interrupt_a_plugin_with_deep_bindings(tmp_path):
+    settings = {"CPUPROFILE": tmp_path / "wall", "CPUPROFILE_REALTIME": 1}
+    assert run_deep_plugin("now", settings).stdout == "the plugin's\n"
+
+
+@native_only
+def test_a_thread_of_a_plugin_with_deep_bindings_is_sampled(tmp_path):
+    run_deep_plugin("now", {"CPUPROFILE": tmp_path / "cpu"})
+    assert pprof_file.read(tmp_path / "cpu").cum("work_and_lose") > 100e6

@@ -128,6 +128,13 @@ def test_without_a_merged_verdict_each_relative_fails_for_itself(project):
     assert result.returncode == 1 and result.stderr.count("leaked 500 bytes") == 1 + 8
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can chroot")
+def test_a_forked_child_that_cannot_be_checked_keeps_its_status(project):
+    result = preloaded(build("report/ends.c"), "jailed-child", cwd=project, HEAPCHECK="normal")
+    assert result.returncode == 0 and "hprof: no leak check" in result.stderr
+    assert check(project, "T jailed-child").returncode != 0
+
+
 def test_suppressions_are_found_from_any_working_folder(project):
     (project / "leaks.supp").write_text("leak:lose_record\n")
     result = check(project, "cd / && ~-/T leak", HEAP_CHECK_SUPPRESSIONS="leaks.supp")

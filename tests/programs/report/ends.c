@@ -40,6 +40,11 @@ int main(int argc, char **argv)
     const char *way = argc > 1 ? argv[1] : "";
     if (!strcmp(way, "child") && fork())
         return wait(NULL) < 0;
+    int status = 0;
+    if (!strcmp(way, "jailed-child") && fork())
+        return wait(&status) < 0 || status;
+    if (!strcmp(way, "jailed-child") && chroot(".") != 0)
+        return 9;
     if (!strcmp(way, "other-user") && setuid(65534) != 0)
         return 9;
     if (!strcmp(way, "leak") || !strcmp(way, "child") || !strcmp(way, "other-user"))
