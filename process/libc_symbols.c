@@ -23,6 +23,7 @@ enum { MAX_VERSIONS = 4 };
 struct tables {
     struct exports libc, own;
     uintptr_t start, end; /* of what has been made writable */
+    int rights;           /* that it had */
 };
 
 static const struct link_map *open_exports(struct exports *exports, const void *address)
@@ -47,16 +48,19 @@ static bool begin_changes(struct tables *tables)
     const struct link_map *own = open_exports(&tables->own, taking_names);
     if (!libc || !own || !comes_before(own, libc) || libc_heap_takes_all())
         return false;
-    /* Linkers put no code and no writable data between these two. */
-    tables->start = align_down((uintptr_t)tables->libc.symbols, os_page_bytes());
-    tables->end = align_down(tables->libc.relocations, os_page_bytes());
-    return tables->start < tables->end &&
-           os_make_writable(tables->start, tables->end - tables->start);
+    /* Linkers put no code and no writable data between the symbols and the relocations. A large
+     * page can reach past those, into the code. */
+    uintptr_t symbols = (uintptr_t)tables->libc.symbols, names = (uintptr_t)tables->libc.names;
+    tables->start = align_down(symbols, os_page_bytes());
+    tables->end = align_up(names, os_page_bytes());
+    tables->rights = PROT_READ | (tables->end > tables->libc.relocations ? PROT_EXEC : 0);
+    return symbols < names && names < tables->libc.relocations &&
+           os_protect(tables->start, tables->end - tables->start, tables->rights | PROT_WRITE);
 }
 
 static void end_changes(const struct tables *tables)
 {
-    os_make_read_only(tables->start, tables->end - tables->start);
+    os_protect(tables->start, tables->end - tables->start, tables->rights);
 }
 
 /* `version` is the address that the symbol must have, or NULL for any. */

@@ -47,14 +47,14 @@ void os_offer(uintptr_t start, size_t bytes)
     OS_CALL(SYS_madvise, start, bytes, MADV_FREE);
 }
 
-bool os_make_writable(uintptr_t start, size_t bytes)
+bool os_protect(uintptr_t start, size_t bytes, int rights)
 {
-    return OS_CALL(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE) == 0;
+    return OS_CALL(SYS_mprotect, start, bytes, rights) == 0;
 }
 
-void os_make_read_only(uintptr_t start, size_t bytes)
+bool os_make_writable(uintptr_t start, size_t bytes)
 {
-    OS_CALL(SYS_mprotect, start, bytes, PROT_READ);
+    return os_protect(start, bytes, PROT_READ | PROT_WRITE);
 }
 
 void os_prefault(uintptr_t start, size_t bytes)

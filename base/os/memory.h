@@ -23,8 +23,9 @@ void os_offer(uintptr_t start, size_t bytes);
 /* Brings the pages in, for much less than a fault each. Does nothing before Linux 5.14. */
 void os_prefault(uintptr_t start, size_t bytes);
 
+/* As mprotect. */
+bool os_protect(uintptr_t start, size_t bytes, int rights);
 bool os_make_writable(uintptr_t start, size_t bytes);
-void os_make_read_only(uintptr_t start, size_t bytes);
 
 /* Says whether later faults in the range should bring in huge pages. */
 void os_set_huge_pages(uintptr_t start, size_t bytes, bool wanted);

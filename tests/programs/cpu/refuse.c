@@ -1,4 +1,5 @@
 /* refuse CALL[,CALL...] COMMAND...: runs the command with those system calls failing with EPERM. */
+#define _GNU_SOURCE
 #include "sandbox.h"
 
 #include <errno.h>

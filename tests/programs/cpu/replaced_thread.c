@@ -1,7 +1,8 @@
 /* One thread ends past libc as another starts past hprof, so that the number of threads stays the
  * same. Prints whether the new one gets a timer. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
+#include "past_wrappers.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -42,11 +43,9 @@ static bool has_timer(int id)
 
 int main(void)
 {
-    __typeof__(pthread_create) *create_hidden =
-        dlsym(dlopen("libc.so.6", RTLD_NOW), "pthread_create");
     pthread_t thread;
     if (pthread_create(&thread, NULL, end_by_system_call, NULL) || pthread_join(thread, NULL) ||
-        create_hidden(&thread, NULL, stay, NULL))
+        libc_pthread_create(&thread, NULL, stay, NULL))
         return 2;
     while (!has_timer(hidden_id) && clock() < PATIENCE_SECONDS * CLOCKS_PER_SEC) {
     }

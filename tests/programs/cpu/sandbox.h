@@ -1,7 +1,8 @@
 /* A seccomp filter for one system call. */
 #pragma once
 
-#include <dlfcn.h>
+#include "past_wrappers.h"
+
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -19,7 +20,6 @@ static inline int sandbox_call(unsigned number, unsigned verdict)
     };
     struct sock_fprog program = {sizeof code / sizeof *code, code};
     /* hprof would see the filter on its way through the wrapper, and avoid the call. */
-    __typeof__(prctl) *libc_prctl = dlsym(dlopen("libc.so.6", RTLD_LAZY), "prctl");
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
            libc_prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }

@@ -1,5 +1,6 @@
 /* trapped_calls CALL thread|fork: a sandbox traps that system call, and its handler lets the
  * program go on. Succeeds if the new thread or child has had a trap, and lives. */
+#define _GNU_SOURCE
 #include "sandbox.h"
 
 #include <pthread.h>

@@ -1,9 +1,10 @@
 /* Runs the workload that its argument names. Prints "FUNCTION NANOSECONDS" for the CPU time that
  * each function took by its thread's own clock, and the same for the whole "process". */
 #define _GNU_SOURCE
+#include "past_wrappers.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <gnu/lib-names.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -275,10 +276,8 @@ static void timer_thread(void)
 
 static void thread_past_the_guards(void)
 {
-    void *libc = dlopen(LIBC_SO, RTLD_NOW);
-    __typeof__(pthread_create) *create = dlsym(libc, "pthread_create");
     pthread_t thread;
-    create(&thread, NULL, second_thread, (void *)(600 * MS));
+    libc_pthread_create(&thread, NULL, second_thread, (void *)(600 * MS));
     first(200 * MS);
     join(thread);
 }

@@ -1,4 +1,5 @@
 /* Runs a command for which ptrace fails ("refuse") or is fatal ("kill"), as in a sandbox. */
+#define _GNU_SOURCE
 #include "../cpu/sandbox.h"
 #include "../leaks/case.h"
 

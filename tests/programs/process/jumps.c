@@ -1,6 +1,8 @@
 /* jumps poll|fork|fork-again|exec [linger]: a handler jumps out of that call, or forks inside it,
  * as POSIX allows. Then the program loses 1000 bytes, and a new thread allocates, forks and exits.
  */
+#define _GNU_SOURCE
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -42,10 +44,20 @@ static void make_garbage(void)
     }
 }
 
-static void call_under_timer(const char *way)
+static void signal_at_next_file(void)
+{
+    int folder = open(".", O_RDONLY);
+    fcntl(folder, F_SETSIG, SIGALRM);
+    fcntl(folder, F_NOTIFY, DN_CREATE);
+}
+
+static void call_under_signal(const char *way)
 {
     if (!sigsetjmp(landing, 1)) {
-        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = SOON_US}, NULL);
+        if (!strcmp(way, "exec"))
+            signal_at_next_file();
+        else
+            setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = SOON_US}, NULL);
         if (!strcmp(way, "poll"))
             poll(NULL, 0, 0);
         else if (!strcmp(way, "exec"))
@@ -101,7 +113,7 @@ int main(int argc, char **argv)
         /* Memory goes back after a whole period. This wait is one that the library does not see. */
         if (!strcmp(argv[1], "poll"))
             spin(1);
-        call_under_timer(argv[1]);
+        call_under_signal(argv[1]);
     }
     spin(argc > 2 ? 2 : 0);
     run_thread(lose);

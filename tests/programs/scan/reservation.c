@@ -1,6 +1,7 @@
 /* Checks itself with a block held from each end of 8 TiB, and prints the blocks reported (or -1),
  * and the MiB read and faults taken meanwhile. Any word among the arguments takes away a means of
  * asking the kernel about pages. */
+#define _GNU_SOURCE
 #include "../cpu/sandbox.h"
 #include "../leaks/case.h"
 
