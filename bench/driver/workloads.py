@@ -98,7 +98,7 @@ _IN_PYTHON = ("/usr/bin/python3", "-S", "{programs}/footprint.py")
 SHAPES = [
     *map(_shape, ("idle-threads", "idle-threads-trimmed", "passing-threads")),
     *map(_shape, ("barely-used-buffers", "sparse-tables", "fiber-stacks", "refilled-then-idle")),
-    *map(_shape, ("array-after-small-blocks", "survivors-trimmed")),
+    *map(_shape, ("array-after-small-blocks", "survivors-trimmed", "drifting-sizes")),
     _shape("python-threads", _IN_PYTHON),
     _shape("redis-flushed", _IN_PYTHON),
 ]

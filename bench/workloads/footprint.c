@@ -175,6 +175,22 @@ static size_t survivors_trimmed(void)
     return resident_bytes();
 }
 
+/* As a cache whose entries get longer. Each round replaces most of them. */
+static size_t drifting_sizes(void)
+{
+    enum { SLOTS = 100000, ROUNDS = 8, FIRST_BYTES = 100, STEP_BYTES = 300, SPREAD_BYTES = 200 };
+    void **slots = slots_new(SLOTS);
+    uint64_t random = 0;
+    for (size_t step = 0; step < (size_t)ROUNDS * SLOTS; step++) {
+        void **slot = &slots[random_below(&random, SLOTS)];
+        free(*slot);
+        *slot =
+            filled(FIRST_BYTES + step / SLOTS * STEP_BYTES + random_below(&random, SPREAD_BYTES));
+    }
+    escape(slots);
+    return peak_resident_bytes();
+}
+
 static const struct {
     const char *name;
     size_t (*run)(void);
@@ -188,6 +204,7 @@ static const struct {
     {"refilled-then-idle", refilled_then_idle},
     {"array-after-small-blocks", array_after_small_blocks},
     {"survivors-trimmed", survivors_trimmed},
+    {"drifting-sizes", drifting_sizes},
 };
 
 int main(int argc, char **argv)

@@ -3,7 +3,6 @@
 #define _GNU_SOURCE
 #include "past_wrappers.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
