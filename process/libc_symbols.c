@@ -68,7 +68,7 @@ static bool redirect(const struct tables *tables, const char *name, const void *
 {
     Elf64_Sym *symbol = (Elf64_Sym *)exports_find_function(&tables->libc, name, version);
     uintptr_t ours = exports_find(&tables->own, name);
-    if (!symbol || !ours || (uintptr_t)(symbol + 1) > tables->end)
+    if (!symbol || !ours)
         return false;
     symbol->st_value = ours - tables->libc.bias;
     return true;

@@ -229,8 +229,8 @@ bool lifecycle_start_profiler(struct profile_start wanted)
 
 /* The thread that writes the last profiles; 0 if none. */
 static atomic_int ending_thread;
-static atomic_bool
-    is_ending_by_exec; /* it has written them, and has only the system call to make */
+/* It has written them, and has only the system call to make. */
+static atomic_bool is_ending_by_exec;
 
 /* A bit for each fork under way, since a signal handler may fork inside another. */
 static _Thread_local unsigned froze_for_forks;

@@ -2,6 +2,8 @@
  * as POSIX allows. Then the program loses 1000 bytes, and a new thread allocates, forks and exits.
  */
 #define _GNU_SOURCE
+#include "../malloc/shapes.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -93,14 +95,6 @@ static void *lose(void *unused)
     return unused;
 }
 
-static void run_thread(void *(*routine)(void *))
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, routine, NULL) != 0)
-        abort();
-    pthread_join(thread, NULL);
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 2)
@@ -116,6 +110,6 @@ int main(int argc, char **argv)
         call_under_signal(argv[1]);
     }
     spin(argc > 2 ? 2 : 0);
-    run_thread(lose);
-    run_thread(end);
+    pthread_join(start_thread(lose, NULL), NULL);
+    pthread_join(start_thread(end, NULL), NULL);
 }
