@@ -10,7 +10,7 @@
 #include "sampler/python/site.h"
 #include "sampler/stack/capture.h"
 
-atomic_uint heap_observer_process_marks;
+atomic_uint heap_observer_epoch;
 _Thread_local uint32_t heap_observer_thread_marks;
 
 static struct {
@@ -25,18 +25,17 @@ static struct {
 
 static void install_and_unlock(void);
 
-static uint32_t marks_now(void)
+ALWAYS_INLINE block_tag new_tag(stack_id stack, live_sample_id sample)
 {
-    return atomic_load_explicit(&heap_observer_process_marks, memory_order_relaxed) |
-           heap_observer_thread_marks;
+    uint32_t epoch = atomic_load_explicit(&heap_observer_epoch, memory_order_relaxed);
+    return tag_pack((struct tag_fields){stack, sample, heap_observer_thread_marks, epoch});
 }
 
 /* HEAPCHECK's whole cost for an allocation: it writes nothing that threads share. */
 static block_tag tag_block(size_t size, uint32_t rate, const struct call_site *site)
 {
     (void)size, (void)rate;
-    stack_id stack = stack_capture(site);
-    return tag_pack((struct tag_fields){.stack = stack, .marks = marks_now()});
+    return new_tag(stack_capture(site), NO_LIVE_SAMPLE);
 }
 
 static void announce_change(size_t new_block_bytes)
@@ -60,7 +59,7 @@ static block_tag count_block(size_t size, uint32_t rate, const struct call_site 
     activity_note_change(counted.added_weight);
     if (UNLIKELY(observer.choice_is_pending) && lock_try(&observer.lock))
         install_and_unlock();
-    return tag_pack((struct tag_fields){stack, counted.sample, marks_now()});
+    return new_tag(stack, counted.sample);
 }
 
 static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size)

@@ -7,8 +7,8 @@
 
 #include <stdatomic.h>
 
-/* A new block's marks are these two ORed together. Each has at most TAG_MARK_BITS bits. */
-extern HIDDEN atomic_uint heap_observer_process_marks;
+/* What a new block's tag gets. The marks have at most TAG_MARK_BITS bits. */
+extern HIDDEN atomic_uint heap_observer_epoch;
 extern HIDDEN _Thread_local uint32_t heap_observer_thread_marks;
 
 typedef void bad_free_handler(enum bad_free kind, void *pointer, block_tag tag,

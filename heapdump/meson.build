@@ -11,6 +11,8 @@ heapdump_sources = files(
   'live_rows.c',
   'live_samples.c',
   'occupancy.c',
+  'pair_table.c',
+  'tag.c',
   'waste.c',
   'stack_counters.c',
   'profiler.c',

@@ -2,9 +2,10 @@
 
 #include "heapdump/heap_observer.h"
 #include "heapdump/leaks/inherited.h"
-#include "heapdump/leaks/marks.h"
 #include "heapdump/leaks/mode.h"
 #include "malloc/control.h"
+
+enum { MARK_IGNORED = 1 };
 
 static bool is_started;
 static atomic_bool tags_scopes; /* only spares later scopes the observer's lock */

@@ -10,15 +10,11 @@
 #include "base/own_table.h"
 #include "base/side_stack.h"
 #include "heapdump/heap_observer.h"
-#include "heapdump/leaks/marks.h"
 #include "heapdump/leaks/mode.h"
 #include "heapdump/scan/snapshot.h"
 #include "malloc/control.h"
 
 #include <sys/single_threaded.h>
-
-/* A parent leaves the last epochs to its descendants. */
-enum { LAST_EPOCH = MARK_EPOCHS - 1, LAST_PARENT_EPOCH = LAST_EPOCH - 256 };
 
 static unsigned first_own_epoch; /* 0 unless older blocks are left to the parent */
 /* Of uint64_t. An epoch has one once a fork has shared its blocks. */
@@ -32,23 +28,6 @@ void leak_inherited_start(void)
     is_started = true;
 }
 
-static unsigned current_epoch(void)
-{
-    return atomic_load_explicit(&heap_observer_process_marks, memory_order_relaxed) /
-           MARK_EPOCH_STEP;
-}
-
-static unsigned epoch_of(const struct survey_block *block)
-{
-    return tag_marks(block->tag) / MARK_EPOCH_STEP;
-}
-
-static void begin_epoch(unsigned last)
-{
-    if (current_epoch() < last)
-        heap_observer_process_marks += MARK_EPOCH_STEP;
-}
-
 bool leak_inherited_blocks_exist(void)
 {
     return first_own_epoch != 0;
@@ -60,7 +39,7 @@ bool leak_is_inherited(const struct survey_block *block)
         return false;
     if (!block->sampled)
         return !block->is_own && !are_unknown;
-    return epoch_of(block) < first_own_epoch || first_own_epoch == LAST_EPOCH;
+    return tag_epoch(block->tag) < first_own_epoch;
 }
 
 void leak_inherited_make_claims(void)
@@ -82,10 +61,9 @@ static uint64_t epoch_identity(unsigned epoch)
 static void share_epoch(void)
 {
     _Atomic uint64_t *identity =
-        own_table_reach(&epoch_identities, current_epoch(), sizeof *identity);
-    if (identity && !*identity)
+        own_table_reach(&epoch_identities, heap_observer_epoch++, sizeof *identity);
+    if (identity)
         *identity = hash_mix(hash_mix(os_process_id()) + os_clock_ns(CLOCK_MONOTONIC));
-    begin_epoch(LAST_PARENT_EPOCH);
 }
 
 uint64_t leak_family_identity(void)
@@ -95,7 +73,7 @@ uint64_t leak_family_identity(void)
 
 uint64_t leak_shared_identity(const struct survey_block *block)
 {
-    uint64_t identity = block->sampled ? epoch_identity(epoch_of(block)) : 0;
+    uint64_t identity = block->sampled ? epoch_identity(tag_epoch(block->tag)) : 0;
     if (!identity)
         return 0;
     return hash_mix(hash_mix(hash_mix(identity + block->start) + block->size) +
@@ -148,10 +126,10 @@ void leak_inherited_after_fork_in_child(void)
     have_threads_vanished |= forks_from_threads;
     bool leaves_old_blocks = forks_from_threads || heap_observer_mode().checking == CHECKING_SITES;
     if (leaves_old_blocks || makes_claims())
-        begin_epoch(LAST_EPOCH);
+        heap_observer_epoch++;
     if (!leaves_old_blocks)
         return;
-    first_own_epoch = current_epoch();
+    first_own_epoch = heap_observer_epoch;
     if (is_started && !malloc_is_interrupted())
         heap_observer_keep_sites_in_child();
     are_unknown = heap_observer_mode().checking < CHECKING_SITES;

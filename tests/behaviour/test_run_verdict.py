@@ -109,6 +109,18 @@ def test_a_block_that_a_fork_has_copied_counts_once(project, way, blocks):
     assert f"suppressed {total}" in result.stderr and "leaked" not in result.stderr
 
 
+# With 8,191 forks between the first two children, their blocks' epochs agree in the low bits.
+@pytest.mark.parametrize(
+    "way, blocks, settings",
+    [("anew", 8, {}), ("anew", 8, {"HEAPPROFILE": "heap"}), ("remote", 1, {})],
+)
+def test_the_total_is_right_after_thousands_of_forks(project, way, blocks, settings):
+    shutil.copy(build("report/forks.c"), project / "tests" / "test_ends")
+    result = check(project, f"T {way} 8191", **settings)
+    assert f"hprof: leaked {blocks * 500} bytes in {blocks} blocks" in result.stderr
+    assert result.returncode == 1 and "#0 make_record" in result.stderr
+
+
 def test_a_leak_fails_the_run_although_the_relative_that_claimed_it_never_reports(project):
     shutil.copy(build("report/forks.c"), project / "tests" / "test_ends")
     result = check(project, "T silenced")

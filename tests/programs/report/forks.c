@@ -1,12 +1,14 @@
-/* Forks eight children that end together, and loses records in the way that its argument names. */
+/* Forks eight children that end together, and loses records in the way that its argument names.
+ * A second argument adds that many children that do nothing. */
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHILDREN = 8 };
+enum { CHILDREN = 8, GENERATIONS = 260 };
 
 static void *volatile record;
 static const char *way;
@@ -41,6 +43,36 @@ static void wait_for_all(void)
     }
 }
 
+static void fork_idly(int times)
+{
+    for (int i = 0; i < times; i++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(0);
+        waitpid(child, NULL, 0);
+    }
+}
+
+static void *sleep_on(void *unused)
+{
+    pause();
+    return unused;
+}
+
+/* Returns in a remote descendant, whose parent had a second thread. */
+static void descend(void)
+{
+    for (int left = GENERATIONS; left-- > 0;) {
+        pthread_t thread;
+        if (!left && pthread_create(&thread, NULL, sleep_on, NULL) != 0)
+            abort();
+        if (fork()) {
+            wait_for_all();
+            _exit(0);
+        }
+    }
+}
+
 static void be_child(const int gate[2])
 {
     if (is("own") || is("grandchildren"))
@@ -58,9 +90,19 @@ static void be_child(const int gate[2])
 int main(int argc, char **argv)
 {
     int gate[2];
-    if (argc != 2 || pipe(gate) != 0)
+    if (argc < 2 || pipe(gate) != 0)
         return 9;
     way = argv[1];
+    int idle_forks = argc > 2 ? atoi(argv[2]) : 0;
+    if (is("remote")) {
+        fork_idly(idle_forks);
+        make_record();
+        descend();
+        make_record();
+        record = NULL;
+        scrub_stack();
+        return 0;
+    }
     if (is("before") || is("bare") || is("silenced") || is("daemon") || is("dropped") || is("held"))
         make_record();
     if (is("held"))
@@ -68,6 +110,8 @@ int main(int argc, char **argv)
     if (!is("dropped"))
         record = NULL;
     for (int i = 0; i < CHILDREN; i++) {
+        if (i == 1)
+            fork_idly(idle_forks);
         if (is("anew")) {
             free(record);
             make_record();
