@@ -87,6 +87,18 @@ char *text_shell_word(const char *text)
     return word;
 }
 
+char *text_list(const char *const *items, size_t shown, size_t count)
+{
+    char *text = checked_strdup(count ? items[0] : "");
+    for (size_t i = 1; i < count && i <= shown; i++) {
+        char *longer = i < shown ? checked_format("%s, %s", text, items[i])
+                                 : checked_format("%s and %zu more", text, count - i);
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
 void short_list_add(struct short_list *list, const char *item)
 {
     if (list->count < SHORT_LIST_ITEMS)
@@ -96,13 +108,5 @@ void short_list_add(struct short_list *list, const char *item)
 
 char *short_list_text(const struct short_list *list)
 {
-    char *text = checked_strdup(list->count ? list->items[0] : "");
-    for (size_t i = 1; i < list->count && i <= SHORT_LIST_ITEMS; i++) {
-        char *longer = i < SHORT_LIST_ITEMS
-                           ? checked_format("%s, %s", text, list->items[i])
-                           : checked_format("%s and %zu more", text, list->count - i);
-        free(text);
-        text = longer;
-    }
-    return text;
+    return text_list(list->items, SHORT_LIST_ITEMS, list->count);
 }

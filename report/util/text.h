@@ -22,7 +22,10 @@ void text_print(FILE *out, const char *text);
 /* The text as one word for a shell, quoted if need be. The caller frees it. */
 char *text_shell_word(const char *text);
 
-/* Gives "a, b, c, d and 3 more". All zeros is an empty one. It does not copy the items. */
+/* Gives "a, b, c, d and 3 more", from at most `shown` of `count` items. The caller frees it. */
+char *text_list(const char *const *items, size_t shown, size_t count);
+
+/* Gathers the first items for text_list, without copying them. All zeros is an empty one. */
 enum { SHORT_LIST_ITEMS = 4 };
 struct short_list {
     const char *items[SHORT_LIST_ITEMS];

@@ -142,31 +142,21 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
             add_unchecked(run, start->binary, start->tried_exec ? UNSEEN_EXEC : SILENT_END);
 }
 
-static char *names_text(const struct key_table *names)
+/* The one that matters often starts last. */
+static char *names_text(const struct key_table *names, size_t limit)
 {
-    struct short_list list = {0};
-    ARRAY_EACH (name, &names->keys)
-        short_list_add(&list, name->bytes);
-    return short_list_text(&list);
-}
-
-/* The user has to pick from these, and the one that matters often starts last. */
-static char *latest_names_text(const struct key_table *names)
-{
-    size_t first = names->keys.count - size_min(names->keys.count, SKIPPED_NAMES_SHOWN);
-    char *text = checked_strdup(first ? "..." : "");
-    for (size_t i = first; i < names->keys.count; i++) {
-        char *longer = checked_format("%s%s%s", text, *text ? ", " : "",
-                                      (const char *)names->keys.items[i].bytes);
-        free(text);
-        text = longer;
-    }
+    size_t count = names->keys.count, shown = size_min(count, limit);
+    const char **latest = checked_calloc(limit, sizeof *latest);
+    for (size_t i = 0; i < shown; i++)
+        latest[i] = names->keys.items[count - shown + i].bytes;
+    char *text = text_list(latest, shown, count);
+    free(latest);
     return text;
 }
 
 static void explain_no_verdict(const struct gathering *run, const char *user_list)
 {
-    char *skipped = latest_names_text(&run->skipped_names);
+    char *skipped = names_text(&run->skipped_names, SKIPPED_NAMES_SHOWN);
     if (run->unchecked_count)
         notice("no verdict: no process could be checked");
     else if (!*skipped)
@@ -192,7 +182,7 @@ static enum verdict conclude(const struct gathering *run, const char *user_list,
         explain_no_verdict(run, user_list);
         return VERDICT_NONE;
     }
-    char *names = names_text(&run->checked_names);
+    char *names = names_text(&run->checked_names, SHORT_LIST_ITEMS);
     notice("checked %zu process%s of %s", run->checked_count, run->checked_count == 1 ? "" : "es",
            names);
     free(names);
