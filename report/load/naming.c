@@ -55,15 +55,28 @@ static bool needs_binary(const struct profile *profile, const struct location *l
            (!has_line && !profile->mappings.items[location->mapping].has_lines);
 }
 
-/* For each location, the share of the profile that has it as its leaf. */
-static double *own_shares(const struct profile *profile)
+/* For each location, in the sample type that will be shown. */
+static struct profile_shares *shares_of(const struct profile *profile, const char *type_name)
 {
-    double *shares = checked_calloc(profile->locations.count, sizeof(*shares));
-    uint32_t type = profile_default_type(profile);
+    struct profile_shares *shares = checked_calloc(profile->locations.count, sizeof(*shares));
+    const void **counted_in = checked_calloc(profile->locations.count, sizeof(*counted_in));
+    uint32_t type = type_name ? profile_find_named_type(profile, type_name) : NO_INDEX;
+    if (type == NO_INDEX)
+        type = profile_default_type(profile);
     double whole = (double)profile_magnitude(profile, type);
-    ARRAY_EACH (sample, &profile->samples)
-        if (sample->depth && whole > 0)
-            shares[sample->locations[0]] += (double)llabs(sample->values[type]) / whole;
+    ARRAY_EACH (sample, &profile->samples) {
+        if (!sample->depth || !sample->values[type] || whole <= 0)
+            continue;
+        double share = (double)llabs(sample->values[type]) / whole;
+        shares[sample->locations[0]].own += share;
+        for (size_t level = 0; level < sample->depth; level++) {
+            uint32_t location = sample->locations[level];
+            if (counted_in[location] != sample)
+                shares[location].cumulative += share;
+            counted_in[location] = sample;
+        }
+    }
+    free(counted_in);
     return shares;
 }
 
@@ -72,7 +85,7 @@ static void gather_queries(struct batches *batches, const struct source *source,
 {
     struct profile *profile = source->profile;
     int64_t profiled_ns = path_modified_ns(source->path);
-    double *shares = own_shares(profile);
+    struct profile_shares *shares = shares_of(profile, options->sample_index);
     uint32_t *batch_of = checked_calloc(profile->mappings.count, sizeof(*batch_of));
     for (size_t i = 0; i < profile->mappings.count; i++) {
         const struct mapping *mapping = &profile->mappings.items[i];
@@ -93,7 +106,7 @@ static void gather_queries(struct batches *batches, const struct source *source,
         const struct mapping *mapping = &profile->mappings.items[location->mapping];
         struct symbolizer_query query = {
             .file_offset = location->address - mapping->start + mapping->file_offset,
-            .own_share = shares[i],
+            .shares = shares[i],
         };
         if (location->line_count)
             query.symbol = symbol_of(
@@ -156,9 +169,7 @@ static void symbolize(const struct source *const *sources, size_t count, const c
         free(batch->queries.items);
         free(batch->origins.items);
     }
-    const char *warning;
-    for (size_t i = 0; (warning = symbolizer_warning(symbolizer, i)); i++)
-        notice("%s", warning);
+    symbolizer_print_advice(symbolizer);
     symbolizer_free(symbolizer);
     free(batches.list.items);
     key_table_free(&batches.modules);

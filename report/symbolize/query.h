@@ -28,10 +28,15 @@ struct symbolizer_frame {
     enum signature signature;
 };
 
+/* How much of the profile has an address as its innermost frame, and as any. For advice only. */
+struct profile_shares {
+    double own, cumulative;
+};
+
 struct symbolizer_query {
     uint64_t file_offset; /* address - mapping start + mapping offset; inside the instruction */
     const char *symbol; /* What the profile calls the function, or NULL. It names the last frame */
-    double own_share;   /* Of the profile, with this as its innermost frame. Only advice uses it */
+    struct profile_shares shares;
 
     /* The answer, innermost first. No frames: nothing is known, not even `symbol`. */
     const struct symbolizer_frame *frames;

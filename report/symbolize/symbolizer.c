@@ -20,7 +20,7 @@ struct symbolizer {
     struct locator locator;
     struct arena arenas[JOBS_MAX_WORKERS];
     struct key_table symbols;
-    struct key_table warnings;
+    struct advice_list advice;
 };
 
 struct placed_query {
@@ -195,10 +195,7 @@ static void answer_from_binary(struct resolution *work, struct symbolizer_query 
 
 static void end_resolution(struct resolution *work)
 {
-    char *advice = advice_for(work->module, &work->outcome);
-    if (advice)
-        key_table_intern(&work->symbolizer->warnings, advice);
-    free(advice);
+    advice_add(&work->symbolizer->advice, work->module, &work->outcome);
     free(work->placed.items);
     free(work->other_build);
     symbol_table_free(&work->symbols);
@@ -224,18 +221,21 @@ bool symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_m
     for (size_t i = 0; i < count; i++) {
         if (queries[i].frame_count == 0)
             answer(symbolizer, &queries[i], NULL, (struct frame_list){0});
-        work.outcome.unnamed_count += queries[i].frame_count == 0;
-        work.outcome.unnamed_share += queries[i].frame_count == 0 ? queries[i].own_share : 0;
+        if (queries[i].frame_count)
+            continue;
+        work.outcome.unnamed_count++;
+        work.outcome.unnamed_share += queries[i].shares.own;
+        if (queries[i].shares.cumulative > work.outcome.largest_unnamed_share)
+            work.outcome.largest_unnamed_share = queries[i].shares.cumulative;
     }
     bool has_binary = work.outcome.binary != NULL;
     end_resolution(&work);
     return has_binary;
 }
 
-const char *symbolizer_warning(const struct symbolizer *symbolizer, size_t index)
+void symbolizer_print_advice(struct symbolizer *symbolizer)
 {
-    const struct key_table *warnings = &symbolizer->warnings;
-    return index < warnings->keys.count ? warnings->keys.items[index].bytes : NULL;
+    advice_print(&symbolizer->advice);
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
@@ -246,6 +246,6 @@ void symbolizer_free(struct symbolizer *symbolizer)
     for (size_t i = 0; i < JOBS_MAX_WORKERS; i++)
         arena_free(&symbolizer->arenas[i]);
     key_table_free(&symbolizer->symbols);
-    key_table_free(&symbolizer->warnings);
+    advice_free(&symbolizer->advice);
     free(symbolizer);
 }

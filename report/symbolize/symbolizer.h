@@ -14,8 +14,7 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options);
 bool symbolizer_resolve(struct symbolizer *symbolizer, const struct symbolizer_module *module,
                         struct symbolizer_query *queries, size_t count);
 
-/* One sentence for each module that lacked names or did not match, with what to install or pass.
- * They have no prefix and no newline. Returns NULL past the last. */
-const char *symbolizer_warning(const struct symbolizer *symbolizer, size_t index);
+/* Says on stderr which modules lacked names or did not match, and what to install or pass. */
+void symbolizer_print_advice(struct symbolizer *symbolizer);
 
 void symbolizer_free(struct symbolizer *symbolizer);

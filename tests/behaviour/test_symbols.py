@@ -306,6 +306,22 @@ def test_stripped_code_is_not_given_the_nearest_export(tmp_path):
     assert stderr.count("\n") == 1 and f"{case.binary} is stripped" in stderr
 
 
+@pytest.mark.parametrize("fault", ["are stripped", "are missing", "do not match"])
+def test_many_files_with_one_fault_take_one_line_that_names_the_weightiest(tmp_path, fault):
+    library = compile_to(tmp_path / "libx.so", "gcc", "-fPIC", "-shared")
+    hidden = next(at for at, (_, name) in code_addresses(library).items() if "hidden" in name)
+    identity = "abcdef" if fault == "do not match" else build_id(library)
+    tool("strip", library)
+    modules = [(tmp_path / f"lib{number}.so", identity) for number in range(9)]
+    for path, _ in modules if fault != "are missing" else []:
+        shutil.copy(library, path)
+    # Number 8 is never the leaf, as a library that allocates through another is not.
+    samples = [([(n, hidden, None), (8, hidden, None)], [SAMPLES_EACH * n]) for n in range(1, 8)]
+    stderr = hprof(address_profile.write(tmp_path / "profile", samples, modules)).stderr
+    assert stderr.count("\n") == 1 and "--lib_prefix" in stderr
+    assert f"lib8.so, lib7.so, lib6.so, lib5.so and 4 more {fault}" in stderr
+
+
 def strip_as_fedora_does(binary, change=lambda packed: packed):
     """Keeps the functions that are not exported in .gnu_debugdata."""
     mini = binary.parent / "mini"
