@@ -109,6 +109,12 @@ def test_what_python_never_frees_is_counted_apart(tmp_path):
         assert re.search(r"left out [1-9]\d+ bytes in \d+ blocks of interned", result.stderr)
 
 
+def test_a_merged_verdict_gives_one_line_to_interned_strings():
+    script = '"$0" -c pass; "$0" -c "import json"'
+    result = hprof("run", "--leaks", "sh", "-c", script, PYTHON, HPROF_PROGRAM="python*")
+    assert "checked 2 processes" in result.stderr and result.stderr.count("interned") <= 1
+
+
 @pytest.mark.parametrize("pattern", ["app.lose_*", "/app.py"])
 def test_suppressions_match_python_names_and_files(tmp_path, pattern):
     (tmp_path / "rules").write_text(f"leak:{pattern}\n")

@@ -36,6 +36,12 @@ def test_one_leak_under_different_callers_shows_only_the_frames_that_they_share(
     assert result.stderr.count(" descend ") == 3 and " main " not in result.stderr
 
 
+def test_stacks_that_processes_do_not_show_are_added_up(project):
+    result = check(project, "T leak; T leak; T leak", HEAP_CHECK_MAX_LEAKS=0)
+    one = check(project, "T leak", HEAP_CHECK_MAX_LEAKS=0).stderr
+    assert f"hprof: {3 * int(one.split()[1])} more stacks are not shown" in result.stderr
+
+
 def test_make_checks_the_program_and_not_the_toolchain_and_writes_no_file(project):
     shutil.copy(PROGRAMS / "report" / "ends.c", project)
     (project / "Makefile").write_text("check: ends\n\t./ends\n")

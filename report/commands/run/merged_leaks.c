@@ -11,6 +11,8 @@
 #define AMOUNT "%" PRIu64 " bytes in %" PRIu64 " blocks"
 #define HEADING "hprof: leak check of "
 #define NO_CHECK "hprof: no leak check"
+#define INTERNED " of interned strings, which Python never frees"
+#define HIDDEN_STACKS " more stacks are not shown; HEAP_CHECK_MAX_LEAKS sets how many"
 enum { SITE_FRAMES = 3, LEAKS_SHOWN = 20, NOTES_SHOWN = 10, COMMAND_SHOWN_BYTES = 100 };
 
 struct merged_leak {
@@ -171,6 +173,10 @@ static void read_line(struct reader *reader, const char *line)
         merged->bad_frees += sum.blocks;
     } else if (after_sum(line, "hprof: suppressed ", &sum)) {
         add_sum(&merged->suppressed, sum);
+    } else if (after_sum(line, "hprof: left out ", &sum) && text_ends_with(line, INTERNED)) {
+        add_sum(&merged->interned, sum);
+    } else if (after_number(line, "hprof: ", &sum.blocks) && text_ends_with(line, HIDDEN_STACKS)) {
+        merged->hidden_stacks += sum.blocks;
     } else if (after_sum(line, "hprof: relatives report ", &sum)) {
         if (sum.blocks > merged->most_claimed.blocks)
             merged->most_claimed = sum;
@@ -233,6 +239,11 @@ void merged_leaks_print(struct merged_leaks *merged, FILE *out)
         fprintf(out, "hprof: %zu smaller leaks are not shown\n", merged->leaks.count - LEAKS_SHOWN);
     for (size_t i = 0; i < merged->notes.keys.count && i < NOTES_SHOWN; i++)
         fprintf(out, "%s\n", (const char *)merged->notes.keys.items[i].bytes);
+    if (merged->hidden_stacks)
+        fprintf(out, "hprof: %" PRIu64 HIDDEN_STACKS "\n", merged->hidden_stacks);
+    if (merged->interned.blocks)
+        fprintf(out, "hprof: left out " AMOUNT INTERNED "\n", merged->interned.bytes,
+                merged->interned.blocks);
     if (merged->suppressed.blocks)
         fprintf(out, "hprof: suppressed " AMOUNT "\n", merged->suppressed.bytes,
                 merged->suppressed.blocks);

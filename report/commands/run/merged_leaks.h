@@ -14,8 +14,8 @@ struct merged_leaks {
     struct key_table sites, notes, texts;
     ARRAY(struct merged_leak) leaks; /* One for each of the sites. */
     struct leak_sum most_claimed;    /* the most that one process left to its relatives */
-    struct leak_sum total, suppressed;
-    uint64_t bad_frees;
+    struct leak_sum total, suppressed, interned;
+    uint64_t bad_frees, hidden_stacks;
 };
 
 /* Returns NULL if the report ends in a verdict. Otherwise it returns the reason that the report
