@@ -1,6 +1,7 @@
 #include "base/exports.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 /* The start of a GNU hash table. The filter's words, the buckets and the chains follow. */
 struct hash_header {
@@ -10,7 +11,9 @@ struct hash_header {
     uint32_t filter_shift;
 };
 
-enum { ENDS_CHAIN = 1 };
+enum { ENDS_CHAIN = 1, HIDDEN_VERSION = 0x8000 };
+/* The old table's second word. */
+enum { OLD_SYMBOL_COUNT = 1 };
 
 static const struct hash_header *header_of(const struct exports *exports)
 {
@@ -23,12 +26,25 @@ static const uint32_t *buckets_of(const struct exports *exports)
     return (const uint32_t *)((const uint64_t *)(header + 1) + header->filter_words);
 }
 
-/* The symbol after this one in its bucket, or 0. */
+/* The old table is rare, so its hash is not used: all of its symbols count as one chain. */
+static uint32_t bucket_count(const struct exports *exports)
+{
+    return exports->hash_table ? header_of(exports)->bucket_count : 1;
+}
+
+/* The symbol after this one in its chain, or 0. */
 static uint32_t next_in_chain(const struct exports *exports, uint32_t symbol)
 {
+    if (!exports->hash_table)
+        return symbol + 1 < exports->old_hash_table[OLD_SYMBOL_COUNT] ? symbol + 1 : 0;
     const struct hash_header *header = header_of(exports);
     const uint32_t *chains = buckets_of(exports) + header->bucket_count;
     return chains[symbol - header->first_symbol] & ENDS_CHAIN ? 0 : symbol + 1;
+}
+
+static uint32_t first_in_chain(const struct exports *exports, uint32_t bucket)
+{
+    return exports->hash_table ? buckets_of(exports)[bucket] : next_in_chain(exports, 0);
 }
 
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic)
@@ -40,6 +56,10 @@ bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dyna
         table += table < bias ? bias : 0;
         if (entry->d_tag == DT_GNU_HASH)
             exports->hash_table = (const uint32_t *)table;
+        else if (entry->d_tag == DT_HASH)
+            exports->old_hash_table = (const uint32_t *)table;
+        else if (entry->d_tag == DT_VERSYM)
+            exports->versions = (const Elf64_Half *)table;
         else if (entry->d_tag == DT_SYMTAB)
             exports->symbols = (const Elf64_Sym *)table;
         else if (entry->d_tag == DT_STRTAB)
@@ -47,8 +67,8 @@ bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dyna
         else if (entry->d_tag == DT_RELA)
             exports->relocations = table;
     }
-    return exports->hash_table && exports->symbols && exports->names &&
-           header_of(exports)->bucket_count;
+    return (exports->hash_table || exports->old_hash_table) && exports->symbols && exports->names &&
+           bucket_count(exports);
 }
 
 static uint32_t hash_of(const char *name)
@@ -60,14 +80,25 @@ static uint32_t hash_of(const char *name)
     return hash;
 }
 
+static bool is_exported(const Elf64_Sym *symbol)
+{
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL;
+}
+
+static bool is_default_version(const struct exports *exports, uint32_t symbol)
+{
+    return !exports->versions || !(exports->versions[symbol] & HIDDEN_VERSION);
+}
+
 static const Elf64_Sym *find_symbol(const struct exports *exports, const char *name,
                                     const void *address)
 {
-    uint32_t index = buckets_of(exports)[hash_of(name) % header_of(exports)->bucket_count];
+    uint32_t index = first_in_chain(exports, hash_of(name) % bucket_count(exports));
     for (; index; index = next_in_chain(exports, index)) {
         const Elf64_Sym *symbol = &exports->symbols[index];
-        if (symbol->st_shndx != SHN_UNDEF && strcmp(exports->names + symbol->st_name, name) == 0 &&
-            (!address || exports->bias + symbol->st_value == (uintptr_t)address))
+        if (is_exported(symbol) && strcmp(exports->names + symbol->st_name, name) == 0 &&
+            (address ? exports->bias + symbol->st_value == (uintptr_t)address
+                     : is_default_version(exports, index)))
             return symbol;
     }
     return NULL;
@@ -83,17 +114,22 @@ const Elf64_Sym *exports_find_function(const struct exports *exports, const char
 uintptr_t exports_find(const struct exports *exports, const char *name)
 {
     const Elf64_Sym *symbol = find_symbol(exports, name, NULL);
-    return symbol ? exports->bias + symbol->st_value : 0;
+    if (!symbol)
+        return 0;
+    uintptr_t address = exports->bias + symbol->st_value;
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+        return ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return address;
 }
 
 void exports_each_function(const struct exports *exports, export_visitor *visit, void *context)
 {
-    for (uint32_t bucket = 0; bucket < header_of(exports)->bucket_count; bucket++) {
-        for (uint32_t index = buckets_of(exports)[bucket]; index;
+    for (uint32_t bucket = 0; bucket < bucket_count(exports); bucket++) {
+        for (uint32_t index = first_in_chain(exports, bucket); index;
              index = next_in_chain(exports, index)) {
             const Elf64_Sym *symbol = &exports->symbols[index];
             uintptr_t start = exports->bias + symbol->st_value;
-            if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+            if (is_exported(symbol) && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
                 visit(exports->names + symbol->st_name, start, start + symbol->st_size, context);
         }
     }

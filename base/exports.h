@@ -8,7 +8,9 @@
 
 struct exports {
     uintptr_t bias;
-    const uint32_t *hash_table; /* DT_GNU_HASH */
+    const uint32_t *hash_table;     /* DT_GNU_HASH */
+    const uint32_t *old_hash_table; /* DT_HASH, which serves if that is NULL */
+    const Elf64_Half *versions;     /* or NULL */
     const Elf64_Sym *symbols;
     const char *names;
     uintptr_t relocations; /* DT_RELA, or 0 */
@@ -18,10 +20,10 @@ struct exports {
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic);
 
 /* A function that the module defines, and that has no IFUNC resolver; or NULL. Of several
- * versions it is the one at `address`, or any if that is NULL. */
+ * versions it is the one at `address`, or the default if that is NULL. */
 const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name,
                                        const void *address);
-/* The address of any symbol that it defines, or 0. */
+/* The address that the loader would bind a new program to, or 0. */
 uintptr_t exports_find(const struct exports *exports, const char *name);
 
 typedef void export_visitor(const char *name, uintptr_t start, uintptr_t end, void *context);

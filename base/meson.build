@@ -2,6 +2,7 @@ base_sources = files(
   'exports.c',
   'load_library.c',
   'lock.c',
+  'lookup.c',
   'message.c',
   'own_array.c',
   'own_memory.c',

@@ -1,11 +1,8 @@
 #include "malloc/libc_heap.h"
 
+#include "base/lookup.h"
 #include "malloc/check.h"
-#include "malloc/observer.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <gnu/lib-names.h>
 #include <malloc.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -21,36 +18,20 @@ static const char *const names[FUNCTIONS] = {"mallinfo2", "__libc_memalign", "__
                                              "malloc_usable_size"};
 static void *_Atomic functions[FUNCTIONS];
 
-bool libc_heap_keep_functions(const struct exports *libc)
-{
-    for (enum function which = 0; which < FUNCTIONS; which++) {
-        const Elf64_Sym *symbol = exports_find_function(libc, names[which], NULL);
-        if (!symbol)
-            return false;
-        functions[which] = (void *)(libc->bias + symbol->st_value);
-    }
-    return true;
-}
-
-/* RTLD_NEXT allocates nothing, but misses libc if this library was loaded after it. */
 static void *libc_function(enum function which)
 {
-    const char *name = names[which];
-    void *function = atomic_load_explicit(&functions[which], memory_order_relaxed);
-    if (function)
-        return function;
-    int saved_errno = errno;
-    malloc_pause_sampling();
-    function = dlsym(RTLD_NEXT, name);
-    if (!function)
-        function = dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), name);
-    malloc_resume_sampling();
-    if (!function)
+    /* An earlier answer stands: libc's symbol may name this library's function by now. */
+    if (!functions[which])
+        atomic_compare_exchange_strong(&functions[which], &(void *){NULL},
+                                       lookup_in_libc(names[which]));
+    if (!functions[which])
         malloc_fail("a pointer is not from this malloc, and libc's own cannot be reached");
-    /* What was kept meanwhile stands, since this answer may be ours by now. */
-    atomic_compare_exchange_strong(&functions[which], &(void *){NULL}, function);
-    errno = saved_errno;
     return functions[which];
+}
+
+void libc_heap_keep_functions(void)
+{
+    libc_function(USABLE_SIZE);
 }
 
 bool libc_heap_is_used(void)

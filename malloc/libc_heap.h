@@ -2,8 +2,6 @@
  * may be passed to our free and realloc. Any thread. */
 #pragma once
 
-#include "base/exports.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -20,8 +18,8 @@ static inline bool libc_heap_takes_all(void)
 #endif
 }
 
-/* Notes where its functions are, before their symbols change. False if one is missing. */
-bool libc_heap_keep_functions(const struct exports *libc);
+/* Notes where its functions are, before their symbols change. */
+void libc_heap_keep_functions(void);
 
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);

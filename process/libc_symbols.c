@@ -1,16 +1,13 @@
 #include "process/libc_symbols.h"
 
 #include "base/compiler.h"
-#include "base/exports.h"
+#include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
 #include "malloc/libc_heap.h"
 #include "process/next.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
-#include <link.h>
 #include <sys/mman.h>
 
 /* libc's other functions, such as reallocarray, call these as a program does. */
@@ -26,27 +23,9 @@ struct tables {
     int rights;           /* that it had */
 };
 
-static const struct link_map *open_exports(struct exports *exports, const void *address)
-{
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
-        return NULL;
-    const struct link_map *module = found.dlfo_link_map;
-    return exports_open(exports, module->l_addr, module->l_ld) ? module : NULL;
-}
-
-static bool comes_before(const struct link_map *first, const struct link_map *second)
-{
-    while (second && second != first)
-        second = second->l_prev;
-    return second;
-}
-
 static bool begin_changes(struct tables *tables)
 {
-    const struct link_map *libc = open_exports(&tables->libc, gnu_get_libc_version());
-    const struct link_map *own = open_exports(&tables->own, taking_names);
-    if (!libc || !own || !comes_before(own, libc) || libc_heap_takes_all())
+    if (libc_heap_takes_all() || !lookup_open_own_and_libc(&tables->own, &tables->libc))
         return false;
     /* Linkers put no code and no writable data between the symbols and the relocations. A large
      * page can reach past those, into the code. */
@@ -88,8 +67,8 @@ void libc_symbols_redirect_allocator(bool serves_all)
     struct tables tables;
     if (!begin_changes(&tables))
         return;
-    if (libc_heap_keep_functions(&tables.libc) &&
-        redirect_each(&tables, taking_names, COUNT_OF(taking_names)) && serves_all)
+    libc_heap_keep_functions();
+    if (redirect_each(&tables, taking_names, COUNT_OF(taking_names)) && serves_all)
         redirect_each(&tables, giving_names, COUNT_OF(giving_names));
     end_changes(&tables);
 }
@@ -101,7 +80,7 @@ void libc_symbols_redirect_wrapped(void)
     if (!begin_changes(&tables))
         return;
     for (enum wrapped_function function = 0; function < WRAPPED_COUNT; function++) {
-        const void *next = next_functions[function];
+        const void *next = next_function(function);
         /* Several versions may share that address. */
         for (int left = MAX_VERSIONS; next && left > 0; left--) {
             if (!redirect(&tables, next_function_names[function], next))

@@ -14,6 +14,5 @@
  * the functions that are handed a block are redirected: ours accept libc's blocks too. */
 void libc_symbols_redirect_allocator(bool serves_all);
 
-/* The functions of next.h, through which profilers see threads, waits and signals. Call it after
- * next_functions_find_all. */
+/* The functions of next.h, through which profilers see threads, waits and signals. */
 void libc_symbols_redirect_wrapped(void);

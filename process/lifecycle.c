@@ -158,7 +158,6 @@ static void end_own_work(struct own_work work)
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
-    next_functions_find_all();
     lifecycle_register_fork_handlers();
     lifecycle_register_exit_handler();
     at_quick_exit(lifecycle_before_abrupt_exit);

@@ -1,5 +1,5 @@
 /* The functions that the wrappers stand in front of: libc's, or another preloaded library's.
- * They are looked up at load, because handlers call them and dlsym is not safe there. */
+ * Each is looked up at its first call. Safe in signal handlers. */
 #pragma once
 
 #include "base/compiler.h"
@@ -36,9 +36,6 @@ enum wrapped_function {
 extern HIDDEN _Atomic(void *) next_functions[WRAPPED_COUNT];
 extern HIDDEN const char *const next_function_names[WRAPPED_COUNT];
 
-void next_functions_find_all(void);
-
-/* For callers that come before this library's constructor. */
 void *next_function_find(enum wrapped_function function);
 
 static inline void *next_function(enum wrapped_function function)
@@ -53,18 +50,13 @@ static inline void *next_function(enum wrapped_function function)
  * names can be used, and errno cannot. */
 HIDDEN bool library_is_relocated(void);
 
-/* For callers that may not look up: in a signal handler, between a failed dlopen and dlerror, or
- * before the library is relocated. */
-#define NEXT_OR(name, until_found)                                              \
-    ((__typeof__(&(name)))atomic_load_explicit(&next_functions[WRAPPED_##name], \
-                                               memory_order_relaxed)            \
-         ?: (until_found))
+/* For a function that those resolvers may call. */
+#define NEXT_OR(name, until_relocated) (library_is_relocated() ? NEXT(name) : (until_relocated))
 
-/* A system call that fails as libc's functions do, for those callers. */
+/* A system call that fails as libc's functions do, for those resolvers. */
 #define KERNEL_CALL(...) next_result_with_errno(OS_PASS_ON(__VA_ARGS__))
 
 HIDDEN long next_result_with_errno(long result);
 
-/* False when the program's calls reach libc first, as after dlopen. Signal handlers may ask once
- * the constructor has. */
+/* False when the program's calls reach libc first, as after dlopen. */
 bool wrappers_are_in_force(void);

@@ -1,5 +1,6 @@
 #include "process/program.h"
 
+#include "base/lookup.h"
 #include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
@@ -134,12 +135,12 @@ static bool is_in_this_library(void *function)
 /* Another malloc may only count calls, and pass them on. A block tells. */
 static bool finds_another_malloc(bool may_call_it)
 {
-    __typeof__(malloc) *allocate = dlsym(RTLD_DEFAULT, "malloc");
+    __typeof__(malloc) *allocate = lookup_first("malloc");
     if (!allocate || is_in_this_library(allocate))
         return false;
     if (!may_call_it)
         return true;
-    __typeof__(free) *release = dlsym(RTLD_DEFAULT, "free");
+    __typeof__(free) *release = lookup_first("free");
     malloc_pause_sampling();
     void *block = allocate(1);
     bool is_foreign = block && !malloc_owns(block);

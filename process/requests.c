@@ -105,6 +105,7 @@ static enum request_outcome check_leaks(struct request *request)
         return OUTCOME_BUSY;
     if (!profiles_belong_here())
         return OUTCOME_NO_PROFILER;
+    roots_start();
     leak_check_from_signal((struct leak_check_request){request->context, request->descriptor,
                                                        finish_with_verdict, request});
     return OUTCOME_PENDING;
@@ -126,6 +127,7 @@ static enum request_outcome find_holders(struct request *request)
         return OUTCOME_BUSY;
     if (!holder_files_can_see_heap())
         return OUTCOME_FAILED;
+    roots_start();
     holders_from_signal((struct holders_request){request->context, request->descriptor, begin_graph,
                                                  finish_graph, request});
     return OUTCOME_PENDING;
@@ -149,6 +151,5 @@ void requests_listen(start_preparer *prepare)
     /* A profiler installs the handler anyway, and then a request must still interrupt nothing. */
     if (!settings.takes_requests && !profiles_belong_here())
         return;
-    roots_start();
     request_channel_listen(settings.takes_requests ? serve : NULL);
 }

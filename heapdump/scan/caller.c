@@ -1,9 +1,8 @@
 #include "heapdump/scan/caller.h"
 
+#include "base/lookup.h"
 #include "base/side_stack.h"
 #include "sampler/stack/frame_states.h"
-
-#include <dlfcn.h>
 
 static uintptr_t libc_exit;
 
@@ -15,7 +14,7 @@ struct search {
 
 void scan_caller_start(void)
 {
-    libc_exit = (uintptr_t)dlsym(RTLD_NEXT, "exit");
+    libc_exit = (uintptr_t)lookup_next("exit");
 }
 
 static bool is_in_library(uintptr_t pc)

@@ -2,6 +2,7 @@
 
 #include "base/arch/thread_state.h"
 #include "base/compiler.h"
+#include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/file_reading.h"
@@ -11,7 +12,6 @@
 #include "heapdump/scan/safe_read.h"
 #include "profile/module.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 
@@ -48,16 +48,17 @@ void libc_threads_start(void)
         {"_thread_db_pthread_cancelhandling", FIELD_OFFSET_INDEX, &layout.flags},
         {"_thread_db_pthread_start_routine", FIELD_OFFSET_INDEX, &layout.start_routine},
     };
-    libc_code = (uintptr_t)dlsym(RTLD_DEFAULT, "gnu_get_libc_version");
+    libc_code = (uintptr_t)lookup_in_libc("gnu_get_libc_version");
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        const uint32_t *table = dlsym(RTLD_DEFAULT, numbers[i].symbol);
+        const uint32_t *table = lookup_in_libc(numbers[i].symbol);
         if (!table)
             return;
         *numbers[i].value = table[numbers[i].index];
     }
-    if (layout.id < layout.descriptor_bytes &&
+    const uintptr_t *loader_state = lookup_in_libc("__nptl_rtld_global");
+    if (loader_state && layout.id < layout.descriptor_bytes &&
         *(const int *)(pthread_self() + layout.id) == os_thread_id())
-        layout.loader_state = (uintptr_t)dlsym(RTLD_DEFAULT, "_rtld_global");
+        layout.loader_state = *loader_state;
 }
 
 bool libc_holds_code(uintptr_t address)

@@ -9,9 +9,9 @@
 #include "heapdump/scan/inner_stack.h"
 #include "heapdump/scan/libc_threads.h"
 
-#include <dlfcn.h>
-
 /* Above it on the main thread's stack are the arguments and the environment. */
+extern void *__libc_stack_end;
+
 static uintptr_t main_frames_end;
 
 struct live_thread {
@@ -37,8 +37,7 @@ void roots_start(void)
         return;
     scan_caller_start();
     libc_threads_start();
-    void *const *stack_end = dlsym(RTLD_DEFAULT, "__libc_stack_end");
-    main_frames_end = stack_end ? (uintptr_t)*stack_end : 0;
+    main_frames_end = (uintptr_t)__libc_stack_end;
 }
 
 static void cut_out(uintptr_t start, uintptr_t end, void *context)

@@ -36,7 +36,7 @@ struct root_sources {
     bool has_vanished_threads; /* in a fork, whose child may still use what their frames hold */
 };
 
-/* Before the first scan; further calls do nothing. Not for signal handlers. */
+/* Before the first scan; further calls do nothing. Safe in signal handlers. */
 void roots_start(void);
 
 /* False when out of memory. */

@@ -17,7 +17,7 @@
 
 void *__sbrk(intptr_t increment);
 
-/* These serve until the functions that come next have been looked up. */
+/* These serve until the library is relocated. */
 static void *kernel_mmap(void *hint, size_t bytes, int protection, int flags, int file,
                          off_t offset)
 {

@@ -10,7 +10,7 @@ import time
 
 import pprof_file
 import pytest
-from support import LIBRARY, build, environment, preloaded, run
+from support import LIBRARY, PROGRAMS, build, environment, preloaded, run
 
 BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
 BLOCK_BYTES = 8 << 20
@@ -275,8 +275,17 @@ def test_a_resolver_can_ask_the_kernel_before_hprof_is_relocated(settings, tmp_p
     assert preloaded(program, cwd=tmp_path, **settings).returncode == 0
 
 
-def test_an_early_constructors_syscall_reaches_the_next_preloaded_library():
-    shim = build("process/syscall-shim.c", "-shared", "-fPIC")
+SHIMS = {
+    "plain": [],
+    "old-hash": ["-Wl,--hash-style=sysv"],
+    "resolver": ["-DBY_RESOLVER"],
+    "versions": ["-DWITH_VERSIONS", f"-Wl,--version-script={PROGRAMS}/process/syscall-shim.map"],
+}
+
+
+@pytest.mark.parametrize("kind", SHIMS)
+def test_an_early_constructors_syscall_reaches_the_next_preloaded_library(kind):
+    shim = build("process/syscall-shim.c", "-shared", "-fPIC", *SHIMS[kind], name=f"shim-{kind}")
     result = run("true", LD_PRELOAD=f"{LIBRARY} {shim}")
     assert (result.stdout, result.returncode) == ("the shim answered\n", 0)
 

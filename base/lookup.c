@@ -1,0 +1,72 @@
+#include "base/lookup.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <stddef.h>
+
+static const struct link_map *module_at(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+static const struct link_map *own_module(void)
+{
+    return module_at((const void *)module_at);
+}
+
+/* By its data, since the address of a function may be that of a stub in the program. */
+static const struct link_map *libc_module(void)
+{
+    return module_at(gnu_get_libc_version());
+}
+
+static bool comes_before(const struct link_map *first, const struct link_map *second)
+{
+    while (second && second != first)
+        second = second->l_prev;
+    return second;
+}
+
+static bool open_exports(struct exports *exports, const struct link_map *module)
+{
+    return module && exports_open(exports, module->l_addr, module->l_ld);
+}
+
+static void *search(const struct link_map *module, const struct link_map *last, const char *name)
+{
+    for (; module; module = module == last ? NULL : module->l_next) {
+        struct exports exports;
+        uintptr_t address = open_exports(&exports, module) ? exports_find(&exports, name) : 0;
+        if (address)
+            return (void *)address;
+    }
+    return NULL;
+}
+
+void *lookup_first(const char *name)
+{
+    const struct link_map *libc = libc_module(), *program = libc;
+    while (program && program->l_prev)
+        program = program->l_prev;
+    return search(program, libc, name);
+}
+
+void *lookup_next(const char *name)
+{
+    const struct link_map *libc = libc_module(), *own = own_module();
+    return search(comes_before(own, libc) ? own->l_next : libc, libc, name);
+}
+
+void *lookup_in_libc(const char *name)
+{
+    const struct link_map *libc = libc_module();
+    return search(libc, libc, name);
+}
+
+bool lookup_open_own_and_libc(struct exports *own, struct exports *libc)
+{
+    return open_exports(own, own_module()) && open_exports(libc, libc_module()) &&
+           comes_before(own_module(), libc_module());
+}
