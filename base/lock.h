@@ -12,6 +12,9 @@ struct lock {
     atomic_int state;
 };
 
+/* If set, the thread calls it whenever it has waited long for a lock, and then waits on. */
+extern _Thread_local void (*lock_on_stall)(void);
+
 void lock_wait(struct lock *lock);
 void lock_wake(struct lock *lock);
 

@@ -2,6 +2,7 @@
 
 #include "base/arch/wipe.h"
 #include "base/lock.h"
+#include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
 #include "base/os/threads.h"
@@ -149,12 +150,24 @@ static void stop_if_alone(void)
     start_if_wanted();
 }
 
+static bool is_cancelled_by_signal(void)
+{
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+    pthread_setcanceltype(type, NULL);
+    return type == PTHREAD_CANCEL_ASYNCHRONOUS;
+}
+
 static void count_end(void)
 {
     if (--state.threads > 1 || !state.is_running)
         return;
-    /* A handler might end the thread while it has the lock. */
+    /* A handler might end the thread while it has the lock. So might a cancellation whose signal is
+     * on its way: glibc 2.36 acts on that even if cancellation has been disabled since. */
+    bool blocks_cancellation = is_cancelled_by_signal();
     uint64_t mask = os_signal_block_handlers();
+    if (blocks_cancellation)
+        os_signal_mask(SIG_BLOCK, os_signal_bit(RESERVED_SIGNAL));
     run_locked(stop_if_alone);
     os_signal_mask(SIG_SETMASK, mask);
 }

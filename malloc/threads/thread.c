@@ -1,6 +1,8 @@
 #include "malloc/threads/thread.h"
 
 #include "base/os/os.h"
+#include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
 #include "malloc/threads/cache.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/reclaim.h"
@@ -20,6 +22,7 @@ enum stage { STAGE_RUNNING, STAGE_ENDING, STAGE_ENDED };
 static __thread struct {
     uint8_t stage;
     uint8_t early_frees;
+    uint64_t program_mask; /* while it gives its heap back */
 } thread;
 
 static pthread_key_t end_key;
@@ -29,19 +32,43 @@ __attribute__((weak)) void malloc_first_use(void)
 {
 }
 
+static void give_heap_back(struct heap *heap)
+{
+    struct arena *arena = heap->arena;
+    /* Unlike gate_enter, this waits for a fork, and reports a stall. */
+    locks_acquire(&heap->gate);
+    sweep_note_activity(heap);
+    cache_flush_for_next_thread(heap);
+    registry_detach();
+    if (arena_is_orphan(arena->key))
+        spares_release(arena);
+    gate_leave(heap);
+}
+
+/* A collector may have suspended the lock's holder, and be waiting for this thread to take a
+ * signal. If the wait is in a handler of our own, its mask has to stay. */
+static void let_handlers_in(void)
+{
+    if (!(os_signal_mask(SIG_BLOCK, 0) & os_signal_bit(RESERVED_SIGNAL)))
+        os_signal_mask(SIG_SETMASK, thread.program_mask);
+}
+
 static void on_thread_end(void *heap)
 {
     /* The program's own destructors mostly follow this one, so wait for the next round. */
     if (++thread.stage == STAGE_ENDING && pthread_setspecific(end_key, heap) == 0)
         return;
     thread.stage = STAGE_ENDED;
-    struct arena *arena = current_heap->arena;
-    gate_enter_patiently(heap);
-    cache_flush_for_next_thread(heap);
-    registry_detach();
-    if (arena_is_orphan(arena->key))
-        spares_release(arena);
-    gate_leave(heap);
+    /* glibc blocks signals only after the destructors. A handler's pthread_exit, or asynchronous
+     * cancellation, would leave locks held although the program is in no call of malloc. */
+    int cancel_type;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
+    thread.program_mask = os_signal_block_handlers();
+    lock_on_stall = let_handlers_in;
+    give_heap_back(heap);
+    lock_on_stall = NULL;
+    os_signal_mask(SIG_SETMASK, thread.program_mask);
+    pthread_setcanceltype(cancel_type, NULL);
 }
 
 /* Returns whether this is the process's first use. */

@@ -387,3 +387,9 @@ def test_intervals_go_on_after_a_jump_out_of_a_failed_exec(tmp_path):
     preloaded(build("process/jumps.c"), "exec", "linger", cwd=tmp_path, **settings)
     reasons = [pprof_file.read(path).fact("reason") for path in sorted(tmp_path.glob("cpu.*.cpu"))]
     assert reasons[-3:] == ["interval", "interval", "exit"]
+
+
+@pytest.mark.parametrize("way", ["exit", "cancel", "suspend"])
+def test_a_thread_that_is_disturbed_as_it_ends_hangs_nothing(way):
+    result = preloaded(build("process/thread-ends.c"), way, timeout=30)
+    assert result.returncode == 0, result.stderr
