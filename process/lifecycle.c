@@ -27,6 +27,7 @@
 #include "process/requests.h"
 #include "process/run_identity.h"
 #include "process/run_record.h"
+#include "process/schedule.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/hidden_handlers.h"
 #include "process/signals/threads.h"
@@ -324,14 +325,13 @@ void lifecycle_register_fork_handlers(void)
  */
 static bool begin_ending(void)
 {
-    enum { PATIENCE_MS = 10000, EXEC_PATIENCE_MS = 1000 };
+    enum { PATIENCE_MS = 10000 };
     if (!profiles_belong_here())
         return false;
     int self = os_thread_id(), ahead = 0;
-    for (int waited_ms = 0, exec_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
-        /* A handler may have jumped out of an exec that failed. */
-        exec_ms = is_ending_by_exec ? exec_ms + 1 : 0;
-        int other = exec_ms > EXEC_PATIENCE_MS ? ahead : 0;
+    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
+        /* An exec's turn lasts as long as its silence. */
+        int other = is_ending_by_exec && !schedule_is_silent() ? ahead : 0;
         if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self) {
             is_ending_by_exec = false;
             concurrent_exit_give_way_to(ahead);
@@ -343,37 +343,58 @@ static bool begin_ending(void)
     return false;
 }
 
-void lifecycle_before_exec(bool may_succeed, char *const *environment)
+/* For every way out of an exec: its return, and a handler's longjmp or pthread_exit. One of those
+ * can follow another, and the caller may be the child of a fork in a handler. */
+static void recover_from_exec(void *argument)
 {
-    if (may_succeed)
-        run_record_exec();
-    if (profiles_belong_here()) {
-        if (may_succeed && begin_ending()) {
-            uint64_t mask = os_signal_block_handlers();
-            profiles_write_before_exec(is_fork_child);
-            is_ending_by_exec = true;
-            os_signal_mask(SIG_SETMASK, mask);
-        }
-        cpu_profile_before_exec();
-    }
-    if (is_active)
-        profiles_hand_over(from_settings_kinds_passed_on(environment));
-    reserved_signal_before_exec(identity_is_ours());
-}
-
-void lifecycle_after_failed_exec(void)
-{
-    reserved_signal_after_failed_exec(identity_is_ours());
+    struct exec_attempt *attempt = argument;
+    uint64_t mask = os_signal_block_handlers();
     if (is_active)
         profiles_take_back();
-    if (!profiles_belong_here())
-        return;
-    cpu_profile_after_failed_exec();
-    profiles_after_failed_exec();
-    if (ending_thread == os_thread_id()) {
-        is_ending_by_exec = false;
-        ending_thread = 0;
+    if (attempt->prepared_process == os_process_id()) {
+        reserved_signal_after_failed_exec(attempt->owns_memory);
+        if (profiles_belong_here())
+            cpu_profile_after_failed_exec();
     }
+    attempt->prepared_process = 0;
+    int self = os_thread_id();
+    if (ending_thread == self) {
+        is_ending_by_exec = false;
+        schedule_set_silent(false);
+        atomic_compare_exchange_strong(&ending_thread, &self, 0); /* unless it was taken over */
+    }
+    os_signal_mask(SIG_SETMASK, mask);
+}
+
+void lifecycle_before_exec(struct exec_attempt *attempt, bool may_succeed, char *const *environment)
+{
+    *attempt = (struct exec_attempt){.owns_memory = identity_is_ours()};
+    /* The child of a vfork would leave the buffer on its parent's list. */
+    if (attempt->owns_memory)
+        _pthread_cleanup_push(&attempt->cleanup, recover_from_exec, attempt);
+    if (may_succeed)
+        run_record_exec();
+    bool has_turn = may_succeed && begin_ending();
+    uint64_t mask = os_signal_block_handlers();
+    if (has_turn) {
+        profiles_write_before_exec(is_fork_child);
+        schedule_set_silent(true); /* from now, however long the writing took */
+        is_ending_by_exec = true;
+    }
+    if (profiles_belong_here())
+        cpu_profile_before_exec();
+    if (is_active)
+        profiles_hand_over(from_settings_kinds_passed_on(environment));
+    reserved_signal_before_exec(attempt->owns_memory);
+    attempt->prepared_process = os_process_id();
+    os_signal_mask(SIG_SETMASK, mask);
+}
+
+void lifecycle_after_failed_exec(struct exec_attempt *attempt)
+{
+    recover_from_exec(attempt);
+    if (attempt->owns_memory)
+        _pthread_cleanup_pop(&attempt->cleanup, false);
 }
 
 void lifecycle_before_daemon(void)

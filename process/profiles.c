@@ -286,11 +286,6 @@ void profiles_take_back(void)
     offer_open_files(PROFILE_BOTH, false);
 }
 
-void profiles_after_failed_exec(void)
-{
-    schedule_set_silent(false);
-}
-
 void profiles_write_before_daemon(void)
 {
     run((struct job){.kinds = PROFILE_BOTH, .reason = "exit", .state = STAMP_ENDED});

@@ -8,7 +8,7 @@
 
 #define LOOK_GAP_NS (100 * NS_PER_MS)
 
-/* A handler may jump out of an exec that has failed. */
+/* A handler may leave an exec in a way that glibc does not report, as by setcontext. */
 #define LONGEST_SILENCE_NS NS_PER_SECOND
 
 #define DEFAULT_ALLOCATION_INTERVAL_BYTES GIB
@@ -172,7 +172,7 @@ void schedule_set_silent(bool is_silent)
     silent_until_ns = is_silent ? os_clock_ns(CLOCK_MONOTONIC) + LONGEST_SILENCE_NS : 0;
 }
 
-static bool is_silenced(void)
+bool schedule_is_silent(void)
 {
     int64_t until_ns = silent_until_ns;
     return until_ns && os_clock_ns(CLOCK_MONOTONIC) < until_ns;
@@ -232,7 +232,7 @@ static bool needs_growth_checkpoint(struct stack_counters_totals heap, int64_t n
 
 bool schedule_heap_is_at_risk(struct stack_counters_totals heap)
 {
-    return !is_silenced() &&
+    return !schedule_is_silent() &&
            heap.live / WEIGHT_ONE >= grown_bytes(saved_live, FIRST_RISK_BYTES, RISK_PERCENT);
 }
 
@@ -252,7 +252,7 @@ unsigned schedule_cannot_wait(const struct schedule_moment *moment, bool heap_is
 
 bool schedule_wants_look(int64_t now_ns, const struct stack_counters_totals *heap)
 {
-    if (is_silenced())
+    if (schedule_is_silent())
         return false;
     if (now_ns >= look_ns || !heap)
         return now_ns >= look_ns;
@@ -311,7 +311,7 @@ static struct due take_due(unsigned running, unsigned pending, const struct sche
 struct due schedule_take_due(unsigned running, unsigned pending,
                              const struct schedule_moment *moment)
 {
-    if (is_silenced())
+    if (schedule_is_silent())
         return (struct due){0};
     struct due due = take_due(running, pending, moment);
     plan_next_look(moment->now_ns);

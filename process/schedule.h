@@ -1,7 +1,7 @@
 /* The one scheduler: decides from the clock, the CPU time and the heap's totals which files are
  * due. It has no thread or alarm, which would show in the program; samples and the ends of waits
- * ask it. schedule_wants_look and schedule_heap_is_at_risk are safe anywhere; the rest is for one
- * thread at a time. */
+ * ask it. schedule_wants_look, schedule_heap_is_at_risk and the silence are safe anywhere; the rest
+ * is for one thread at a time. */
 #pragma once
 
 #include "base/numbers.h"
@@ -64,3 +64,4 @@ unsigned schedule_cannot_wait(const struct schedule_moment *moment, bool heap_is
 
 /* While an exec is under way nothing is due, so that no file follows the program's last. */
 void schedule_set_silent(bool is_silent);
+bool schedule_is_silent(void);

@@ -25,9 +25,9 @@ static bool may_exist(const char *path)
     return file_access(path, F_OK) != -ENOENT;
 }
 
-static int after_exec(int result)
+static int after_exec(struct exec_attempt *attempt, int result)
 {
-    lifecycle_after_failed_exec();
+    lifecycle_after_failed_exec(attempt);
     return result;
 }
 
@@ -35,16 +35,18 @@ static int after_exec(int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
-    return after_exec(NEXT(execve)(path, arguments, environment));
+    struct exec_attempt attempt;
+    lifecycle_before_exec(&attempt, profiles_belong_here() && may_exist(path), environment);
+    return after_exec(&attempt, NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
-                          environment);
-    return after_exec(NEXT(execvpe)(file, arguments, environment));
+    struct exec_attempt attempt;
+    lifecycle_before_exec(
+        &attempt, profiles_belong_here() && (!strchr(file, '/') || may_exist(file)), environment);
+    return after_exec(&attempt, NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -70,16 +72,18 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true, environment);
-    return after_exec(NEXT(fexecve)(descriptor, arguments, environment));
+    struct exec_attempt attempt;
+    lifecycle_before_exec(&attempt, true, environment);
+    return after_exec(&attempt, NEXT(fexecve)(descriptor, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true, environment);
-    return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
+    struct exec_attempt attempt;
+    lifecycle_before_exec(&attempt, true, environment);
+    return after_exec(&attempt, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
 EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,

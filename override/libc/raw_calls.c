@@ -34,11 +34,12 @@ static NOINLINE long raw_exec(long number, int folder, long path, long arguments
                               char *const *environment, int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true, environment);
+    struct exec_attempt attempt;
+    lifecycle_before_exec(&attempt, true, environment);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
                       : NEXT(syscall)(number, folder, path, arguments, environment, flags);
-    lifecycle_after_failed_exec();
+    lifecycle_after_failed_exec(&attempt);
     return result;
 }
 

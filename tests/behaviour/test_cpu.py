@@ -74,6 +74,11 @@ def test_sampling_goes_on_whatever_the_program_turns_to(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 
 
+@pytest.mark.parametrize("workload", ["after_jump_out_of_exec", "after_thread_exit_in_exec"])
+def test_sampling_goes_on_after_a_handler_has_left_an_exec(workload, tmp_path):
+    Run(tmp_path, workload).assert_is_right()
+
+
 @needs_timer_list
 @pytest.mark.parametrize("name", ["FREQUENCY", "PER_THREAD_TIMERS", "TIMER_SIGNAL"])
 def test_a_thread_always_has_its_own_timer_on_the_reserved_signal(name):

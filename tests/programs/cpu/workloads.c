@@ -2,10 +2,12 @@
  * each function took by its thread's own clock, and the same for the whole "process". */
 #define _GNU_SOURCE
 #include "past_wrappers.h"
+#include "sandbox.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -307,6 +309,44 @@ static void after_failed_exec(void)
     second(300 * MS);
 }
 
+static sigjmp_buf landing;
+
+static void jump(int number)
+{
+    siglongjmp(landing, number);
+}
+
+static void end_thread(int number)
+{
+    pthread_exit(NULL);
+}
+
+/* The signal comes out of the system call itself, and its handler does not return. */
+static void *exec_into_trap(void *unused)
+{
+    if (sandbox_call(SYS_execve, SECCOMP_RET_TRAP) != 0)
+        abort();
+    if (!sigsetjmp(landing, 1))
+        execl("/dev/null", "null", NULL);
+    return unused;
+}
+
+static void after_jump_out_of_exec(void)
+{
+    first(300 * MS);
+    signal(SIGSYS, jump);
+    exec_into_trap(NULL);
+    second(300 * MS);
+}
+
+static void after_thread_exit_in_exec(void)
+{
+    first(300 * MS);
+    sigaction(SIGSYS, &(struct sigaction){.sa_handler = end_thread}, NULL);
+    join(start(exec_into_trap, 0));
+    second(300 * MS);
+}
+
 static void no_more_timers(void)
 {
     first(200 * MS);
@@ -372,7 +412,8 @@ static const struct {
     ENTRY(own_itimer), ENTRY(c11_threads), ENTRY(after_cancellation), ENTRY(timer_thread),
     ENTRY(closed_descriptors), ENTRY(forked), ENTRY(after_failed_exec), ENTRY(no_more_timers),
     ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(after_many_routines),
-    ENTRY(renamed_often), ENTRY(nothing),
+    ENTRY(renamed_often), ENTRY(after_jump_out_of_exec), ENTRY(after_thread_exit_in_exec),
+    ENTRY(nothing),
 };
 /* clang-format on */
 
