@@ -55,7 +55,7 @@ static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_b
                          snapshot->table->samples, snapshot->table->overflowed_samples, file_bytes);
     message_write(text, (size_t)bytes);
     /* A program that a signal cut short needs no advice to run longer. */
-    if (!run.was_cut_short && cpu_warn_of_short_run(snapshot, text))
+    if (!run.was_cut_short && cpu_warn_of_few_samples(snapshot, text))
         message_print("%s", text);
 }
 

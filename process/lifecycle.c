@@ -7,6 +7,7 @@
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
+#include "base/os/tasks.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
 #include "base/tool_protocol.h"
@@ -38,7 +39,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 /* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
@@ -249,7 +249,7 @@ static void before_fork(void)
     leak_check_before_fork();
     /* Both processes would keep it, and reusing it would cost page faults all the same. */
     malloc_release_surplus();
-    bool freezes = !__libc_single_threaded && !malloc_is_interrupted();
+    bool freezes = !tasks_never_had_threads() && !malloc_is_interrupted();
     if (freezes)
         malloc_before_fork();
     froze_for_forks = froze_for_forks << 1 | freezes;
@@ -299,7 +299,7 @@ static void after_fork_in_child(void)
 
 void lifecycle_before_bare_fork(void)
 {
-    if (__libc_single_threaded)
+    if (tasks_never_had_threads())
         leak_check_before_fork();
 }
 

@@ -12,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/single_threaded.h>
 #include <sys/stat.h>
 
 #define TASK_FOLDER "/proc/self/task"
@@ -64,7 +63,7 @@ size_t tasks_count(void)
 
 bool tasks_is_alone(void)
 {
-    return __libc_single_threaded || tasks_count() == 1;
+    return tasks_never_had_threads() || tasks_count() == 1;
 }
 
 bool task_exists(int id)

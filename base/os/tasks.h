@@ -4,6 +4,16 @@
 
 #include "base/arch/system_call.h"
 
+#include <link.h>
+#include <sys/single_threaded.h>
+
+/* Takes no system call. The libc of another dlmopen namespace does not tell ours of its threads;
+ * the loader raises this version when it makes a namespace. */
+static inline bool tasks_never_had_threads(void)
+{
+    return __libc_single_threaded && _r_debug.r_version <= 1;
+}
+
 /* Calls the visitor with each thread's ID until it returns false. Threads that end meanwhile can
  * make it skip others. Returns 0 or -errno. */
 int tasks_each(bool (*visit)(int id, void *context), void *context);

@@ -3,6 +3,7 @@
  * timers, and starts afresh from the environment. */
 #include "base/compiler.h"
 #include "base/os/files.h"
+#include "base/os/tasks.h"
 #include "process/glibc_private.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
@@ -16,7 +17,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 /* Shells try every folder of PATH in turn, and those tries need no profile each. */
@@ -156,7 +156,7 @@ EXPORT pid_t _Fork(void)
 {
     lifecycle_before_bare_fork();
     pid_t child = NEXT(_Fork)();
-    if (child == 0 && __libc_single_threaded)
+    if (child == 0 && tasks_never_had_threads())
         lifecycle_after_lone_fork_in_child();
     return child;
 }

@@ -43,10 +43,35 @@ static int64_t uncounted_ns(const struct cpu_snapshot *snapshot)
     return is_over_percent(ns, snapshot->process_ns, UNSAMPLED_SHOWN_PERCENT) ? ns : 0;
 }
 
-bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
+                                   char text[CPU_WARNING_BYTES])
+{
+    const struct cpu_sample_table *table = snapshot->table;
+    int64_t ns = uncounted_ns(snapshot), total_ns = table->total_ns + ns;
+    /* Its signal goes to whichever thread runs, known or not. */
+    bool itimer_may_help = is_over_percent(ns, total_ns, UNSAMPLED_WARNED_PERCENT) &&
+                           snapshot->plan.kind != CPU_TIMER_ITIMER &&
+                           !snapshot->faults.is_itimer_taken;
+    for (size_t i = 0; i < table->row_count; i++)
+        ns += table->rows[i].key.stack == STACK_UNSAMPLED_ID ? table->rows[i].ns : 0;
+    if (snapshot->is_filtered || ns < CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns ||
+        !is_over_percent(ns, total_ns, UNSAMPLED_WARNED_PERCENT))
+        return false;
+    snprintf(text, CPU_WARNING_BYTES,
+             "%" PRId64 " ms are shown as [unsampled]: threads spent them while starting or "
+             "ending, or out of the timers' reach%s",
+             ns / NS_PER_MS,
+             itimer_may_help ? "; if libc or a library from dlmopen starts threads, set "
+                               "CPUPROFILE_PER_THREAD_TIMERS=0"
+                             : "");
+    return true;
+}
+
+static bool warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
 {
     int64_t samples = snapshot->table->samples;
-    if (samples >= CPU_ENOUGH_SAMPLES || is_in_step(snapshot->table))
+    if (samples >= CPU_ENOUGH_SAMPLES || is_in_step(snapshot->table) ||
+        warn_of_unsampled_time(snapshot, text))
         return false;
     bool can_go_faster = snapshot->plan.period_ns > NS_PER_SECOND / HIGH_FREQUENCY_HZ &&
                          !snapshot->faults.perf_error && snapshot->plan.kind != CPU_TIMER_ITIMER;
@@ -57,6 +82,12 @@ bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WA
              can_go_faster ? "set CPUPROFILE_FREQUENCY=4000, or give the program more work"
                            : "give the program more work");
     return true;
+}
+
+bool cpu_warn_of_few_samples(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    return snapshot->table->samples < CPU_ENOUGH_SAMPLES &&
+           (warn_of_unsampled_time(snapshot, text) || warn_of_short_run(snapshot, text));
 }
 
 static bool warn_of_refused_perf(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
@@ -86,23 +117,6 @@ static bool warn_of_refused_timer(const struct cpu_snapshot *snapshot, char text
     snprintf(text, CPU_WARNING_BYTES,
              "some threads have no CPU samples, because their timers could not be created (%s)%s",
              message_error_text(error), error == -EAGAIN ? "; raise ulimit -i" : "");
-    return true;
-}
-
-static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
-                                   char text[CPU_WARNING_BYTES])
-{
-    const struct cpu_sample_table *table = snapshot->table;
-    int64_t ns = uncounted_ns(snapshot), total_ns = table->total_ns + ns;
-    for (size_t i = 0; i < table->row_count; i++)
-        ns += table->rows[i].key.stack == STACK_UNSAMPLED_ID ? table->rows[i].ns : 0;
-    if (snapshot->is_filtered || ns < CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns ||
-        !is_over_percent(ns, total_ns, UNSAMPLED_WARNED_PERCENT))
-        return false;
-    snprintf(text, CPU_WARNING_BYTES,
-             "%" PRId64 " ms are shown as [unsampled]: threads spent them while starting or "
-             "ending, or out of the timers' reach",
-             ns / NS_PER_MS);
     return true;
 }
 
@@ -216,7 +230,7 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
     if (run)
         stack_profile_comment(profile, "run", run);
     char text[CPU_WARNING_BYTES];
-    if (cpu_warn_of_short_run(snapshot, text))
+    if (warn_of_short_run(snapshot, text))
         stack_profile_comment(profile, "short_run", text);
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         if (faults[i](snapshot, text))

@@ -19,5 +19,5 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
  * from coming twice. The snapshot needs no table. */
 void cpu_snapshot_tell_of_faults(const struct cpu_snapshot *snapshot, unsigned *told);
 
-/* Puts a sentence in the text and returns true if there are too few samples. */
-bool cpu_warn_of_short_run(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);
+/* If there are too few samples, puts the reason in the text and returns true. */
+bool cpu_warn_of_few_samples(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);

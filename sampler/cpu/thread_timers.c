@@ -7,7 +7,6 @@
 #include "base/os/timers.h"
 
 #include <errno.h>
-#include <sys/single_threaded.h>
 
 /* How often to look for threads that glibc or a raw clone started past our wrappers. */
 #define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
@@ -242,7 +241,7 @@ static bool add_found(int id, void *timers)
 
 void thread_timers_search(struct thread_timers *timers)
 {
-    if (__libc_single_threaded)
+    if (tasks_never_had_threads())
         return;
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     if (now_ns < timers->next_search_ns)

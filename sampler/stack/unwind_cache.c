@@ -15,13 +15,12 @@
 
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/os/tasks.h"
 #include "base/own_memory.h"
 #include "sampler/stack/path_cache.h"
 #include "sampler/stack/table.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
-
-#include <sys/single_threaded.h>
 
 enum { POOL_SIZE = 256, FIRST_CHOICES = 8, MAX_SLOTS_PER_FRAME = 3 };
 
@@ -69,7 +68,8 @@ ALWAYS_INLINE bool try_take(struct pool_slot *pool_slot)
 {
     /* A signal handler that comes between the load and the store has given the cache back by then.
      */
-    if (__libc_single_threaded && !atomic_load_explicit(&pool_slot->taken, memory_order_relaxed)) {
+    if (tasks_never_had_threads() &&
+        !atomic_load_explicit(&pool_slot->taken, memory_order_relaxed)) {
         atomic_store_explicit(&pool_slot->taken, true, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);
         return true;

@@ -246,6 +246,28 @@ def test_short_run_says_what_to_set(tmp_path):
         assert "too short" in text and "CPUPROFILE_FREQUENCY=4000" in text
 
 
+def run_namespace(folder, main_thread, **settings):
+    plugin = build("cpu/namespace.c", "-shared", "-fPIC", name="namespace.so")
+    program = build("cpu/namespace.c")
+    result = preloaded(program, plugin, main_thread, CPUPROFILE=folder / "cpu", **settings)
+    assert result.returncode == 0, result.stderr
+    return result.stderr, pprof_file.read(folder / "cpu")
+
+
+def test_a_thread_of_another_namespace_is_found(tmp_path):
+    _, profile = run_namespace(tmp_path, "works")
+    assert profile.cum("work_in_namespace") > 500 * MS
+
+
+def test_a_thread_that_was_never_found_gets_advice_that_works(tmp_path):
+    stderr, profile = run_namespace(tmp_path, "waits")
+    assert "too short" not in stderr and not profile.facts("short_run")
+    for text in stderr, profile.fact("warning"):
+        assert "dlmopen" in text and "CPUPROFILE_PER_THREAD_TIMERS=0" in text
+    _, profile = run_namespace(tmp_path, "waits", CPUPROFILE_PER_THREAD_TIMERS=0)
+    assert profile.cum("work_in_namespace") > 500 * MS
+
+
 def test_tiny_children_of_a_script_stay_quiet(tmp_path):
     script = "/bin/true; /bin/true; /bin/true; :"
     result = preloaded("sh", "-c", script, cwd=tmp_path, CPUPROFILE="cpu.prof")
