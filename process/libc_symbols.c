@@ -5,9 +5,13 @@
 #include "base/numbers.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
+#include "base/own_memory.h"
 #include "malloc/libc_heap.h"
 #include "process/next.h"
 
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
 #include <sys/mman.h>
 
 /* libc's other functions, such as reallocarray, call these as a program does. */
@@ -19,27 +23,77 @@ enum { MAX_VERSIONS = 4 };
 
 struct tables {
     struct exports libc, own;
-    uintptr_t start, end; /* of what has been made writable */
-    int rights;           /* that it had */
+    uintptr_t start, end; /* of libc's pages that have been made writable, if any */
 };
+
+/* The start of the loader's own record of a module. */
+struct private_link_map {
+    struct link_map public;
+    void *real, *namespace, *names;
+    const Elf64_Dyn *entries[DT_SYMTAB + 1];
+};
+
+/* Stands in for libc's DT_SYMTAB entry once the loader reads the copy. */
+static Elf64_Dyn copy_entry;
+static Elf64_Sym *copy;
+
+/* Linkers put no code and no writable data between the symbols and the relocations. A large page
+ * can reach past those, into code, which is never made writable. */
+static bool unprotect_symbols(struct tables *tables)
+{
+    uintptr_t start = align_down((uintptr_t)tables->libc.symbols, os_page_bytes());
+    uintptr_t end = align_up((uintptr_t)tables->libc.names, os_page_bytes());
+    if (end > tables->libc.relocations || !os_protect(start, end - start, PROT_READ | PROT_WRITE))
+        return false;
+    tables->start = start;
+    tables->end = end;
+    return true;
+}
+
+/* Has the loader read a copy of the symbols. That needs no change of rights, but it costs every
+ * process some 75 KB, so it comes second. Only the loader's record changes: others who read libc's
+ * dynamic section expect the table inside libc. */
+static bool switch_to_copy(const struct exports *exports)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)exports->symbols, &found) != 0)
+        return false;
+    struct private_link_map *record = (struct private_link_map *)found.dlfo_link_map;
+    const Elf64_Dyn *entry = record->public.l_ld;
+    while (entry->d_tag != DT_SYMTAB)
+        entry++;
+    if (record->entries[DT_SYMTAB] != entry)
+        return false;
+    size_t bytes = (uintptr_t)exports->names - (uintptr_t)exports->symbols;
+    copy = own_memory_map(bytes);
+    if (!copy)
+        return false;
+    memcpy(copy, exports->symbols, bytes);
+    /* Right whether or not the loader adds the bias to it. */
+    copy_entry = *entry;
+    copy_entry.d_un.d_ptr += (uintptr_t)copy - (uintptr_t)exports->symbols;
+    /* For a look-up on another thread, whose reads depend on this pointer. */
+    atomic_thread_fence(memory_order_release);
+    record->entries[DT_SYMTAB] = &copy_entry;
+    return true;
+}
 
 static bool begin_changes(struct tables *tables)
 {
-    if (libc_heap_takes_all() || !lookup_open_own_and_libc(&tables->own, &tables->libc))
+    *tables = (struct tables){0};
+    if (libc_heap_takes_all() || !lookup_open_own_and_libc(&tables->own, &tables->libc) ||
+        (uintptr_t)tables->libc.symbols >= (uintptr_t)tables->libc.names)
         return false;
-    /* Linkers put no code and no writable data between the symbols and the relocations. A large
-     * page can reach past those, into the code. */
-    uintptr_t symbols = (uintptr_t)tables->libc.symbols, names = (uintptr_t)tables->libc.names;
-    tables->start = align_down(symbols, os_page_bytes());
-    tables->end = align_up(names, os_page_bytes());
-    tables->rights = PROT_READ | (tables->end > tables->libc.relocations ? PROT_EXEC : 0);
-    return symbols < names && names < tables->libc.relocations &&
-           os_protect(tables->start, tables->end - tables->start, tables->rights | PROT_WRITE);
+    if (!copy && !unprotect_symbols(tables) && !switch_to_copy(&tables->libc))
+        return false;
+    tables->libc.symbols = copy ?: tables->libc.symbols;
+    return true;
 }
 
 static void end_changes(const struct tables *tables)
 {
-    os_protect(tables->start, tables->end - tables->start, tables->rights);
+    if (tables->start)
+        os_protect(tables->start, tables->end - tables->start, PROT_READ);
 }
 
 /* `version` is the address that the symbol must have, or NULL for any. */

@@ -4,8 +4,7 @@
  * RTLD_DEEPBIND, or dlsym on libc's handle, as foreign function interfaces use. libc's free would
  * then be handed our blocks, if only those of strdup.
  *
- * Nothing happens if libc comes before this library, or the table cannot be written. Neither
- * function allocates. */
+ * Nothing happens if libc comes before this library. No function here allocates. */
 #pragma once
 
 #include <stdbool.h>
