@@ -116,6 +116,13 @@ static bool redirect_each(const struct tables *tables, const char *const *names,
     return true;
 }
 
+bool libc_symbols_free_is_interposed(void)
+{
+    struct exports own, libc;
+    return lookup_open_own_and_libc(&own, &libc) &&
+           (uintptr_t)lookup_first("free") != exports_find(&own, "free");
+}
+
 void libc_symbols_redirect_allocator(bool serves_all)
 {
     struct tables tables;

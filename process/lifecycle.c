@@ -110,6 +110,18 @@ static void activate_fully_locked(void)
     requests_listen(start_in_handler);
 }
 
+static atomic_bool is_allocator_used;
+
+/* Another malloc may pass its calls on to libc's, and look each function up when it first needs it.
+ * It must not get some of libc's and some of ours, so wait until it proves to use ours. */
+static void redirect_allocator(bool serves_all)
+{
+    static atomic_bool is_done;
+    if (!is_done && (is_allocator_used || !libc_symbols_free_is_interposed()) &&
+        !atomic_exchange(&is_done, true))
+        libc_symbols_redirect_allocator(serves_all);
+}
+
 /* The half of start-up that neither allocates nor needs libc's own constructor to have run. */
 static bool start_early(void)
 {
@@ -119,8 +131,8 @@ static bool start_early(void)
         identity_adopt();
         message_start();
         wants_profilers = from_settings_start_early();
-        libc_symbols_redirect_allocator(wants_profilers);
     }
+    redirect_allocator(wants_profilers);
     return wants_profilers;
 }
 
@@ -128,6 +140,7 @@ static bool start_early(void)
 void malloc_first_use(void)
 {
     int saved_errno = errno;
+    is_allocator_used = true;
     if (from_settings_can_start_early())
         start_early();
     errno = saved_errno;

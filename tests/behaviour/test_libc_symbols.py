@@ -15,3 +15,10 @@ def test_deep_bindings_work_where_libcs_pages_cannot_be_written(binding, setting
     result = preloaded(host, plugin, binding, **settings)
     assert (result.returncode, result.stdout) == (bool(settings), "the plugin's\n"), result.stderr
     assert result.stderr.endswith("hprof: leaked 1234 bytes in 1 blocks\n") == bool(settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"CPUPROFILE": "cpu", "HEAPPROFILE": "heap"}])
+def test_a_malloc_that_forwards_to_libcs_gets_libcs_throughout(settings, tmp_path):
+    program = build("malloc/forwarding-malloc.c", "-fno-builtin")
+    result = preloaded(program, cwd=tmp_path, **settings)
+    assert result.returncode == 0, result.stderr
