@@ -17,7 +17,7 @@ struct live_sample {
     _Atomic stack_key key;
     _Atomic uint16_t rate;
     _Atomic uint16_t generation; /* the run that counted it; 0 in a free record */
-    uint32_t epoch;              /* see tag.h; only read through the tag of a live block */
+    uint32_t epoch;              /* see tag.h */
 };
 
 /* The caller fills it in, `generation` last. NO_LIVE_SAMPLE when out of memory. */

@@ -23,9 +23,11 @@ struct dated_stack tag_read_dated_stack(uint32_t id)
 
 uint32_t tag_epoch(block_tag tag)
 {
+    uint32_t low_bits = (uint32_t)(tag >> TAG_EPOCH_SHIFT) % TAG_ERA_EPOCHS;
     live_sample_id sample = tag_sample(tag);
-    if (sample)
-        return live_samples_get(sample)->epoch;
-    return tag_read_dated_stack((uint32_t)tag).era * TAG_ERA_EPOCHS +
-           (uint32_t)(tag >> TAG_EPOCH_SHIFT) % TAG_ERA_EPOCHS;
+    if (!sample)
+        return tag_read_dated_stack((uint32_t)tag).era * TAG_ERA_EPOCHS + low_bits;
+    /* A later block has the sample if this one's thread vanished in a fork while freeing it. */
+    uint32_t latest = live_samples_get(sample)->epoch;
+    return latest - (latest - low_bits) % TAG_ERA_EPOCHS;
 }
