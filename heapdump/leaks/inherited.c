@@ -14,8 +14,6 @@
 #include "heapdump/scan/snapshot.h"
 #include "malloc/control.h"
 
-#include <sys/single_threaded.h>
-
 static unsigned first_own_epoch; /* 0 unless older blocks are left to the parent */
 /* Of uint64_t. An epoch has one once a fork has shared its blocks. */
 static struct own_table epoch_identities;
@@ -111,7 +109,7 @@ static void look_for_threads(void *has_company)
 void leak_inherited_before_fork(void)
 {
     /* Checks may yet be started in the child; until they are, a guess on the safe side will do. */
-    bool has_company = !__libc_single_threaded;
+    bool has_company = !tasks_never_had_threads();
     if (has_company && is_started)
         side_stack_run(look_for_threads, &has_company);
     forks_from_threads = has_company;

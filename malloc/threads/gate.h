@@ -16,6 +16,7 @@ extern HIDDEN __thread bool gate_gave_up;
 
 bool gate_wait(struct heap *heap, bool is_patient);
 
+/* Only work that no fork can be waiting for may be patient. */
 ALWAYS_INLINE bool gate_pass(struct heap *own, bool is_patient)
 {
     struct heap *heap = own ?: &no_heap;
@@ -29,12 +30,6 @@ ALWAYS_INLINE bool gate_pass(struct heap *own, bool is_patient)
 ALWAYS_INLINE bool gate_enter(struct heap *heap)
 {
     return gate_pass(heap, false);
-}
-
-/* For work that no fork can be waiting for. */
-static inline void gate_enter_patiently(struct heap *heap)
-{
-    gate_pass(heap, true);
 }
 
 ALWAYS_INLINE void gate_leave(struct heap *heap)

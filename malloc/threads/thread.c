@@ -35,7 +35,7 @@ __attribute__((weak)) void malloc_first_use(void)
 static void give_heap_back(struct heap *heap)
 {
     struct arena *arena = heap->arena;
-    /* Unlike gate_enter, this waits for a fork, and reports a stall. */
+    /* Unlike gate_enter, this waits for a fork, and calls lock_on_stall. */
     locks_acquire(&heap->gate);
     sweep_note_activity(heap);
     cache_flush_for_next_thread(heap);

@@ -3,12 +3,12 @@
 #include "base/os/own_filters.h"
 #include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
+#include "base/os/tasks.h"
 #include "process/identity.h"
 #include "process/next.h"
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 static int raw_fork_child;
@@ -40,7 +40,7 @@ static struct own_filter *before_installing(const struct sock_fprog *program, bo
         return NULL;
     bool could_set_actions = OS_MAY_CALL(SYS_rt_sigaction, RESERVED_SIGNAL);
     /* What a lone thread installs, all later ones inherit. */
-    own_filters_add(filter, program, is_synchronized || __libc_single_threaded);
+    own_filters_add(filter, program, is_synchronized || tasks_never_had_threads());
     if (could_set_actions)
         reserved_signal_ignore_if_fatal();
     return filter;
