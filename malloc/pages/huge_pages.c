@@ -1,5 +1,6 @@
 #include "malloc/pages/huge_pages.h"
 
+#include "base/os/os.h"
 #include "base/os/residency.h"
 #include "base/settings.h"
 
@@ -10,6 +11,7 @@ enum {
     PROVEN_CHUNKS_PER_GRANTED = 5,
     /* Size classes and alignment leave some of a filled stretch untouched. */
     DENSE_SIXTEENTHS = 13,
+    FULL_SIXTEENTHS = 15,
     SIXTEENTHS = 16,
     LEAST_PROBE_BYTES = CHUNK_BYTES / 2,
     PLACES_READ = 4,
@@ -131,4 +133,39 @@ void huge_pages_before_purge(uintptr_t start, size_t bytes)
         read_if_within(known, &known->latest, (struct stretch){start, start + bytes});
         read_if_within(known, &known->earlier, (struct stretch){start, start + bytes});
     }
+}
+
+static bool may_be_full(const struct region *region, size_t chunk)
+{
+    return region->is_split[chunk] &&
+           run_set_has_none(&region->free, chunk * CHUNK_UNITS, CHUNK_UNITS);
+}
+
+/* Pages that a fork shares do not count as written, since collapsing would copy them. */
+static bool is_full(const struct region *region, size_t chunk)
+{
+    return residency_of_written(region_address(region, chunk * CHUNK_UNITS), CHUNK_BYTES) >=
+           (size_t)CHUNK_BYTES / SIXTEENTHS * FULL_SIXTEENTHS;
+}
+
+void huge_pages_restore(int64_t now_ns)
+{
+    /* This is still several times as fast as khugepaged collapses them by default. */
+    enum { LOOKS_PER_SECOND = 16, SECONDS_BETWEEN_ROUNDS = 10 };
+    static size_t position; /* among the chunks of all regions */
+    static int64_t next_ns;
+    if (!huge_pages_are_allowed() || now_ns < next_ns)
+        return;
+    size_t end = region_count() * REGION_CHUNKS;
+    for (int looks = 0; position < end && looks < LOOKS_PER_SECOND; position++) {
+        struct region *region = region_at(position / REGION_CHUNKS);
+        size_t chunk = position % REGION_CHUNKS;
+        if (!may_be_full(region, chunk))
+            continue;
+        looks++;
+        if (is_full(region, chunk))
+            region_begin_huge_page(region, chunk);
+    }
+    position = position < end ? position : 0;
+    next_ns = now_ns + (position ? 1 : SECONDS_BETWEEN_ROUNDS) * NS_PER_SECOND;
 }

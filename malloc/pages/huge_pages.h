@@ -4,6 +4,7 @@
  * Pages of small blocks are dense by nature. Of a bigger block a program may use only a corner, so
  * those need evidence: a stretch left on small pages, the probe, that the program has filled. Each
  * good probe buys a grant of chunks, which bounds the waste should the program change its ways.
+ * A chunk that a purge has split gets its huge page back once it is full again.
  * Needs the page heap's lock. */
 #pragma once
 
@@ -24,5 +25,9 @@ void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes);
 
 /* Call before purging or unmapping, which would destroy the evidence. */
 void huge_pages_before_purge(uintptr_t start, size_t bytes);
+
+/* Call now and then: looks at a few more split chunks, and has the kernel collapse the full ones.
+ */
+void huge_pages_restore(int64_t now_ns);
 
 bool huge_pages_are_allowed(void);

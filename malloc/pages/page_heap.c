@@ -271,10 +271,15 @@ void page_heap_decay(void)
 {
     locks_acquire(&state.lock);
     size_t retained_bytes = purge_retained_bytes();
-    size_t kept_bytes = retention_decay(retained_bytes);
+    size_t kept_bytes = retention_decay(retained_bytes, page_heap_taken_bytes());
     if (kept_bytes < retained_bytes)
         purge_down_to(kept_bytes, &state.lock);
     locks_release(&state.lock);
+}
+
+size_t page_heap_decayable_bytes(void)
+{
+    return retention_decayable_bytes(purge_retained_bytes(), page_heap_taken_bytes());
 }
 
 size_t page_heap_release(void)
@@ -298,6 +303,13 @@ void page_heap_set_retention(enum malloc_retention retention)
 void page_heap_set_tended(bool is_tended)
 {
     atomic_store_explicit(&state.is_tended, is_tended, memory_order_relaxed);
+}
+
+void page_heap_restore_huge_pages(int64_t now_ns)
+{
+    locks_acquire(&state.lock);
+    huge_pages_restore(now_ns);
+    locks_release(&state.lock);
 }
 
 READS_UNLOCKED enum unit_state page_heap_unit_state(uintptr_t address)

@@ -34,11 +34,16 @@ bool page_heap_purge_within(const struct span *span, uintptr_t start, size_t byt
 
 /* Gives back the memory that has gone unused since the last call. */
 void page_heap_decay(void);
+/* About the most that page_heap_decay may yet give back. Takes no lock. */
+size_t page_heap_decayable_bytes(void);
 /* Gives back all unused memory, and returns how much. */
 size_t page_heap_release(void);
 void page_heap_set_retention(enum malloc_retention retention);
 /* Whether a thread will call page_heap_decay, whatever the program does. */
 void page_heap_set_tended(bool is_tended);
+
+/* See huge_pages_restore. */
+void page_heap_restore_huge_pages(int64_t now_ns);
 
 /* These three are safe without the lock, if stale. */
 enum unit_state { UNIT_FOREIGN, UNIT_FREE, UNIT_TAKEN };

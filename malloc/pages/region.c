@@ -128,6 +128,7 @@ static void set_chunk(struct region *region, size_t chunk, size_t mapped_units, 
     regions.mapped_bytes += (mapped_units - region->mapped_units[chunk]) * UNIT_BYTES;
     regions.peak_bytes = size_max(regions.peak_bytes, regions.mapped_bytes);
     region->mapped_units[chunk] = mapped_units;
+    region->is_split[chunk] = region->is_huge[chunk] && !is_huge && mapped_units;
     region->is_huge[chunk] = is_huge;
     regions.edges += edges_around(region, chunk);
 }
@@ -204,11 +205,21 @@ bool region_forget_chunks(struct region *region, size_t chunk, size_t count)
     return true;
 }
 
+static void set_huge_page(struct region *region, size_t chunk, bool is_huge)
+{
+    set_chunk(region, chunk, CHUNK_UNITS, is_huge);
+    os_set_huge_pages(region_address(region, chunk * CHUNK_UNITS), CHUNK_BYTES, is_huge);
+}
+
+void region_begin_huge_page(struct region *region, size_t chunk)
+{
+    if (regions.edges < MAX_EDGES)
+        set_huge_page(region, chunk, true);
+}
+
 void region_end_huge_page(struct region *region, size_t chunk)
 {
     /* Twice the limit, so that no chunk that the limit allowed is stuck. */
-    if (!region->is_huge[chunk] || regions.edges >= 2 * MAX_EDGES)
-        return;
-    set_chunk(region, chunk, CHUNK_UNITS, false);
-    os_set_huge_pages(region_address(region, chunk * CHUNK_UNITS), CHUNK_BYTES, false);
+    if (region->is_huge[chunk] && regions.edges < 2 * MAX_EDGES)
+        set_huge_page(region, chunk, false);
 }

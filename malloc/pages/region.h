@@ -26,8 +26,9 @@ struct region {
     enum region_use use;
     uint8_t mapped_units[REGION_CHUNKS]; /* from the chunk's start */
     bool is_huge[REGION_CHUNKS];
-    struct run_set free;  /* mapped or not */
-    struct run_set dirty; /* the free units that may be resident; the others are zero */
+    bool is_split[REGION_CHUNKS]; /* huge until a purge within it */
+    struct run_set free;          /* mapped or not */
+    struct run_set dirty;         /* the free units that may be resident; the others are zero */
 };
 
 /* Regions are never freed, so these are safe without the lock, if stale. */
@@ -55,6 +56,9 @@ size_t region_unmapped_chunks(const struct region *region, size_t first, size_t 
 /* Records that the caller will unmap these chunks, which are wholly mapped or a single one. False
  * if the process cannot spare a mapping for the hole. */
 bool region_forget_chunks(struct region *region, size_t chunk, size_t count);
+
+/* For a split chunk. The kernel collapses its small pages in its own time. */
+void region_begin_huge_page(struct region *region, size_t chunk);
 
 /* Or the kernel would in time fill the holes that a purge leaves in the chunk. */
 void region_end_huge_page(struct region *region, size_t chunk);

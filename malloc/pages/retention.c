@@ -19,6 +19,9 @@ enum { LEARNT_PERIODS = 32 };
 #define UNOFFERED_BYTES (24 * MIB)
 enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define UNDECAYED_BYTES (2 * MIB)
+/* The last holes of a big heap are scattered, and purging them would split most of its huge pages.
+ */
+enum { USED_BYTES_PER_UNDECAYED_BYTE = 64 };
 
 static struct {
     enum malloc_retention mode;
@@ -149,10 +152,16 @@ bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
     return true;
 }
 
-size_t retention_decay(size_t retained_bytes)
+size_t retention_decayable_bytes(size_t retained_bytes, size_t used_bytes)
+{
+    return retained_bytes - size_min(retained_bytes, used_bytes / USED_BYTES_PER_UNDECAYED_BYTE);
+}
+
+size_t retention_decay(size_t retained_bytes, size_t used_bytes)
 {
     forget_old_purges(os_clock_ns(CLOCK_MONOTONIC_COARSE));
-    size_t unneeded_bytes = size_min(state.least_retained_bytes, retained_bytes);
+    size_t unneeded_bytes =
+        retention_decayable_bytes(size_min(state.least_retained_bytes, retained_bytes), used_bytes);
     size_t dropped_bytes =
         state.mode != RETAIN_ALL && unneeded_bytes > UNDECAYED_BYTES ? unneeded_bytes : 0;
     state.learnt_bytes -=

@@ -2,7 +2,6 @@
 
 #include "base/period.h"
 #include "malloc/pages/page_heap.h"
-#include "malloc/pages/purge.h"
 #include "malloc/pages/retention.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/spares.h"
@@ -71,7 +70,7 @@ void reclaim_if_grown(struct heap *heap)
 
 READS_UNLOCKED bool reclaim_has_work(void)
 {
-    size_t bytes = purge_retained_bytes() + sweep_allowed_bytes();
+    size_t bytes = page_heap_decayable_bytes() + sweep_allowed_bytes();
     for (const struct arena *arena = arena_first(); arena && bytes < WORTHWHILE_BYTES;
          arena = arena->next)
         bytes += arena->spare_bytes + (arena->page_bytes >= MIB ? trim_pending_bytes(arena) : 0);

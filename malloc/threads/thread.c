@@ -3,6 +3,7 @@
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
+#include "malloc/pages/page_heap.h"
 #include "malloc/threads/cache.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/reclaim.h"
@@ -117,8 +118,10 @@ void thread_step(struct heap *heap)
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
     if (now_ns < heap->next_tidy_ns || !gate_enter(heap))
         return;
-    if (heap->next_tidy_ns)
+    if (heap->next_tidy_ns) {
         cache_tidy(heap);
+        page_heap_restore_huge_pages(now_ns);
+    }
     heap->next_tidy_ns = now_ns + TIDY_PERIOD_NS;
     gate_leave(heap);
     reclaim_unused(heap, now_ns);

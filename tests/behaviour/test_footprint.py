@@ -40,9 +40,18 @@ def test_trim_empties_the_caches_of_sleeping_threads():
     assert measure("trimmed_threads") <= 8
 
 
-@pytest.mark.skipif(
+needs_huge_pages = pytest.mark.skipif(
     not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="the kernel has no huge pages"
 )
+
+
+@needs_huge_pages
+def test_trimmed_memory_gets_huge_pages_again_where_it_is_refilled():
+    # A third of 48 MiB, give or take the chunks at its edges.
+    assert 10 <= measure("huge_after_a_third_is_refilled") <= 22
+
+
+@needs_huge_pages
 def test_a_setting_turns_huge_pages_off():
     assert measure("huge_mappings", HPROF_HUGE_PAGES="off") == 0 < measure("huge_mappings")
 

@@ -264,18 +264,44 @@ static size_t barely_used_zeroed_buffers(void)
     return resident_mib();
 }
 
-/* How many mappings ask for huge pages, which does not depend on whether the kernel has any free.
- */
+/* How much asks for huge pages, which does not depend on whether the kernel has any free. */
+static size_t huge_mib(void)
+{
+    char line[512];
+    size_t kib = 0, total_kib = 0;
+    FILE *file = fopen("/proc/self/smaps", "r");
+    CHECK(file);
+    while (fgets(line, sizeof line, file)) {
+        if (!strncmp(line, "Size:", 5))
+            kib = strtoul(line + 5, NULL, 10);
+        else if (!strncmp(line, "VmFlags:", 8) && strstr(line, " hg"))
+            total_kib += kib;
+    }
+    fclose(file);
+    return total_kib / KIB;
+}
+
 static size_t huge_mappings(void)
 {
     list_new(32 * MIB, 128);
     list_new(32 * MIB, 8 * MIB);
-    char line[512];
-    size_t count = 0;
-    FILE *file = fopen("/proc/self/smaps", "r");
-    while (file && fgets(line, sizeof line, file))
-        count += !strncmp(line, "VmFlags:", 8) && strstr(line, " hg");
-    return count;
+    return huge_mib();
+}
+
+/* What huge_mib has gained a few seconds later. A survivor in each page keeps the sparse part in
+ * use. */
+static size_t huge_after_a_third_is_refilled(void)
+{
+    keep_one_in(60, list_new(48 * MIB, 256));
+    malloc_trim(0);
+    size_t before_mib = huge_mib();
+    list_new(16 * MIB, 256);
+    for (int round = 0; round <= 3; round++) {
+        usleep(1100 * 1000);
+        for (size_t bytes = 0; bytes < 4 * MIB; bytes += 256)
+            free(escaped(malloc(256)));
+    }
+    return huge_mib() - before_mib;
 }
 
 /* The most of 128 equal buffers that start in one of the 64 cache lines of a 4 KiB page. */
@@ -340,6 +366,7 @@ static const struct {
     SHAPE(kept_after_small_steps),
     SHAPE(barely_used_zeroed_buffers),
     SHAPE(huge_mappings),
+    SHAPE(huge_after_a_third_is_refilled),
     SHAPE(mappings_in_the_way),
 };
 
