@@ -1,5 +1,6 @@
 #include "base/exports.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -47,13 +48,29 @@ static uint32_t first_in_chain(const struct exports *exports, uint32_t bucket)
     return exports->hash_table ? buckets_of(exports)[bucket] : next_in_chain(exports, 0);
 }
 
+const struct link_map *exports_module_at(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+/* The loader adds the bias to the section's addresses only where it is writable. */
+static bool has_bias_added(const Elf64_Dyn *dynamic)
+{
+    const Elf64_Dyn *entry = dynamic;
+    while (entry->d_tag != DT_NULL && entry->d_tag != DT_SYMTAB)
+        entry++;
+    return exports_module_at((const void *)entry->d_un.d_ptr) == exports_module_at(dynamic);
+}
+
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic)
 {
     *exports = (struct exports){.bias = bias};
-    for (const Elf64_Dyn *entry = dynamic; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The loader adds the bias only where the section is writable. */
-        uintptr_t table = entry->d_un.d_ptr;
-        table += table < bias ? bias : 0;
+    if (!dynamic)
+        return false;
+    uintptr_t missing_bias = has_bias_added(dynamic) ? 0 : bias;
+    for (const Elf64_Dyn *entry = dynamic; entry->d_tag != DT_NULL; entry++) {
+        uintptr_t table = entry->d_un.d_ptr + missing_bias;
         if (entry->d_tag == DT_GNU_HASH)
             exports->hash_table = (const uint32_t *)table;
         else if (entry->d_tag == DT_HASH)

@@ -16,6 +16,9 @@ struct exports {
     uintptr_t relocations; /* DT_RELA, or 0 */
 };
 
+/* NULL if the address is in none. */
+const struct link_map *exports_module_at(const void *address);
+
 /* False if the module has no such tables. */
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic);
 

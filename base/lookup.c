@@ -1,25 +1,18 @@
 #include "base/lookup.h"
 
-#include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <stddef.h>
 
-static const struct link_map *module_at(const void *address)
-{
-    struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 static const struct link_map *own_module(void)
 {
-    return module_at((const void *)module_at);
+    return exports_module_at((const void *)own_module);
 }
 
 /* By its data, since the address of a function may be that of a stub in the program. */
 static const struct link_map *libc_module(void)
 {
-    return module_at(gnu_get_libc_version());
+    return exports_module_at(gnu_get_libc_version());
 }
 
 static bool comes_before(const struct link_map *first, const struct link_map *second)

@@ -70,6 +70,7 @@ static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size
         return tag;
     }
     announce_change(successor_size);
+    /* A freed block needs no epoch. */
     struct tag_fields last = {.stack = tag_stack(tag), .marks = tag_marks(tag)};
     int64_t removed_weight = block_counting_end(tag_sample(tag), successor_size);
     if (removed_weight)

@@ -29,7 +29,7 @@ static void *libc_function(enum function which)
     return functions[which];
 }
 
-void libc_heap_keep_functions(void)
+void libc_heap_keep_usable_size(void)
 {
     libc_function(USABLE_SIZE);
 }

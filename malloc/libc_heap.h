@@ -18,8 +18,8 @@ static inline bool libc_heap_takes_all(void)
 #endif
 }
 
-/* Notes where its functions are, before their symbols change. */
-void libc_heap_keep_functions(void);
+/* Call before that symbol changes. The other functions have `__libc_` names, which never do. */
+void libc_heap_keep_usable_size(void);
 
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);

@@ -23,6 +23,7 @@ override_sources = files(
   'gperftools/tuning.c',
   'libc/filter_calls.c',
   'libc/input_waits.c',
+  'libc/jumps.c',
   'libc/long_waits.c',
   'libc/mmap_calls.c',
   'libc/process_calls.c',

@@ -6,18 +6,20 @@
 #include "base/os/memory.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
+#include "malloc/control.h"
 #include "malloc/libc_heap.h"
 #include "process/next.h"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 /* libc's other functions, such as reallocarray, call these as a program does. */
-static const char *const taking_names[] = {"free", "realloc", "malloc_usable_size"};
-static const char *const giving_names[] = {"malloc",        "calloc", "posix_memalign", "memalign",
-                                           "aligned_alloc", "valloc", "pvalloc"};
+static const char *const taking_names[] = {"free", "malloc_usable_size"};
+static const char *const giving_names[] = {"malloc",   "calloc",        "realloc", "posix_memalign",
+                                           "memalign", "aligned_alloc", "valloc",  "pvalloc"};
 
 enum { MAX_VERSIONS = 4 };
 
@@ -97,14 +99,19 @@ static void end_changes(const struct tables *tables)
 }
 
 /* `version` is the address that the symbol must have, or NULL for any. */
-static bool redirect(const struct tables *tables, const char *name, const void *version)
+static bool point_at(const struct tables *tables, const char *name, const void *version,
+                     uintptr_t target)
 {
     Elf64_Sym *symbol = (Elf64_Sym *)exports_find_function(&tables->libc, name, version);
-    uintptr_t ours = exports_find(&tables->own, name);
-    if (!symbol || !ours)
+    if (!symbol || !target)
         return false;
-    symbol->st_value = ours - tables->libc.bias;
+    symbol->st_value = target - tables->libc.bias;
     return true;
+}
+
+static bool redirect(const struct tables *tables, const char *name, const void *version)
+{
+    return point_at(tables, name, version, exports_find(&tables->own, name));
 }
 
 static bool redirect_each(const struct tables *tables, const char *const *names, size_t count)
@@ -116,11 +123,18 @@ static bool redirect_each(const struct tables *tables, const char *const *names,
     return true;
 }
 
-bool libc_symbols_free_is_interposed(void)
+static __typeof__(realloc) *own_realloc, *libc_realloc;
+
+static void *realloc_in_its_heap(void *block, size_t size)
 {
-    struct exports own, libc;
-    return lookup_open_own_and_libc(&own, &libc) &&
-           (uintptr_t)lookup_first("free") != exports_find(&own, "free");
+    return (malloc_owns(block) ? own_realloc : libc_realloc)(block, size);
+}
+
+/* A program's own free may pass its calls on to libc's, and may have looked that up already. Then
+ * nothing that it finds in libc may give out blocks of ours. */
+static bool free_is_interposed(const struct tables *tables)
+{
+    return (uintptr_t)lookup_first("free") != exports_find(&tables->own, "free");
 }
 
 void libc_symbols_redirect_allocator(bool serves_all)
@@ -128,9 +142,15 @@ void libc_symbols_redirect_allocator(bool serves_all)
     struct tables tables;
     if (!begin_changes(&tables))
         return;
-    libc_heap_keep_functions();
-    if (redirect_each(&tables, taking_names, COUNT_OF(taking_names)) && serves_all)
-        redirect_each(&tables, giving_names, COUNT_OF(giving_names));
+    libc_heap_keep_usable_size();
+    if (redirect_each(&tables, taking_names, COUNT_OF(taking_names))) {
+        own_realloc = (__typeof__(own_realloc))exports_find(&tables.own, "realloc");
+        libc_realloc = (__typeof__(libc_realloc))exports_find(&tables.libc, "realloc");
+        if (serves_all && !free_is_interposed(&tables))
+            redirect_each(&tables, giving_names, COUNT_OF(giving_names));
+        else
+            point_at(&tables, "realloc", NULL, (uintptr_t)realloc_in_its_heap);
+    }
     end_changes(&tables);
 }
 

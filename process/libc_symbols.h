@@ -9,9 +9,6 @@
 
 #include <stdbool.h>
 
-/* Whether the program, or a library ahead of this one, has a free of its own. */
-bool libc_symbols_free_is_interposed(void);
-
 /* Once, as early as possible. Each changed symbol costs a page fault, so without `serves_all` only
  * the functions that are handed a block are redirected: ours accept libc's blocks too. */
 void libc_symbols_redirect_allocator(bool serves_all);

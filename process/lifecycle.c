@@ -110,18 +110,6 @@ static void activate_fully_locked(void)
     requests_listen(start_in_handler);
 }
 
-static atomic_bool is_allocator_used;
-
-/* Another malloc may pass its calls on to libc's, and look each function up when it first needs it.
- * It must not get some of libc's and some of ours, so wait until it proves to use ours. */
-static void redirect_allocator(bool serves_all)
-{
-    static atomic_bool is_done;
-    if (!is_done && (is_allocator_used || !libc_symbols_free_is_interposed()) &&
-        !atomic_exchange(&is_done, true))
-        libc_symbols_redirect_allocator(serves_all);
-}
-
 /* The half of start-up that neither allocates nor needs libc's own constructor to have run. */
 static bool start_early(void)
 {
@@ -131,8 +119,8 @@ static bool start_early(void)
         identity_adopt();
         message_start();
         wants_profilers = from_settings_start_early();
+        libc_symbols_redirect_allocator(wants_profilers);
     }
-    redirect_allocator(wants_profilers);
     return wants_profilers;
 }
 
@@ -140,7 +128,6 @@ static bool start_early(void)
 void malloc_first_use(void)
 {
     int saved_errno = errno;
-    is_allocator_used = true;
     if (from_settings_can_start_early())
         start_early();
     errno = saved_errno;
@@ -245,6 +232,12 @@ static atomic_int ending_thread;
 /* It has written them, and has only the system call to make. */
 static atomic_bool is_ending_by_exec;
 
+/* This thread's execs that have not ended, and those of them that have stopped the timers. A signal
+ * handler may begin one inside another. The child of a vfork counts none. */
+static _Thread_local struct execs {
+    unsigned begun, prepared;
+} execs;
+
 /* A bit for each fork under way, since a signal handler may fork inside another. */
 static _Thread_local unsigned froze_for_forks;
 
@@ -262,7 +255,7 @@ static void before_fork(void)
     leak_check_before_fork();
     /* Both processes would keep it, and reusing it would cost page faults all the same. */
     malloc_release_surplus();
-    bool freezes = !tasks_never_had_threads() && !malloc_is_interrupted();
+    bool freezes = !tasks_was_always_alone() && !malloc_is_interrupted();
     if (freezes)
         malloc_before_fork();
     froze_for_forks = froze_for_forks << 1 | freezes;
@@ -291,6 +284,7 @@ static void start_afresh_in_child(void)
     starting = (struct lock){0};
     ending_thread = 0;
     is_ending_by_exec = false;
+    execs = (struct execs){0};
     is_fork_child = true;
     if (is_active) {
         release_signals_if_immune();
@@ -310,10 +304,9 @@ static void after_fork_in_child(void)
     start_afresh_in_child();
 }
 
-void lifecycle_before_bare_fork(void)
+void lifecycle_before_lone_fork(void)
 {
-    if (tasks_never_had_threads())
-        leak_check_before_fork();
+    leak_check_before_fork();
 }
 
 void lifecycle_after_lone_fork_in_child(void)
@@ -356,58 +349,59 @@ static bool begin_ending(void)
     return false;
 }
 
-/* For every way out of an exec: its return, and a handler's longjmp or pthread_exit. One of those
- * can follow another, and the caller may be the child of a fork in a handler. */
-static void recover_from_exec(void *argument)
+void lifecycle_before_exec(bool may_succeed, char *const *environment)
 {
-    struct exec_attempt *attempt = argument;
-    uint64_t mask = os_signal_block_handlers();
-    if (is_active)
-        profiles_take_back();
-    if (attempt->prepared_process == os_process_id()) {
-        reserved_signal_after_failed_exec(attempt->owns_memory);
-        if (profiles_belong_here())
-            cpu_profile_after_failed_exec();
-    }
-    attempt->prepared_process = 0;
-    int self = os_thread_id();
-    if (ending_thread == self) {
-        is_ending_by_exec = false;
-        schedule_set_silent(false);
-        atomic_compare_exchange_strong(&ending_thread, &self, 0); /* unless it was taken over */
-    }
-    os_signal_mask(SIG_SETMASK, mask);
-}
-
-void lifecycle_before_exec(struct exec_attempt *attempt, bool may_succeed, char *const *environment)
-{
-    *attempt = (struct exec_attempt){.owns_memory = identity_is_ours()};
-    /* The child of a vfork would leave the buffer on its parent's list. */
-    if (attempt->owns_memory)
-        _pthread_cleanup_push(&attempt->cleanup, recover_from_exec, attempt);
+    bool owns_memory = identity_is_ours();
+    execs.begun += owns_memory;
     if (may_succeed)
         run_record_exec();
     bool has_turn = may_succeed && begin_ending();
     uint64_t mask = os_signal_block_handlers();
     if (has_turn) {
         profiles_write_before_exec(is_fork_child);
-        schedule_set_silent(true); /* from now, however long the writing took */
+        schedule_set_silent(true); /* anew, however long the writing took */
         is_ending_by_exec = true;
     }
     if (profiles_belong_here())
         cpu_profile_before_exec();
     if (is_active)
         profiles_hand_over(from_settings_kinds_passed_on(environment));
-    reserved_signal_before_exec(attempt->owns_memory);
-    attempt->prepared_process = os_process_id();
+    reserved_signal_before_exec(owns_memory);
+    execs.prepared += owns_memory;
     os_signal_mask(SIG_SETMASK, mask);
 }
 
-void lifecycle_after_failed_exec(struct exec_attempt *attempt)
+static void end_own_exec(void)
 {
-    recover_from_exec(attempt);
-    if (attempt->owns_memory)
-        _pthread_cleanup_pop(&attempt->cleanup, false);
+    execs.begun -= execs.begun > 0;
+    if (execs.prepared) {
+        execs.prepared--;
+        reserved_signal_after_failed_exec();
+        if (profiles_belong_here())
+            cpu_profile_after_failed_exec();
+    }
+    int self = os_thread_id();
+    if (ending_thread == self) {
+        is_ending_by_exec = false;
+        schedule_set_silent(false);
+        atomic_compare_exchange_strong(&ending_thread, &self, 0); /* unless it was taken over */
+    }
+}
+
+void lifecycle_after_failed_exec(void)
+{
+    uint64_t mask = os_signal_block_handlers();
+    if (is_active)
+        profiles_take_back();
+    if (identity_is_ours())
+        end_own_exec();
+    os_signal_mask(SIG_SETMASK, mask);
+}
+
+void lifecycle_before_jump(void)
+{
+    while (UNLIKELY(execs.begun) && identity_is_ours())
+        lifecycle_after_failed_exec();
 }
 
 void lifecycle_before_daemon(void)

@@ -4,7 +4,6 @@
 
 #include "process/profiles.h"
 
-#include <pthread.h>
 #include <stdbool.h>
 
 /* Starts one profiler on the program's request, at any moment but not in a signal handler. The name
@@ -24,20 +23,14 @@ void lifecycle_register_exit_handler(void);
 
 /* These stand in for the fork handlers, if the parent has only one thread. Safe in signal handlers.
  */
-void lifecycle_before_bare_fork(void);
+void lifecycle_before_lone_fork(void);
 void lifecycle_after_lone_fork_in_child(void);
 
-/* On the stack of the function that makes the call, so that a jump out of it is noticed. */
-struct exec_attempt {
-    struct _pthread_cleanup_buffer cleanup;
-    bool owns_memory;
-    int prepared_process; /* the ID of the process that has something to undo, or 0 */
-};
-
 /* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */
-void lifecycle_before_exec(struct exec_attempt *attempt, bool may_succeed,
-                           char *const *environment);
-void lifecycle_after_failed_exec(struct exec_attempt *attempt);
+void lifecycle_before_exec(bool may_succeed, char *const *environment);
+void lifecycle_after_failed_exec(void);
+/* For longjmp and its kin, by which a handler may leave an exec. */
+void lifecycle_before_jump(void);
 
 void lifecycle_before_daemon(void);
 void lifecycle_before_closing_stderr(void);

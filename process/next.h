@@ -1,5 +1,5 @@
 /* The functions that the wrappers stand in front of: libc's, or another preloaded library's.
- * Each is looked up at its first call. Safe in signal handlers. */
+ * Each is looked up when it is first needed. Safe in signal handlers. */
 #pragma once
 
 #include "base/compiler.h"
@@ -23,6 +23,7 @@
     X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64)                                          \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(prctl)                          \
     X(mmap) X(munmap) X(mremap) X(sbrk)                                                       \
+    X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext) X(pthread_exit)       \
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
 /* clang-format on */
 

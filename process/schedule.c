@@ -8,7 +8,7 @@
 
 #define LOOK_GAP_NS (100 * NS_PER_MS)
 
-/* A handler may leave an exec in a way that glibc does not report, as by setcontext. */
+/* A handler may leave an exec in a way that no wrapper sees, as by a C++ throw. */
 #define LONGEST_SILENCE_NS NS_PER_SECOND
 
 #define DEFAULT_ALLOCATION_INTERVAL_BYTES GIB

@@ -109,7 +109,7 @@ void reserved_signal_avoid_signal_stacks(void)
 /* glibc's posix_spawn leaves the signal ignored too, so new programs are used to that. */
 void reserved_signal_before_exec(bool owns_memory)
 {
-    /* If the exec fails, no cancellation that came meanwhile may be lost. */
+    /* If the exec fails, no cancellation by our libc that came meanwhile may be lost. */
     bool may_cancel = owns_memory && glibc_handler && !__libc_single_threaded;
     execs_under_way += owns_memory;
     if (listeners[0] && !may_cancel)
@@ -117,9 +117,9 @@ void reserved_signal_before_exec(bool owns_memory)
                          NULL);
 }
 
-void reserved_signal_after_failed_exec(bool owns_memory)
+void reserved_signal_after_failed_exec(void)
 {
-    if (owns_memory && --execs_under_way == 0)
+    if (--execs_under_way == 0)
         reserved_signal_reinstall();
 }
 

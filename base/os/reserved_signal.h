@@ -38,5 +38,6 @@ void reserved_signal_avoid_signal_stacks(void);
 /* An exec takes the handler away, and the signal would then kill. So it is ignored meanwhile, which
  * the new program inherits. `owns_memory` is false in the child of a vfork. */
 void reserved_signal_before_exec(bool owns_memory);
-void reserved_signal_after_failed_exec(bool owns_memory);
+/* Only in a process that owns its memory. */
+void reserved_signal_after_failed_exec(void);
 void reserved_signal_after_fork_in_child(void);

@@ -66,6 +66,11 @@ bool tasks_is_alone(void)
     return tasks_never_had_threads() || tasks_count() == 1;
 }
 
+bool tasks_was_always_alone(void)
+{
+    return __libc_single_threaded && tasks_is_alone();
+}
+
 bool task_exists(int id)
 {
     return OS_CALL(SYS_tgkill, os_process_id(), id, 0) == 0;

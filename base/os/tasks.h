@@ -14,6 +14,9 @@ static inline bool tasks_never_had_threads(void)
     return __libc_single_threaded && _r_debug.r_version <= 1;
 }
 
+/* The same, but counts the threads where there are several namespaces. */
+bool tasks_was_always_alone(void);
+
 /* Calls the visitor with each thread's ID until it returns false. Threads that end meanwhile can
  * make it skip others. Returns 0 or -errno. */
 int tasks_each(bool (*visit)(int id, void *context), void *context);

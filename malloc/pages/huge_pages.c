@@ -137,7 +137,7 @@ void huge_pages_before_purge(uintptr_t start, size_t bytes)
 
 static bool may_be_full(const struct region *region, size_t chunk)
 {
-    return region->is_split[chunk] &&
+    return region->is_split[chunk] && !region->purges &&
            run_set_has_none(&region->free, chunk * CHUNK_UNITS, CHUNK_UNITS);
 }
 

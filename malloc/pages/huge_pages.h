@@ -5,6 +5,7 @@
  * those need evidence: a stretch left on small pages, the probe, that the program has filled. Each
  * good probe buys a grant of chunks, which bounds the waste should the program change its ways.
  * A chunk that a purge has split gets its huge page back once it is full again.
+ *
  * Needs the page heap's lock. */
 #pragma once
 

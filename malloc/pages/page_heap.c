@@ -263,8 +263,11 @@ bool page_heap_purge_within(const struct span *span, uintptr_t start, size_t byt
     locks_acquire(&state.lock);
     region_end_huge_page(region, region_unit(region, start) / CHUNK_UNITS);
     region_end_huge_page(region, region_unit(region, start + bytes - 1) / CHUNK_UNITS);
+    region->purges++;
     locks_release(&state.lock);
-    return os_purge(start, bytes);
+    bool purged = os_purge(start, bytes);
+    region->purges--;
+    return purged;
 }
 
 void page_heap_decay(void)

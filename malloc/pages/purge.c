@@ -29,11 +29,13 @@ static size_t purge_run(struct region *region, size_t first, size_t end, bool is
     size_t held_units = is_whole_chunks ? align_up(units, CHUNK_UNITS) : units;
     run_set_remove(&region->free, first, held_units);
     size_t dirty_units = run_set_remove(&region->dirty, first, units);
+    region->purges++;
     locks_release(lock);
     if (unmaps)
         os_unmap((void *)start, units * UNIT_BYTES);
     bool purged = unmaps || os_purge(start, units * UNIT_BYTES);
     locks_acquire(lock);
+    region->purges--;
     run_set_add(&region->free, first, held_units);
     if (purged) {
         traffic_count(&traffic.released, dirty_units * UNIT_BYTES);

@@ -27,6 +27,7 @@ struct region {
     uint8_t mapped_units[REGION_CHUNKS]; /* from the chunk's start */
     bool is_huge[REGION_CHUNKS];
     bool is_split[REGION_CHUNKS]; /* huge until a purge within it */
+    atomic_uint purges;           /* under way, without the lock */
     struct run_set free;          /* mapped or not */
     struct run_set dirty;         /* the free units that may be resident; the others are zero */
 };

@@ -19,8 +19,7 @@ enum { LEARNT_PERIODS = 32 };
 #define UNOFFERED_BYTES (24 * MIB)
 enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define UNDECAYED_BYTES (2 * MIB)
-/* The last holes of a big heap are scattered, and purging them would split most of its huge pages.
- */
+/* A big heap's last holes are scattered: purging them would split most of its huge pages. */
 enum { USED_BYTES_PER_UNDECAYED_BYTE = 64 };
 
 static struct {

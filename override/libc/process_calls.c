@@ -2,6 +2,7 @@
  * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
  * timers, and starts afresh from the environment. */
 #include "base/compiler.h"
+#include "base/lookup.h"
 #include "base/os/files.h"
 #include "base/os/tasks.h"
 #include "process/glibc_private.h"
@@ -10,7 +11,6 @@
 #include "process/run_identity.h"
 
 #include <alloca.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -25,9 +25,9 @@ static bool may_exist(const char *path)
     return file_access(path, F_OK) != -ENOENT;
 }
 
-static int after_exec(struct exec_attempt *attempt, int result)
+static int after_exec(int result)
 {
-    lifecycle_after_failed_exec(attempt);
+    lifecycle_after_failed_exec();
     return result;
 }
 
@@ -35,18 +35,16 @@ static int after_exec(struct exec_attempt *attempt, int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    struct exec_attempt attempt;
-    lifecycle_before_exec(&attempt, profiles_belong_here() && may_exist(path), environment);
-    return after_exec(&attempt, NEXT(execve)(path, arguments, environment));
+    lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
+    return after_exec(NEXT(execve)(path, arguments, environment));
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    struct exec_attempt attempt;
-    lifecycle_before_exec(
-        &attempt, profiles_belong_here() && (!strchr(file, '/') || may_exist(file)), environment);
-    return after_exec(&attempt, NEXT(execvpe)(file, arguments, environment));
+    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
+                          environment);
+    return after_exec(NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -72,18 +70,16 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    struct exec_attempt attempt;
-    lifecycle_before_exec(&attempt, true, environment);
-    return after_exec(&attempt, NEXT(fexecve)(descriptor, arguments, environment));
+    lifecycle_before_exec(true, environment);
+    return after_exec(NEXT(fexecve)(descriptor, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    struct exec_attempt attempt;
-    lifecycle_before_exec(&attempt, true, environment);
-    return after_exec(&attempt, NEXT(execveat)(folder, path, arguments, environment, flags));
+    lifecycle_before_exec(true, environment);
+    return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
 EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
@@ -109,7 +105,7 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
                     const posix_spawnattr_t *attributes, char *const arguments[],              \
                     char *const environment[])                                                 \
     {                                                                                          \
-        __typeof__(name) *next = dlsym(RTLD_NEXT, #name);                                      \
+        __typeof__(name) *next = lookup_next(#name);                                           \
         RUN_IDENTITY_COMPLETE(environment);                                                    \
         return next ? next(child, path, actions, attributes, arguments, environment) : ENOSYS; \
     }
@@ -154,9 +150,11 @@ DEFINE_LIST_FORM(execle, WITH_ENVIRONMENT)
 /* It runs no fork handlers, and must not wait for other threads. Without any, no one has to. */
 EXPORT pid_t _Fork(void)
 {
-    lifecycle_before_bare_fork();
+    bool is_alone = tasks_was_always_alone();
+    if (is_alone)
+        lifecycle_before_lone_fork();
     pid_t child = NEXT(_Fork)();
-    if (child == 0 && tasks_never_had_threads())
+    if (child == 0 && is_alone)
         lifecycle_after_lone_fork_in_child();
     return child;
 }

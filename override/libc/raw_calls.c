@@ -34,12 +34,11 @@ static NOINLINE long raw_exec(long number, int folder, long path, long arguments
                               char *const *environment, int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    struct exec_attempt attempt;
-    lifecycle_before_exec(&attempt, true, environment);
+    lifecycle_before_exec(true, environment);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
                       : NEXT(syscall)(number, folder, path, arguments, environment, flags);
-    lifecycle_after_failed_exec(&attempt);
+    lifecycle_after_failed_exec();
     return result;
 }
 

@@ -74,7 +74,10 @@ def test_sampling_goes_on_whatever_the_program_turns_to(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 
 
-@pytest.mark.parametrize("workload", ["after_jump_out_of_exec", "after_thread_exit_in_exec"])
+@pytest.mark.parametrize(
+    "workload",
+    ["after_jump_out_of_exec", "after_setcontext_out_of_exec", "after_thread_exit_in_exec"],
+)
 def test_sampling_goes_on_after_a_handler_has_left_an_exec(workload, tmp_path):
     Run(tmp_path, workload).assert_is_right()
 

@@ -159,6 +159,11 @@ def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
     assert heap_work(tmp_path / "heap.0001.heap") == {"first_work", "last_work"}
 
 
+def test_a_second_namespace_without_threads_hides_no_bare_fork(tmp_path):
+    result = preloaded(build("process/family.c"), "_Fork", cwd=tmp_path, ADD_NAMESPACE=1, **BOTH)
+    assert cpu_work(tmp_path / f"cpu.prof_{int(result.stdout)}") == {"second_work"}
+
+
 @pytest.mark.parametrize("how", ["vfork", "posix_spawn", "syscall"])
 def test_child_is_a_child_even_if_only_the_variables_are_passed_on(tmp_path, how):
     result = preloaded(build("process/family.c"), how, cwd=tmp_path, FORGET_NOTES=1, **BOTH)
@@ -278,6 +283,7 @@ def test_a_resolver_can_ask_the_kernel_before_hprof_is_relocated(settings, tmp_p
 SHIMS = {
     "plain": [],
     "old-hash": ["-Wl,--hash-style=sysv"],
+    "high-base": ["-Wl,-Ttext-segment=0x7ffffff00000000"],
     "resolver": ["-DBY_RESOLVER"],
     "versions": ["-DWITH_VERSIONS", f"-Wl,--version-script={PROGRAMS}/process/syscall-shim.map"],
 }

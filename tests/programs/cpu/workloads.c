@@ -21,6 +21,7 @@
 #include <sys/wait.h>
 #include <threads.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define MS INT64_C(1000000)
@@ -339,6 +340,24 @@ static void after_jump_out_of_exec(void)
     second(300 * MS);
 }
 
+static ucontext_t earlier_context;
+
+static void go_back(int number)
+{
+    setcontext(&earlier_context);
+}
+
+static void after_setcontext_out_of_exec(void)
+{
+    static volatile int passes;
+    first(300 * MS);
+    sigaction(SIGSYS, &(struct sigaction){.sa_handler = go_back}, NULL);
+    getcontext(&earlier_context);
+    if (!passes++)
+        exec_into_trap(NULL);
+    second(300 * MS);
+}
+
 static void after_thread_exit_in_exec(void)
 {
     first(300 * MS);
@@ -413,7 +432,7 @@ static const struct {
     ENTRY(closed_descriptors), ENTRY(forked), ENTRY(after_failed_exec), ENTRY(no_more_timers),
     ENTRY(thread_past_the_guards), ENTRY(wall_clock), ENTRY(after_many_routines),
     ENTRY(renamed_often), ENTRY(after_jump_out_of_exec), ENTRY(after_thread_exit_in_exec),
-    ENTRY(nothing),
+    ENTRY(after_setcontext_out_of_exec), ENTRY(nothing),
 };
 /* clang-format on */
 

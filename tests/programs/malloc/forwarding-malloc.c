@@ -1,5 +1,6 @@
 /* Has a malloc of its own that passes every call on to libc's, which it looks up by version when
- * first needed. Two of the functions are needed before any constructor runs. */
+ * first needed. Unless it is built with LATE, two of the functions are needed before any
+ * constructor runs. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ void free(void *block)
 
 static void *volatile block;
 
+#ifndef LATE
 static void allocate_early(void)
 {
     block = malloc(100);
@@ -45,6 +47,7 @@ static void allocate_early(void)
 }
 
 __attribute__((section(".preinit_array"), used)) static void (*const early)(void) = allocate_early;
+#endif
 
 int main(void)
 {
@@ -52,4 +55,8 @@ int main(void)
     free(block);
     block = calloc(10, 10);
     free(block);
+#ifdef LATE
+    block = aligned_alloc(64, 128); /* not forwarded, so hprof's */
+    free(block);
+#endif
 }

@@ -61,6 +61,8 @@ static void vfork_and_exec(char *path)
 static int start_child(const char *how, char *path)
 {
     pid_t child;
+    if (getenv("ADD_NAMESPACE") && !dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW))
+        abort();
     if ((!strcmp(how, "fork") && fork() == 0) || (!strcmp(how, "_Fork") && _Fork() == 0))
         exit(be_second());
     if (!strcmp(how, "syscall") && fork() == 0)
