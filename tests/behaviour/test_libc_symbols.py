@@ -20,6 +20,8 @@ def test_deep_bindings_work_where_libcs_pages_cannot_be_written(binding, setting
 @pytest.mark.parametrize("settings", [{}, {"CPUPROFILE": "cpu", "HEAPPROFILE": "heap"}])
 @pytest.mark.parametrize("when", ["EARLY", "LATE"])
 def test_a_malloc_that_forwards_to_libcs_can_free_all_its_blocks(settings, when, tmp_path):
-    program = build("malloc/forwarding-malloc.c", "-fno-builtin", f"-D{when}", name=f"forwards-{when}")
+    program = build(
+        "malloc/forwarding-malloc.c", "-fno-builtin", f"-D{when}", name=f"forwards-{when}"
+    )
     result = preloaded(program, cwd=tmp_path, **settings)
     assert result.returncode == 0, result.stderr
