@@ -44,6 +44,7 @@ struct span {
     uint16_t used_blocks; /* a page's blocks from here on are zero, as the kernel gave them */
     /* A page's free_blocks when it was trimmed, or 0 since it gave any out. */
     uint16_t trimmed_blocks;
+    uint16_t used_look; /* its arena's `looks` when a page last gave blocks out */
     union {
         uint64_t free_bits[PAGE_BITMAP_WORDS];
         struct {

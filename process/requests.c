@@ -1,6 +1,8 @@
 #include "process/requests.h"
 
 #include "base/message.h"
+#include "base/numbers.h"
+#include "base/os/residency.h"
 #include "base/os/threads.h"
 #include "base/settings.h"
 #include "heapdump/holders/holders.h"
@@ -88,7 +90,11 @@ static enum request_outcome trim(struct request *request)
 {
     if (malloc_is_interrupted())
         return OUTCOME_BUSY;
-    request->form.released_bytes = malloc_release_memory();
+    /* The allocator also counts free memory that the program never touched. */
+    size_t before = residency_of_process(), bytes = malloc_release_memory();
+    size_t after = residency_of_process();
+    request->form.released_bytes =
+        before && after ? size_min(bytes, before - size_min(before, after)) : bytes;
     return OUTCOME_DONE;
 }
 

@@ -10,9 +10,10 @@
 enum { SPARE_MAX_UNITS = 65 /* a mebibyte and its colour */, MAX_ARENAS = 1024 };
 
 struct page_bin {
-    struct span *open_pages; /* those with a free block, oldest first */
+    struct span *open_pages; /* those with a free block, in the order of their use */
     size_t blocks;
     size_t free_blocks;
+    size_t returned_blocks; /* ever */
 };
 
 static inline size_t page_bin_taken_blocks(struct page_bin bin)
@@ -20,18 +21,22 @@ static inline size_t page_bin_taken_blocks(struct page_bin bin)
     return bin.blocks - size_min(bin.blocks, bin.free_blocks);
 }
 
+/* What trim.c remembers of a bin from one look to the next. */
+struct bin_trim {
+    size_t free_blocks, returned_blocks;
+    size_t examined_blocks; /* the returned blocks whose pages have had their chance */
+};
+
 struct arena {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
-    page_key key; /* of its pages in bin 0 */
+    page_key key;   /* of its pages in bin 0 */
+    uint16_t looks; /* by trim.c; wraps around */
     size_t page_bytes;
     size_t spare_bytes;
     struct page_bin bins[BIN_COUNT];
     struct span *spares[SPARE_MAX_UNITS + 1]; /* by length */
 
-    /* Each bin's free blocks when it was last looked at, and the fewest since it was trimmed. */
-    struct {
-        size_t seen_blocks, trimmed_blocks;
-    } trims[BIN_COUNT];
+    struct bin_trim trims[BIN_COUNT];
 
     size_t threads; /* under the registry's lock */
     struct arena *next;

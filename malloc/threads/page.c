@@ -65,6 +65,7 @@ static bool add_page(struct arena *arena, size_t bin)
     page->kind = SPAN_PAGE;
     page->bin = bin;
     page->trimmed_blocks = 0;
+    page->used_look = arena->looks;
     page->used_blocks = page->large.dirty_bytes || block_bytes <= CLEARED_MAX_BYTES ? blocks : 0;
     page->block_bytes = block_bytes;
     page->reciprocal = span_reciprocal(block_bytes);
@@ -122,6 +123,7 @@ size_t page_take_blocks(struct arena *arena, size_t bin_index, void **blocks, si
         left -= taken;
         page->free_blocks -= taken;
         page->trimmed_blocks = 0;
+        page->used_look = arena->looks;
         if (page->used_blocks < page->blocks)
             page->used_blocks =
                 size_max(page->used_blocks, span_block_index(page, (uintptr_t)blocks[left]) + 1);
@@ -153,11 +155,21 @@ static struct span *page_of(const void *block)
     return page;
 }
 
+/* A page at the back gathers more free blocks before its turn. But where there are too many, the
+ * fullest pages go first, so that the others drain. */
+static void reopen(struct page_bin *bin, struct span *page)
+{
+    enum { BLOCKS_PER_SPARE_BLOCK = 8 };
+    span_ring_append(&bin->open_pages, page);
+    if (bin->free_blocks > bin->blocks / BLOCKS_PER_SPARE_BLOCK)
+        bin->open_pages = page;
+}
+
 /* The page has just gained its first free blocks, or its last. */
 static NOINLINE void reopen_or_retire(struct arena *arena, struct span *page, size_t was_free)
 {
     if (!was_free)
-        span_ring_append(&arena->bins[page->bin].open_pages, page);
+        reopen(&arena->bins[page->bin], page);
     if (page->free_blocks < page->blocks)
         return;
     unlink_page(arena, page);
@@ -190,6 +202,7 @@ ALWAYS_INLINE void count_free(struct arena *arena, struct span *page, size_t cou
     size_t was_free = page->free_blocks;
     page->free_blocks = was_free + count;
     arena->bins[page->bin].free_blocks += count;
+    arena->bins[page->bin].returned_blocks += count;
     if (UNLIKELY(!was_free || was_free + count >= page->blocks))
         reopen_or_retire(arena, page, was_free);
 }

@@ -6,23 +6,34 @@
 #include "malloc/pages/retention.h"
 
 /* Less than this is not worth the system calls, nor splitting huge pages. */
-#define LEAST_GAIN_BYTES (512 * KIB)
-enum { PAGES_PER_LOCKING = 32, QUIET_SHARE = 16 };
+#define LEAST_GAIN_BYTES (256 * KIB)
+enum { USED_BYTES_PER_GAINED_BYTE = 8 };
+/* A walk over a bin's pages waits until it is this free, and this share of its live blocks has been
+ * freed since the last one. */
+enum { BLOCKS_PER_FREE_BLOCK = 4, TAKEN_BLOCKS_PER_RETURNED_BLOCK = 8 };
+enum { PAGES_PER_BATCH = 32, QUIET_SHARE = 16 };
 
 static bool is_free(const struct span *page, size_t block)
 {
     return page->free_bits[block / WORD_BITS] >> block % WORD_BITS & 1;
 }
 
-static size_t trim_page(struct span *page)
+static bool may_have_holes(const struct span *page)
+{
+    return page->free_blocks != page->trimmed_blocks &&
+           (size_t)page->free_blocks * page->block_bytes >= os_page_bytes();
+}
+
+struct hole {
+    uintptr_t start;
+    size_t bytes; /* 0 if there is none */
+};
+
+/* The next kernel pages that hold only free blocks, from `*next` on. */
+static struct hole next_hole(const struct span *page, size_t *next)
 {
     const size_t grain = os_page_bytes();
-    size_t bytes = 0;
-    if (page->free_blocks == page->trimmed_blocks ||
-        (size_t)page->free_blocks * page->block_bytes < grain)
-        return 0;
-    page->trimmed_blocks = page->free_blocks;
-    for (size_t block = 0; block < page->blocks; block++) {
+    for (size_t block = *next; block < page->blocks; block++) {
         size_t first = block;
         while (block < page->blocks && is_free(page, block))
             block++;
@@ -33,30 +44,69 @@ static size_t trim_page(struct span *page)
                             : page->first_block + block * page->block_bytes;
         start = align_up(start, grain);
         end = align_down(end, grain);
-        if (start < end && page_heap_purge_within(page, start, end - start))
-            bytes += end - start;
+        if (start < end) {
+            *next = block;
+            return (struct hole){start, end - start};
+        }
     }
+    return (struct hole){0};
+}
+
+static size_t trim_page(struct span *page)
+{
+    size_t bytes = 0, next = 0;
+    page->trimmed_blocks = page->free_blocks;
+    for (struct hole hole; (hole = next_hole(page, &next)).bytes;)
+        bytes += page_heap_purge_within(page, hole.start, hole.bytes) ? hole.bytes : 0;
     return bytes;
 }
 
-/* Turns the ring once, and lets the arena's threads in between. */
-static size_t trim_bin(struct arena *arena, size_t index)
+static bool is_unused(const struct arena *arena, const struct span *page)
 {
-    struct page_bin *bin = &arena->bins[index];
-    size_t bytes = 0, pages = 0;
-    locks_acquire(&arena->lock);
+    return page->used_look != arena->looks;
+}
+
+/* Whether this page and those after it have holes enough. */
+static bool is_worth_trimming(const struct arena *arena, const struct span *page, size_t pages)
+{
+    size_t gain_bytes = 0, used_bytes = 0;
+    for (; pages--; page = page->next) {
+        if (!may_have_holes(page) || !is_unused(arena, page))
+            continue;
+        used_bytes += (size_t)(page->blocks - page->free_blocks) * page->block_bytes;
+        size_t next = 0;
+        for (struct hole hole; (hole = next_hole(page, &next)).bytes;)
+            gain_bytes += hole.bytes;
+    }
+    return gain_bytes > used_bytes / USED_BYTES_PER_GAINED_BYTE;
+}
+
+static size_t count_open_pages(const struct page_bin *bin)
+{
+    size_t pages = 0;
     for (const struct span *page = bin->open_pages; page && (!pages || page != bin->open_pages);
          page = page->next)
         pages++;
-    for (; pages && bin->open_pages; pages--) {
-        bytes += trim_page(bin->open_pages);
-        bin->open_pages = bin->open_pages->next;
-        if (pages % PAGES_PER_LOCKING == 0) {
-            locks_release(&arena->lock);
-            locks_acquire(&arena->lock);
+    return pages;
+}
+
+/* Turns the ring once, and lets the arena's threads in between batches. */
+static size_t trim_bin(struct arena *arena, size_t index, bool takes_all)
+{
+    struct page_bin *bin = &arena->bins[index];
+    size_t bytes = 0;
+    locks_acquire(&arena->lock);
+    for (size_t left = count_open_pages(bin); left && bin->open_pages;) {
+        size_t batch = size_min(left, PAGES_PER_BATCH);
+        bool trims = takes_all || is_worth_trimming(arena, bin->open_pages, batch);
+        for (left -= batch; batch--; bin->open_pages = bin->open_pages->next) {
+            struct span *page = bin->open_pages;
+            if (trims && may_have_holes(page) && (takes_all || is_unused(arena, page)))
+                bytes += trim_page(page);
         }
+        locks_release(&arena->lock);
+        locks_acquire(&arena->lock);
     }
-    arena->trims[index].trimmed_blocks = bin->free_blocks;
     locks_release(&arena->lock);
     return bytes;
 }
@@ -66,17 +116,23 @@ READS_UNLOCKED size_t trim_arena(struct arena *arena)
     size_t bytes = 0;
     for (size_t bin = 0; bin < BIN_COUNT; bin++) {
         if (arena->bins[bin].open_pages)
-            bytes += trim_bin(arena, bin);
+            bytes += trim_bin(arena, bin, true);
     }
     return bytes;
 }
 
+/* Freeing one block can leave a kernel page without any. */
 static READS_UNLOCKED size_t pending_bytes(const struct arena *arena, size_t index)
 {
-    size_t free = arena->bins[index].free_blocks;
+    const struct page_bin bin = arena->bins[index];
+    size_t block_bytes = bin_block_bytes(index);
+    size_t blocks = bin.returned_blocks - arena->trims[index].examined_blocks;
+    if (bin.free_blocks < bin.blocks / BLOCKS_PER_FREE_BLOCK ||
+        blocks < page_bin_taken_blocks(bin) / TAKEN_BLOCKS_PER_RETURNED_BLOCK)
+        return 0;
     size_t bytes =
-        (free - size_min(free, arena->trims[index].trimmed_blocks)) * bin_block_bytes(index);
-    return free >= arena->bins[index].blocks / 2 && bytes >= LEAST_GAIN_BYTES ? bytes : 0;
+        size_min(bin.free_blocks * block_bytes, blocks * (block_bytes + os_page_bytes()));
+    return bytes >= LEAST_GAIN_BYTES ? bytes : 0;
 }
 
 size_t trim_pending_bytes(const struct arena *arena)
@@ -87,13 +143,19 @@ size_t trim_pending_bytes(const struct arena *arena)
     return bytes;
 }
 
-static bool is_quiet_and_sparse(struct arena *arena, size_t index)
+/* Not while the bin is still gaining free blocks: the program may be about to refill it. */
+static bool is_due(struct arena *arena, size_t index)
 {
-    size_t seen = arena->trims[index].seen_blocks, free = arena->bins[index].free_blocks;
-    arena->trims[index].seen_blocks = free;
-    arena->trims[index].trimmed_blocks = size_min(arena->trims[index].trimmed_blocks, free);
-    return size_max(seen, free) - size_min(seen, free) <= free / QUIET_SHARE &&
-           pending_bytes(arena, index);
+    const struct page_bin *bin = &arena->bins[index];
+    struct bin_trim *known = &arena->trims[index];
+    bool due = pending_bytes(arena, index) &&
+               bin->free_blocks <= known->free_blocks + bin->free_blocks / QUIET_SHARE;
+    /* Pages that have been used since the last look get their chance at the next. */
+    if (due)
+        known->examined_blocks = known->returned_blocks;
+    known->returned_blocks = bin->returned_blocks;
+    known->free_blocks = bin->free_blocks;
+    return due;
 }
 
 void trim_arena_if_quiet(struct arena *arena)
@@ -102,9 +164,12 @@ void trim_arena_if_quiet(struct arena *arena)
         return;
     for (size_t bin = 0; bin < BIN_COUNT; bin++) {
         locks_acquire(&arena->lock);
-        bool is_due = is_quiet_and_sparse(arena, bin);
+        bool due = is_due(arena, bin);
         locks_release(&arena->lock);
-        if (is_due)
-            trim_bin(arena, bin);
+        if (due)
+            trim_bin(arena, bin, false);
     }
+    locks_acquire(&arena->lock);
+    arena->looks++;
+    locks_release(&arena->lock);
 }

@@ -6,8 +6,8 @@
 /* Every kernel page that holds only free blocks. Returns how many bytes those are. */
 size_t trim_arena(struct arena *arena);
 
-/* Call now and then: does so in the bins that are mostly free, and have stayed so since last time.
- */
+/* Call now and then: does so in the pages that have given no block out since last time, if there is
+ * much to gain. */
 void trim_arena_if_quiet(struct arena *arena);
 
 /* At most what trim_arena_if_quiet may yet give back. Takes no lock. */

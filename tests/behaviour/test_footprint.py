@@ -31,6 +31,21 @@ def test_a_growing_heap_gives_back_the_inside_of_sparse_pages():
     assert measure("survivors_of_each_size") <= 5 * 40 * 5 / 16 + 40 + 48
 
 
+def test_sparse_pages_go_back_in_every_lull():
+    # A quarter of 64 MiB is pinned.
+    assert measure("lull_after_a_second_burst") <= 32
+
+
+def test_pages_go_back_when_their_small_survivors_die():
+    # A quarter of 48 MiB is pinned.
+    assert measure("lull_after_survivors_die") <= 24
+
+
+def test_a_shrunk_heap_gathers_in_fewer_pages_as_it_is_replaced():
+    # 16 MiB are live. Taking all pages in turn leaves 42.
+    assert measure("pages_of_a_shrunk_heap") <= 35
+
+
 def test_a_program_that_forbids_trimming_keeps_its_sparse_pages():
     assert measure("survivors_without_trimming") >= 200
 

@@ -81,6 +81,11 @@ def test_trim_gives_memory_back_and_says_how_much():
         assert before - resident_bytes(process.pid) == pytest.approx(said, rel=0.2)
 
 
+def test_trim_does_not_count_memory_that_was_never_resident():
+    with target("frees-untouched", TCMALLOC_RELEASE_RATE=0) as process:
+        assert int(re.search(r"(\d+) bytes", hprof("trim", process.pid).stdout)[1]) < 5e6
+
+
 @pytest.mark.parametrize("settings", [{}, {"CPUPROFILE": "/dev/null"}])
 def test_a_setting_turns_requests_off(settings):
     with target(HPROF_REQUESTS="off", **settings) as process:

@@ -219,6 +219,70 @@ static size_t trimmed_survivors(void)
     return resident_mib();
 }
 
+static size_t resident_after_lull(size_t expected_mib)
+{
+    for (int left = 8; left > 0 && resident_mib() > expected_mib; left--)
+        usleep(1100 * 1000);
+    return resident_mib();
+}
+
+/* The burst leaves as many blocks free as there were at the trim. */
+static size_t lull_after_a_second_burst(void)
+{
+    keep_one_in(16, list_new(64 * MIB, 1000));
+    malloc_trim(0);
+    list_delete(list_new(48 * MIB, 1000));
+    return resident_after_lull(32);
+}
+
+/* At first each kernel page has a survivor. Few bytes are freed then, but three pages in four. */
+static size_t lull_after_survivors_die(void)
+{
+    enum { COUNT = 48 * MIB / 64 };
+    static void *survivors[COUNT / 64];
+    size_t count = 0;
+    for (struct link *block = list_new(48 * MIB, 64), *next; block; block = next) {
+        next = block->next;
+        if ((uintptr_t)block % (4 * KIB) || count == COUNT / 64)
+            free(block);
+        else
+            survivors[count++] = block;
+    }
+    malloc_trim(0);
+    for (size_t i = 0; i < count; i++) {
+        if ((uintptr_t)survivors[i] % (16 * KIB))
+            free(survivors[i]);
+    }
+    return resident_after_lull(24);
+}
+
+/* A quarter of 64 MiB stays, and is replaced twice over in random batches. Gives how much memory
+ * its pages still take. */
+static size_t pages_of_a_shrunk_heap(void)
+{
+    enum { BYTES = 512, COUNT = 16 * MIB / BYTES, BATCH = 2048 };
+    static void *blocks[COUNT], *others[3 * COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        blocks[i] = filled(BYTES);
+        for (size_t other = 0; other < 3; other++)
+            others[3 * i + other] = filled(BYTES);
+    }
+    for (size_t i = 0; i < (size_t)3 * COUNT; i++)
+        free(others[i]);
+    unsigned seed = 1;
+    for (int round = 0; round < 2 * COUNT / BATCH; round++) {
+        for (size_t i = 0; i < BATCH; i++) {
+            void **slot = &blocks[rand_r(&seed) % COUNT];
+            free(*slot);
+            *slot = NULL;
+        }
+        for (size_t i = 0; i < COUNT; i++)
+            blocks[i] = blocks[i] ?: filled(BYTES);
+    }
+    malloc_trim(0);
+    return resident_mib();
+}
+
 static size_t survivors_of_each_size(void)
 {
     for (size_t size = 320; size <= 1024; size += size / 4)
@@ -359,6 +423,9 @@ static const struct {
     SHAPE(fiber_stacks),
     SHAPE(array_after_small_blocks),
     SHAPE(trimmed_survivors),
+    SHAPE(lull_after_a_second_burst),
+    SHAPE(lull_after_survivors_die),
+    SHAPE(pages_of_a_shrunk_heap),
     SHAPE(shrunk_blocks),
     SHAPE(survivors_of_each_size),
     SHAPE(shrunk_small_blocks),

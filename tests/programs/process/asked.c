@@ -30,6 +30,10 @@ int main(int argc, char **argv)
     const char *how = argc > 1 ? argv[1] : "";
     if (!strcmp(how, "frees"))
         fill_and_free();
+    if (!strcmp(how, "frees-untouched")) {
+        void *volatile block = malloc(30 << 20);
+        free(block);
+    }
     if (!strcmp(how, "undumpable"))
         prctl(PR_SET_DUMPABLE, 0);
     if (!strcmp(how, "drops") && setuid(NOBODY))
