@@ -23,7 +23,7 @@ static inline size_t page_bin_taken_blocks(struct page_bin bin)
 
 /* What trim.c remembers of a bin from one look to the next. */
 struct bin_trim {
-    size_t free_blocks, returned_blocks;
+    size_t taken_blocks, returned_blocks;
     size_t examined_blocks; /* the returned blocks whose pages have had their chance */
 };
 

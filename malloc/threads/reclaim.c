@@ -14,7 +14,7 @@
 
 /* A heap that has grown past its peak by this much looks for sparse pages without waiting. */
 #define LEAST_GROWTH_BYTES (8 * MIB)
-enum { GROWTH_SHARE = 16 };
+enum { GROWTH_SHARE = 64 };
 
 static _Atomic int64_t next_period_ns;
 static atomic_size_t next_peak_bytes = 2 * LEAST_GROWTH_BYTES;
@@ -46,7 +46,7 @@ void reclaim_unused(struct heap *heap, int64_t now_ns)
     sweep_idle_heaps(heap);
     for (struct arena *arena = arena_first(); arena; arena = arena->next) {
         spares_release(arena);
-        trim_arena_if_quiet(arena);
+        trim_unused_pages(arena, TRIM_IN_TIME);
     }
     page_heap_decay();
     gate_leave(heap);
@@ -64,7 +64,7 @@ void reclaim_if_grown(struct heap *heap)
         !gate_enter(heap))
         return;
     for (struct arena *arena = arena_first(); arena; arena = arena->next)
-        trim_arena_if_quiet(arena);
+        trim_unused_pages(arena, TRIM_AT_PEAK);
     gate_leave(heap);
 }
 

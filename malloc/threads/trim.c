@@ -143,28 +143,32 @@ size_t trim_pending_bytes(const struct arena *arena)
     return bytes;
 }
 
-/* Not while the bin is still gaining free blocks: the program may be about to refill it. */
-static bool is_due(struct arena *arena, size_t index)
+/* As time passes, a bin that is still emptying may be about to be refilled. At a new
+ * peak that hope costs too much, and only a bin that is being refilled is spared. */
+static bool is_due(struct arena *arena, size_t index, enum trim_occasion occasion)
 {
     const struct page_bin *bin = &arena->bins[index];
     struct bin_trim *known = &arena->trims[index];
-    bool due = pending_bytes(arena, index) &&
-               bin->free_blocks <= known->free_blocks + bin->free_blocks / QUIET_SHARE;
+    size_t taken_blocks = page_bin_taken_blocks(*bin);
+    bool is_refilling = taken_blocks > known->taken_blocks;
+    bool is_emptying = taken_blocks + bin->free_blocks / QUIET_SHARE < known->taken_blocks;
+    bool due =
+        pending_bytes(arena, index) && !(occasion == TRIM_AT_PEAK ? is_refilling : is_emptying);
     /* Pages that have been used since the last look get their chance at the next. */
     if (due)
         known->examined_blocks = known->returned_blocks;
     known->returned_blocks = bin->returned_blocks;
-    known->free_blocks = bin->free_blocks;
+    known->taken_blocks = taken_blocks;
     return due;
 }
 
-void trim_arena_if_quiet(struct arena *arena)
+void trim_unused_pages(struct arena *arena, enum trim_occasion occasion)
 {
     if (retention_keeps_all())
         return;
     for (size_t bin = 0; bin < BIN_COUNT; bin++) {
         locks_acquire(&arena->lock);
-        bool due = is_due(arena, bin);
+        bool due = is_due(arena, bin, occasion);
         locks_release(&arena->lock);
         if (due)
             trim_bin(arena, bin, false);
