@@ -8,23 +8,24 @@
     X((first) + 1, (from) + (step), (from) + 2 * (step))     \
     X((first) + 2, (from) + 2 * (step), (from) + 3 * (step)) \
     X((first) + 3, (from) + 3 * (step), (from) + 4 * (step))
+#define EIGHT_CLASSES(X, first, from, step) \
+    FOUR_CLASSES(X, first, from, step) FOUR_CLASSES(X, (first) + 4, (from) + 4 * (step), step)
 /* clang-format off */
 #define ALL_CLASSES(X)                                 \
-    FOUR_CLASSES(X, 1, 0, 16)                          \
-    FOUR_CLASSES(X, 5, 64, 16)                         \
-    FOUR_CLASSES(X, 9, 128, 16)                        \
-    FOUR_CLASSES(X, 13, 192, 16)                       \
-    FOUR_CLASSES(X, 17, 256, 64)                       \
-    FOUR_CLASSES(X, 21, 512, 128)                      \
-    FOUR_CLASSES(X, 25, 1024, 256)                     \
-    X(29, 2048, 2560)                                  \
-    X(30, 2560, 3072)                                  \
-    X(31, 3072, ALIGNED_MAX_BYTES)                     \
-    X(32, ALIGNED_MAX_BYTES, 4096 + COLOUR_BYTES)      \
-    FOUR_CLASSES(X, 33, 4096 + COLOUR_BYTES, 1024)     \
-    FOUR_CLASSES(X, 37, 8192 + COLOUR_BYTES, 2048)     \
-    FOUR_CLASSES(X, 41, 16384 + COLOUR_BYTES, 4096)    \
-    FOUR_CLASSES(X, 45, 32768 + COLOUR_BYTES, 8192)
+    EIGHT_CLASSES(X, 1, 0, 16)                         \
+    EIGHT_CLASSES(X, 9, 128, 16)                       \
+    EIGHT_CLASSES(X, 17, 256, 32)                      \
+    EIGHT_CLASSES(X, 25, 512, 64)                      \
+    EIGHT_CLASSES(X, 33, 1024, 128)                    \
+    FOUR_CLASSES(X, 41, 2048, 256)                     \
+    X(45, 3072, 3328)                                  \
+    X(46, 3328, 3584)                                  \
+    X(47, 3584, ALIGNED_MAX_BYTES)                     \
+    X(48, ALIGNED_MAX_BYTES, 4096 + COLOUR_BYTES)      \
+    FOUR_CLASSES(X, 49, 4096 + COLOUR_BYTES, 1024)     \
+    FOUR_CLASSES(X, 53, 8192 + COLOUR_BYTES, 2048)     \
+    FOUR_CLASSES(X, 57, 16384 + COLOUR_BYTES, 4096)    \
+    FOUR_CLASSES(X, 61, 32768 + COLOUR_BYTES, 8192)
 /* clang-format on */
 
 #define STEPS(number, from, to)                                                        \

@@ -1,6 +1,6 @@
-/* The block sizes that pages hold: steps of 16 bytes up to 256, then four to each doubling.
- * From 4 KiB on they are one cache line longer, so that equal buffers fall into different cache
- * sets, and a few more serve requests for a wider alignment.
+/* The block sizes that pages hold: steps of 16 bytes up to 256, then eight to each doubling.
+ * From 4 KiB on there are four, each one cache line longer, so that equal buffers fall into
+ * different cache sets. A few more serve requests for a wider alignment.
  * Constant, so safe anywhere. */
 #pragma once
 
@@ -16,12 +16,12 @@ enum {
     /* calloc writes all of such a block. A bigger one is left untouched if its memory is new. */
     CLEARED_MAX_BYTES = 8192 + 64,
     /* Up to here, a multiple of any alignment is in a class of that alignment. */
-    ALIGNED_MAX_BYTES = 3584,
+    ALIGNED_MAX_BYTES = 3840,
     SMALL_MAX_BYTES = 64 * 1024,
     /* Class 0 stands for none: its caches are always empty. */
     NO_CLASS = 0,
-    FIRST_ALIGNED_CLASS = 49,
-    CLASS_COUNT = 56,
+    FIRST_ALIGNED_CLASS = 65,
+    CLASS_COUNT = 72,
     /* A bin is a class of plain blocks or, from CLASS_COUNT up, of sampled ones. */
     BIN_COUNT = 2 * CLASS_COUNT,
 };

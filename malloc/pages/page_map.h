@@ -20,7 +20,8 @@ enum {
 
 /* A page's arena and bin in one word, which is all that free's fast path reads. 0 for no page. */
 typedef uint32_t page_key;
-enum { PAGE_KEY_BIN_BITS = 7 };
+enum { PAGE_KEY_BIN_BITS = 8 };
+_Static_assert(BIN_COUNT <= 1 << PAGE_KEY_BIN_BITS, "a key holds any bin");
 
 static inline size_t page_key_bin(page_key key)
 {
