@@ -182,10 +182,15 @@ static bool describe(struct module *module, const struct dl_find_object *found)
     return note_file(module, map->l_name);
 }
 
+bool module_table_is_full(void)
+{
+    return ids_used >= MODULE_LIMIT;
+}
+
 static module_id add_module(const struct dl_find_object *found)
 {
     struct module module;
-    if (ids_used >= MODULE_LIMIT || !describe(&module, found))
+    if (module_table_is_full() || !describe(&module, found))
         return MODULE_NONE;
     const struct module *kept = keep(&module, sizeof module);
     unsigned id = kept ? own_table_add(&modules, &ids_used, MODULE_LIMIT, sizeof(module_slot)) : 0;

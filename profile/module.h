@@ -42,5 +42,8 @@ bool module_find_known(uintptr_t address, module_id *id);
 
 const struct module *module_get(module_id id);
 
+/* Whether new modules go unrecorded from now on. */
+bool module_table_is_full(void);
+
 /* Whether an earlier answer of module_find for this address still stands. Takes little stack. */
 bool module_still_holds(module_id id, uintptr_t address);

@@ -10,6 +10,8 @@
 
 /* A program that generates code without end must leave room for native frames. */
 enum { MAX_FUNCTIONS = 64 * 1024, MAX_LINES = 192 * 1024, BUCKET_COUNT = 4096 };
+/* And it must leave room for the functions of files. */
+enum { MAX_GENERATED_FUNCTIONS = MAX_FUNCTIONS / 4 };
 enum { MAX_NAME_BYTES = 1024 };
 #define TEXT_CHUNK_BYTES (64 * KIB)
 #define MAX_TEXT_BYTES (16 * MIB)
@@ -23,7 +25,8 @@ struct python_function {
 };
 
 static struct own_table functions;
-static atomic_uint functions_used = FUNCTION_FIRST_ENTRY, lines_used;
+static atomic_uint functions_used = FUNCTION_FIRST_ENTRY, lines_used, generated_used;
+static atomic_bool has_lost_names;
 static _Atomic uint32_t buckets[BUCKET_COUNT];
 
 static void *_Atomic text_chunks[MAX_TEXT_BYTES / TEXT_CHUNK_BYTES];
@@ -59,6 +62,10 @@ static uint32_t add_function(const struct python_code *code, uint64_t key)
 {
     char file[PATH_MAX], name[MAX_NAME_BYTES];
     python_text_copy(code->file, file, sizeof file);
+    bool is_generated = file[0] == '<'; /* as in <string> and <template> */
+    if (is_generated && generated_used >= MAX_GENERATED_FUNCTIONS)
+        return FUNCTION_OTHERS;
+    generated_used += is_generated;
     size_t length = python_module_name(file, name, sizeof name / 2);
     name[length++] = '.';
     python_text_copy(code->name, name + length, sizeof name - length);
@@ -141,6 +148,11 @@ bool python_functions_are_many(void)
            text_used > MAX_TEXT_BYTES / 2;
 }
 
+bool python_functions_have_lost_names(void)
+{
+    return has_lost_names;
+}
+
 /* No code lies at an address with the top bit set. */
 static struct frame frame_at(uint32_t function, int32_t line)
 {
@@ -167,5 +179,7 @@ const struct frame *python_frame_of(const struct python_layout *layout,
     if (frame && frame->is_python)
         return frame;
     lines_used++;
+    if (wanted.python.function == FUNCTION_OTHERS)
+        has_lost_names = true;
     return frames_add(&wanted);
 }

@@ -13,6 +13,7 @@ const struct frame *python_frame_of(const struct python_layout *layout,
 
 /* Whether half of the room for functions or lines is taken. */
 bool python_functions_are_many(void);
+bool python_functions_have_lost_names(void);
 
 /* For a frame that has `is_python`. */
 const struct python_source *python_source_of(const struct frame *frame);

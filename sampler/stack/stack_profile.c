@@ -1,6 +1,7 @@
 #include "sampler/stack/stack_profile.h"
 
 #include "base/own_memory.h"
+#include "sampler/python/functions.h"
 #include "sampler/python/interpreter.h"
 #include "sampler/stack/stack_names.h"
 
@@ -91,6 +92,15 @@ static void warn_of_lost_detail(struct stack_profile *profile)
         stack_profile_comment(profile, "warning",
                               "There was no room for more stacks. Totals are right, but samples "
                               "with new stacks were counted as [overflow].");
+    if (module_table_is_full())
+        stack_profile_comment(
+            profile, "warning",
+            "The table of modules filled up: each load of a library at a new "
+            "address counts. The frames of later ones have no names, and show as [jit].");
+    if (python_functions_have_lost_names())
+        stack_profile_comment(profile, "warning",
+                              "There were so many Python functions or lines that later ones count "
+                              "as [other Python functions].");
 }
 
 int stack_profile_finish(struct stack_profile *profile)

@@ -229,3 +229,17 @@ def test_strings_that_python_never_frees_are_no_leak_after_a_fork_either(tmp_pat
     report = hprof(*command, cwd=tmp_path).stderr
     # Some versions do lose a few locks in the child. The strings are thousands.
     assert "checked 2 processes" in report and not re.search(r"leaked \d+ bytes in \d{3}", report)
+
+
+def test_code_generated_without_end_leaves_room_for_the_programs_own_names(tmp_path):
+    (tmp_path / "late.py").write_text(
+        "for i in range(70000):\n"
+        "    exec(compile('bytearray(100000)', f'<template {i}>', 'exec'))\n"
+        "def last():\n"
+        "    return bytearray(1 << 20)\n"
+        "kept = last()\n"
+    )
+    python(tmp_path, "late.py", **HEAP, HEAP_PROFILE_SAMPLE_INTERVAL=16384)
+    profile = last_dump(tmp_path)
+    assert profile.cum("late.last", "alloc_space") >= MIB
+    assert "[other Python functions]" in str(profile.comments)

@@ -94,6 +94,13 @@ def test_a_library_that_was_upgraded_while_loaded_keeps_its_exported_names(tmp_p
     assert sample.names[:3] == [None, "plugin_run", "run_plugin"]
 
 
+@native
+@pytest.mark.parametrize("loads", [100, 9000])
+def test_a_profile_says_when_the_table_of_modules_is_full(tmp_path, loads):
+    profile, _ = heap_profile(tmp_path, build("stack/reloads.c"), plugin(tmp_path, "left"), loads)
+    assert ("table of modules" in str(profile.comments)) == (loads > 8191)
+
+
 def test_a_constructor_that_runs_before_ours_gets_whole_stacks(tmp_path):
     library = build("stack/constructor.c", "-shared", "-fPIC")
     program = build("stack/load_plugins.c", "-Wl,--no-as-needed", library, name="after-constructor")
