@@ -1,5 +1,6 @@
 #include "override/malloc/cxx_runtime.h"
 
+#include "base/exports.h"
 #include "malloc/allocate.h"
 #include "malloc/check.h"
 #include "malloc/observer.h"
@@ -10,12 +11,6 @@
 
 #define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
 
-static const struct link_map *module_at(void *address)
-{
-    struct dl_find_object found;
-    return address && _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 /* Looks in a module and in those that it needs. An operator that does not lie beside the handler is
  * a replacement, perhaps this library's. */
 static void *find_from(const char *path, const char *name)
@@ -24,7 +19,7 @@ static void *find_from(const char *path, const char *name)
     if (!module)
         return NULL;
     void *found = dlsym(module, name);
-    if (found && module_at(found) != module_at(dlsym(module, GET_NEW_HANDLER)))
+    if (found && exports_module_at(found) != exports_module_at(dlsym(module, GET_NEW_HANDLER)))
         found = NULL;
     /* What is found must stay loaded. */
     if (!found)
@@ -63,7 +58,7 @@ any_new *cxx_runtime_operator(const char *name, void *caller)
 {
     malloc_pause_sampling();
     void *found = dlsym(RTLD_NEXT, name);
-    const struct link_map *calling_module = module_at(caller);
+    const struct link_map *calling_module = exports_module_at(caller);
     if (!found && calling_module)
         found = find_from(calling_module->l_name, name);
     if (!found)

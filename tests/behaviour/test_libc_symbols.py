@@ -25,3 +25,9 @@ def test_a_malloc_that_forwards_to_libcs_can_free_all_its_blocks(settings, when,
     )
     result = preloaded(program, cwd=tmp_path, **settings)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("settings", [{"CPUPROFILE": "cpu"}, {"HEAPCHECK": "normal"}])
+def test_a_free_that_looks_itself_up_survives_the_profilers_start(settings, tmp_path):
+    result = preloaded(build("malloc/lazy-free.c", "-fno-builtin"), cwd=tmp_path, **settings)
+    assert result.returncode == 0, result.stderr
