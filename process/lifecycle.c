@@ -349,9 +349,8 @@ static bool begin_ending(void)
     return false;
 }
 
-void lifecycle_before_exec(bool may_succeed, char *const *environment)
+static void prepare_exec(bool may_succeed, char *const *environment, bool owns_memory)
 {
-    bool owns_memory = identity_is_ours();
     execs.begun += owns_memory;
     if (may_succeed)
         run_record_exec();
@@ -369,6 +368,15 @@ void lifecycle_before_exec(bool may_succeed, char *const *environment)
     reserved_signal_before_exec(owns_memory);
     execs.prepared += owns_memory;
     os_signal_mask(SIG_SETMASK, mask);
+}
+
+void lifecycle_before_exec(bool may_succeed, char *const *environment)
+{
+    bool owns_memory = identity_is_ours();
+    prepare_exec(may_succeed, environment, owns_memory);
+    /* Handlers that were held back have just run. One may have jumped, but only within itself. */
+    while (owns_memory && !execs.prepared)
+        prepare_exec(false, environment, owns_memory);
 }
 
 static void end_own_exec(void)

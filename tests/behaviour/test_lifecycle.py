@@ -159,6 +159,14 @@ def test_child_counts_from_zero_in_files_of_its_own(tmp_path, how):
     assert heap_work(tmp_path / "heap.0001.heap") == {"first_work", "last_work"}
 
 
+def test_a_jump_within_a_handler_leaves_no_timer_to_the_next_program(tmp_path):
+    settings = {"CPUPROFILE": "cpu", "CPUPROFILE_PER_THREAD_TIMERS": 0}
+    status = preloaded(build("process/inner-jump.c"), cwd=tmp_path, **settings).returncode
+    if status == 77:
+        pytest.skip("the kernel has no F_NOTIFY")
+    assert status == 0
+
+
 def test_a_second_namespace_without_threads_hides_no_bare_fork(tmp_path):
     result = preloaded(build("process/family.c"), "_Fork", cwd=tmp_path, ADD_NAMESPACE=1, **BOTH)
     assert cpu_work(tmp_path / f"cpu.prof_{int(result.stdout)}") == {"second_work"}
