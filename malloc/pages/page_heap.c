@@ -17,7 +17,8 @@ enum { MAX_CLASHES = 16 };
 
 static struct {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
-    size_t taken_bytes; /* from regions */
+    size_t taken_bytes;  /* from regions */
+    size_t spared_bytes; /* free ones that the last decay left in partly used chunks */
     atomic_bool is_tended;
 } state;
 
@@ -122,7 +123,7 @@ static struct span *take_from_region(size_t units, size_t alignment, enum region
 static void purge_and_note(size_t retained_bytes)
 {
     size_t before = purge_retained_bytes();
-    purge_down_to(retained_bytes, &state.lock);
+    purge_down_to(retained_bytes, 0, &state.lock);
     size_t after = purge_retained_bytes();
     retention_note_purge(before - size_min(before, after), after - size_min(after, retained_bytes));
 }
@@ -142,11 +143,13 @@ static void keep_to_budget(void)
 /* Fresh memory was needed although some is retained, so that may be of the wrong shape. */
 static void note_use(size_t fresh_bytes)
 {
-    retention_note_use(fresh_bytes, purge_retained_bytes());
+    size_t retained_bytes = purge_retained_bytes();
+    retention_note_use(fresh_bytes, retained_bytes);
+    state.spared_bytes = size_min(state.spared_bytes, retained_bytes);
     if (!fresh_bytes)
         return;
     size_t ceiling_bytes = retention_ceiling_bytes(page_heap_taken_bytes());
-    if (purge_retained_bytes() > ceiling_bytes)
+    if (retained_bytes > ceiling_bytes)
         purge_and_note(ceiling_bytes - size_min(ceiling_bytes, CHUNK_BYTES));
 }
 
@@ -274,22 +277,26 @@ void page_heap_decay(void)
 {
     locks_acquire(&state.lock);
     size_t retained_bytes = purge_retained_bytes();
-    size_t kept_bytes = retention_decay(retained_bytes, page_heap_taken_bytes());
-    if (kept_bytes < retained_bytes)
-        purge_down_to(kept_bytes, &state.lock);
+    size_t kept_bytes = retention_decay(retained_bytes);
+    if (kept_bytes < retained_bytes) {
+        purge_down_to(kept_bytes, retention_spared_bytes(page_heap_taken_bytes()), &state.lock);
+        state.spared_bytes = size_max(purge_retained_bytes(), kept_bytes) - kept_bytes;
+    }
     locks_release(&state.lock);
 }
 
-size_t page_heap_decayable_bytes(void)
+READS_UNLOCKED size_t page_heap_decayable_bytes(void)
 {
-    return retention_decayable_bytes(purge_retained_bytes(), page_heap_taken_bytes());
+    size_t bytes = purge_retained_bytes();
+    return bytes - size_min(bytes, size_min(state.spared_bytes,
+                                            retention_spared_bytes(page_heap_taken_bytes())));
 }
 
 size_t page_heap_release(void)
 {
     locks_acquire(&state.lock);
     size_t before = purge_retained_bytes();
-    purge_down_to(0, &state.lock);
+    purge_down_to(0, 0, &state.lock);
     size_t after = purge_retained_bytes();
     locks_release(&state.lock);
     return before - size_min(before, after);

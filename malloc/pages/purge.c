@@ -77,19 +77,24 @@ static size_t purge_region(struct region *region, size_t grain, size_t excess, s
     return excess;
 }
 
-void purge_down_to(size_t retained_bytes, struct lock *lock)
+static void purge_by_grain(size_t retained_bytes, size_t grain, struct lock *lock)
+{
+    size_t excess =
+        (size_max(purge_retained_bytes(), retained_bytes) - retained_bytes) / UNIT_BYTES;
+    for (size_t index = region_count(); index--;)
+        excess = purge_region(region_at(index), grain, excess, lock);
+}
+
+void purge_down_to(size_t retained_bytes, size_t spared_bytes, struct lock *lock)
 {
     if (purge_retained_bytes() > retained_bytes) {
         traffic.release_rounds++;
         mapped_block_drop_spare();
     }
-    size_t excess =
-        (size_max(purge_retained_bytes(), retained_bytes) - retained_bytes) / UNIT_BYTES;
     /* Whole chunks go first: that is the cheapest, and splits no huge page. */
-    const size_t grains[] = {CHUNK_UNITS, size_max(1, os_page_bytes() / UNIT_BYTES)};
-    for (size_t pass = 0; pass < COUNT_OF(grains); pass++)
-        for (size_t index = region_count(); index--;)
-            excess = purge_region(region_at(index), grains[pass], excess, lock);
+    purge_by_grain(retained_bytes, CHUNK_UNITS, lock);
+    purge_by_grain(size_max(retained_bytes, spared_bytes),
+                   size_max(1, os_page_bytes() / UNIT_BYTES), lock);
 }
 
 void purge_offer_chunks(void)

@@ -15,12 +15,12 @@ enum { PURGED_BYTES_PER_CUT_BYTE = 16, BUDGETS_PER_LIMIT = 32 };
 enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
-enum { LEARNT_PERIODS = 32 };
+enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };
 #define UNOFFERED_BYTES (24 * MIB)
 enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define UNDECAYED_BYTES (2 * MIB)
-/* A big heap's last holes are scattered: purging them would split most of its huge pages. */
-enum { USED_BYTES_PER_UNDECAYED_BYTE = 64 };
+/* Purging holes that are few beside the used memory would split most huge pages for little. */
+enum { USED_BYTES_PER_SPARED_BYTE = 8 };
 
 static struct {
     enum malloc_retention mode;
@@ -32,6 +32,7 @@ static struct {
     int64_t last_purge_ns;
     int64_t offer_ns;            /* 0 once memory has been taken again */
     size_t least_retained_bytes; /* in this decay period: nobody needed them */
+    size_t first_retained_bytes; /* at its start */
 } state;
 
 /* A thread that grows for the first time, just as another has shrunk, shows no cycle. That time
@@ -151,20 +152,24 @@ bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
     return true;
 }
 
-size_t retention_decayable_bytes(size_t retained_bytes, size_t used_bytes)
+size_t retention_spared_bytes(size_t used_bytes)
 {
-    return retained_bytes - size_min(retained_bytes, used_bytes / USED_BYTES_PER_UNDECAYED_BYTE);
+    return used_bytes / USED_BYTES_PER_SPARED_BYTE;
 }
 
-size_t retention_decay(size_t retained_bytes, size_t used_bytes)
+size_t retention_decay(size_t retained_bytes)
 {
     forget_old_purges(os_clock_ns(CLOCK_MONOTONIC_COARSE));
-    size_t unneeded_bytes =
-        retention_decayable_bytes(size_min(state.least_retained_bytes, retained_bytes), used_bytes);
+    size_t unneeded_bytes = size_min(state.least_retained_bytes, retained_bytes);
+    /* At this pace the program will soon have taken the rest too. */
+    bool is_refilling =
+        retained_bytes + retained_bytes / REFILLING_PERIODS < state.first_retained_bytes;
     size_t dropped_bytes =
-        state.mode != RETAIN_ALL && unneeded_bytes > UNDECAYED_BYTES ? unneeded_bytes : 0;
+        state.mode != RETAIN_ALL && !is_refilling && unneeded_bytes > UNDECAYED_BYTES
+            ? unneeded_bytes
+            : 0;
     state.learnt_bytes -=
         size_min(state.learnt_bytes, size_max(dropped_bytes, state.learnt_bytes / LEARNT_PERIODS));
-    state.least_retained_bytes = retained_bytes - dropped_bytes;
+    state.least_retained_bytes = state.first_retained_bytes = retained_bytes - dropped_bytes;
     return retained_bytes - dropped_bytes;
 }

@@ -31,6 +31,6 @@ void retention_note_use(size_t fresh_bytes, size_t retained_bytes);
 bool retention_wants_offer(size_t retained_bytes, size_t used_bytes);
 
 /* Call once a period. Returns how many of the retained bytes should stay. */
-size_t retention_decay(size_t retained_bytes, size_t used_bytes);
-/* The most that it would drop. Needs no lock. */
-size_t retention_decayable_bytes(size_t retained_bytes, size_t used_bytes);
+size_t retention_decay(size_t retained_bytes);
+/* How many may stay all the same, in chunks that are partly used. */
+size_t retention_spared_bytes(size_t used_bytes);

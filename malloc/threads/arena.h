@@ -10,7 +10,7 @@
 enum { SPARE_MAX_UNITS = 65 /* a mebibyte and its colour */, MAX_ARENAS = 1024 };
 
 struct page_bin {
-    struct span *open_pages; /* those with a free block, in the order of their use */
+    struct span *open_pages; /* those with a free block, the next to be used first */
     size_t blocks;
     size_t free_blocks;
     size_t returned_blocks; /* ever */
@@ -25,6 +25,8 @@ static inline size_t page_bin_taken_blocks(struct page_bin bin)
 struct bin_trim {
     size_t taken_blocks, returned_blocks;
     size_t examined_blocks; /* the returned blocks whose pages have had their chance */
+    size_t refilled_blocks; /* of trimmed pages that were used again; halved by each trim */
+    unsigned quiet_looks;   /* in a row, and counting only those that time brought */
 };
 
 struct arena {

@@ -122,6 +122,8 @@ size_t page_take_blocks(struct arena *arena, size_t bin_index, void **blocks, si
         take_from_page(page, blocks + left, blocks + left - taken);
         left -= taken;
         page->free_blocks -= taken;
+        if (UNLIKELY(page->trimmed_blocks))
+            arena->trims[bin_index].refilled_blocks += page->trimmed_blocks;
         page->trimmed_blocks = 0;
         page->used_look = arena->looks;
         if (page->used_blocks < page->blocks)

@@ -16,7 +16,6 @@ bool reclaim_is_due(int64_t now_ns);
 /* Whether there is enough free memory to be worth waking up for. Takes no lock. */
 bool reclaim_has_work(void);
 
-/* Call now and then. When the heap reaches a new peak, gives back the inside of sparse pages
- * that have gone unused since the last one: their size class is no longer what the program wants.
- */
+/* Call now and then. When the heap reaches a new peak, gives back the inside of sparse pages that
+ * have gone unused since the last one: their size class is no longer wanted. */
 void reclaim_if_grown(struct heap *heap);

@@ -143,22 +143,35 @@ size_t trim_pending_bytes(const struct arena *arena)
     return bytes;
 }
 
-/* As time passes, a bin that is still emptying may be about to be refilled. At a new
- * peak that hope costs too much, and only a bin that is being refilled is spared. */
+/* As time passes, a bin must be quiet: one that is still emptying may be about to be refilled. At a
+ * new peak that hope costs too much, unless the bin has shown that it works in cycles. */
+static bool is_ripe(const struct page_bin *bin, struct bin_trim *known, enum trim_occasion occasion)
+{
+    enum { BLOCKS_PER_REFILLED_BLOCK = 4, QUIET_LOOKS_OF_A_CYCLE = 3 };
+    size_t taken_blocks = page_bin_taken_blocks(*bin),
+           noise_blocks = bin->free_blocks / QUIET_SHARE;
+    bool has_cycles = known->refilled_blocks > bin->blocks / BLOCKS_PER_REFILLED_BLOCK;
+    if (occasion == TRIM_AT_PEAK)
+        return !has_cycles && taken_blocks <= known->taken_blocks;
+    bool is_steady = taken_blocks <= known->taken_blocks + noise_blocks &&
+                     known->taken_blocks <= taken_blocks + noise_blocks;
+    bool is_quiet = is_steady && bin->returned_blocks - known->returned_blocks <= noise_blocks;
+    known->quiet_looks = is_quiet ? known->quiet_looks + 1 : 0;
+    return has_cycles ? known->quiet_looks >= QUIET_LOOKS_OF_A_CYCLE : is_steady;
+}
+
 static bool is_due(struct arena *arena, size_t index, enum trim_occasion occasion)
 {
     const struct page_bin *bin = &arena->bins[index];
     struct bin_trim *known = &arena->trims[index];
-    size_t taken_blocks = page_bin_taken_blocks(*bin);
-    bool is_refilling = taken_blocks > known->taken_blocks;
-    bool is_emptying = taken_blocks + bin->free_blocks / QUIET_SHARE < known->taken_blocks;
-    bool due =
-        pending_bytes(arena, index) && !(occasion == TRIM_AT_PEAK ? is_refilling : is_emptying);
-    /* Pages that have been used since the last look get their chance at the next. */
-    if (due)
+    bool due = is_ripe(bin, known, occasion) && pending_bytes(arena, index);
+    if (due) {
+        /* Pages that have been used since the last look get their chance at the next. */
         known->examined_blocks = known->returned_blocks;
+        known->refilled_blocks /= 2;
+    }
     known->returned_blocks = bin->returned_blocks;
-    known->taken_blocks = taken_blocks;
+    known->taken_blocks = page_bin_taken_blocks(*bin);
     return due;
 }
 

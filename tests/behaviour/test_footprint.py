@@ -36,6 +36,11 @@ def test_sparse_pages_go_back_in_every_lull():
     assert measure("lull_after_a_second_burst") <= 32
 
 
+def test_a_growing_heap_stops_trimming_pages_that_are_refilled_in_cycles():
+    # Each of the eight rounds could cost 11 MiB.
+    assert measure("refaults_of_scratch_blocks") <= 30
+
+
 def test_pages_go_back_when_their_small_survivors_die():
     # A quarter of 48 MiB is pinned.
     assert measure("lull_after_survivors_die") <= 24
@@ -64,6 +69,11 @@ needs_huge_pages = pytest.mark.skipif(
 def test_trimmed_memory_gets_huge_pages_again_where_it_is_refilled():
     # A third of 48 MiB, give or take the chunks at its edges.
     assert 10 <= measure("huge_after_a_third_is_refilled") <= 22
+
+
+@needs_huge_pages
+def test_a_lull_gives_back_whole_chunks_but_splits_none_for_a_few_holes():
+    assert 56 <= measure("huge_after_a_few_holes") <= 70
 
 
 @needs_huge_pages

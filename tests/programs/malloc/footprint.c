@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 static sem_t work_done, never;
 static void (*thread_work)(unsigned seed);
@@ -235,6 +236,23 @@ static size_t lull_after_a_second_burst(void)
     return resident_after_lull(32);
 }
 
+/* Scratch blocks refill the same sparse pages while the heap grows. Gives the MiB that they fault
+ * in again. */
+static size_t refaults_of_scratch_blocks(void)
+{
+    keep_one_in(16, list_new(16 * MIB, 1000));
+    long faults = 0;
+    for (int round = 0; round < 8; round++) {
+        list_new(24 * MIB, 128);
+        struct rusage before, after;
+        getrusage(RUSAGE_SELF, &before);
+        list_delete(list_new(14 * MIB, 1000));
+        getrusage(RUSAGE_SELF, &after);
+        faults += after.ru_minflt - before.ru_minflt;
+    }
+    return (size_t)faults * getpagesize() / MIB;
+}
+
 /* At first each kernel page has a survivor. Few bytes are freed then, but three pages in four. */
 static size_t lull_after_survivors_die(void)
 {
@@ -368,6 +386,21 @@ static size_t huge_after_a_third_is_refilled(void)
     return huge_mib() - before_mib;
 }
 
+/* Frees one page in sixteen of 64 MiB, and all of 32 MiB more. Gives huge_mib after a lull. */
+static size_t huge_after_a_few_holes(void)
+{
+    struct link *list = list_new(64 * MIB, 1024);
+    list_delete(list_new(32 * MIB, 1024));
+    for (struct link *next; list; list = next) {
+        next = list->next;
+        if ((uintptr_t)list / ((size_t)16 * KIB) % 16 == 0)
+            free(list);
+    }
+    for (int left = 3; left > 0; left--)
+        usleep(1100 * 1000);
+    return huge_mib();
+}
+
 /* The most of 128 equal buffers that start in one of the 64 cache lines of a 4 KiB page. */
 static size_t most_in_one_set(size_t bytes)
 {
@@ -426,6 +459,7 @@ static const struct {
     SHAPE(lull_after_a_second_burst),
     SHAPE(lull_after_survivors_die),
     SHAPE(pages_of_a_shrunk_heap),
+    SHAPE(refaults_of_scratch_blocks),
     SHAPE(shrunk_blocks),
     SHAPE(survivors_of_each_size),
     SHAPE(shrunk_small_blocks),
@@ -433,6 +467,7 @@ static const struct {
     SHAPE(kept_after_small_steps),
     SHAPE(barely_used_zeroed_buffers),
     SHAPE(huge_mappings),
+    SHAPE(huge_after_a_few_holes),
     SHAPE(huge_after_a_third_is_refilled),
     SHAPE(mappings_in_the_way),
 };

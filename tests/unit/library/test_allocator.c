@@ -172,16 +172,14 @@ Test(retention, grows_when_purged_memory_is_needed_again_and_shrinks_when_it_is_
 
     size_t retained = 100 * MIB;
     for (int period = 0; period < 2; period++)
-        retained = retention_decay(retained, 0);
+        retained = retention_decay(retained);
     cr_assert_leq(retained, 2 * MIB);
     cr_assert_leq(retention_budget_bytes(0), first_budget + 2 * MIB);
 }
 
-Test(retention, leaves_a_big_heap_a_sixty_fourth_in_holes)
+Test(retention, keeps_what_is_being_refilled_until_that_stops)
 {
-    size_t retained = 100 * MIB;
-    for (int period = 0; period < 3; period++)
-        retained = retention_decay(retained, GIB);
-    cr_assert_eq(retained, 16 * MIB);
-    cr_assert_eq(retention_decayable_bytes(retained, GIB), 0);
+    for (size_t retained = 90 * MIB; retained >= 30 * MIB; retained -= 30 * MIB)
+        cr_assert_eq(retention_decay(retained), retained);
+    cr_assert_eq(retention_decay(30 * MIB), 0);
 }
