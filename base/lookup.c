@@ -58,6 +58,11 @@ void *lookup_in_libc(const char *name)
     return search(libc, libc, name);
 }
 
+bool lookup_is_in_libc(uintptr_t address)
+{
+    return exports_module_at((const void *)address) == libc_module();
+}
+
 bool lookup_open_own_and_libc(struct exports *own, struct exports *libc)
 {
     return open_exports(own, own_module()) && open_exports(libc, libc_module()) &&

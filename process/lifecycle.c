@@ -82,6 +82,7 @@ static void activate_locked(void)
     if (is_active)
         return;
     is_active = true;
+    roots_start();
     profiles_enable();
     message_note_stderr_path();
     descriptor_make_room();

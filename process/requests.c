@@ -111,7 +111,6 @@ static enum request_outcome check_leaks(struct request *request)
         return OUTCOME_BUSY;
     if (!profiles_belong_here())
         return OUTCOME_NO_PROFILER;
-    roots_start();
     leak_check_from_signal((struct leak_check_request){request->context, request->descriptor,
                                                        finish_with_verdict, request});
     return OUTCOME_PENDING;
@@ -133,7 +132,6 @@ static enum request_outcome find_holders(struct request *request)
         return OUTCOME_BUSY;
     if (!holder_files_can_see_heap())
         return OUTCOME_FAILED;
-    roots_start();
     holders_from_signal((struct holders_request){request->context, request->descriptor, begin_graph,
                                                  finish_graph, request});
     return OUTCOME_PENDING;
@@ -145,6 +143,7 @@ static enum request_outcome serve(struct request *request)
         [REQUEST_DUMP] = dump, [REQUEST_LEAKS] = check_leaks, [REQUEST_START] = start,
         [REQUEST_STOP] = stop, [REQUEST_TRIM] = trim,         [REQUEST_HOLDERS] = find_holders,
     };
+    roots_start();
     request_server *server = servers[request->form.kind];
     return server ? server(request) : OUTCOME_UNSUPPORTED;
 }

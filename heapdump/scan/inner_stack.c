@@ -8,9 +8,9 @@
 #include "heapdump/scan/inner_stack.h"
 
 #include "base/arch/stack_switch.h"
+#include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/readable.h"
-#include "heapdump/scan/libc_threads.h"
 #include "heapdump/scan/switch_traces.h"
 #include "profile/module.h"
 #include "sampler/stack/unwinder.h"
@@ -53,12 +53,12 @@ bool inner_stack_may_be_in_use(const struct memory_map *map, struct address_rang
         if (stack.end - sp <= ENTRY_FRAME_BYTES)
             return false;
         enum unwinder_result result = unwinder_step(&frame);
-        if (result == UNWINDER_NO_TABLE && is_innermost && libc_holds_code(pc))
+        if (result == UNWINDER_NO_TABLE && is_innermost && lookup_is_in_libc(pc))
             result = step_out_of_leaf(frame.registers);
         if (result == UNWINDER_NO_TABLE && module_find(pc) != MODULE_NONE)
             return pc + 1 == fiber_return || switch_traces_exist(map, stack, sp, pc);
         if (result == UNWINDER_AT_END)
-            return pc + 1 == fiber_return || !libc_holds_code(pc);
+            return pc + 1 == fiber_return || !lookup_is_in_libc(pc);
         /* Only a leaf can do without a frame. */
         if (result != UNWINDER_STEPPED || frame.registers[ARCH_SP] < sp + !is_innermost ||
             pc + 1 == fiber_return || follows_a_switch(pc, frame.function_start, &code))

@@ -10,7 +10,6 @@
 #include "base/os/readable.h"
 #include "base/own_memory.h"
 #include "heapdump/scan/safe_read.h"
-#include "profile/module.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -31,7 +30,6 @@ static struct {
     size_t own_stacks, user_stacks;        /* offsets in the loader's state */
     size_t link, id, flags, start_routine; /* offsets in a descriptor */
 } layout;
-static uintptr_t libc_code;
 
 void libc_threads_start(void)
 {
@@ -48,7 +46,6 @@ void libc_threads_start(void)
         {"_thread_db_pthread_cancelhandling", FIELD_OFFSET_INDEX, &layout.flags},
         {"_thread_db_pthread_start_routine", FIELD_OFFSET_INDEX, &layout.start_routine},
     };
-    libc_code = (uintptr_t)lookup_in_libc("gnu_get_libc_version");
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const uint32_t *table = lookup_in_libc(numbers[i].symbol);
         if (!table)
@@ -59,13 +56,6 @@ void libc_threads_start(void)
     if (loader_state && layout.id < layout.descriptor_bytes &&
         *(const int *)(pthread_self() + layout.id) == os_thread_id())
         layout.loader_state = *loader_state;
-}
-
-bool libc_holds_code(uintptr_t address)
-{
-    module_id libc = module_find(libc_code);
-    const struct module *module = module_get(libc);
-    return module && address >= module->code_start && address < module->code_end;
 }
 
 /* Debuggers are not told where the stack's start and size are kept. They are the neighbouring words

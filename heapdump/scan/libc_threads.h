@@ -30,6 +30,3 @@ bool libc_threads_each(libc_thread_visitor *visit, void *context);
 /* The same while threads run, without safe_read.h. It reads through /proc, and so fails in a
  * process that is not dumpable. */
 bool libc_threads_each_running(libc_thread_visitor *visit, void *context);
-
-/* Needs a side stack's room. */
-bool libc_holds_code(uintptr_t address);

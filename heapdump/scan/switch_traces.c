@@ -5,10 +5,10 @@
 
 #include "base/arch/stack_switch.h"
 #include "base/arch/unwind.h"
+#include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/readable.h"
-#include "heapdump/scan/libc_threads.h"
 #include "profile/module.h"
 
 enum {
@@ -37,8 +37,8 @@ static const struct module *find_suspect(const struct search *search, uintptr_t 
         !mapping->is_executable)
         return NULL;
     const struct module *module = module_get(module_find(address));
-    return module && !libc_holds_code(address) && !module->is_loader && !module->is_hprof ? module
-                                                                                          : NULL;
+    return module && !lookup_is_in_libc(address) && !module->is_loader && !module->is_hprof ? module
+                                                                                            : NULL;
 }
 
 static bool switches_near(struct search *search, uintptr_t address, size_t bytes_before,

@@ -3,13 +3,13 @@
  * only if the stack pointer, the pc and all arguments are still the same. */
 #include "heapdump/scan/stop/restart.h"
 
+#include "base/lookup.h"
 #include "base/os/descriptor.h"
 #include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
 #include "base/side_stack.h"
-#include "heapdump/scan/libc_threads.h"
 #include "sampler/stack/unwinder.h"
 
 #include <string.h>
@@ -46,8 +46,8 @@ static long number_from_libc_caller(const ucontext_t *context)
     uintptr_t *registers = frame.registers;
     arch_context_registers(context, registers);
     for (int depth = 0; depth < MAX_SHARED_FRAMES; depth++) {
-        if (!libc_holds_code(--registers[ARCH_PC]) || unwinder_step(&frame) != UNWINDER_STEPPED ||
-            !libc_holds_code(registers[ARCH_PC]) || !can_read_code_before(registers[ARCH_PC]) ||
+        if (!lookup_is_in_libc(--registers[ARCH_PC]) || unwinder_step(&frame) != UNWINDER_STEPPED ||
+            !lookup_is_in_libc(registers[ARCH_PC]) || !can_read_code_before(registers[ARCH_PC]) ||
             !is_readable(registers[ARCH_SP], sizeof(uintptr_t)))
             break;
         uintptr_t argument = *(const uintptr_t *)registers[ARCH_SP];

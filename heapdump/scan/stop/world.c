@@ -1,5 +1,6 @@
 #include "heapdump/scan/stop/world.h"
 
+#include "base/lookup.h"
 #include "base/os/call_filter.h"
 #include "base/os/os.h"
 #include "base/os/tasks.h"
@@ -64,7 +65,7 @@ static void accept_if_asleep(const struct libc_thread *known, void *context)
  * work is on glibc's lists, so their registers hold nothing that is not found otherwise. */
 static void accept_if_libc_service(const struct libc_thread *known, void *world)
 {
-    if (libc_holds_code(known->start_routine))
+    if (lookup_is_in_libc(known->start_routine))
         accept_if_asleep(known, world);
 }
 
