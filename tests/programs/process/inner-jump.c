@@ -21,7 +21,7 @@ int main(int argc, char **argv)
     if (argc > 1)
         return 0;
     /* hprof creates a file here before the exec, with handlers held back. */
-    signal(SIGIO, jump_and_return);
+    sigaction(SIGIO, &(struct sigaction){.sa_handler = jump_and_return}, NULL);
     int folder = open(".", O_RDONLY | O_CLOEXEC);
     if (folder < 0 || fcntl(folder, F_NOTIFY, DN_CREATE) != 0)
         return 77;
