@@ -1,6 +1,7 @@
 /* Profiles itself with glibc's profil, as gprof does, which sets SIGPROF and the itimer from inside
  * libc. It must get its ticks at its own rate, and live on after it stops. */
 #include "host.h"
+#include "itimer_clock.h"
 
 enum { COUNTERS = 1024, ONE_COUNTER_PER_TWO_BYTES = 65536 };
 static unsigned short counts[COUNTERS];
@@ -15,7 +16,7 @@ int main(void)
 {
     work_ms(30);
     CHECK(profil(counts, sizeof counts, (size_t)hot, ONE_COUNTER_PER_TWO_BYTES) == 0);
-    for (long end = thread_cpu_us() + 250000; thread_cpu_us() < end;)
+    for (long end = itimer_clock_ms() + 250; itimer_clock_ms() < end;)
         hot();
     unsigned short *volatile off = NULL;
     CHECK(profil(off, 0, 0, 0) == 0); /* NOLINT(clang-analyzer-core.NonNullParamChecker) */
