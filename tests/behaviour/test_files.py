@@ -445,7 +445,8 @@ def test_short_go_program_has_profiles_and_says_that_it_has_no_verdict(tmp_path)
     assert "no leak check of short-cgo" in result.stderr
     assert "work_in_c" in pprof_file.read(tmp_path / "cpu.prof").names()
     assert "short-cgo" in pprof_file.read(tmp_path / "heap.0001.heap").fact("command")
-    assert len(names_in(tmp_path)) == 4
+    # Like a kill, Go's exit can come while a checkpoint is still a temporary file.
+    assert len([name for name in names_in(tmp_path) if not name.endswith(".tmp")]) == 4
 
 
 def test_program_with_its_own_malloc_gets_no_clean_verdict(tmp_path):
