@@ -52,7 +52,6 @@ int hprof_dump_holders(const char *path)
     if (!path || !path[0])
         return -1;
     lifecycle_activate();
-    roots_start();
     return status_of(holder_files_can_see_heap() && holders_write(path, "request"));
 }
 

@@ -10,7 +10,6 @@
 #include "malloc/libc_heap.h"
 #include "process/next.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,10 +56,10 @@ static bool unprotect_symbols(struct tables *tables)
  * dynamic section expect the table inside libc. */
 static bool switch_to_copy(const struct exports *exports)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)exports->symbols, &found) != 0)
+    struct private_link_map *record =
+        (struct private_link_map *)exports_module_at(exports->symbols);
+    if (!record)
         return false;
-    struct private_link_map *record = (struct private_link_map *)found.dlfo_link_map;
     const Elf64_Dyn *entry = record->public.l_ld;
     while (entry->d_tag != DT_SYMTAB)
         entry++;

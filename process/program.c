@@ -9,7 +9,6 @@
 #include "malloc/control.h"
 #include "malloc/observer.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
@@ -127,9 +126,7 @@ static bool has_go_build_id(void)
 
 static bool is_in_this_library(void *function)
 {
-    struct dl_find_object theirs, ours;
-    return !_dl_find_object(function, &theirs) && !_dl_find_object(&is_go, &ours) &&
-           theirs.dlfo_link_map == ours.dlfo_link_map;
+    return exports_module_at(function) == exports_module_at(&is_go);
 }
 
 /* Another malloc may only count calls, and pass them on. A block tells. */

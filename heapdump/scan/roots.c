@@ -9,9 +9,9 @@
 #include "heapdump/scan/inner_stack.h"
 #include "heapdump/scan/libc_threads.h"
 
-/* Above it on the main thread's stack are the arguments and the environment. */
 extern void *__libc_stack_end;
 
+/* Above it on the main thread's stack are the arguments and the environment. */
 static uintptr_t main_frames_end;
 
 struct live_thread {

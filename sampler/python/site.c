@@ -1,5 +1,6 @@
 #include "sampler/python/site.h"
 
+#include "base/exports.h"
 #include "base/own_memory.h"
 #include "sampler/python/chain.h"
 #include "sampler/python/functions.h"
@@ -7,7 +8,6 @@
 #include "sampler/stack/table.h"
 #include "sampler/stack/tree.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
 struct python_sites python_sites;
@@ -53,10 +53,9 @@ static NOINLINE void judge_thread(uintptr_t state)
     static void *_Atomic recent;
     const struct python_layout *layout = &python_sites.layout;
     struct python_first_thread *first = &python_sites.first;
-    struct dl_find_object module;
     python_thread_token = true;
     if (layout->marker == PYTHON_CFRAME_PER_FRAME || has_seen_shutdown || recent ||
-        _dl_find_object((void *)state, &module) != 0)
+        !exports_module_at((const void *)state))
         return;
     int saved_errno = errno;
     first->recent = own_memory_map_once(&recent, PYTHON_RECENT_SITES * sizeof *first->recent);

@@ -1,10 +1,10 @@
 #include "sampler/python/small_objects.h"
 
+#include "base/exports.h"
 #include "base/message.h"
 #include "base/settings.h"
 #include "malloc/pages/page_map.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,10 +27,9 @@ void python_small_objects_prepare(void)
 void python_small_objects_check(const struct python_code *code)
 {
     const void *object = code->line_table.data;
-    struct dl_find_object module;
     /* The code of frozen modules may be part of the program's own data. */
     if (verdict != UNKNOWN || code->line_table.bytes > MAX_SMALL_TABLE_BYTES ||
-        _dl_find_object((void *)object, &module) == 0)
+        exports_module_at(object))
         return;
     enum verdict found = page_map_find((uintptr_t)object) ? COUNTED : MISSED;
     if (atomic_exchange(&verdict, found) == UNKNOWN && found == MISSED &&
