@@ -26,7 +26,7 @@ zlib = dependency('zlib')
 # The library opens zlib only when a profiler starts, so it takes just its headers.
 library_headers = zlib.partial_dependency(compile_args: true)
 library_args = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables', '-fno-plt',
-                '-U_FORTIFY_SOURCE']
+                '-U_FORTIFY_SOURCE', '-ffunction-sections', '-fdata-sections']
 # Intel's processors of 2015 to 2020 decode a jump slowly if it crosses such a boundary.
 library_args += meson.get_compiler('c').first_supported_argument(
   '-mbranches-within-32B-boundaries', '-Wa,-mbranches-within-32B-boundaries')
@@ -44,11 +44,14 @@ core = static_library('hprof-core',
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', pic: true,
 )
+# Fewer pages and mappings for each process to set up. gold and mold cannot add to their script.
+layout_args = cc.get_supported_link_arguments(
+  '-Wl,-z,noseparate-code', '-Wl,--script=' + meson.current_source_dir() / 'libhprof.ld')
 libhprof = shared_library('hprof',
   malloc_entry_sources, process_sources, override_sources,
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', link_whole: core,
-  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'] + layout_args, link_depends: 'libhprof.ld',
   version: meson.project_version(), install: true,
 )
 

@@ -28,11 +28,12 @@ static void add_leaf(struct page_map_leaf *leaf, uintptr_t address)
     bool is_first = !*link;
     while (*link)
         link = &(*link)->next;
-    leaf->name = page_map_leaf_name(address);
+    if (!is_first)
+        leaf->name = page_map_leaf_name(address);
     /* These pair with the loads in page_map.h. */
     atomic_store_explicit(link, leaf, memory_order_release);
     if (is_first)
-        atomic_store_explicit(&entry->name, leaf->name, memory_order_release);
+        atomic_store_explicit(&entry->name, page_map_leaf_name(address), memory_order_release);
 }
 
 bool page_map_cover(uintptr_t start, size_t bytes)

@@ -36,8 +36,9 @@ static inline size_t page_key_arena(page_key key)
 struct page_map_leaf {
     _Atomic page_key keys[LEAF_UNITS];
     struct span *_Atomic spans[LEAF_UNITS];
+    /* Of those that share a root entry, a terabyte apart. The entry names the first. */
+    struct page_map_leaf *_Atomic next;
     uintptr_t name;
-    struct page_map_leaf *_Atomic next; /* of those that share a root entry, a terabyte apart */
 };
 
 /* Entries are read relaxed: whoever passes a block to another thread orders the writes to them. */
@@ -46,8 +47,8 @@ extern HIDDEN struct page_map_root_entry {
     struct page_map_leaf *_Atomic first_leaf;
 } page_map_root[ROOT_ENTRIES];
 
-/* The keys of the stretch where the first regions lie are kept twice. Here free finds one with a
- * single load, and the next malloc often waits for that. */
+/* The keys of the stretch where the first regions lie are here, and not in the leaves. So free
+ * finds one with a single load, and the next malloc often waits for that. */
 #define HOME_BYTES ((uintptr_t)2 << 30)
 extern HIDDEN uintptr_t page_map_home_start; /* set once, before there is any page */
 extern HIDDEN _Atomic page_key page_map_home_keys[HOME_BYTES >> UNIT_SHIFT];
@@ -102,12 +103,19 @@ static inline struct page_map_leaf *page_map_leaf(uintptr_t address)
     return leaf;
 }
 
+/* NULL for an address that nothing covers. */
+static inline _Atomic page_key *page_map_key_slot(uintptr_t address)
+{
+    if (LIKELY(page_map_is_home(align_down(address, MIN_ALIGNMENT))))
+        return page_map_home_key(address);
+    struct page_map_leaf *leaf = page_map_leaf(address);
+    return leaf ? &leaf->keys[page_map_slot(address)] : NULL;
+}
+
 static inline page_key page_map_key(uintptr_t address)
 {
-    struct page_map_leaf *leaf = page_map_leaf(address);
-    if (UNLIKELY(!leaf))
-        return 0;
-    return atomic_load_explicit(&leaf->keys[page_map_slot(address)], memory_order_relaxed);
+    _Atomic page_key *slot = page_map_key_slot(address);
+    return LIKELY(slot) ? atomic_load_explicit(slot, memory_order_relaxed) : 0;
 }
 
 /* For fast paths: may also give 0 for a page, and does for a misaligned address. */
@@ -136,11 +144,9 @@ static inline struct span *page_map_find(uintptr_t address)
 static inline void page_map_set(uintptr_t start, size_t units, struct span *span, page_key key)
 {
     for (uintptr_t address = start; units--; address += UNIT_BYTES) {
-        struct page_map_leaf *leaf = page_map_leaf(address);
-        atomic_store_explicit(&leaf->spans[page_map_slot(address)], span, memory_order_relaxed);
-        atomic_store_explicit(&leaf->keys[page_map_slot(address)], key, memory_order_relaxed);
-        if (page_map_is_home(align_down(address, MIN_ALIGNMENT)))
-            atomic_store_explicit(page_map_home_key(address), key, memory_order_relaxed);
+        atomic_store_explicit(&page_map_leaf(address)->spans[page_map_slot(address)], span,
+                              memory_order_relaxed);
+        atomic_store_explicit(page_map_key_slot(address), key, memory_order_relaxed);
     }
 }
 

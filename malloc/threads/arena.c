@@ -8,7 +8,8 @@ enum { LEAST_ARENAS = 8, ARENAS_PER_CPU = 4 };
 
 atomic_bool arena_orphans[MAX_ARENAS];
 
-static struct arena common = {.key = 1 << PAGE_KEY_BIN_BITS};
+/* Number 0. Its pages' keys are not 0, since no page is in bin 0. */
+static struct arena common;
 
 static struct {
     struct arena *_Atomic first;
@@ -42,7 +43,7 @@ static struct arena *create(void)
     struct arena *arena = records_take_permanent(sizeof *arena);
     if (!arena)
         return NULL;
-    arena->key = ++arenas.count << PAGE_KEY_BIN_BITS;
+    arena->key = arenas.count++ << PAGE_KEY_BIN_BITS;
     if (locks_state.freezes)
         lock_acquire(&arena->lock);
     arena->next = arena_first();

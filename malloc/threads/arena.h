@@ -35,13 +35,12 @@ struct arena {
     uint16_t looks; /* by trim.c; wraps around */
     size_t page_bytes;
     size_t spare_bytes;
-    struct page_bin bins[BIN_COUNT];
-    struct span *spares[SPARE_MAX_UNITS + 1]; /* by length */
-
-    struct bin_trim trims[BIN_COUNT];
-
     size_t threads; /* under the registry's lock */
     struct arena *next;
+    struct span *spares[SPARE_MAX_UNITS + 1]; /* by length */
+    struct page_bin bins[BIN_COUNT];
+
+    struct bin_trim trims[BIN_COUNT];
 };
 
 /* By arena number: no thread uses this arena, so any may take its pages over. */

@@ -1,5 +1,6 @@
 """Resident memory in the shapes that servers have, against glibc's."""
 
+import resource
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,18 @@ def measure(*shape, runner=preloaded, **settings):
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32
+
+
+def page_faults(runner):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+    assert runner("sh", "-c", "exec echo").returncode == 0
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
+
+
+def test_a_short_command_touches_few_more_pages_than_on_glibc():
+    # The library's place varies against the kernel's batches of pages. Two programs run.
+    ours, glibcs = (min(page_faults(runner) for _ in range(10)) for runner in (preloaded, run))
+    assert ours - glibcs <= 2 * 41
 
 
 def test_a_growing_heap_gives_back_the_inside_of_sparse_pages():
