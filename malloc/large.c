@@ -8,9 +8,6 @@
 
 enum { SPARE_MAX_BYTES = SPARE_MAX_UNITS * UNIT_BYTES, RESIZE_STEPS = 8 };
 
-/* A mapping is made of huge pages, so a block that shrinks below this moves out of its own. */
-#define LEAST_MAPPED_BYTES (8 * MIB)
-
 static struct span *take_spare(struct arena *arena, size_t size)
 {
     size_t units = page_heap_block_bytes(size) / UNIT_BYTES;

@@ -77,7 +77,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     }
 
     request->headroom_bytes = resize_headroom_bytes(heap, old_size, request->size);
-    if (request->size + request->headroom_bytes >= REGION_MAX_BLOCK_BYTES &&
+    if (request->size > LEAST_MAPPED_BYTES &&
         huge_pages_suit_growth((uintptr_t)block, old_size, request->size))
         request->use = USE_GROWING;
     void *moved = allocate_quietly(heap, request, decision);

@@ -34,8 +34,19 @@
 #define BYTES(number, from, to) [number] = (to),
 
 const uint8_t size_class_table[CLASS_TABLE_STEPS] = {ALL_CLASSES(STEPS)};
-const uint32_t size_class_bytes[CLASS_COUNT] = {
-    ALL_CLASSES(BYTES)[FIRST_ALIGNED_CLASS] = 4096, 6144, 8192, 12288, 16384, 24576, 32768};
+const uint32_t size_class_bytes[CLASS_COUNT] = {ALL_CLASSES(BYTES)[FIRST_ALIGNED_CLASS] = 4096,
+                                                5120,
+                                                6144,
+                                                7168,
+                                                8192,
+                                                10240,
+                                                12288,
+                                                14336,
+                                                16384,
+                                                20480,
+                                                24576,
+                                                28672,
+                                                32768};
 
 size_t size_class_aligned(size_t size, size_t alignment)
 {

@@ -21,7 +21,7 @@ enum {
     /* Class 0 stands for none: its caches are always empty. */
     NO_CLASS = 0,
     FIRST_ALIGNED_CLASS = 65,
-    CLASS_COUNT = 72,
+    CLASS_COUNT = 78,
     /* A bin is a class of plain blocks or, from CLASS_COUNT up, of sampled ones. */
     BIN_COUNT = 2 * CLASS_COUNT,
 };

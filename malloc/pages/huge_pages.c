@@ -14,8 +14,9 @@ enum {
     FULL_SIXTEENTHS = 15,
     SIXTEENTHS = 16,
     LEAST_PROBE_BYTES = CHUNK_BYTES / 2,
-    PLACES_READ = 4,
+    PLACES_READ = 8,
     PLACE_BYTES = CHUNK_BYTES / 2,
+    LONGEST_PROBE_BYTES = PLACES_READ * PLACE_BYTES,
 };
 
 struct stretch {
@@ -26,8 +27,18 @@ static struct evidence {
     /* The program may not have come to the latest stretch yet, so the one before counts too. */
     struct stretch latest, earlier;
     size_t granted_chunks, proven_chunks;
+    size_t filled_chunks; /* of the last good probe */
+    /* Where full and barely used blocks alternate, a probe must span both. */
+    size_t doubted_bytes;
     bool has_first_chunk;
 } evidence[REGION_USES];
+
+static size_t live_chunks;
+
+void huge_pages_note_live(size_t bytes)
+{
+    live_chunks = bytes / CHUNK_BYTES;
+}
 
 bool huge_pages_are_allowed(void)
 {
@@ -47,27 +58,52 @@ static bool is_dense(struct stretch probe)
     return resident_bytes * SIXTEENTHS >= read_bytes * DENSE_SIXTEENTHS;
 }
 
+static bool is_long_enough(const struct evidence *known, struct stretch probe)
+{
+    return probe.end - probe.start >= size_max(LEAST_PROBE_BYTES, known->doubted_bytes);
+}
+
 static bool read_probe(struct evidence *known, struct stretch probe)
 {
-    if (probe.end - probe.start < LEAST_PROBE_BYTES || !is_dense(probe))
+    if (!is_long_enough(known, probe) || !is_dense(probe))
         return false;
     size_t base_chunks = known->proven_chunks ? BASE_GRANT_CHUNKS : FIRST_GRANT_CHUNKS;
-    size_t probe_chunks = align_up(probe.end - probe.start, CHUNK_BYTES) / CHUNK_BYTES;
-    known->proven_chunks += probe_chunks;
-    /* A program that has filled one big block may have the next one whole. */
-    known->granted_chunks =
-        size_max(probe_chunks, base_chunks + known->proven_chunks / PROVEN_CHUNKS_PER_GRANTED);
+    known->filled_chunks = align_up(probe.end - probe.start, CHUNK_BYTES) / CHUNK_BYTES;
+    known->proven_chunks += known->filled_chunks;
+    known->granted_chunks = base_chunks + known->proven_chunks / PROVEN_CHUNKS_PER_GRANTED;
+    known->doubted_bytes -= known->doubted_bytes / 4;
     known->latest = known->earlier = (struct stretch){0};
     return true;
 }
 
 static void renew_grant(struct evidence *known)
 {
-    if (read_probe(known, known->latest) || read_probe(known, known->earlier))
+    if (read_probe(known, known->earlier))
         return;
-    if (known->earlier.end)
+    if (known->earlier.end) {
         known->proven_chunks /= 2;
-    known->earlier = (struct stretch){0};
+        known->doubted_bytes =
+            size_min(2 * (known->earlier.end - known->earlier.start), LONGEST_PROBE_BYTES);
+        known->earlier = (struct stretch){0};
+    }
+    read_probe(known, known->latest);
+}
+
+/* What has been freed vouches for nothing. */
+static size_t available_chunks(struct evidence *known, size_t wanted_chunks)
+{
+    if (known->granted_chunks < wanted_chunks)
+        renew_grant(known);
+    known->granted_chunks = size_min(known->granted_chunks,
+                                     BASE_GRANT_CHUNKS + live_chunks / PROVEN_CHUNKS_PER_GRANTED);
+    return known->granted_chunks;
+}
+
+static void spend(struct evidence *known, size_t chunks)
+{
+    known->granted_chunks -= size_min(chunks, known->granted_chunks);
+    known->filled_chunks -= size_min(chunks, known->filled_chunks);
+    known->proven_chunks += chunks;
 }
 
 size_t huge_pages_grant(enum region_use use, size_t chunks)
@@ -81,22 +117,21 @@ size_t huge_pages_grant(enum region_use use, size_t chunks)
         known->has_first_chunk = true;
         return is_first ? 0 : chunks;
     }
-    if (known->granted_chunks < chunks)
-        renew_grant(known);
-    size_t granted = size_min(chunks, known->granted_chunks);
-    known->granted_chunks -= granted;
-    known->proven_chunks += granted;
+    size_t granted = size_min(chunks, available_chunks(known, chunks));
+    spend(known, granted);
     return granted;
 }
 
-bool huge_pages_grant_all(enum region_use use, size_t chunks)
+bool huge_pages_grant_mapping(size_t chunks, enum block_use use)
 {
-    size_t granted = huge_pages_grant(use, chunks);
-    if (granted == chunks)
-        return true;
-    evidence[use].granted_chunks += granted;
-    evidence[use].proven_chunks -= granted;
-    return false;
+    struct evidence *known = &evidence[FOR_BIG_BLOCKS];
+    /* A program that has filled one big block may have the next one whole: if it uses only the
+     * start, that wastes one chunk. But zeroed blocks are often tables, touched here and there. */
+    bool is_granted =
+        huge_pages_are_allowed() && (chunks <= available_chunks(known, chunks) ||
+                                     (use != USE_ZEROED && chunks <= known->filled_chunks));
+    spend(known, is_granted ? chunks : 0);
+    return is_granted;
 }
 
 bool huge_pages_suit_growth(uintptr_t block, size_t old_bytes, size_t bytes)
@@ -109,9 +144,9 @@ bool huge_pages_suit_growth(uintptr_t block, size_t old_bytes, size_t bytes)
 void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes)
 {
     struct evidence *known = &evidence[use];
-    size_t latest_bytes = known->latest.end - known->latest.start;
-    if (start != known->latest.end || latest_bytes >= LEAST_PROBE_BYTES) {
-        if (latest_bytes >= LEAST_PROBE_BYTES)
+    bool is_complete = is_long_enough(known, known->latest);
+    if (start != known->latest.end || is_complete) {
+        if (is_complete)
             known->earlier = known->latest;
         known->latest.start = start;
     }

@@ -42,8 +42,7 @@ static bool remap(struct span *span, size_t bytes)
 static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum block_use use)
 {
     size_t fresh_bytes = bytes - dirty_bytes;
-    bool is_huge =
-        use == USE_GROWING || huge_pages_grant_all(FOR_BIG_BLOCKS, fresh_bytes / CHUNK_BYTES);
+    bool is_huge = use == USE_GROWING || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES, use);
     os_set_huge_pages(start, bytes, is_huge);
     if (!is_huge)
         huge_pages_note_small(FOR_BIG_BLOCKS, start + dirty_bytes, fresh_bytes);

@@ -33,17 +33,15 @@ static size_t units_for(size_t bytes)
 }
 
 /* The lowest fit. Resident units serve any use, since they cost nothing more. */
-static struct run find_run(size_t units, enum region_use use)
+static struct run find_run(size_t units, enum region_use use, bool is_resident)
 {
-    for (int resident = 1; resident >= 0; resident--) {
-        for (size_t index = 0; index < region_count(); index++) {
-            struct region *region = region_at(index);
-            if (!resident && region->use != use)
-                continue;
-            size_t first = run_set_find(resident ? &region->dirty : &region->free, units);
-            if (first < REGION_UNITS)
-                return (struct run){region, first};
-        }
+    for (size_t index = 0; index < region_count(); index++) {
+        struct region *region = region_at(index);
+        if (!is_resident && region->use != use)
+            continue;
+        size_t first = run_set_find(is_resident ? &region->dirty : &region->free, units);
+        if (first < REGION_UNITS)
+            return (struct run){region, first};
     }
     return (struct run){0};
 }
@@ -54,6 +52,7 @@ static enum region_outcome map_run(struct run run, size_t units)
     if (run_set_has_all(&region->dirty, run.first, units))
         return REGION_MAPPED;
     size_t end = run.first + units, chunks = region_unmapped_chunks(region, run.first, units);
+    huge_pages_note_live(page_heap_taken_bytes());
     enum region_outcome outcome =
         region_map(region, run.first, units, chunks ? huge_pages_grant(region->use, chunks) : 0);
     if (outcome != REGION_MAPPED)
@@ -71,7 +70,9 @@ static enum region_outcome map_run(struct run run, size_t units)
 static struct run prepare_run(size_t units, size_t alignment, enum region_use use)
 {
     for (unsigned clashes = 0; clashes < MAX_CLASHES; clashes++) {
-        struct run run = find_run(units + units_for(alignment) - 1, use);
+        size_t padded_units = units + units_for(alignment) - 1;
+        struct run run = find_run(padded_units, use, true);
+        run = run.region ? run : find_run(padded_units, use, false);
         if (!run.region && !(run.region = region_add(use, clashes)))
             break;
         run.first =
@@ -130,13 +131,13 @@ static void purge_and_note(size_t retained_bytes)
 
 static void keep_to_budget(void)
 {
-    size_t budget_bytes = retention_budget_bytes(page_heap_taken_bytes());
+    bool is_tended = atomic_load_explicit(&state.is_tended, memory_order_relaxed);
+    size_t budget_bytes = retention_budget_bytes(page_heap_taken_bytes(), is_tended);
     /* Going well below the budget makes purges few and big. */
     if (purge_retained_bytes() > budget_bytes)
         purge_and_note(budget_bytes - budget_bytes / 4);
     /* With no thread to tend it, the program may now block in a call that hprof does not see. */
-    if (!atomic_load_explicit(&state.is_tended, memory_order_relaxed) &&
-        retention_wants_offer(purge_retained_bytes(), page_heap_taken_bytes()))
+    if (!is_tended && retention_wants_offer(purge_retained_bytes(), page_heap_taken_bytes()))
         purge_offer_chunks();
 }
 
@@ -173,16 +174,24 @@ size_t page_heap_block_bytes(size_t bytes)
                                           : units_for(bytes) * UNIT_BYTES;
 }
 
+/* Buffers that grow side by side would each leave a trail of holes that none of them fits. */
+static bool needs_own_mapping(size_t bytes, size_t alignment, enum block_use use)
+{
+    return size_max(bytes, alignment) > REGION_MAX_BLOCK_BYTES ||
+           (use == USE_GROWING && !find_run(units_for(bytes), FOR_BIG_BLOCKS, true).region);
+}
+
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use)
 {
     size_t fresh_bytes = 0;
     struct span *span;
     locks_acquire(&state.lock);
-    if (size_max(bytes, alignment) <= REGION_MAX_BLOCK_BYTES) {
+    if (!needs_own_mapping(bytes, alignment, use)) {
         span =
             take_from_region(units_for(bytes), alignment,
                              bytes < BIG_BLOCK_BYTES ? FOR_BLOCKS : FOR_BIG_BLOCKS, &fresh_bytes);
     } else {
+        huge_pages_note_live(page_heap_taken_bytes());
         span = mapped_block_take(size_max(bytes, 1), alignment, use);
         if (span && use != USE_ZEROED)
             fresh_bytes = bytes - size_min(bytes, span->large.dirty_bytes);

@@ -9,6 +9,8 @@
 
 /* Bigger blocks get a mapping of their own. */
 #define REGION_MAX_BLOCK_BYTES (32 * MIB)
+/* A mapping is made of huge pages, so a block that shrinks to this moves out of its own. */
+#define LEAST_MAPPED_BYTES (8 * MIB)
 
 /* Spans come and go as SPAN_SPARE, in lists linked by `next`. NULL means out of memory. */
 

@@ -71,13 +71,17 @@ READS_UNLOCKED bool retention_keeps_all(void)
     return state.mode == RETAIN_ALL;
 }
 
-bool retention_is_surplus(size_t retained_bytes, size_t used_bytes)
+static size_t modest_bytes(size_t used_bytes)
 {
-    return retained_bytes > BASE_BUDGET_BYTES + used_bytes / USED_BYTES_PER_SURPLUS_BYTE &&
-           !retention_keeps_all();
+    return BASE_BUDGET_BYTES + used_bytes / USED_BYTES_PER_SURPLUS_BYTE;
 }
 
-size_t retention_budget_bytes(size_t used_bytes)
+bool retention_is_surplus(size_t retained_bytes, size_t used_bytes)
+{
+    return retained_bytes > modest_bytes(used_bytes) && !retention_keeps_all();
+}
+
+size_t retention_budget_bytes(size_t used_bytes, bool is_tended)
 {
     if (state.mode == RETAIN_ALL)
         return SIZE_MAX;
@@ -85,7 +89,8 @@ size_t retention_budget_bytes(size_t used_bytes)
         return state.refused_bytes;
     size_t cut_bytes = size_min(state.lately_purged_bytes / PURGED_BYTES_PER_CUT_BYTE,
                                 BASE_BUDGET_BYTES - LEAST_BUDGET_BYTES);
-    size_t budget_bytes = size_max(BASE_BUDGET_BYTES, used_bytes) - cut_bytes + state.learnt_bytes;
+    size_t budget_bytes = size_max(modest_bytes(used_bytes), is_tended ? used_bytes : 0) -
+                          cut_bytes + state.learnt_bytes;
     /* What is retained stays mapped, and the program's own mmap cannot ask for it back. */
     state.limit_bytes = state.limit_bytes ?: os_memory_limit_bytes();
     return size_min(budget_bytes, state.limit_bytes / BUDGETS_PER_LIMIT) + state.refused_bytes;

@@ -15,7 +15,8 @@ bool retention_keeps_all(void);
 /* Whether this is much, in itself and beside the used memory. Needs no lock. */
 bool retention_is_surplus(size_t retained_bytes, size_t used_bytes);
 
-size_t retention_budget_bytes(size_t used_bytes);
+/* It is larger if a thread tends the heap, and so will purge in any wait. */
+size_t retention_budget_bytes(size_t used_bytes, bool is_tended);
 /* The most that may stay retained while fresh memory is taken, so that the peak stays low. */
 size_t retention_ceiling_bytes(size_t used_bytes);
 

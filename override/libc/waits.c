@@ -67,9 +67,11 @@ static int64_t sleep_limit(time_limit time)
     return time ? long_wait_limit(time) : 0;
 }
 
-/* Without a flag, these clocks measure the same time. */
+/* Without a flag, these clocks measure the same time. Nobody can set the monotonic one. */
 static int64_t clock_sleep_limit(clockid_t clock, int flags, time_limit time)
 {
+    if (flags == TIMER_ABSTIME && clock == CLOCK_MONOTONIC)
+        return sleep_limit(time) - os_clock_ns(clock);
     return !flags && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME) ? sleep_limit(time) : 0;
 }
 
@@ -87,8 +89,8 @@ static int64_t select_limit(int count, int64_t limit_ns)
 
 WRAP_LONG_WAIT(sleep_limit(time), long_wait_sleep(limit_ns, left), int, nanosleep,
                (time_limit time, struct timespec *left), time, left)
-WRAP_LONG_WAIT(clock_sleep_limit(clock, flags, time), sleep_giving_error(limit_ns, left), int,
-               clock_nanosleep,
+WRAP_LONG_WAIT(clock_sleep_limit(clock, flags, time),
+               sleep_giving_error(limit_ns, flags ? NULL : left), int, clock_nanosleep,
                (clockid_t clock, int flags, time_limit time, struct timespec *left), clock, flags,
                time, left)
 WRAP_LONG_WAIT(NS_PER_US *time_us, long_wait_sleep(limit_ns, NULL), int, usleep,

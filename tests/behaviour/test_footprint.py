@@ -21,7 +21,10 @@ def measure(*shape, runner=preloaded, **settings):
     fiber_stacks array_after_small_blocks trimmed_survivors shrunk_blocks
     shrunk_small_blocks small_tables_grown_sparse mapped_tables_grown_sparse
     barely_used_buffers_doubled sparse_table_after_a_full_one
-    sparse_tables_that_are_read kept_after_small_steps barely_used_zeroed_buffers""".split(),
+    sparse_tables_that_are_read kept_after_small_steps barely_used_zeroed_buffers
+    zeroed_table_after_an_equal_full_block barely_used_buffers_after_a_freed_block
+    full_and_barely_used_buffers_in_turn buffers_grown_side_by_side
+    aligned_blocks_just_over_a_power_of_two half_freed_without_a_wait""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32

@@ -158,6 +158,71 @@ static size_t sparse_table_after_a_full_one(void)
     return resident_mib();
 }
 
+static size_t zeroed_table_after_an_equal_full_block(void)
+{
+    free(filled(200 * MIB));
+    touch_sparsely(escaped(calloc(200, MIB)), 200 * MIB);
+    return resident_mib();
+}
+
+static void add_barely_used_buffer(size_t bytes)
+{
+    *(volatile char *)escaped(malloc(bytes)) = 1;
+}
+
+static size_t barely_used_buffers_after_a_freed_block(void)
+{
+    free(filled(300 * MIB));
+    malloc_trim(0);
+    for (int i = 0; i < 200; i++)
+        add_barely_used_buffer(MIB);
+    return resident_mib();
+}
+
+static size_t full_and_barely_used_buffers_in_turn(void)
+{
+    for (int i = 0; i < 100; i++) {
+        filled(2000000);
+        add_barely_used_buffer(2000000);
+    }
+    return resident_mib();
+}
+
+static size_t buffers_grown_side_by_side(void)
+{
+    enum { BUFFERS = 8, STEP_BYTES = 4096 };
+    static char *buffers[BUFFERS];
+    for (size_t bytes = 0; bytes < 30000000; bytes += STEP_BYTES) {
+        for (int i = 0; i < BUFFERS; i++) {
+            buffers[i] = escaped(realloc(buffers[i], bytes + STEP_BYTES));
+            CHECK(!bytes || (buffers[i][0] == i + 1 && buffers[i][bytes - 1] == i + 1));
+            memset(buffers[i] + bytes, i + 1, STEP_BYTES);
+        }
+    }
+    return resident_mib();
+}
+
+static size_t aligned_blocks_just_over_a_power_of_two(void)
+{
+    enum { BYTES = 16384 + 512 };
+    for (size_t i = 0; i < 300 * MIB / BYTES; i++)
+        escaped(memset(aligned_alloc(512, BYTES), 1, BYTES));
+    return resident_mib();
+}
+
+/* The program may now wait in a call that hprof cannot see. */
+static size_t half_freed_without_a_wait(void)
+{
+    enum { BLOCKS = 20 };
+    void *blocks[BLOCKS];
+    filled(200 * MIB);
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = filled(9 * MIB);
+    for (int i = 0; i < BLOCKS; i++)
+        free(blocks[i]);
+    return resident_mib();
+}
+
 static size_t barely_used_buffers_doubled(void)
 {
     enum { BUFFERS = 100 };
@@ -453,6 +518,12 @@ static const struct {
     SHAPE(barely_used_buffers_doubled),
     SHAPE(sparse_table_after_a_full_one),
     SHAPE(sparse_tables_that_are_read),
+    SHAPE(zeroed_table_after_an_equal_full_block),
+    SHAPE(barely_used_buffers_after_a_freed_block),
+    SHAPE(full_and_barely_used_buffers_in_turn),
+    SHAPE(buffers_grown_side_by_side),
+    SHAPE(aligned_blocks_just_over_a_power_of_two),
+    SHAPE(half_freed_without_a_wait),
     SHAPE(fiber_stacks),
     SHAPE(array_after_small_blocks),
     SHAPE(trimmed_survivors),

@@ -85,6 +85,8 @@ int main(int argc, char **argv)
     fflush(stdout);
     if (!strcmp(way, "sleep"))
         sleep(1000);
+    else if (!strcmp(way, "sleep-until"))
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){INT32_MAX}, NULL);
     else if (!strcmp(way, "poll"))
         poll(NULL, 0, -1);
     else if (!strcmp(way, "select"))

@@ -63,6 +63,18 @@ static void wait_in(const char *way, double start_s)
     } else if (!strcmp(way, "clock-sleep-interrupted")) {
         alarm_later();
         CHECK(clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){LIMIT_S}, NULL) == EINTR);
+    } else if (!strcmp(way, "sleep-until-ends")) {
+        struct timespec end, now;
+        clock_gettime(CLOCK_MONOTONIC, &end);
+        end.tv_sec += 2;
+        CHECK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == 0);
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        CHECK(now.tv_sec > end.tv_sec || (now.tv_sec == end.tv_sec && now.tv_nsec >= end.tv_nsec));
+    } else if (!strcmp(way, "sleep-until-interrupted")) {
+        struct timespec time = {INT32_MAX};
+        alarm_later();
+        CHECK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, &time) == EINTR);
+        CHECK(time.tv_sec == INT32_MAX);
     } else if (!strcmp(way, "pause-interrupted")) {
         alarm_later();
         CHECK(pause() == -1 && errno == EINTR && handled == SIGALRM);

@@ -163,18 +163,18 @@ Test(allocator, an_occasional_sample_is_reused_by_the_thread_that_frees_it_and_i
 
 Test(retention, grows_when_purged_memory_is_needed_again_and_shrinks_when_it_is_not)
 {
-    size_t first_budget = retention_budget_bytes(0);
+    size_t first_budget = retention_budget_bytes(0, false);
     retention_note_use(GIB, 0);
-    cr_assert_eq(retention_budget_bytes(0), first_budget, "growth alone teaches nothing");
+    cr_assert_eq(retention_budget_bytes(0, false), first_budget, "growth alone teaches nothing");
     retention_note_purge(100 * MIB, 0);
     retention_note_use(GIB, 0);
-    cr_assert_eq(retention_budget_bytes(0), first_budget + 100 * MIB);
+    cr_assert_eq(retention_budget_bytes(0, false), first_budget + 100 * MIB);
 
     size_t retained = 100 * MIB;
     for (int period = 0; period < 2; period++)
         retained = retention_decay(retained);
     cr_assert_leq(retained, 2 * MIB);
-    cr_assert_leq(retention_budget_bytes(0), first_budget + 2 * MIB);
+    cr_assert_leq(retention_budget_bytes(0, false), first_budget + 2 * MIB);
 }
 
 Test(retention, keeps_what_is_being_refilled_until_that_stops)
