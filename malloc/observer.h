@@ -69,7 +69,7 @@ void malloc_observe(const struct malloc_observer *observer);
 
 /* A stack slot's distance in words from a call's stack pointer, above the address that it held. */
 typedef uint64_t site_slot;
-enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 11 };
+enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 35 };
 
 static inline site_slot site_slot_make(uint64_t words, uintptr_t held)
 {

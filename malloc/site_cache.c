@@ -14,9 +14,7 @@
 #define ALL_GROWTH_BYTES (8 * MIB)
 enum { GROWTH_FACTOR = 2 };
 
-_Static_assert(sizeof(struct site_entry) == sizeof(struct site_outer_slots) &&
-                   !(sizeof(struct site_entry) & (sizeof(struct site_entry) - 1)),
-               "one masked offset finds both");
+_Static_assert(!(sizeof(struct site_entry) & (sizeof(struct site_entry) - 1)), "a mask finds one");
 
 static atomic_size_t grown_bytes;
 
@@ -45,7 +43,8 @@ static bool grow_to(struct site_cache *cache, size_t bytes)
 {
     int saved_errno = errno;
     const struct site_cache old = *cache;
-    struct site_cache grown = {.entries = own_memory_map(2 * bytes),
+    size_t outer_bytes = bytes / sizeof *old.entries * sizeof(struct site_outer_slots);
+    struct site_cache grown = {.entries = own_memory_map(bytes + outer_bytes),
                                .mask_bytes = bytes - sizeof *old.entries};
     if (grown.entries) {
         os_prefault((uintptr_t)grown.entries, bytes);

@@ -58,7 +58,8 @@ ALWAYS_INLINE struct site_entry *site_cache_other_place(const struct site_entry 
 ALWAYS_INLINE struct site_outer_slots *site_cache_outer(const struct site_cache *cache,
                                                         const struct site_entry *entry)
 {
-    return (void *)((char *)entry + site_cache_bytes(cache));
+    return (struct site_outer_slots *)((char *)cache->entries + site_cache_bytes(cache)) +
+           (entry - cache->entries);
 }
 
 /* Compares from the inside outwards and up to the first difference, so it reads only what a walk

@@ -155,9 +155,9 @@ enum eh_frame_result eh_frame_find(const struct module *module, uintptr_t addres
         return EH_FRAME_UNUSUAL;
     function->start = header + entry->function;
     dwarf_take(&record, width); /* the start again */
-    uint64_t code_bytes = dwarf_fixed(&record, width);
+    function->code_bytes = dwarf_fixed(&record, width);
     uint64_t data_bytes = has_data ? dwarf_unsigned(&record) : 0;
     dwarf_take(&record, data_bytes);
     function->instructions = record;
-    return address - function->start < code_bytes ? EH_FRAME_FOUND : EH_FRAME_MISSING;
+    return address - function->start < function->code_bytes ? EH_FRAME_FOUND : EH_FRAME_MISSING;
 }

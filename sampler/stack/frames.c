@@ -3,6 +3,7 @@
 #include "base/own_memory.h"
 #include "sampler/python/interpreter.h"
 #include "sampler/python/trampoline.h"
+#include "sampler/stack/eh_frame.h"
 #include "sampler/stack/loss.h"
 
 enum { MAX_FRAMES = 512 * 1024 };
@@ -67,6 +68,14 @@ static void add_module(void *context)
     frame->module = module_find(frame->address);
 }
 
+static bool is_in_short_function(const struct module *module, uintptr_t address)
+{
+    enum { SHORT_BYTES = 256 };
+    struct eh_frame_function function;
+    return eh_frame_find(module, address, &function) == EH_FRAME_FOUND &&
+           function.code_bytes <= SHORT_BYTES;
+}
+
 const struct frame *frames_learn(uintptr_t address)
 {
     if (used >= capacity)
@@ -81,6 +90,7 @@ const struct frame *frames_learn(uintptr_t address)
     frame.kind = rule_learn(address, module, &frame.rule);
     frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
     frame.may_unload = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
+    frame.is_thin = frame.kind == RULE_FROM_FP && is_in_short_function(module, address);
     python_notice_module(frame.module);
     if (python_is_loaded && !module && python_trampoline_rule(address, &frame.rule)) {
         frame.kind = RULE_FROM_SP;

@@ -44,6 +44,7 @@ struct frame {
     bool hidden : 1;       /* left out of stacks */
     bool may_unload : 1;   /* its code may be unloaded */
     bool is_generated : 1; /* in no module, and without a rule */
+    bool is_thin : 1;      /* a short function with a frame pointer, as when nothing is inlined */
     bool is_python : 1;    /* a line of Python; its address is only a key */
 };
 

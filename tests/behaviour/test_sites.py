@@ -1,11 +1,12 @@
 """With HEAPPROFILE alone, every leak has a location and a size."""
 
+import platform
 import re
 from unittest.mock import ANY
 
 import pprof_file
 import pytest
-from support import BUILD, build, hprof, preloaded
+from support import BUILD, EMULATOR, build, hprof, preloaded
 
 NEVER_SAMPLED = {"HEAP_PROFILE_SAMPLE_INTERVAL": "1000G"}
 
@@ -32,6 +33,13 @@ def test_a_leak_is_charged_past_wrappers_that_others_use_more(tmp_path, name, fl
     assert wrapped == [(168, 7, ["xmalloc", "make", "guilty", "work"])]
     others = sorted(size for size, _, frames in found if frames[0] == "lose_other_kinds")
     assert others == [0, 33, 101, 192, 1000, 100000]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or bool(EMULATOR), reason="needs frame pointers")
+def test_a_site_reaches_past_unoptimised_templates(tmp_path):
+    result = profiled(tmp_path, build("sites/templates.cc", "-O0"))
+    stacks = result.stderr.split(" leak of ")[1:]
+    assert len(stacks) == 6 and all("::lose " in stack for stack in stacks)
 
 
 def test_suppressions_match_the_frames_of_a_site(tmp_path):
@@ -86,7 +94,7 @@ def test_every_frame_of_a_site_is_true_on_thousands_of_paths(tmp_path, level):
     found = [s for s in dump.samples if s.values["leaked_objects"] and "lose" in s.names]
     assert sum(sample.values["leaked_objects"] for sample in found) == 4 * 3000
     for sample in found:
-        callers = [name.split(".")[0] for name in sample.names[1:-1]][:5]
+        callers = [name.split(".")[0] for name in sample.names[1:-1][:5]]
         assert len(callers) >= 3
         for size in sample.labels["min_size"], sample.labels["max_size"]:
             path = [kinds[(size - 1) >> 2 * step & 3] for step in reversed(range(5))]
