@@ -378,7 +378,9 @@ static bool filter_sources(struct report *report, struct error *error)
     }
     if (had_stacks && !count_stacks(&report->input))
         notice("no stack of %s is left after the filters; check their patterns",
-               report->input.sources.items[0].path);
+               report->subjects.items->now.source->path);
+    report->is_filtered_away =
+        had_stacks && !count_stacks(&report->input) && !count_stacks(&report->base_input);
     return true;
 }
 

@@ -39,6 +39,14 @@ def test_a_budget_below_what_sampling_can_see_is_not_met_by_no_samples(tmp_path)
     assert status == 1 and "too noisy" in said
 
 
+def test_a_filter_that_matches_nothing_fails_the_gate_unless_it_matches_the_base(tmp_path):
+    before = write_heap(tmp_path / "before", {"gone": MB})
+    after = write_heap(tmp_path / "after", {"kept": MB})
+    status, said = gate("--threshold=1kB", "--focus=gone", after)
+    assert status == 1 and "the filters match nothing" in said
+    assert gate("--threshold=1kB", "--focus=gone", f"--diff_base={before}", after)[0] == 0
+
+
 @pytest.mark.parametrize("number, status", [(signal.SIGABRT, 1), (signal.SIGTERM, 0)])
 def test_a_run_that_crashed_passes_no_gate_but_one_that_was_ended_does(tmp_path, number, status):
     settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1}
