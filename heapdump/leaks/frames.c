@@ -98,21 +98,27 @@ size_t leak_frames_shown_depth(struct code_point *const *points, size_t depth)
     return depth;
 }
 
+/* Without a build ID, the tool would take the names from whatever file is there now. */
+static bool has_its_file(const struct named_frame *named)
+{
+    if (!named->version)
+        return named->module;
+    struct file_version now = file_version_at(named->module);
+    return !memcmp(&now, named->version, sizeof now);
+}
+
 /* Where libc's debug file is installed, reading it would take most of a small report's time. */
-static void choose_shown_points(struct leak_frames *frames)
+static void choose_asked_points(struct leak_frames *frames)
 {
     const stack_id *stacks = (const stack_id *)frames->stacks.data;
     struct code_point *points[LEAK_MAX_POINTS];
     for (size_t i = 0; i < frames->stacks.bytes / sizeof *stacks; i++) {
         size_t depth = leak_frames_points(frames, stacks[i], points);
         for (size_t level = leak_frames_shown_depth(points, depth); level-- > 0;)
-            points[level]->is_shown = true;
+            points[level]->is_asked_about = true;
     }
-}
-
-static bool is_asked_about(const struct code_point *point)
-{
-    return point->is_shown && point->named.module;
+    for (struct code_point *point = points_begin(frames); point < points_end(frames); point++)
+        point->is_asked_about = point->is_asked_about && has_its_file(&point->named);
 }
 
 static bool put_field(struct own_array *text, const char *field)
@@ -128,7 +134,7 @@ static bool write_questions(const struct leak_frames *frames, struct own_array *
         const struct named_frame *named = &point->named;
         char offset[NUMBER_BYTES];
         snprintf(offset, sizeof offset, "%" PRIu64, (uint64_t)named->file_offset);
-        if (is_asked_about(point) &&
+        if (point->is_asked_about &&
             !(put_field(text, named->module) && put_field(text, named->build_id) &&
               put_field(text, offset) && put_field(text, named->function)))
             return false;
@@ -151,7 +157,7 @@ static void read_answers(struct leak_frames *frames)
     for (struct code_point *point = points_begin(frames); point < points_end(frames); point++) {
         point->first_source = frames->sources.bytes / sizeof(struct source_frame);
         struct source_frame source;
-        while (is_asked_about(point) && *(source.shown_name = take_field(text, &at))) {
+        while (point->is_asked_about && *(source.shown_name = take_field(text, &at))) {
             source.name = take_field(text, &at);
             source.full_name = take_field(text, &at);
             source.file = take_field(text, &at);
@@ -167,7 +173,7 @@ void leak_frames_resolve(struct leak_frames *frames)
         return;
     stack_names_resolve(frames->names);
     collect_points(frames);
-    choose_shown_points(frames);
+    choose_asked_points(frames);
     struct own_array questions = {0};
     if (write_questions(frames, &questions) &&
         leak_tool_ask(FRAME_PROTOCOL_OPTION, &questions, &frames->answers))

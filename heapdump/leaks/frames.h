@@ -15,7 +15,7 @@ struct source_frame {
 /* One address, which all the stacks that pass through it share. */
 struct code_point {
     struct named_frame named;
-    bool is_shown; /* in some stack; the others get no sources */
+    bool is_asked_about; /* it is shown, and the tool can name it */
     size_t first_source, source_count;
     enum { POINT_UNJUDGED, POINT_SUPPRESSED, POINT_NOT_SUPPRESSED } verdict; /* the caller's */
 };

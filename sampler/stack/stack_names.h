@@ -14,8 +14,9 @@ struct named_frame {
     const char *module;   /* the file's path; NULL for a marker and for generated code */
     uintptr_t offset;     /* the address as the file's symbols and addr2line count it */
     uint64_t file_offset;
-    const char *build_id; /* in hex; empty without one, and NULL without a module */
-    const char *file;     /* of a Python frame, which has no address or module; else NULL */
+    const char *build_id;               /* in hex; empty without one, and NULL without a module */
+    const struct file_version *version; /* of a module that has no build ID; else NULL */
+    const char *file; /* of a Python frame, which has no address or module; else NULL */
     int32_t line;
 };
 
