@@ -22,7 +22,9 @@ enum { PROFILE_MAX_DEPTH = 512 };
 /* `hprof run` names a folder in this variable. If that holds the file of events, each program that
  * starts appends "EVENT ID BINARY" and a NUL, and the messages of its leak check go to ID.verdict.
  * A process that crashes writes ID.crash, a profile of one stack. An ID ends in "-PID".
- * The library keeps files of claims there for itself: see heapdump/leaks/claims.h. */
+ * A selected program, and so each child that it forks, holds a read lock on the byte of that file
+ * whose offset is the first part of its ID. The library keeps files of claims there for itself: see
+ * heapdump/leaks/claims.h. */
 #define RUN_FOLDER_VARIABLE "HPROF_RUN_FOLDER"
 #define RUN_EVENTS_NAME "events"
 #define RUN_VERDICT_SUFFIX ".verdict"
@@ -34,6 +36,9 @@ enum run_event {
     RUN_EVENT_SKIPPED = '-',
     RUN_EVENT_CHECK_OFF = '0', /* selected, but with HEAPCHECK=off */
     RUN_EVENT_EXEC = 'x',      /* a selected program tries one; there is no BINARY */
+    RUN_EVENT_LAUNCH = '>',    /* any other exec or spawn of a BINARY that would be selected */
+    RUN_EVENT_CUT_SHORT = '_', /* the child of a selected program's fork ends by _exit */
+    RUN_EVENT_LIBRARY = 'l',   /* a library that would be selected has run in this process */
 };
 
 static inline bool run_signal_is_crash(int number)

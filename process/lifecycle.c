@@ -510,8 +510,10 @@ void lifecycle_before_abrupt_exit(void)
     if (!begin_last_files())
         return;
     profiles_stop_at_exit(PROFILE_BOTH);
-    if (is_fork_child)
+    if (is_fork_child) {
+        run_record_cut_short();
         return;
+    }
     run_record_begin_verdict();
     leak_check_note_abrupt_exit();
     run_record_end_verdict();

@@ -57,12 +57,8 @@ void program_binary_path(char path[PATH_MAX])
     path[length > 0 ? length : 0] = '\0';
 }
 
-bool program_is_among(const char *list)
+static bool is_among(const char *list, const char *binary, const char *as_started)
 {
-    /* The first may be a script or a link; the second is the binary behind it. */
-    const char *as_started = (const char *)getauxval(AT_EXECFN) ?: "";
-    char binary[PATH_MAX];
-    program_binary_path(binary);
     bool is_selected = false;
     for (bool is_first = true; *list;) {
         struct text item = text_next_item(&list);
@@ -78,6 +74,19 @@ bool program_is_among(const char *list)
             is_selected = !excludes;
     }
     return is_selected;
+}
+
+bool program_is_among(const char *list)
+{
+    /* What was started may be a script or a link, with the binary behind it. */
+    char binary[PATH_MAX];
+    program_binary_path(binary);
+    return is_among(list, binary, (const char *)getauxval(AT_EXECFN) ?: "");
+}
+
+bool program_path_is_among(const char *list, const char *path)
+{
+    return is_among(list, path, path);
 }
 
 struct note_search {
@@ -129,14 +138,13 @@ static bool is_in_this_library(void *function)
     return exports_module_at(function) == exports_module_at(&is_go);
 }
 
-/* Another malloc may only count calls, and pass them on. A block tells. */
+/* Another malloc may only count calls, and pass them on, and valgrind takes over the calls of ours.
+ * A block tells. */
 static bool finds_another_malloc(bool may_call_it)
 {
     __typeof__(malloc) *allocate = lookup_first("malloc");
-    if (!allocate || is_in_this_library(allocate))
-        return false;
-    if (!may_call_it)
-        return true;
+    if (!allocate || !may_call_it)
+        return allocate && !is_in_this_library(allocate);
     __typeof__(free) *release = lookup_first("free");
     malloc_pause_sampling();
     void *block = allocate(1);

@@ -1,7 +1,7 @@
 #include "process/run_record.h"
 
 #include "base/message.h"
-#include "base/os/descriptor.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { NO_DESCRIPTOR = -1, ID_BYTES = 48 };
 
@@ -34,14 +35,14 @@ static int open_in_folder(const char *name, const char *suffix, int flags)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s%s", settings.run_folder, name, suffix);
-    return descriptor_open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | flags);
+    return descriptor_open(path, O_APPEND | O_NOFOLLOW | flags);
 }
 
 static int open_own_file(const char *suffix)
 {
     char id[ID_BYTES];
     format_id(id);
-    return open_in_folder(id, suffix, O_CREAT);
+    return open_in_folder(id, suffix, O_WRONLY | O_CREAT);
 }
 
 /* In one write, so that the entries of processes do not mix. */
@@ -50,12 +51,21 @@ static bool log_event(enum run_event event, const char *program)
     char id[ID_BYTES], entry[ID_BYTES + PATH_MAX + sizeof "E  "];
     format_id(id);
     int length = snprintf(entry, sizeof entry, "%c %s %s", event, id, program);
-    int log = open_in_folder(RUN_EVENTS_NAME, "", 0);
+    int log = open_in_folder(RUN_EVENTS_NAME, "", O_WRONLY);
     if (log < 0)
         return false;
     bool is_written = descriptor_write(log, entry, (size_t)length + 1) == 0;
     descriptor_close(log);
     return is_written;
+}
+
+static void show_life(void)
+{
+    int log = open_in_folder(RUN_EVENTS_NAME, "", O_RDONLY);
+    if (log < 0)
+        return;
+    file_lock_byte_for_life(log, started_ns);
+    descriptor_close(log);
 }
 
 static void log_start(void *is_selected)
@@ -68,6 +78,8 @@ static void log_start(void *is_selected)
         log_event(RUN_EVENT_CHECK_OFF, binary);
     else
         owes_verdict = log_event(RUN_EVENT_SELECTED, binary);
+    if (owes_verdict)
+        show_life();
 }
 
 void run_record_start(bool is_selected)
@@ -81,21 +93,62 @@ void run_record_start(bool is_selected)
         leak_inherited_make_claims();
 }
 
-static void log_exec(void *unused)
+static void log_bare_event(void *event)
 {
-    (void)unused;
-    log_event(RUN_EVENT_EXEC, "");
+    log_event(*(enum run_event *)event, "");
+}
+
+static bool answers_for_process(void)
+{
+    return owes_verdict && started_id == os_process_id();
 }
 
 void run_record_exec(void)
 {
-    if (owes_verdict && started_id == os_process_id())
-        side_stack_run(log_exec, NULL);
+    if (answers_for_process())
+        side_stack_run(log_bare_event, &(enum run_event){RUN_EVENT_EXEC});
+}
+
+static void log_launch(void *path)
+{
+    char folder[PATH_MAX] = "", binary[PATH_MAX];
+    bool is_relative = *(char *)path != '/';
+    if ((!is_relative || file_working_folder(folder)) &&
+        snprintf(binary, sizeof binary, "%s%s%s", folder, is_relative ? "/" : "", (char *)path) <
+            PATH_MAX &&
+        program_path_is_among(settings.program, binary))
+        log_event(RUN_EVENT_LAUNCH, binary);
+}
+
+void run_record_launch(const char *path, bool is_exec)
+{
+    if (settings.run_folder && settings.program && !(is_exec && answers_for_process()) &&
+        file_access(path, X_OK) == 0 && strchr(path, '/'))
+        side_stack_run(log_launch, (void *)path);
+}
+
+void run_record_cut_short(void)
+{
+    if (owes_verdict)
+        side_stack_run(log_bare_event, &(enum run_event){RUN_EVENT_CUT_SHORT});
+}
+
+static bool has_run_selected_library(void)
+{
+    const struct module *module;
+    for (module_id id = MODULE_NONE + 1; settings.program && (module = module_get(id)); id++) {
+        if (!module->is_program && !module->is_hprof && !module->is_vdso &&
+            program_path_is_among(settings.program, module->path))
+            return true;
+    }
+    return false;
 }
 
 static void open_verdict(void *unused)
 {
     (void)unused;
+    if (has_run_selected_library())
+        log_event(RUN_EVENT_LIBRARY, "");
     verdict = open_own_file(RUN_VERDICT_SUFFIX);
 }
 

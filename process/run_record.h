@@ -11,6 +11,12 @@ void run_record_start(bool is_selected);
 /* Before an exec, after which the next program answers for the process. */
 void run_record_exec(void);
 
+/* Before an exec or a spawn, so that a program that then never loads the library is missed. */
+void run_record_launch(const char *path, bool is_exec);
+
+/* The child of a fork ends without a check. */
+void run_record_cut_short(void);
+
 /* In between, this thread's messages are the process's verdict on leaks, and go to the folder. */
 void run_record_begin_verdict(void);
 void run_record_end_verdict(void);

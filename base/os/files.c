@@ -193,13 +193,25 @@ int file_lock_for_process(int descriptor, bool takes)
     return (int)OS_CALL(SYS_fcntl, descriptor, F_SETLK, &whole);
 }
 
-void *file_pin(int descriptor)
+static void *keep_open(int descriptor)
 {
     long start = OS_CALL(SYS_mmap, 0, os_page_bytes(), PROT_NONE, MAP_PRIVATE, descriptor);
-    if (start < 0)
-        return NULL;
-    OS_CALL(SYS_madvise, start, os_page_bytes(), MADV_DONTFORK);
-    return (void *)start;
+    return start < 0 ? NULL : (void *)start;
+}
+
+void file_lock_byte_for_life(int descriptor, int64_t offset)
+{
+    struct flock byte = {.l_type = F_RDLCK, .l_start = offset, .l_len = 1};
+    if (OS_CALL(SYS_fcntl, descriptor, F_OFD_SETLK, &byte) == 0)
+        keep_open(descriptor);
+}
+
+void *file_pin(int descriptor)
+{
+    void *start = keep_open(descriptor);
+    if (start)
+        OS_CALL(SYS_madvise, start, os_page_bytes(), MADV_DONTFORK);
+    return start;
 }
 
 void file_unpin(void *pin)

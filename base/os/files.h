@@ -60,6 +60,9 @@ int file_lock(int descriptor, bool is_shared);
 /* Takes or drops fcntl's lock without waiting. Unlike flock's, it keeps out a process that has
  * inherited the descriptor. */
 int file_lock_for_process(int descriptor, bool takes);
+/* Takes a read lock that lasts until this process and all that it forks have ended or made an exec.
+ * The descriptor may be closed. */
+void file_lock_byte_for_life(int descriptor, int64_t offset);
 /* Keeps the open file, and so its lock, after the descriptor is closed: until file_unpin, exit or
  * exec. A child of fork does not inherit it. NULL on failure. */
 void *file_pin(int descriptor);

@@ -9,6 +9,7 @@
 #include "process/lifecycle.h"
 #include "process/next.h"
 #include "process/run_identity.h"
+#include "process/run_record.h"
 
 #include <alloca.h>
 #include <errno.h>
@@ -35,6 +36,7 @@ static int after_exec(int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
+    run_record_launch(path, true);
     lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
     return after_exec(NEXT(execve)(path, arguments, environment));
 }
@@ -42,6 +44,7 @@ static int exec_path(const char *path, char *const arguments[], char *const envi
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
+    run_record_launch(file, true);
     lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
                           environment);
     return after_exec(NEXT(execvpe)(file, arguments, environment));
@@ -87,6 +90,7 @@ EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_ac
                        char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
+    run_record_launch(path, false);
     return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
 }
 
@@ -95,6 +99,7 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
                         char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
+    run_record_launch(file, false);
     return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
 }
 
@@ -107,6 +112,7 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
     {                                                                                          \
         __typeof__(name) *next = lookup_next(#name);                                           \
         RUN_IDENTITY_COMPLETE(environment);                                                    \
+        run_record_launch(path, false);                                                        \
         return next ? next(child, path, actions, attributes, arguments, environment) : ENOSYS; \
     }
 

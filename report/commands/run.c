@@ -288,6 +288,8 @@ static int run_and_summarize(const struct run *run)
         earlier_ns[i] = last_written_ns(run->profiles, summaries[i].name);
     int status = child_run(run->command);
     signal(SIGPIPE, SIG_IGN);
+    if (run->checks_leaks)
+        records_await_stragglers(run->records);
     bool has_crashed = explain_ending(run, status);
     if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed) && !obstacle &&
         !child_never_started(status))

@@ -86,6 +86,59 @@ def test_unchecked_processes_pass_where_the_user_says_so(project):
         assert result.returncode == 0 and result.stderr.endswith("1 more could not be checked\n")
 
 
+@pytest.mark.parametrize(
+    "script, words",
+    [
+        ("T child-_exit", "test_ends: a child that it forked ended by _exit"),
+        ("T; env -i T leak", "test_ends: it is static, or was given an environment without"),
+    ],
+)
+def test_what_passes_unchecked_is_named(project, script, words):
+    result = check(project, script)
+    assert result.returncode == 0 and words in result.stderr
+    assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
+
+
+def test_a_child_that_outlives_the_command_is_awaited_or_named(project):
+    assert "leaked 1000 bytes" in check(project, "T orphan 300").stderr
+    result = check(project, "T orphan 15000")
+    assert result.returncode == 2 and "a child that it forked is still running" in result.stderr
+
+
+def test_a_program_under_valgrind_gets_no_verdict(project):
+    result = check(project, "valgrind -q T leak")
+    assert result.returncode == 2 and "hprof is not its malloc" in result.stderr
+
+
+def with_plugin(project, script, *flags):
+    name = "run-plugin" + "".join(flags).replace(",", "") + ".so"
+    plugin = build("report/plugin.c", "-shared", "-fPIC", *flags, name=name)
+    shutil.copy(plugin, project / "plugin.so")
+    lines = ["import ctypes, os", "lose = ctypes.CDLL('./plugin.so').lose", *script]
+    (project / "script.py").write_text("\n".join(lines))
+    return hprof("run", "--leaks", "/usr/bin/python3", "script.py", cwd=project)
+
+
+def test_an_installed_command_is_checked_if_it_runs_the_projects_library(project):
+    result = with_plugin(project, ["lose()", "os.system('tests/test_ends')"])
+    assert result.returncode == 1 and "checked 2 processes" in result.stderr
+
+
+def test_leaks_through_the_same_c_frames_keep_their_python_lines(project):
+    said = with_plugin(project, ["lose()", "lose()"]).stderr
+    assert "script.py:3" in said and "script.py:4" in said
+
+
+def test_a_replaced_library_without_a_build_id_gives_no_names(project):
+    script = [
+        "lose()",
+        "os.system('cp plugin.so copy; touch -d 2001-01-01 copy; mv copy plugin.so')",
+    ]
+    assert "plugin.c:" in with_plugin(project, script).stderr
+    said = with_plugin(project, script, "-Wl,--build-id=none").stderr
+    assert "plugin.so+0x" in said and "plugin.c:" not in said
+
+
 def test_after_an_exec_the_new_program_answers_for_the_process(project):
     result = check(project, "T exec T")
     assert result.returncode == 0 and result.stderr.endswith("no leaks found\n")

@@ -55,20 +55,29 @@ static void add_sum(struct leak_sum *sum, struct leak_sum part)
     sum->blocks += part.blocks;
 }
 
+static bool line_has(const char *line, const char *text)
+{
+    return memmem(line, strcspn(line, "\n"), text, strlen(text));
+}
+
+/* A frame without a source line ends in "(MODULE+OFFSET)". */
 static bool is_library_frame(const char *line)
 {
     const char *name = line + strspn(line, " #" DIGITS);
     return text_starts_with(name, "std::") || text_starts_with(name, "__") ||
            text_starts_with(name, "operator new") || text_starts_with(name, "alloc::") ||
-           text_starts_with(name, "core::") || name[0] == '(';
+           text_starts_with(name, "core::") || name[0] == '(' ||
+           (line_has(line, "+0x") && line_has(line, ".so"));
 }
 
 /* One missing free leaks under every test that reaches it. So stacks count as one leak if they
- * agree in their innermost few frames of the program's own. Returns the length of those. */
+ * agree in their innermost few frames of the program's own, and up to their first line of Python.
+ * Returns the length of those. */
 static size_t site_bytes(const char *frames)
 {
-    const char *line = frames;
-    for (size_t own = 0; *line && own < SITE_FRAMES; line = strchr(line, '\n') + 1)
+    const char *line = frames, *python = strstr(frames, ".py:") ?: frames;
+    for (size_t own = 0; *line && (own < SITE_FRAMES || line < python);
+         line = strchr(line, '\n') + 1)
         own += !is_library_frame(line);
     return (size_t)(line - frames);
 }

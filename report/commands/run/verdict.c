@@ -4,6 +4,7 @@
 #include "base/tool_protocol.h"
 #include "report/commands/run/merged_leaks.h"
 #include "report/commands/run/records.h"
+#include "report/util/file.h"
 #include "report/util/text.h"
 
 #include <inttypes.h>
@@ -11,6 +12,9 @@
 #include <string.h>
 
 #define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
+#define LIVING_CHILD "a child that it forked is still running"
+#define CUT_SHORT "a child that it forked ended by _exit"
+#define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
 #define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
 enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 
@@ -18,6 +22,9 @@ enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 struct start {
     const char *id, *binary;
     bool has_report, tried_exec;
+    bool has_own_library, is_ignored;
+    bool was_alive; /* itself or a child of its forks, when the reports were read */
+    size_t children_cut_short;
     bool was_replaced; /* by a program that loaded the library */
 };
 
@@ -27,7 +34,9 @@ struct gathering {
     ARRAY(size_t) in_exec;      /* The starts whose successors have not been seen. */
     struct key_table checked_names, skipped_names, unchecked_lines;
     size_t checked_count, unchecked_count;
-    size_t excused_count; /* of the unchecked, those with HEAPCHECK=off */
+    size_t excused_count; /* of the unchecked, those that do not fail the run */
+    struct key_table binaries;
+    ARRAY(long) unseen_launches; /* For each of those: its launches less its starts. */
     struct merged_leaks merged;
 };
 
@@ -37,6 +46,30 @@ static void add_unchecked(struct gathering *run, const char *binary, const char 
     key_table_intern(&run->unchecked_lines, line);
     run->unchecked_count++;
     free(line);
+}
+
+static void add_excused(struct gathering *run, const char *binary, const char *reason)
+{
+    add_unchecked(run, binary, reason);
+    run->excused_count++;
+}
+
+static void count_launch(struct gathering *run, const char *binary, long change)
+{
+    uint32_t index = key_table_add(&run->binaries, binary, strlen(binary));
+    if (index == run->unseen_launches.count)
+        ARRAY_PUSH(&run->unseen_launches, 0);
+    /* The start of a program that was found along PATH has no launch. */
+    long *count = &run->unseen_launches.items[index];
+    *count += *count + change >= 0 ? change : 0;
+}
+
+static void note_launch(struct gathering *run, const char *path)
+{
+    char *binary = realpath(path, NULL);
+    if (binary && path_is_program(binary))
+        count_launch(run, binary, 1);
+    free(binary);
 }
 
 static struct start *find_start(const struct gathering *run, const char *id)
@@ -59,10 +92,25 @@ static void note_successor(struct gathering *run, const char *id)
 
 static void note_exec(struct gathering *run, struct start *start)
 {
-    if (!start || start->tried_exec)
+    if (start->tried_exec)
         return;
     start->tried_exec = true;
     ARRAY_PUSH(&run->in_exec, (size_t)(start - run->starts.items));
+}
+
+static void add_start(struct gathering *run, enum run_event event, const char *id,
+                      const char *binary)
+{
+    note_successor(run, id);
+    count_launch(run, binary, -1);
+    if (event == RUN_EVENT_CHECK_OFF) {
+        add_excused(run, binary, "it has HEAPCHECK=off");
+    } else if (event != RUN_EVENT_SELECTED) {
+        key_table_intern(&run->skipped_names, path_base_name(binary));
+    } else if (key_table_add(&run->start_times, id, strcspn(id, "-")) == run->starts.count) {
+        ARRAY_PUSH(&run->starts, (struct start){.id = key_table_intern(&run->texts, id),
+                                                .binary = key_table_intern(&run->texts, binary)});
+    }
 }
 
 static void add_event(struct gathering *run, char *entry)
@@ -70,20 +118,17 @@ static void add_event(struct gathering *run, char *entry)
     const char *event = strsep(&entry, " "), *id = strsep(&entry, " "), *binary = entry;
     if (!binary)
         return;
-    if (*event == RUN_EVENT_EXEC) {
-        note_exec(run, find_start(run, id));
-        return;
-    }
-    note_successor(run, id);
-    if (*event == RUN_EVENT_CHECK_OFF) {
-        add_unchecked(run, binary, "it has HEAPCHECK=off");
-        run->excused_count++;
-    } else if (*event != RUN_EVENT_SELECTED) {
-        key_table_intern(&run->skipped_names, path_base_name(binary));
-    } else if (key_table_add(&run->start_times, id, strcspn(id, "-")) == run->starts.count) {
-        ARRAY_PUSH(&run->starts, (struct start){.id = key_table_intern(&run->texts, id),
-                                                .binary = key_table_intern(&run->texts, binary)});
-    }
+    struct start none = {.tried_exec = true}, *start = find_start(run, id) ?: &none;
+    if (*event == RUN_EVENT_EXEC)
+        note_exec(run, start);
+    else if (*event == RUN_EVENT_LAUNCH)
+        note_launch(run, binary);
+    else if (*event == RUN_EVENT_CUT_SHORT)
+        start->children_cut_short++;
+    else if (*event == RUN_EVENT_LIBRARY)
+        start->has_own_library = true;
+    else
+        add_start(run, (enum run_event)event[0], id, binary);
 }
 
 static void read_events(struct gathering *run, const char *folder)
@@ -98,11 +143,11 @@ static void read_events(struct gathering *run, const char *folder)
     free(path);
 }
 
-static void read_report(struct gathering *run, const char *path, const char *ignored_binary)
+static void read_report(struct gathering *run, const char *path)
 {
     const char *name = path_base_name(path);
     struct start *start = find_start(run, name);
-    if (!start || start->binary == ignored_binary)
+    if (!start || start->is_ignored)
         return;
     bool is_own = text_starts_with(name, start->id) && name[strlen(start->id)] == '.';
     start->has_report |= is_own;
@@ -120,16 +165,38 @@ static void read_report(struct gathering *run, const char *path, const char *ign
     }
 }
 
+/* An installed command is checked only for want of the project's programs, or for its libraries. */
+static void ignore_fallback(struct gathering *run, const char *fallback)
+{
+    bool has_others = false;
+    ARRAY_EACH (start, &run->starts)
+        has_others |= strcmp(start->binary, fallback) != 0;
+    ARRAY_EACH (start, &run->starts)
+        start->is_ignored =
+            has_others && !start->has_own_library && !strcmp(start->binary, fallback);
+}
+
+static void add_missing(struct gathering *run, const struct start *start)
+{
+    if (!start->has_report && !start->was_replaced)
+        add_unchecked(run, start->binary, start->tried_exec ? UNSEEN_EXEC : SILENT_END);
+    else if (start->was_alive)
+        add_unchecked(run, start->binary, LIVING_CHILD);
+    for (size_t i = 0; i < start->children_cut_short; i++)
+        add_excused(run, start->binary, CUT_SHORT);
+}
+
 static void gather(struct gathering *run, const char *folder, const char *fallback)
 {
     read_events(run, folder);
-    const char *ignored_binary = NULL;
+    if (fallback)
+        ignore_fallback(run, fallback);
+    /* First, so that none can end between the reading of its report and this. */
     ARRAY_EACH (start, &run->starts)
-        if (fallback && strcmp(start->binary, fallback) != 0)
-            ignored_binary = key_table_intern(&run->texts, fallback);
+        start->was_alive = records_show_life(folder, start->id);
     record_list reports = records_list(folder, RUN_VERDICT_SUFFIX);
     ARRAY_EACH (path, &reports)
-        read_report(run, *path, ignored_binary);
+        read_report(run, *path);
     record_list_free(&reports);
     if (run->merged.total.blocks < run->merged.most_claimed.blocks) {
         run->merged.total = run->merged.most_claimed;
@@ -138,8 +205,11 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
                          "but was killed or is still running");
     }
     ARRAY_EACH (start, &run->starts)
-        if (!start->has_report && !start->was_replaced && start->binary != ignored_binary)
-            add_unchecked(run, start->binary, start->tried_exec ? UNSEEN_EXEC : SILENT_END);
+        if (!start->is_ignored)
+            add_missing(run, start);
+    for (size_t i = 0; i < run->unseen_launches.count; i++)
+        for (long left = run->unseen_launches.items[i]; left > 0; left--)
+            add_excused(run, run->binaries.keys.items[i].bytes, UNSEEN_LAUNCH);
 }
 
 /* The one that matters often starts last. */
@@ -218,6 +288,8 @@ enum verdict verdict_print(const char *folder, const char *fallback, const char 
     key_table_free(&run.checked_names);
     key_table_free(&run.skipped_names);
     key_table_free(&run.unchecked_lines);
+    key_table_free(&run.binaries);
+    free(run.unseen_launches.items);
     free(run.starts.items);
     free(run.in_exec.items);
     return verdict;

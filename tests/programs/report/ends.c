@@ -40,6 +40,16 @@ int main(int argc, char **argv)
     const char *way = argc > 1 ? argv[1] : "";
     if (!strcmp(way, "child") && fork())
         return wait(NULL) < 0;
+    if (!strcmp(way, "child-_exit"))
+        return fork() ? wait(NULL) < 0 : (_exit(0), 0);
+    if (!strcmp(way, "orphan")) {
+        if (fork())
+            return 0;
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        usleep(strtoul(argv[2], NULL, 10) * 1000);
+        lose_record();
+    }
     int status = 0;
     if (!strcmp(way, "jailed-child") && fork())
         return wait(&status) < 0 || status;
