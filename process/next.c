@@ -1,7 +1,5 @@
 #include "process/next.h"
 
-#include "base/lookup.h"
-
 #include <errno.h>
 
 _Atomic(void *) next_functions[WRAPPED_COUNT];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/lookup.h"
 #include "base/os/os.h"
 
 #include <stdatomic.h>
@@ -46,6 +47,9 @@ static inline void *next_function(enum wrapped_function function)
 }
 
 #define NEXT(name) ((__typeof__(&(name)))next_function(WRAPPED_##name))
+/* If not, another library wraps it too, as libfaketime and coroutine libraries do waits. That one
+ * must get the call as the program made it. */
+#define NEXT_IS_LIBCS(name) lookup_is_in_libc((uintptr_t)NEXT(name))
 
 /* False in the IFUNC resolvers that the loader runs first. Until it is true, only static and HIDDEN
  * names can be used, and errno cannot. */

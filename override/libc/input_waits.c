@@ -61,13 +61,14 @@ static bool may_wait(size_t bytes, int flags)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and lists in parentheses. */
-#define WRAP_INPUT_AFTER(first_step, can_block, type, name, parameters, ...)                       \
-    EXPORT type name parameters                                                                    \
-    {                                                                                              \
-        first_step;                                                                                \
-        if (UNLIKELY(is_due()) && (can_block) && (arch_wipe_traces(NULL), !prepare_to_wait(file))) \
-            return -1;                                                                             \
-        return NEXT(name)(__VA_ARGS__);                                                            \
+#define WRAP_INPUT_AFTER(first_step, can_block, type, name, parameters, ...) \
+    EXPORT type name parameters                                              \
+    {                                                                        \
+        first_step;                                                          \
+        if (UNLIKELY(is_due()) && (can_block) && NEXT_IS_LIBCS(name) &&      \
+            (arch_wipe_traces(NULL), !prepare_to_wait(file)))                \
+            return -1;                                                       \
+        return NEXT(name)(__VA_ARGS__);                                      \
     }
 #define WRAP_INPUT(...) WRAP_INPUT_AFTER(, __VA_ARGS__)
 /* An IFUNC resolver may read a file. */

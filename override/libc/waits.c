@@ -51,11 +51,12 @@
     WRAP_WAIT_BY(NEXT(name)(__VA_ARGS__), type, name, parameters)
 
 /* `in_parts` does the same as the call, and finds the limit in `limit_ns`. */
-#define WRAP_LONG_WAIT(limit, in_parts, type, name, parameters, ...)                          \
-    WRAP_WAIT_BY(({                                                                           \
-                     int64_t limit_ns = limit;                                                \
-                     long_wait_is_due(limit_ns) ? (type)(in_parts) : NEXT(name)(__VA_ARGS__); \
-                 }),                                                                          \
+#define WRAP_LONG_WAIT(limit, in_parts, type, name, parameters, ...)                              \
+    WRAP_WAIT_BY(({                                                                               \
+                     int64_t limit_ns = limit;                                                    \
+                     long_wait_is_due(limit_ns) && NEXT_IS_LIBCS(name) ? (type)(in_parts)         \
+                                                                       : NEXT(name)(__VA_ARGS__); \
+                 }),                                                                              \
                  type, name, parameters)
 /* NOLINTEND(bugprone-macro-parentheses) */
 

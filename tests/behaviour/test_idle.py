@@ -56,6 +56,13 @@ def test_split_waits_keep_results_interruptions_time_left_and_masks():
     assert {way: (r.returncode, r.stdout) for way, r in results if r.returncode} == {}
 
 
+@pytest.mark.parametrize("way", ["sleep-until", "poll"])
+def test_a_wait_that_another_library_wraps_reaches_that_library(way):
+    hook = build("malloc/wait-hook.c", "-shared", "-fPIC")
+    result = run(build("malloc/idles.c"), way, LD_PRELOAD=f"{LIBRARY} {hook}", timeout=20)
+    assert result.returncode == 42
+
+
 @pytest.mark.parametrize("way", INPUT_WAITS)
 def test_a_read_that_gives_memory_back_ends_as_it_does_on_glibc(way):
     command = [build("malloc/input-waits.c"), way]
