@@ -37,9 +37,29 @@ static int cost_of(const struct frame *frame)
         *kind = is_runtime(module_get(frame->module)) ? RUNTIME : OTHER;
     if (*kind == RUNTIME)
         return 0;
-    if (frame->is_thin)
-        return THIN_FRAME_COST;
     return frame->kind == RULE_FROM_SP ? FRAME_COST : FP_FRAME_COST;
+}
+
+struct reach {
+    int cost, discount;
+    bool is_recursive;
+};
+
+/* Recursion gets no discount: its paths multiply with each frame, and would swamp the caches. */
+static bool reaches_past(struct reach *reach, const struct frame *const *frames, size_t depth)
+{
+    const struct frame *frame = frames[depth - 1];
+    if (frame->module == MODULE_NONE)
+        return false;
+    int cost = cost_of(frame);
+    reach->cost += cost;
+    if (cost && frame->thin_offset) {
+        reach->discount += cost - THIN_FRAME_COST;
+        for (size_t i = 0; i < depth - 1; i++)
+            reach->is_recursive |=
+                frames[i]->address - frames[i]->thin_offset == frame->address - frame->thin_offset;
+    }
+    return reach->cost - (reach->is_recursive ? 0 : reach->discount) < SITE_BUDGET;
 }
 
 struct site_walk {
@@ -196,9 +216,9 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     if (!frame || !proof)
         return SITE_NONE;
     size_t depth = 0;
-    for (int budget = SITE_BUDGET; frame; frame = budget > 0 ? step(&site, frame) : NULL) {
+    for (struct reach reach = {0}; frame;) {
         frames[depth++] = frame;
-        budget -= frame->module == MODULE_NONE ? budget : cost_of(frame);
+        frame = reaches_past(&reach, frames, depth) ? step(&site, frame) : NULL;
     }
     struct readable_range pages = pages_of_frames(call->sp, site.position.sp);
     if (readable_covers(&site.walk.stack, pages.start, pages.bytes))

@@ -68,12 +68,12 @@ static void add_module(void *context)
     frame->module = module_find(frame->address);
 }
 
-static bool is_in_short_function(const struct module *module, uintptr_t address)
+static uint8_t offset_in_short_function(const struct module *module, uintptr_t address)
 {
-    enum { SHORT_BYTES = 256 };
     struct eh_frame_function function;
-    return eh_frame_find(module, address, &function) == EH_FRAME_FOUND &&
-           function.code_bytes <= SHORT_BYTES;
+    bool is_short = eh_frame_find(module, address, &function) == EH_FRAME_FOUND &&
+                    function.code_bytes <= UINT8_MAX;
+    return is_short ? (uint8_t)(address - function.start) : 0;
 }
 
 const struct frame *frames_learn(uintptr_t address)
@@ -90,7 +90,7 @@ const struct frame *frames_learn(uintptr_t address)
     frame.kind = rule_learn(address, module, &frame.rule);
     frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
     frame.may_unload = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
-    frame.is_thin = frame.kind == RULE_FROM_FP && is_in_short_function(module, address);
+    frame.thin_offset = frame.kind == RULE_FROM_FP ? offset_in_short_function(module, address) : 0;
     python_notice_module(frame.module);
     if (python_is_loaded && !module && python_trampoline_rule(address, &frame.rule)) {
         frame.kind = RULE_FROM_SP;

@@ -40,12 +40,13 @@ struct frame {
     frame_id next; /* in its bucket */
     frame_id id;
     module_id module;
-    uint8_t kind;          /* enum rule_kind */
+    uint8_t kind : 4;      /* enum rule_kind */
     bool hidden : 1;       /* left out of stacks */
     bool may_unload : 1;   /* its code may be unloaded */
     bool is_generated : 1; /* in no module, and without a rule */
-    bool is_thin : 1;      /* a short function with a frame pointer, as when nothing is inlined */
     bool is_python : 1;    /* a line of Python; its address is only a key */
+    /* From the start of a short function with a frame pointer, as when nothing is inlined; or 0. */
+    uint8_t thin_offset;
 };
 
 enum { FRAME_BUCKET_BITS = 15 };

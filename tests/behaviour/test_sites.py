@@ -42,6 +42,12 @@ def test_a_site_reaches_past_unoptimised_templates(tmp_path):
     assert len(stacks) == 6 and all("::lose " in stack for stack in stacks)
 
 
+def test_recursion_does_not_multiply_sites(tmp_path):
+    profiled(tmp_path, build("sites/recursive.c", "-O0"))
+    leaks = [s for s in pprof_file.read(tmp_path / "heap.0001.heap").samples if s.names]
+    assert 0 < sum(sample.values["leaked_objects"] > 0 for sample in leaks) <= 2**5
+
+
 def test_suppressions_match_the_frames_of_a_site(tmp_path):
     (tmp_path / "rules").write_text("leak:^guilty$\n")
     program = build("sites/shared-wrapper.c", name="shared-wrapper-plain")
