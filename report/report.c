@@ -232,7 +232,8 @@ static bool needs_coarser_names(const struct report *report)
     return false;
 }
 
-static void filter_both_sides(struct report *report, const struct filters *filters)
+/* Returns whether any sample was in focus. */
+static bool filter_both_sides(struct report *report, const struct filters *filters)
 {
     struct wrappers wrappers;
     wrappers_init(&wrappers);
@@ -243,15 +244,17 @@ static void filter_both_sides(struct report *report, const struct filters *filte
         ARRAY_EACH (source, &report->base_input.sources)
             wrappers_learn(&wrappers, source->profile);
     }
+    bool has_found_focus = false;
     ARRAY_EACH (source, &report->input.sources)
-        profile_filter(&source->profile, filters, &wrappers);
+        has_found_focus |= profile_filter(&source->profile, filters, &wrappers);
     ARRAY_EACH (source, &report->base_input.sources)
-        profile_filter(&source->profile, filters, &wrappers);
+        has_found_focus |= profile_filter(&source->profile, filters, &wrappers);
     ARRAY_EACH (subject, &report->subjects)
         heading_name_wrappers(subject, &wrappers.own_names);
     ARRAY_EACH (subject, &report->every_type)
         heading_name_wrappers(subject, &wrappers.own_names);
     wrappers_free(&wrappers);
+    return has_found_focus;
 }
 
 static size_t count_stacks(const struct input *input)
@@ -362,7 +365,7 @@ static bool filter_sources(struct report *report, struct error *error)
     name_asked_instances(&report->input, report->options);
     name_asked_instances(&report->base_input, report->options);
     bool had_stacks = count_stacks(&report->input) > 0;
-    filter_both_sides(report, &filters);
+    report->has_missed_focus = !filter_both_sides(report, &filters) && had_stacks;
     if (filters.tidies) {
         charge_waits(&report->input);
         charge_waits(&report->base_input);
@@ -379,8 +382,6 @@ static bool filter_sources(struct report *report, struct error *error)
     if (had_stacks && !count_stacks(&report->input))
         notice("no stack of %s is left after the filters; check their patterns",
                report->subjects.items->now.source->path);
-    report->is_filtered_away =
-        had_stacks && !count_stacks(&report->input) && !count_stacks(&report->base_input);
     return true;
 }
 

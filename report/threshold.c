@@ -126,7 +126,7 @@ bool threshold_passes(const struct report *report)
     ARRAY_EACH (subject, &report->subjects)
         if (threshold->text && applies_to(threshold, subject))
             passes &= subject_passes(report, subject);
-    if (!passes || !threshold->text || !report->is_filtered_away)
+    if (!passes || !threshold->text || !report->has_missed_focus)
         return passes;
     notice("--threshold cannot pass: the filters match nothing, so nothing was measured");
     return false;

@@ -66,6 +66,7 @@ struct filter {
     ARRAY(struct frame) frames; /* Leaf first. */
     ARRAY(struct line) lines;
     ARRAY(uint32_t) stack;
+    bool has_found_focus;
 };
 
 bool filters_drop_samples(const struct filters *filters)
@@ -244,20 +245,18 @@ static size_t end_before_start_up(const struct filter *filter, struct span span)
     return end;
 }
 
-/* Returns false if the sample goes. */
-static bool select_span(const struct filter *filter, struct span *span)
+static bool is_in_focus(const struct filter *filter, struct span span)
 {
     const struct filters *wanted = filter->wanted;
-    *span = (struct span){first_undropped(filter), filter->frames.count};
-    if ((wanted->focus.text && innermost(filter, *span, MARK_FOCUS) == span->end) ||
-        innermost(filter, *span, MARK_IGNORE) != span->end)
-        return false;
-    if (wanted->show_from.text) {
-        size_t root = outermost(filter, *span, MARK_SHOW_FROM);
-        if (root == span->end)
-            return false;
-        span->end = root + 1;
-    }
+    return (!wanted->focus.text || innermost(filter, span, MARK_FOCUS) != span.end) &&
+           (!wanted->show_from.text || innermost(filter, span, MARK_SHOW_FROM) != span.end);
+}
+
+static void narrow_span(const struct filter *filter, struct span *span)
+{
+    const struct filters *wanted = filter->wanted;
+    if (wanted->show_from.text)
+        span->end = outermost(filter, *span, MARK_SHOW_FROM) + 1;
     size_t leaf = innermost(filter, *span, MARK_PRUNE_FROM);
     if (leaf != span->end)
         span->first = leaf;
@@ -265,7 +264,6 @@ static bool select_span(const struct filter *filter, struct span *span)
         span->end = end_before_start_up(filter, *span);
     if (filter->wrappers)
         span->first = first_charged(filter, *span);
-    return true;
 }
 
 static bool is_shown(const struct filter *filter, const struct frame *frame)
@@ -313,13 +311,17 @@ static void rebuild_stack(struct filter *filter, struct span span)
 static void filter_sample(struct filter *filter, struct sample sample)
 {
     const struct filters *wanted = filter->wanted;
-    if ((wanted->tag_focus.value.text && !has_matching_label(&sample, &wanted->tag_focus)) ||
-        has_matching_label(&sample, &wanted->tag_ignore))
+    if (wanted->tag_focus.value.text && !has_matching_label(&sample, &wanted->tag_focus))
         return;
     expand_frames(filter, &sample);
-    struct span span;
-    if (!select_span(filter, &span))
+    struct span span = {first_undropped(filter), filter->frames.count};
+    if (!is_in_focus(filter, span))
         return;
+    filter->has_found_focus = true;
+    if (innermost(filter, span, MARK_IGNORE) != span.end ||
+        has_matching_label(&sample, &wanted->tag_ignore))
+        return;
+    narrow_span(filter, &span);
     rebuild_stack(filter, span);
     sample.locations = filter->stack.items;
     sample.depth = filter->stack.count;
@@ -353,12 +355,12 @@ static void compile_patterns(struct filter *filter, struct profile *profile)
     pattern_compile(&filter->start_up, START_UP_NAMES, &error);
 }
 
-void profile_filter(struct profile **profile, const struct filters *filters,
+bool profile_filter(struct profile **profile, const struct filters *filters,
                     const struct wrappers *wrappers)
 {
     struct profile *from = *profile;
     if (!*from->drop_frames && !filters_drop_samples(filters) && !filters_drop_frames(filters))
-        return;
+        return from->samples.count > 0;
 
     bool charges = filters->charge_callers ||
                    (filters->tidies && !filters->keeps_wrappers && profile_is_heap(from));
@@ -383,4 +385,5 @@ void profile_filter(struct profile **profile, const struct filters *filters,
     free(filter.lines.items);
     free(filter.stack.items);
     profile_free(from);
+    return filter.has_found_focus;
 }

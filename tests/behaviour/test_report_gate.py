@@ -45,6 +45,7 @@ def test_a_filter_that_matches_nothing_fails_the_gate_unless_it_matches_the_base
     status, said = gate("--threshold=1kB", "--focus=gone", after)
     assert status == 1 and "the filters match nothing" in said
     assert gate("--threshold=1kB", "--focus=gone", f"--diff_base={before}", after)[0] == 0
+    assert gate("--threshold=1kB", "--focus=kept", "--ignore=kept", after)[0] == 0
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGABRT, 1), (signal.SIGTERM, 0)])
