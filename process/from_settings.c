@@ -114,6 +114,7 @@ bool from_settings_start_early(void)
     char *const *environment = find_environment() ?: (char *const[]){NULL};
     uint32_t faults = settings_load(environment);
     if ((faults || wants_profilers() || settings.log_path) && program_is_tool()) {
+        run_record_start(false);
         settings = settings_defaults();
         return false;
     }

@@ -286,10 +286,8 @@ static int run_and_summarize(const struct run *run)
     int64_t earlier_ns[COUNT_OF(summaries)];
     for (size_t i = 0; i < COUNT_OF(summaries); i++)
         earlier_ns[i] = last_written_ns(run->profiles, summaries[i].name);
-    int status = child_run(run->command);
+    int status = child_run(run->command, run->checks_leaks);
     signal(SIGPIPE, SIG_IGN);
-    if (run->checks_leaks)
-        records_await_stragglers(run->records);
     bool has_crashed = explain_ending(run, status);
     if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed) && !obstacle &&
         !child_never_started(status))

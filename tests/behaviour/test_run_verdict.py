@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from support import PROGRAMS, ROOT, build, hprof, preloaded
+from support import BUILD, PROGRAMS, ROOT, build, hprof, preloaded, run
 
 
 @pytest.fixture
@@ -103,6 +103,22 @@ def test_a_child_that_outlives_the_command_is_awaited_or_named(project):
     assert "leaked 1000 bytes" in check(project, "T orphan 300").stderr
     result = check(project, "T orphan 15000")
     assert result.returncode == 2 and "a child that it forked is still running" in result.stderr
+
+
+def test_a_program_that_starts_after_the_command_has_ended_is_checked(project):
+    assert check(project, "T; (sleep 0.3; T leak) &").returncode == 1
+
+
+def test_children_from_before_the_command_are_not_awaited(project):
+    script = '"$0" run --leaks tests/test_ends 2> >(cat >&2)'
+    result = run("bash", "-c", script, BUILD / "hprof", cwd=project)
+    assert "left processes" not in result.stderr and "no leaks found" in result.stderr
+
+
+def test_excused_programs_do_not_hide_the_one_that_fails_the_run(project):
+    result = check(project, "for i in $(seq 11); do cp T $i; ./$i child-_exit; done; T _exit; true")
+    assert result.returncode == 2 and "no leak check of test_ends" in result.stderr
+    assert "nor of 1 more" in result.stderr
 
 
 def test_a_program_under_valgrind_gets_no_verdict(project):

@@ -2,9 +2,11 @@
 
 #include "base/compiler.h"
 #include "report/util/error.h"
+#include "report/util/key_table.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -25,16 +27,63 @@ static bool needs_forwarding(const siginfo_t *info, pid_t child)
     return info->si_pid != child;
 }
 
+/* Also reaps the orphans that have ended. */
+static bool has_ended(pid_t child, int *status)
+{
+    pid_t ended;
+    while ((ended = waitpid(-1, status, WNOHANG)) > 0 && ended != child) {
+    }
+    return ended != 0;
+}
+
 static int wait_and_forward(pid_t child, const sigset_t *awaited)
 {
     int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+    while (!has_ended(child, &status)) {
         siginfo_t info;
         if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
             needs_forwarding(&info, child))
             kill(child, info.si_signo);
     }
     return status;
+}
+
+/* Adds this process's children to the set. Returns whether any is new. */
+static bool add_children(struct key_table *ids)
+{
+    size_t count = ids->keys.count;
+    FILE *file = fopen("/proc/thread-self/children", "re");
+    for (char id[sizeof "4294967295"]; file && fscanf(file, "%10s", id) == 1;)
+        key_table_intern(ids, id);
+    if (file)
+        fclose(file);
+    return ids->keys.count > count;
+}
+
+/* The tool may have had children before the command, such as the tee of a shell's `2> >(tee log)`.
+ */
+static bool has_orphans(const struct key_table *earlier)
+{
+    has_ended(0, NULL);
+    struct key_table ids = {0};
+    ARRAY_EACH (id, &earlier->keys)
+        key_table_intern(&ids, id->bytes);
+    bool has_new = add_children(&ids);
+    key_table_free(&ids);
+    return has_new;
+}
+
+static void await_orphans(const struct key_table *earlier, const sigset_t *awaited)
+{
+    enum { PATIENCE_MS = 5000, STEP_MS = 10, STEP_NS = STEP_MS * 1000000 };
+    for (int waited_ms = 0; has_orphans(earlier);) {
+        int number = sigtimedwait(awaited, NULL, &(struct timespec){.tv_nsec = STEP_NS});
+        waited_ms += STEP_MS;
+        if (waited_ms >= PATIENCE_MS || number == SIGINT || number == SIGTERM) {
+            notice("the command has left processes running; what they start is not checked");
+            return;
+        }
+    }
 }
 
 static _Noreturn void exec_command(char **command)
@@ -47,7 +96,7 @@ static _Noreturn void exec_command(char **command)
     _exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-int child_run(char **command)
+int child_run(char **command, bool awaits_orphans)
 {
     sigset_t awaited, inherited_mask;
     sigemptyset(&awaited);
@@ -59,17 +108,25 @@ int child_run(char **command)
     sigprocmask(SIG_BLOCK, &awaited, &inherited_mask);
     sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL);
 
+    struct key_table earlier_children = {0};
+    add_children(&earlier_children);
+    prctl(PR_SET_CHILD_SUBREAPER, (unsigned long)awaits_orphans);
+
     pid_t child = fork();
-    if (child < 0) {
-        notice("cannot run %s: %s", command[0], strerror(errno));
-        return W_EXITCODE(STATUS_CANNOT_RUN, 0);
-    }
     if (child == 0) {
         signal(SIGCHLD, inherited_action);
         sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
         exec_command(command);
     }
-    return wait_and_forward(child, &awaited);
+    int status = W_EXITCODE(STATUS_CANNOT_RUN, 0);
+    if (child < 0)
+        notice("cannot run %s: %s", command[0], strerror(errno));
+    else
+        status = wait_and_forward(child, &awaited);
+    if (awaits_orphans && !WIFSIGNALED(status))
+        await_orphans(&earlier_children, &awaited);
+    key_table_free(&earlier_children);
+    return status;
 }
 
 bool child_never_started(int status)

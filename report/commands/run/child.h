@@ -3,8 +3,9 @@
 
 #include <stdbool.h>
 
-/* Returns a wait status. Signals stay blocked, so that a late one cannot cut the summary. */
-int child_run(char **command);
+/* Returns a wait status. Signals stay blocked, so that a late one cannot cut the summary. Processes
+ * that outlive the command may be given a few seconds to end. */
+int child_run(char **command, bool awaits_orphans);
 
 /* Whether the status is that of a command which could not be started. */
 bool child_never_started(int status);

@@ -72,30 +72,17 @@ void records_close(char *folder)
     free(folder);
 }
 
-/* A length of 0 is all that follows. */
-static bool is_locked(const char *folder, int64_t offset, int64_t length)
+bool records_show_life(const char *folder, const char *id)
 {
     char *path = path_within(folder, RUN_EVENTS_NAME);
     int events = open(path, O_RDONLY | O_CLOEXEC);
     free(path);
     if (events < 0)
         return false;
-    struct flock lock = {.l_type = F_WRLCK, .l_start = offset, .l_len = length};
+    struct flock lock = {.l_type = F_WRLCK, .l_start = strtoll(id, NULL, 10), .l_len = 1};
     bool is_held = fcntl(events, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     close(events);
     return is_held;
-}
-
-void records_await_stragglers(const char *folder)
-{
-    enum { PATIENCE_MS = 5000, STEP_MS = 10, US_PER_MS = 1000 };
-    for (int ms = 0; ms < PATIENCE_MS && is_locked(folder, 0, 0); ms += STEP_MS)
-        usleep(STEP_MS * US_PER_MS);
-}
-
-bool records_show_life(const char *folder, const char *id)
-{
-    return is_locked(folder, strtoll(id, NULL, 10), 1);
 }
 
 record_list records_list(const char *folder, const char *suffix)

@@ -10,8 +10,6 @@ char *records_open(bool wants_verdicts, struct error *error);
 /* Removes it, and frees the path. */
 void records_close(char *folder);
 
-/* Gives the checked processes that have outlived the command a few seconds to end. */
-void records_await_stragglers(const char *folder);
 /* Whether the program that started with this ID, or a child that it forked, is still running. */
 bool records_show_life(const char *folder, const char *id);
 

@@ -32,7 +32,7 @@ struct gathering {
     struct key_table texts, start_times;
     ARRAY(struct start) starts; /* One for each of the times. */
     ARRAY(size_t) in_exec;      /* The starts whose successors have not been seen. */
-    struct key_table checked_names, skipped_names, unchecked_lines;
+    struct key_table checked_names, skipped_names, unchecked_lines, excused_lines;
     size_t checked_count, unchecked_count;
     size_t excused_count; /* of the unchecked, those that do not fail the run */
     struct key_table binaries;
@@ -40,17 +40,23 @@ struct gathering {
     struct merged_leaks merged;
 };
 
-static void add_unchecked(struct gathering *run, const char *binary, const char *reason)
+static void add_line(struct key_table *lines, const char *binary, const char *reason)
 {
     char *line = checked_format("%s: %s", path_base_name(binary), reason);
-    key_table_intern(&run->unchecked_lines, line);
-    run->unchecked_count++;
+    key_table_intern(lines, line);
     free(line);
+}
+
+static void add_unchecked(struct gathering *run, const char *binary, const char *reason)
+{
+    add_line(&run->unchecked_lines, binary, reason);
+    run->unchecked_count++;
 }
 
 static void add_excused(struct gathering *run, const char *binary, const char *reason)
 {
-    add_unchecked(run, binary, reason);
+    add_line(&run->excused_lines, binary, reason);
+    run->unchecked_count++;
     run->excused_count++;
 }
 
@@ -241,13 +247,21 @@ static void explain_no_verdict(const struct gathering *run, const char *user_lis
     free(skipped);
 }
 
+static void print_unchecked(const struct key_table *lines)
+{
+    size_t shown = size_min(lines->keys.count, UNCHECKED_LINES_SHOWN);
+    for (size_t i = 0; i < shown; i++)
+        notice("no leak check of %s", (const char *)lines->keys.items[i].bytes);
+    if (shown < lines->keys.count)
+        notice("nor of %zu more", lines->keys.count - shown);
+}
+
 static enum verdict conclude(const struct gathering *run, const char *user_list,
                              bool allows_unchecked)
 {
     const struct merged_leaks *merged = &run->merged;
-    const struct key_table *unchecked = &run->unchecked_lines;
-    for (size_t i = 0; i < unchecked->keys.count && i < UNCHECKED_LINES_SHOWN; i++)
-        notice("no leak check of %s", (const char *)unchecked->keys.items[i].bytes);
+    print_unchecked(&run->excused_lines);
+    print_unchecked(&run->unchecked_lines);
     if (!run->checked_count) {
         explain_no_verdict(run, user_list);
         return VERDICT_NONE;
@@ -288,6 +302,7 @@ enum verdict verdict_print(const char *folder, const char *fallback, const char 
     key_table_free(&run.checked_names);
     key_table_free(&run.skipped_names);
     key_table_free(&run.unchecked_lines);
+    key_table_free(&run.excused_lines);
     key_table_free(&run.binaries);
     free(run.unseen_launches.items);
     free(run.starts.items);
