@@ -69,6 +69,10 @@ static void add_memory_use(const struct dump_columns *dump, const struct memory_
         dump_facts_add_numbers(dump->profile, "resident", split, COUNT_OF(split));
     if (use->has_parts)
         dump_facts_add_numbers(dump->profile, "rss", use->parts, PART_COUNT);
+    if (use->has_parts && resident_peak_is_unexplained(use->parts, stack_counters_peak_bytes()))
+        stack_profile_comment(dump->profile, "warning",
+                              "The process has had far more resident memory than this profile "
+                              "explains. A runtime or library may have an allocator of its own.");
     for (stack_id stack = 0; stack < use->occupancy.stack_count; stack++) {
         const struct dump_values values = {
             {[PINNED_SPACE] = (int64_t)use->occupancy.pinned_by_stack[stack]}};

@@ -8,6 +8,7 @@
 #include "heapdump/scan/libc_threads.h"
 #include "heapdump/scan/memory_map.h"
 #include "malloc/control.h"
+#include "malloc/pages/region.h"
 
 #include <errno.h>
 #include <string.h>
@@ -177,4 +178,12 @@ struct resident_split resident_split_of(const size_t parts[PART_COUNT])
         .free_bytes = parts[PART_TRIMMABLE] + parts[PART_PINNED],
         .other_bytes = parts[PART_STACKS] + parts[PART_MAPPINGS] + parts[PART_FILES],
     };
+}
+
+bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes)
+{
+    const size_t notable_bytes = 64 * MIB;
+    size_t heap_bytes = size_max(region_peak_mapped_bytes(), peak_live_bytes);
+    return residency_peak_of_process() >
+           2 * heap_bytes + parts[PART_FILES] + parts[PART_TABLES] + notable_bytes;
 }

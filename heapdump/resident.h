@@ -30,3 +30,6 @@ enum resident_part {
 bool resident_measure_parts(const struct occupancy *heap, size_t parts[PART_COUNT]);
 
 struct resident_split resident_split_of(const size_t parts[PART_COUNT]);
+
+/* Whether the process has been far larger than the heap, its files and hprof's tables explain. */
+bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes);

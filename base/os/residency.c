@@ -5,6 +5,7 @@
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
 #include "base/os/pagemap_bits.h"
+#include "base/os/whole_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -22,6 +23,11 @@ size_t residency_of_process(void)
     OS_CALL(SYS_read, file, text, sizeof text - 1);
     descriptor_close(file);
     return strtoul(strchrnul(text, ' '), NULL, DECIMAL) * os_page_bytes();
+}
+
+size_t residency_peak_of_process(void)
+{
+    return whole_file_number("/proc/thread-self", "status", "\nVmHWM:", 0) * KIB;
 }
 
 #define UNKNOWN SIZE_MAX

@@ -6,10 +6,7 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum { DECIMAL = 10 };
 
 /* Control groups of version 2 and 1. Clean file pages count as used, but give way at once. */
 static const struct hierarchy {
@@ -21,20 +18,6 @@ static const struct hierarchy {
      "\ntotal_inactive_file "},
 };
 
-/* The number after the key, or `otherwise`. */
-static size_t read_number(const char *folder, const char *name, const char *key, size_t otherwise)
-{
-    char path[PATH_MAX], *end = NULL;
-    struct own_array text = {0};
-    bool is_read = snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX &&
-                   whole_file_read(path, MIB, &text) == 0;
-    const char *found = is_read ? strstr(text.data, key) : NULL;
-    size_t number = found ? strtoull(found + strlen(key), &end, DECIMAL) : 0;
-    bool is_number = found && end != found + strlen(key);
-    own_array_free(&text);
-    return is_number ? number : otherwise;
-}
-
 static bool fits_in_groups(const struct hierarchy *hierarchy, const char *memberships, size_t bytes)
 {
     const char *group = strstr(memberships, hierarchy->marker);
@@ -44,11 +27,11 @@ static bool fits_in_groups(const struct hierarchy *hierarchy, const char *member
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s%.*s", hierarchy->mount, (int)strcspn(group, "\n"), group);
     for (; strlen(folder) >= strlen(hierarchy->mount); *strrchr(folder, '/') = '\0') {
-        size_t limit = read_number(folder, hierarchy->limit_file, "", SIZE_MAX);
+        size_t limit = whole_file_number(folder, hierarchy->limit_file, "", SIZE_MAX);
         if (limit == SIZE_MAX)
             continue;
-        size_t used = read_number(folder, hierarchy->usage_file, "", 0);
-        used -= size_min(used, read_number(folder, "memory.stat", hierarchy->cache_key, 0));
+        size_t used = whole_file_number(folder, hierarchy->usage_file, "", 0);
+        used -= size_min(used, whole_file_number(folder, "memory.stat", hierarchy->cache_key, 0));
         if (used + bytes > limit)
             return false;
     }
@@ -57,8 +40,8 @@ static bool fits_in_groups(const struct hierarchy *hierarchy, const char *member
 
 bool spare_memory_fits_copy(void)
 {
-    size_t kibibytes = read_number("/proc/thread-self", "status", "\nRssAnon:", 0);
-    bool fits = kibibytes <= read_number("/proc", "meminfo", "\nMemAvailable:", SIZE_MAX);
+    size_t kibibytes = whole_file_number("/proc/thread-self", "status", "\nRssAnon:", 0);
+    bool fits = kibibytes <= whole_file_number("/proc", "meminfo", "\nMemAvailable:", SIZE_MAX);
     struct own_array memberships = {0};
     if (whole_file_read("/proc/self/cgroup", MIB, &memberships) == 0) {
         for (size_t i = 0; fits && i < COUNT_OF(hierarchies); i++)

@@ -6,6 +6,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define READ_BYTES (4 * KIB)
 
@@ -32,4 +36,18 @@ int whole_file_read(const char *path, size_t limit_bytes, struct own_array *text
     int error = whole_file_read_descriptor(descriptor, limit_bytes, text);
     descriptor_close(descriptor);
     return error;
+}
+
+size_t whole_file_number(const char *folder, const char *name, const char *key, size_t otherwise)
+{
+    enum { DECIMAL = 10 };
+    char path[PATH_MAX], *end = NULL;
+    struct own_array text = {0};
+    bool is_read = snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX &&
+                   whole_file_read(path, MIB, &text) == 0;
+    const char *found = is_read ? strstr(text.data, key) : NULL;
+    size_t number = found ? strtoull(found + strlen(key), &end, DECIMAL) : 0;
+    bool is_number = found && end != found + strlen(key);
+    own_array_free(&text);
+    return is_number ? number : otherwise;
 }

@@ -7,3 +7,6 @@
  * They return 0 or -errno, which is -EFBIG past the limit. */
 int whole_file_read(const char *path, size_t limit_bytes, struct own_array *text);
 int whole_file_read_descriptor(int descriptor, size_t limit_bytes, struct own_array *text);
+
+/* The number after the key, or `otherwise`. */
+size_t whole_file_number(const char *folder, const char *name, const char *key, size_t otherwise);
