@@ -11,9 +11,10 @@
 
 #define NO_NAMES "Generated code is shown as " JIT_UNNAMED
 #define FLAGS                                                                                  \
-    "For names, run node with --perf-basic-prof --interpreted-frames-native-stack, java with " \
-    "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, Erlang " \
-    "with +JPperf map, or .NET with DOTNET_PerfMapEnabled=1."
+    "Its names come from /tmp/perf-PID.map. Run node with --perf-basic-prof "                  \
+    "--interpreted-frames-native-stack, java with -XX:+PreserveFramePointer "                  \
+    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, Erlang with +JPperf map, or .NET " \
+    "with DOTNET_PerfMapEnabled=1."
 
 struct query {
     uintptr_t address;

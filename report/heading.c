@@ -294,6 +294,17 @@ static bool ends_at_marker(const struct profile *profile, const struct sample *s
            strcmp(profile->functions.items[root->lines[0].function].name, marker) == 0;
 }
 
+/* Python's frames go on where the native ones were cut. */
+static size_t last_native_mapping(const struct profile *profile, const struct sample *sample)
+{
+    for (size_t i = sample->depth - 1; i-- > 0;) {
+        const struct location *location = &profile->locations.items[sample->locations[i]];
+        if (!location_is_python(profile, location))
+            return location->mapping;
+    }
+    return NO_INDEX;
+}
+
 /* By the mapping of the outermost known frame. Returns NULL if no cause has most of the weight. */
 static char *cause_of_truncation(const struct measure *measure, int64_t marked)
 {
@@ -303,8 +314,8 @@ static char *cause_of_truncation(const struct measure *measure, int64_t marked)
     ARRAY_EACH (sample, &profile->samples) {
         if (sample->depth < 2 || !ends_at_marker(profile, sample, "[truncated]"))
             continue;
-        size_t mapping = profile->locations.items[sample->locations[sample->depth - 2]].mapping;
-        size_t cause = sample->depth >= PROFILE_MAX_DEPTH ? too_deep : mapping;
+        size_t cause =
+            sample->depth >= PROFILE_MAX_DEPTH ? too_deep : last_native_mapping(profile, sample);
         if (cause > too_deep)
             continue;
         weights[cause] = value_add(weights[cause], sample->values[measure->type]);

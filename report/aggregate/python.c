@@ -12,12 +12,16 @@
 #define INSTALLED_FILES \
     "/(site|dist)-packages/|/lib(64)?/python3\\.[0-9]+t?/|^<frozen |/s?bin/[^/.]*$"
 
+/* A worker of multiprocessing enters these from the text of a `python -c`. */
+#define WORKER_FILES "/multiprocessing/(spawn|forkserver|resource_tracker)\\.py$"
+
 enum origin { NATIVE, INTERPRETER, PYTHON_INSTALLED, PYTHON_FROM_TEXT, PYTHON_OWN };
 
 struct pass {
     enum python_view view;
     struct profile_copier copier;
     enum origin *origins; /* By location. */
+    bool *starts_worker;  /* By location. */
     uint32_t *copies;     /* By location: the copy's index plus one, once there is one. */
     uint32_t marker;      /* The same, for INTERPRETER_MARKER. */
     ARRAY(uint32_t) stack;
@@ -52,18 +56,21 @@ static void find_origins(struct pass *pass)
     ARRAY_EACH (comment, &profile->comments)
         if (comment_fact(*comment, PYTHON_INTERPRETER_FACT))
             mark_interpreter(pass, comment_fact(*comment, PYTHON_INTERPRETER_FACT));
-    struct pattern installed = {0};
+    struct pattern installed = {0}, worker = {0};
+    pattern_compile(&worker, WORKER_FILES, &(struct error){0});
     pattern_compile(&installed, INSTALLED_FILES, &(struct error){0});
     for (size_t i = 0; i < profile->locations.count; i++) {
         if (!location_is_python(profile, &profile->locations.items[i]))
             continue;
         const char *file = file_of(profile, i);
+        pass->starts_worker[i] = pattern_matches(&worker, file);
         if (!*file || pattern_matches(&installed, file))
             pass->origins[i] = PYTHON_INSTALLED;
         else
             pass->origins[i] = *file == '<' ? PYTHON_FROM_TEXT : PYTHON_OWN;
     }
     pattern_free(&installed);
+    pattern_free(&worker);
 }
 
 /* The least origin that the sample keeps. Code from a string is mostly a library's, as a
@@ -71,14 +78,17 @@ static void find_origins(struct pass *pass)
 static enum origin least_kept(const struct pass *pass, const struct sample *sample)
 {
     enum origin most = NATIVE, outermost_python = NATIVE;
+    bool is_worker = false;
     for (size_t i = 0; i < sample->depth; i++) {
         enum origin origin = pass->origins[sample->locations[i]];
         most = origin > most ? origin : most;
         outermost_python = origin > INTERPRETER ? origin : outermost_python;
+        is_worker |= pass->starts_worker[sample->locations[i]];
     }
     if (pass->view == PYTHON_VIEW_MIXED || most <= INTERPRETER)
         return NATIVE;
-    if (pass->view == PYTHON_VIEW_OWN && (most == PYTHON_OWN || most == outermost_python))
+    if (pass->view == PYTHON_VIEW_OWN &&
+        (most == PYTHON_OWN || (most == outermost_python && !is_worker)))
         return most;
     return PYTHON_INSTALLED;
 }
@@ -143,6 +153,7 @@ void python_apply_view(struct profile **profile, enum python_view view)
         .view = view,
         .copier = profile_copier_start(*profile, from),
         .origins = checked_calloc(from->locations.count, sizeof(enum origin)),
+        .starts_worker = checked_calloc(from->locations.count, sizeof(bool)),
         .copies = checked_calloc(from->locations.count, sizeof(uint32_t)),
     };
     find_origins(&pass);
@@ -150,6 +161,7 @@ void python_apply_view(struct profile **profile, enum python_view view)
         add_sample(&pass, *sample);
     profile_copier_finish(&pass.copier);
     free(pass.origins);
+    free(pass.starts_worker);
     free(pass.copies);
     free(pass.stack.items);
     profile_free(from);

@@ -158,9 +158,7 @@ static bool prepare(struct run *run, struct error *error)
     if (run->checks_leaks)
         prepare_leak_check(run);
     anchor_suppressions();
-    /* Python's own allocator keeps small objects from malloc. */
-    if (!*(getenv("PYTHONMALLOC") ?: ""))
-        setenv("PYTHONMALLOC", "malloc", true);
+    run_choose_python_allocators(run->command);
     /* The command begins a run of its own, even if this tool is part of another. */
     unsetenv(CPU_OWNER_VARIABLE);
     unsetenv(HEAP_OWNER_VARIABLE);

@@ -20,7 +20,8 @@ extern void python_free_threading_mark(void) __asm__(PYTHON_FREE_THREADING_SYMBO
 
 void python_small_objects_prepare(void)
 {
-    if (python_free_threading_mark && !strcmp(getenv("PYTHONMALLOC") ?: "", "malloc"))
+    if (python_free_threading_mark &&
+        !strncmp(getenv("PYTHONMALLOC") ?: "", "malloc", strlen("malloc")))
         unsetenv("PYTHONMALLOC");
 }
 

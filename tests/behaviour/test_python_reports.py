@@ -146,3 +146,34 @@ def test_run_shows_hot_lines_and_both_kinds_of_growth(tmp_path):
 def test_run_keeps_the_users_choice_of_allocator(tmp_path, chosen, seen):
     result = hprof("run", "--", "printenv", "PYTHONMALLOC", cwd=tmp_path, PYTHONMALLOC=chosen)
     assert result.stdout == f"{seen}\n"
+
+
+def test_run_keeps_the_memory_checks_of_development_mode(tmp_path):
+    code = """import ctypes
+allocate = ctypes.pythonapi.PyMem_Malloc
+allocate.restype = ctypes.c_void_p
+print(ctypes.string_at(allocate(8), 8).hex())"""
+    result = hprof("run", "--", PYTHON, "-X", "dev", "-c", code, cwd=tmp_path)
+    assert result.stdout == "cd" * 8 + "\n"
+
+
+def test_run_sends_arrows_arrays_to_malloc(tmp_path):
+    assert hprof("run", "printenv", "ARROW_DEFAULT_MEMORY_POOL", cwd=tmp_path).stdout == "system\n"
+
+
+@pytest.mark.parametrize("maker, warns", [("mmap.mmap(-1, size)", True), ("bytearray(size)", False)])
+def test_a_report_warns_of_a_peak_outside_malloc(tmp_path, maker, warns):
+    code = f"import mmap; size = 200 << 20; {maker}[::4096] = bytes(size // 4096)"
+    python(tmp_path, "-c", code, **HEAP)
+    assert ("far more resident memory" in hprof(tmp_path / "heap").stdout) == warns
+
+
+def test_a_workers_start_is_not_the_programs_own_code(tmp_path):
+    (tmp_path / "app.py").write_text(
+        f"""import multiprocessing, secrets
+if __name__ == "__main__":
+    context = multiprocessing.get_context("spawn")
+    context.Process(target=secrets.token_bytes, args=({64 * MIB},)).start()"""
+    )
+    python(tmp_path, "app.py", **HEAP)
+    assert "secrets.token_bytes" in stacks(tmp_path / "heap", "--children", "--own_python")[0]

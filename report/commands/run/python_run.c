@@ -5,6 +5,32 @@
 #include "report/read/read.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static bool is_set(const char *variable)
+{
+    return *(getenv(variable) ?: "");
+}
+
+static bool asks_for_development_mode(char *const *command)
+{
+    for (; *command; command++) {
+        if (!strcmp(*command, "-Xdev") ||
+            (!strcmp(*command, "-X") && !strcmp(command[1] ?: "", "dev")))
+            return true;
+    }
+    return is_set("PYTHONDEVMODE");
+}
+
+void run_choose_python_allocators(char *const *command)
+{
+    /* Plain malloc would turn off that mode's checks of memory. */
+    if (!is_set("PYTHONMALLOC"))
+        setenv("PYTHONMALLOC", asks_for_development_mode(command) ? "malloc_debug" : "malloc",
+               true);
+    if (!is_set("ARROW_DEFAULT_MEMORY_POOL"))
+        setenv("ARROW_DEFAULT_MEMORY_POOL", "system", true);
+}
 
 bool run_is_mostly_python(const char *folder)
 {

@@ -1,7 +1,10 @@
-/* Tells whether a run's summary should be in Python's terms. */
+/* What a run does for Python. */
 #pragma once
 
 #include <stdbool.h>
+
+/* Sets the variables that send small objects and Arrow's arrays to malloc, unless the user has. */
+void run_choose_python_allocators(char *const *command);
 
 /* Whether Python processes used at least half of the CPU time in the folder's profiles. */
 bool run_is_mostly_python(const char *folder);
