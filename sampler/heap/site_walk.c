@@ -37,15 +37,18 @@ static int cost_of(const struct frame *frame)
         *kind = is_runtime(module_get(frame->module)) ? RUNTIME : OTHER;
     if (*kind == RUNTIME)
         return 0;
-    return frame->kind == RULE_FROM_SP ? FRAME_COST : FP_FRAME_COST;
+    if (frame->kind == RULE_FROM_SP)
+        return FRAME_COST;
+    return frame->thin_offset ? THIN_FRAME_COST : FP_FRAME_COST;
 }
 
 struct reach {
-    int cost, discount;
+    int cost, own_frames;
     bool is_recursive;
 };
 
-/* Recursion gets no discount: its paths multiply with each frame, and would swamp the caches. */
+/* In a recursion all frames count in full: its paths multiply with each frame, and would swamp the
+ * caches. */
 static bool reaches_past(struct reach *reach, const struct frame *const *frames, size_t depth)
 {
     const struct frame *frame = frames[depth - 1];
@@ -53,13 +56,11 @@ static bool reaches_past(struct reach *reach, const struct frame *const *frames,
         return false;
     int cost = cost_of(frame);
     reach->cost += cost;
-    if (cost && frame->thin_offset) {
-        reach->discount += cost - THIN_FRAME_COST;
-        for (size_t i = 0; i < depth - 1; i++)
-            reach->is_recursive |=
-                frames[i]->address - frames[i]->thin_offset == frame->address - frame->thin_offset;
-    }
-    return reach->cost - (reach->is_recursive ? 0 : reach->discount) < SITE_BUDGET;
+    reach->own_frames += cost > 0;
+    for (size_t i = 0; cost && i < depth - 1; i++)
+        reach->is_recursive |=
+            frames[i]->address - frames[i]->thin_offset == frame->address - frame->thin_offset;
+    return (reach->is_recursive ? reach->own_frames * FRAME_COST : reach->cost) < SITE_BUDGET;
 }
 
 struct site_walk {

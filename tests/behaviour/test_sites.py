@@ -45,7 +45,7 @@ def test_a_site_reaches_past_unoptimised_templates(tmp_path):
 def test_recursion_does_not_multiply_sites(tmp_path):
     profiled(tmp_path, build("sites/recursive.c", "-O0"))
     leaks = [s for s in pprof_file.read(tmp_path / "heap.0001.heap").samples if s.names]
-    assert 0 < sum(sample.values["leaked_objects"] > 0 for sample in leaks) <= 2**5
+    assert 0 < sum(sample.values["leaked_objects"] > 0 for sample in leaks) <= 2**3
 
 
 def test_suppressions_match_the_frames_of_a_site(tmp_path):
