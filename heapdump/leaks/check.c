@@ -88,7 +88,7 @@ void leak_check_cancel_at_exit(void)
 static void name_frames(const struct leak_findings *findings, struct leak_frames *frames)
 {
     size_t count =
-        leak_suppressions_exist() ? findings_count(findings) : leak_report_shown_count(findings);
+        leak_suppressions_exist() ? findings_count(findings) : findings_foremost_count(findings);
     for (size_t i = 0; i < count; i++)
         leak_frames_add(frames, findings_leaks(findings)[i].stack);
     leak_frames_resolve(frames);

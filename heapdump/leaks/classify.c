@@ -164,6 +164,6 @@ static int compare_leaks(const void *first, const void *second)
 
 void leak_sort_findings(struct leak_findings *findings)
 {
-    sort_first(findings_leaks(findings), findings_count(findings), settings.leak_max_stacks,
-               sizeof(struct heap_leak), compare_leaks);
+    sort_first(findings_leaks(findings), findings_count(findings),
+               findings_foremost_count(findings), sizeof(struct heap_leak), compare_leaks);
 }

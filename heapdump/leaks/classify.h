@@ -12,5 +12,5 @@
 /* Blocks whose index is in `reached` are not lost. False when out of memory. */
 bool leak_classify(struct walker *walker, const uint64_t *reached, struct leak_findings *findings);
 
-/* Brings those that the report shows to the front: direct ones first, then by size. */
+/* Brings the foremost to the front: direct ones first, then by size. */
 void leak_sort_findings(struct leak_findings *findings);

@@ -1,7 +1,9 @@
 /* What a leak scan found. */
 #pragma once
 
+#include "base/numbers.h"
 #include "base/own_array.h"
+#include "base/settings.h"
 #include "heapdump/block_stack.h"
 #include "heapdump/dump_file.h"
 
@@ -48,4 +50,13 @@ static inline void findings_free(struct leak_findings *findings)
     own_array_free(&findings->blocks);
     own_array_free(&findings->shared);
     *findings = (struct leak_findings){0};
+}
+
+/* How many the report draws on: more than it shows, since many may make one entry. */
+static inline size_t findings_foremost_count(const struct leak_findings *findings)
+{
+    enum { FINDINGS_PER_ENTRY = 50, MOST_EXTRA = 4096 };
+    size_t entries = settings.leak_max_stacks;
+    return size_min(findings_count(findings),
+                    entries + size_min(entries * FINDINGS_PER_ENTRY, MOST_EXTRA));
 }

@@ -174,8 +174,9 @@ static void add_leak(struct report *report, const struct heap_leak *leak)
         add_line(report, "  Blocks of %" PRIu64 " bytes each", leak->max_size);
 }
 
-static void add_group(struct report *report, const struct leak_findings *findings,
-                      const struct leak_groups *groups, const struct leak_member *head)
+/* Returns how many findings it has. */
+static size_t add_group(struct report *report, const struct leak_findings *findings,
+                        const struct leak_groups *groups, const struct leak_member *head)
 {
     const struct leak_member *first, *end;
     leak_group_range(groups, head, &first, &end);
@@ -198,20 +199,25 @@ static void add_group(struct report *report, const struct leak_findings *finding
                  shown - MAX_CALLERS_SHOWN);
     for (const struct leak_member *member = first; findings->blocks.bytes && member < end; member++)
         add_addresses(report, findings, member->leak);
+    return (size_t)(end - first);
 }
 
-static void add_leaks(struct report *report, const struct leak_findings *findings, size_t count)
+/* Returns how many findings it has shown. */
+static size_t add_leaks(struct report *report, const struct leak_findings *findings)
 {
+    size_t count = findings_foremost_count(findings), shown = 0;
     struct leak_groups groups;
     if (leak_groups_make(&groups, findings, count, report->frames)) {
         const struct leak_member *const *heads = (const void *)groups.heads.data;
-        for (size_t i = 0; i < groups.heads.bytes / sizeof(void *); i++)
-            add_group(report, findings, &groups, heads[i]);
+        for (size_t i = 0;
+             i < size_min(groups.heads.bytes / sizeof(void *), settings.leak_max_stacks); i++)
+            shown += add_group(report, findings, &groups, heads[i]);
     } else {
-        for (size_t i = 0; i < count; i++)
-            add_leak(report, &findings_leaks(findings)[i]);
+        while (shown < size_min(count, settings.leak_max_stacks))
+            add_leak(report, &findings_leaks(findings)[shown++]);
     }
     leak_groups_free(&groups);
+    return shown;
 }
 
 static void add_heading(struct report *report, int process_id)
@@ -222,10 +228,9 @@ static void add_heading(struct report *report, int process_id)
     own_array_free(&command);
 }
 
-static void add_notes(struct report *report, const struct leak_findings *findings,
+static void add_notes(struct report *report, const struct leak_findings *findings, size_t hidden,
                       uint64_t bad_frees)
 {
-    size_t hidden = findings_count(findings) - leak_report_shown_count(findings);
     if (hidden)
         add_line(report, "hprof: %zu more stacks are not shown; HEAP_CHECK_MAX_LEAKS sets how many",
                  hidden);
@@ -247,21 +252,15 @@ static void add_notes(struct report *report, const struct leak_findings *finding
         add_line(report, "hprof: skipped %" PRIu64 " double or invalid frees", bad_frees);
 }
 
-size_t leak_report_shown_count(const struct leak_findings *findings)
-{
-    return size_min(findings_count(findings), settings.leak_max_stacks);
-}
-
 void leak_report_print(const struct leak_findings *findings, const struct leak_frames *frames,
                        uint64_t bad_frees, bool may_allocate)
 {
     struct report report = {.frames = frames, .may_allocate = may_allocate};
     add_heading(&report, findings->process_id);
-    size_t shown = leak_report_shown_count(findings);
-    add_leaks(&report, findings, shown);
+    size_t shown = add_leaks(&report, findings);
     if (shown)
         add_blank_line(&report);
-    add_notes(&report, findings, bad_frees);
+    add_notes(&report, findings, findings_count(findings) - shown, bad_frees);
     if (findings->total.blocks)
         add_line(&report, "hprof: leaked " AMOUNT, findings->total.bytes, findings->total.blocks);
     else

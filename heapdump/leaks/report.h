@@ -5,9 +5,6 @@
 #include "heapdump/leaks/findings.h"
 #include "heapdump/leaks/frames.h"
 
-/* How many of the leaks the report shows with their stacks. */
-size_t leak_report_shown_count(const struct leak_findings *findings);
-
 void leak_report_print(const struct leak_findings *findings, const struct leak_frames *frames,
                        uint64_t bad_frees, bool may_allocate);
 
