@@ -138,11 +138,16 @@ static struct short_text estimate_note(const struct heading *heading, const stru
     double weight = noise_sample_weight(profile, type);
     if (weight <= 0 || has_exact_total(profile, type))
         return note;
-    /* The samples in use may all date from when every block was recorded. */
-    bool has_samples = noise_total_variance(profile, type) > 0;
+    double variance = noise_total_variance(profile, type);
     int64_t total = profile_total(profile, type);
-    int64_t margin = has_samples ? noise_margin(noise_total_variance(profile, type))
-                                 : value_add(total, value_round(noise_upper_margin(0, weight)));
+    /* The samples in use may all date from when every block was recorded. And a small peak may be
+     * below a burst that no sample fell in. */
+    bool has_samples =
+        variance > 0 && !(text_starts_with(profile->types.items[type].name, "peak_") &&
+                          (double)total < noise_upper_margin(0, weight));
+    int64_t margin = has_samples
+                         ? noise_margin(variance)
+                         : value_add(total, value_round(noise_upper_margin(variance, weight)));
     snprintf(note.text, sizeof(note.text), " (estimate, %s %.32s)",
              has_samples ? "give or take" : "may be up to",
              value_text(heading, margin, profile->types.items[type].unit).text);

@@ -42,6 +42,11 @@ def test_a_site_reaches_past_unoptimised_templates(tmp_path):
     assert len(stacks) == 6 and all("::lose " in stack for stack in stacks)
 
 
+def test_a_leak_is_summed_over_more_stacks_than_the_report_shows(tmp_path):
+    said = preloaded(build("sites/many-callers.c"), HEAPPROFILE=tmp_path / "heap").stderr
+    assert re.findall(r"leak of (\d+) bytes", said) == ["400000", "1000"]
+
+
 def test_recursion_does_not_multiply_sites(tmp_path):
     profiled(tmp_path, build("sites/recursive.c", "-O0"))
     leaks = [s for s in pprof_file.read(tmp_path / "heap.0001.heap").samples if s.names]
@@ -80,6 +85,8 @@ def test_the_totals_of_a_small_heap_agree_with_the_truth(tmp_path):
     text = hprof("--unit=B", tmp_path / "heap").stdout
     assert "In use: 12250B in 500 blocks\n" in text
     assert 12250 <= int(re.search(r"Peak: (\d+)B .estimate", text)[1]) < 2 * 12250
+    # A burst between two samples would not have shown.
+    assert re.search(r"Peak: .*may be up to", text)
 
 
 def test_first_bytes_are_shown_on_request_and_stay_text(tmp_path):
