@@ -232,7 +232,7 @@ static bool needs_coarser_names(const struct report *report)
     return false;
 }
 
-/* Returns whether any sample was in focus. */
+/* Returns whether any sample was in focus, apart from those of the base. */
 static bool filter_both_sides(struct report *report, const struct filters *filters)
 {
     struct wrappers wrappers;
@@ -248,7 +248,7 @@ static bool filter_both_sides(struct report *report, const struct filters *filte
     ARRAY_EACH (source, &report->input.sources)
         has_found_focus |= profile_filter(&source->profile, filters, &wrappers);
     ARRAY_EACH (source, &report->base_input.sources)
-        has_found_focus |= profile_filter(&source->profile, filters, &wrappers);
+        profile_filter(&source->profile, filters, &wrappers);
     ARRAY_EACH (subject, &report->subjects)
         heading_name_wrappers(subject, &wrappers.own_names);
     ARRAY_EACH (subject, &report->every_type)

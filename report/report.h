@@ -11,7 +11,7 @@ struct report {
     /* For --html: each sample type of each of those subjects' profiles. */
     ARRAY(struct subject) every_type;
     struct key_table strings;
-    bool has_missed_focus; /* --focus or its like matches no stack, on either side. */
+    bool has_missed_focus; /* --focus or its like matches no stack, unless of the base. */
 };
 
 /* Free the report whatever the result. */

@@ -7,10 +7,11 @@
 
 #include <stdlib.h>
 
-static bool applies_to(const struct threshold *threshold, const struct subject *subject)
+static bool applies_to(const struct options *options, const struct subject *subject)
 {
+    const struct threshold *threshold = &options->threshold;
     if (threshold->is_percent || threshold->amount == 0)
-        return true;
+        return subject->type_was_chosen || !options->sample_index;
     if (!threshold->unit)
         return !subject->unit || subject->unit->dimension == DIMENSION_BYTES;
     return subject->unit && subject->unit->dimension == threshold->unit->dimension;
@@ -24,7 +25,7 @@ bool threshold_fits(const struct report *report, struct error *error)
         return FAIL(error, "--normalize makes the totals equal, so --threshold would always pass; "
                            "choose a share of them with --focus");
     ARRAY_EACH (subject, &report->subjects)
-        if (!threshold->text || applies_to(threshold, subject))
+        if (!threshold->text || applies_to(report->options, subject))
             return true;
     return FAIL(error,
                 "--threshold=%s does not fit %s, which is in %s; give it such a unit, or a "
@@ -124,7 +125,7 @@ bool threshold_passes(const struct report *report)
     const struct threshold *threshold = &report->options->threshold;
     bool passes = true;
     ARRAY_EACH (subject, &report->subjects)
-        if (threshold->text && applies_to(threshold, subject))
+        if (threshold->text && applies_to(report->options, subject))
             passes &= subject_passes(report, subject);
     if (!passes || !threshold->text || !report->has_missed_focus)
         return passes;

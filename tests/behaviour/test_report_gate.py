@@ -39,12 +39,12 @@ def test_a_budget_below_what_sampling_can_see_is_not_met_by_no_samples(tmp_path)
     assert status == 1 and "too noisy" in said
 
 
-def test_a_filter_that_matches_nothing_fails_the_gate_unless_it_matches_the_base(tmp_path):
+def test_a_filter_that_matches_nothing_fails_the_gate(tmp_path):
     before = write_heap(tmp_path / "before", {"gone": MB})
     after = write_heap(tmp_path / "after", {"kept": MB})
     status, said = gate("--threshold=1kB", "--focus=gone", after)
     assert status == 1 and "the filters match nothing" in said
-    assert gate("--threshold=1kB", "--focus=gone", f"--diff_base={before}", after)[0] == 0
+    assert gate("--threshold=1kB", "--focus=gone", f"--diff_base={before}", after)[0] == 1
     assert gate("--threshold=1kB", "--focus=kept", "--ignore=kept", after)[0] == 0
 
 
@@ -97,3 +97,8 @@ def test_a_normalized_total_is_no_gate_but_a_share_of_it_is(tmp_path):
     flags = f"--diff_base={before}", "--normalize", "--threshold=5%"
     assert gate(*flags, after)[0] == 2
     assert [gate(*flags, f"--focus=^{name}$", after)[0] for name in "ab"] == [1, 0]
+
+
+def test_a_budget_of_zero_holds_only_for_the_type_that_was_chosen(tmp_path):
+    assert hprof("run", "--exact", "--output=out", "true", cwd=tmp_path).returncode == 0
+    assert gate("--leaked_space", "--threshold=0", tmp_path / "out")[0] == 0
