@@ -1,6 +1,6 @@
 #include "sampler/python/immortal.h"
 
-bool python_is_immortal(struct python_immortal_search *search, uintptr_t block, size_t bytes)
+static bool is_at(struct python_immortal_search *search, uintptr_t block, size_t bytes)
 {
     const struct python_interpreter *interpreter;
     for (size_t i = 0; (interpreter = python_interpreter_at(i)); i++) {
@@ -13,4 +13,12 @@ bool python_is_immortal(struct python_immortal_search *search, uintptr_t block, 
             return true;
     }
     return false;
+}
+
+bool python_is_immortal(struct python_immortal_search *search, uintptr_t block, size_t bytes)
+{
+    /* Python's debug hooks put two words before each object. */
+    const size_t header_bytes = 2 * sizeof(size_t);
+    return is_at(search, block, bytes) ||
+           (bytes > header_bytes && is_at(search, block + header_bytes, bytes - header_bytes));
 }

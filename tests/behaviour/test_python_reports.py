@@ -161,7 +161,9 @@ def test_run_sends_arrows_arrays_to_malloc(tmp_path):
     assert hprof("run", "printenv", "ARROW_DEFAULT_MEMORY_POOL", cwd=tmp_path).stdout == "system\n"
 
 
-@pytest.mark.parametrize("maker, warns", [("mmap.mmap(-1, size)", True), ("bytearray(size)", False)])
+@pytest.mark.parametrize(
+    "maker, warns", [("mmap.mmap(-1, size)", True), ("bytearray(size)", False)]
+)
 def test_a_report_warns_of_a_peak_outside_malloc(tmp_path, maker, warns):
     code = f"import mmap; size = 200 << 20; {maker}[::4096] = bytes(size // 4096)"
     python(tmp_path, "-c", code, **HEAP)
@@ -177,3 +179,15 @@ if __name__ == "__main__":
     )
     python(tmp_path, "app.py", **HEAP)
     assert "secrets.token_bytes" in stacks(tmp_path / "heap", "--children", "--own_python")[0]
+
+
+@pytest.mark.parametrize(
+    "arguments, allocator",
+    [("-W error -uXdev app.py", "malloc_debug"), ("app.py -X dev", "malloc")],
+)
+def test_only_the_interpreters_own_options_choose_development_mode(tmp_path, arguments, allocator):
+    (tmp_path / "app.py").write_text("import os; print(os.environ['PYTHONMALLOC'])")
+    result = hprof(
+        "run", "--leaks", "--", PYTHON, *arguments.split(), cwd=tmp_path, HPROF_PROGRAM="*"
+    )
+    assert (result.returncode, result.stdout) == (0, allocator + "\n"), result.stderr

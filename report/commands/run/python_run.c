@@ -3,6 +3,7 @@
 #include "profile/python_format.h"
 #include "report/load/paths.h"
 #include "report/read/read.h"
+#include "report/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,12 +13,22 @@ static bool is_set(const char *variable)
     return *(getenv(variable) ?: "");
 }
 
+/* Looks at the options of each Python in the command, up to its script. */
 static bool asks_for_development_mode(char *const *command)
 {
-    for (; *command; command++) {
-        if (!strcmp(*command, "-Xdev") ||
-            (!strcmp(*command, "-X") && !strcmp(command[1] ?: "", "dev")))
+    for (bool is_among_options = false; *command; command++) {
+        const char *word = *command;
+        if (!is_among_options || word[0] != '-') {
+            is_among_options = text_starts_with(path_base_name(word), "python");
+            continue;
+        }
+        const char *letter = word + strcspn(word, "XWcm");
+        if (!*letter)
+            continue;
+        const char *value = letter[1] || !command[1] ? letter + 1 : *++command;
+        if (*letter == 'X' && !strcmp(value, "dev"))
             return true;
+        is_among_options = *letter == 'X' || *letter == 'W';
     }
     return is_set("PYTHONDEVMODE");
 }
