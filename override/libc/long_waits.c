@@ -41,7 +41,8 @@ bool long_wait_is_due(int64_t limit_ns)
 {
     /* The parts are other system calls than the one that the program's filter knows. */
     return limit_ns > MALLOC_IDLE_PERIOD_NS && !reclaim_thread_is_running() &&
-           !own_filters_exist() && malloc_has_unused();
+           !own_filters_exist() && malloc_has_unused() && NEXT_IS_LIBCS(ppoll) &&
+           NEXT_IS_LIBCS(pselect) && NEXT_IS_LIBCS(epoll_pwait);
 }
 
 /* Returns 0 when the time, which may be NULL, has passed. */
