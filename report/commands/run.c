@@ -266,10 +266,10 @@ static int leak_exit_status(void)
 }
 
 /* A failure of the command's own keeps its status. */
-static int add_verdict(const struct run *run, int status)
+static int add_verdict(const struct run *run, int status, bool leaves_orphans)
 {
     enum verdict verdict = verdict_print(run->records, run->fallback_program, run->user_programs,
-                                         run->allows_unchecked);
+                                         run->allows_unchecked, leaves_orphans);
     if (status || verdict == VERDICT_CLEAN)
         return status;
     return W_EXITCODE(verdict == VERDICT_LEAKS ? leak_exit_status() : STATUS_FAILED, 0);
@@ -284,13 +284,14 @@ static int run_and_summarize(const struct run *run)
     int64_t earlier_ns[COUNT_OF(summaries)];
     for (size_t i = 0; i < COUNT_OF(summaries); i++)
         earlier_ns[i] = last_written_ns(run->profiles, summaries[i].name);
-    int status = child_run(run->command, run->checks_leaks);
+    bool leaves_orphans = false;
+    int status = child_run(run->command, run->checks_leaks ? &leaves_orphans : NULL);
     signal(SIGPIPE, SIG_IGN);
     bool has_crashed = explain_ending(run, status);
     if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed) && !obstacle &&
         !child_never_started(status))
         notice("%s left no profile in %s", run->command[0], run->profiles);
-    return run->checks_leaks ? add_verdict(run, status) : status;
+    return run->checks_leaks ? add_verdict(run, status, leaves_orphans) : status;
 }
 
 int command_run(int argc, char **argv)

@@ -90,6 +90,7 @@ def test_unchecked_processes_pass_where_the_user_says_so(project):
     "script, words",
     [
         ("T child-_exit", "test_ends: a child that it forked ended by _exit"),
+        ("T; sleep 15 &>/dev/null &", "what the command left running"),
         ("T; env -i T leak", "test_ends: it is static, or was given an environment without"),
     ],
 )
@@ -119,6 +120,12 @@ def test_excused_programs_do_not_hide_the_one_that_fails_the_run(project):
     result = check(project, "for i in $(seq 11); do cp T $i; ./$i child-_exit; done; T _exit; true")
     assert result.returncode == 2 and "no leak check of test_ends" in result.stderr
     assert "nor of 1 more" in result.stderr
+
+
+def test_a_command_in_a_hidden_folder_at_home_is_checked_as_installed(project, tmp_path):
+    (tmp_path / ".tools").mkdir()
+    command = shutil.copy(project / "tests" / "test_ends", tmp_path / ".tools")
+    assert hprof("run", "--leaks", command, "leak", cwd=project, HOME=tmp_path).returncode == 1
 
 
 def test_a_program_under_valgrind_gets_no_verdict(project):

@@ -10,10 +10,13 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* As env and the shells have them. */
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
+
+enum { ORPHAN_PATIENCE_MS = 5000 };
 
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                         SIGUSR2, SIGALRM, SIGABRT, SIGWINCH};
@@ -73,17 +76,24 @@ static bool has_orphans(const struct key_table *earlier)
     return has_new;
 }
 
-static void await_orphans(const struct key_table *earlier, const sigset_t *awaited)
+static int64_t now_ms(void)
 {
-    enum { PATIENCE_MS = 5000, STEP_MS = 10, STEP_NS = STEP_MS * 1000000 };
-    for (int waited_ms = 0; has_orphans(earlier);) {
+    enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000 };
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * MS_PER_SECOND + now.tv_nsec / NS_PER_MS;
+}
+
+/* Returns whether all have ended. */
+static bool await_orphans(const struct key_table *earlier, const sigset_t *awaited, int patience_ms)
+{
+    enum { STEP_NS = 100000000 };
+    for (int64_t end_ms = now_ms() + patience_ms; has_orphans(earlier);) {
         int number = sigtimedwait(awaited, NULL, &(struct timespec){.tv_nsec = STEP_NS});
-        waited_ms += STEP_MS;
-        if (waited_ms >= PATIENCE_MS || number == SIGINT || number == SIGTERM) {
-            notice("the command has left processes running; what they start is not checked");
-            return;
-        }
+        if (now_ms() >= end_ms || number == SIGINT || number == SIGTERM)
+            return false;
     }
+    return true;
 }
 
 static _Noreturn void exec_command(char **command)
@@ -96,7 +106,7 @@ static _Noreturn void exec_command(char **command)
     _exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-int child_run(char **command, bool awaits_orphans)
+int child_run(char **command, bool *leaves_orphans)
 {
     sigset_t awaited, inherited_mask;
     sigemptyset(&awaited);
@@ -110,7 +120,7 @@ int child_run(char **command, bool awaits_orphans)
 
     struct key_table earlier_children = {0};
     add_children(&earlier_children);
-    prctl(PR_SET_CHILD_SUBREAPER, (unsigned long)awaits_orphans);
+    prctl(PR_SET_CHILD_SUBREAPER, (unsigned long)(leaves_orphans != NULL));
 
     pid_t child = fork();
     if (child == 0) {
@@ -123,8 +133,9 @@ int child_run(char **command, bool awaits_orphans)
         notice("cannot run %s: %s", command[0], strerror(errno));
     else
         status = wait_and_forward(child, &awaited);
-    if (awaits_orphans && !WIFSIGNALED(status))
-        await_orphans(&earlier_children, &awaited);
+    if (leaves_orphans)
+        *leaves_orphans = !await_orphans(&earlier_children, &awaited,
+                                         WIFSIGNALED(status) ? 0 : ORPHAN_PATIENCE_MS);
     key_table_free(&earlier_children);
     return status;
 }

@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-/* Returns a wait status. Signals stay blocked, so that a late one cannot cut the summary. Processes
- * that outlive the command may be given a few seconds to end. */
-int child_run(char **command, bool awaits_orphans);
+/* Returns a wait status. Signals stay blocked, so that a late one cannot cut the summary. Unless
+ * `leaves_orphans` is NULL, processes that outlive the command get a few seconds to end. */
+int child_run(char **command, bool *leaves_orphans);
 
 /* Whether the status is that of a command which could not be started. */
 bool child_never_started(int status);

@@ -66,11 +66,18 @@ static char *project_folder(void)
     return NULL;
 }
 
+static bool is_hidden_at_home(const char *binary)
+{
+    const char *home = getenv("HOME") ?: "";
+    return home[0] == '/' && text_starts_with(binary, home) &&
+           text_starts_with(binary + strlen(home), "/.");
+}
+
 static bool is_installed(const char *binary)
 {
     folder_array folders = tool_folders();
     char *project = project_folder();
-    bool is_in_folders = false;
+    bool is_in_folders = is_hidden_at_home(binary);
     ARRAY_EACH (folder, &folders)
         is_in_folders |= text_starts_with(binary, *folder);
     is_in_folders &= !project || !text_starts_with(binary, project);

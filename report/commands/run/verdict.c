@@ -35,6 +35,7 @@ struct gathering {
     struct key_table checked_names, skipped_names, unchecked_lines, excused_lines;
     size_t checked_count, unchecked_count;
     size_t excused_count; /* of the unchecked, those that do not fail the run */
+    bool has_living;
     struct key_table binaries;
     ARRAY(long) unseen_launches; /* For each of those: its launches less its starts. */
     struct merged_leaks merged;
@@ -119,22 +120,28 @@ static void add_start(struct gathering *run, enum run_event event, const char *i
     }
 }
 
+static void add_to_start(struct gathering *run, enum run_event event, struct start *start)
+{
+    if (!start)
+        return;
+    if (event == RUN_EVENT_EXEC)
+        note_exec(run, start);
+    start->children_cut_short += event == RUN_EVENT_CUT_SHORT;
+    start->has_own_library |= event == RUN_EVENT_LIBRARY;
+}
+
 static void add_event(struct gathering *run, char *entry)
 {
-    const char *event = strsep(&entry, " "), *id = strsep(&entry, " "), *binary = entry;
+    enum run_event event = (enum run_event)strsep(&entry, " ")[0];
+    const char *id = strsep(&entry, " "), *binary = entry;
     if (!binary)
         return;
-    struct start none = {.tried_exec = true}, *start = find_start(run, id) ?: &none;
-    if (*event == RUN_EVENT_EXEC)
-        note_exec(run, start);
-    else if (*event == RUN_EVENT_LAUNCH)
+    if (event == RUN_EVENT_LAUNCH)
         note_launch(run, binary);
-    else if (*event == RUN_EVENT_CUT_SHORT)
-        start->children_cut_short++;
-    else if (*event == RUN_EVENT_LIBRARY)
-        start->has_own_library = true;
+    else if (event == RUN_EVENT_EXEC || event == RUN_EVENT_CUT_SHORT || event == RUN_EVENT_LIBRARY)
+        add_to_start(run, event, find_start(run, id));
     else
-        add_start(run, (enum run_event)event[0], id, binary);
+        add_start(run, event, id, binary);
 }
 
 static void read_events(struct gathering *run, const char *folder)
@@ -199,7 +206,7 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
         ignore_fallback(run, fallback);
     /* First, so that none can end between the reading of its report and this. */
     ARRAY_EACH (start, &run->starts)
-        start->was_alive = records_show_life(folder, start->id);
+        run->has_living |= start->was_alive = records_show_life(folder, start->id);
     record_list reports = records_list(folder, RUN_VERDICT_SUFFIX);
     ARRAY_EACH (path, &reports)
         read_report(run, *path);
@@ -290,10 +297,13 @@ static enum verdict conclude(const struct gathering *run, const char *user_list,
 }
 
 enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list,
-                           bool allows_unchecked)
+                           bool allows_unchecked, bool leaves_orphans)
 {
     struct gathering run = {0};
     gather(&run, folder, fallback);
+    if (leaves_orphans && !run.has_living)
+        add_excused(&run, "what the command left running",
+                    "it may yet start programs of the project's");
     merged_leaks_print(&run.merged, stderr);
     enum verdict verdict = conclude(&run, user_list, allows_unchecked);
     merged_leaks_free(&run.merged);

@@ -9,4 +9,4 @@ enum verdict { VERDICT_CLEAN, VERDICT_LEAKS, VERDICT_NONE };
  * NULL, counts only if no other program was selected. `user_list` is the user's HPROF_PROGRAM, or
  * NULL. */
 enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list,
-                           bool allows_unchecked);
+                           bool allows_unchecked, bool leaves_orphans);
