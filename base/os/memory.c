@@ -1,8 +1,10 @@
 #include "base/os/memory.h"
 
+#include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -31,20 +33,40 @@ bool os_map_at(uintptr_t start, size_t bytes)
     return (uintptr_t)mapped == start;
 }
 
+/* UCX and Open MPI overwrite these functions of libc's, to learn when pages go that a network card
+ * has pinned. Unheard, the card would go on using the old ones. */
+static long call_in_libc(const char *name, long number, uintptr_t start, size_t bytes, long c,
+                         long d)
+{
+    long (*function)(uintptr_t, size_t, long, long) = lookup_in_libc(name);
+    if (!function || !os_may_call(number, (long)start, (long)bytes, c, d, 0, 0))
+        return OS_CALL(number, start, bytes, c, d);
+    int saved_errno = errno;
+    long result = function(start, bytes, c, d);
+    errno = saved_errno;
+    return result;
+}
+
+void os_release(uintptr_t start, size_t bytes)
+{
+    call_in_libc("munmap", SYS_munmap, start, bytes, 0, 0);
+}
+
 void *os_remap(void *start, size_t old_bytes, size_t new_bytes)
 {
-    long moved = OS_CALL(SYS_mremap, start, old_bytes, new_bytes, MREMAP_MAYMOVE);
+    long moved = call_in_libc("mremap", SYS_mremap, (uintptr_t)start, old_bytes, (long)new_bytes,
+                              MREMAP_MAYMOVE);
     return moved < 0 ? NULL : (void *)moved;
 }
 
 bool os_purge(uintptr_t start, size_t bytes)
 {
-    return OS_CALL(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
+    return (int)call_in_libc("madvise", SYS_madvise, start, bytes, MADV_DONTNEED, 0) == 0;
 }
 
 void os_offer(uintptr_t start, size_t bytes)
 {
-    OS_CALL(SYS_madvise, start, bytes, MADV_FREE);
+    call_in_libc("madvise", SYS_madvise, start, bytes, MADV_FREE, 0);
 }
 
 bool os_protect(uintptr_t start, size_t bytes, int rights)

@@ -11,6 +11,9 @@ void *os_map_aligned(size_t bytes, size_t alignment);
 /* Like os_map, at this place only. Replaces nothing that is there. */
 bool os_map_at(uintptr_t start, size_t bytes);
 
+/* As os_unmap, for memory that the program has used. */
+void os_release(uintptr_t start, size_t bytes);
+
 /* Resizes a mapping without copying, moving it if need be. NULL leaves it as it was. */
 void *os_remap(void *start, size_t old_bytes, size_t new_bytes);
 

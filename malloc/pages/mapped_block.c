@@ -129,7 +129,7 @@ void mapped_block_drop_spare(void)
     spare = NULL;
     totals.spare_bytes = 0;
     huge_pages_before_purge(span->start, span->bytes);
-    os_unmap((void *)span->start, span->bytes);
+    os_release(span->start, span->bytes);
     count_resize(span->bytes, 0);
     records_give_span(span);
 }

@@ -32,7 +32,7 @@ static size_t purge_run(struct region *region, size_t first, size_t end, bool is
     region->purges++;
     locks_release(lock);
     if (unmaps)
-        os_unmap((void *)start, units * UNIT_BYTES);
+        os_release(start, units * UNIT_BYTES);
     bool purged = unmaps || os_purge(start, units * UNIT_BYTES);
     locks_acquire(lock);
     region->purges--;

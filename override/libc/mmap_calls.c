@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "heapdump/mmap_tracker.h"
+#include "malloc/control.h"
 #include "process/next.h"
 
 #include <stdarg.h>
@@ -39,28 +40,36 @@ static void *kernel_mremap(void *start, size_t old_bytes, size_t bytes, int flag
     return (void *)KERNEL_CALL(SYS_mremap, start, old_bytes, bytes, (long)flags, target);
 }
 
+/* The allocator's calls come here too, once libc's symbols lead to these wrappers. */
+static bool is_watched(void)
+{
+    return mmap_tracker_is_on() && !malloc_is_interrupted();
+}
+
 static struct address_span whole_pages(void *start, size_t bytes)
 {
     return (struct address_span){(uintptr_t)start, align_up(bytes, os_page_bytes())};
 }
 
-EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int file, off_t offset)
-{
-    if (!mmap_tracker_is_on())
-        return NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
-    void *start = NEXT_OR(mmap, kernel_mmap)(hint, bytes, protection, flags, file, offset);
-    if (start != MAP_FAILED)
-        mmap_tracker_note(
-            &(struct mapping_change){.call = "mmap", .added = {(uintptr_t)start, bytes}},
-            &CALL_SITE());
-    return start;
-}
+#define WRAP_MMAP(name)                                                                            \
+    EXPORT void *name(void *hint, size_t bytes, int protection, int flags, int file, off_t offset) \
+    {                                                                                              \
+        if (!is_watched())                                                                         \
+            return NEXT_OR(name, kernel_mmap)(hint, bytes, protection, flags, file, offset);       \
+        void *start = NEXT_OR(name, kernel_mmap)(hint, bytes, protection, flags, file, offset);    \
+        if (start != MAP_FAILED)                                                                   \
+            mmap_tracker_note(                                                                     \
+                &(struct mapping_change){.call = "mmap", .added = {(uintptr_t)start, bytes}},      \
+                &CALL_SITE());                                                                     \
+        return start;                                                                              \
+    }
 
-EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+WRAP_MMAP(mmap)
+WRAP_MMAP(mmap64)
 
 EXPORT int munmap(void *start, size_t bytes)
 {
-    if (!mmap_tracker_is_on())
+    if (!is_watched())
         return NEXT_OR(munmap, kernel_munmap)(start, bytes);
     struct mapping_change change = {
         .call = "munmap", .removed = whole_pages(start, bytes), .ticket = mmap_tracker_ticket()};
@@ -78,7 +87,7 @@ EXPORT void *mremap(void *old_start, size_t old_bytes, size_t bytes, int flags, 
     va_end(arguments);
     struct mapping_change change = {.call = "mremap", .ticket = mmap_tracker_ticket()};
     void *start = NEXT_OR(mremap, kernel_mremap)(old_start, old_bytes, bytes, flags, target);
-    if (start == MAP_FAILED || !mmap_tracker_is_on())
+    if (start == MAP_FAILED || !is_watched())
         return start;
     if (!(flags & MREMAP_DONTUNMAP))
         change.removed = whole_pages(old_start, old_bytes);
@@ -91,7 +100,7 @@ EXPORT void *sbrk(intptr_t increment)
 {
     struct mapping_change change = {.call = "sbrk", .ticket = mmap_tracker_ticket()};
     void *old_end = NEXT_OR(sbrk, __sbrk)(increment);
-    if (old_end == (void *)-1 || !mmap_tracker_is_on())
+    if (old_end == (void *)-1 || !is_watched())
         return old_end;
     if (increment > 0)
         change.added = (struct address_span){(uintptr_t)old_end, increment};

@@ -47,7 +47,9 @@ static int exec_search(const char *file, char *const arguments[], char *const en
     run_record_launch(file, true);
     lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
                           environment);
-    return after_exec(NEXT(execvpe)(file, arguments, environment));
+    /* A later library may wrap only execvp, as fakechroot does. */
+    return after_exec(environment == environ ? NEXT(execvp)(file, arguments)
+                                             : NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -58,7 +59,7 @@ def test_split_waits_keep_results_interruptions_time_left_and_masks():
 
 @pytest.mark.parametrize("way", ["sleep-until", "poll"])
 def test_a_wait_that_another_library_wraps_reaches_that_library(way):
-    hook = build("malloc/wait-hook.c", "-shared", "-fPIC")
+    hook = build("malloc/later-wrapper.c", "-shared", "-fPIC")
     result = run(build("malloc/idles.c"), way, LD_PRELOAD=f"{LIBRARY} {hook}", timeout=20)
     assert result.returncode == 42
 
@@ -80,6 +81,18 @@ def test_the_helper_thread_and_fork_stay_out_of_the_programs_way(way):
         pytest.skip("only root can change its user")
     result = preloaded(build("malloc/helper-thread.c"), way, timeout=60)
     assert (result.returncode, result.stdout) == (0, "")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="patches code")
+@pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap", "HEAP_PROFILE_MMAP": 1}])
+def test_a_library_that_patches_libc_hears_of_all_pages_that_go(tmp_path, settings):
+    result = preloaded(build("malloc/hears-releases.c"), cwd=tmp_path, **settings)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_execvp_reaches_a_later_library_that_wraps_it():
+    hook = build("malloc/later-wrapper.c", "-shared", "-fPIC")
+    assert run("env", "true", LD_PRELOAD=f"{LIBRARY} {hook}").returncode == 42
 
 
 def test_the_helper_thread_shows_in_no_profile(tmp_path):

@@ -1,4 +1,4 @@
-/* Stands in for waits, as libfaketime and coroutine libraries do. Each ends the process at once. */
+/* Stands in for some of libc, as libfaketime and fakechroot do. Each call ends the process. */
 #include <poll.h>
 #include <time.h>
 #include <unistd.h>
@@ -11,6 +11,11 @@ int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, str
 }
 
 int poll(struct pollfd *files, nfds_t count, int time_ms)
+{
+    _exit(HOOKED);
+}
+
+int execvp(const char *file, char *const arguments[])
 {
     _exit(HOOKED);
 }
