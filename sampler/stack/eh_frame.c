@@ -1,5 +1,6 @@
 #include "sampler/stack/eh_frame.h"
 
+#include "base/numbers.h"
 #include "base/os/readable.h"
 
 struct header {
@@ -130,8 +131,8 @@ static size_t read_common(struct dwarf_bytes record, struct eh_frame_function *f
     }
     function->code_factor = dwarf_unsigned(&record);
     function->data_factor = dwarf_signed(&record);
-    function->return_column =
-        version == BYTE_COLUMN_VERSION ? dwarf_byte(&record) : dwarf_unsigned(&record);
+    function->return_column = size_min(
+        version == BYTE_COLUMN_VERSION ? dwarf_byte(&record) : dwarf_unsigned(&record), INT32_MAX);
     uint64_t data_bytes = *has_data ? dwarf_unsigned(&record) : 0;
     struct dwarf_bytes data = dwarf_take(&record, data_bytes);
     function->common_instructions = record;
@@ -155,7 +156,7 @@ enum eh_frame_result eh_frame_find(const struct module *module, uintptr_t addres
         return EH_FRAME_UNUSUAL;
     function->start = header + entry->function;
     dwarf_take(&record, width); /* the start again */
-    function->code_bytes = dwarf_fixed(&record, width);
+    function->code_bytes = size_min(dwarf_fixed(&record, width), UINT32_MAX);
     uint64_t data_bytes = has_data ? dwarf_unsigned(&record) : 0;
     dwarf_take(&record, data_bytes);
     function->instructions = record;

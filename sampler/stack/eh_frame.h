@@ -16,9 +16,8 @@ const struct eh_frame_entry *eh_frame_nearest_entry(const struct module *module,
 
 struct eh_frame_function {
     uintptr_t start;
-    uint64_t code_bytes;
-    uint64_t code_factor, data_factor; /* the second in two's complement */
-    uint64_t return_column;
+    uint64_t code_factor, data_factor;  /* the second in two's complement */
+    uint32_t return_column, code_bytes; /* both saturate; small, as it lies on fibers' stacks */
     struct dwarf_bytes common_instructions, instructions;
 };
 

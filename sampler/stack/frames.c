@@ -68,7 +68,8 @@ static void add_module(void *context)
     frame->module = module_find(frame->address);
 }
 
-static uint8_t offset_in_short_function(const struct module *module, uintptr_t address)
+/* Apart, so that its variables are not on a small stack while the rule is learnt. */
+static NOINLINE uint8_t offset_in_short_function(const struct module *module, uintptr_t address)
 {
     struct eh_frame_function function;
     bool is_short = eh_frame_find(module, address, &function) == EH_FRAME_FOUND &&

@@ -35,7 +35,7 @@ static enum rule_kind read_rule(const struct eh_frame_function *function, uintpt
     if (returns->kind == CFI_STORED)
         return kind;
     bool is_leaf = kind == RULE_FROM_SP && keeps_fp && returns->kind == CFI_UNCHANGED &&
-                   (int64_t)function->return_column == ARCH_LINK_REGISTER;
+                   (int32_t)function->return_column == ARCH_LINK_REGISTER;
     return is_leaf ? RULE_LEAF : RULE_COMPLEX;
 }
 
