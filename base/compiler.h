@@ -25,3 +25,17 @@
  * thread before. Earlier stores are not moved past it. */
 #define KEEP_REACHABLE(block) __asm__ volatile("" : : "r"(block) : "memory")
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Gives the value. Where the guess is mostly right, the CPU goes on with that, and does not wait
+ * for the value. The empty statements keep the compiler from undoing this. */
+#define PREDICTED(value, guess)                  \
+    ({                                           \
+        __typeof__(value) result = (guess);      \
+        bool is_wrong = result != (value);       \
+        __asm__("" : "+r"(result));              \
+        if (UNLIKELY(is_wrong)) {                \
+            result = (value);                    \
+            __asm__ volatile("" : "+r"(result)); \
+        }                                        \
+        result;                                  \
+    })

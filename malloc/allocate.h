@@ -24,7 +24,7 @@ ALWAYS_INLINE void *allocate_aligned_fast(size_t size, size_t alignment)
     return block;
 }
 
-/* About 17 instructions: no lock, atomic operation or call, and the block is not touched.
+/* About 25 instructions: no lock, atomic operation or call, and the block is not touched.
  * NULL means that allocate() must be asked. */
 ALWAYS_INLINE void *allocate_fast(size_t size)
 {

@@ -12,7 +12,7 @@ void release_quietly(void *block, struct span *span, uint64_t *note);
 /* Call when a fork has ended: frees the blocks that had to wait for that. */
 void release_deferred(void);
 
-/* About 20 instructions: no lock, atomic operation or call, and the block is not touched. One
+/* About 25 instructions: no lock, atomic operation or call, and the block is not touched. One
  * comparison shows that it is small, plain and from this thread's arena, and finds its cache. */
 ALWAYS_INLINE void release(void *block)
 {

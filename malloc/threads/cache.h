@@ -8,9 +8,10 @@
 ALWAYS_INLINE bool cache_try_push(struct heap *heap, size_t cache, void *block)
 {
     void **top = heap->tops[cache];
-    if (UNLIKELY(top == heap->limits[cache]) || UNLIKELY(top[-1] == block))
+    if (UNLIKELY(top == heap->limits[cache]) ||
+        (UNLIKELY(heap->hints[cache] == block) && top[-1] == block))
         return false;
-    *top = block;
+    *top = heap->hints[cache] = block;
     /* A survey or a fork may catch this thread between the two stores. */
     atomic_signal_fence(memory_order_release);
     heap->tops[cache] = top + 1;
@@ -22,16 +23,21 @@ ALWAYS_INLINE bool cache_try_push(struct heap *heap, size_t cache, void *block)
 ALWAYS_INLINE void *cache_try_pop_unless(struct heap *heap, size_t bin, unsigned stops)
 {
     void **top = heap->tops[bin];
-    void *block = top[-1];
+    void *block = top[-1], *hint = heap->hints[bin];
     if (UNLIKELY(!block))
         return NULL;
     heap->tops[bin] = top - 1;
     /* With the barrier of a sweep, this orders the store before the load. */
     atomic_signal_fence(memory_order_seq_cst);
-    if (LIKELY(!heap_is_stopped(heap, STOP_SWEPT | stops)))
-        return block;
-    heap->tops[bin] = top;
-    return NULL;
+    if (UNLIKELY(heap_is_stopped(heap, STOP_SWEPT | stops))) {
+        heap->tops[bin] = top;
+        return NULL;
+    }
+    heap->hints[bin] = top[-2];
+    block = PREDICTED(block, hint);
+    if (!block)
+        __builtin_unreachable();
+    return block;
 }
 
 ALWAYS_INLINE void *cache_try_pop(struct heap *heap, size_t bin)

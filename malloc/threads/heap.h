@@ -58,6 +58,9 @@ static inline bool plan_is_sparse(const struct countdown_plan *plan)
 struct heap {
     void **tops[CACHE_COUNT];
     void **limits[CACHE_COUNT];
+    /* Mostly the block on top, which this gives one load sooner. After a refill or a flush it is
+     * wrong until the next push or pop. */
+    void *hints[CACHE_COUNT];
     /* At most CLASS_TABLE_MAX_BYTES. While sites are kept the second one runs, and the first stays
      * at 0, so that malloc leaves its plain path at the first test. */
     size_t countdown_bytes, sited_countdown_bytes;
