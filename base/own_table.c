@@ -41,7 +41,7 @@ bool own_table_clear(struct own_table *table, size_t entry_bytes)
     for (size_t segment = 0; segment < OWN_TABLE_INDEX_BITS; segment++) {
         size_t first = first_index(segment), end = (size_t)2 << segment;
         uintptr_t origin = table->origins[segment];
-        if (origin && !os_purge(origin + first * entry_bytes, (end - first) * entry_bytes))
+        if (origin && !os_purge_own(origin + first * entry_bytes, (end - first) * entry_bytes))
             return false;
     }
     return true;

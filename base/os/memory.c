@@ -64,6 +64,11 @@ bool os_purge(uintptr_t start, size_t bytes)
     return (int)call_in_libc("madvise", SYS_madvise, start, bytes, MADV_DONTNEED, 0) == 0;
 }
 
+bool os_purge_own(uintptr_t start, size_t bytes)
+{
+    return OS_CALL(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
+}
+
 void os_offer(uintptr_t start, size_t bytes)
 {
     call_in_libc("madvise", SYS_madvise, start, bytes, MADV_FREE, 0);

@@ -1,4 +1,5 @@
-/* What the allocator asks of the kernel's memory manager. Safe anywhere; keeps errno. */
+/* What the allocator asks of the kernel's memory manager. Keeps errno. Safe anywhere, but the
+ * calls that take pages from the program also run any hook that it has put in libc. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,6 +20,8 @@ void *os_remap(void *start, size_t old_bytes, size_t new_bytes);
 
 /* Drops the pages, which then read as zero. Fails if the program has locked one of them. */
 bool os_purge(uintptr_t start, size_t bytes);
+/* The same for hprof's own tables. It runs no hook of the program's, so it is safe inside fork. */
+bool os_purge_own(uintptr_t start, size_t bytes);
 
 /* Lets the kernel drop those of the pages that have not been written again when it needs memory. */
 void os_offer(uintptr_t start, size_t bytes);

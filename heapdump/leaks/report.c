@@ -234,6 +234,9 @@ static void add_notes(struct report *report, const struct leak_findings *finding
     if (hidden)
         add_line(report, "hprof: %zu more stacks are not shown; HEAP_CHECK_MAX_LEAKS sets how many",
                  hidden);
+    if (hidden < findings_count(findings) &&
+        findings_foremost_count(findings) < findings_count(findings))
+        add_line(report, "hprof: the leaks above may have more blocks under those stacks");
     if (findings->suppressed.blocks && settings.leak_suppressions)
         add_line(report, "hprof: suppressed " AMOUNT, findings->suppressed.bytes,
                  findings->suppressed.blocks);

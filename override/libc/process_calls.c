@@ -41,15 +41,17 @@ static int exec_path(const char *path, char *const arguments[], char *const envi
     return after_exec(NEXT(execve)(path, arguments, environment));
 }
 
-static int exec_search(const char *file, char *const arguments[], char *const environment[])
+/* A later library may wrap only execvp, as fakechroot does, or make that call execvpe. */
+static int exec_search(const char *file, char *const arguments[], char *const environment[],
+                       bool is_execvp)
 {
     RUN_IDENTITY_COMPLETE(environment);
     run_record_launch(file, true);
     lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
                           environment);
-    /* A later library may wrap only execvp, as fakechroot does. */
-    return after_exec(environment == environ ? NEXT(execvp)(file, arguments)
-                                             : NEXT(execvpe)(file, arguments, environment));
+    return after_exec(is_execvp && environment == environ
+                          ? NEXT(execvp)(file, arguments)
+                          : NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -64,12 +66,12 @@ EXPORT int execve(const char *path, char *const arguments[], char *const environ
 
 EXPORT int execvp(const char *file, char *const arguments[])
 {
-    return exec_search(file, arguments, environ);
+    return exec_search(file, arguments, environ, true);
 }
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    return exec_search(file, arguments, environment);
+    return exec_search(file, arguments, environment, false);
 }
 
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
@@ -138,7 +140,8 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
         arguments[i] = va_arg(rest, char *);
 
     char **environment = form == WITH_ENVIRONMENT ? va_arg(rest, char **) : environ;
-    return (form == SEARCHING ? exec_search : exec_path)(path, arguments, environment);
+    return form == SEARCHING ? exec_search(path, arguments, environment, true)
+                             : exec_path(path, arguments, environment);
 }
 
 #define DEFINE_LIST_FORM(name, form)                          \

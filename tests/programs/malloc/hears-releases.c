@@ -8,12 +8,13 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PAGE_BYTES = 4096 };
 
 static char *volatile watched;
-static volatile int is_heard;
+static volatile int is_heard, is_forking;
 
 static void hear(char *start, size_t bytes)
 {
@@ -28,6 +29,8 @@ static long on_munmap(char *start, size_t bytes)
 
 static long on_madvise(char *start, size_t bytes, int advice)
 {
+    /* A hook's lock may be held by a thread that the child lacks. */
+    CHECK(!is_forking || advice != MADV_DONTNEED);
     hear(start, bytes);
     return syscall(SYS_madvise, start, bytes, advice);
 }
@@ -58,9 +61,16 @@ static void *watch(size_t bytes)
 
 int main(void)
 {
+    list_delete(list_new(MIB, 64));
     divert("munmap", on_munmap);
     divert("madvise", on_madvise);
     divert("mremap", on_mremap);
+    is_forking = 1;
+    int status = 1;
+    if (!fork())
+        _exit(0);
+    CHECK(wait(&status) > 0 && !status);
+    is_forking = 0;
     for (size_t bytes = MIB; bytes <= 64 * MIB; bytes *= 8) {
         free(watch(bytes));
         malloc_trim(0);

@@ -1,4 +1,5 @@
 /* Stands in for some of libc, as libfaketime and fakechroot do. Each call ends the process. */
+#define _GNU_SOURCE
 #include <poll.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,5 +18,5 @@ int poll(struct pollfd *files, nfds_t count, int time_ms)
 
 int execvp(const char *file, char *const arguments[])
 {
-    _exit(HOOKED);
+    return execvpe("sh", (char *[]){"sh", "-c", "exit 42", NULL}, environ);
 }
