@@ -111,12 +111,9 @@ void run_record_exec(void)
 
 static void log_launch(void *path)
 {
-    char folder[PATH_MAX] = "", binary[PATH_MAX];
-    bool is_relative = *(char *)path != '/';
-    if ((!is_relative || file_working_folder(folder)) &&
-        snprintf(binary, sizeof binary, "%s%s%s", folder, is_relative ? "/" : "", (char *)path) <
-            PATH_MAX &&
-        program_path_is_among(settings.program, binary))
+    char binary[PATH_MAX];
+    file_absolute_path(path, binary);
+    if (binary[0] == '/' && program_path_is_among(settings.program, binary))
         log_event(RUN_EVENT_LAUNCH, binary);
 }
 

@@ -67,6 +67,15 @@ bool file_working_folder(char path[PATH_MAX])
     return OS_CALL(SYS_getcwd, path, PATH_MAX - 1) > 0 && path[0] == '/';
 }
 
+void file_absolute_path(const char *name, char path[PATH_MAX])
+{
+    long with_slash = name[0] == '/' ? 0 : OS_CALL(SYS_getcwd, path, PATH_MAX - 1);
+    size_t used = with_slash > 0 ? (size_t)with_slash : 0;
+    if (used)
+        path[used - 1] = '/';
+    snprintf(path + used, PATH_MAX - used, "%s", name);
+}
+
 int file_remove(const char *path)
 {
     return file_remove_in(AT_FDCWD, path);

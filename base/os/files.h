@@ -27,6 +27,8 @@ int file_access(const char *path, int mode);
 /* Returns the target's length. */
 int file_read_link(const char *path, char target[PATH_MAX]);
 bool file_working_folder(char path[PATH_MAX]);
+/* It stays relative if the working folder is unknown. */
+void file_absolute_path(const char *name, char path[PATH_MAX]);
 
 int file_remove(const char *path);
 int file_remove_in(int folder, const char *name);

@@ -1,6 +1,7 @@
 #include "base/os/own_files.h"
 
 #include "base/os/descriptor.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
 
 #include <errno.h>
@@ -23,22 +24,13 @@ static bool read_link(const char *link, char path[PATH_MAX])
     return true;
 }
 
-static void make_absolute(const char *name, char path[PATH_MAX])
-{
-    long with_slash = name[0] == '/' ? 0 : OS_CALL(SYS_getcwd, path, PATH_MAX - 1);
-    size_t used = with_slash > 0 ? (size_t)with_slash : 0;
-    if (used)
-        path[used - 1] = '/';
-    snprintf(path + used, PATH_MAX - used, "%s", name);
-}
-
 void own_files_mapped_path(uintptr_t start, uintptr_t end, const char *name, char path[PATH_MAX])
 {
     char link[sizeof "/proc/self/map_files/0123456789abcdef-0123456789abcdef"];
     snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start, end);
     if (read_link(link, path) || (!name[0] && read_link(OWN_PROGRAM_LINK, path)))
         return;
-    make_absolute(name[0] ? name : (const char *)getauxval(AT_EXECFN), path);
+    file_absolute_path(name[0] ? name : (const char *)getauxval(AT_EXECFN), path);
 }
 
 bool own_files_command_line(struct own_array *text)

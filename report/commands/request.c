@@ -5,6 +5,7 @@
 #include "base/os/reserved_signal.h"
 #include "base/os/send_signal.h"
 #include "report/util/memory.h"
+#include "report/util/moment.h"
 #include "report/util/text.h"
 
 #include <dirent.h>
@@ -24,13 +25,6 @@
 enum { POLL_US = 1000, BUSY_PAUSE_US = 10000, START_UP_TRIES = 50 };
 /* A thread that tries to exec drops the signals that are pending, so each step is sent again. */
 #define RESEND_NS (500 * NS_PER_MS)
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 /* What follows the text on the first line that holds it. Sets errno to 0 if none does. */
 static char *find_in_file(const char *path, const char *text)
@@ -170,10 +164,10 @@ static bool send_step(pid_t pid, uint32_t number, enum request_step step, struct
 static void resend_if_due(pid_t pid, uint32_t number, enum request_step step, int64_t *sent_ns)
 {
     struct error ignored;
-    if (now_ns() - *sent_ns < RESEND_NS)
+    if (moment_monotonic_ns() - *sent_ns < RESEND_NS)
         return;
     send_step(pid, number, step, &ignored);
-    *sent_ns = now_ns();
+    *sent_ns = moment_monotonic_ns();
 }
 
 /* The kernel names a file that was made with O_TMPFILE by its inode. */
@@ -287,7 +281,7 @@ struct request_answer {
 static bool wait_for_more(struct request_answer *answer)
 {
     if (outcome_in(answer->form) != OUTCOME_PENDING || is_closed(answer->form) ||
-        (now_ns() > answer->deadline_ns && is_stopped(answer->pid)))
+        (moment_monotonic_ns() > answer->deadline_ns && is_stopped(answer->pid)))
         return false;
     resend_if_due(answer->pid, answer->number, REQUEST_RUN, &answer->sent_ns);
     answer->polls += answer->polls < BUSY_PAUSE_US / POLL_US;
@@ -341,7 +335,7 @@ static void read_answer(struct request *request, int form, uint32_t number, int6
                                                    .form = form,
                                                    .number = number,
                                                    .deadline_ns = deadline_ns,
-                                                   .sent_ns = now_ns()});
+                                                   .sent_ns = moment_monotonic_ns()});
     uint32_t outcome = outcome_in(form);
     struct request_form *answer = &request->form;
     if (outcome != OUTCOME_PENDING && pread(form, answer, sizeof *answer, 0) != sizeof *answer)
@@ -379,12 +373,13 @@ static bool exchange(struct request *request, int64_t deadline_ns, struct error 
     pid_t pid = request->pid;
     uint32_t number = 0;
     if (getrandom(&number, sizeof number, 0) < 0)
-        number = (uint32_t)now_ns();
+        number = (uint32_t)moment_monotonic_ns();
     if (!becomes_ready(pid, error) || !send_step(pid, number, REQUEST_OPEN, error))
         return false;
     int form;
-    int64_t sent_ns = now_ns();
-    while ((form = find_form(pid, number)) < 0 && now_ns() < deadline_ns && kill(pid, 0) == 0) {
+    int64_t sent_ns = moment_monotonic_ns();
+    while ((form = find_form(pid, number)) < 0 && moment_monotonic_ns() < deadline_ns &&
+           kill(pid, 0) == 0) {
         resend_if_due(pid, number, REQUEST_OPEN, &sent_ns);
         usleep(POLL_US);
     }
@@ -453,9 +448,9 @@ bool request_send(struct request *request, struct error *error)
     request->pid = past_hprof_run(request->pid);
     request->form.version = REQUEST_VERSION;
     const struct request_form question = request->form;
-    int64_t deadline_ns = now_ns() + request->timeout_seconds * NS_PER_SECOND;
+    int64_t deadline_ns = moment_monotonic_ns() + request->timeout_seconds * NS_PER_SECOND;
     while (exchange(request, deadline_ns, error)) {
-        if (request->form.outcome != OUTCOME_BUSY || now_ns() > deadline_ns)
+        if (request->form.outcome != OUTCOME_BUSY || moment_monotonic_ns() > deadline_ns)
             return explain(request, error);
         usleep(BUSY_PAUSE_US);
         request->form = question;

@@ -115,3 +115,10 @@ struct short_text moment_text(int64_t moment_ns)
         strftime(result.text, sizeof(result.text), "%Y-%m-%d %H:%M:%S %z", &fields);
     return result;
 }
+
+int64_t moment_monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}

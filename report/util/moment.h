@@ -17,3 +17,6 @@ bool moment_parse_duration(const char *text, int64_t *duration_ns, struct error 
 
 /* In local time, with its offset; moment_parse reads it back. */
 struct short_text moment_text(int64_t moment_ns);
+
+/* For deadlines: it counts from no date, and never goes back. */
+int64_t moment_monotonic_ns(void);

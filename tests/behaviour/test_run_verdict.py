@@ -113,7 +113,7 @@ def test_a_program_that_starts_after_the_command_has_ended_is_checked(project):
 def test_children_from_before_the_command_are_not_awaited(project):
     script = '"$0" run --leaks tests/test_ends 2> >(cat >&2)'
     result = run("bash", "-c", script, BUILD / "hprof", cwd=project)
-    assert "left processes" not in result.stderr and "no leaks found" in result.stderr
+    assert "left running" not in result.stderr and "no leaks found" in result.stderr
 
 
 def test_excused_programs_do_not_hide_the_one_that_fails_the_run(project):

@@ -1,8 +1,10 @@
 #include "report/commands/run/child.h"
 
 #include "base/compiler.h"
+#include "base/numbers.h"
 #include "report/util/error.h"
 #include "report/util/key_table.h"
+#include "report/util/moment.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -16,7 +18,8 @@
 /* As env and the shells have them. */
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
 
-enum { ORPHAN_PATIENCE_MS = 5000 };
+#define ORPHAN_PATIENCE_NS (5 * NS_PER_SECOND)
+#define ORPHAN_STEP_NS (100 * NS_PER_MS)
 
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                         SIGUSR2, SIGALRM, SIGABRT, SIGWINCH};
@@ -76,21 +79,13 @@ static bool has_orphans(const struct key_table *earlier)
     return has_new;
 }
 
-static int64_t now_ms(void)
-{
-    enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000 };
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * MS_PER_SECOND + now.tv_nsec / NS_PER_MS;
-}
-
 /* Returns whether all have ended. */
-static bool await_orphans(const struct key_table *earlier, const sigset_t *awaited, int patience_ms)
+static bool await_orphans(const struct key_table *earlier, const sigset_t *awaited,
+                          int64_t patience_ns)
 {
-    enum { STEP_NS = 100000000 };
-    for (int64_t end_ms = now_ms() + patience_ms; has_orphans(earlier);) {
-        int number = sigtimedwait(awaited, NULL, &(struct timespec){.tv_nsec = STEP_NS});
-        if (now_ms() >= end_ms || number == SIGINT || number == SIGTERM)
+    for (int64_t end_ns = moment_monotonic_ns() + patience_ns; has_orphans(earlier);) {
+        int number = sigtimedwait(awaited, NULL, &(struct timespec){.tv_nsec = ORPHAN_STEP_NS});
+        if (moment_monotonic_ns() >= end_ns || number == SIGINT || number == SIGTERM)
             return false;
     }
     return true;
@@ -119,7 +114,8 @@ int child_run(char **command, bool *leaves_orphans)
     sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL);
 
     struct key_table earlier_children = {0};
-    add_children(&earlier_children);
+    if (leaves_orphans)
+        add_children(&earlier_children);
     prctl(PR_SET_CHILD_SUBREAPER, (unsigned long)(leaves_orphans != NULL));
 
     pid_t child = fork();
@@ -135,7 +131,7 @@ int child_run(char **command, bool *leaves_orphans)
         status = wait_and_forward(child, &awaited);
     if (leaves_orphans)
         *leaves_orphans = !await_orphans(&earlier_children, &awaited,
-                                         WIFSIGNALED(status) ? 0 : ORPHAN_PATIENCE_MS);
+                                         WIFSIGNALED(status) ? 0 : ORPHAN_PATIENCE_NS);
     key_table_free(&earlier_children);
     return status;
 }
