@@ -32,6 +32,7 @@ base_sources = files(
   'os/own_files.c',
   'os/own_filters.c',
   'os/page_table.c',
+  'os/program_file.c',
   'os/readable.c',
   'os/reserved_signal.c',
   'os/residency.c',

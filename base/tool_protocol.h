@@ -35,9 +35,11 @@ enum run_event {
     RUN_EVENT_SELECTED = '+',
     RUN_EVENT_SKIPPED = '-',
     RUN_EVENT_CHECK_OFF = '0', /* selected, but with HEAPCHECK=off */
-    RUN_EVENT_EXEC = 'x',      /* a selected program tries one; there is no BINARY */
-    RUN_EVENT_LAUNCH = '>',    /* any other exec or spawn of a BINARY that would be selected */
-    RUN_EVENT_CUT_SHORT = '_', /* the child of a selected program's fork ends by _exit */
+    RUN_EVENT_LAUNCH = '>',    /* an exec or spawn of a BINARY that would be selected */
+    /* These come from a selected program and the children that it forks. They have no BINARY. */
+    RUN_EVENT_FORKED = 'f',    /* a child's first */
+    RUN_EVENT_EXEC = 'x',      /* it tries one; for the program itself, there is then no launch */
+    RUN_EVENT_CUT_SHORT = '_', /* a child ends by _exit */
     RUN_EVENT_LIBRARY = 'l',   /* a library that would be selected has run in this process */
 };
 

@@ -292,6 +292,7 @@ static void start_afresh_in_child(void)
         message_after_fork_in_child();
         descriptor_make_room();
         run_identity_after_fork_in_child();
+        run_record_after_fork_in_child();
         profiles_after_fork_in_child();
     }
     if (blocks)

@@ -57,7 +57,7 @@ void program_binary_path(char path[PATH_MAX])
     path[length > 0 ? length : 0] = '\0';
 }
 
-static bool is_among(const char *list, const char *binary, const char *as_started)
+bool program_path_is_among(const char *list, const char *binary, const char *as_started)
 {
     bool is_selected = false;
     for (bool is_first = true; *list;) {
@@ -81,12 +81,7 @@ bool program_is_among(const char *list)
     /* What was started may be a script or a link, with the binary behind it. */
     char binary[PATH_MAX];
     program_binary_path(binary);
-    return is_among(list, binary, (const char *)getauxval(AT_EXECFN) ?: "");
-}
-
-bool program_path_is_among(const char *list, const char *path)
-{
-    return is_among(list, path, path);
+    return program_path_is_among(list, binary, (const char *)getauxval(AT_EXECFN) ?: "");
 }
 
 struct note_search {

@@ -9,8 +9,8 @@ void program_binary_path(char path[PATH_MAX]);
 
 /* Whether the list selects this program, by the rules of HPROF_PROGRAM. */
 bool program_is_among(const char *list);
-/* The same for another file. */
-bool program_path_is_among(const char *list, const char *path);
+/* The same for another file, and the name by which it is started. */
+bool program_path_is_among(const char *list, const char *binary, const char *as_started);
 
 /* Whether the program is the report tool. */
 bool program_is_tool(void);

@@ -7,6 +7,7 @@
 #include "base/side_stack.h"
 #include "base/tool_protocol.h"
 #include "heapdump/leaks/inherited.h"
+#include "process/identity.h"
 #include "process/program.h"
 #include "sampler/stack/capture.h"
 #include "sampler/stack/stack_profile.h"
@@ -98,36 +99,41 @@ static void log_bare_event(void *event)
     log_event(*(enum run_event *)event, "");
 }
 
-static bool answers_for_process(void)
+static void log_if_checked(enum run_event event)
 {
-    return owes_verdict && started_id == os_process_id();
+    if (owes_verdict && identity_is_ours())
+        side_stack_run(log_bare_event, &event);
+}
+
+void run_record_after_fork_in_child(void)
+{
+    log_if_checked(RUN_EVENT_FORKED);
 }
 
 void run_record_exec(void)
 {
-    if (answers_for_process())
-        side_stack_run(log_bare_event, &(enum run_event){RUN_EVENT_EXEC});
-}
-
-static void log_launch(void *path)
-{
-    char binary[PATH_MAX];
-    file_absolute_path(path, binary);
-    if (binary[0] == '/' && program_path_is_among(settings.program, binary))
-        log_event(RUN_EVENT_LAUNCH, binary);
-}
-
-void run_record_launch(const char *path, bool is_exec)
-{
-    if (settings.run_folder && settings.program && !(is_exec && answers_for_process()) &&
-        file_access(path, X_OK) == 0 && strchr(path, '/'))
-        side_stack_run(log_launch, (void *)path);
+    log_if_checked(RUN_EVENT_EXEC);
 }
 
 void run_record_cut_short(void)
 {
-    if (owes_verdict)
-        side_stack_run(log_bare_event, &(enum run_event){RUN_EVENT_CUT_SHORT});
+    log_if_checked(RUN_EVENT_CUT_SHORT);
+}
+
+static void log_launch(void *context)
+{
+    const struct program_name *name = context;
+    char binary[PATH_MAX];
+    if (program_file_find(*name, binary) &&
+        program_path_is_among(settings.program, binary, name->text))
+        log_event(RUN_EVENT_LAUNCH, binary);
+}
+
+void run_record_launch(struct program_name name, bool is_exec)
+{
+    bool answers_for_process = owes_verdict && started_id == os_process_id();
+    if (settings.run_folder && settings.program && name.text && !(is_exec && answers_for_process))
+        side_stack_run(log_launch, &name);
 }
 
 static bool has_run_selected_library(void)
@@ -135,7 +141,7 @@ static bool has_run_selected_library(void)
     const struct module *module;
     for (module_id id = MODULE_NONE + 1; settings.program && (module = module_get(id)); id++) {
         if (!module->is_program && !module->is_hprof && !module->is_vdso &&
-            program_path_is_among(settings.program, module->path))
+            program_path_is_among(settings.program, module->path, module->path))
             return true;
     }
     return false;

@@ -2,17 +2,21 @@
  * describes. Without that folder, nothing happens. Safe in signal handlers, but for the first. */
 #pragma once
 
+#include "base/os/program_file.h"
+
 #include <stdbool.h>
 #include <ucontext.h>
 
 /* At start-up, in every program: whether HPROF_PROGRAM selects it. */
 void run_record_start(bool is_selected);
 
+void run_record_after_fork_in_child(void);
+
 /* Before an exec, after which the next program answers for the process. */
 void run_record_exec(void);
 
 /* Before an exec or a spawn, so that a program that then never loads the library is missed. */
-void run_record_launch(const char *path, bool is_exec);
+void run_record_launch(struct program_name name, bool is_exec);
 
 /* The child of a fork ends without a check. */
 void run_record_cut_short(void);

@@ -36,7 +36,7 @@ static int after_exec(int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch(path, true);
+    run_record_launch((struct program_name){.text = path}, true);
     lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
     return after_exec(NEXT(execve)(path, arguments, environment));
 }
@@ -46,7 +46,7 @@ static int exec_search(const char *file, char *const arguments[], char *const en
                        bool is_execvp)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch(file, true);
+    run_record_launch((struct program_name){.text = file, .is_searched = true}, true);
     lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
                           environment);
     return after_exec(is_execvp && environment == environ
@@ -77,6 +77,8 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
+    run_record_launch((struct program_name){.text = "", .has_folder = true, .folder = descriptor},
+                      true);
     lifecycle_before_exec(true, environment);
     return after_exec(NEXT(fexecve)(descriptor, arguments, environment));
 }
@@ -85,6 +87,9 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
+    run_record_launch(
+        (struct program_name){.text = path, .has_folder = folder != AT_FDCWD, .folder = folder},
+        true);
     lifecycle_before_exec(true, environment);
     return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
 }
@@ -94,7 +99,7 @@ EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_ac
                        char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch(path, false);
+    run_record_launch((struct program_name){.text = path}, false);
     return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
 }
 
@@ -103,25 +108,25 @@ EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_a
                         char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch(file, false);
+    run_record_launch((struct program_name){.text = file, .is_searched = true}, false);
     return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
 }
 
 /* glibc has these from 2.39 on, so they are looked up only when called. Their callers expect
  * ENOSYS, which an old kernel gives too. */
-#define DEFINE_PIDFD_FORM(name)                                                                \
-    EXPORT int name(int *child, const char *path, const posix_spawn_file_actions_t *actions,   \
-                    const posix_spawnattr_t *attributes, char *const arguments[],              \
-                    char *const environment[])                                                 \
-    {                                                                                          \
-        __typeof__(name) *next = lookup_next(#name);                                           \
-        RUN_IDENTITY_COMPLETE(environment);                                                    \
-        run_record_launch(path, false);                                                        \
-        return next ? next(child, path, actions, attributes, arguments, environment) : ENOSYS; \
+#define DEFINE_PIDFD_FORM(name, searches)                                                         \
+    EXPORT int name(int *child, const char *path, const posix_spawn_file_actions_t *actions,      \
+                    const posix_spawnattr_t *attributes, char *const arguments[],                 \
+                    char *const environment[])                                                    \
+    {                                                                                             \
+        __typeof__(name) *next = lookup_next(#name);                                              \
+        RUN_IDENTITY_COMPLETE(environment);                                                       \
+        run_record_launch((struct program_name){.text = path, .is_searched = (searches)}, false); \
+        return next ? next(child, path, actions, attributes, arguments, environment) : ENOSYS;    \
     }
 
-DEFINE_PIDFD_FORM(pidfd_spawn)
-DEFINE_PIDFD_FORM(pidfd_spawnp)
+DEFINE_PIDFD_FORM(pidfd_spawn, false)
+DEFINE_PIDFD_FORM(pidfd_spawnp, true)
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
 

@@ -90,6 +90,7 @@ def test_unchecked_processes_pass_where_the_user_says_so(project):
     "script, words",
     [
         ("T child-_exit", "test_ends: a child that it forked ended by _exit"),
+        ("T fork killed", "test_ends: a child that it forked crashed, was killed"),
         ("T; sleep 15 &>/dev/null &", "what the command left running"),
         ("T; env -i T leak", "test_ends: it is static, or was given an environment without"),
     ],
@@ -98,6 +99,20 @@ def test_what_passes_unchecked_is_named(project, script, words):
     result = check(project, script)
     assert result.returncode == 0 and words in result.stderr
     assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
+
+
+@pytest.mark.parametrize(
+    "way", ["execvpe gone", "posix_spawnp gone", "fexecve tests/gone", "execveat gone"]
+)
+def test_a_program_without_the_library_is_named_however_it_was_found(project, way):
+    result = check(project, f"cp T tests/gone; T fork {way}; rm tests/gone", PATH="/no:tests:/bin")
+    assert result.returncode == 0 and "no leak check of gone: it is static" in result.stderr
+    assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
+
+
+@pytest.mark.parametrize("way", ["exit", "execv T", "execv /bin/true"])
+def test_a_child_that_exits_or_makes_an_exec_is_not_missed(project, way):
+    assert check(project, f"T fork {way}").stderr.endswith("no leaks found\n")
 
 
 def test_a_child_that_outlives_the_command_is_awaited_or_named(project):

@@ -14,6 +14,7 @@
 #define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
 #define LIVING_CHILD "a child that it forked is still running"
 #define CUT_SHORT "a child that it forked ended by _exit"
+#define SILENT_CHILD "a child that it forked crashed, was killed, or left by a raw system call"
 #define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
 #define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
 enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
@@ -24,7 +25,7 @@ struct start {
     bool has_report, tried_exec;
     bool has_own_library, is_ignored;
     bool was_alive; /* itself or a child of its forks, when the reports were read */
-    size_t children_cut_short;
+    size_t children_cut_short, silent_children;
     bool was_replaced; /* by a program that loaded the library */
 };
 
@@ -32,6 +33,8 @@ struct gathering {
     struct key_table texts, start_times;
     ARRAY(struct start) starts; /* One for each of the times. */
     ARRAY(size_t) in_exec;      /* The starts whose successors have not been seen. */
+    struct key_table child_ids;
+    ARRAY(bool) is_silent_child; /* For each of those: nothing tells how its last holder ended. */
     struct key_table checked_names, skipped_names, unchecked_lines, excused_lines;
     size_t checked_count, unchecked_count;
     size_t excused_count; /* of the unchecked, those that do not fail the run */
@@ -66,17 +69,9 @@ static void count_launch(struct gathering *run, const char *binary, long change)
     uint32_t index = key_table_add(&run->binaries, binary, strlen(binary));
     if (index == run->unseen_launches.count)
         ARRAY_PUSH(&run->unseen_launches, 0);
-    /* The start of a program that was found along PATH has no launch. */
+    /* A program that was started without the library's knowledge has no launch. */
     long *count = &run->unseen_launches.items[index];
     *count += *count + change >= 0 ? change : 0;
-}
-
-static void note_launch(struct gathering *run, const char *path)
-{
-    char *binary = realpath(path, NULL);
-    if (binary && path_is_program(binary))
-        count_launch(run, binary, 1);
-    free(binary);
 }
 
 static struct start *find_start(const struct gathering *run, const char *id)
@@ -120,14 +115,38 @@ static void add_start(struct gathering *run, enum run_event event, const char *i
     }
 }
 
-static void add_to_start(struct gathering *run, enum run_event event, struct start *start)
+static void note_child(struct gathering *run, struct start *start, const char *id)
 {
+    uint32_t index = key_table_add(&run->child_ids, id, strlen(id));
+    if (index == run->is_silent_child.count)
+        ARRAY_PUSH(&run->is_silent_child, true);
+    run->is_silent_child.items[index] = true;
+    start->silent_children++;
+}
+
+static void note_end_of_child(struct gathering *run, struct start *start, const char *id)
+{
+    uint32_t index = key_table_find(&run->child_ids, id, strlen(id));
+    if (index != NO_INDEX && run->is_silent_child.items[index]) {
+        run->is_silent_child.items[index] = false;
+        start->silent_children--;
+    }
+}
+
+static void add_to_start(struct gathering *run, enum run_event event, const char *id)
+{
+    struct start *start = find_start(run, id);
     if (!start)
         return;
-    if (event == RUN_EVENT_EXEC)
+    if (event == RUN_EVENT_FORKED)
+        note_child(run, start, id);
+    else if (event == RUN_EVENT_LIBRARY)
+        start->has_own_library = true;
+    else if (event == RUN_EVENT_EXEC && !strcmp(id, start->id))
         note_exec(run, start);
+    else
+        note_end_of_child(run, start, id);
     start->children_cut_short += event == RUN_EVENT_CUT_SHORT;
-    start->has_own_library |= event == RUN_EVENT_LIBRARY;
 }
 
 static void add_event(struct gathering *run, char *entry)
@@ -137,11 +156,12 @@ static void add_event(struct gathering *run, char *entry)
     if (!binary)
         return;
     if (event == RUN_EVENT_LAUNCH)
-        note_launch(run, binary);
-    else if (event == RUN_EVENT_EXEC || event == RUN_EVENT_CUT_SHORT || event == RUN_EVENT_LIBRARY)
-        add_to_start(run, event, find_start(run, id));
-    else
+        count_launch(run, binary, 1);
+    else if (event == RUN_EVENT_SELECTED || event == RUN_EVENT_SKIPPED ||
+             event == RUN_EVENT_CHECK_OFF)
         add_start(run, event, id, binary);
+    else
+        add_to_start(run, event, id);
 }
 
 static void read_events(struct gathering *run, const char *folder)
@@ -169,6 +189,11 @@ static void read_report(struct gathering *run, const char *path)
         report ? merged_leaks_add(&run->merged, report) : "its report is unreadable";
     if (report)
         fclose(report);
+    if (!reason || *reason) {
+        char *id = checked_format("%.*s", (int)strcspn(name, "."), name);
+        note_end_of_child(run, start, id);
+        free(id);
+    }
     if (!reason) {
         key_table_intern(&run->checked_names, path_base_name(start->binary));
         run->checked_count++;
@@ -197,6 +222,8 @@ static void add_missing(struct gathering *run, const struct start *start)
         add_unchecked(run, start->binary, LIVING_CHILD);
     for (size_t i = 0; i < start->children_cut_short; i++)
         add_excused(run, start->binary, CUT_SHORT);
+    for (size_t i = 0; !start->was_alive && i < start->silent_children; i++)
+        add_excused(run, start->binary, SILENT_CHILD);
 }
 
 static void gather(struct gathering *run, const char *folder, const char *fallback)
@@ -309,6 +336,8 @@ enum verdict verdict_print(const char *folder, const char *fallback, const char 
     merged_leaks_free(&run.merged);
     key_table_free(&run.texts);
     key_table_free(&run.start_times);
+    key_table_free(&run.child_ids);
+    free(run.is_silent_child.items);
     key_table_free(&run.checked_names);
     key_table_free(&run.skipped_names);
     key_table_free(&run.unchecked_lines);

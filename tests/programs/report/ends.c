@@ -1,4 +1,8 @@
 /* Leaks, crashes or ends in the way that its argument names. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -35,6 +39,26 @@ static __attribute__((noinline)) void scrub_stack(void)
     explicit_bzero(bytes, sizeof bytes);
 }
 
+static void end_as_child(const char *way, char **command)
+{
+    char *no_variables[] = {NULL};
+    if (!strcmp(way, "killed")) {
+        lose_record();
+        raise(SIGKILL);
+    }
+    if (!strcmp(way, "execv"))
+        execv(command[0], command);
+    if (!strcmp(way, "execvpe"))
+        execvpe(command[0], command, no_variables);
+    if (!strcmp(way, "fexecve"))
+        fexecve(open(command[0], O_RDONLY), command, no_variables);
+    if (!strcmp(way, "execveat"))
+        execveat(open("tests", O_PATH), command[0], command, no_variables, 0);
+    if (!strcmp(way, "posix_spawnp") &&
+        !posix_spawnp(NULL, command[0], NULL, NULL, command, no_variables))
+        wait(NULL);
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -42,6 +66,11 @@ int main(int argc, char **argv)
         return wait(NULL) < 0;
     if (!strcmp(way, "child-_exit"))
         return fork() ? wait(NULL) < 0 : (_exit(0), 0);
+    if (!strcmp(way, "fork")) {
+        if (fork())
+            return wait(NULL) < 0;
+        end_as_child(argv[2], argv + 3);
+    }
     if (!strcmp(way, "orphan")) {
         if (fork())
             return 0;

@@ -1,0 +1,16 @@
+/* Finds the binary that an exec would run. Safe in signal handlers and vfork children; keeps errno.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct program_name {
+    const char *text;
+    bool is_searched; /* along PATH, if it has no slash */
+    bool has_folder;  /* a relative name starts at this descriptor, and an empty one means it */
+    int folder;
+};
+
+/* Gives its path as /proc/self/exe will. False for a script, and where the exec would fail. */
+bool program_file_find(struct program_name name, char binary[PATH_MAX]);
