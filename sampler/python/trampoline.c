@@ -21,13 +21,13 @@ static const struct stretch {
     size_t first, last;
     struct rule rule;
 } stretches[] = {
-    {CODE(X86_PLAIN), 4, 6, {16, -8, RULE_FP_UNCHANGED}},
-    {CODE(X86_PLAIN), 0, 0, {8, -8, RULE_FP_UNCHANGED}},
-    {CODE(X86_PLAIN), 10, 10, {8, -8, RULE_FP_UNCHANGED}},
-    {CODE(X86_FRAMED), 1, 6, {16, -8, -16}},
-    {CODE(X86_FRAMED), 0, 0, {8, -8, RULE_FP_UNCHANGED}},
-    {CODE(X86_FRAMED), 7, 7, {8, -8, RULE_FP_UNCHANGED}},
-    {CODE(ARM_FRAMED), 4, 12, {16, -8, -16}},
+    {CODE(X86_PLAIN), 4, 6, {{16}, -8, RULE_FP_UNCHANGED}},
+    {CODE(X86_PLAIN), 0, 0, {{8}, -8, RULE_FP_UNCHANGED}},
+    {CODE(X86_PLAIN), 10, 10, {{8}, -8, RULE_FP_UNCHANGED}},
+    {CODE(X86_FRAMED), 1, 6, {{16}, -8, -16}},
+    {CODE(X86_FRAMED), 0, 0, {{8}, -8, RULE_FP_UNCHANGED}},
+    {CODE(X86_FRAMED), 7, 7, {{8}, -8, RULE_FP_UNCHANGED}},
+    {CODE(ARM_FRAMED), 4, 12, {{16}, -8, -16}},
 };
 
 bool python_trampoline_rule(uintptr_t address, struct rule *rule)

@@ -261,3 +261,15 @@ bool expression_evaluate(struct dwarf_bytes code, const uintptr_t registers[ARCH
     *value = pop(&state);
     return !state.has_failed;
 }
+
+bool expression_is_saved_sp(struct dwarf_bytes code, struct saved_sp *saved)
+{
+    if (dwarf_byte(&code) != REGISTER_PLUS + ARCH_SP)
+        return false;
+    int64_t slot_offset = (int64_t)dwarf_signed(&code);
+    if (dwarf_byte(&code) != LOAD || dwarf_byte(&code) != PLUS_CONSTANT)
+        return false;
+    uint64_t addend = dwarf_unsigned(&code);
+    *saved = (struct saved_sp){(int16_t)slot_offset, (uint16_t)addend};
+    return dwarf_is_spent(&code) && saved->slot_offset == slot_offset && saved->addend == addend;
+}

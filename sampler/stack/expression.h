@@ -10,3 +10,12 @@
  * False for a broken expression, or one that unwind tables may not use. */
 bool expression_evaluate(struct dwarf_bytes code, const uintptr_t registers[ARCH_REGISTER_COUNT],
                          const uintptr_t *cfa, struct readable_range *readable, uintptr_t *value);
+
+/* The word at sp + slot_offset, plus the addend. */
+struct saved_sp {
+    int16_t slot_offset;
+    uint16_t addend;
+};
+
+/* Whether the expression has just that form. Takes little stack. */
+bool expression_is_saved_sp(struct dwarf_bytes code, struct saved_sp *saved);

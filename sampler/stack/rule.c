@@ -30,8 +30,12 @@ static enum rule_kind read_rule(const struct eh_frame_function *function, uintpt
     if (row.places[CFI_SP].kind != CFI_UNCHANGED ||
         (!keeps_fp && fp->kind != (kind == RULE_REALIGNED ? CFI_FP_STORED : CFI_STORED)))
         return RULE_COMPLEX;
-    *rule = (struct rule){row.places[CFI_CFA].offset, returns->offset,
-                          keeps_fp ? RULE_FP_UNCHANGED : fp->offset};
+    *rule = (struct rule){.cfa_offset = row.places[CFI_CFA].offset,
+                          .return_offset = returns->offset,
+                          .fp_offset = keeps_fp ? RULE_FP_UNCHANGED : fp->offset};
+    if (row.places[CFI_CFA].kind == CFI_COMPUTED &&
+        expression_is_saved_sp(cfi_expression(function, row.places[CFI_CFA]), &rule->saved_sp))
+        kind = RULE_SWITCHED;
     if (returns->kind == CFI_STORED)
         return kind;
     bool is_leaf = kind == RULE_FROM_SP && keeps_fp && returns->kind == CFI_UNCHANGED &&

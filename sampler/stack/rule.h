@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/module.h"
+#include "sampler/stack/expression.h"
 
 #include <stdint.h>
 
@@ -10,6 +11,8 @@ enum rule_kind {
     RULE_FROM_SP,   /* CFA = sp + cfa_offset */
     RULE_FROM_FP,   /* CFA = fp + cfa_offset */
     RULE_REALIGNED, /* the CFA is stored at fp + cfa_offset, and fp_offset counts from fp */
+    RULE_SWITCHED,  /* the CFA counts from an sp that assembly code has saved, maybe another stack's
+                     */
     RULE_ENTRY,     /* the outermost frame of a thread */
     RULE_NO_FRAME,  /* the return address of a fiber's entry, or of zero: no call was made here */
     RULE_LEAF,      /* as RULE_FROM_SP, but the return address is in the link register */
@@ -21,7 +24,10 @@ enum rule_kind {
 enum { RULE_FP_UNCHANGED = INT32_MIN };
 
 struct rule {
-    int32_t cfa_offset;
+    union {
+        int32_t cfa_offset;
+        struct saved_sp saved_sp; /* for RULE_SWITCHED */
+    };
     int32_t return_offset; /* from the CFA */
     int32_t fp_offset;     /* from the CFA, or RULE_FP_UNCHANGED */
 };

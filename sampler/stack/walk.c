@@ -57,6 +57,10 @@ static bool step_by_offsets(struct walk *walk, const struct frame *frame, struct
         fp_base = fp;
         if (!read_slot(walk, cfa, &cfa))
             return false;
+    } else if (frame->kind == RULE_SWITCHED) {
+        if (!read_slot(walk, position->sp + rule->saved_sp.slot_offset, &cfa))
+            return false;
+        fp_base = cfa += rule->saved_sp.addend;
     }
     if (rule->fp_offset != RULE_FP_UNCHANGED && !read_slot(walk, fp_base + rule->fp_offset, &fp))
         return false;
@@ -195,6 +199,8 @@ static bool step(struct walk *walk, const struct frame *frame, struct position *
     case RULE_FROM_FP:
     case RULE_REALIGNED:
         return step_by_offsets(walk, frame, position);
+    case RULE_SWITCHED:
+        return step_by_offsets(walk, frame, position) || guess(walk, position);
     case RULE_LEAF:
         return step_by_link_register(walk, frame, position) || guess(walk, position);
     case RULE_SIGNAL:
