@@ -22,6 +22,7 @@ malloc_sources = files(
   'pages/purge.c',
   'pages/region.c',
   'pages/retention.c',
+  'pages/reuse_check.c',
   'pages/run_set.c',
   'pages/traffic.c',
   'threads/arena.c',

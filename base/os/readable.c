@@ -1,5 +1,6 @@
 #include "base/os/readable.h"
 
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
 
@@ -10,9 +11,19 @@
 #define MAX_GAP_BYTES (256 * KIB)
 
 /* Requeueing no waiters only compares the word: it needs no descriptor, and sandboxes allow it. */
+ALWAYS_INLINE long compare_word(uintptr_t address, uint32_t value)
+{
+    return OS_CALL(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, value);
+}
+
+bool readable_word_is(uintptr_t address, uint32_t value)
+{
+    return compare_word(address, value) >= 0;
+}
+
 static bool page_is_readable(uintptr_t page)
 {
-    long result = OS_CALL(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 1);
+    long result = compare_word(page, 1);
     return result >= 0 || result == -EAGAIN;
 }
 

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Whether the aligned word can be read, and has this value. */
+bool readable_word_is(uintptr_t address, uint32_t value);
+
 /* A run of pages that were found readable, to save asking again. Starts as all zero. */
 struct readable_range {
     uintptr_t start;

@@ -27,7 +27,6 @@ static struct evidence {
     /* The program may not have come to the latest stretch yet, so the one before counts too. */
     struct stretch latest, earlier;
     size_t granted_chunks, proven_chunks;
-    size_t filled_chunks; /* of the last good probe */
     /* Where full and barely used blocks alternate, a probe must span both. */
     size_t doubted_bytes;
     bool has_first_chunk;
@@ -45,17 +44,19 @@ bool huge_pages_are_allowed(void)
     return settings.huge_pages;
 }
 
-/* Reads a few places, evenly spread. */
+/* Reads a few places, evenly spread, until too much of them is missing. */
 static bool is_dense(struct stretch probe)
 {
-    size_t bytes = probe.end - probe.start, read_bytes = 0, resident_bytes = 0;
+    size_t bytes = probe.end - probe.start, missing_bytes = 0;
     size_t stride = size_max(PLACE_BYTES, align_up(bytes / PLACES_READ, PLACE_BYTES));
+    size_t read_bytes = bytes / stride * PLACE_BYTES + size_min(PLACE_BYTES, bytes % stride);
     for (size_t offset = 0; offset < bytes; offset += stride) {
         size_t place_bytes = size_min(PLACE_BYTES, bytes - offset);
-        read_bytes += place_bytes;
-        resident_bytes += residency_of_written(probe.start + offset, place_bytes);
+        missing_bytes += place_bytes - residency_of_written(probe.start + offset, place_bytes);
+        if (missing_bytes * SIXTEENTHS > read_bytes * (SIXTEENTHS - DENSE_SIXTEENTHS))
+            return false;
     }
-    return resident_bytes * SIXTEENTHS >= read_bytes * DENSE_SIXTEENTHS;
+    return true;
 }
 
 static bool is_long_enough(const struct evidence *known, struct stretch probe)
@@ -68,8 +69,7 @@ static bool read_probe(struct evidence *known, struct stretch probe)
     if (!is_long_enough(known, probe) || !is_dense(probe))
         return false;
     size_t base_chunks = known->proven_chunks ? BASE_GRANT_CHUNKS : FIRST_GRANT_CHUNKS;
-    known->filled_chunks = align_up(probe.end - probe.start, CHUNK_BYTES) / CHUNK_BYTES;
-    known->proven_chunks += known->filled_chunks;
+    known->proven_chunks += align_up(probe.end - probe.start, CHUNK_BYTES) / CHUNK_BYTES;
     known->granted_chunks = base_chunks + known->proven_chunks / PROVEN_CHUNKS_PER_GRANTED;
     known->doubted_bytes -= known->doubted_bytes / 4;
     known->latest = known->earlier = (struct stretch){0};
@@ -102,7 +102,6 @@ static size_t available_chunks(struct evidence *known, size_t wanted_chunks)
 static void spend(struct evidence *known, size_t chunks)
 {
     known->granted_chunks -= size_min(chunks, known->granted_chunks);
-    known->filled_chunks -= size_min(chunks, known->filled_chunks);
     known->proven_chunks += chunks;
 }
 
@@ -122,14 +121,10 @@ size_t huge_pages_grant(enum region_use use, size_t chunks)
     return granted;
 }
 
-bool huge_pages_grant_mapping(size_t chunks, enum block_use use)
+bool huge_pages_grant_mapping(size_t chunks)
 {
     struct evidence *known = &evidence[FOR_BIG_BLOCKS];
-    /* A program that has filled one big block may have the next one whole: if it uses only the
-     * start, that wastes one chunk. But zeroed blocks are often tables, touched here and there. */
-    bool is_granted =
-        huge_pages_are_allowed() && (chunks <= available_chunks(known, chunks) ||
-                                     (use != USE_ZEROED && chunks <= known->filled_chunks));
+    bool is_granted = huge_pages_are_allowed() && chunks <= available_chunks(known, chunks);
     spend(known, is_granted ? chunks : 0);
     return is_granted;
 }

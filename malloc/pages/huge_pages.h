@@ -15,7 +15,7 @@
 size_t huge_pages_grant(enum region_use use, size_t chunks);
 
 /* The same for a mapping that has one setting for all of it. */
-bool huge_pages_grant_mapping(size_t chunks, enum block_use use);
+bool huge_pages_grant_mapping(size_t chunks);
 
 /* Call before asking for a grant, with the size of the heap. */
 void huge_pages_note_live(size_t bytes);

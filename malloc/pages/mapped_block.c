@@ -5,6 +5,7 @@
 #include "malloc/locks.h"
 #include "malloc/pages/huge_pages.h"
 #include "malloc/pages/page_map.h"
+#include "malloc/pages/reuse_check.h"
 #include "malloc/pages/traffic.h"
 #include "malloc/records.h"
 
@@ -42,7 +43,7 @@ static bool remap(struct span *span, size_t bytes)
 static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum block_use use)
 {
     size_t fresh_bytes = bytes - dirty_bytes;
-    bool is_huge = use == USE_GROWING || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES, use);
+    bool is_huge = use == USE_GROWING || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES);
     os_set_huge_pages(start, bytes, is_huge);
     if (!is_huge)
         huge_pages_note_small(FOR_BIG_BLOCKS, start + dirty_bytes, fresh_bytes);
@@ -50,6 +51,11 @@ static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum
 
 static struct span *reuse_spare(size_t bytes, enum block_use use)
 {
+    /* So at most one block is resident for nothing. */
+    if (!reuse_check_passes()) {
+        mapped_block_drop_spare();
+        return NULL;
+    }
     struct span *span = spare;
     span->large.dirty_bytes = size_min(span->bytes, bytes);
     /* Keeping some excess saves faulting it in again for the next, bigger block. */
@@ -61,6 +67,7 @@ static struct span *reuse_spare(size_t bytes, enum block_use use)
         choose_pages(span->start, bytes, span->large.dirty_bytes, use);
     spare = NULL;
     totals.spare_bytes = 0;
+    reuse_check_begin(span);
     return span;
 }
 
@@ -112,6 +119,7 @@ bool mapped_block_resize(struct span *span, size_t bytes)
 
 void mapped_block_give(struct span *span)
 {
+    reuse_check_forget(span);
     mapped_block_drop_spare();
     page_map_set(span->start, 1, NULL, 0);
     span_ring_remove(&in_use, span);

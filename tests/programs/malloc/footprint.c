@@ -158,6 +158,13 @@ static size_t sparse_table_after_a_full_one(void)
     return resident_mib();
 }
 
+static size_t sparse_table_beside_an_equal_full_block(void)
+{
+    escaped(filled(200 * MIB));
+    touch_sparsely(escaped(malloc(200 * MIB)), 200 * MIB);
+    return resident_mib();
+}
+
 static size_t zeroed_table_after_an_equal_full_block(void)
 {
     free(filled(200 * MIB));
@@ -168,6 +175,18 @@ static size_t zeroed_table_after_an_equal_full_block(void)
 static void add_barely_used_buffer(size_t bytes)
 {
     *(volatile char *)escaped(malloc(bytes)) = 1;
+}
+
+/* The first of them is resident, since it takes the place of the scratch block. */
+static size_t barely_used_buffers_after_scratch_blocks(void)
+{
+    escaped(filled(100 * MIB));
+    for (int i = 0; i < 8; i++) {
+        free(filled(40 * MIB));
+        add_barely_used_buffer(40 * MIB);
+    }
+    malloc_trim(0);
+    return resident_mib();
 }
 
 static size_t barely_used_buffers_after_a_freed_block(void)
@@ -513,6 +532,8 @@ static const struct {
     SHAPE(barely_used_buffers),
     SHAPE(sparse_tables),
     SHAPE(sparse_zeroed_tables),
+    SHAPE(sparse_table_beside_an_equal_full_block),
+    SHAPE(barely_used_buffers_after_scratch_blocks),
     SHAPE(small_tables_grown_sparse),
     SHAPE(mapped_tables_grown_sparse),
     SHAPE(barely_used_buffers_doubled),
