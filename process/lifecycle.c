@@ -31,6 +31,7 @@
 #include "process/schedule.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/hidden_handlers.h"
+#include "process/signals/stacks.h"
 #include "process/signals/threads.h"
 #include "profile/gzip_stream.h"
 #include "profile/writer.h"
@@ -276,6 +277,7 @@ static void start_afresh_in_child(void)
     identity_adopt();
     reclaim_thread_after_fork_in_child();
     reserved_signal_after_fork_in_child();
+    signal_stack_after_fork_in_child();
     request_channel_after_fork_in_child();
     leak_check_after_fork_in_child();
     holder_files_after_fork_in_child();

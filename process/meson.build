@@ -28,6 +28,7 @@ process_sources = files(
   'signals/hidden_handlers.c',
   'signals/checkpoint_timer.c',
   'signals/stack_mask.c',
+  'signals/stack_trust.c',
   'signals/stacks.c',
   'signals/threads.c',
 )

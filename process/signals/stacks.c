@@ -4,6 +4,7 @@
 #include "base/os/threads.h"
 #include "base/own_memory.h"
 #include "process/signals/stack_mask.h"
+#include "process/signals/stack_trust.h"
 
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
  * Only the pages that are touched cost memory. */
@@ -79,12 +80,19 @@ void signal_stack_detach(void)
     own_stack = NULL;
 }
 
+void signal_stack_after_fork_in_child(void)
+{
+    signal_stack_judge(NULL, program_stack);
+}
+
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
 {
     stack_t wanted = stack ? *stack : (stack_t){0};
     bool disables = wanted.ss_flags & SS_DISABLE;
     if (stack && !disables)
         signal_stack_mask_note_stack(wanted.ss_size);
+    if (stack)
+        signal_stack_judge(program_stack, disables ? NULL : wanted.ss_sp);
     int result = next(stack, old);
     if (result != 0)
         return result;

@@ -8,6 +8,7 @@
 /* Does nothing when there is no memory, or thousands of threads have one already. */
 void signal_stack_attach(void);
 void signal_stack_detach(void);
+void signal_stack_after_fork_in_child(void);
 
 /* The program's call of sigaltstack, which `next` carries out. */
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old);
