@@ -4,6 +4,7 @@
  * those by way of these, and under a dlopen'ed plugin they are libc's. */
 #include "override/gperftools/include/gperftools/tcmalloc.h"
 
+#include "base/lookup.h"
 #include "base/os/os.h"
 #include "malloc/block.h"
 #include "malloc/control.h"
@@ -216,4 +217,17 @@ size_t tc_nallocx(size_t size, int flags)
     return size && sampling_is_observed() ? size_min(size, bytes) : bytes;
 }
 
-ALSO_NAMED(nallocx, tc_nallocx);
+static size_t no_other_nallocx(size_t size, int flags)
+{
+    (void)size, (void)flags;
+    return SIZE_MAX;
+}
+
+/* A program that links jemalloc may be asking about a block from that library's mallocx. */
+size_t nallocx(size_t size, int flags)
+{
+    static _Atomic(__typeof__(&nallocx)) other;
+    if (!other)
+        other = lookup_next("nallocx") ?: (void *)no_other_nallocx;
+    return size_min(tc_nallocx(size, flags), other(size, flags));
+}

@@ -278,3 +278,9 @@ def test_cmake_finds_the_library_and_the_tool(prefix, tmp_path):
     output_of("cmake", "--build", tmp_path)
     assert "no leaks found" in run(tmp_path / "app", HEAPCHECK="normal").stderr
     assert "checked 1 process of app" in output_of("ctest", "-V", cwd=tmp_path)
+
+
+def test_nallocx_promises_no_more_than_another_allocator_that_is_linked():
+    source = "compat/other-nallocx.c"
+    library = build(source, "-DLIBRARY", "-shared", "-fPIC", name="other-nallocx.so")
+    assert preloaded(build(source, library)).stdout == "8 112\n"
