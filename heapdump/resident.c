@@ -14,6 +14,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#define NOTABLE_BYTES (64 * MIB)
+
 static void add_resident(uintptr_t start, uintptr_t end, void *bytes)
 {
     *(size_t *)bytes += residency_of_range(start, end - start);
@@ -182,8 +184,19 @@ struct resident_split resident_split_of(const size_t parts[PART_COUNT])
 
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes)
 {
-    const size_t notable_bytes = 64 * MIB;
     size_t heap_bytes = size_max(region_peak_mapped_bytes(), peak_live_bytes);
     return residency_peak_of_process() >
-           2 * heap_bytes + parts[PART_FILES] + parts[PART_TABLES] + notable_bytes;
+           2 * heap_bytes + parts[PART_FILES] + parts[PART_TABLES] + NOTABLE_BYTES;
+}
+
+bool resident_is_mostly_foreign(void)
+{
+    size_t bytes = surplus(residency_of_anonymous(), NOTABLE_BYTES), own_bytes = 0;
+    if (!bytes)
+        return false;
+    struct malloc_stats stats = malloc_read_stats();
+    bytes = surplus(bytes, 2 * stats.mapped_bytes);
+    if (bytes)
+        own_memory_each(add_resident, &own_bytes);
+    return bytes > own_bytes;
 }

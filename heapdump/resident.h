@@ -33,3 +33,7 @@ struct resident_split resident_split_of(const size_t parts[PART_COUNT]);
 
 /* Whether the process has been far larger than the heap, its files and hprof's tables explain. */
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes);
+
+/* Whether the same is so of its private memory now, as with an allocator of its own. Quick. */
+bool resident_is_mostly_foreign(void);
+#define RESIDENT_FOREIGN_TEXT "most of this process's memory is not from malloc"

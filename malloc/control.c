@@ -183,6 +183,15 @@ bool malloc_owns(const void *pointer)
                     (span->kind == SPAN_LARGE && span->first_block == (uintptr_t)pointer));
 }
 
+void malloc_each_thread(void (*visit)(int id, void *context), void *context)
+{
+    for (const struct heap *heap = registry_first(); heap; heap = heap->next) {
+        int id = atomic_load_explicit(&heap->thread_id, memory_order_relaxed);
+        if (id)
+            visit(id, context);
+    }
+}
+
 bool malloc_is_interrupted(void)
 {
     return locks_state.held;

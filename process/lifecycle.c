@@ -367,8 +367,15 @@ static void prepare_exec(bool may_succeed, char *const *environment, bool owns_m
     }
     if (profiles_belong_here())
         cpu_profile_before_exec();
-    if (is_active)
-        profiles_hand_over(from_settings_kinds_passed_on(environment));
+    if (is_active) {
+        unsigned kinds = from_settings_kinds_passed_on(environment);
+        if (kinds && may_succeed && os_has_mixed_ids())
+            message_print(
+                "what process %d runs next is not profiled: its real and effective IDs differ, "
+                "so the loader will ignore LD_PRELOAD",
+                os_process_id());
+        profiles_hand_over(kinds);
+    }
     reserved_signal_before_exec(owns_memory);
     execs.prepared += owns_memory;
     os_signal_mask(SIG_SETMASK, mask);
@@ -479,6 +486,7 @@ static void write_last_reports(void)
 static void after_all_exit_handlers(int status, void *unused)
 {
     (void)unused;
+    run_record_libraries();
     if (!profiles_belong_here())
         return;
     enum exit_role turn = concurrent_exit_take();

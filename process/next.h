@@ -21,7 +21,7 @@
     X(read) X(__read_chk) X(recv) X(__recv_chk) X(recvfrom) X(recvmsg) X(accept) X(accept4)   \
     X(semop) X(semtimedop) X(msgsnd) X(msgrcv)                                                \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
-    X(execvp) X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64)                                \
+    X(execvp) X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64) X(dlclose)                     \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(prctl)                          \
     X(mmap) X(mmap64) X(munmap) X(mremap) X(sbrk)                                             \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext) X(pthread_exit)       \

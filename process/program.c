@@ -4,6 +4,7 @@
 #include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
+#include "base/os/program_file.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
 #include "malloc/control.h"
@@ -53,8 +54,12 @@ static bool matches(struct text pattern, const char *path)
 
 void program_binary_path(char path[PATH_MAX])
 {
-    long length = file_read_link(OWN_PROGRAM_LINK, path);
-    path[length > 0 ? length : 0] = '\0';
+    /* Where the kernel ran the loader itself, that has put its argument in the place of its name.
+     */
+    const char *name = (const char *)getauxval(AT_EXECFN);
+    if (getauxval(AT_BASE) || !name ||
+        !program_file_find((struct program_name){.text = name}, path))
+        file_read_link(OWN_PROGRAM_LINK, path);
 }
 
 bool program_path_is_among(const char *list, const char *binary, const char *as_started)

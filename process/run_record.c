@@ -14,6 +14,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <link.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,7 @@ enum { NO_DESCRIPTOR = -1, ID_BYTES = 48 };
 static int64_t started_ns;
 static int started_id;
 static bool owes_verdict, has_verdict;
+static atomic_bool may_be_host;
 static int verdict = NO_DESCRIPTOR;
 
 static void format_id(char id[ID_BYTES])
@@ -74,7 +76,7 @@ static void log_start(void *is_selected)
     char binary[PATH_MAX];
     program_binary_path(binary);
     if (!*(bool *)is_selected)
-        log_event(RUN_EVENT_SKIPPED, binary);
+        may_be_host = log_event(RUN_EVENT_SKIPPED, binary);
     else if (settings.heap_check == HEAP_CHECK_OFF)
         log_event(RUN_EVENT_CHECK_OFF, binary);
     else
@@ -145,6 +147,32 @@ static bool has_run_selected_library(void)
             return true;
     }
     return false;
+}
+
+static int note_module(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_LOAD && module->dlpi_phdr[i].p_flags & PF_X)
+            module_find(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
+    }
+    return 0;
+}
+
+static void log_if_host(void *unused)
+{
+    char binary[PATH_MAX];
+    program_binary_path(binary);
+    dl_iterate_phdr(note_module, unused);
+    if (has_run_selected_library() && atomic_exchange(&may_be_host, false))
+        log_event(RUN_EVENT_HOST, binary);
+}
+
+void run_record_libraries(void)
+{
+    /* In the child of a fork, a thread that is gone may hold the lock. */
+    if (may_be_host && started_id == os_process_id())
+        side_stack_run(log_if_host, NULL);
 }
 
 static void open_verdict(void *unused)

@@ -18,6 +18,9 @@ void run_record_exec(void);
 /* Before an exec or a spawn, so that a program that then never loads the library is missed. */
 void run_record_launch(struct program_name name, bool is_exec);
 
+/* At exit, and before a library may be unloaded. It takes the loader's lock. */
+void run_record_libraries(void);
+
 /* The child of a fork ends without a check. */
 void run_record_cut_short(void);
 

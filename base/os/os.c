@@ -107,3 +107,9 @@ void os_unmap(void *start, size_t bytes)
 {
     OS_CALL(SYS_munmap, start, bytes);
 }
+
+bool os_has_mixed_ids(void)
+{
+    return OS_CALL(SYS_getuid) != OS_CALL(SYS_geteuid) ||
+           OS_CALL(SYS_getgid) != OS_CALL(SYS_getegid);
+}

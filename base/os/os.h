@@ -38,3 +38,6 @@ unsigned os_cpu_number(void);
 /* Zeroed, writable, private memory, or NULL. Code above the allocator uses own_memory.h. */
 void *os_map(size_t bytes);
 void os_unmap(void *start, size_t bytes);
+
+/* Whether the effective user or group is not the real one. */
+bool os_has_mixed_ids(void);

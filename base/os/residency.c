@@ -13,16 +13,32 @@
 
 enum { DECIMAL = 10, STATM_BYTES = 64 };
 
-size_t residency_of_process(void)
+struct process_pages {
+    size_t resident, shared;
+};
+
+static struct process_pages read_process_pages(void)
 {
     /* /proc/self has no figures once the main thread has ended. */
     int file = descriptor_open("/proc/thread-self/statm", O_RDONLY);
     if (file < 0)
-        return 0;
-    char text[STATM_BYTES] = {0};
+        return (struct process_pages){0};
+    char text[STATM_BYTES] = {0}, *rest = NULL;
     OS_CALL(SYS_read, file, text, sizeof text - 1);
     descriptor_close(file);
-    return strtoul(strchrnul(text, ' '), NULL, DECIMAL) * os_page_bytes();
+    size_t resident = strtoul(strchrnul(text, ' '), &rest, DECIMAL);
+    return (struct process_pages){resident, strtoul(rest, NULL, DECIMAL)};
+}
+
+size_t residency_of_process(void)
+{
+    return read_process_pages().resident * os_page_bytes();
+}
+
+size_t residency_of_anonymous(void)
+{
+    struct process_pages pages = read_process_pages();
+    return (pages.resident - size_min(pages.resident, pages.shared)) * os_page_bytes();
 }
 
 size_t residency_peak_of_process(void)

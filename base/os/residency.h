@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Both are 0 without /proc. */
+/* These three are 0 without /proc. */
 size_t residency_of_process(void);
+size_t residency_of_anonymous(void);
 size_t residency_peak_of_process(void);
 
 /* The range is page-aligned. Parts that are not mapped may hide their neighbours. All of it if the

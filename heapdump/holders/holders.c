@@ -7,6 +7,7 @@
 #include "heapdump/holders/graph.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/tool.h"
+#include "heapdump/resident.h"
 #include "heapdump/scan/snapshot.h"
 #include "heapdump/scan/stopped_heap.h"
 
@@ -52,6 +53,8 @@ static int write_records(struct world *world, struct memory_map *map, void *cont
 
 static bool write_graph(struct job *job, int descriptor)
 {
+    if (resident_is_mostly_foreign())
+        message_print(RESIDENT_FOREIGN_TEXT ", and has no holders");
     job->descriptor = descriptor;
     return stopped_heap_visit(PURPOSE, write_records, job).is_done;
 }

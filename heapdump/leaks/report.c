@@ -8,6 +8,7 @@
 #include "heapdump/leaks/groups.h"
 #include "heapdump/leaks/inherited.h"
 #include "heapdump/leaks/mode.h"
+#include "heapdump/resident.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -251,6 +252,8 @@ static void add_notes(struct report *report, const struct leak_findings *finding
     if (!leak_check_is_exact())
         add_line(report, "hprof: unsampled blocks show only their innermost frames, and stale "
                          "pointers in them may hide leaks; HEAPCHECK=normal is exact");
+    if (resident_is_mostly_foreign())
+        add_line(report, "hprof: " RESIDENT_FOREIGN_TEXT ", and was not checked");
     if (bad_frees)
         add_line(report, "hprof: skipped %" PRIu64 " double or invalid frees", bad_frees);
 }

@@ -1,5 +1,6 @@
 #include "malloc/threads/registry.h"
 
+#include "base/os/timers.h"
 #include "malloc/locks.h"
 #include "malloc/pages/retention.h"
 #include "malloc/records.h"
@@ -40,6 +41,7 @@ static void add_unused(struct heap *heap)
 {
     arena_leave(heap->arena);
     heap->has_thread = false;
+    atomic_store_explicit(&heap->thread_id, 0, memory_order_relaxed);
     heap->next_unused = registry.unused;
     registry.unused = heap;
     atomic_fetch_sub_explicit(&registry.attached, 1, memory_order_relaxed);
@@ -59,6 +61,7 @@ struct heap *registry_attach(void)
             heap_close_fast_paths(heap);
         heap->arena = arena;
         heap->has_thread = true;
+        atomic_store_explicit(&heap->thread_id, os_libc_thread_id(), memory_order_relaxed);
         atomic_fetch_add_explicit(&registry.attached, 1, memory_order_relaxed);
         current_heap = heap;
     }

@@ -12,6 +12,7 @@
 #include "process/run_record.h"
 
 #include <alloca.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -199,6 +200,13 @@ EXPORT void _exit(int status)
 }
 
 EXPORT void _Exit(int status) __attribute__((alias("_exit")));
+
+/* Lua, for one, unloads its modules before it exits. */
+EXPORT int dlclose(void *module)
+{
+    run_record_libraries();
+    return NEXT(dlclose)(module);
+}
 
 EXPORT int on_exit(void (*handler)(int status, void *argument), void *argument)
 {

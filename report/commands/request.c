@@ -95,7 +95,8 @@ static bool is_listening(pid_t pid, struct error *error)
     if (!mapping)
         return FAIL(error,
                     "process %d does not run hprof; start it with LD_PRELOAD=libhprof.so. "
-                    "The library is recognized by its name, which must begin with libhprof",
+                    "The library is recognized by its name, which must begin with libhprof. The "
+                    "loader ignores that variable at an exec whose real and effective IDs differ",
                     pid);
     free(mapping);
     char *mask = find_in_proc(pid, "status", "SigCgt:\t");

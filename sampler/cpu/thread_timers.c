@@ -5,6 +5,7 @@
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
 #include "base/os/timers.h"
+#include "malloc/control.h"
 
 #include <errno.h>
 
@@ -239,6 +240,18 @@ static bool add_found(int id, void *timers)
     return true;
 }
 
+static void add_if_alive(int id, void *timers)
+{
+    if (!cpu_threads_find(id) && task_exists(id))
+        add_found(id, timers);
+}
+
+static void search_without_proc(struct thread_timers *timers)
+{
+    add_if_alive(os_process_id(), timers);
+    malloc_each_thread(add_if_alive, timers);
+}
+
 void thread_timers_search(struct thread_timers *timers)
 {
     if (tasks_never_had_threads())
@@ -254,6 +267,8 @@ void thread_timers_search(struct thread_timers *timers)
     bool has_extra_records = tasks && tasks < cpu_threads_count();
     bool is_full_check = ++timers->searches % SEARCHES_PER_FULL_CHECK == 0;
     remove_ended(timers, !has_extra_records && !is_full_check);
-    if (tasks > cpu_threads_count())
+    if (!tasks)
+        search_without_proc(timers);
+    else if (tasks > cpu_threads_count())
         tasks_each(add_found, timers);
 }

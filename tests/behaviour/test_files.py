@@ -153,6 +153,13 @@ def test_worker_that_gives_up_its_rights_still_writes(tmp_path, how):
     assert not list(tmp_path.glob("*.spool"))
 
 
+@needs_root
+def test_an_exec_that_will_lose_the_library_says_so(tmp_path):
+    for flag in "--euid", "--reuid":
+        said = preloaded("setpriv", f"{flag}=65534", "true", cwd=tmp_path, **BOTH).stderr
+        assert ("the loader will ignore LD_PRELOAD" in said) == (flag == "--euid")
+
+
 def serve_without_rights(folder, how, children, **settings):
     (folder / "jail").mkdir(exist_ok=True)
     program = build("process/survivor.c")

@@ -54,6 +54,24 @@ def test_start_and_stop_profile_a_process_that_had_no_variable(tmp_path):
         assert before == traces_in(server.pid)
 
 
+@needs_root
+def test_start_finds_the_threads_in_a_chroot(tmp_path):
+    with serving(tmp_path, jail=tmp_path) as server:
+        assert hprof("start", "--cpu=/cpu.prof", server.pid).returncode == 0
+        server.do("a")
+        assert hprof("stop", server.pid).returncode == 0
+    assert served(tmp_path / "cpu.prof") == {"serve_a"}
+
+
+def test_checks_say_when_most_memory_is_not_from_malloc(tmp_path):
+    with serving(tmp_path, HEAPPROFILE="heap") as server:
+        for letter in "a", "m":
+            server.do(letter)
+            for command in ["holders"], ["dump", "--leaks"]:
+                result = hprof(*command, server.pid)
+                assert ("not from malloc" in result.stdout + result.stderr) == (letter == "m")
+
+
 def test_profiler_started_from_outside_writes_at_exit(tmp_path):
     with serving(tmp_path) as server:
         assert hprof("start", f"--cpu={tmp_path}/é x.prof", server.pid).returncode == 0

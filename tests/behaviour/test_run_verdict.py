@@ -1,6 +1,7 @@
 """hprof run --leaks: one verdict for all processes. Also crashes, --exact and HPROF_PROGRAM."""
 
 import os
+import re
 import shutil
 import signal
 
@@ -160,6 +161,23 @@ def with_plugin(project, script, *flags):
 def test_an_installed_command_is_checked_if_it_runs_the_projects_library(project):
     result = with_plugin(project, ["lose()", "os.system('tests/test_ends')"])
     assert result.returncode == 1 and "checked 2 processes" in result.stderr
+
+
+@pytest.mark.parametrize("ending", ["", "; _ctypes.dlclose(plugin._handle)"])
+def test_an_installed_program_that_loads_the_projects_library_is_named(project, ending):
+    plugin = build("report/plugin.c", "-shared", "-fPIC", name="run-plugin.so")
+    shutil.copy(plugin, project / "plugin.so")
+    script = f"import ctypes, _ctypes; plugin = ctypes.CDLL('./plugin.so'){ending}"
+    result = check(project, f'T; /usr/bin/python3 -c "{script}"; ls')
+    assert "installed, but loaded a library of the project's" in result.stderr
+    assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
+
+
+def test_a_program_that_is_started_through_the_loader_is_checked(project):
+    loader = re.search(r"(\S+/ld-\S+) \(", run("ldd", BUILD / "hprof").stdout)[1]
+    direct = hprof("run", "--leaks", loader, "tests/test_ends", "leak", cwd=project)
+    for result in direct, check(project, f"{loader} T leak; T"):
+        assert result.returncode == 1 and "static" not in result.stderr
 
 
 def test_leaks_through_the_same_c_frames_keep_their_python_lines(project):

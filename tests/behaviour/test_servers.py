@@ -19,11 +19,12 @@ class Server(subprocess.Popen):
 
 
 @contextlib.contextmanager
-def serving(folder, preload=LIBRARY, **settings):
+def serving(folder, preload=LIBRARY, jail=None, **settings):
     """The server must still be well afterwards."""
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     env = environment(LD_PRELOAD=preload, **settings)
-    with Server([build("process/server.c")], cwd=folder, env=env, text=True, **streams) as server:
+    command = [build("process/server.c"), *([jail] if jail else [])]
+    with Server(command, cwd=folder, env=env, text=True, **streams) as server:
         assert server.stdout.readline() == "ok\n"
         yield server
         server.do("")

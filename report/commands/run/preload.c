@@ -108,13 +108,28 @@ static bool has_interpreter(Elf *elf)
     return false;
 }
 
+/* Of the files that run without an interpreter, only a loader has a library's name. */
+static bool is_loader(Elf *elf)
+{
+    GElf_Shdr header;
+    GElf_Dyn entry;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        bool is_dynamic = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC;
+        for (int i = 0; is_dynamic && gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++) {
+            if (entry.d_tag == DT_SONAME)
+                return true;
+        }
+    }
+    return false;
+}
+
 static const char *elf_obstacle(const char *path)
 {
     struct elf_file *file = elf_file_open(path);
     if (!file)
         return NULL;
     const char *obstacle = NULL;
-    if (!has_interpreter(file->elf))
+    if (!has_interpreter(file->elf) && !is_loader(file->elf))
         obstacle = "is statically linked, so it cannot load libhprof.so; link it dynamically";
     else if (gelf_getclass(file->elf) == ELFCLASS32)
         obstacle = "is a 32-bit program, and libhprof.so is a 64-bit library";

@@ -16,6 +16,7 @@
 #define CUT_SHORT "a child that it forked ended by _exit"
 #define SILENT_CHILD "a child that it forked crashed, was killed, or left by a raw system call"
 #define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
+#define HOST "it is installed, but loaded a library of the project's; name it in HPROF_PROGRAM"
 #define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
 enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 
@@ -38,7 +39,7 @@ struct gathering {
     struct key_table checked_names, skipped_names, unchecked_lines, excused_lines;
     size_t checked_count, unchecked_count;
     size_t excused_count; /* of the unchecked, those that do not fail the run */
-    bool has_living;
+    bool has_living, has_user_list;
     struct key_table binaries;
     ARRAY(long) unseen_launches; /* For each of those: its launches less its starts. */
     struct merged_leaks merged;
@@ -149,6 +150,12 @@ static void add_to_start(struct gathering *run, enum run_event event, const char
     start->children_cut_short += event == RUN_EVENT_CUT_SHORT;
 }
 
+static void note_host(struct gathering *run, const char *binary)
+{
+    if (!run->has_user_list)
+        add_excused(run, binary, HOST);
+}
+
 static void add_event(struct gathering *run, char *entry)
 {
     enum run_event event = (enum run_event)strsep(&entry, " ")[0];
@@ -157,6 +164,8 @@ static void add_event(struct gathering *run, char *entry)
         return;
     if (event == RUN_EVENT_LAUNCH)
         count_launch(run, binary, 1);
+    else if (event == RUN_EVENT_HOST)
+        note_host(run, binary);
     else if (event == RUN_EVENT_SELECTED || event == RUN_EVENT_SKIPPED ||
              event == RUN_EVENT_CHECK_OFF)
         add_start(run, event, id, binary);
@@ -326,7 +335,7 @@ static enum verdict conclude(const struct gathering *run, const char *user_list,
 enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list,
                            bool allows_unchecked, bool leaves_orphans)
 {
-    struct gathering run = {0};
+    struct gathering run = {.has_user_list = user_list};
     gather(&run, folder, fallback);
     if (leaves_orphans && !run.has_living)
         add_excused(&run, "what the command left running",
