@@ -12,7 +12,7 @@ _Static_assert((int)STACK_ID_BITS <= (int)SITE_ID_BITS && (int)STACK_UNSAMPLED_I
                "a site is a stack id");
 
 /* How far a site reaches. Frames of the language's runtime are free, so that strdup or a string's
- * constructor hides nothing. Frames with a frame pointer count less: in unoptimised code, nothing
+ * constructor hides nothing. Thin frames count less: in unoptimised code, nothing
  * is inlined, and a dozen thin templates may stand before the caller that matters. */
 enum { FRAME_COST = 4, FP_FRAME_COST = 3, THIN_FRAME_COST = 1, SITE_BUDGET = 4 * FRAME_COST };
 
@@ -37,9 +37,9 @@ static int cost_of(const struct frame *frame)
         *kind = is_runtime(module_get(frame->module)) ? RUNTIME : OTHER;
     if (*kind == RUNTIME)
         return 0;
-    if (frame->kind == RULE_FROM_SP)
-        return FRAME_COST;
-    return frame->thin_offset ? THIN_FRAME_COST : FP_FRAME_COST;
+    if (frame->thin_offset)
+        return THIN_FRAME_COST;
+    return frame->kind == RULE_FROM_SP ? FRAME_COST : FP_FRAME_COST;
 }
 
 struct reach {

@@ -45,7 +45,7 @@ struct machine {
     struct cfi_place *saved_rows; /* the row after the common instructions, then the remembered */
     uint8_t columns;
     uint8_t remembered_count, max_remembered;
-    bool has_failed;
+    bool has_failed : 1, has_other_columns : 1;
     int32_t cfa_offset; /* outlasts an expression, after which a new register may take it up */
 };
 
@@ -78,6 +78,8 @@ static void set(struct machine *machine, uint64_t number, struct cfi_place where
     size_t column = cfi_column_of(machine->function, number);
     if (column < machine->columns)
         machine->row[column] = where;
+    else
+        machine->has_other_columns = true;
 }
 
 static void set_factored(struct machine *machine, uint64_t number, enum cfi_kind kind,
@@ -275,8 +277,12 @@ bool cfi_row_at(const struct eh_frame_function *function, uintptr_t address, str
 {
     struct cfi_place saved[(1 + MAX_REMEMBERED) * COUNT_OF(row->places)] = {0};
     *row = (struct cfi_row){0};
-    return run_function(&(struct machine){function, address - function->start, row->places, saved,
-                                          COUNT_OF(row->places), .max_remembered = MAX_REMEMBERED});
+    struct machine machine = {
+        function, address - function->start, row->places,
+        saved,    COUNT_OF(row->places),     .max_remembered = MAX_REMEMBERED};
+    bool is_sound = run_function(&machine);
+    row->saves_other_registers = machine.has_other_columns;
+    return is_sound;
 }
 
 bool cfi_full_row_at(const struct eh_frame_function *function, uintptr_t address,

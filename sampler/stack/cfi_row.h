@@ -30,6 +30,7 @@ enum cfi_column { CFI_CFA, CFI_RETURN, CFI_FP, CFI_SP, CFI_COLUMN_COUNT };
 /* What a quick step needs. */
 struct cfi_row {
     struct cfi_place places[CFI_COLUMN_COUNT];
+    bool saves_other_registers;
 };
 
 /* The same columns, and then the other registers. */

@@ -3,7 +3,6 @@
 #include "base/own_memory.h"
 #include "sampler/python/interpreter.h"
 #include "sampler/python/trampoline.h"
-#include "sampler/stack/eh_frame.h"
 #include "sampler/stack/loss.h"
 
 enum { MAX_FRAMES = 512 * 1024 };
@@ -68,15 +67,6 @@ static void add_module(void *context)
     frame->module = module_find(frame->address);
 }
 
-/* Apart, so that its variables are not on a small stack while the rule is learnt. */
-static NOINLINE uint8_t offset_in_short_function(const struct module *module, uintptr_t address)
-{
-    struct eh_frame_function function;
-    bool is_short = eh_frame_find(module, address, &function) == EH_FRAME_FOUND &&
-                    function.code_bytes <= UINT8_MAX;
-    return is_short ? (uint8_t)(address - function.start) : 0;
-}
-
 const struct frame *frames_learn(uintptr_t address)
 {
     if (used >= capacity)
@@ -88,10 +78,9 @@ const struct frame *frames_learn(uintptr_t address)
     if (known)
         return known;
     const struct module *module = module_get(frame.module);
-    frame.kind = rule_learn(address, module, &frame.rule);
+    frame.kind = rule_learn(address, module, &frame.rule, &frame.thin_offset);
     frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
     frame.may_unload = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
-    frame.thin_offset = frame.kind == RULE_FROM_FP ? offset_in_short_function(module, address) : 0;
     python_notice_module(frame.module);
     if (python_is_loaded && !module && python_trampoline_rule(address, &frame.rule)) {
         frame.kind = RULE_FROM_SP;

@@ -45,7 +45,7 @@ struct frame {
     bool may_unload : 1;   /* its code may be unloaded */
     bool is_generated : 1; /* in no module, and without a rule */
     bool is_python : 1;    /* a line of Python; its address is only a key */
-    /* From the start of a short function with a frame pointer, as when nothing is inlined; or 0. */
+    /* From the start of a wrapper, or of a function with nothing inlined, but at most 255; or 0. */
     uint8_t thin_offset;
 };
 

@@ -1,6 +1,7 @@
 #include "sampler/stack/rule.h"
 
 #include "base/arch/unwind.h"
+#include "base/numbers.h"
 #include "base/os/readable.h"
 #include "sampler/stack/cfi_row.h"
 #include "sampler/stack/loss.h"
@@ -16,8 +17,16 @@ static enum rule_kind kind_of_cfa(struct cfi_place cfa)
     return cfa.kind == CFI_FP_STORED ? RULE_REALIGNED : RULE_COMPLEX;
 }
 
+/* A mere wrapper, or code that was not optimised and so has nothing inlined. Without a frame
+ * pointer, the sign of either is that it keeps nothing in registers across its calls. */
+static bool is_thin(const struct eh_frame_function *function, const struct cfi_row *row,
+                    enum rule_kind kind)
+{
+    return kind == RULE_FROM_FP ? function->code_bytes <= UINT8_MAX : !row->saves_other_registers;
+}
+
 static enum rule_kind read_rule(const struct eh_frame_function *function, uintptr_t address,
-                                struct rule *rule)
+                                struct rule *rule, uint8_t *thin_offset)
 {
     struct cfi_row row;
     if (!cfi_row_at(function, address, &row))
@@ -36,6 +45,8 @@ static enum rule_kind read_rule(const struct eh_frame_function *function, uintpt
     if (row.places[CFI_CFA].kind == CFI_COMPUTED &&
         expression_is_saved_sp(cfi_expression(function, row.places[CFI_CFA]), &rule->saved_sp))
         kind = RULE_SWITCHED;
+    if (is_thin(function, &row, kind))
+        *thin_offset = (uint8_t)size_min(address - function->start, UINT8_MAX);
     if (returns->kind == CFI_STORED)
         return kind;
     bool is_leaf = kind == RULE_FROM_SP && keeps_fp && returns->kind == CFI_UNCHANGED &&
@@ -72,7 +83,8 @@ static bool is_fiber_return(uintptr_t address)
     return address == fiber_return;
 }
 
-enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct rule *rule)
+enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct rule *rule,
+                          uint8_t *thin_offset)
 {
     uintptr_t return_address = address + 1;
     if (!return_address || is_fiber_return(return_address))
@@ -83,7 +95,7 @@ enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct
     struct eh_frame_function function;
     switch (eh_frame_find(module, address, &function)) {
     case EH_FRAME_FOUND:
-        return read_rule(&function, address, rule);
+        return read_rule(&function, address, rule, thin_offset);
     case EH_FRAME_MISSING:
         /* The loader's entry point, which runs the libraries' constructors, has no table. */
         return module && module->is_loader ? RULE_ENTRY : RULE_MISSING;

@@ -32,8 +32,10 @@ struct rule {
     int32_t fp_offset;     /* from the CFA, or RULE_FP_UNCHANGED */
 };
 
-/* The address lies inside the instruction. The module is NULL for generated code. */
-enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct rule *rule);
+/* The address lies inside the instruction. The module is NULL for generated code. For the last
+ * result see struct frame; it is set only for a thin function. */
+enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct rule *rule,
+                          uint8_t *thin_offset);
 
 /* Whether the address is in the code that signal handlers return to. */
 bool rule_is_signal_frame(uintptr_t address, const struct module *module);

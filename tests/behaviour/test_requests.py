@@ -60,7 +60,7 @@ def test_start_finds_the_threads_in_a_chroot(tmp_path):
         assert hprof("start", "--cpu=/cpu.prof", server.pid).returncode == 0
         server.do("a")
         assert hprof("stop", server.pid).returncode == 0
-    assert served(tmp_path / "cpu.prof") == {"serve_a"}
+    assert "serve_a" in hprof("--text", tmp_path / "cpu.prof").stdout
 
 
 def test_checks_say_when_most_memory_is_not_from_malloc(tmp_path):

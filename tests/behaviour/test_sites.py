@@ -42,6 +42,14 @@ def test_a_site_reaches_past_unoptimised_templates(tmp_path):
     assert len(stacks) == 6 and all("::lose " in stack for stack in stacks)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_site_reaches_past_thin_wrappers_without_frame_pointers(tmp_path, level):
+    flags = level, "-fomit-frame-pointer"
+    program = build("sites/thin-wrappers.c", *flags, name=f"thin-wrappers{level}")
+    ((size, _, frames),) = leaks(profiled(tmp_path, program))
+    assert size == 100 and frames[5:7] == ["sixth", "guilty"]
+
+
 def test_a_leak_is_summed_over_more_stacks_than_the_report_shows(tmp_path):
     said = preloaded(build("sites/many-callers.c"), HEAPPROFILE=tmp_path / "heap").stderr
     assert re.findall(r"leak of (\d+) bytes", said) == ["400000", "1000"]

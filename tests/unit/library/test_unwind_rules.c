@@ -88,7 +88,7 @@ static void compare_module(void *context)
     const struct module *module = comparison->module;
     for (uintptr_t at = module->code_start; at < module->code_end; at += comparison->stride) {
         struct frame frame = {.address = at};
-        frame.kind = rule_learn(at, module, &frame.rule);
+        frame.kind = rule_learn(at, module, &frame.rule, &frame.thin_offset);
         comparison->by_kind[frame.kind]++;
         bool has_rule = frame.kind != RULE_SIGNAL && frame.kind != RULE_NO_FRAME;
         if (has_rule && !agrees_with_libunwind(at, &frame))
@@ -321,7 +321,7 @@ Test(unwind_rules, never_read_past_a_damaged_table)
                             .eh_frame_end = (uintptr_t)memory + 2 * page};
     struct rule rule;
     memcpy(table, sound, sizeof sound);
-    cr_assert_eq(rule_learn((uintptr_t)table + 1, &module, &rule), RULE_FROM_SP);
+    cr_assert_eq(rule_learn((uintptr_t)table + 1, &module, &rule, &(uint8_t){0}), RULE_FROM_SP);
     cr_assert_eq(rule.cfa_offset, 16);
     unsigned seed = 1;
     size_t refused = 0;
@@ -329,7 +329,7 @@ Test(unwind_rules, never_read_past_a_damaged_table)
         memcpy(table, sound, sizeof sound);
         for (int damage = 0; damage < 3; damage++)
             table[12 + rand_r(&seed) % (sizeof sound - 12)] = (uint8_t)rand_r(&seed);
-        refused += rule_learn((uintptr_t)table + 1, &module, &rule) >= RULE_COMPLEX;
+        refused += rule_learn((uintptr_t)table + 1, &module, &rule, &(uint8_t){0}) >= RULE_COMPLEX;
     }
     cr_assert_gt(refused, 50000);
 }
