@@ -228,6 +228,7 @@ size_t nallocx(size_t size, int flags)
 {
     static _Atomic(__typeof__(&nallocx)) other;
     if (!other)
-        other = lookup_next("nallocx") ?: (void *)no_other_nallocx;
+        other =
+            (lookup_next("mallocx") ? lookup_next("nallocx") : NULL) ?: (void *)no_other_nallocx;
     return size_min(tc_nallocx(size, flags), other(size, flags));
 }

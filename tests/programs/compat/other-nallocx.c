@@ -5,6 +5,10 @@
 size_t nallocx(size_t size, int flags);
 
 #ifdef LIBRARY
+void mallocx(void)
+{
+}
+
 size_t nallocx(size_t size, int flags)
 {
     return size < 8 ? 8 : 1 << 20;

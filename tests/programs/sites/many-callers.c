@@ -3,11 +3,12 @@
 
 static void *volatile sink;
 
-#define STEP(name, work)                             \
-    __attribute__((noinline)) static void name(void) \
-    {                                                \
-        work;                                        \
-        sink = NULL;                                 \
+#define STEP(name, work)                                                      \
+    __attribute__((noinline)) static void name(void)                          \
+    {                                                                         \
+        void *kept = sink; /* in a register, so that the frame is not thin */ \
+        work;                                                                 \
+        sink = kept;                                                          \
     }
 #define TEN_TIMES(work) work, work, work, work, work, work, work, work, work, work
 
