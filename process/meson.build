@@ -27,8 +27,8 @@ process_sources = files(
   'program.c',
   'signals/hidden_handlers.c',
   'signals/checkpoint_timer.c',
+  'signals/shared_stacks.c',
   'signals/stack_mask.c',
-  'signals/stack_trust.c',
   'signals/stacks.c',
   'signals/threads.c',
 )

@@ -3,8 +3,8 @@
 #include "base/numbers.h"
 #include "base/os/threads.h"
 #include "base/own_memory.h"
+#include "process/signals/shared_stacks.h"
 #include "process/signals/stack_mask.h"
-#include "process/signals/stack_trust.h"
 
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
  * Only the pages that are touched cost memory. */
@@ -82,7 +82,7 @@ void signal_stack_detach(void)
 
 void signal_stack_after_fork_in_child(void)
 {
-    signal_stack_judge(NULL, program_stack);
+    shared_stacks_note(NULL, program_stack);
 }
 
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
@@ -92,7 +92,7 @@ int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, sta
     if (stack && !disables)
         signal_stack_mask_note_stack(wanted.ss_size);
     if (stack)
-        signal_stack_judge(program_stack, disables ? NULL : wanted.ss_sp);
+        shared_stacks_note(program_stack, disables ? NULL : wanted.ss_sp);
     int result = next(stack, old);
     if (result != 0)
         return result;
