@@ -129,11 +129,16 @@ bool huge_pages_grant_mapping(size_t chunks)
     return is_granted;
 }
 
+bool huge_pages_suit(uintptr_t start, size_t bytes)
+{
+    return huge_pages_are_allowed() &&
+           is_dense((struct stretch){align_down(start, UNIT_BYTES), start + bytes});
+}
+
 bool huge_pages_suit_growth(uintptr_t block, size_t old_bytes, size_t bytes)
 {
     enum { MOST_GROWTH_FACTOR = 4 };
-    return huge_pages_are_allowed() && bytes / MOST_GROWTH_FACTOR <= old_bytes &&
-           is_dense((struct stretch){align_down(block, UNIT_BYTES), block + old_bytes});
+    return bytes / MOST_GROWTH_FACTOR <= old_bytes && huge_pages_suit(block, old_bytes);
 }
 
 void huge_pages_note_small(enum region_use use, uintptr_t start, size_t bytes)

@@ -20,6 +20,9 @@ bool huge_pages_grant_mapping(size_t chunks);
 /* Call before asking for a grant, with the size of the heap. */
 void huge_pages_note_live(size_t bytes);
 
+/* Whether they are allowed, and this memory is full. Needs no lock. */
+bool huge_pages_suit(uintptr_t start, size_t bytes);
+
 /* Whether a block that grows to this size will likely be filled: it is full, and grows by no leap.
  * Needs no lock. */
 bool huge_pages_suit_growth(uintptr_t block, size_t old_bytes, size_t bytes);

@@ -11,6 +11,8 @@
 
 static struct span *in_use, *spare;
 static struct mapped_block_totals totals;
+/* Of full blocks that gave way to a newer spare. As much again may have huge pages. */
+static size_t displaced_bytes;
 
 /* A whole number of chunks lets the kernel align the mapping for huge pages when it moves it. */
 static size_t mapping_bytes(size_t bytes)
@@ -43,7 +45,10 @@ static bool remap(struct span *span, size_t bytes)
 static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum block_use use)
 {
     size_t fresh_bytes = bytes - dirty_bytes;
-    bool is_huge = use == USE_GROWING || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES);
+    bool is_replacement = use != USE_ZEROED && fresh_bytes <= displaced_bytes;
+    displaced_bytes -= is_replacement ? fresh_bytes : 0;
+    bool is_huge =
+        use == USE_GROWING || is_replacement || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES);
     os_set_huge_pages(start, bytes, is_huge);
     if (!is_huge)
         huge_pages_note_small(FOR_BIG_BLOCKS, start + dirty_bytes, fresh_bytes);
@@ -51,11 +56,6 @@ static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum
 
 static struct span *reuse_spare(size_t bytes, enum block_use use)
 {
-    /* So at most one block is resident for nothing. */
-    if (!reuse_check_passes()) {
-        mapped_block_drop_spare();
-        return NULL;
-    }
     struct span *span = spare;
     span->large.dirty_bytes = size_min(span->bytes, bytes);
     /* Keeping some excess saves faulting it in again for the next, bigger block. */
@@ -91,8 +91,10 @@ static struct span *map_new(size_t bytes, size_t alignment, enum block_use use)
 struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use use)
 {
     bytes = mapping_bytes(bytes);
-    struct span *span =
-        spare && use != USE_ZEROED && alignment <= os_page_bytes() ? reuse_spare(bytes, use) : NULL;
+    bool may_reuse = spare && use != USE_ZEROED && alignment <= os_page_bytes();
+    if (may_reuse && !reuse_check_passes(totals.blocks))
+        mapped_block_drop_spare();
+    struct span *span = may_reuse && spare ? reuse_spare(bytes, use) : NULL;
     if (!span)
         span = map_new(bytes, alignment, use);
     if (!span)
@@ -120,7 +122,11 @@ bool mapped_block_resize(struct span *span, size_t bytes)
 void mapped_block_give(struct span *span)
 {
     reuse_check_forget(span);
+    size_t bytes = displaced_bytes;
+    if (spare && huge_pages_suit(spare->start, spare->bytes))
+        bytes += spare->bytes;
     mapped_block_drop_spare();
+    displaced_bytes = bytes;
     page_map_set(span->start, 1, NULL, 0);
     span_ring_remove(&in_use, span);
     totals.blocks--;
@@ -132,6 +138,7 @@ void mapped_block_give(struct span *span)
 void mapped_block_drop_spare(void)
 {
     struct span *span = spare;
+    displaced_bytes = 0;
     if (!span)
         return;
     spare = NULL;

@@ -2,7 +2,7 @@
 
 #include "base/os/readable.h"
 
-enum { MARKS = 16, MOST_UNTOUCHED_MARKS = 3, MARK = 0x5d1c9e47 };
+enum { MARKS = 16, MOST_UNTOUCHED_MARKS = 3, MARK = 0x5d1c9e47, FIRST_PATIENCE = 4 };
 
 static const struct span *watched;
 static size_t stride_bytes;
@@ -26,11 +26,29 @@ void reuse_check_forget(const struct span *span)
         watched = NULL;
 }
 
-bool reuse_check_passes(void)
+static bool is_watched_sparse(void)
 {
     size_t untouched = 0;
     /* The block may have shrunk, or have guard pages. */
     for (size_t mark = 0; watched && mark < MARKS && offset_of_mark(mark) < watched->bytes; mark++)
         untouched += readable_word_is(watched->start + offset_of_mark(mark), MARK);
-    return untouched <= MOST_UNTOUCHED_MARKS;
+    return untouched > MOST_UNTOUCHED_MARKS;
+}
+
+bool reuse_check_passes(size_t live_blocks)
+{
+    static size_t refusals, blocks_at_first_refusal, patience = FIRST_PATIENCE;
+    if (!is_watched_sparse()) {
+        refusals = 0;
+        return true;
+    }
+    if (!refusals || live_blocks > blocks_at_first_refusal) {
+        refusals = 0;
+        blocks_at_first_refusal = live_blocks;
+    }
+    if (++refusals < patience)
+        return false;
+    patience *= 2;
+    watched = NULL;
+    return true;
 }

@@ -12,5 +12,6 @@ void reuse_check_begin(const struct span *span);
 /* Call when any mapped block is freed. */
 void reuse_check_forget(const struct span *span);
 
-/* False while the watched block is live, and much of it is unused. */
-bool reuse_check_passes(void);
+/* False while the watched block is live, and much of it is unused. But it is pardoned, ever more
+ * slowly, if the blocks that were refused meanwhile have not added to the live ones. */
+bool reuse_check_passes(size_t live_blocks);

@@ -43,6 +43,11 @@ def test_a_short_command_touches_few_more_pages_than_on_glibc():
     assert ours - glibcs <= 2 * 41
 
 
+def test_a_half_used_block_does_not_end_the_reuse_of_others():
+    pages_of_a_round = (40 << 20) / resource.getpagesize()
+    assert measure("cycles_beside_a_half_used_block") < 5 * pages_of_a_round
+
+
 def test_a_growing_heap_gives_back_the_inside_of_sparse_pages():
     # Six rounds of 40 MiB each leave a survivor in every 16 KiB, which pins at most 5 KiB of it.
     assert measure("survivors_of_each_size") <= 5 * 40 * 5 / 16 + 40 + 48

@@ -189,6 +189,27 @@ static size_t barely_used_buffers_after_scratch_blocks(void)
     return resident_mib();
 }
 
+static long page_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
+/* Prints the page faults of ten late rounds. */
+static size_t cycles_beside_a_half_used_block(void)
+{
+    for (int round = 0; round < 3; round++)
+        free(filled(40 * MIB));
+    escaped(memset(escaped(malloc(40 * MIB)), 1, 20 * MIB));
+    for (int round = 0; round < 8; round++)
+        free(filled(40 * MIB));
+    long before = page_faults();
+    for (int round = 0; round < 10; round++)
+        free(filled(40 * MIB));
+    return (size_t)(page_faults() - before);
+}
+
 static size_t barely_used_buffers_after_a_freed_block(void)
 {
     free(filled(300 * MIB));
@@ -532,6 +553,7 @@ static const struct {
     SHAPE(barely_used_buffers),
     SHAPE(sparse_tables),
     SHAPE(sparse_zeroed_tables),
+    SHAPE(cycles_beside_a_half_used_block),
     SHAPE(sparse_table_beside_an_equal_full_block),
     SHAPE(barely_used_buffers_after_scratch_blocks),
     SHAPE(small_tables_grown_sparse),
