@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "sampler/stack/table.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 
@@ -15,6 +16,11 @@ _Static_assert((int)STACK_ID_BITS <= (int)SITE_ID_BITS && (int)STACK_UNSAMPLED_I
  * constructor hides nothing. Thin frames count less: in unoptimised code, nothing
  * is inlined, and a dozen thin templates may stand before the caller that matters. */
 enum { FRAME_COST = 4, FP_FRAME_COST = 3, THIN_FRAME_COST = 1, SITE_BUDGET = 4 * FRAME_COST };
+
+/* The paths through thin frames multiply. Once they have made this many sites, they count in full.
+ */
+enum { MOST_LONG_SITES = 16384 };
+static atomic_uint long_sites;
 
 /* Set once a cache may hold a frame whose code can be unloaded. */
 static atomic_bool has_unloadable_sites;
@@ -44,7 +50,7 @@ static int cost_of(const struct frame *frame)
 
 struct reach {
     int cost, own_frames;
-    bool is_recursive;
+    bool counts_in_full;
 };
 
 /* In a recursion all frames count in full: its paths multiply with each frame, and would swamp the
@@ -58,9 +64,9 @@ static bool reaches_past(struct reach *reach, const struct frame *const *frames,
     reach->cost += cost;
     reach->own_frames += cost > 0;
     for (size_t i = 0; cost && i < depth - 1; i++)
-        reach->is_recursive |=
+        reach->counts_in_full |=
             frames[i]->address - frames[i]->thin_offset == frame->address - frame->thin_offset;
-    return (reach->is_recursive ? reach->own_frames * FRAME_COST : reach->cost) < SITE_BUDGET;
+    return (reach->counts_in_full ? reach->own_frames * FRAME_COST : reach->cost) < SITE_BUDGET;
 }
 
 struct site_walk {
@@ -217,7 +223,8 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     if (!frame || !proof)
         return SITE_NONE;
     size_t depth = 0;
-    for (struct reach reach = {0}; frame;) {
+    struct reach reach = {.counts_in_full = long_sites >= MOST_LONG_SITES};
+    while (frame) {
         frames[depth++] = frame;
         frame = reaches_past(&reach, frames, depth) ? step(&site, frame) : NULL;
     }
@@ -227,5 +234,9 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     proof->may_cache = !is_loader;
     if (proof->may_cache)
         mind_unloading(frames, depth);
-    return intern(frames, depth);
+    stack_id first_new = stack_table_count(), stack = intern(frames, depth);
+    if (stack >= first_new && reach.own_frames > SITE_BUDGET / FP_FRAME_COST + 1 &&
+        ++long_sites == MOST_LONG_SITES)
+        malloc_forget_sites();
+    return stack;
 }
