@@ -4,7 +4,6 @@
  * those by way of these, and under a dlopen'ed plugin they are libc's. */
 #include "override/gperftools/include/gperftools/tcmalloc.h"
 
-#include "base/lookup.h"
 #include "base/os/os.h"
 #include "malloc/block.h"
 #include "malloc/control.h"
@@ -15,6 +14,8 @@
 
 #include <errno.h>
 #include <string.h>
+
+#include <dlfcn.h>
 
 enum { NALLOCX_ALIGNMENT_MASK = 63 };
 
@@ -217,18 +218,17 @@ size_t tc_nallocx(size_t size, int flags)
     return size && sampling_is_observed() ? size_min(size, bytes) : bytes;
 }
 
-static size_t no_other_nallocx(size_t size, int flags)
-{
-    (void)size, (void)flags;
-    return SIZE_MAX;
-}
-
 /* A program that links jemalloc may be asking about a block from that library's mallocx. */
 size_t nallocx(size_t size, int flags)
 {
     static _Atomic(__typeof__(&nallocx)) other;
-    if (!other)
-        other =
-            (lookup_next("mallocx") ? lookup_next("nallocx") : NULL) ?: (void *)no_other_nallocx;
-    return size_min(tc_nallocx(size, flags), other(size, flags));
+    static atomic_bool is_sought;
+    if (!other && !atomic_exchange(&is_sought, true)) {
+        void *found = dlsym(RTLD_NEXT, "mallocx") ? dlsym(RTLD_NEXT, "nallocx") : NULL;
+        if (!found)
+            dlerror();
+        other = found ?: (void *)tc_nallocx;
+    }
+    /* Meanwhile, the size itself is a safe promise. */
+    return size_min(tc_nallocx(size, flags), other ? other(size, flags) : size);
 }

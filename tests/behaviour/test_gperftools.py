@@ -283,4 +283,6 @@ def test_cmake_finds_the_library_and_the_tool(prefix, tmp_path):
 def test_nallocx_promises_no_more_than_another_allocator_that_is_linked():
     source = "compat/other-nallocx.c"
     library = build(source, "-DLIBRARY", "-shared", "-fPIC", name="other-nallocx.so")
-    assert preloaded(build(source, library)).stdout == "8 112\n"
+    after_libc = build(source, "-Wl,--no-as-needed", "-lc", library, name="nallocx-after-libc")
+    for program in build(source, library), after_libc:
+        assert preloaded(program).stdout == "8 112\n"
