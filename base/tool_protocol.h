@@ -40,6 +40,7 @@ enum run_event {
     /* These come from a selected program and the children that it forks. They have no BINARY. */
     RUN_EVENT_FORKED = 'f',    /* a child's first */
     RUN_EVENT_EXEC = 'x',      /* it tries one; for the program itself, there is then no launch */
+    RUN_EVENT_GOES_ON = 'g',   /* a child's exec has failed */
     RUN_EVENT_CUT_SHORT = '_', /* a child ends by _exit */
     RUN_EVENT_LIBRARY = 'l',   /* a library that would be selected has run in this process */
 };

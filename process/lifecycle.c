@@ -412,6 +412,7 @@ void lifecycle_after_failed_exec(void)
     uint64_t mask = os_signal_block_handlers();
     if (is_active)
         profiles_take_back();
+    run_record_failed_exec();
     if (identity_is_ours())
         end_own_exec();
     os_signal_mask(SIG_SETMASK, mask);
@@ -426,6 +427,7 @@ void lifecycle_before_jump(void)
 void lifecycle_before_daemon(void)
 {
     profiles_write_before_daemon();
+    run_record_daemon();
 }
 
 /* ---- Exit ---- */

@@ -117,6 +117,23 @@ void run_record_exec(void)
     log_if_checked(RUN_EVENT_EXEC);
 }
 
+static bool is_fork_child(void)
+{
+    return owes_verdict && started_id != os_process_id();
+}
+
+void run_record_failed_exec(void)
+{
+    if (is_fork_child())
+        log_if_checked(RUN_EVENT_GOES_ON);
+}
+
+void run_record_daemon(void)
+{
+    if (is_fork_child())
+        log_if_checked(RUN_EVENT_EXEC);
+}
+
 void run_record_cut_short(void)
 {
     log_if_checked(RUN_EVENT_CUT_SHORT);
@@ -149,9 +166,14 @@ static bool has_run_selected_library(void)
     return false;
 }
 
-static int note_module(struct dl_phdr_info *module, size_t size, void *unused)
+static int note_module(struct dl_phdr_info *module, size_t size, void *has_news)
 {
-    (void)size, (void)unused;
+    (void)size;
+    static unsigned long long loads_seen; /* under the loader's lock */
+    *(bool *)has_news |= module->dlpi_adds != loads_seen;
+    loads_seen = module->dlpi_adds;
+    if (!*(bool *)has_news)
+        return 1;
     for (int i = 0; i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type == PT_LOAD && module->dlpi_phdr[i].p_flags & PF_X)
             module_find(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
@@ -161,11 +183,14 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *unused)
 
 static void log_if_host(void *unused)
 {
+    (void)unused;
+    bool has_news = false;
+    dl_iterate_phdr(note_module, &has_news);
+    if (!has_news || !has_run_selected_library() || !atomic_exchange(&may_be_host, false))
+        return;
     char binary[PATH_MAX];
     program_binary_path(binary);
-    dl_iterate_phdr(note_module, unused);
-    if (has_run_selected_library() && atomic_exchange(&may_be_host, false))
-        log_event(RUN_EVENT_HOST, binary);
+    log_event(RUN_EVENT_HOST, binary);
 }
 
 void run_record_libraries(void)

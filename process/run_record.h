@@ -14,6 +14,10 @@ void run_record_after_fork_in_child(void);
 
 /* Before an exec, after which the next program answers for the process. */
 void run_record_exec(void);
+void run_record_failed_exec(void);
+
+/* Before daemon, whose child answers for a forked process. */
+void run_record_daemon(void);
 
 /* Before an exec or a spawn, so that a program that then never loads the library is missed. */
 void run_record_launch(struct program_name name, bool is_exec);

@@ -92,6 +92,7 @@ def test_unchecked_processes_pass_where_the_user_says_so(project):
     [
         ("T child-_exit", "test_ends: a child that it forked ended by _exit"),
         ("T fork killed", "test_ends: a child that it forked crashed, was killed"),
+        ("T fork killed missing", "test_ends: a child that it forked crashed, was killed"),
         ("T; sleep 15 &>/dev/null &", "what the command left running"),
         ("T; env -i T leak", "test_ends: it is static, or was given an environment without"),
     ],
@@ -111,7 +112,7 @@ def test_a_program_without_the_library_is_named_however_it_was_found(project, wa
     assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
 
 
-@pytest.mark.parametrize("way", ["exit", "execv T", "execv /bin/true"])
+@pytest.mark.parametrize("way", ["exit", "daemon", "execv T", "execv /bin/true"])
 def test_a_child_that_exits_or_makes_an_exec_is_not_missed(project, way):
     assert check(project, f"T fork {way}").stderr.endswith("no leaks found\n")
 

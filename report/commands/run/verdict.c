@@ -14,7 +14,8 @@
 #define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
 #define LIVING_CHILD "a child that it forked is still running"
 #define CUT_SHORT "a child that it forked ended by _exit"
-#define SILENT_CHILD "a child that it forked crashed, was killed, or left by a raw system call"
+#define SILENT_CHILD \
+    "a child that it forked crashed, was killed, changed its root or left by a raw system call"
 #define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
 #define HOST "it is installed, but loaded a library of the project's; name it in HPROF_PROGRAM"
 #define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
@@ -125,12 +126,13 @@ static void note_child(struct gathering *run, struct start *start, const char *i
     start->silent_children++;
 }
 
-static void note_end_of_child(struct gathering *run, struct start *start, const char *id)
+static void set_child_silent(struct gathering *run, struct start *start, const char *id,
+                             bool is_silent)
 {
     uint32_t index = key_table_find(&run->child_ids, id, strlen(id));
-    if (index != NO_INDEX && run->is_silent_child.items[index]) {
-        run->is_silent_child.items[index] = false;
-        start->silent_children--;
+    if (index != NO_INDEX && run->is_silent_child.items[index] != is_silent) {
+        run->is_silent_child.items[index] = is_silent;
+        start->silent_children += is_silent ? 1 : -1;
     }
 }
 
@@ -146,13 +148,16 @@ static void add_to_start(struct gathering *run, enum run_event event, const char
     else if (event == RUN_EVENT_EXEC && !strcmp(id, start->id))
         note_exec(run, start);
     else
-        note_end_of_child(run, start, id);
+        set_child_silent(run, start, id, event == RUN_EVENT_GOES_ON);
     start->children_cut_short += event == RUN_EVENT_CUT_SHORT;
 }
 
 static void note_host(struct gathering *run, const char *binary)
 {
-    if (!run->has_user_list)
+    /* These load the project's procedural macros. */
+    const char *name = path_base_name(binary);
+    if (!run->has_user_list && strcmp(name, "rustc") != 0 && strcmp(name, "rustdoc") != 0 &&
+        strcmp(name, "clippy-driver") != 0)
         add_excused(run, binary, HOST);
 }
 
@@ -200,7 +205,7 @@ static void read_report(struct gathering *run, const char *path)
         fclose(report);
     if (!reason || *reason) {
         char *id = checked_format("%.*s", (int)strcspn(name, "."), name);
-        note_end_of_child(run, start, id);
+        set_child_silent(run, start, id, false);
         free(id);
     }
     if (!reason) {

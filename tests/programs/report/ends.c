@@ -42,7 +42,11 @@ static __attribute__((noinline)) void scrub_stack(void)
 static void end_as_child(const char *way, char **command)
 {
     char *no_variables[] = {NULL};
+    if (!strcmp(way, "daemon") && daemon(1, 1) != 0)
+        abort();
     if (!strcmp(way, "killed")) {
+        if (command[0])
+            execvp(command[0], command);
         lose_record();
         raise(SIGKILL);
     }
