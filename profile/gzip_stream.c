@@ -18,7 +18,6 @@
 enum {
     BUFFER_BYTES = 32 * 1024,
     WINDOW_BITS = 14,
-    GZIP_WRAPPER = 16, /* added to the window bits */
     MEMORY_LEVEL = 7,
     HASTY_BYTES = 1024 * 1024,
     /* Around stored data: the member's header with its comment, the block's, and the trailer. */
@@ -31,14 +30,13 @@ enum member { MEMBER_NONE, MEMBER_STORED, MEMBER_DEFLATED };
 
 struct gzip_stream {
     z_stream deflater;
-    gz_header header;
     const char *comment;
     int descriptor;
     struct file_identity identity;
     int error;
     enum member member;
     bool is_hasty;
-    uint32_t stored_crc, stored_bytes;
+    uint32_t member_crc, member_bytes;
     size_t input_bytes;
     unsigned char framed_input[BEFORE_BYTES + BUFFER_BYTES + AFTER_BYTES];
     unsigned char output[BUFFER_BYTES];
@@ -46,7 +44,6 @@ struct gzip_stream {
 
 static struct {
     __typeof__(deflateInit2_) *init;
-    __typeof__(deflateSetHeader) *set_header;
     __typeof__(deflate) *deflate;
     __typeof__(deflateEnd) *end;
 } zlib;
@@ -55,7 +52,6 @@ const char *gzip_stream_load(void)
 {
     static const struct library_function functions[] = {
         {"deflate", &zlib.deflate},
-        {"deflateSetHeader", &zlib.set_header},
         {"deflateEnd", &zlib.end},
         {"deflateInit2_", &zlib.init},
     };
@@ -88,7 +84,8 @@ static unsigned char *input_of(struct gzip_stream *stream)
     return stream->framed_input + BEFORE_BYTES;
 }
 
-/* Not zlib's crc32, since many programs export another function of that name. Table N gives what a
+/* Not zlib's crc32, since many programs export another function of that name. zlib's own gzip frame
+ * would call that one too. Table N gives what a
  * byte adds when N more follow it, so a word takes one step. */
 static uint32_t add_to_crc(uint32_t crc, const unsigned char *data, size_t bytes)
 {
@@ -123,12 +120,33 @@ static unsigned char *prepend(unsigned char *start, const void *data, size_t byt
     return memcpy(start - bytes, data, bytes);
 }
 
-/* A stored block of RFC 1951, inside the frame of RFC 1952, in one write. */
-static void store_input(struct gzip_stream *stream, bool ends_member)
+/* These three make the frame of RFC 1952. */
+static unsigned char *prepend_header(struct gzip_stream *stream, unsigned char *start)
 {
     enum { HAS_COMMENT = 16, UNIX = 3 };
     static const unsigned char header[] = {0x1f, 0x8b, Z_DEFLATED, HAS_COMMENT, 0,
                                            0,    0,    0,          0,           UNIX};
+    stream->member_crc = stream->member_bytes = 0;
+    start = prepend(start, "", 1);
+    start = prepend(start, stream->comment, strnlen(stream->comment, GZIP_COMMENT_BYTES - 1));
+    return prepend(start, header, sizeof header);
+}
+
+static void count_input(struct gzip_stream *stream)
+{
+    stream->member_crc = add_to_crc(stream->member_crc, input_of(stream), stream->input_bytes);
+    stream->member_bytes += stream->input_bytes;
+}
+
+static unsigned char *append_trailer(const struct gzip_stream *stream, unsigned char *end)
+{
+    const uint32_t trailer[] = {htole32(stream->member_crc), htole32(stream->member_bytes)};
+    return mempcpy(end, trailer, sizeof trailer);
+}
+
+/* A stored block of RFC 1951, inside that frame, in one write. */
+static void store_input(struct gzip_stream *stream, bool ends_member)
+{
     uint16_t bytes = (uint16_t)stream->input_bytes;
     struct __attribute__((packed)) {
         uint8_t is_last;
@@ -136,30 +154,24 @@ static void store_input(struct gzip_stream *stream, bool ends_member)
     } block = {ends_member, htole16(bytes), htole16((uint16_t)~bytes)};
     unsigned char *start = prepend(input_of(stream), &block, sizeof block);
     unsigned char *end = input_of(stream) + bytes;
-    if (stream->member == MEMBER_NONE) {
-        stream->stored_crc = stream->stored_bytes = 0;
-        start = prepend(start, "", 1);
-        start = prepend(start, stream->comment, strnlen(stream->comment, GZIP_COMMENT_BYTES - 1));
-        start = prepend(start, header, sizeof header);
-    }
-    stream->stored_crc = add_to_crc(stream->stored_crc, input_of(stream), bytes);
-    stream->stored_bytes += bytes;
-    const uint32_t trailer[] = {htole32(stream->stored_crc), htole32(stream->stored_bytes)};
+    if (stream->member == MEMBER_NONE)
+        start = prepend_header(stream, start);
+    count_input(stream);
     if (ends_member)
-        end = mempcpy(end, trailer, sizeof trailer);
+        end = append_trailer(stream, end);
     write_output(stream, start, (size_t)(end - start));
     stream->member = ends_member ? MEMBER_NONE : MEMBER_STORED;
 }
 
-/* Without the memory for it, the data is stored. */
+/* Without the memory for it, the data is stored. Negative window bits ask for no frame. */
 static void try_to_begin_deflating(struct gzip_stream *stream)
 {
     stream->deflater = (z_stream){.zalloc = allocate, .zfree = release};
-    if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + GZIP_WRAPPER,
-                  MEMORY_LEVEL, Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof(z_stream)) != Z_OK)
+    if (zlib.init(&stream->deflater, Z_BEST_SPEED, Z_DEFLATED, -WINDOW_BITS, MEMORY_LEVEL,
+                  Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof(z_stream)) != Z_OK)
         return;
-    stream->header.comment = (unsigned char *)stream->comment;
-    zlib.set_header(&stream->deflater, &stream->header);
+    unsigned char *start = prepend_header(stream, input_of(stream));
+    write_output(stream, start, (size_t)(input_of(stream) - start));
     stream->member = MEMBER_DEFLATED;
 }
 
@@ -181,12 +193,16 @@ static void deflate_input(struct gzip_stream *stream, int flush)
     deflater->next_in = input_of(stream);
     deflater->avail_in = (unsigned)stream->input_bytes;
     deflater->avail_out = 0;
+    count_input(stream);
     while (!stream->error && deflater->avail_out == 0) {
         deflater->next_out = stream->output;
         deflater->avail_out = BUFFER_BYTES;
         zlib.deflate(deflater, flush);
         write_output(stream, stream->output, BUFFER_BYTES - deflater->avail_out);
     }
+    if (flush == Z_FINISH)
+        write_output(stream, stream->output,
+                     (size_t)(append_trailer(stream, stream->output) - stream->output));
 }
 
 static void flush_input(struct gzip_stream *stream, bool is_last)
@@ -196,7 +212,7 @@ static void flush_input(struct gzip_stream *stream, bool is_last)
     if (stream->member == MEMBER_DEFLATED) {
         deflate_input(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
     } else {
-        bool ends_haste = stream->is_hasty && zlib.init && stream->stored_bytes >= HASTY_BYTES;
+        bool ends_haste = stream->is_hasty && zlib.init && stream->member_bytes >= HASTY_BYTES;
         store_input(stream, is_last || ends_haste);
         stream->is_hasty &= !ends_haste;
     }

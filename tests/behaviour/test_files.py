@@ -1,5 +1,6 @@
 """No process loses its profiles, or destroys another's."""
 
+import gzip
 import os
 import re
 import shlex
@@ -463,6 +464,13 @@ def test_program_with_its_own_malloc_gets_no_clean_verdict(tmp_path):
     result = preloaded(program, HEAPCHECK="normal")
     assert result.returncode == 1 and "hprof is not its malloc" in result.stderr
     assert "no leaks found" not in result.stderr
+
+
+def test_a_compressed_dump_does_not_call_the_programs_crc32(tmp_path):
+    program = build("process/own-crc32.c", "-rdynamic")
+    assert preloaded(program, cwd=tmp_path, HEAPPROFILE="heap").returncode == 0
+    dump = tmp_path / "heap.0001.heap"
+    assert dump.stat().st_size < len(gzip.decompress(dump.read_bytes())) / 2
 
 
 def test_program_under_thread_sanitizer_runs_and_hears_why_it_has_no_profile(tmp_path):
