@@ -102,7 +102,9 @@ static void activate_fully_locked(void)
         return;
     has_run = true;
     program_examine(true);
-    gzip_stream_load();
+    /* dlopen would call its free. */
+    if (!program_contains_its_malloc())
+        gzip_stream_load();
     /* An exec from inside a signal handler can leave it blocked, and glibc would not undo that. */
     os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
     /* When main returns, its thread's destructors run ahead of every atexit handler. */
@@ -422,6 +424,24 @@ void lifecycle_before_jump(void)
 {
     while (UNLIKELY(execs.begun) && identity_is_ours())
         lifecycle_after_failed_exec();
+}
+
+long lifecycle_ask_to_be_traced(long (*ask)(void))
+{
+    if (!profiles_belong_here())
+        return ask();
+    uint64_t mask = os_signal_block_handlers();
+    checkpoint_timer_detach();
+    cpu_profile_before_exec();
+    long result = ask();
+    int saved_errno = errno;
+    if (result != 0) {
+        cpu_profile_after_failed_exec();
+        checkpoint_timer_attach();
+    }
+    os_signal_mask(SIG_SETMASK, mask);
+    errno = saved_errno;
+    return result;
 }
 
 void lifecycle_before_daemon(void)

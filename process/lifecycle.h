@@ -33,6 +33,10 @@ void lifecycle_after_failed_exec(void);
 void lifecycle_before_jump(void);
 
 void lifecycle_before_daemon(void);
+
+/* Makes the program's PTRACE_TRACEME, and stops the timers as for the exec that mostly follows.
+ * Each signal would stop the process, and a debugger does not wait for it yet. */
+long lifecycle_ask_to_be_traced(long (*ask)(void));
 void lifecycle_before_closing_stderr(void);
 void lifecycle_before_exit_handlers(int status);
 

@@ -25,7 +25,7 @@
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(prctl)                          \
     X(mmap) X(mmap64) X(munmap) X(mremap) X(sbrk)                                             \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext) X(pthread_exit)       \
-    X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall)
+    X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall) X(ptrace)
 /* clang-format on */
 
 enum wrapped_function {

@@ -149,7 +149,9 @@ static bool finds_another_malloc(bool may_call_it)
     malloc_pause_sampling();
     void *block = allocate(1);
     bool is_foreign = block && !malloc_owns(block);
-    release(block);
+    /* GCL's free, for one, does not work before main. */
+    if (!is_foreign)
+        release(block);
     malloc_resume_sampling();
     return is_foreign;
 }
@@ -158,6 +160,11 @@ void program_examine(bool may_call_malloc)
 {
     is_go = has_go_build_id();
     has_own_malloc = finds_another_malloc(may_call_malloc);
+}
+
+bool program_contains_its_malloc(void)
+{
+    return has_own_malloc && exports_module_at(lookup_first("malloc")) == _r_debug.r_map;
 }
 
 bool program_ends_past_libc(void)

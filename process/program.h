@@ -25,6 +25,8 @@ bool program_ends_past_libc(void);
 /* As Chromium has, or a sanitizer. hprof then sees none of its blocks. */
 bool program_has_own_malloc(void);
 #define PROGRAM_OWN_MALLOC_TEXT "hprof is not its malloc"
+/* In the executable. Such a one may not be ready before main. */
+bool program_contains_its_malloc(void);
 
 /* Its runtime stands in front of much of libc. This calls nothing, and is true from the start. */
 bool program_has_sanitizer(void);

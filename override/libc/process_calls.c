@@ -19,6 +19,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 /* Shells try every folder of PATH in turn, and those tries need no profile each. */
@@ -181,6 +182,20 @@ EXPORT int daemon(int keeps_folder, int keeps_streams)
 {
     lifecycle_before_daemon();
     return NEXT(daemon)(keeps_folder, keeps_streams);
+}
+
+static long ask_to_be_traced(void)
+{
+    return NEXT(ptrace)(PTRACE_TRACEME, 0, NULL, NULL);
+}
+
+/* Like libc's, it takes three more arguments, however many were given. */
+EXPORT long wrapped_ptrace(enum __ptrace_request request, pid_t pid, void *address,
+                           void *data) __asm__("ptrace");
+long wrapped_ptrace(enum __ptrace_request request, pid_t pid, void *address, void *data)
+{
+    return request == PTRACE_TRACEME ? lifecycle_ask_to_be_traced(ask_to_be_traced)
+                                     : NEXT(ptrace)(request, pid, address, data);
 }
 
 /* Under another name it is not `noreturn`, so it ends in a jump and leaves no frame of stale words

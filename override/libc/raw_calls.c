@@ -11,6 +11,7 @@
 #include "process/signals/stacks.h"
 
 #include <sched.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 static NOINLINE long raw_sigaction(int number, const struct kernel_sigaction *action,
@@ -56,6 +57,11 @@ static NOINLINE long raw_fork(long flags, long c, long d, long e)
     return child;
 }
 
+static long ask_to_be_traced(void)
+{
+    return NEXT(syscall)(SYS_ptrace, PTRACE_TRACEME, 0L, 0L, 0L);
+}
+
 /* Like libc's, it passes six arguments on, however many were given. */
 EXPORT long wrapped_syscall(long number, long a, long b, long c, long d, long e,
                             long f) __asm__("syscall");
@@ -78,6 +84,10 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
         return filter_calls_seccomp((unsigned)a, (unsigned)b, (void *)c);
     case SYS_prctl:
         return filter_calls_prctl((int)a, b, c, d, e);
+    case SYS_ptrace:
+        if (a == PTRACE_TRACEME)
+            return lifecycle_ask_to_be_traced(ask_to_be_traced);
+        break;
     case SYS_clone:
         if (!(a & CLONE_VM) && !b)
             return raw_fork(a, c, d, e);

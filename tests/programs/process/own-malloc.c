@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static volatile int is_in_main;
+
 #ifdef PASSES_ON
 void *malloc(size_t bytes)
 {
@@ -32,14 +34,18 @@ void *realloc(void *old, size_t bytes)
     return old ? memmove(malloc(bytes), old, bytes) : malloc(bytes);
 }
 
+/* Like GCL's, it does not work before main. */
 void free(void *block)
 {
+    if (block && !is_in_main)
+        abort();
 }
 #endif
 
 int main(void)
 {
     static void *volatile block;
+    is_in_main = 1;
     for (int i = 0; i < 10; i++)
         block = malloc(100);
     return !block;
