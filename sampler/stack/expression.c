@@ -267,7 +267,8 @@ bool expression_is_saved_sp(struct dwarf_bytes code, struct saved_sp *saved)
     if (dwarf_byte(&code) != REGISTER_PLUS + ARCH_SP)
         return false;
     int64_t slot_offset = (int64_t)dwarf_signed(&code);
-    if (dwarf_byte(&code) != LOAD || dwarf_byte(&code) != PLUS_CONSTANT)
+    uint8_t first = dwarf_byte(&code), second = dwarf_byte(&code);
+    if (first != LOAD || second != PLUS_CONSTANT)
         return false;
     uint64_t addend = dwarf_unsigned(&code);
     *saved = (struct saved_sp){(int16_t)slot_offset, (uint16_t)addend};

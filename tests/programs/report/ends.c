@@ -50,6 +50,8 @@ static void end_as_child(const char *way, char **command)
         lose_record();
         raise(SIGKILL);
     }
+    if (!command[0])
+        return;
     if (!strcmp(way, "execv"))
         execv(command[0], command);
     if (!strcmp(way, "execvpe"))
