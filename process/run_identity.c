@@ -2,6 +2,8 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
+#include "base/numbers.h"
+#include "base/os/memory.h"
 #include "base/os/os.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
@@ -9,6 +11,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 enum { NUMBERS_BYTES = 64 };
@@ -194,7 +197,8 @@ static bool is_replaced(const char *entry, unsigned added)
     return false;
 }
 
-/* `added` has a bit for each note. */
+/* `added` has a bit for each note. The last entry stays last: programs that set their title take
+ * all up to its end for their own. */
 static char **copy_with_notes(char *const *environment, unsigned added, char **copy)
 {
     char **next = copy;
@@ -202,12 +206,28 @@ static char **copy_with_notes(char *const *environment, unsigned added, char **c
         if (!is_replaced(*environment, added))
             *next++ = *environment;
     }
+    char *last = next > copy ? *--next : NULL;
     for (int note = 0; note < NOTE_COUNT; note++) {
         if (added >> note & 1)
             *next++ = notes[note];
     }
+    if (last)
+        *next++ = last;
     *next = NULL;
     return copy;
+}
+
+/* For its title, vsftpd clears as many bytes as its arguments and variables have together. With the
+ * notes, that passes the top of the stack, where the kernel has put the program's name. */
+static void make_room_above_stack(void)
+{
+    const char *name = (const char *)getauxval(AT_EXECFN);
+    size_t bytes = 0;
+    for (int note = 0; note < NOTE_COUNT; note++)
+        bytes += strlen(notes[note]) + 1;
+    if (name)
+        os_map_at(align_up((uintptr_t)name + strlen(name) + 1, os_page_bytes()),
+                  align_up(bytes, os_page_bytes()));
 }
 
 void run_identity_publish(void)
@@ -215,8 +235,10 @@ void run_identity_publish(void)
     /* Not own_memory: putenv stores the program's pointers here, and the leak scan must see them.
      */
     char **copy = new_notes && environ ? os_map(copy_bytes(environ)) : NULL;
-    if (copy)
-        environ = copy_with_notes(environ, new_notes, copy);
+    if (!copy)
+        return;
+    environ = copy_with_notes(environ, new_notes, copy);
+    make_room_above_stack();
 }
 
 static unsigned missing_notes(char *const *environment)
