@@ -5,7 +5,12 @@
 uint64_t os_signal_mask(int how, uint64_t bits)
 {
     uint64_t old = 0;
-    OS_CALL(SYS_rt_sigprocmask, how, &bits, &old, sizeof bits);
+    if (OS_CALL(SYS_rt_sigprocmask, how, &bits, &old, sizeof bits) == 0 || how == SIG_SETMASK)
+        return old;
+    /* Tor's call filter allows only this form. */
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, NULL, &old, sizeof bits);
+    bits = how == SIG_BLOCK ? old | bits : old & ~bits;
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &bits, NULL, sizeof bits);
     return old;
 }
 
