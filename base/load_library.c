@@ -11,11 +11,15 @@
 
 enum { MAX_MESSAGE_BYTES = 256 };
 
+/* In the global scope they must be from one module, since a program may use one of the names for
+ * something else. */
 static bool find_all(void *scope, const struct library_function *functions, size_t count)
 {
+    const struct link_map *module = NULL;
     for (size_t i = 0; i < count; i++) {
         void *address = dlsym(scope, functions[i].name);
-        if (!address)
+        module = module ?: exports_module_at(address);
+        if (!address || (scope == RTLD_DEFAULT && exports_module_at(address) != module))
             return false;
         memcpy(functions[i].pointer, &address, sizeof address);
     }

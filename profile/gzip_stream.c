@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/load_library.h"
+#include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/own_memory.h"
@@ -55,6 +56,10 @@ const char *gzip_stream_load(void)
         {"deflateEnd", &zlib.end},
         {"deflateInit2_", &zlib.init},
     };
+    /* zlib calls this one through the loader, as it starts. */
+    void *checksum = lookup_first("adler32");
+    if (checksum && exports_module_at(checksum) != exports_module_at(lookup_first("deflateEnd")))
+        return "the program has another function named adler32";
     return load_library("libz.so.1", functions, COUNT_OF(functions));
 }
 

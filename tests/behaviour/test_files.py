@@ -466,11 +466,14 @@ def test_program_with_its_own_malloc_gets_no_clean_verdict(tmp_path):
     assert "no leaks found" not in result.stderr
 
 
-def test_a_compressed_dump_does_not_call_the_programs_crc32(tmp_path):
-    program = build("process/own-crc32.c", "-rdynamic")
-    assert preloaded(program, cwd=tmp_path, HEAPPROFILE="heap").returncode == 0
+@pytest.mark.parametrize("name", ["crc32", "deflate", "adler32"])
+def test_a_dump_calls_no_function_of_the_programs_with_a_name_of_zlibs(tmp_path, name):
+    flags = f"-DNAME={name}", "-rdynamic", "-Wl,--no-as-needed", "-lz"
+    program = build("process/zlib-namesake.c", *flags, name=f"own-{name}")
+    assert preloaded(program, cwd=tmp_path, HEAPPROFILE="heap", timeout=20).returncode == 0
     dump = tmp_path / "heap.0001.heap"
-    assert dump.stat().st_size < len(gzip.decompress(dump.read_bytes())) / 2
+    is_compressed = dump.stat().st_size < len(gzip.decompress(dump.read_bytes())) / 2
+    assert is_compressed == (name != "adler32")
 
 
 def test_program_under_thread_sanitizer_runs_and_hears_why_it_has_no_profile(tmp_path):

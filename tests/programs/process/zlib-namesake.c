@@ -1,9 +1,14 @@
-/* Exports an unrelated crc32, as OpenLDAP does, and has stacks enough for a compressed dump. */
+/* Exports an unrelated function with a NAME of zlib's, as OpenLDAP does crc32, and has stacks
+ * enough for a compressed dump. */
 #include <stdlib.h>
 
-void crc32(void)
+#ifndef NAME
+#define NAME crc32
+#endif
+
+void NAME(void)
 {
-    abort();
+    _Exit(9);
 }
 
 static void *volatile sink;
