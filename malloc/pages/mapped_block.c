@@ -46,7 +46,7 @@ static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum
 {
     size_t fresh_bytes = bytes - dirty_bytes;
     bool is_replacement = use != USE_ZEROED && fresh_bytes <= displaced_bytes;
-    displaced_bytes -= is_replacement ? fresh_bytes : 0;
+    displaced_bytes -= size_min(displaced_bytes, fresh_bytes);
     bool is_huge =
         use == USE_GROWING || is_replacement || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES);
     os_set_huge_pages(start, bytes, is_huge);

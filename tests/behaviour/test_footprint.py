@@ -25,6 +25,7 @@ def measure(*shape, runner=preloaded, **settings):
     zeroed_table_after_an_equal_full_block barely_used_buffers_after_a_freed_block
     full_and_barely_used_buffers_in_turn buffers_grown_side_by_side
     sparse_table_beside_an_equal_full_block barely_used_buffers_after_scratch_blocks
+    sparse_tables_after_zeroed_cycles
     aligned_blocks_just_over_a_power_of_two half_freed_without_a_wait""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):

@@ -189,6 +189,19 @@ static size_t barely_used_buffers_after_scratch_blocks(void)
     return resident_mib();
 }
 
+static size_t sparse_tables_after_zeroed_cycles(void)
+{
+    for (int round = 0; round < 6; round++)
+        free(filled(40 * MIB));
+    for (int round = 0; round < 10; round++)
+        free(escaped(memset(escaped(calloc(40, MIB)), 1, 40 * MIB)));
+    escaped(filled(40 * MIB));
+    for (int i = 0; i < 8; i++)
+        touch_sparsely(escaped(malloc(40 * MIB)), 40 * MIB);
+    escaped(filled(200 * MIB));
+    return resident_mib();
+}
+
 static long page_faults(void)
 {
     struct rusage usage;
@@ -553,6 +566,7 @@ static const struct {
     SHAPE(barely_used_buffers),
     SHAPE(sparse_tables),
     SHAPE(sparse_zeroed_tables),
+    SHAPE(sparse_tables_after_zeroed_cycles),
     SHAPE(cycles_beside_a_half_used_block),
     SHAPE(sparse_table_beside_an_equal_full_block),
     SHAPE(barely_used_buffers_after_scratch_blocks),
