@@ -1,6 +1,7 @@
 #include "base/exports.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -150,4 +151,17 @@ void exports_each_function(const struct exports *exports, export_visitor *visit,
                 visit(exports->names + symbol->st_name, start, start + symbol->st_size, context);
         }
     }
+}
+
+static int look_for(struct dl_phdr_info *module, size_t bytes, void *name)
+{
+    (void)bytes;
+    const struct link_map *map = exports_module_at(module->dlpi_phdr);
+    struct exports exports;
+    return map && exports_open(&exports, map->l_addr, map->l_ld) && exports_find(&exports, name);
+}
+
+bool exports_exist(const char *name)
+{
+    return dl_iterate_phdr(look_for, (void *)name);
 }

@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,26 +25,13 @@ static bool find_all(void *scope, const struct library_function *functions, size
     return true;
 }
 
-static int look_for(struct dl_phdr_info *module, size_t bytes, void *name)
-{
-    (void)bytes;
-    const struct link_map *map = exports_module_at(module->dlpi_phdr);
-    struct exports exports;
-    return map && exports_open(&exports, map->l_addr, map->l_ld) && exports_find(&exports, name);
-}
-
-/* A dlsym that fails leaves a message for the next to free. If the program's free looks itself up
- * on first use, the two then call each other without end. */
-static bool is_exported(const char *name)
-{
-    return dl_iterate_phdr(look_for, (void *)name);
-}
-
 static bool load(const char *soname, const struct library_function *functions, size_t count)
 {
     /* A program may export its own copy, as node does of zlib. The loader would bind the calls
      * inside ours to that one, whose structures differ, so that one has to serve throughout. */
-    if (is_exported(functions[0].name) && find_all(RTLD_DEFAULT, functions, count))
+    /* A dlsym that fails leaves a message for the next to free. If the program's free looks itself
+     * up on first use, the two then call each other without end. */
+    if (exports_exist(functions[0].name) && find_all(RTLD_DEFAULT, functions, count))
         return true;
     void *library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
     return library && find_all(library, functions, count);

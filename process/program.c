@@ -145,12 +145,18 @@ static bool finds_another_malloc(bool may_call_it)
     __typeof__(malloc) *allocate = lookup_first("malloc");
     if (!allocate || !may_call_it)
         return allocate && !is_in_this_library(allocate);
+    /* GCL's free does not work before main. So such a block stays, where a leak checker finds it.
+     */
+    static void *volatile foreign_block;
+    if (foreign_block)
+        return true;
     __typeof__(free) *release = lookup_first("free");
     malloc_pause_sampling();
     void *block = allocate(1);
     bool is_foreign = block && !malloc_owns(block);
-    /* GCL's free, for one, does not work before main. */
-    if (!is_foreign)
+    if (is_foreign)
+        foreign_block = block;
+    else
         release(block);
     malloc_resume_sampling();
     return is_foreign;

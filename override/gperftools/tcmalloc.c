@@ -4,6 +4,7 @@
  * those by way of these, and under a dlopen'ed plugin they are libc's. */
 #include "override/gperftools/include/gperftools/tcmalloc.h"
 
+#include "base/exports.h"
 #include "base/os/os.h"
 #include "malloc/block.h"
 #include "malloc/control.h"
@@ -14,8 +15,6 @@
 
 #include <errno.h>
 #include <string.h>
-
-#include <dlfcn.h>
 
 enum { NALLOCX_ALIGNMENT_MASK = 63 };
 
@@ -218,17 +217,12 @@ size_t tc_nallocx(size_t size, int flags)
     return size && sampling_is_observed() ? size_min(size, bytes) : bytes;
 }
 
-/* A program that links jemalloc may be asking about a block from that library's mallocx. */
+/* A program that has jemalloc may be asking about a block from that library's mallocx. */
 size_t nallocx(size_t size, int flags)
 {
-    static _Atomic(__typeof__(&nallocx)) other;
-    static atomic_bool is_sought;
-    if (!other && !atomic_exchange(&is_sought, true)) {
-        void *found = dlsym(RTLD_NEXT, "mallocx") ? dlsym(RTLD_NEXT, "nallocx") : NULL;
-        if (!found)
-            dlerror();
-        other = found ?: (void *)tc_nallocx;
-    }
-    /* Meanwhile, the size itself is a safe promise. */
-    return size_min(tc_nallocx(size, flags), other ? other(size, flags) : size);
+    static _Atomic enum { UNKNOWN, ALONE, BESIDE_JEMALLOC } company;
+    if (company == UNKNOWN)
+        company = exports_exist("mallocx") ? BESIDE_JEMALLOC : ALONE;
+    size_t bytes = tc_nallocx(size, flags);
+    return company == ALONE ? bytes : size_min(size, bytes);
 }

@@ -181,7 +181,10 @@ EXPORT pid_t _Fork(void)
 EXPORT int daemon(int keeps_folder, int keeps_streams)
 {
     lifecycle_before_daemon();
-    return NEXT(daemon)(keeps_folder, keeps_streams);
+    int result = NEXT(daemon)(keeps_folder, keeps_streams);
+    if (result != 0)
+        run_record_failed_exec();
+    return result;
 }
 
 static long ask_to_be_traced(void)

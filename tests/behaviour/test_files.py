@@ -476,6 +476,16 @@ def test_a_dump_calls_no_function_of_the_programs_with_a_name_of_zlibs(tmp_path,
     assert is_compressed == (name != "adler32")
 
 
+def test_leak_sanitizer_finds_no_leak_of_hprofs(tmp_path):
+    program = build(
+        "process/sanitized.c", "-fsanitize=address", "-static-libasan", name="with-asan"
+    )
+    if run(program).returncode:
+        pytest.skip("LeakSanitizer does not run here")
+    result = preloaded(program, cwd=tmp_path, CPUPROFILE="cpu")
+    assert result.returncode == 0, result.stderr
+
+
 def test_program_under_thread_sanitizer_runs_and_hears_why_it_has_no_profile(tmp_path):
     program = build("process/sanitized.c", "-fsanitize=thread")
     launcher = ["setarch", "-R", "env", f"LD_PRELOAD={LIBRARY}", program]

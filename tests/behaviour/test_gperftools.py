@@ -285,4 +285,4 @@ def test_nallocx_promises_no_more_than_another_allocator_that_is_linked():
     library = build(source, "-DLIBRARY", "-shared", "-fPIC", name="other-nallocx.so")
     after_libc = build(source, "-Wl,--no-as-needed", "-lc", library, name="nallocx-after-libc")
     for program in build(source, library), after_libc:
-        assert preloaded(program).stdout == "8 112\n"
+        assert preloaded(program).stdout == "1 100\n"

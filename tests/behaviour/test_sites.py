@@ -61,6 +61,14 @@ def test_recursion_does_not_multiply_sites(tmp_path):
     assert 0 < sum(sample.values["leaked_objects"] > 0 for sample in leaks) <= 2**3
 
 
+def test_thin_functions_make_a_bounded_number_of_sites(tmp_path):
+    profiled(tmp_path, build("sites/thin-layers.c", "-O0"), HEAP_CHECK_MAX_LEAKS=0)
+    samples = pprof_file.read(tmp_path / "heap.0001.heap").samples
+    assert (
+        3**3 <= sum(sample.values["leaked_objects"] > 0 for sample in samples) <= 16384 + 3**3
+    )
+
+
 def test_suppressions_match_the_frames_of_a_site(tmp_path):
     (tmp_path / "rules").write_text("leak:^guilty$\n")
     program = build("sites/shared-wrapper.c", name="shared-wrapper-plain")

@@ -1,5 +1,4 @@
-/* As a library, stands for jemalloc's nallocx, with classes that are finer and coarser than
- * hprof's. As a program, prints what it is promised. */
+/* As a library, stands for jemalloc. As a program, prints what nallocx promises. */
 #include <stdio.h>
 
 size_t nallocx(size_t size, int flags);
@@ -11,7 +10,7 @@ void mallocx(void)
 
 size_t nallocx(size_t size, int flags)
 {
-    return size < 8 ? 8 : 1 << 20;
+    return size;
 }
 #else
 int main(void)
