@@ -47,7 +47,8 @@ size_t malloc_rounded_size(size_t size, size_t alignment);
 /* Whether the pointer is in one of this allocator's pages, or starts one of its large blocks. */
 bool malloc_owns(const void *pointer);
 
-/* Visits the threads that have allocated, and maybe a few that are gone. Safe anywhere. */
+/* Visits the threads that have allocated, but maybe not the first, and maybe some that are gone.
+ * Safe anywhere. */
 void malloc_each_thread(void (*visit)(int id, void *context), void *context);
 
 /* Whether the calling thread holds an allocator lock. A signal handler that sees true must neither

@@ -508,7 +508,8 @@ static void write_last_reports(void)
 static void after_all_exit_handlers(int status, void *unused)
 {
     (void)unused;
-    run_record_libraries();
+    if (settings.run_folder)
+        run_record_libraries();
     if (!profiles_belong_here())
         return;
     enum exit_role turn = concurrent_exit_take();

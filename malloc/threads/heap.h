@@ -83,7 +83,7 @@ struct heap {
     uint64_t clock_bytes; /* up to where the countdown was armed */
 
     bool has_thread;
-    atomic_int thread_id; /* 0 if it has none; out of date after a fork */
+    atomic_int thread_id; /* 0 for none, and for the first; out of date after a fork */
     struct heap *next, *next_unused;
 };
 

@@ -1,5 +1,6 @@
 #include "malloc/threads/registry.h"
 
+#include "base/os/tasks.h"
 #include "base/os/timers.h"
 #include "malloc/locks.h"
 #include "malloc/pages/retention.h"
@@ -61,7 +62,8 @@ struct heap *registry_attach(void)
             heap_close_fast_paths(heap);
         heap->arena = arena;
         heap->has_thread = true;
-        atomic_store_explicit(&heap->thread_id, os_libc_thread_id(), memory_order_relaxed);
+        if (!tasks_never_had_threads())
+            atomic_store_explicit(&heap->thread_id, os_libc_thread_id(), memory_order_relaxed);
         atomic_fetch_add_explicit(&registry.attached, 1, memory_order_relaxed);
         current_heap = heap;
     }
