@@ -1,6 +1,7 @@
 #include "sampler/stack/rule.h"
 
 #include "base/arch/unwind.h"
+#include "base/compiler.h"
 #include "base/numbers.h"
 #include "base/os/readable.h"
 #include "sampler/stack/cfi_row.h"
@@ -25,8 +26,9 @@ static bool is_thin(const struct eh_frame_function *function, const struct cfi_r
     return kind == RULE_FROM_FP ? function->code_bytes <= UINT8_MAX : !row->saves_other_registers;
 }
 
-static enum rule_kind read_rule(const struct eh_frame_function *function, uintptr_t address,
-                                struct rule *rule, uint8_t *thin_offset)
+/* Apart, so that the row is not on a small stack while the table is searched. */
+static NOINLINE enum rule_kind read_rule(const struct eh_frame_function *function,
+                                         uintptr_t address, struct rule *rule, uint8_t *thin_offset)
 {
     struct cfi_row row;
     if (!cfi_row_at(function, address, &row))
