@@ -2,6 +2,7 @@
 
 #include "base/arch/wipe.h"
 #include "base/lock.h"
+#include "base/lookup.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
@@ -15,6 +16,9 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+
+/* One that comes before this library has not seen the helper start, and would abort. */
+#define PAST_SANITIZERS(name) ((__typeof__(&(name)))lookup_next(#name))
 
 #define STACK_BYTES (128 * KIB)
 /* A program that starts and joins one thread after another would pay for two each time. So
@@ -65,7 +69,7 @@ static bool leave_if_needless(void)
     state.is_running = !leaves;
     if (leaves) {
         malloc_set_tended(false);
-        pthread_detach(pthread_self());
+        PAST_SANITIZERS(pthread_detach)(pthread_self());
         tasks_set_own_thread(0);
     }
     lock_release(&state.lock);
@@ -145,7 +149,7 @@ static void stop_if_alone(void)
         return;
     state.is_running = false;
     os_wake_one(&state.is_running);
-    pthread_join(state.thread, NULL);
+    PAST_SANITIZERS(pthread_join)(state.thread, NULL);
     tasks_set_own_thread(0);
     start_if_wanted();
 }
