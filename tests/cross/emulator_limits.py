@@ -22,6 +22,7 @@ LIMITS = {
     "test_pipeline_with_sort": "runs the machine's own programs",
     "address-space-limit-1gib": "qemu ignores limits on address space",
     "filter-allows-only": "qemu refuses call filters",
+    "signal-stack-used-in-turn": "under qemu, a joined thread still looks alive for a moment",
     "sees-only-its-own-signal-state": "counts threads, and qemu has one of its own",
     "fork-while-threads-allocate": "qemu 7.2 aborts when a threaded program's child starts one",
     "main-ends-": "qemu 7.2 crashes on /proc/self/cmdline once the main thread has ended",
