@@ -143,6 +143,8 @@ Test(unwind_rules, equal_libunwinds_throughout_libcrypto)
     cr_assert_not_null(library);
     struct comparison crypto = compare_module_of(dlsym(library, "OpenSSL_version"), 61);
     cr_assert_gt(crypto.by_kind[RULE_COMPLEX], ARCH_LINK_REGISTER < 0 ? 100 : 0);
+    cr_assert_gt(crypto.by_kind[RULE_COMPLEX] + crypto.by_kind[RULE_SWITCHED],
+                 ARCH_LINK_REGISTER < 0 ? 1000 : 0);
     cr_assert(crypto.by_kind[RULE_SWITCHED] > 100 || ARCH_LINK_REGISTER >= 0);
 }
 
