@@ -108,17 +108,6 @@ static bool is_listening(pid_t pid, struct error *error)
                            pid);
 }
 
-/* A process that has only just started, or is in exec, needs a moment. */
-static bool becomes_ready(pid_t pid, struct error *error)
-{
-    for (int tries = 0; !is_listening(pid, error); tries++) {
-        if (tries == START_UP_TRIES || kill(pid, 0) != 0)
-            return false;
-        usleep(BUSY_PAUSE_US);
-    }
-    return true;
-}
-
 /* An exec that goes past libc cannot ignore the signal first. But it drops the old memory, then the
  * pending signal, and the handler last. So the signal is harmless just after the memory that was
  * examined is seen to be still there: a file of /proc that was opened before then reads as empty.
@@ -162,13 +151,22 @@ static bool send_step(pid_t pid, uint32_t number, enum request_step step, struct
            (!failure || FAIL(error, "cannot signal process %d: %s", pid, strerror(-failure)));
 }
 
+/* A process that has only just started, or is trying to exec, needs a moment. */
+static bool send_first_step(pid_t pid, uint32_t number, struct error *error)
+{
+    for (int tries = 0; !send_step(pid, number, REQUEST_OPEN, error); tries++) {
+        if (tries == START_UP_TRIES || kill(pid, 0) != 0)
+            return false;
+        usleep(BUSY_PAUSE_US);
+    }
+    return true;
+}
+
 static void resend_if_due(pid_t pid, uint32_t number, enum request_step step, int64_t *sent_ns)
 {
     struct error ignored;
-    if (moment_monotonic_ns() - *sent_ns < RESEND_NS)
-        return;
-    send_step(pid, number, step, &ignored);
-    *sent_ns = moment_monotonic_ns();
+    if (moment_monotonic_ns() - *sent_ns >= RESEND_NS && send_step(pid, number, step, &ignored))
+        *sent_ns = moment_monotonic_ns();
 }
 
 /* The kernel names a file that was made with O_TMPFILE by its inode. */
@@ -375,7 +373,7 @@ static bool exchange(struct request *request, int64_t deadline_ns, struct error 
     uint32_t number = 0;
     if (getrandom(&number, sizeof number, 0) < 0)
         number = (uint32_t)moment_monotonic_ns();
-    if (!becomes_ready(pid, error) || !send_step(pid, number, REQUEST_OPEN, error))
+    if (!send_first_step(pid, number, error))
         return false;
     int form;
     int64_t sent_ns = moment_monotonic_ns();
@@ -386,15 +384,16 @@ static bool exchange(struct request *request, int64_t deadline_ns, struct error 
     }
     bool is_filled =
         form >= 0 && pwrite(form, &request->form, sizeof request->form, 0) == sizeof request->form;
-    /* Also after giving up: a process that wakes later then closes the empty form again. */
+    /* Also after giving up: a process that wakes later then closes the empty form again. If one
+     * that has a form does not listen now, it is in an exec, and the form tells how that ends. */
     bool is_sent = send_step(pid, number, REQUEST_RUN, error);
-    if (is_filled && is_sent)
+    if (is_filled)
         read_answer(request, form, number, deadline_ns);
-    if (is_filled && is_sent && request->form.outcome != OUTCOME_PENDING && has_snapshot(request))
+    if (is_filled && request->form.outcome != OUTCOME_PENDING && has_snapshot(request))
         let_snapshot_be_reaped(pid, form, number);
     if (form >= 0)
         close(form);
-    return is_sent && (is_filled || fail_without_answer(request, error));
+    return is_filled || (is_sent && fail_without_answer(request, error));
 }
 
 static bool explain(const struct request *request, struct error *error)

@@ -106,6 +106,19 @@ def test_requests_and_sigterm_may_land_in_the_middle_of_anything(tmp_path, mode)
         assert pprof_file.read(max(tmp_path.glob(pattern))).fact("reason") == "signal"
 
 
+def test_a_process_whose_execs_keep_failing_answers_every_request(tmp_path):
+    env = environment(LD_PRELOAD=LIBRARY)
+    command = [build("process/failing_execs.c")]
+    with subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            for _ in range(15):
+                result = hprof("trim", process.pid)
+                assert result.returncode == 0, result.stderr
+        finally:
+            process.kill()
+
+
 def test_cpu_signal_turns_profiling_on_and_off(tmp_path):
     with serving(tmp_path, CPUPROFILE="cpu.prof", CPUPROFILESIGNAL="usr2") as server:
         for letter in "abab":
