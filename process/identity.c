@@ -14,10 +14,12 @@
 enum { TEXT_BYTES = 1024, FIELDS_FROM_NAME_TO_START_TIME = 20 };
 
 static atomic_int owner;
+static bool is_fork_child;
 static _Atomic uint64_t token;
 
 void identity_adopt(void)
 {
+    is_fork_child = owner != 0;
     owner = os_process_id();
     token = 0;
 }
@@ -25,6 +27,11 @@ void identity_adopt(void)
 bool identity_is_ours(void)
 {
     return owner == os_process_id();
+}
+
+bool identity_is_fork_child(void)
+{
+    return is_fork_child;
 }
 
 static void read_text(const char *path, char text[TEXT_BYTES])

@@ -8,6 +8,8 @@
 /* At start, and first of all in the child of a fork. */
 void identity_adopt(void);
 bool identity_is_ours(void);
+/* Whether the state has come through a fork, with no exec since. */
+bool identity_is_fork_child(void);
 
 /* Tells this process from any other, also from one with its PID in another container or at another
  * time. An exec keeps it, if /proc is there. Needs a side stack's room. */

@@ -8,6 +8,7 @@
 #include "heapdump/profiler.h"
 #include "process/cpu_profile.h"
 #include "process/files/thinning.h"
+#include "process/identity.h"
 #include "process/program.h"
 
 #define SMALL_CHILD_BYTES (16 * MIB)
@@ -21,7 +22,6 @@ static struct sliced {
     struct side_task task;
     struct job job;
 } cpu_sliced, heap_sliced;
-static bool is_fork_child;
 
 struct series *jobs_series(enum profile_kind kind)
 {
@@ -77,7 +77,8 @@ static bool uses_up_number(const struct job *job, const struct series *series)
 /* A server may fork for each connection, and the child's memory is then mostly its parent's. */
 static bool is_small_fork_child(const struct job *job)
 {
-    return is_fork_child && job->is_final && heap_profiler_allocated_bytes() < SMALL_CHILD_BYTES;
+    return identity_is_fork_child() && job->is_final &&
+           heap_profiler_allocated_bytes() < SMALL_CHILD_BYTES;
 }
 
 static int write_profile(enum profile_kind kind, int descriptor, const struct job *job)
@@ -220,7 +221,6 @@ void jobs_write_live_checkpoint(void)
 
 void jobs_after_fork_in_child(void)
 {
-    is_fork_child = true;
     side_task_forget(&cpu_sliced.task);
     side_task_forget(&heap_sliced.task);
     series_after_fork_in_child(&cpu_series);

@@ -44,7 +44,6 @@
 
 /* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
 static atomic_bool is_active;
-static bool is_fork_child; /* and no exec since */
 static struct lock starting;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context);
@@ -290,7 +289,6 @@ static void start_afresh_in_child(void)
     ending_thread = 0;
     is_ending_by_exec = false;
     execs = (struct execs){0};
-    is_fork_child = true;
     if (is_active) {
         release_signals_if_immune();
         message_after_fork_in_child();
@@ -363,7 +361,7 @@ static void prepare_exec(bool may_succeed, char *const *environment, bool owns_m
     bool has_turn = may_succeed && begin_ending();
     uint64_t mask = os_signal_block_handlers();
     if (has_turn) {
-        profiles_write_before_exec(is_fork_child);
+        profiles_write_before_exec();
         schedule_set_silent(true); /* anew, however long the writing took */
         is_ending_by_exec = true;
     }
@@ -469,7 +467,7 @@ void lifecycle_before_exit_handlers(int status)
 /* tar and xz do so at the end of main, to catch write errors. A daemon has forked first. */
 void lifecycle_before_closing_stderr(void)
 {
-    if (!is_fork_child)
+    if (!identity_is_fork_child())
         hold_stderr();
 }
 
@@ -544,7 +542,7 @@ void lifecycle_before_abrupt_exit(void)
     if (!begin_last_files())
         return;
     profiles_stop_at_exit(PROFILE_BOTH);
-    if (is_fork_child) {
+    if (identity_is_fork_child()) {
         run_record_cut_short();
         return;
     }

@@ -256,8 +256,9 @@ void profiles_write_last_dump(struct heap_leaks leaks)
         in_turn(run_and_fall_silent, &job);
 }
 
-void profiles_write_before_exec(bool is_fork_child)
+void profiles_write_before_exec(void)
 {
+    bool is_fork_child = identity_is_fork_child();
     /* A script forks and execs hundreds of times, with nothing to show in between. */
     struct job job = {.reason = "exec", .state = STAMP_ENDED, .is_final = true};
     if ((!is_fork_child || cpu_profile_state().samples) && !jobs_series(PROFILE_CPU)->is_in_place)

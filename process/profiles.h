@@ -69,7 +69,7 @@ void profiles_write_last_dump(struct heap_leaks leaks);
 void profiles_abandon(unsigned kinds);
 
 /* For an exec or daemon(), which may yet fail: writes what is worth keeping, and stops nothing. */
-void profiles_write_before_exec(bool is_fork_child);
+void profiles_write_before_exec(void);
 void profiles_write_before_daemon(void);
 
 /* Around an exec; see files/handover.h. Safe in the child of a vfork. */

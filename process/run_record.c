@@ -29,9 +29,9 @@ static bool owes_verdict, has_verdict;
 static atomic_bool may_be_host;
 static int verdict = NO_DESCRIPTOR;
 
-static void format_id(char id[ID_BYTES])
+static void format_id(char id[ID_BYTES], int process)
 {
-    snprintf(id, ID_BYTES, "%" PRId64 "-%d", started_ns, os_process_id());
+    snprintf(id, ID_BYTES, "%" PRId64 "-%d", started_ns, process);
 }
 
 static int open_in_folder(const char *name, const char *suffix, int flags)
@@ -44,15 +44,15 @@ static int open_in_folder(const char *name, const char *suffix, int flags)
 static int open_own_file(const char *suffix)
 {
     char id[ID_BYTES];
-    format_id(id);
+    format_id(id, os_process_id());
     return open_in_folder(id, suffix, O_WRONLY | O_CREAT);
 }
 
 /* In one write, so that the entries of processes do not mix. */
-static bool log_event(enum run_event event, const char *program)
+static bool log_event_of(int process, enum run_event event, const char *program)
 {
     char id[ID_BYTES], entry[ID_BYTES + PATH_MAX + sizeof "E  "];
-    format_id(id);
+    format_id(id, process);
     int length = snprintf(entry, sizeof entry, "%c %s %s", event, id, program);
     int log = open_in_folder(RUN_EVENTS_NAME, "", O_WRONLY);
     if (log < 0)
@@ -60,6 +60,11 @@ static bool log_event(enum run_event event, const char *program)
     bool is_written = descriptor_write(log, entry, (size_t)length + 1) == 0;
     descriptor_close(log);
     return is_written;
+}
+
+static bool log_event(enum run_event event, const char *program)
+{
+    return log_event_of(os_process_id(), event, program);
 }
 
 static void show_life(void)
@@ -117,20 +122,15 @@ void run_record_exec(void)
     log_if_checked(RUN_EVENT_EXEC);
 }
 
-static bool is_fork_child(void)
-{
-    return owes_verdict && started_id != os_process_id();
-}
-
 void run_record_failed_exec(void)
 {
-    if (is_fork_child())
+    if (identity_is_fork_child())
         log_if_checked(RUN_EVENT_GOES_ON);
 }
 
 void run_record_daemon(void)
 {
-    if (is_fork_child())
+    if (identity_is_fork_child())
         log_if_checked(RUN_EVENT_EXEC);
 }
 
@@ -148,11 +148,37 @@ static void log_launch(void *context)
         log_event(RUN_EVENT_LAUNCH, binary);
 }
 
+bool run_record_wants_launches(void)
+{
+    return settings.run_folder && settings.program;
+}
+
 void run_record_launch(struct program_name name, bool is_exec)
 {
     bool answers_for_process = owes_verdict && started_id == os_process_id();
-    if (settings.run_folder && settings.program && name.text && !(is_exec && answers_for_process))
+    if (run_record_wants_launches() && name.text && !(is_exec && answers_for_process))
         side_stack_run(log_launch, &name);
+}
+
+struct spawn {
+    struct program_name name;
+    int child;
+};
+
+/* The file that the name means here is the best guess at whether the child's is selected. */
+static void log_spawn(void *context)
+{
+    const struct spawn *spawn = context;
+    const char *text = spawn->name.text;
+    char binary[PATH_MAX];
+    bool is_found = program_file_find(spawn->name, binary);
+    if (program_path_is_among(settings.program, is_found ? binary : text, text))
+        log_event_of(spawn->child, RUN_EVENT_SPAWNED, text);
+}
+
+void run_record_spawned(struct program_name name, int child)
+{
+    side_stack_run(log_spawn, &(struct spawn){name, child});
 }
 
 static bool has_run_selected_library(void)

@@ -48,6 +48,7 @@ tool_sources = files(
   'commands/export/upload.c',
   'commands/run.c',
   'commands/run/child.c',
+  'commands/run/launches.c',
   'commands/run/merged_leaks.c',
   'commands/run/own_programs.c',
   'commands/run/preload.c',

@@ -3,17 +3,14 @@
 #include "base/os/file_reading.h"
 #include "base/os/files.h"
 #include "base/os/own_files.h"
+#include "base/os/search_path.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* glibc's, where PATH is not set. */
-#define DEFAULT_SEARCH_PATH "/bin:/usr/bin"
 
 static bool can_run(const char *path)
 {
@@ -22,24 +19,28 @@ static bool can_run(const char *path)
            file_access(path, X_OK) == 0;
 }
 
-static bool search(const char *name, char path[PATH_MAX])
+static bool is_relative(const char *path)
 {
-    for (const char *folder = getenv("PATH") ?: DEFAULT_SEARCH_PATH;; folder++) {
-        int length = (int)strcspn(folder, ":");
-        if (snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", name) <
-                PATH_MAX &&
-            can_run(path))
-            return true;
-        folder += length;
-        if (!*folder)
-            return false;
-    }
+    return path[0] != '/';
+}
+
+static bool is_relative_or_runs(const char *path)
+{
+    return is_relative(path) || can_run(path);
+}
+
+bool program_name_is_relative(struct program_name name)
+{
+    char path[PATH_MAX];
+    if (!name.is_searched || strchr(name.text, '/'))
+        return is_relative(name.text);
+    return search_path_find(name.text, is_relative_or_runs, path) && is_relative(path);
 }
 
 static bool locate(struct program_name name, char path[PATH_MAX])
 {
     if (name.is_searched && !strchr(name.text, '/'))
-        return search(name.text, path);
+        return search_path_find(name.text, can_run, path);
     if (name.has_folder && name.text[0] != '/')
         snprintf(path, PATH_MAX, OWN_DESCRIPTORS_FOLDER "/%d%s%s", name.folder,
                  name.text[0] ? "/" : "", name.text);

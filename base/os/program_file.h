@@ -12,5 +12,8 @@ struct program_name {
     int folder;
 };
 
+/* Whether the working folder may decide which file it means. */
+bool program_name_is_relative(struct program_name name);
+
 /* Gives its path as /proc/self/exe will. False for a script, and where the exec would fail. */
 bool program_file_find(struct program_name name, char binary[PATH_MAX]);

@@ -96,39 +96,49 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
     return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
-EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
-                       const posix_spawnattr_t *attributes, char *const arguments[],
-                       char *const environment[])
+struct spawn_form {
+    __typeof__(posix_spawn) *next;
+    bool searches;
+    pid_t (*pid_of)(int child); /* where the call gives a descriptor */
+};
+
+static int spawn(struct spawn_form form, int *child, const char *path,
+                 const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+                 char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch((struct program_name){.text = path}, false);
-    return NEXT(posix_spawn)(child, path, actions, attributes, arguments, environment);
+    struct program_name name = {.text = path, .is_searched = form.searches};
+    bool may_move =
+        actions && run_record_wants_launches() && path && program_name_is_relative(name);
+    if (!may_move)
+        run_record_launch(name, false);
+    int unwanted_pid;
+    if (!child && !form.pid_of)
+        child = &unwanted_pid;
+    int failure = form.next(child, path, actions, attributes, arguments, environment);
+    if (may_move && !failure && child)
+        run_record_spawned(name, form.pid_of ? form.pid_of(*child) : *child);
+    return failure;
 }
 
-EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
-                        const posix_spawnattr_t *attributes, char *const arguments[],
-                        char *const environment[])
-{
-    RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch((struct program_name){.text = file, .is_searched = true}, false);
-    return NEXT(posix_spawnp)(child, file, actions, attributes, arguments, environment);
-}
-
-/* glibc has these from 2.39 on, so they are looked up only when called. Their callers expect
- * ENOSYS, which an old kernel gives too. */
-#define DEFINE_PIDFD_FORM(name, searches)                                                         \
-    EXPORT int name(int *child, const char *path, const posix_spawn_file_actions_t *actions,      \
-                    const posix_spawnattr_t *attributes, char *const arguments[],                 \
-                    char *const environment[])                                                    \
-    {                                                                                             \
-        __typeof__(name) *next = lookup_next(#name);                                              \
-        RUN_IDENTITY_COMPLETE(environment);                                                       \
-        run_record_launch((struct program_name){.text = path, .is_searched = (searches)}, false); \
-        return next ? next(child, path, actions, attributes, arguments, environment) : ENOSYS;    \
+/* glibc has the pidfd forms from 2.39 on, so they are looked up only when called. Their callers
+ * expect ENOSYS, which an old kernel gives too. */
+#define DEFINE_SPAWN_FORM(name, ...)                                                             \
+    EXPORT int name(int *child, const char *path, const posix_spawn_file_actions_t *actions,     \
+                    const posix_spawnattr_t *attributes, char *const arguments[],                \
+                    char *const environment[])                                                   \
+    {                                                                                            \
+        struct spawn_form form = {__VA_ARGS__};                                                  \
+        return form.next ? spawn(form, child, path, actions, attributes, arguments, environment) \
+                         : ENOSYS;                                                               \
     }
 
-DEFINE_PIDFD_FORM(pidfd_spawn, false)
-DEFINE_PIDFD_FORM(pidfd_spawnp, true)
+DEFINE_SPAWN_FORM(posix_spawn, .next = NEXT(posix_spawn))
+DEFINE_SPAWN_FORM(posix_spawnp, .next = NEXT(posix_spawnp), .searches = true)
+DEFINE_SPAWN_FORM(pidfd_spawn, .next = lookup_next("pidfd_spawn"),
+                  .pid_of = lookup_next("pidfd_getpid"))
+DEFINE_SPAWN_FORM(pidfd_spawnp, .next = lookup_next("pidfd_spawnp"), .searches = true,
+                  .pid_of = lookup_next("pidfd_getpid"))
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
 

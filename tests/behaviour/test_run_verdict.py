@@ -104,12 +104,46 @@ def test_what_passes_unchecked_is_named(project, script, words):
 
 
 @pytest.mark.parametrize(
-    "way", ["execvpe gone", "posix_spawnp gone", "fexecve tests/gone", "execveat gone"]
+    "way",
+    [
+        "execvpe gone",
+        "posix_spawnp gone",
+        "fexecve tests/gone",
+        "execveat gone",
+        "spawn-in-tests-bare ./gone",
+    ],
 )
 def test_a_program_without_the_library_is_named_however_it_was_found(project, way):
     result = check(project, f"cp T tests/gone; T fork {way}; rm tests/gone", PATH="/no:tests:/bin")
     assert result.returncode == 0 and "no leak check of gone: it is static" in result.stderr
     assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
+
+
+def test_a_spawn_in_another_folder_follows_the_relative_parts_of_the_search_path(project):
+    result = check(project, "cp T tests/gone; T fork spawn-in-tests-bare gone", PATH="/no:.:/bin")
+    assert "no leak check of gone: it is static" in result.stderr
+
+
+@pytest.mark.parametrize("name, count", [("./test_ends", 3), ("./missing", 2)])
+def test_a_spawn_in_another_folder_is_not_mistaken_for_a_program_without_the_library(
+    project, name, count
+):
+    result = check(project, f"cp T missing; T fork spawn-in-tests {name}")
+    assert result.stderr.endswith(f"{count} processes of test_ends\nhprof: no leaks found\n")
+
+
+def test_the_rust_compiler_may_load_a_library_of_the_project(project, tmp_path):
+    library = shutil.copy(build("report/ends.c", "-shared", "-fPIC", name="macros.so"), project)
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for name, is_named in ("rustc", False), ("interpreter", True):
+        shutil.copy("/bin/true", tools / name)
+        script = f'T; export LD_PRELOAD="$LD_PRELOAD ./{os.path.basename(library)}"; {name}'
+        script = script.replace("T", "tests/test_ends", 1)
+        result = hprof(
+            "run", "--leaks", "--", "bash", "-c", script, cwd=project, PATH=f"{tools}:/bin"
+        )
+        assert ("loaded a library of the project's" in result.stderr) == is_named
 
 
 @pytest.mark.parametrize("way", ["exit", "daemon", "execv T", "execv /bin/true"])

@@ -19,6 +19,9 @@ static const char *const launchers[] = {
     "time",  "xargs", "find",  "sudo",  "su",  "timeout", "stdbuf",  "taskset", "docker", "podman",
 };
 
+/* These load the project's procedural macros. */
+static const char *const compiler_hosts[] = {"rustc", "rustdoc", "clippy-driver"};
+
 typedef ARRAY(char *) folder_array;
 
 /* Where tools lie, each with a slash at its end. A compiler keeps its passes beside its `bin`. */
@@ -86,13 +89,26 @@ static bool is_installed(const char *binary)
     return is_in_folders;
 }
 
+static bool is_named(const char *path, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!strcmp(path_base_name(path), names[i]))
+            return true;
+    }
+    return false;
+}
+
+bool own_programs_is_compiler_host(const char *binary)
+{
+    return is_named(binary, compiler_hosts, COUNT_OF(compiler_hosts));
+}
+
 char *own_programs_fallback(const char *command)
 {
     char *path = find_command(command), *binary = path ? realpath(path, NULL) : NULL;
-    bool is_fallback = binary && path_is_program(binary) && is_installed(binary);
-    for (size_t i = 0; is_fallback && i < COUNT_OF(launchers); i++)
-        is_fallback = strcmp(path_base_name(path), launchers[i]) != 0 &&
-                      strcmp(path_base_name(binary), launchers[i]) != 0;
+    bool is_fallback = binary && path_is_program(binary) && is_installed(binary) &&
+                       !is_named(path, launchers, COUNT_OF(launchers)) &&
+                       !is_named(binary, launchers, COUNT_OF(launchers));
     free(path);
     if (is_fallback)
         return binary;

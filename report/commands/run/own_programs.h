@@ -1,6 +1,11 @@
 /* Tells a project's own programs from the tools that build and run them, by where they lie. */
 #pragma once
 
+#include <stdbool.h>
+
+/* A compiler that loads the project's libraries to build it, and not to test them. */
+bool own_programs_is_compiler_host(const char *binary);
+
 /* The command's binary, if it is installed like a tool but may be what the user wants checked: it
  * is no script, shell or test runner. Otherwise NULL. The caller frees it. */
 char *own_programs_fallback(const char *command);

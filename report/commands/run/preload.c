@@ -1,6 +1,7 @@
 #include "report/commands/run/preload.h"
 
 #include "base/compiler.h"
+#include "base/os/search_path.h"
 #include "base/tool_protocol.h"
 #include "report/symbolize/elf_file.h"
 #include "report/util/memory.h"
@@ -71,21 +72,18 @@ bool preload_library(struct error *error)
     return can_be_named;
 }
 
+static bool can_run(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
 char *find_command(const char *command)
 {
     if (strchr(command, '/'))
         return checked_strdup(command);
-    const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
-        int length = (int)strcspn(folders, ":");
-        char *path = checked_format("%.*s%s%s", length, folders, length ? "/" : "", command);
-        if (!access(path, X_OK))
-            return path;
-        free(path);
-        folders += length;
-        if (!*folders)
-            return NULL;
-    }
+    char path[PATH_MAX];
+    return search_path_find(command, can_run, path) ? checked_strdup(path) : NULL;
 }
 
 static bool gains_privileges(const char *path)

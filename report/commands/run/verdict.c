@@ -2,7 +2,9 @@
 
 #include "base/numbers.h"
 #include "base/tool_protocol.h"
+#include "report/commands/run/launches.h"
 #include "report/commands/run/merged_leaks.h"
+#include "report/commands/run/own_programs.h"
 #include "report/commands/run/records.h"
 #include "report/util/file.h"
 #include "report/util/text.h"
@@ -41,8 +43,7 @@ struct gathering {
     size_t checked_count, unchecked_count;
     size_t excused_count; /* of the unchecked, those that do not fail the run */
     bool has_living, has_user_list;
-    struct key_table binaries;
-    ARRAY(long) unseen_launches; /* For each of those: its launches less its starts. */
+    struct launches launches;
     struct merged_leaks merged;
 };
 
@@ -64,16 +65,6 @@ static void add_excused(struct gathering *run, const char *binary, const char *r
     add_line(&run->excused_lines, binary, reason);
     run->unchecked_count++;
     run->excused_count++;
-}
-
-static void count_launch(struct gathering *run, const char *binary, long change)
-{
-    uint32_t index = key_table_add(&run->binaries, binary, strlen(binary));
-    if (index == run->unseen_launches.count)
-        ARRAY_PUSH(&run->unseen_launches, 0);
-    /* A program that was started without the library's knowledge has no launch. */
-    long *count = &run->unseen_launches.items[index];
-    *count += *count + change >= 0 ? change : 0;
 }
 
 static struct start *find_start(const struct gathering *run, const char *id)
@@ -106,7 +97,7 @@ static void add_start(struct gathering *run, enum run_event event, const char *i
                       const char *binary)
 {
     note_successor(run, id);
-    count_launch(run, binary, -1);
+    launches_add_start(&run->launches, id, binary);
     if (event == RUN_EVENT_CHECK_OFF) {
         add_excused(run, binary, "it has HEAPCHECK=off");
     } else if (event != RUN_EVENT_SELECTED) {
@@ -154,10 +145,7 @@ static void add_to_start(struct gathering *run, enum run_event event, const char
 
 static void note_host(struct gathering *run, const char *binary)
 {
-    /* These load the project's procedural macros. */
-    const char *name = path_base_name(binary);
-    if (!run->has_user_list && strcmp(name, "rustc") != 0 && strcmp(name, "rustdoc") != 0 &&
-        strcmp(name, "clippy-driver") != 0)
+    if (!run->has_user_list && !own_programs_is_compiler_host(binary))
         add_excused(run, binary, HOST);
 }
 
@@ -168,7 +156,9 @@ static void add_event(struct gathering *run, char *entry)
     if (!binary)
         return;
     if (event == RUN_EVENT_LAUNCH)
-        count_launch(run, binary, 1);
+        launches_add(&run->launches, binary);
+    else if (event == RUN_EVENT_SPAWNED)
+        launches_add_spawn(&run->launches, id, binary);
     else if (event == RUN_EVENT_HOST)
         note_host(run, binary);
     else if (event == RUN_EVENT_SELECTED || event == RUN_EVENT_SKIPPED ||
@@ -240,6 +230,11 @@ static void add_missing(struct gathering *run, const struct start *start)
         add_excused(run, start->binary, SILENT_CHILD);
 }
 
+static void add_unseen_launch(const char *binary, void *run)
+{
+    add_excused(run, binary, UNSEEN_LAUNCH);
+}
+
 static void gather(struct gathering *run, const char *folder, const char *fallback)
 {
     read_events(run, folder);
@@ -261,9 +256,7 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
     ARRAY_EACH (start, &run->starts)
         if (!start->is_ignored)
             add_missing(run, start);
-    for (size_t i = 0; i < run->unseen_launches.count; i++)
-        for (long left = run->unseen_launches.items[i]; left > 0; left--)
-            add_excused(run, run->binaries.keys.items[i].bytes, UNSEEN_LAUNCH);
+    launches_each_unseen(&run->launches, add_unseen_launch, run);
 }
 
 /* The one that matters often starts last. */
@@ -356,8 +349,7 @@ enum verdict verdict_print(const char *folder, const char *fallback, const char 
     key_table_free(&run.skipped_names);
     key_table_free(&run.unchecked_lines);
     key_table_free(&run.excused_lines);
-    key_table_free(&run.binaries);
-    free(run.unseen_launches.items);
+    launches_free(&run.launches);
     free(run.starts.items);
     free(run.in_exec.items);
     return verdict;

@@ -63,6 +63,15 @@ static void end_as_child(const char *way, char **command)
     if (!strcmp(way, "posix_spawnp") &&
         !posix_spawnp(NULL, command[0], NULL, NULL, command, no_variables))
         wait(NULL);
+    if (!strncmp(way, "spawn-in-tests", strlen("spawn-in-tests"))) {
+        posix_spawn_file_actions_t actions;
+        posix_spawn_file_actions_init(&actions);
+        posix_spawn_file_actions_addchdir_np(&actions, "tests");
+        char **variables = strstr(way, "-bare") ? no_variables : environ;
+        if (!posix_spawnp(NULL, command[0], &actions, NULL, command, variables))
+            wait(NULL);
+        posix_spawn_file_actions_destroy(&actions);
+    }
 }
 
 int main(int argc, char **argv)
