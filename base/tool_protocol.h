@@ -19,14 +19,15 @@ enum { PROFILE_MAX_DEPTH = 512 };
 #define LOG_OWNER_VARIABLE "HPROF_LOG_OWNER"
 #define WARNED_VARIABLE "HPROF_WARNED"
 
-/* `hprof run` names a folder in this variable. If that holds the file of events, each program that
- * starts appends "EVENT ID BINARY" and a NUL, and the messages of its leak check go to ID.verdict.
- * A process that crashes writes ID.crash, a profile of one stack. An ID ends in "-PID".
- * A selected program, and so each child that it forks, holds a read lock on the byte of that file
- * whose offset is the first part of its ID. The library keeps files of claims there for itself: see
- * heapdump/leaks/claims.h. */
+/* `hprof run` names a folder in this variable. Each program that starts appends "EVENT ID BINARY"
+ * and a NUL to its file of events. If it holds RUN_WANTS_VERDICTS_NAME too, the messages of a leak
+ * check go to ID.verdict. A process that crashes writes ID.crash, a profile of one stack. An ID
+ * ends in "-PID". A selected program, and so each child that it forks, holds a read lock on the
+ * byte of that file whose offset is the first part of its ID. The library keeps files of claims
+ * there for itself: see heapdump/leaks/claims.h. */
 #define RUN_FOLDER_VARIABLE "HPROF_RUN_FOLDER"
 #define RUN_EVENTS_NAME "events"
+#define RUN_WANTS_VERDICTS_NAME "wants-verdicts"
 #define RUN_VERDICT_SUFFIX ".verdict"
 #define RUN_CRASH_SUFFIX ".crash"
 #define RUN_CLAIMS_SUFFIX ".claims"
@@ -45,6 +46,12 @@ enum run_event {
     RUN_EVENT_CUT_SHORT = '_', /* a child ends by _exit */
     RUN_EVENT_LIBRARY = 'l',   /* a library that would be selected has run in this process */
 };
+
+static inline bool run_event_is_start(enum run_event event)
+{
+    return event == RUN_EVENT_SELECTED || event == RUN_EVENT_SKIPPED ||
+           event == RUN_EVENT_CHECK_OFF;
+}
 
 static inline bool run_signal_is_crash(int number)
 {

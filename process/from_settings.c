@@ -66,6 +66,8 @@ static void set_retention(void)
 /* The kinds whose name this process is the first of its run to have, and those of them that
  * no earlier program of the process had. */
 static unsigned first_of, named_here;
+/* Those whose earlier files a first process would move aside, if HPROF_PROGRAM took it. */
+static unsigned claimed_for_run;
 
 static void name_files(enum profile_kind kind, const char *value, bool with_pid,
                        char *const *environment)
@@ -75,7 +77,14 @@ static void name_files(enum profile_kind kind, const char *value, bool with_pid,
     bool is_first = run_identity_name_files(&name, note, value, environment);
     first_of |= is_first ? kind : 0;
     named_here |= run_identity_is_new(note) ? kind : 0;
-    profiles_name(kind, &name, !is_first || with_pid || run_identity_needs_pid(environment));
+    with_pid |= run_identity_needs_pid(environment);
+    claimed_for_run |= settings.program && !with_pid ? kind : 0;
+    profiles_name(kind, &name, !is_first || with_pid);
+}
+
+static void claim_name(enum profile_kind kind)
+{
+    profiles_claim_name(kind, first_of & kind, named_here & kind, claimed_for_run & kind);
 }
 
 static bool wants_profilers(void)
@@ -196,11 +205,11 @@ void from_settings_start(void)
     if (settings.cpu_profile && settings.cpu_toggle_signal)
         claim("CPUPROFILESIGNAL", settings.cpu_toggle_signal, on_cpu_signal);
     if (settings.heap_profile)
-        profiles_claim_name(PROFILE_HEAP, first_of & PROFILE_HEAP, named_here & PROFILE_HEAP);
+        claim_name(PROFILE_HEAP);
     bool samples_cpu =
         settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start(PROFILE_CPU);
     if (settings.cpu_profile)
-        profiles_claim_name(PROFILE_CPU, first_of & PROFILE_CPU, named_here & PROFILE_CPU);
+        claim_name(PROFILE_CPU);
     if (settings.heap_profile && !samples_cpu)
         profiles_start_checkpoint_timer();
 }

@@ -343,7 +343,7 @@ struct start {
     const char *name;
     const struct cpu_profile_options *options;
     struct family_name *family_name;
-    bool is_first, is_named_here, is_descendant, needs_folder, succeeded;
+    bool is_first, is_named_here, claims_for_run, is_descendant, needs_folder, succeeded;
 };
 
 static enum numbering usual_numbering(enum profile_kind kind)
@@ -414,9 +414,14 @@ static void tell_if_blind(enum profile_kind kind)
             program_invocation_short_name, os_process_id());
 }
 
+static bool counts_on(enum profile_kind kind)
+{
+    return kind == PROFILE_HEAP && !settings.heap_cleanup;
+}
+
 static void claim_series(enum profile_kind kind)
 {
-    series_claim(jobs_series(kind), kind == PROFILE_HEAP && !settings.heap_cleanup);
+    series_claim(jobs_series(kind), counts_on(kind));
 }
 
 /* The profiler runs even if it cannot write, as the program may yet change that. */
@@ -434,6 +439,8 @@ static void claim_name(void *context)
             return;
         if (start->is_first)
             claim_series(start->kind);
+        else if (start->claims_for_run && !counts_on(start->kind))
+            series_claim_for_run(series);
     }
     /* The heap profiler has started before the program was known. */
     if (program_ends_past_libc())
@@ -442,10 +449,13 @@ static void claim_name(void *context)
         write_checkpoint(start->kind);
 }
 
-void profiles_claim_name(enum profile_kind kind, bool is_first, bool is_named_here)
+void profiles_claim_name(enum profile_kind kind, bool is_first, bool is_named_here,
+                         bool claims_for_run)
 {
-    in_turn(claim_name,
-            &(struct start){.kind = kind, .is_first = is_first, .is_named_here = is_named_here});
+    in_turn(claim_name, &(struct start){.kind = kind,
+                                        .is_first = is_first,
+                                        .is_named_here = is_named_here,
+                                        .claims_for_run = claims_for_run});
 }
 
 static void name_and_start(void *context)

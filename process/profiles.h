@@ -27,8 +27,10 @@ void profiles_name(enum profile_kind kind, struct family_name *name, bool is_des
 /* The heap profiler may start before profiles_enable. */
 bool profiles_start(enum profile_kind kind);
 /* After those: checks the folder and, in the first process, moves an earlier run's files aside and
- * writes a first checkpoint, which shows other runs that the name is taken. */
-void profiles_claim_name(enum profile_kind kind, bool is_first, bool is_named_here);
+ * writes a first checkpoint, which shows other runs that the name is taken. With `claims_for_run`,
+ * a descendant moves them if they are still there. */
+void profiles_claim_name(enum profile_kind kind, bool is_first, bool is_named_here,
+                         bool claims_for_run);
 
 /* For a name from the program or the tool. */
 struct profile_start {

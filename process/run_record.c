@@ -76,16 +76,23 @@ static void show_life(void)
     descriptor_close(log);
 }
 
+static bool wants_verdicts(void)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" RUN_WANTS_VERDICTS_NAME, settings.run_folder);
+    return file_access(path, F_OK) == 0;
+}
+
 static void log_start(void *is_selected)
 {
     char binary[PATH_MAX];
     program_binary_path(binary);
     if (!*(bool *)is_selected)
-        may_be_host = log_event(RUN_EVENT_SKIPPED, binary);
+        may_be_host = log_event(RUN_EVENT_SKIPPED, binary) && wants_verdicts();
     else if (settings.heap_check == HEAP_CHECK_OFF)
         log_event(RUN_EVENT_CHECK_OFF, binary);
     else
-        owes_verdict = log_event(RUN_EVENT_SELECTED, binary);
+        owes_verdict = log_event(RUN_EVENT_SELECTED, binary) && wants_verdicts();
     if (owes_verdict)
         show_life();
 }
@@ -139,18 +146,22 @@ void run_record_cut_short(void)
     log_if_checked(RUN_EVENT_CUT_SHORT);
 }
 
+static bool would_select(const char *binary, const char *as_started)
+{
+    return !settings.program || program_path_is_among(settings.program, binary, as_started);
+}
+
 static void log_launch(void *context)
 {
     const struct program_name *name = context;
     char binary[PATH_MAX];
-    if (program_file_find(*name, binary) &&
-        program_path_is_among(settings.program, binary, name->text))
+    if (program_file_find(*name, binary) && would_select(binary, name->text))
         log_event(RUN_EVENT_LAUNCH, binary);
 }
 
 bool run_record_wants_launches(void)
 {
-    return settings.run_folder && settings.program;
+    return settings.run_folder;
 }
 
 void run_record_launch(struct program_name name, bool is_exec)
@@ -172,7 +183,7 @@ static void log_spawn(void *context)
     const char *text = spawn->name.text;
     char binary[PATH_MAX];
     bool is_found = program_file_find(spawn->name, binary);
-    if (program_path_is_among(settings.program, is_found ? binary : text, text))
+    if (would_select(is_found ? binary : text, text))
         log_event_of(spawn->child, RUN_EVENT_SPAWNED, text);
 }
 

@@ -33,9 +33,11 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     const struct options *options = report->options;
     const word_list *words = &options->arguments;
     const word_list *base_words = options->base.count ? &options->base : &options->diff_base;
+    /* The peak may be in a dump from before an exec. */
+    bool gates_peak = options->threshold.text && !strcmp(options->sample_index ?: "", "peak_space");
     struct path_request request = {
         .children = options->children,
-        .all_dumps = options->growth || window_is_set(options->window),
+        .all_dumps = options->growth || window_is_set(options->window) || gates_peak,
         .heap_only = options->growth,
     };
     if (!find_paths(&report->paths, words->items + skipped_words, words->count - skipped_words,

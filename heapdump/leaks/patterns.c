@@ -6,11 +6,21 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* Names have the sign too, as in {lambda()#1}, but never after a blank. */
+static struct text without_comment(struct text line)
+{
+    for (size_t i = 0; i < line.length; i++) {
+        if (line.start[i] == '#' && (!i || line.start[i - 1] == ' ' || line.start[i - 1] == '\t'))
+            return (struct text){line.start, i};
+    }
+    return line;
+}
+
 /* False for a line that makes no sense. */
 static bool parse_line(struct text line, struct own_array *list)
 {
     static const struct named_value kinds[] = {{"leak", 1}, {NULL, 0}};
-    if (!line.length || line.start[0] == '#')
+    if (!line.length)
         return true;
     const char *colon = memchr(line.start, ':', line.length);
     if (!colon || memchr(line.start, '\0', line.length))
@@ -42,7 +52,8 @@ size_t leak_patterns_parse(const char *text, size_t bytes, struct own_array *lis
     size_t at = bytes >= mark_bytes && !memcmp(text, BYTE_ORDER_MARK, mark_bytes) ? mark_bytes : 0;
     size_t first_bad_line = 0;
     for (size_t number = 1; at < bytes; number++) {
-        if (!parse_line(text_trim(take_line(text, bytes, &at)), list) && !first_bad_line)
+        if (!parse_line(text_trim(without_comment(take_line(text, bytes, &at))), list) &&
+            !first_bad_line)
             first_bad_line = number;
     }
     return first_bad_line;

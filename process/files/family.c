@@ -17,6 +17,7 @@ struct search {
     size_t before_length;
     enum numbering numbering;
     struct own_array *found;
+    bool wants_one;
 };
 
 static const char *past(const char *text, const char *start, size_t length)
@@ -41,7 +42,7 @@ static bool add_if_member(int folder, const char *name, void *context)
     const struct search *search = context;
     struct family_member member = {0};
     return !matches(search, name, &member) ||
-           own_array_append(search->found, &member, sizeof member);
+           (own_array_append(search->found, &member, sizeof member) && !search->wants_one);
 }
 
 static const char *last_part(const char *path)
@@ -92,7 +93,7 @@ bool family_holders_path(char path[PATH_MAX], const struct family_name *name, st
 }
 
 /* Two stems that differ only in the PID show where that stands. */
-static void find_members(const struct family_name *name, struct own_array *found)
+static void find_members(const struct family_name *name, struct own_array *found, bool wants_one)
 {
     char plain[PATH_MAX], one[PATH_MAX], two[PATH_MAX];
     if (!name_make_stem(plain, name->pattern, (struct name_tag){0}, name->run_start_ns) ||
@@ -104,9 +105,9 @@ static void find_members(const struct family_name *name, struct own_array *found
         pid++;
     if (pid < before)
         return;
-    search_beside(one,
-                  &(struct search){name_has_pid(name->pattern) ? NULL : last_part(plain), before,
-                                   pid + 1, (size_t)(pid - before), name->numbering, found});
+    search_beside(one, &(struct search){name_has_pid(name->pattern) ? NULL : last_part(plain),
+                                        before, pid + 1, (size_t)(pid - before), name->numbering,
+                                        found, wants_one});
 }
 
 static bool has_same_tag(const struct family_member *a, const struct family_member *b)
@@ -135,10 +136,20 @@ static struct stamp stamp_of_newest(const struct family_name *name,
     return stamp;
 }
 
+bool family_seems_own(const struct family_name *name)
+{
+    struct own_array found = {0};
+    find_members(name, &found, true);
+    bool is_own =
+        !found.bytes || stamp_of_newest(name, (struct family_member *)found.data).run == name->run;
+    own_array_free(&found);
+    return is_own;
+}
+
 void family_list(struct family *family, const struct family_name *name)
 {
     *family = (struct family){0};
-    find_members(name, &family->array);
+    find_members(name, &family->array, false);
     struct family_member *members = family->members = (struct family_member *)family->array.data;
     size_t found = family->array.bytes / sizeof *members;
     sort_in_place(members, found, sizeof *members, compare_names);

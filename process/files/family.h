@@ -30,6 +30,9 @@ struct family {
  * One that cannot be read counts as live. Free `array` afterwards. */
 void family_list(struct family *family, const struct family_name *name);
 
+/* A quick look: there is no file, or the first that the folder lists is of the name's own run. */
+bool family_seems_own(const struct family_name *name);
+
 /* The highest number of one stem, or 0. */
 unsigned family_last_number(const char *stem, enum numbering numbering);
 

@@ -282,6 +282,33 @@ void series_claim(struct series *series, bool goes_on)
         descriptor_close(lock);
 }
 
+/* A run that has written since ours began may only be between two of its processes. */
+static bool are_others_over(const struct family *family, const struct family_name *name)
+{
+    for (size_t i = 0; i < family->count; i++) {
+        const struct stamp *stamp = &family->members[i].stamp;
+        if (stamp->run != name->run && (stamp->is_live || stamp->modified_ns > name->run_start_ns))
+            return false;
+    }
+    return true;
+}
+
+void series_claim_for_run(const struct series *series)
+{
+    if (!series->stem[0] || family_seems_own(&series->name))
+        return;
+    char folder[PATH_MAX];
+    find_folder(series, folder);
+    int lock = lock_folder(folder);
+    struct family family;
+    family_list(&family, &series->name);
+    if (are_others_over(&family, &series->name))
+        earlier_move_aside(&family, &series->name);
+    own_array_free(&family.array);
+    if (lock >= 0)
+        descriptor_close(lock);
+}
+
 static bool has_file(const struct series *series, unsigned number)
 {
     char path[PATH_MAX];

@@ -62,6 +62,8 @@ void series_make_folder(const struct series *series);
 /* For the process that gives the name, before its first file. Moves an earlier run's files aside,
  * or with `goes_on` counts on from them. If their run is alive, takes another name instead. */
 void series_claim(struct series *series, bool goes_on);
+/* For a descendant, where that process may have been left out. It keeps its own name. */
+void series_claim_for_run(const struct series *series);
 
 /* Returns the descriptor to write the profile to, or -1. End with series_commit. */
 int series_open(struct series *series, enum stamp_state state);

@@ -4,6 +4,7 @@
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
 #include "report/commands/run/child.h"
+#include "report/commands/run/launches.h"
 #include "report/commands/run/own_programs.h"
 #include "report/commands/run/preload.h"
 #include "report/commands/run/python_run.h"
@@ -127,17 +128,26 @@ static void anchor_suppressions(void)
     free(path);
 }
 
+static void take_user_programs(struct run *run)
+{
+    const char *programs = getenv("HPROF_PROGRAM") ?: "";
+    if (!*programs)
+        return;
+    run->user_programs = checked_strdup(programs);
+    char *list = own_programs_resolve(programs);
+    setenv("HPROF_PROGRAM", list, true);
+    free(list);
+}
+
 static void prepare_leak_check(struct run *run)
 {
-    const char *mode = getenv("HEAPCHECK") ?: "", *programs = getenv("HPROF_PROGRAM") ?: "";
+    const char *mode = getenv("HEAPCHECK") ?: "";
     if (strcasecmp(mode, "strict") != 0 && strcasecmp(mode, "draconian") != 0)
         setenv("HEAPCHECK", "normal", true);
     /* Stacks that a process left out would be missing from the sums. */
     setenv("HEAP_CHECK_MAX_LEAKS", "1000", false);
-    if (*programs) {
-        run->user_programs = checked_strdup(programs);
+    if (run->user_programs)
         return;
-    }
     run->fallback_program = own_programs_fallback(run->command[0]);
     char *list = own_programs_list(run->fallback_program);
     setenv("HPROF_PROGRAM", list, true);
@@ -155,6 +165,7 @@ static bool prepare(struct run *run, struct error *error)
     }
     if (run->is_exact)
         setenv("HEAP_PROFILE_SAMPLE_INTERVAL", "1", true);
+    take_user_programs(run);
     if (run->checks_leaks)
         prepare_leak_check(run);
     anchor_suppressions();
@@ -275,6 +286,35 @@ static int add_verdict(const struct run *run, int status, bool leaves_orphans)
     return W_EXITCODE(verdict == VERDICT_LEAKS ? leak_exit_status() : STATUS_FAILED, 0);
 }
 
+static void add_name(const char *binary, void *names)
+{
+    key_table_intern(names, path_base_name(binary));
+}
+
+static void name_unseen_launches(const char *records)
+{
+    struct key_table names = {0};
+    launches_each_unseen(records, add_name, &names);
+    struct short_list list = {0};
+    ARRAY_EACH (name, &names.keys)
+        short_list_add(&list, name->bytes);
+    char *text = short_list_text(&list);
+    if (list.count)
+        notice("no profile of %s: " UNSEEN_LAUNCH, text);
+    free(text);
+    key_table_free(&names);
+}
+
+/* A gate that follows must not take an earlier run's profiles for this one's. */
+static int explain_no_profile(const struct run *run, int status, bool has_earlier,
+                              bool is_explained)
+{
+    if (has_earlier || !is_explained)
+        notice("%s left no profile in %s%s", run->command[0], run->profiles,
+               has_earlier ? "; those there are of an earlier run" : "");
+    return !status && (has_earlier || run->is_exact) ? W_EXITCODE(STATUS_FAILED, 0) : status;
+}
+
 static int run_and_summarize(const struct run *run)
 {
     const char *obstacle = preload_obstacle(run->command[0]);
@@ -282,16 +322,23 @@ static int run_and_summarize(const struct run *run)
         notice("%s %s. It runs without profiling.", run->command[0], obstacle);
     /* The folder may hold an earlier run's profiles, which say nothing of this one. */
     int64_t earlier_ns[COUNT_OF(summaries)];
-    for (size_t i = 0; i < COUNT_OF(summaries); i++)
+    bool has_earlier = false;
+    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
         earlier_ns[i] = last_written_ns(run->profiles, summaries[i].name);
+        has_earlier |= earlier_ns[i] != 0;
+    }
     bool leaves_orphans = false;
     int status = child_run(run->command, run->checks_leaks ? &leaves_orphans : NULL);
     signal(SIGPIPE, SIG_IGN);
     bool has_crashed = explain_ending(run, status);
-    if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed) && !obstacle &&
-        !child_never_started(status))
-        notice("%s left no profile in %s", run->command[0], run->profiles);
-    return run->checks_leaks ? add_verdict(run, status, leaves_orphans) : status;
+    if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed))
+        status =
+            explain_no_profile(run, status, has_earlier, obstacle || child_never_started(status));
+    if (run->checks_leaks)
+        return add_verdict(run, status, leaves_orphans);
+    if (run->records)
+        name_unseen_launches(run->records);
+    return status;
 }
 
 int command_run(int argc, char **argv)

@@ -20,6 +20,8 @@ struct dump {
     uint32_t process, program; /* A process that calls exec runs several programs. */
     int64_t number, time_ns;
     size_t position;
+    int64_t peak_bytes;
+    bool precedes_exec;
     bool ends_interval; /* Allocations count from zero after it. */
     bool is_live_checkpoint, has_wanted_type;
     bool is_overtaken;       /* It stands in for a live checkpoint. */
@@ -76,6 +78,7 @@ static void note_file(struct source *source, const struct profile *profile)
     source->has_crash |= profile_fact(profile, "crash") != NULL;
     source->has_checkpoint |= profile_has_reason(profile, "checkpoint");
     source->is_empty = (source->is_empty || !source->file_count) && !profile->samples.count;
+    source->exec_count += profile_has_reason(profile, "exec");
     source->file_count++;
     if (profile->time_ns > 0)
         ARRAY_PUSH(&source->spans,
@@ -110,21 +113,33 @@ static void merge_noting_types(struct source *source, const struct profile *prof
             source->partial_types |= source_type_bit(type);
 }
 
+/* What the dumps that a process's newest supersedes have to add. */
+struct older_dumps {
+    size_t count;
+    int64_t extra_peak_bytes;
+};
+
+static void note_older_dumps(struct source *source, struct older_dumps older)
+{
+    source->older_dump_count += older.count;
+    source->earlier_peak_bytes = value_add(source->earlier_peak_bytes, older.extra_peak_bytes);
+}
+
 /* Takes over the profile. */
 static bool add_to_sum(struct loader *loader, struct profile *profile, const char *path,
-                       size_t older_dump_count)
+                       struct older_dumps older)
 {
     struct input *input = loader->input;
     ARRAY_EACH (source, &input->sources) {
         if (!profiles_same_kind(source->profile, profile))
             continue;
-        source->older_dump_count += older_dump_count;
+        note_older_dumps(source, older);
         note_file(source, profile);
         merge_noting_types(source, profile);
         profile_free(profile);
         return true;
     }
-    add_source(input, profile, path)->older_dump_count = older_dump_count;
+    note_older_dumps(add_source(input, profile, path), older);
     return input->sources.count <= INPUT_MAX_KINDS || loader->request.takes_any_kinds ||
            FAIL(loader->error, "%s: its sample types fit neither %s nor %s", path,
                 input->sources.items[0].path, input->sources.items[1].path);
@@ -199,6 +214,9 @@ static bool identify_dump(struct loader *loader, struct dump *dump)
     dump->time_ns = profile->time_ns;
     dump->ends_interval = profile_fact(profile, "resets") != NULL;
     dump->is_live_checkpoint = is_live_checkpoint(profile);
+    uint32_t peak = profile_find_type(profile, "peak_space");
+    dump->peak_bytes = peak == NO_INDEX ? 0 : profile_total(profile, peak);
+    dump->precedes_exec = profile_has_reason(profile, "exec");
     const char *wanted = loader->request.wanted_type;
     dump->has_wanted_type = !wanted || profile_find_named_type(profile, wanted) != NO_INDEX;
     return true;
@@ -238,7 +256,7 @@ static bool take_file(struct loader *loader, const char *path)
     if (!dump.profile)
         return false;
     if (!identify_dump(loader, &dump))
-        return add_to_sum(loader, dump.profile, path, 0);
+        return add_to_sum(loader, dump.profile, path, (struct older_dumps){0});
     if (loader->dumps.count >= HELD_DUMPS_MAX && path_is_regular(path)) {
         profile_free(dump.profile);
         dump.profile = NULL;
@@ -323,6 +341,16 @@ static bool add_interval(struct loader *loader, struct profile *newest, struct d
     return true;
 }
 
+static struct older_dumps look_back(const struct dump *oldest, const struct dump *newest)
+{
+    int64_t peak_bytes = newest->peak_bytes;
+    for (const struct dump *dump = oldest; dump < newest; dump++) {
+        if (dump->precedes_exec && dump->peak_bytes > peak_bytes)
+            peak_bytes = dump->peak_bytes;
+    }
+    return (struct older_dumps){newest - oldest, value_add(peak_bytes, -newest->peak_bytes)};
+}
+
 static bool sum_process(struct loader *loader, struct dump *oldest, struct dump *last)
 {
     struct dump *newest = oldest;
@@ -336,11 +364,11 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
             return false;
         }
     }
-    bool ok = profile && add_to_sum(loader, profile, newest->path, newest - oldest);
+    bool ok = profile && add_to_sum(loader, profile, newest->path, look_back(oldest, newest));
     /* Copies of one dump add up, like any file that is given twice. */
     for (struct dump *copy = newest + 1; ok && copy <= last; copy++) {
         profile = take_dump_profile(loader, copy);
-        ok = profile && add_to_sum(loader, profile, copy->path, 0);
+        ok = profile && add_to_sum(loader, profile, copy->path, (struct older_dumps){0});
     }
     return ok;
 }

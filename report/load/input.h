@@ -20,6 +20,8 @@ struct source {
     uint64_t partial_types;        /* Those that some files lack, by `source_type_bit`. */
     bool has_checkpoint;           /* Some are of processes that had not finished. */
     bool has_crash;                /* Some are of processes that crashed. */
+    size_t exec_count;             /* Of processes whose next program left no file. */
+    int64_t earlier_peak_bytes;    /* By which programs before an exec peaked above the last. */
     bool is_empty;                 /* None has a sample. */
     ARRAY(struct time_span) spans; /* The times that the files cover, by their start. */
 };

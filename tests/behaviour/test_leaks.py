@@ -323,6 +323,8 @@ def test_the_report_can_be_cut_short_and_can_list_addresses():
         ("leak:^shop::*(void\n", 1, 1),
         ("leak:make_member\n", 101, 2),
         ("leak:^leak_owner\n", 111, 3),
+        ("leak:make_member  # kept on purpose\n", 101, 2),
+        ("leak:make_member#1\n", 111, 3),
         ("leak:modes.cc\n", 0, 0),
         ("leak:/modes$\n", 0, 0),
         ("\ufeff# ours\r\n\r\n  Leak: leak_owner \r\nleak:before_main", 0, 0),

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from made_profile import MB, write_cpu, write_heap
-from support import build, hprof, preloaded
+from support import BUILD, build, hprof, preloaded
 
 
 def gate(*arguments):
@@ -81,6 +81,48 @@ def test_a_gate_does_not_pass_on_a_shell_whose_children_did_the_work(tmp_path):
     status, said = gate("--alloc_space", "--threshold=1GB", tmp_path)
     assert status == 1 and "cannot pass" in said and "--children" in said
     assert gate("--alloc_space", "--threshold=1GB", "--children", tmp_path)[0] == 0
+
+
+def record(folder, script, **settings):
+    script = script.replace("APP", str(build("report/ends.c")))
+    return hprof("run", "--exact", f"--output={folder}", "bash", "-c", script, **settings)
+
+
+def test_runs_into_one_folder_do_not_add_up_when_their_first_process_is_left_out(tmp_path):
+    for _ in range(3):
+        record(tmp_path, "APP leak; APP leak; true", HPROF_PROGRAM="ends")
+    assert len(list(tmp_path.glob("heap*"))) == len(list(tmp_path.glob("cpu*"))) == 2
+    assert len(list(tmp_path.glob("hprof-earlier/*/heap*"))) == 4
+    assert gate("--alloc_space", "--threshold=2000", tmp_path)[0] == 0
+    assert gate("--alloc_space", "--threshold=1999", tmp_path)[0] == 1
+
+
+def test_a_run_does_not_move_the_files_of_one_that_began_after_it(tmp_path):
+    inner = f"{BUILD}/hprof run --output={tmp_path} bash -c 'APP; true'"
+    record(tmp_path, f"sleep 0.1; {inner}; APP; true", HPROF_PROGRAM="ends")
+    assert len(list(tmp_path.glob("heap*"))) == 2 and not list(tmp_path.glob("hprof-earlier"))
+
+
+def test_a_run_without_a_profile_fails_before_a_gate_can_take_an_older_one(tmp_path):
+    assert record(tmp_path, "APP leak").returncode == 0
+    result = hprof("run", f"--output={tmp_path}", "true", HPROF_PROGRAM="renamed")
+    assert result.returncode == 2 and "those there are of an earlier run" in result.stderr
+    assert record(tmp_path / "new", "true", HPROF_PROGRAM="renamed").returncode == 2
+
+
+def test_a_gate_does_not_pass_on_a_launcher_alone(tmp_path):
+    assert "no profile of ends: it is static, or" in record(tmp_path, "env -i APP").stderr
+    status, said = gate("--peak_space", "--threshold=1GB", tmp_path)
+    assert status == 1 and "ends at an exec" in said
+    assert "no profile of" not in record(tmp_path, "env APP leak").stderr
+    assert gate("--peak_space", "--threshold=1GB", tmp_path)[0] == 0
+
+
+def test_a_peak_before_an_exec_counts_against_a_budget(tmp_path):
+    record(tmp_path, "printf -v text %2000000s; exec APP leak")
+    status, said = gate("--peak_space", "--threshold=1MB", tmp_path)
+    assert status == 1 and "before an exec" in said
+    assert gate("--peak_space", "--threshold=100MB", tmp_path)[0] == 0
 
 
 def test_a_gate_on_leaks_needs_a_scan_of_every_process(tmp_path):

@@ -31,10 +31,42 @@ def test_leaks_behind_a_shell_fail_the_run_and_are_printed_once(project):
     )
 
 
-def test_one_leak_under_different_callers_shows_only_the_frames_that_they_share(project):
+def test_one_leak_under_different_callers_shows_their_shared_frames_once(project):
     result = check(project, "T deep; T deep er")
     assert "Direct leak of 2000 bytes in 4 blocks" in result.stderr
-    assert result.stderr.count(" descend ") == 3 and " main " not in result.stderr
+    shared, *ways = re.split(r"^  (?:and from there on.*|or):$", result.stderr, flags=re.MULTILINE)
+    assert shared.count(" descend ") == 3 and " main " not in shared
+    assert sorted(way.count(" descend ") for way in ways) == [0, 1]
+    assert all(" main " in way for way in ways)
+
+
+@pytest.mark.parametrize(
+    "setting, words",
+    [({}, "left out as installed"), ({"HPROF_PROGRAM": "test_*,toool"}, "left out by")],
+)
+def test_a_program_that_may_be_the_projects_is_not_left_out_in_silence(
+    project, tmp_path, setting, words
+):
+    (tmp_path / "built").mkdir()
+    shutil.copy(build("report/ends.c"), tmp_path / "built/tool")
+    result = check(project, "T; ls; tool leak", PATH=f"{tmp_path}/built:/bin", **setting)
+    assert re.search(f"^hprof: {words}.*: tool(;|$)", result.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["link/", "../other/tests/", "tests/../tests/", "tests//test_ends"]
+)
+def test_a_pattern_may_be_any_path_to_the_program(project, pattern):
+    (project / "link").symlink_to("tests")
+    (project.parent / "other").symlink_to(project)
+    assert check(project, "T leak", HPROF_PROGRAM=pattern).returncode == 1
+    assert check(project, "T leak", HPROF_PROGRAM=f"bash,test_*,!{pattern}").returncode != 1
+
+
+def test_a_run_inside_a_run_is_explained(project):
+    inner = BUILD / "hprof", "run", "--leaks", "--", "tests/test_ends"
+    result = hprof("run", "--leaks", "--", "env", *inner, cwd=project)
+    assert result.returncode == 2 and "inside this one gives its own verdict" in result.stderr
 
 
 def test_stacks_that_processes_do_not_show_are_added_up(project):

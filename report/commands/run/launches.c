@@ -1,7 +1,21 @@
 #include "report/commands/run/launches.h"
 
+#include "report/commands/run/records.h"
+#include "report/util/key_table.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+struct spawn {
+    const char *name, *pid;
+};
+
+struct launches {
+    struct key_table binaries;
+    ARRAY(size_t) unseen; /* For each of those: its launches less its starts. */
+    ARRAY(struct spawn) spawns;
+    struct key_table started_pids, texts;
+};
 
 static size_t *unseen_count(struct launches *launches, const char *binary)
 {
@@ -11,42 +25,38 @@ static size_t *unseen_count(struct launches *launches, const char *binary)
     return &launches->unseen.items[index];
 }
 
-void launches_add(struct launches *launches, const char *binary)
+static void add_event(enum run_event event, const char *id, const char *binary, void *context)
 {
-    ++*unseen_count(launches, binary);
+    struct launches *launches = context;
+    const char *pid = strchrnul(id, '-');
+    if (event == RUN_EVENT_LAUNCH) {
+        ++*unseen_count(launches, binary);
+    } else if (event == RUN_EVENT_SPAWNED) {
+        ARRAY_PUSH(&launches->spawns,
+                   (struct spawn){.name = key_table_intern(&launches->texts, binary),
+                                  .pid = key_table_intern(&launches->texts, pid)});
+    } else if (run_event_is_start(event)) {
+        key_table_intern(&launches->started_pids, pid);
+        /* A program that was started without the library's knowledge has no launch. */
+        size_t *count = unseen_count(launches, binary);
+        *count -= *count > 0;
+    }
 }
 
-void launches_add_spawn(struct launches *launches, const char *id, const char *name)
+void launches_each_unseen(const char *folder, void (*visit)(const char *binary, void *context),
+                          void *context)
 {
-    ARRAY_PUSH(&launches->spawns,
-               (struct spawn){.name = key_table_intern(&launches->texts, name),
-                              .pid = key_table_intern(&launches->texts, strchrnul(id, '-'))});
-}
-
-void launches_add_start(struct launches *launches, const char *id, const char *binary)
-{
-    key_table_intern(&launches->started_pids, strchrnul(id, '-'));
-    /* A program that was started without the library's knowledge has no launch. */
-    size_t *count = unseen_count(launches, binary);
-    *count -= *count > 0;
-}
-
-void launches_each_unseen(const struct launches *launches,
-                          void (*visit)(const char *binary, void *context), void *context)
-{
-    for (size_t i = 0; i < launches->unseen.count; i++)
-        for (size_t left = launches->unseen.items[i]; left > 0; left--)
-            visit(launches->binaries.keys.items[i].bytes, context);
-    ARRAY_EACH (spawn, &launches->spawns)
-        if (key_table_find(&launches->started_pids, spawn->pid, strlen(spawn->pid)) == NO_INDEX)
+    struct launches launches = {0};
+    records_each_event(folder, add_event, &launches);
+    for (size_t i = 0; i < launches.unseen.count; i++)
+        for (size_t left = launches.unseen.items[i]; left > 0; left--)
+            visit(launches.binaries.keys.items[i].bytes, context);
+    ARRAY_EACH (spawn, &launches.spawns)
+        if (key_table_find(&launches.started_pids, spawn->pid, strlen(spawn->pid)) == NO_INDEX)
             visit(spawn->name, context);
-}
-
-void launches_free(struct launches *launches)
-{
-    key_table_free(&launches->binaries);
-    key_table_free(&launches->started_pids);
-    key_table_free(&launches->texts);
-    free(launches->unseen.items);
-    free(launches->spawns.items);
+    key_table_free(&launches.binaries);
+    key_table_free(&launches.started_pids);
+    key_table_free(&launches.texts);
+    free(launches.unseen.items);
+    free(launches.spawns.items);
 }

@@ -13,7 +13,13 @@
 #define NO_CHECK "hprof: no leak check"
 #define INTERNED " of interned strings, which Python never frees"
 #define HIDDEN_STACKS " more stacks are not shown; HEAP_CHECK_MAX_LEAKS sets how many"
+enum { STACKS_SHOWN = 3, OUTER_FRAMES_SHOWN = 8 };
 enum { SITE_FRAMES = 3, LEAKS_SHOWN = 20, NOTES_SHOWN = 10, COMMAND_SHOWN_BYTES = 100 };
+
+struct stack {
+    const char *frames;
+    uint64_t bytes;
+};
 
 struct merged_leak {
     bool is_indirect;
@@ -21,6 +27,7 @@ struct merged_leak {
     const char *frames, *details; /* Whole lines. The first stack's; a sum has no details. */
     size_t common_bytes;          /* How much of `frames` all of its stacks share. */
     bool stacks_differ;
+    struct stack largest[STACKS_SHOWN]; /* Different ones, each by its most in one process. */
     struct short_list processes;
     const char *last_process;
 };
@@ -91,6 +98,20 @@ static void keep_common_frames(struct merged_leak *leak, const char *frames)
     leak->stacks_differ |= strcmp(leak->frames, frames) != 0;
 }
 
+static void keep_if_large(struct merged_leaks *merged, struct merged_leak *leak, struct stack stack)
+{
+    struct stack *rival = leak->largest;
+    while (rival < leak->largest + STACKS_SHOWN - 1 && rival->frames &&
+           strcmp(rival->frames, stack.frames) != 0)
+        rival++;
+    if (rival->frames && rival->bytes >= stack.bytes)
+        return;
+    stack.frames = key_table_intern(&merged->texts, stack.frames);
+    for (; rival > leak->largest && rival[-1].bytes < stack.bytes; rival--)
+        *rival = rival[-1];
+    *rival = stack;
+}
+
 static void end_leak(struct reader *reader)
 {
     struct merged_leaks *merged = reader->merged;
@@ -115,6 +136,7 @@ static void end_leak(struct reader *reader)
         merged->leaks.items[index].details = "";
     struct merged_leak *sum = &merged->leaks.items[index];
     keep_common_frames(sum, frames);
+    keep_if_large(merged, sum, (struct stack){frames, leak.own.bytes + leak.kept.bytes});
     add_sum(&sum->own, leak.own);
     add_sum(&sum->kept, leak.kept);
     if (sum->last_process != reader->process)
@@ -220,6 +242,21 @@ static int compare_leaks(const void *left, const void *right)
     return order ? order : strcmp(a->frames, b->frames);
 }
 
+/* Behind a library's own frames, the line to fix is among these. */
+static void print_outer_frames(const struct merged_leak *leak, FILE *out)
+{
+    const char *heading = "and from there on, several different stacks, such as";
+    for (size_t i = 0; i < STACKS_SHOWN && leak->largest[i].frames; i++) {
+        const char *start = leak->largest[i].frames + leak->common_bytes, *end = start;
+        for (int lines = 0; *end && lines < OUTER_FRAMES_SHOWN; lines++)
+            end = strchr(end, '\n') + 1;
+        if (end == start)
+            continue;
+        fprintf(out, "  %s:\n%.*s", heading, (int)(end - start), start);
+        heading = "or";
+    }
+}
+
 static void print_leak(const struct merged_leak *leak, FILE *out)
 {
     fprintf(out, "\n%s leak of " AMOUNT, leak->is_indirect ? "Indirect" : "Direct", leak->own.bytes,
@@ -229,7 +266,7 @@ static void print_leak(const struct merged_leak *leak, FILE *out)
     char *processes = short_list_text(&leak->processes);
     fprintf(out, ", allocated at:\n%.*s", (int)leak->common_bytes, leak->frames);
     if (leak->stacks_differ)
-        fputs("    and from there on, several different stacks\n", out);
+        print_outer_frames(leak, out);
     else
         fputs(leak->details, out);
     fprintf(out, "  In: %s\n", processes);

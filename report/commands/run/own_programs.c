@@ -1,6 +1,7 @@
 #include "report/commands/run/own_programs.h"
 
 #include "base/compiler.h"
+#include "base/setting_value.h"
 #include "report/commands/run/preload.h"
 #include "report/util/file.h"
 #include "report/util/memory.h"
@@ -76,6 +77,15 @@ static bool is_hidden_at_home(const char *binary)
            text_starts_with(binary + strlen(home), "/.");
 }
 
+bool own_programs_is_surely_installed(const char *binary)
+{
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
+        if (text_starts_with(binary, system_folders[i]))
+            return true;
+    }
+    return is_hidden_at_home(binary);
+}
+
 static bool is_installed(const char *binary)
 {
     folder_array folders = tool_folders();
@@ -125,6 +135,26 @@ static void append(char **list, const char *sign, const char *path, const char *
     free(pattern);
     free(*list);
     *list = longer;
+}
+
+char *own_programs_resolve(const char *user_list)
+{
+    char *list = checked_strdup("");
+    for (const char *rest = user_list; *rest;) {
+        struct text text = text_next_item(&rest);
+        char *item = checked_format("%.*s", (int)text.length, text.start);
+        char *longer = checked_format("%s%s%s", list, *list ? "," : "", item);
+        free(list);
+        list = longer;
+        bool excludes = item[0] == '!';
+        char *path = strchr(item, '/') ? realpath(item + excludes, NULL) : NULL;
+        if (path)
+            append(&list, excludes ? "!" : "", path,
+                   text_ends_with(item, "/") && path[1] ? "/" : "");
+        free(path);
+        free(item);
+    }
+    return list;
 }
 
 char *own_programs_list(const char *fallback)

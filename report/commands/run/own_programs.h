@@ -3,6 +3,13 @@
 
 #include <stdbool.h>
 
+/* By its folder alone. One that only PATH leads to may be the project's, built out of its tree. */
+bool own_programs_is_surely_installed(const char *binary);
+
+/* The library compares with real paths. So each pattern of the user's that names a file here, as
+ * through a link or "..", is followed by that file's. The caller frees it. */
+char *own_programs_resolve(const char *user_list);
+
 /* A compiler that loads the project's libraries to build it, and not to test them. */
 bool own_programs_is_compiler_host(const char *binary);
 

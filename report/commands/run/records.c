@@ -30,9 +30,9 @@ static char *make_folder_in(const char *parent, mode_t mode)
     return folder;
 }
 
-static bool make_events_file(const char *folder)
+static bool make_file(const char *folder, const char *name)
 {
-    char *path = path_within(folder, RUN_EVENTS_NAME);
+    char *path = path_within(folder, name);
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     free(path);
     if (file < 0)
@@ -49,7 +49,8 @@ char *records_open(bool wants_verdicts, struct error *error)
         outer = make_folder_in(".", OUTER_MODE);
     char *folder = outer ? make_folder_in(outer, INNER_MODE) : NULL;
     free(outer);
-    if (folder && (!wants_verdicts || make_events_file(folder))) {
+    if (folder && make_file(folder, RUN_EVENTS_NAME) &&
+        (!wants_verdicts || make_file(folder, RUN_WANTS_VERDICTS_NAME))) {
         setenv(RUN_FOLDER_VARIABLE, folder, true);
         return folder;
     }
@@ -70,6 +71,23 @@ void records_close(char *folder)
     rmdir(folder);
     rmdir(dirname(folder));
     free(folder);
+}
+
+void records_each_event(const char *folder, event_visitor *visit, void *context)
+{
+    char *path = path_within(folder, RUN_EVENTS_NAME), *entry = NULL;
+    FILE *events = fopen(path, "re");
+    for (size_t capacity = 0; events && getdelim(&entry, &capacity, '\0', events) >= 0;) {
+        char *binary = entry;
+        enum run_event event = (enum run_event)strsep(&binary, " ")[0];
+        const char *id = strsep(&binary, " ");
+        if (binary)
+            visit(event, id, binary, context);
+    }
+    if (events)
+        fclose(events);
+    free(entry);
+    free(path);
 }
 
 bool records_show_life(const char *folder, const char *id)

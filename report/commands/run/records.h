@@ -2,6 +2,7 @@
  * are described in base/tool_protocol.h. */
 #pragma once
 
+#include "base/tool_protocol.h"
 #include "report/util/error.h"
 #include "report/util/memory.h"
 
@@ -9,6 +10,9 @@
 char *records_open(bool wants_verdicts, struct error *error);
 /* Removes it, and frees the path. */
 void records_close(char *folder);
+
+typedef void event_visitor(enum run_event event, const char *id, const char *binary, void *context);
+void records_each_event(const char *folder, event_visitor *visit, void *context);
 
 /* Whether the program that started with this ID, or a child that it forked, is still running. */
 bool records_show_life(const char *folder, const char *id);

@@ -18,9 +18,9 @@
 #define CUT_SHORT "a child that it forked ended by _exit"
 #define SILENT_CHILD \
     "a child that it forked crashed, was killed, changed its root or left by a raw system call"
-#define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
 #define HOST "it is installed, but loaded a library of the project's; name it in HPROF_PROGRAM"
 #define UNSEEN_EXEC "it went on by exec as a program that did not load the library"
+#define TOOL_NAME "hprof"
 enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 
 /* A selected program's start. The children that it forks have the same time in their IDs. */
@@ -40,10 +40,10 @@ struct gathering {
     struct key_table child_ids;
     ARRAY(bool) is_silent_child; /* For each of those: nothing tells how its last holder ended. */
     struct key_table checked_names, skipped_names, unchecked_lines, excused_lines;
+    struct key_table doubtful_names; /* Of the skipped, those that may be the project's. */
     size_t checked_count, unchecked_count;
     size_t excused_count; /* of the unchecked, those that do not fail the run */
     bool has_living, has_user_list;
-    struct launches launches;
     struct merged_leaks merged;
 };
 
@@ -97,11 +97,13 @@ static void add_start(struct gathering *run, enum run_event event, const char *i
                       const char *binary)
 {
     note_successor(run, id);
-    launches_add_start(&run->launches, id, binary);
     if (event == RUN_EVENT_CHECK_OFF) {
         add_excused(run, binary, "it has HEAPCHECK=off");
     } else if (event != RUN_EVENT_SELECTED) {
         key_table_intern(&run->skipped_names, path_base_name(binary));
+        if (!own_programs_is_surely_installed(binary) &&
+            strcmp(path_base_name(binary), TOOL_NAME) != 0)
+            key_table_intern(&run->doubtful_names, path_base_name(binary));
     } else if (key_table_add(&run->start_times, id, strcspn(id, "-")) == run->starts.count) {
         ARRAY_PUSH(&run->starts, (struct start){.id = key_table_intern(&run->texts, id),
                                                 .binary = key_table_intern(&run->texts, binary)});
@@ -149,35 +151,14 @@ static void note_host(struct gathering *run, const char *binary)
         add_excused(run, binary, HOST);
 }
 
-static void add_event(struct gathering *run, char *entry)
+static void add_event(enum run_event event, const char *id, const char *binary, void *run)
 {
-    enum run_event event = (enum run_event)strsep(&entry, " ")[0];
-    const char *id = strsep(&entry, " "), *binary = entry;
-    if (!binary)
-        return;
-    if (event == RUN_EVENT_LAUNCH)
-        launches_add(&run->launches, binary);
-    else if (event == RUN_EVENT_SPAWNED)
-        launches_add_spawn(&run->launches, id, binary);
-    else if (event == RUN_EVENT_HOST)
+    if (event == RUN_EVENT_HOST)
         note_host(run, binary);
-    else if (event == RUN_EVENT_SELECTED || event == RUN_EVENT_SKIPPED ||
-             event == RUN_EVENT_CHECK_OFF)
+    else if (run_event_is_start(event))
         add_start(run, event, id, binary);
-    else
+    else if (event != RUN_EVENT_LAUNCH && event != RUN_EVENT_SPAWNED)
         add_to_start(run, event, id);
-}
-
-static void read_events(struct gathering *run, const char *folder)
-{
-    char *path = path_within(folder, RUN_EVENTS_NAME), *entry = NULL;
-    FILE *events = fopen(path, "re");
-    for (size_t capacity = 0; events && getdelim(&entry, &capacity, '\0', events) >= 0;)
-        add_event(run, entry);
-    if (events)
-        fclose(events);
-    free(entry);
-    free(path);
 }
 
 static void read_report(struct gathering *run, const char *path)
@@ -237,7 +218,7 @@ static void add_unseen_launch(const char *binary, void *run)
 
 static void gather(struct gathering *run, const char *folder, const char *fallback)
 {
-    read_events(run, folder);
+    records_each_event(folder, add_event, run);
     if (fallback)
         ignore_fallback(run, fallback);
     /* First, so that none can end between the reading of its report and this. */
@@ -256,7 +237,7 @@ static void gather(struct gathering *run, const char *folder, const char *fallba
     ARRAY_EACH (start, &run->starts)
         if (!start->is_ignored)
             add_missing(run, start);
-    launches_each_unseen(&run->launches, add_unseen_launch, run);
+    launches_each_unseen(folder, add_unseen_launch, run);
 }
 
 /* The one that matters often starts last. */
@@ -286,6 +267,19 @@ static void explain_no_verdict(const struct gathering *run, const char *user_lis
                "them in HPROF_PROGRAM",
                skipped);
     free(skipped);
+    if (key_table_find(&run->skipped_names, TOOL_NAME, strlen(TOOL_NAME)) != NO_INDEX)
+        notice("an hprof run inside this one gives its own verdict, so it needs none around it");
+}
+
+static void name_doubtful_skips(const struct gathering *run)
+{
+    char *names = names_text(&run->doubtful_names, SKIPPED_NAMES_SHOWN);
+    if (*names && run->has_user_list)
+        notice("left out by HPROF_PROGRAM: %s", names);
+    else if (*names)
+        notice("left out as installed, since PATH leads there: %s; HPROF_PROGRAM can name them",
+               names);
+    free(names);
 }
 
 static void print_unchecked(const struct key_table *lines)
@@ -307,6 +301,7 @@ static enum verdict conclude(const struct gathering *run, const char *user_list,
         explain_no_verdict(run, user_list);
         return VERDICT_NONE;
     }
+    name_doubtful_skips(run);
     char *names = names_text(&run->checked_names, SHORT_LIST_ITEMS);
     notice("checked %zu process%s of %s", run->checked_count, run->checked_count == 1 ? "" : "es",
            names);
@@ -349,7 +344,7 @@ enum verdict verdict_print(const char *folder, const char *fallback, const char 
     key_table_free(&run.skipped_names);
     key_table_free(&run.unchecked_lines);
     key_table_free(&run.excused_lines);
-    launches_free(&run.launches);
+    key_table_free(&run.doubtful_names);
     free(run.starts.items);
     free(run.in_exec.items);
     return verdict;
