@@ -23,7 +23,7 @@ enum { PROFILE_MAX_DEPTH = 512 };
  * and a NUL to its file of events. If it holds RUN_WANTS_VERDICTS_NAME too, the messages of a leak
  * check go to ID.verdict. A process that crashes writes ID.crash, a profile of one stack. An ID
  * ends in "-PID". A selected program, and so each child that it forks, holds a read lock on the
- * byte of that file whose offset is the first part of its ID. The library keeps files of claims
+ * byte of the events whose offset is the first part of its ID. The library keeps files of claims
  * there for itself: see heapdump/leaks/claims.h. */
 #define RUN_FOLDER_VARIABLE "HPROF_RUN_FOLDER"
 #define RUN_EVENTS_NAME "events"

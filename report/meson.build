@@ -54,6 +54,7 @@ tool_sources = files(
   'commands/run/preload.c',
   'commands/run/python_run.c',
   'commands/run/records.c',
+  'commands/run/summary.c',
   'commands/run/verdict.c',
   'commands/symbolize.c',
   'load/input.c',

@@ -1,21 +1,18 @@
 #include "report/commands/run.h"
 
-#include "base/compiler.h"
-#include "base/setting_value.h"
 #include "base/tool_protocol.h"
 #include "report/commands/run/child.h"
-#include "report/commands/run/launches.h"
 #include "report/commands/run/own_programs.h"
 #include "report/commands/run/preload.h"
 #include "report/commands/run/python_run.h"
 #include "report/commands/run/records.h"
+#include "report/commands/run/summary.h"
 #include "report/commands/run/verdict.h"
 #include "report/load/paths.h"
 #include "report/util/file.h"
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <getopt.h>
 #include <signal.h>
@@ -33,16 +30,6 @@ static const char usage[] =
     "  --leaks          check the project's own programs, and fail if any leaks, if any\n"
     "                   could not be checked, or if none ran\n"
     "  --allow-unchecked  with --leaks, pass although some could not be checked\n";
-
-static const struct summary {
-    const char *name, *title;
-    /* Python frees what it has kept before it exits, so only the peak shows what grew. */
-    const char *python_flag;
-} summaries[] = {
-    {RUN_CPU_NAME, "CPU hot spots", NULL},
-    {RUN_HEAP_NAME, "allocation hot spots", NULL},
-    {RUN_HEAP_NAME, "memory in use at the peak", "--peak_space"},
-};
 
 struct run {
     char **command;
@@ -179,61 +166,6 @@ static bool prepare(struct run *run, struct error *error)
     return (run->records || !run->checks_leaks) && preload_library(error);
 }
 
-/* When the newest file of a profile was written, or 0 if there is none. */
-static int64_t last_written_ns(const char *folder, const char *name)
-{
-    DIR *listing = folder ? opendir(folder) : NULL;
-    int64_t newest_ns = 0;
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (!text_starts_with(entry->d_name, name))
-            continue;
-        char *path = checked_format("%s/%s", folder, entry->d_name);
-        int64_t written_ns = path_modified_ns(path);
-        newest_ns = written_ns > newest_ns ? written_ns : newest_ns;
-        free(path);
-    }
-    if (listing)
-        closedir(listing);
-    return newest_ns;
-}
-
-/* As the library reads the setting. */
-static bool samples_wall_clock(void)
-{
-    const char *value = getenv("CPUPROFILE_REALTIME");
-    bool is_on = value != NULL;
-    if (value)
-        setting_value_flag(text_trim((struct text){value, strlen(value)}), &is_on);
-    return is_on;
-}
-
-/* On standard error, for standard output is the command's. */
-static void print_hot_spots(const struct summary *summary, const char *folder, bool is_python)
-{
-    char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
-    fputc('\n', stderr);
-    const char *flag = summary->python_flag;
-    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
-    notice("%s, from: hprof %s%s%s--children %s", is_wall ? "wall-clock time" : summary->title,
-           flag ?: "", flag ? " " : "", is_python ? "--own_python --lines " : "", word);
-    free(word);
-    pid_t reporter = fork();
-    if (reporter == 0) {
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-        unsetenv("LD_PRELOAD");
-        /* The first NULL ends the list. */
-        execl("/proc/self/exe", "hprof", "--children", "--nodecount=10", path,
-              is_python ? "--own_python" : NULL, "--lines", flag, NULL);
-        _exit(STATUS_FAILED);
-    }
-    if (reporter > 0)
-        waitpid(reporter, NULL, 0);
-    free(path);
-}
-
 /* Returns whether the command itself crashed, or a process of it did and it then failed. */
 static bool explain_ending(const struct run *run, int status)
 {
@@ -243,29 +175,6 @@ static bool explain_ending(const struct run *run, int status)
         notice("%s %s SIG%s (%s)", run->command[0], has_crashed ? "crashed with" : "was ended by",
                sigabbrev_np(WTERMSIG(status)) ?: "RT", strsignal(WTERMSIG(status)));
     return has_crashed || has_stack;
-}
-
-/* After a crash, tables would only push its stack off the screen. Returns whether there are any. */
-static bool summarize_profiles(const char *folder, const int64_t *earlier_ns, bool has_crashed)
-{
-    bool any = false, is_python = !has_crashed && run_is_mostly_python(folder);
-    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
-        int64_t written_ns = last_written_ns(folder, summaries[i].name);
-        if (!written_ns || written_ns == earlier_ns[i])
-            continue;
-        if (!has_crashed && (is_python || !summaries[i].python_flag))
-            print_hot_spots(&summaries[i], folder, is_python);
-        any = true;
-    }
-    if (!any)
-        return false;
-    char *word = text_shell_word(folder);
-    fputc('\n', stderr);
-    notice(
-        "the profiles are in %s; to browse them: hprof --html --output=profile.html --children %s",
-        word, word);
-    free(word);
-    return true;
 }
 
 static int leak_exit_status(void)
@@ -286,25 +195,6 @@ static int add_verdict(const struct run *run, int status, bool leaves_orphans)
     return W_EXITCODE(verdict == VERDICT_LEAKS ? leak_exit_status() : STATUS_FAILED, 0);
 }
 
-static void add_name(const char *binary, void *names)
-{
-    key_table_intern(names, path_base_name(binary));
-}
-
-static void name_unseen_launches(const char *records)
-{
-    struct key_table names = {0};
-    launches_each_unseen(records, add_name, &names);
-    struct short_list list = {0};
-    ARRAY_EACH (name, &names.keys)
-        short_list_add(&list, name->bytes);
-    char *text = short_list_text(&list);
-    if (list.count)
-        notice("no profile of %s: " UNSEEN_LAUNCH, text);
-    free(text);
-    key_table_free(&names);
-}
-
 /* A gate that follows must not take an earlier run's profiles for this one's. */
 static int explain_no_profile(const struct run *run, int status, bool has_earlier,
                               bool is_explained)
@@ -320,24 +210,18 @@ static int run_and_summarize(const struct run *run)
     const char *obstacle = preload_obstacle(run->command[0]);
     if (obstacle)
         notice("%s %s. It runs without profiling.", run->command[0], obstacle);
-    /* The folder may hold an earlier run's profiles, which say nothing of this one. */
-    int64_t earlier_ns[COUNT_OF(summaries)];
-    bool has_earlier = false;
-    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
-        earlier_ns[i] = last_written_ns(run->profiles, summaries[i].name);
-        has_earlier |= earlier_ns[i] != 0;
-    }
+    struct summary_times earlier = summary_read_times(run->profiles);
     bool leaves_orphans = false;
     int status = child_run(run->command, run->checks_leaks ? &leaves_orphans : NULL);
     signal(SIGPIPE, SIG_IGN);
     bool has_crashed = explain_ending(run, status);
-    if (run->profiles && !summarize_profiles(run->profiles, earlier_ns, has_crashed))
-        status =
-            explain_no_profile(run, status, has_earlier, obstacle || child_never_started(status));
+    if (run->profiles && !summary_print(run->profiles, earlier, has_crashed))
+        status = explain_no_profile(run, status, earlier.has_any,
+                                    obstacle || child_never_started(status));
     if (run->checks_leaks)
         return add_verdict(run, status, leaves_orphans);
     if (run->records)
-        name_unseen_launches(run->records);
+        summary_name_unprofiled(run->records);
     return status;
 }
 

@@ -1,0 +1,132 @@
+#include "report/commands/run/summary.h"
+
+#include "base/compiler.h"
+#include "base/setting_value.h"
+#include "report/commands/run/launches.h"
+#include "report/commands/run/python_run.h"
+#include "report/load/paths.h"
+#include "report/util/status.h"
+#include "report/util/text.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct summary {
+    const char *name, *title;
+    /* Python frees what it has kept before it exits, so only the peak shows what grew. */
+    const char *python_flag;
+} summaries[SUMMARY_COUNT] = {
+    {RUN_CPU_NAME, "CPU hot spots", NULL},
+    {RUN_HEAP_NAME, "allocation hot spots", NULL},
+    {RUN_HEAP_NAME, "memory in use at the peak", "--peak_space"},
+};
+
+/* When the newest file of a profile was written, or 0 if there is none. */
+static int64_t last_written_ns(const char *folder, const char *name)
+{
+    DIR *listing = folder ? opendir(folder) : NULL;
+    int64_t newest_ns = 0;
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (!text_starts_with(entry->d_name, name))
+            continue;
+        char *path = checked_format("%s/%s", folder, entry->d_name);
+        int64_t written_ns = path_modified_ns(path);
+        newest_ns = written_ns > newest_ns ? written_ns : newest_ns;
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    return newest_ns;
+}
+
+/* As the library reads the setting. */
+static bool samples_wall_clock(void)
+{
+    const char *value = getenv("CPUPROFILE_REALTIME");
+    bool is_on = value != NULL;
+    if (value)
+        setting_value_flag(text_trim((struct text){value, strlen(value)}), &is_on);
+    return is_on;
+}
+
+/* On standard error, for standard output is the command's. */
+static void print_hot_spots(const struct summary *summary, const char *folder, bool is_python)
+{
+    char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
+    fputc('\n', stderr);
+    const char *flag = summary->python_flag;
+    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
+    notice("%s, from: hprof %s%s%s--children %s", is_wall ? "wall-clock time" : summary->title,
+           flag ?: "", flag ? " " : "", is_python ? "--own_python --lines " : "", word);
+    free(word);
+    pid_t reporter = fork();
+    if (reporter == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        unsetenv("LD_PRELOAD");
+        /* The first NULL ends the list. */
+        execl("/proc/self/exe", "hprof", "--children", "--nodecount=10", path,
+              is_python ? "--own_python" : NULL, "--lines", flag, NULL);
+        _exit(STATUS_FAILED);
+    }
+    if (reporter > 0)
+        waitpid(reporter, NULL, 0);
+    free(path);
+}
+
+struct summary_times summary_read_times(const char *folder)
+{
+    struct summary_times times = {0};
+    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
+        times.written_ns[i] = last_written_ns(folder, summaries[i].name);
+        times.has_any |= times.written_ns[i] != 0;
+    }
+    return times;
+}
+
+bool summary_print(const char *folder, struct summary_times earlier, bool has_crashed)
+{
+    bool any = false, is_python = !has_crashed && run_is_mostly_python(folder);
+    for (size_t i = 0; i < COUNT_OF(summaries); i++) {
+        int64_t written_ns = last_written_ns(folder, summaries[i].name);
+        if (!written_ns || written_ns == earlier.written_ns[i])
+            continue;
+        if (!has_crashed && (is_python || !summaries[i].python_flag))
+            print_hot_spots(&summaries[i], folder, is_python);
+        any = true;
+    }
+    if (!any)
+        return false;
+    char *word = text_shell_word(folder);
+    fputc('\n', stderr);
+    notice(
+        "the profiles are in %s; to browse them: hprof --html --output=profile.html --children %s",
+        word, word);
+    free(word);
+    return true;
+}
+
+static void add_name(const char *binary, void *names)
+{
+    key_table_intern(names, path_base_name(binary));
+}
+
+void summary_name_unprofiled(const char *records)
+{
+    struct key_table names = {0};
+    launches_each_unseen(records, add_name, &names);
+    struct short_list list = {0};
+    ARRAY_EACH (name, &names.keys)
+        short_list_add(&list, name->bytes);
+    char *text = short_list_text(&list);
+    if (list.count)
+        notice("no profile of %s: " UNSEEN_LAUNCH, text);
+    free(text);
+    key_table_free(&names);
+}
