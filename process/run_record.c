@@ -25,7 +25,7 @@ enum { NO_DESCRIPTOR = -1, ID_BYTES = 48 };
 /* With the PID, it tells processes apart: PIDs come again, and containers share them. */
 static int64_t started_ns;
 static int started_id;
-static bool owes_verdict, has_verdict;
+static bool is_chosen, owes_verdict, has_verdict;
 static atomic_bool may_be_host;
 static int verdict = NO_DESCRIPTOR;
 
@@ -103,6 +103,7 @@ void run_record_start(bool is_selected)
         return;
     started_ns = os_clock_ns(CLOCK_REALTIME);
     started_id = os_process_id();
+    is_chosen = is_selected;
     side_stack_run(log_start, &is_selected);
     if (owes_verdict)
         leak_inherited_make_claims();
@@ -122,6 +123,20 @@ static void log_if_checked(enum run_event event)
 void run_record_after_fork_in_child(void)
 {
     log_if_checked(RUN_EVENT_FORKED);
+}
+
+static void log_clone(void *unused)
+{
+    (void)unused;
+    char binary[PATH_MAX];
+    program_binary_path(binary);
+    log_event(RUN_EVENT_CLONED, binary);
+}
+
+void run_record_after_raw_fork_in_child(void)
+{
+    if (is_chosen)
+        side_stack_try(log_clone, NULL);
 }
 
 void run_record_exec(void)

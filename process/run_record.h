@@ -11,6 +11,8 @@
 void run_record_start(bool is_selected);
 
 void run_record_after_fork_in_child(void);
+/* Such a child has no profile and no check of its own, unless it goes on by exec. */
+void run_record_after_raw_fork_in_child(void);
 
 /* Before an exec, after which the next program answers for the process. */
 void run_record_exec(void);

@@ -2,6 +2,7 @@
 
 #include "base/os/descriptor.h"
 #include "base/os/folder.h"
+#include "base/os/libc_clone.h"
 #include "base/os/os.h"
 #include "base/own_memory.h"
 #include "base/side_stack.h"
@@ -22,7 +23,7 @@ static int start(helper_function *function, void *stack_top, int flags, void *co
 {
     bool may_start =
         OS_MAY_CALL(SYS_clone, flags, stack_top) && OS_MAY_CALL(SYS_wait4) && OS_MAY_CALL(SYS_exit);
-    return may_start ? clone(function, stack_top, flags, context) : -1;
+    return may_start ? libc_clone(function, stack_top, flags, context) : -1;
 }
 
 bool helper_process_run(helper_function *function, void *context)

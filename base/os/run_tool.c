@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/helper_process.h"
+#include "base/os/libc_clone.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
 #include "base/os/whole_file.h"
@@ -70,7 +71,7 @@ static int supervise(void *context)
         return 0;
     reset_signal(SIGCHLD);
     _Alignas(max_align_t) char stack[EXEC_STACK_BYTES];
-    int tool = clone(become_tool, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, job);
+    int tool = libc_clone(become_tool, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, job);
     int status = -1;
     job->succeeded = tool > 0 && OS_CALL(SYS_wait4, tool, &status, 0, NULL) == tool &&
                      status == 0 && OS_CALL(SYS_lseek, STDOUT_FILENO, 0, SEEK_SET) == 0 &&

@@ -348,7 +348,7 @@ static bool fail_without_answer(const struct request *request, struct error *err
 {
     return FAIL(error,
                 "process %d did not answer in %d s. It may be stopped, out of descriptors, in an "
-                "exec or a sandbox, or run with HPROF_REQUESTS=off",
+                "exec or a sandbox, the child of a raw clone, or run with HPROF_REQUESTS=off",
                 request->pid, request->timeout_seconds);
 }
 

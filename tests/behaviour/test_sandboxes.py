@@ -22,13 +22,29 @@ def own_filter():
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    "how", ["process", "no-handlers", "failing-handlers", "clone", "thread", "heir"]
+    "how",
+    [
+        "process",
+        "no-handlers",
+        "failing-handlers",
+        "clone",
+        "libc-clone",
+        "clone3",
+        "thread",
+        "heir",
+    ],
 )
 def test_a_program_that_sandboxes_itself_is_not_killed(tmp_path, how, mode):
     result = preloaded(own_filter(), how, cwd=tmp_path, **MODES[mode])
     # Without gettid there is no verdict, which fails a check that was asked for.
     status = 1 if (how, mode) == ("heir", "check") else 0
     assert (result.returncode, result.stdout) == (status, "ok\n"), result.stderr
+
+
+@pytest.mark.parametrize("flags, words", [([], "no profile"), (["--leaks"], "no leak check")])
+def test_hprof_run_names_the_child_of_a_clone(tmp_path, flags, words):
+    result = hprof("run", *flags, "--", own_filter(), "libc-clone", cwd=tmp_path)
+    assert f"{words} of own-filter: a child of it was made by clone" in result.stderr
 
 
 @pytest.mark.parametrize("mode", MODES)

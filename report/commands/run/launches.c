@@ -6,8 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
+#define RAW_CHILD "a child of it was made by clone, which runs no fork handlers"
+
+/* A process that is accounted for once a program starts under its PID. */
 struct spawn {
-    const char *name, *pid;
+    const char *name, *pid, *reason;
 };
 
 struct launches {
@@ -31,10 +35,11 @@ static void add_event(enum run_event event, const char *id, const char *binary, 
     const char *pid = strchrnul(id, '-');
     if (event == RUN_EVENT_LAUNCH) {
         ++*unseen_count(launches, binary);
-    } else if (event == RUN_EVENT_SPAWNED) {
+    } else if (event == RUN_EVENT_SPAWNED || event == RUN_EVENT_CLONED) {
         ARRAY_PUSH(&launches->spawns,
                    (struct spawn){.name = key_table_intern(&launches->texts, binary),
-                                  .pid = key_table_intern(&launches->texts, pid)});
+                                  .pid = key_table_intern(&launches->texts, pid),
+                                  .reason = event == RUN_EVENT_CLONED ? RAW_CHILD : UNSEEN_LAUNCH});
     } else if (run_event_is_start(event)) {
         key_table_intern(&launches->started_pids, pid);
         /* A program that was started without the library's knowledge has no launch. */
@@ -43,17 +48,16 @@ static void add_event(enum run_event event, const char *id, const char *binary, 
     }
 }
 
-void launches_each_unseen(const char *folder, void (*visit)(const char *binary, void *context),
-                          void *context)
+void launches_each_unseen(const char *folder, unseen_visitor *visit, void *context)
 {
     struct launches launches = {0};
     records_each_event(folder, add_event, &launches);
     for (size_t i = 0; i < launches.unseen.count; i++)
         for (size_t left = launches.unseen.items[i]; left > 0; left--)
-            visit(launches.binaries.keys.items[i].bytes, context);
+            visit(launches.binaries.keys.items[i].bytes, UNSEEN_LAUNCH, context);
     ARRAY_EACH (spawn, &launches.spawns)
         if (key_table_find(&launches.started_pids, spawn->pid, strlen(spawn->pid)) == NO_INDEX)
-            visit(spawn->name, context);
+            visit(spawn->name, spawn->reason, context);
     key_table_free(&launches.binaries);
     key_table_free(&launches.started_pids);
     key_table_free(&launches.texts);

@@ -112,21 +112,20 @@ bool summary_print(const char *folder, struct summary_times earlier, bool has_cr
     return true;
 }
 
-static void add_name(const char *binary, void *names)
+static void name_once(const char *binary, const char *reason, void *context)
 {
-    key_table_intern(names, path_base_name(binary));
+    enum { LINES_SHOWN = 10 };
+    struct key_table *lines = context;
+    char *line = checked_format("%s: %s", path_base_name(binary), reason);
+    size_t count = lines->keys.count;
+    if (key_table_add(lines, line, strlen(line)) == count && count < LINES_SHOWN)
+        notice("no profile of %s", line);
+    free(line);
 }
 
 void summary_name_unprofiled(const char *records)
 {
-    struct key_table names = {0};
-    launches_each_unseen(records, add_name, &names);
-    struct short_list list = {0};
-    ARRAY_EACH (name, &names.keys)
-        short_list_add(&list, name->bytes);
-    char *text = short_list_text(&list);
-    if (list.count)
-        notice("no profile of %s: " UNSEEN_LAUNCH, text);
-    free(text);
-    key_table_free(&names);
+    struct key_table lines = {0};
+    launches_each_unseen(records, name_once, &lines);
+    key_table_free(&lines);
 }

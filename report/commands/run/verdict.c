@@ -157,7 +157,7 @@ static void add_event(enum run_event event, const char *id, const char *binary, 
         note_host(run, binary);
     else if (run_event_is_start(event))
         add_start(run, event, id, binary);
-    else if (event != RUN_EVENT_LAUNCH && event != RUN_EVENT_SPAWNED)
+    else if (!*binary)
         add_to_start(run, event, id);
 }
 
@@ -211,9 +211,9 @@ static void add_missing(struct gathering *run, const struct start *start)
         add_excused(run, start->binary, SILENT_CHILD);
 }
 
-static void add_unseen_launch(const char *binary, void *run)
+static void add_unseen_launch(const char *binary, const char *reason, void *run)
 {
-    add_excused(run, binary, UNSEEN_LAUNCH);
+    add_excused(run, binary, reason);
 }
 
 static void gather(struct gathering *run, const char *folder, const char *fallback)

@@ -2,9 +2,11 @@
  * glibc's malloc call. It then works, prints "ok", and waits for the end of its input. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -104,6 +106,22 @@ static void compute_strictly(void)
     syscall(SYS_exit, write(STDOUT_FILENO, "ok\n", 3) != 3);
 }
 
+static int confine_child(void *unused)
+{
+    (void)unused;
+    confine(1, 1);
+    _exit(work_and_wait());
+}
+
+/* Containers often refuse it, and the caller then confines itself. */
+static long fork_by_clone3(void)
+{
+    struct clone_args arguments = {.exit_signal = SIGCHLD};
+    if (syscall(SYS_clone3, 8L, sizeof arguments) != -1)
+        abort();
+    return syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
 int main(int argc, char **argv)
 {
     const char *how = argc > 1 ? argv[1] : "";
@@ -121,8 +139,13 @@ int main(int argc, char **argv)
     } else if (!strcmp(how, "failing-handlers")) {
         answer(SYS_rt_sigreturn, SCMP_ACT_ERRNO(EPERM));
         compute(NULL);
-    } else if (!strcmp(how, "clone") && syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) > 0) {
+    } else if ((!strcmp(how, "clone") && syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) > 0) ||
+               (!strcmp(how, "clone3") && fork_by_clone3() > 0)) {
         return wait(&status) < 0 || status;
+    } else if (!strcmp(how, "libc-clone")) {
+        static char stack[1 << 20];
+        return clone(confine_child, stack + sizeof stack, SIGCHLD, NULL) < 0 || wait(&status) < 0 ||
+               status;
     } else {
         confine(strcmp(how, "no-handlers") != 0, 1);
     }
