@@ -1,5 +1,6 @@
 #include "process/lifecycle.h"
 
+#include "base/arch/unwind.h"
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/numbers.h"
@@ -10,6 +11,7 @@
 #include "base/os/tasks.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
+#include "base/side_stack.h"
 #include "base/tool_protocol.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/scan/roots.h"
@@ -551,6 +553,12 @@ void lifecycle_before_abrupt_exit(void)
     run_record_end_verdict();
 }
 
+static bool has_interrupted_own_work(const ucontext_t *context)
+{
+    uintptr_t top, caller_sp;
+    return side_stack_find(arch_context_register(context, ARCH_SP), &top, &caller_sp);
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     bool was_sent = info->si_code <= 0;
@@ -559,7 +567,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
         number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == os_process_id();
     if (is_immune() && was_sent && !is_abort)
         return;
-    if (begin_last_files()) {
+    /* An abort inside hprof's own work may hold the locks that writing needs. */
+    if (!(is_abort && has_interrupted_own_work(context)) && begin_last_files()) {
         if (run_signal_is_crash(number))
             profile_writer_note_crash(number);
         profiles_stop_at_signal();

@@ -14,7 +14,7 @@
     "Its names come from /tmp/perf-PID.map. Run node with --perf-basic-prof "                  \
     "--interpreted-frames-native-stack, java with -XX:+PreserveFramePointer "                  \
     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, Erlang with +JPperf map, or .NET " \
-    "with DOTNET_PerfMapEnabled=1."
+    "with DOTNET_PerfMapEnabled=1. Others, such as numba and LuaJIT, write none by default."
 
 struct query {
     uintptr_t address;

@@ -476,6 +476,14 @@ def test_a_dump_calls_no_function_of_the_programs_with_a_name_of_zlibs(tmp_path,
     assert is_compressed == (name != "adler32")
 
 
+def test_an_abort_inside_a_dump_ends_the_process(tmp_path):
+    zlib = build("process/aborting-zlib.c", "-shared", "-fPIC")
+    (tmp_path / "libz.so.1").symlink_to(zlib)
+    program = build("process/zlib-namesake.c")
+    settings = {"HEAPPROFILE": "heap", "LD_LIBRARY_PATH": tmp_path}
+    assert preloaded(program, cwd=tmp_path, timeout=20, **settings).returncode == -signal.SIGABRT
+
+
 def test_leak_sanitizer_finds_no_leak_of_hprofs(tmp_path):
     program = build(
         "process/sanitized.c", "-fsanitize=address", "-static-libasan", name="with-asan"
