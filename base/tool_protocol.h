@@ -19,6 +19,15 @@ enum { PROFILE_MAX_DEPTH = 512 };
 #define LOG_OWNER_VARIABLE "HPROF_LOG_OWNER"
 #define WARNED_VARIABLE "HPROF_WARNED"
 
+/* A file's stamp: see process/files/stamp.h. */
+#define STAMP_START "hprof pid="
+#define STAMP_STATE " state="
+enum { STAMP_OFFSET = 10, STAMP_BYTES = 80 };
+enum stamp_state { STAMP_RUNNING = 'r', STAMP_ENDED = 'e', STAMP_SIGNALLED = 's' };
+
+/* Earlier runs lie in its folders NAME.KIND.TIME.ENDING, under their old names. */
+#define EARLIER_FOLDER "hprof-earlier"
+
 /* `hprof run` names a folder in this variable. Each program that starts appends "EVENT ID BINARY"
  * and a NUL to its file of events. If it holds RUN_WANTS_VERDICTS_NAME too, the messages of a leak
  * check go to ID.verdict. A process that crashes writes ID.crash, a profile of one stack. An ID

@@ -10,6 +10,7 @@
 #include "process/files/thinning.h"
 #include "process/identity.h"
 #include "process/program.h"
+#include "profile/writer.h"
 
 #define SMALL_CHILD_BYTES (16 * MIB)
 
@@ -18,6 +19,7 @@ enum { MANY_STACKS = 500 };
 
 static struct series cpu_series, heap_series;
 static struct thinning default_dumps;
+static unsigned kinds_with_lost_interval; /* since their last one that was written */
 static struct sliced {
     struct side_task task;
     struct job job;
@@ -59,6 +61,7 @@ void jobs_stop_profiler(enum profile_kind kind, int64_t file_bytes)
         cpu_profile_stop(file_bytes);
     else
         heap_profiler_stop();
+    kinds_with_lost_interval &= ~kind;
     series_release(jobs_series(kind));
 }
 
@@ -81,11 +84,16 @@ static bool is_small_fork_child(const struct job *job)
            heap_profiler_allocated_bytes() < SMALL_CHILD_BYTES;
 }
 
-static int write_profile(enum profile_kind kind, int descriptor, const struct job *job)
+/* In continuous mode every numbered file ends an interval, so that no sample is in two. */
+static bool ends_interval(const struct job *job, const struct series *series)
+{
+    return has_intervals(series) && !job->is_checkpoint && !series_has_lost_folder(series);
+}
+
+static int write_profile(enum profile_kind kind, int descriptor, const struct job *job, bool resets)
 {
     const struct series *series = jobs_series(kind);
-    /* In continuous mode every numbered file ends an interval, so that no sample is in two. */
-    bool resets = has_intervals(series) && !job->is_checkpoint && !series_has_lost_folder(series);
+    profile_writer_set_follows_loss(kinds_with_lost_interval & kind);
     if (kind == PROFILE_CPU)
         return cpu_profile_write(descriptor, job->reason, resets, job->stops);
     uint64_t live_weight;
@@ -129,10 +137,14 @@ static int64_t write_file(enum profile_kind kind, struct job *job)
     int descriptor = series_open(series, job->state);
     if (descriptor < 0)
         return -1;
-    int error = write_profile(kind, descriptor, job);
+    bool resets = ends_interval(job, series);
+    int error = write_profile(kind, descriptor, job, resets);
     int64_t bytes = error ? 0 : file_seek_end(descriptor);
     side_task_yield_if_due();
-    if (!series_commit(series, error, uses_up_number(job, series)))
+    bool is_written = series_commit(series, error, uses_up_number(job, series));
+    if (resets)
+        kinds_with_lost_interval = (kinds_with_lost_interval & ~kind) | (is_written ? 0 : kind);
+    if (!is_written)
         return -1;
     job->written |= kind;
     if (job->visit)
@@ -221,6 +233,7 @@ void jobs_write_live_checkpoint(void)
 
 void jobs_after_fork_in_child(void)
 {
+    kinds_with_lost_interval = 0;
     side_task_forget(&cpu_sliced.task);
     side_task_forget(&heap_sliced.task);
     series_after_fork_in_child(&cpu_series);

@@ -4,6 +4,7 @@
 #include "base/tool_protocol.h"
 #include "report/aggregate/noise.h"
 #include "report/aggregate/waits.h"
+#include "report/load/intervals.h"
 #include "report/load/window.h"
 #include "report/util/text.h"
 
@@ -29,7 +30,7 @@ static const struct {
 } heap_totals[] = {
     {"alloc_space", "alloc_objects", "Allocated", ""},
     {"inuse_space", "inuse_objects", "In use",
-     "; a block counts in each process that inherited it"},
+     ", at each process's last dump; a block counts in each process that inherited it"},
     {"peak_space", "", "Peak", ", if all processes had peaked together"},
     {"leaked_space", "leaked_objects", "Leaked", ""},
 };
@@ -373,6 +374,9 @@ static void warn(struct heading *heading, const struct measure *measure, const c
         add_line(heading,
                  HEADING_WARNING "%s%s a checkpoint: the process was killed, or is still running.",
                  side, measure->source->file_count > 1 ? "One or more files are" : "This is");
+    const char *shortfall = intervals_shortfall(profile, measure->type);
+    if (shortfall)
+        add_line(heading, HEADING_WARNING "%sPart of the run is missing: %s.", side, shortfall);
     warn_of_few_samples(heading, profile, side);
     warn_of_rough_total(heading, measure, side);
     warn_of_markers(heading, measure, side);
@@ -418,6 +422,11 @@ char **heading_describe(const struct subject *subject, const struct options *opt
             change_text(profile_total(profile, subject->now.type), subject->unit, options->unit)
                 .text);
     }
+    if (window_is_set(options->window) && !subject->base.source &&
+        subject->now.source->counts_from_start && text_starts_with(subject->type_name, "alloc_"))
+        add_line(&heading,
+                 HEADING_WARNING "Without HPROF_INTERVAL, allocations count from the start of the "
+                                 "process; --base subtracts an earlier dump.");
     warn(&heading, &subject->now, "");
     if (subject->base.source)
         warn(&heading, &subject->base, "In the base: ");

@@ -33,11 +33,9 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     const struct options *options = report->options;
     const word_list *words = &options->arguments;
     const word_list *base_words = options->base.count ? &options->base : &options->diff_base;
-    /* The peak may be in a dump from before an exec. */
-    bool gates_peak = options->threshold.text && !strcmp(options->sample_index ?: "", "peak_space");
     struct path_request request = {
         .children = options->children,
-        .all_dumps = options->growth || window_is_set(options->window) || gates_peak,
+        .all_dumps = options->growth || window_is_set(options->window) || options->threshold.text,
         .heap_only = options->growth,
     };
     if (!find_paths(&report->paths, words->items + skipped_words, words->count - skipped_words,
@@ -53,12 +51,13 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
     bool wants_sum = gives_verdict || window_is_set(options->window);
     struct input_request how = {.takes_any_kinds = options->format == FORMAT_HTML,
                                 .wanted_type = gives_verdict ? NULL : options->sample_index,
+                                .wants_end = !window_is_set(options->window),
                                 .has_all_dumps = request.all_dumps,
                                 .keeps_series = options->growth || (is_plain_text && !wants_sum),
                                 .sums_kept = (is_plain_text && options->leaks) || saves_sum ||
                                              options->format == FORMAT_HTML};
-    if (!input_load(&report->input, &report->paths.profiles, how, error) ||
-        !input_load(&report->base_input, &report->base_paths.profiles, how, error))
+    if (!input_load(&report->input, &report->paths, how, error) ||
+        !input_load(&report->base_input, &report->base_paths, how, error))
         return false;
     if (options->older_than_ns &&
         !(ages_hide_young(&report->input, options->older_than_ns, error) &&
@@ -428,9 +427,9 @@ bool report_prepare(struct report *report, const struct options *options, struct
             describe_every_type(report, subject->now.source);
     }
     mention_children(&report->paths);
-    if (options->children && report->paths.stale_count)
-        notice("left out children's profiles of an earlier run (%zu); name them to add them",
-               report->paths.stale_count);
+    if (report->paths.strangers.count)
+        notice("left out profiles of another run, such as %s (%zu); name them to add them",
+               report->paths.strangers.items[0], report->paths.strangers.count);
     name_and_choose_frames(report, program);
     if (!filter_sources(report, error))
         return false;

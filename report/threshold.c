@@ -2,11 +2,11 @@
 
 #include "report/aggregate/filter.h"
 #include "report/aggregate/noise.h"
+#include "report/load/intervals.h"
 #include "report/subject.h"
 #include "report/util/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool applies_to(const struct options *options, const struct subject *subject)
 {
@@ -35,20 +35,10 @@ bool threshold_fits(const struct report *report, struct error *error)
                 report->subjects.items->unit_name);
 }
 
-/* A report shows a process's last program, but its peak may have come before an exec. */
-static int64_t earlier_peak(const struct report *report, const struct subject *subject,
-                            const struct measure *measure)
-{
-    bool counts = measure->source && !strcmp(subject->type_name, "peak_space") &&
-                  !filters_drop_samples(&report->options->filters);
-    return counts ? measure->source->earlier_peak_bytes : 0;
-}
-
-static double allowed_amount(const struct threshold *threshold, const struct subject *subject,
-                             int64_t before)
+static double allowed_amount(const struct threshold *threshold, const struct subject *subject)
 {
     if (threshold->is_percent)
-        return threshold->amount / 100 * (double)llabs(before);
+        return threshold->amount / 100 * (double)llabs(subject->base.total.value);
     if (!subject->unit)
         return threshold->amount;
     return threshold->amount * (threshold->unit ? threshold->unit->size : 1) / subject->unit->size;
@@ -76,12 +66,15 @@ static bool is_complete(const struct measure *measure, const struct path_list *p
     const char *type_name = source->profile->types.items[measure->type].name;
     /* A leak scan sees every block, sampled or not. */
     bool needs_samples = !text_starts_with(type_name, "leaked_");
+    const char *shortfall = intervals_shortfall(source->profile, measure->type);
     if (source->has_checkpoint)
         notice("--threshold cannot pass: %s holds a checkpoint, so its process was killed or is "
                "still running",
                source->path);
     else if (source->has_crash)
         notice("--threshold cannot pass: %s is of a process that crashed", source->path);
+    else if (shortfall)
+        notice("--threshold cannot pass: in %s, %s", source->path, shortfall);
     else if (source->exec_count == source->file_count)
         notice("--threshold cannot pass: %s ends at an exec, and the next program left no profile",
                source->path);
@@ -111,18 +104,12 @@ static bool subject_passes(const struct report *report, const struct subject *su
     if (!is_complete(&subject->now, &report->paths) ||
         !is_complete(&subject->base, &report->base_paths))
         return false;
-    int64_t earlier = earlier_peak(report, subject, &subject->now);
-    int64_t after = value_add(subject->now.total.value, earlier);
-    int64_t before =
-        value_add(subject->base.total.value, earlier_peak(report, subject, &subject->base));
+    int64_t before = subject->base.total.value, after = subject->now.total.value;
     int64_t amount = value_add(after, -before), margin = margin_of(threshold, subject);
-    double allowed = allowed_amount(threshold, subject, before);
+    double allowed = allowed_amount(threshold, subject);
     if ((double)value_add(amount, margin) <= allowed)
         return true;
 
-    if (earlier)
-        notice("the peak came before an exec, so an earlier dump than %s has its stacks",
-               subject->now.source->path);
     struct short_text amount_text = subject_text(report, subject, amount);
     if ((double)value_add(amount, -margin) <= allowed)
         notice("too noisy to decide: %s %s %s, give or take %s of sampling noise, and the "

@@ -11,8 +11,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define EARLIER_FOLDER "hprof-earlier"
-
 enum { MAX_RUNS_A_SECOND = 1000, RUN_TIME_BYTES = sizeof "20261229-213227-000" };
 
 /* Each has its own bound, so that no run pushes out one that ended worse. */

@@ -12,14 +12,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define START "hprof pid="
-#define STATE " state="
-
-enum { GZIP_HEADER_BYTES = 10, DECIMAL = 10, HEXADECIMAL = 16 };
+enum { DECIMAL = 10, HEXADECIMAL = 16 };
 
 void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state)
 {
-    snprintf(text, STAMP_BYTES, START "%d process=%" PRIx64 " run=%" PRIx64 STATE "%c",
+    snprintf(text, STAMP_BYTES, STAMP_START "%d process=%" PRIx64 " run=%" PRIx64 STAMP_STATE "%c",
              os_process_id(), identity_token(), run, state);
 }
 
@@ -35,8 +32,8 @@ static uint64_t number_after(const char *text, const char *key, unsigned base)
 
 static void read_text(int descriptor, char text[STAMP_BYTES])
 {
-    text[file_read_at(descriptor, GZIP_HEADER_BYTES, text, STAMP_BYTES - 1)] = '\0';
-    if (strncmp(text, START, strlen(START)) != 0)
+    text[file_read_at(descriptor, STAMP_OFFSET, text, STAMP_BYTES - 1)] = '\0';
+    if (strncmp(text, STAMP_START, strlen(STAMP_START)) != 0)
         text[0] = '\0';
 }
 
@@ -47,16 +44,16 @@ int stamp_read(const char *path, struct stamp *stamp)
         return descriptor;
     char text[STAMP_BYTES];
     read_text(descriptor, text);
-    const char *state = strstr(text, STATE);
+    const char *state = strstr(text, STAMP_STATE);
     bool is_locked = file_lock(descriptor, true) == -EWOULDBLOCK;
     struct file_status opened, named;
     file_status_of(descriptor, &opened);
     file_status_at(path, &named);
     *stamp = (struct stamp){
-        .pid = (unsigned)number_after(text, START, DECIMAL),
+        .pid = (unsigned)number_after(text, STAMP_START, DECIMAL),
         .process = number_after(text, " process=", HEXADECIMAL),
         .run = number_after(text, " run=", HEXADECIMAL),
-        .state = state ? (enum stamp_state)state[strlen(STATE)] : STAMP_ENDED,
+        .state = state ? (enum stamp_state)state[strlen(STAMP_STATE)] : STAMP_ENDED,
         /* A writer lets go of a file as it replaces it. */
         .is_live = is_locked || named.identity.inode != opened.identity.inode,
         .is_empty = !opened.bytes && opened.type == S_IFREG,
@@ -80,9 +77,9 @@ void stamp_mark_ended(const char *path)
         return;
     char text[STAMP_BYTES];
     read_text(descriptor, text);
-    const char *state = strstr(text, STATE);
+    const char *state = strstr(text, STAMP_STATE);
     if (state && number_after(text, " process=", HEXADECIMAL) == identity_token() &&
-        file_seek(descriptor, GZIP_HEADER_BYTES + (state - text) + (long)strlen(STATE)) > 0)
+        file_seek(descriptor, STAMP_OFFSET + (state - text) + (long)strlen(STAMP_STATE)) > 0)
         descriptor_write(descriptor, &(char){STAMP_ENDED}, 1);
     descriptor_close(descriptor);
 }

@@ -4,10 +4,10 @@
  * Safe in signal handlers, on a side stack. */
 #pragma once
 
+#include "base/tool_protocol.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-enum stamp_state { STAMP_RUNNING = 'r', STAMP_ENDED = 'e', STAMP_SIGNALLED = 's' };
 
 /* A file that hprof did not write has zeros, and counts as ended. */
 struct stamp {
@@ -18,8 +18,6 @@ struct stamp {
     bool is_empty;
     int64_t modified_ns;
 };
-
-enum { STAMP_BYTES = 80 };
 
 void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state);
 

@@ -1,5 +1,6 @@
 #include "report/commands/export.h"
 
+#include "base/tool_protocol.h"
 #include "report/commands/export/request.h"
 #include "report/load/naming.h"
 #include "report/read/read.h"
@@ -34,7 +35,8 @@ struct exporter {
     bool wants_help;
 
     FILE *done_list;
-    struct key_table done; /* Of "MODIFIED_NS PATH". */
+    /* Of "MODIFIED_NS PATH", with the path that a file had before its run moved aside. */
+    struct key_table done, present;
 };
 
 static bool is_label(const char *text)
@@ -94,7 +96,8 @@ static bool read_done_list(struct exporter *exporter)
     rewind(exporter->done_list);
     for (size_t capacity = 0; getdelim(&entry, &capacity, '\0', exporter->done_list) >= 0;) {
         const char *space = strchr(entry, ' ');
-        if (space && (path_is_regular(space + 1) || errno != ENOENT))
+        if (space && (key_table_find(&exporter->present, entry, strlen(entry)) != NO_INDEX ||
+                      path_is_regular(space + 1) || errno != ENOENT))
             key_table_intern(&exporter->done, entry);
         else
             has_stale = true;
@@ -140,12 +143,23 @@ static bool write_request(struct exporter *exporter, const struct source *source
     return ok;
 }
 
+static char *entry_for(const char *path, int64_t modified_ns)
+{
+    char *absolute = realpath(path, NULL) ?: checked_strdup(path);
+    char *name = strrchr(absolute, '/'),
+         *run = name ? memrchr(absolute, '/', name - absolute) : NULL;
+    char *shelf = run ? memrchr(absolute, '/', run - absolute) : NULL;
+    if (shelf && text_starts_with(shelf, "/" EARLIER_FOLDER "/"))
+        memmove(shelf, name, strlen(name) + 1);
+    char *entry = checked_format("%" PRId64 " %s", modified_ns, absolute);
+    free(absolute);
+    return entry;
+}
+
 static bool export_file(struct exporter *exporter, const char *path, struct error *error)
 {
     int64_t modified_ns = path_modified_ns(path);
-    char *absolute = realpath(path, NULL);
-    char *entry = checked_format("%" PRId64 " %s", modified_ns, absolute ? absolute : path);
-    free(absolute);
+    char *entry = entry_for(path, modified_ns);
     /* The process removes its oldest files as it goes. */
     bool is_new = modified_ns && key_table_find(&exporter->done, entry, strlen(entry)) == NO_INDEX;
     struct source source = {.path = path,
@@ -169,11 +183,19 @@ static bool export_file(struct exporter *exporter, const char *path, struct erro
 static bool export_all(struct exporter *exporter, char **words, struct error *error)
 {
     struct path_list paths = {0};
+    const struct path_request request = {.children = true, .all_dumps = true};
     bool is_ready = true, ok = true;
-    for (; *words && is_ready; words++)
-        is_ready = path_list_add(&paths, *words,
-                                 (struct path_request){.children = true, .all_dumps = true}, error);
+    for (; *words && is_ready; words++) {
+        /* A restart moves the last intervals before it aside. */
+        path_list_add_earlier_runs(&paths, *words, request);
+        is_ready = path_list_add(&paths, *words, request, error);
+    }
     path_list_resolve_children(&paths, true);
+    ARRAY_EACH (path, &paths.profiles) {
+        char *entry = entry_for(*path, path_modified_ns(*path));
+        key_table_intern(&exporter->present, entry);
+        free(entry);
+    }
     is_ready = is_ready && open_done_list(exporter, error);
     /* One damaged file must not hold up those after it. */
     for (size_t i = 0; is_ready && i < paths.profiles.count; i++) {
@@ -199,6 +221,7 @@ int command_export(int argc, char **argv)
     if (exporter.done_list)
         fclose(exporter.done_list);
     key_table_free(&exporter.done);
+    key_table_free(&exporter.present);
     free(exporter.labels.items);
     return ok ? STATUS_OK : STATUS_FAILED;
 }

@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "base/sort.h"
 #include "base/tool_protocol.h"
+#include "report/load/ending.h"
+#include "report/load/intervals.h"
 #include "report/model/merge.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
@@ -14,6 +16,9 @@
 /* Which dumps count is known only once all are read. To bound memory, only this many stay loaded
  * until then; the others are read a second time. */
 enum { HELD_DUMPS_MAX = 4 };
+
+#define LAST_INTERVAL_ONLY \
+    "Allocations and the peak are the last interval's; --since adds earlier ones."
 
 struct dump {
     const char *path;
@@ -30,7 +35,7 @@ struct dump {
 
 struct loader {
     struct input *input;
-    const path_array *paths;
+    const struct path_list *list;
     struct input_request request;
     struct error *error;
     struct key_table process_names;
@@ -60,9 +65,33 @@ static void lift_label_to_type(struct profile *profile, const char *key, const c
     }
 }
 
+static bool is_listed(const struct key_table *paths, const char *path)
+{
+    return key_table_find(paths, path, strlen(path)) != NO_INDEX;
+}
+
+/* As facts, so that a sum that is saved still tells. */
+static void note_shortfalls(const struct loader *loader, struct profile *profile, const char *path)
+{
+    bool is_interval = profile_is_heap(profile) ? profile_fact(profile, "resets") != NULL
+                                                : text_ends_with(path, CPU_SUFFIX);
+    if (is_interval && is_listed(&loader->list->after_gap, path) &&
+        (loader->request.has_all_dumps || !profile_is_heap(profile)))
+        profile_add_fact(
+            profile, "gap",
+            "the first intervals are gone, as after HPROF_KEEP; --since can choose a later time");
+    if (loader->request.wants_end && is_listed(&loader->list->newest, path) &&
+        !profile_has_reason(profile, "checkpoint") && ending_is_missing(path))
+        profile_add_fact(
+            profile, "missing_end",
+            "the process wrote no last file: it was killed, could not write, or these are copies");
+}
+
 static struct profile *read_profile(const struct loader *loader, const char *path)
 {
     struct profile *profile = profile_read_file(path, loader->error);
+    if (profile)
+        note_shortfalls(loader, profile, path);
     if (profile && loader->request.sums_kept &&
         profile_find_type(profile, "leaked_space") != NO_INDEX) {
         if (!*profile->default_type)
@@ -76,7 +105,10 @@ static struct profile *read_profile(const struct loader *loader, const char *pat
 static void note_file(struct source *source, const struct profile *profile)
 {
     source->has_crash |= profile_fact(profile, "crash") != NULL;
-    source->has_checkpoint |= profile_has_reason(profile, "checkpoint");
+    source->has_checkpoint |=
+        profile_has_reason(profile, "checkpoint") || profile_fact(profile, "has_checkpoint");
+    source->counts_from_start |= profile_is_heap(profile) && profile_fact(profile, "dump") &&
+                                 !profile_fact(profile, "resets");
     source->is_empty = (source->is_empty || !source->file_count) && !profile->samples.count;
     source->exec_count += profile_has_reason(profile, "exec");
     source->file_count++;
@@ -113,33 +145,21 @@ static void merge_noting_types(struct source *source, const struct profile *prof
             source->partial_types |= source_type_bit(type);
 }
 
-/* What the dumps that a process's newest supersedes have to add. */
-struct older_dumps {
-    size_t count;
-    int64_t extra_peak_bytes;
-};
-
-static void note_older_dumps(struct source *source, struct older_dumps older)
-{
-    source->older_dump_count += older.count;
-    source->earlier_peak_bytes = value_add(source->earlier_peak_bytes, older.extra_peak_bytes);
-}
-
 /* Takes over the profile. */
 static bool add_to_sum(struct loader *loader, struct profile *profile, const char *path,
-                       struct older_dumps older)
+                       size_t older_dump_count)
 {
     struct input *input = loader->input;
     ARRAY_EACH (source, &input->sources) {
         if (!profiles_same_kind(source->profile, profile))
             continue;
-        note_older_dumps(source, older);
+        source->older_dump_count += older_dump_count;
         note_file(source, profile);
         merge_noting_types(source, profile);
         profile_free(profile);
         return true;
     }
-    note_older_dumps(add_source(input, profile, path), older);
+    add_source(input, profile, path)->older_dump_count = older_dump_count;
     return input->sources.count <= INPUT_MAX_KINDS || loader->request.takes_any_kinds ||
            FAIL(loader->error, "%s: its sample types fit neither %s nor %s", path,
                 input->sources.items[0].path, input->sources.items[1].path);
@@ -165,6 +185,25 @@ static void set_duration(struct source *source)
         end_ns = span->until_ns;
     }
     source->profile->duration_ns = covered_ns;
+}
+
+/* What only the files of a sum show goes into its facts, and comes back from a saved sum's. */
+static void exchange_facts(struct source *source)
+{
+    struct profile *profile = source->profile;
+    uint64_t saved_types = 0;
+    ARRAY_EACH (comment, &profile->comments) {
+        uint32_t type = profile_find_type(profile, comment_fact(*comment, "partial") ?: "");
+        saved_types |= type == NO_INDEX ? 0 : source_type_bit(type);
+    }
+    for (uint32_t type = 0; type < profile->types.count; type++) {
+        if (source->partial_types & ~saved_types & source_type_bit(type))
+            profile_add_fact(profile, "partial", profile->types.items[type].name);
+    }
+    source->partial_types |= saved_types;
+    if (source->has_checkpoint && !profile_has_reason(profile, "checkpoint") &&
+        !profile_fact(profile, "has_checkpoint"))
+        profile_add_fact(profile, "has_checkpoint", "1");
 }
 
 /* Returns the name's number. A new name is one of `process`, or with NO_INDEX of a new process. */
@@ -237,7 +276,7 @@ static const char *find_dump_before(const struct loader *loader, const char *pat
         char *name = checked_format("%.*s.%04" PRId64 HEAP_SUFFIX, length, path, number - back);
         const char *before = key_table_intern(&loader->input->found_paths, name);
         free(name);
-        ARRAY_EACH (given, loader->paths)
+        ARRAY_EACH (given, &loader->list->profiles)
             if (strcmp(*given, before) == 0 || paths_name_same_file(*given, before))
                 return NULL;
         if (path_is_regular(before))
@@ -256,7 +295,7 @@ static bool take_file(struct loader *loader, const char *path)
     if (!dump.profile)
         return false;
     if (!identify_dump(loader, &dump))
-        return add_to_sum(loader, dump.profile, path, (struct older_dumps){0});
+        return add_to_sum(loader, dump.profile, path, 0);
     if (loader->dumps.count >= HELD_DUMPS_MAX && path_is_regular(path)) {
         profile_free(dump.profile);
         dump.profile = NULL;
@@ -309,46 +348,31 @@ static void let_whole_dumps_stand_in(struct loader *loader)
     loader->dumps.count = last_kept + 1 - loader->dumps.items;
 }
 
-static void keep_only_allocations(struct profile *profile)
+/* Of the stretches in which a process counted its peak anew, the one with the highest. */
+static const struct dump *find_peak(const struct dump *oldest, const struct dump *newest)
 {
-    for (size_t type = 0; type < profile->types.count; type++)
-        if (!text_starts_with(profile->types.items[type].name, "alloc_"))
-            ARRAY_EACH (sample, &profile->samples)
-                sample->values[type] = 0;
-
-    int64_t deviations[DEVIATION_PARTS] = {0};
-    bool has_deviations =
-        profile_number_fact(profile, "deviation", deviations, DEVIATION_ALLOC_SPACE + 1);
-    profile->comments.count = 0;
-    if (has_deviations)
-        profile_add_numbers_fact(profile, "deviation", deviations, DEVIATION_PARTS);
-}
-
-/* Adds what an interval allocated to the newest dump, which does not count it. */
-static bool add_interval(struct loader *loader, struct profile *newest, struct dump *dump)
-{
-    struct profile *interval = take_dump_profile(loader, dump);
-    if (!interval)
-        return false;
-    keep_only_allocations(interval);
-    const char *reason = profile_fact(newest, "reason");
-    if (profiles_same_kind(newest, interval))
-        profile_merge(newest, interval, 1);
-    /* A merge drops it, but a checkpoint must still be known as one. */
-    if (reason && !profile_fact(newest, "reason"))
-        profile_add_fact(newest, "reason", reason);
-    profile_free(interval);
-    return true;
-}
-
-static struct older_dumps look_back(const struct dump *oldest, const struct dump *newest)
-{
-    int64_t peak_bytes = newest->peak_bytes;
+    const struct dump *highest = newest;
     for (const struct dump *dump = oldest; dump < newest; dump++) {
-        if (dump->precedes_exec && dump->peak_bytes > peak_bytes)
-            peak_bytes = dump->peak_bytes;
+        if ((dump->ends_interval || dump->precedes_exec) && dump->peak_bytes > highest->peak_bytes)
+            highest = dump;
     }
-    return (struct older_dumps){newest - oldest, value_add(peak_bytes, -newest->peak_bytes)};
+    return highest;
+}
+
+static bool add_older_dumps(struct loader *loader, struct profile *profile, struct dump *oldest,
+                            struct dump *newest)
+{
+    const struct dump *peak = find_peak(oldest, newest);
+    for (struct dump *dump = oldest; dump < newest; dump++) {
+        if (!dump->ends_interval && dump != peak)
+            continue;
+        struct profile *older = take_dump_profile(loader, dump);
+        if (!older)
+            return false;
+        intervals_add_older(profile, older, dump->ends_interval, dump == peak);
+        profile_free(older);
+    }
+    return true;
 }
 
 static bool sum_process(struct loader *loader, struct dump *oldest, struct dump *last)
@@ -357,18 +381,19 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
     while (compare_moments(newest, last) != 0)
         newest++;
     struct profile *profile = take_dump_profile(loader, newest);
-    for (struct dump *dump = oldest; profile && dump < newest; dump++) {
-        if (dump->ends_interval && !newest->is_live_checkpoint &&
-            !add_interval(loader, profile, dump)) {
-            profile_free(profile);
-            return false;
-        }
+    if (profile && !newest->is_live_checkpoint &&
+        !add_older_dumps(loader, profile, oldest, newest)) {
+        profile_free(profile);
+        return false;
     }
-    bool ok = profile && add_to_sum(loader, profile, newest->path, look_back(oldest, newest));
+    if (profile && newest->ends_interval && newest->number > 1 && !loader->request.has_all_dumps &&
+        oldest == newest && is_listed(&loader->list->newest, newest->path))
+        profile_add_fact(profile, "warning", LAST_INTERVAL_ONLY);
+    bool ok = profile && add_to_sum(loader, profile, newest->path, newest - oldest);
     /* Copies of one dump add up, like any file that is given twice. */
     for (struct dump *copy = newest + 1; ok && copy <= last; copy++) {
         profile = take_dump_profile(loader, copy);
-        ok = profile && add_to_sum(loader, profile, copy->path, (struct older_dumps){0});
+        ok = profile && add_to_sum(loader, profile, copy->path, 0);
     }
     return ok;
 }
@@ -413,10 +438,11 @@ static bool load_series(struct loader *loader, size_t length)
     return true;
 }
 
-bool input_load(struct input *input, const path_array *paths, struct input_request request,
+bool input_load(struct input *input, const struct path_list *list, struct input_request request,
                 struct error *error)
 {
-    struct loader loader = {.input = input, .paths = paths, .request = request, .error = error};
+    const path_array *paths = &list->profiles;
+    struct loader loader = {.input = input, .list = list, .request = request, .error = error};
     ARRAY_RESERVE(&loader.processes, 1);
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++)
@@ -432,8 +458,10 @@ bool input_load(struct input *input, const path_array *paths, struct input_reque
         size_t length = request.keeps_series ? series_length(&loader) : 0;
         ok = length ? load_series(&loader, length) : sum_dumps(&loader);
     }
-    ARRAY_EACH (source, &input->sources)
+    ARRAY_EACH (source, &input->sources) {
         set_duration(source);
+        exchange_facts(source);
+    }
     ARRAY_EACH (dump, &loader.dumps)
         profile_free(dump->profile);
     free(loader.dumps.items);

@@ -21,7 +21,7 @@ struct source {
     bool has_checkpoint;           /* Some are of processes that had not finished. */
     bool has_crash;                /* Some are of processes that crashed. */
     size_t exec_count;             /* Of processes whose next program left no file. */
-    int64_t earlier_peak_bytes;    /* By which programs before an exec peaked above the last. */
+    bool counts_from_start;        /* Some dumps are no intervals. */
     bool is_empty;                 /* None has a sample. */
     ARRAY(struct time_span) spans; /* The times that the files cover, by their start. */
 };
@@ -45,11 +45,12 @@ struct input_request {
     bool sums_kept;       /* The labels kept_bytes and kept_blocks become types, and so add up. */
     /* Optional. A live checkpoint that lacks this type gives way to a whole dump that has it. */
     const char *wanted_type;
+    bool wants_end;     /* A prefix stands for a whole run, not for a stretch of time. */
     bool has_all_dumps; /* Otherwise that dump is looked for beside the checkpoint. */
 };
 
 /* Free the input whatever the result. */
-bool input_load(struct input *input, const path_array *paths, struct input_request request,
+bool input_load(struct input *input, const struct path_list *paths, struct input_request request,
                 struct error *error);
 void input_free(struct input *input);
 

@@ -124,10 +124,15 @@ static run_file_array find_run_files(struct path_list *list, const char *stem)
     return files;
 }
 
+static bool is_same_series(const struct run_file *a, const struct run_file *b)
+{
+    return a->is_heap == b->is_heap && a->pid == b->pid && a->repeat == b->repeat;
+}
+
 static bool has_newer_dump(const run_file_array *files, const struct run_file *file)
 {
-    return file->is_heap && file + 1 < files->items + files->count && file[1].pid == file->pid &&
-           file[1].repeat == file->repeat;
+    return file->is_heap && file + 1 < files->items + files->count &&
+           is_same_series(file, file + 1);
 }
 
 /* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
@@ -165,7 +170,7 @@ static void add_file(struct path_list *list, const char *path)
         if (file->pid == NOT_A_CHILD || file->is_heap != is_heap || has_newer_dump(&files, file))
             continue;
         if (is_of_other_run(list, file->path, run))
-            list->stale_count++;
+            ARRAY_PUSH(&list->strangers, file->path);
         else
             ARRAY_PUSH(&list->children, file->path);
     }
@@ -173,9 +178,20 @@ static void add_file(struct path_list *list, const char *path)
     free(stem);
 }
 
+static void note_ends(struct path_list *list, const run_file_array *files)
+{
+    ARRAY_EACH (file, files) {
+        if (file->number > 1 && (file == files->items || !is_same_series(file, file - 1)))
+            key_table_intern(&list->after_gap, file->path);
+        if (file + 1 == files->items + files->count || !is_same_series(file, file + 1))
+            key_table_intern(&list->newest, file->path);
+    }
+}
+
 static bool add_prefix(struct path_list *list, const char *prefix, struct path_request request)
 {
     run_file_array files = find_run_files(list, prefix);
+    note_ends(list, &files);
     /* A first process that was killed leaves only its children's files. */
     bool only_children = true;
     ARRAY_EACH (file, &files)
@@ -229,6 +245,24 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
                 strerror(cause), word);
 }
 
+void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
+                                struct path_request request)
+{
+    const char *name = path_base_name(prefix);
+    char *shelf = checked_format("%.*s" EARLIER_FOLDER, (int)(name - prefix), prefix);
+    struct dirent **runs = NULL;
+    int count = *name ? scandir(shelf, &runs, NULL, alphasort) : 0;
+    for (int i = 0; i < count; i++) {
+        char *moved = checked_format("%s/%s/%s", shelf, runs[i]->d_name, name);
+        if (runs[i]->d_name[0] != '.' && text_starts_with(runs[i]->d_name, name))
+            add_prefix(list, moved, request);
+        free(moved);
+        free(runs[i]);
+    }
+    free(runs);
+    free(shelf);
+}
+
 void path_list_resolve_children(struct path_list *list, bool take)
 {
     struct key_table listed = {0};
@@ -249,6 +283,9 @@ void path_list_free(struct path_list *list)
 {
     key_table_free(&list->cpu_stems);
     key_table_free(&list->heap_stems);
+    key_table_free(&list->newest);
+    key_table_free(&list->after_gap);
+    free(list->strangers.items);
     free(list->profiles.items);
     free(list->children.items);
     free(list->folder_names.items);

@@ -13,8 +13,11 @@ typedef ARRAY(const char *) path_array;
 
 struct path_list {
     path_array profiles;
-    path_array children; /* Their files, where they are not among the profiles. */
-    size_t stale_count;  /* Children's files that an earlier run left. */
+    path_array children;  /* Their files, where they are not among the profiles. */
+    path_array strangers; /* Named like those, but of another run. */
+    /* Of the series that a prefix stands for: the newest files, and oldest ones that follow a gap.
+     */
+    struct key_table newest, after_gap;
 
     struct key_table cpu_stems, heap_stems; /* Those whose children were looked for. */
     const char *folder;
@@ -30,6 +33,9 @@ struct path_request {
 
 bool path_list_add(struct path_list *list, const char *word, struct path_request request,
                    struct error *error);
+/* The numbered files of this name in the runs that were moved aside, if there are any. */
+void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
+                                struct path_request request);
 /* Call after the last word, so that a child's file that was also named counts once. */
 void path_list_resolve_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);

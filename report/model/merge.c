@@ -15,6 +15,10 @@ static const char *const facts_of_one_file[] = {
     "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run", "exact",
 };
 
+/* Others must not crowd these out. */
+static const char *const facts_for_gates[] = {"crash", "gap", "missing_end", "has_checkpoint",
+                                              "partial"};
+
 static void add_counts(int64_t *into, const int64_t *from)
 {
     *into = value_add(*into, *from);
@@ -102,9 +106,17 @@ static bool repeats(const char *comment, const char *earlier)
     }
 }
 
+static size_t room_for(const char *comment)
+{
+    for (size_t i = 0; i < COUNT_OF(facts_for_gates); i++)
+        if (comment_fact(comment, facts_for_gates[i]))
+            return 2 * (size_t)MERGED_COMMENTS_MAX;
+    return MERGED_COMMENTS_MAX;
+}
+
 static void keep_comment(struct profile *into, const char *comment)
 {
-    if (!survives_merge(comment) || into->comments.count >= MERGED_COMMENTS_MAX)
+    if (!survives_merge(comment) || into->comments.count >= room_for(comment))
         return;
     ARRAY_EACH (kept, &into->comments)
         if (repeats(comment, *kept))

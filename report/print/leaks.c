@@ -64,7 +64,8 @@ bool print_leaks(FILE *out, const struct report *report, struct error *error)
         return false;
     fputc('\n', out);
 
-    struct view *view = leak_view(report->subjects.items[0].now.source->profile);
+    const struct measure *measure = &report->subjects.items[0].now;
+    struct view *view = leak_view(measure->source->profile);
     size_t most = table_limits_from(report->options, 0).row_count, seen = 0;
     for (int indirect = false; indirect <= true; indirect++)
         ARRAY_EACH (trace, &view->traces)
@@ -78,6 +79,8 @@ bool print_leaks(FILE *out, const struct report *report, struct error *error)
                 view_magnitude(view, LEAKED_BYTES), view_magnitude(view, LEAKED_BLOCKS));
     else if (filters_drop_samples(&report->options->filters))
         fputs("hprof: no leaks match the filters\n", out);
+    else if (measure->source->partial_types & source_type_bit(measure->type))
+        fputs("hprof: no verdict: some files have no leaks, but others have no leak scan\n", out);
     else
         fputs("hprof: no leaks found\n", out);
     view_free(view);

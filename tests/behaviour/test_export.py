@@ -71,6 +71,22 @@ def test_each_interval_is_exported_once_when_it_is_finished(tmp_path):
     assert b"0001" not in (tmp_path / "out/.exported").read_bytes()
 
 
+def test_a_restart_loses_no_interval_and_repeats_none(tmp_path):
+    def totals():
+        return [profile.total("samples") for _, profile in export(tmp_path, "parca", "cpu")]
+
+    write_cpu(tmp_path / "cpu.0001.cpu", {"f": 1}, **INTERVAL)
+    assert totals() == [1]
+    write_cpu(tmp_path / "cpu.0002.cpu", {"f": 2}, **INTERVAL)
+    earlier = tmp_path / "hprof-earlier/cpu.cpu.20270101-000000-000.crashed"
+    earlier.mkdir(parents=True)
+    for path in tmp_path.glob("cpu.*"):
+        path.rename(earlier / path.name)
+    write_cpu(tmp_path / "cpu.0003.cpu", {"f": 3}, **INTERVAL)
+    assert totals() == [2, 3]
+    assert totals() == []
+
+
 def test_names_are_demangled_and_valid_text(tmp_path):
     write_cpu(tmp_path / "cpu.0001.cpu", {"_ZN4Shop4sellEi;cut\udcc3": 1}, **INTERVAL)
     ((labels, profile),) = export(tmp_path, "pyroscope", "cpu")

@@ -213,7 +213,7 @@ def test_children_of_an_earlier_run_are_left_out_whatever_their_pids_and_dates(t
     write_cpu(tmp_path / "cpu_51", {"stale": 1}, run="old")
     result = hprof("--children", path)
     assert set(flats(result.stdout)) == {"parent", "old_date"}
-    assert "of an earlier run (1)" in result.stderr
+    assert "of another run" in result.stderr and "cpu_51 (1)" in result.stderr
 
 
 def test_dumps_from_before_an_exec_join_neither_the_sum_nor_the_growth(tmp_path):

@@ -121,7 +121,7 @@ def test_a_gate_does_not_pass_on_a_launcher_alone(tmp_path):
 def test_a_peak_before_an_exec_counts_against_a_budget(tmp_path):
     record(tmp_path, "printf -v text %2000000s; exec APP leak")
     status, said = gate("--peak_space", "--threshold=1MB", tmp_path)
-    assert status == 1 and "before an exec" in said
+    assert status == 1 and "past the threshold" in said
     assert gate("--peak_space", "--threshold=100MB", tmp_path)[0] == 0
 
 
