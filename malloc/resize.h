@@ -30,7 +30,7 @@ static inline READS_UNLOCKED size_t resize_headroom_bytes(const struct heap *hea
 /* Whether a fresh request of this size could have got a block this big. */
 static inline bool resize_is_snug(size_t block_bytes, size_t size)
 {
-    return size + MIN_ALIGNMENT > block_bytes - block_bytes / 4;
+    return size + MIN_ALIGNMENT > block_bytes - block_bytes / 5;
 }
 
 static inline void resize_mark_headroom(void *block, size_t block_bytes, size_t size)

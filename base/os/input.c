@@ -2,12 +2,16 @@
 
 #include "base/compiler.h"
 #include "base/os/os.h"
+#include "base/os/own_files.h"
 #include "base/os/signals.h"
 #include "base/os/wait.h"
 
+#include <asm/ioctls.h>
+#include <asm/termbits.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/statfs.h>
@@ -18,13 +22,51 @@ bool input_is_ready(int file)
     return OS_CALL(SYS_ppoll, &input, 1, &(struct timespec){0}) != 0;
 }
 
-/* A terminal or a named pipe may give a result while poll still waits. */
+/* Without a line or one byte to wait for, or in the background, a read ends before poll does. */
+static bool terminal_waits_like_poll(int file)
+{
+    struct termios modes = {0};
+    int foreground = 0;
+    if (OS_CALL(SYS_ioctl, file, TCGETS, &modes) != 0 ||
+        !(modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1))
+        return false;
+    return OS_CALL(SYS_ioctl, file, TIOCGPGRP, &foreground) != 0 ||
+           foreground == OS_CALL(SYS_getpgid, 0);
+}
+
+/* Others of that file system, such as perf's counters, can be read at any time. */
+static bool is_source_of_events(int file)
+{
+    enum { NAME_BYTES = 32, DECIMAL = 10 };
+    static const char *const kinds[] = {"anon_inode:[eventfd]", "anon_inode:[timerfd]",
+                                        "anon_inode:[signalfd]", "anon_inode:inotify"};
+    /* snprintf would need more than a small stack has. */
+    char link[2 * NAME_BYTES] = "", kind[NAME_BYTES] = "", *start = link + sizeof link - 1;
+    do
+        *--start = (char)('0' + file % DECIMAL);
+    while (file /= DECIMAL);
+    *--start = '/';
+    start = memcpy(start - strlen(OWN_DESCRIPTORS_FOLDER), OWN_DESCRIPTORS_FOLDER,
+                   sizeof OWN_DESCRIPTORS_FOLDER - 1);
+    OS_CALL(SYS_readlinkat, AT_FDCWD, start, kind, sizeof kind - 1);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (!strcmp(kind, kinds[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A named pipe may give a result while poll still waits. */
 bool input_waits_like_poll(int file)
 {
     struct statfs system;
     long flags = OS_CALL(SYS_fcntl, file, F_GETFL);
     if (flags < 0 || flags & (O_NONBLOCK | O_WRONLY) || OS_CALL(SYS_fstatfs, file, &system) != 0)
         return false;
+    if (system.f_type == DEVPTS_SUPER_MAGIC)
+        return terminal_waits_like_poll(file);
+    if (system.f_type == ANON_INODE_FS_MAGIC)
+        return is_source_of_events(file);
     if (system.f_type != SOCKFS_MAGIC)
         return system.f_type == PIPEFS_MAGIC;
     struct timeval limit = {0};

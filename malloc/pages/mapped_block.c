@@ -91,10 +91,10 @@ static struct span *map_new(size_t bytes, size_t alignment, enum block_use use)
 struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use use)
 {
     bytes = mapping_bytes(bytes);
-    bool may_reuse = spare && use != USE_ZEROED && alignment <= os_page_bytes();
-    if (may_reuse && !reuse_check_passes(totals.blocks))
+    bool may_reuse = use != USE_ZEROED && alignment <= os_page_bytes();
+    if (spare && !(may_reuse && reuse_check_passes(totals.blocks)))
         mapped_block_drop_spare();
-    struct span *span = may_reuse && spare ? reuse_spare(bytes, use) : NULL;
+    struct span *span = spare ? reuse_spare(bytes, use) : NULL;
     if (!span)
         span = map_new(bytes, alignment, use);
     if (!span)
@@ -107,6 +107,8 @@ struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use us
 
 bool mapped_block_resize(struct span *span, size_t bytes)
 {
+    if (mapping_bytes(bytes) == span->bytes)
+        return true;
     page_map_set(span->start, 1, NULL, 0);
     totals.bytes -= span->bytes;
     if (bytes > span->bytes)

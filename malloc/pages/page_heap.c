@@ -32,12 +32,19 @@ static size_t units_for(size_t bytes)
     return size_max(1, align_up(bytes, UNIT_BYTES) / UNIT_BYTES);
 }
 
-/* The lowest fit. Resident units serve any use, since they cost nothing more. */
+/* Resident units cost nothing more. But a block that is barely used would keep them from the pages
+ * that had them, which would then take new ones, time after time. */
+static bool may_borrow(enum region_use use, enum region_use lender)
+{
+    return use < FOR_BLOCKS || lender >= FOR_BLOCKS;
+}
+
+/* The lowest fit. */
 static struct run find_run(size_t units, enum region_use use, bool is_resident)
 {
     for (size_t index = 0; index < region_count(); index++) {
         struct region *region = region_at(index);
-        if (!is_resident && region->use != use)
+        if (region->use != use && !(is_resident && may_borrow(use, region->use)))
             continue;
         size_t first = run_set_find(is_resident ? &region->dirty : &region->free, units);
         if (first < REGION_UNITS)

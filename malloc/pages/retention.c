@@ -16,7 +16,8 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
 enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };
-#define UNOFFERED_BYTES (24 * MIB)
+/* Memory that was offered is slow to write again, and glibc keeps a buffer of this size too. */
+#define UNOFFERED_BYTES (33 * MIB)
 enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define UNDECAYED_BYTES (2 * MIB)
 /* Purging holes that are few beside the used memory would split most huge pages for little. */

@@ -1,4 +1,4 @@
-/* Wrappers of the calls in which a process with one thread waits for a pipe or a socket. While much
+/* Wrappers of the calls in which a process with one thread waits for input. While much
  * of its heap is free, the first second of such a wait is spent in ppoll, and if nothing comes, the
  * memory goes back. At all other times they only pass the call on. Safe in signal handlers. */
 /* Or libc's headers would define some of these functions themselves. */
@@ -41,11 +41,10 @@ static NOINLINE bool prepare_to_wait(int file)
     enum { MOST_RESTARTS = 4 };
     /* A filter of the program's may not know these system calls. */
     for (int tries = 0; tries <= MOST_RESTARTS && !own_filters_exist() && is_due(); tries++) {
-        if (input_is_ready(file)) {
-            /* Or a program that reads and never allocates would pay for the check for ever. */
-            malloc_release_unused();
+        /* Or a program whose input keeps coming would keep its memory, and pay for these checks. */
+        malloc_release_unused();
+        if (input_is_ready(file))
             break;
-        }
         /* Another thread would get the signals that this one blocks. */
         if (!input_waits_like_poll(file) || !tasks_is_alone())
             break;

@@ -26,6 +26,7 @@ def measure(*shape, runner=preloaded, **settings):
     full_and_barely_used_buffers_in_turn buffers_grown_side_by_side
     sparse_table_beside_an_equal_full_block barely_used_buffers_after_scratch_blocks
     sparse_tables_after_zeroed_cycles
+    full_zeroed_table_after_a_freed_block slightly_shrunk_blocks
     aligned_blocks_just_over_a_power_of_two half_freed_without_a_wait""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
@@ -42,6 +43,14 @@ def test_a_short_command_touches_few_more_pages_than_on_glibc():
     # The library's place varies against the kernel's batches of pages. Two programs run.
     ours, glibcs = (min(page_faults(runner) for _ in range(10)) for runner in (preloaded, run))
     assert ours - glibcs <= 2 * 41
+
+
+def test_barely_used_buffers_do_not_take_over_the_memory_of_small_blocks():
+    assert measure("barely_used_buffers_after_small_scratch") <= 32
+
+
+def test_a_buffer_that_glibc_would_keep_is_not_offered_at_every_free():
+    assert measure("offered_of_a_refilled_buffer") == 0
 
 
 def test_a_half_used_block_does_not_end_the_reuse_of_others():

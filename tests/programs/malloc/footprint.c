@@ -189,6 +189,28 @@ static size_t barely_used_buffers_after_scratch_blocks(void)
     return resident_mib();
 }
 
+static size_t barely_used_buffers_after_small_scratch(void)
+{
+    for (int i = 0; i < 100; i++) {
+        list_delete(list_new(8 * MIB, 200));
+        add_barely_used_buffer(2 * MIB);
+    }
+    malloc_trim(0);
+    return resident_mib();
+}
+
+/* The peak. */
+static size_t full_zeroed_table_after_a_freed_block(void)
+{
+    void *table = NULL;
+    for (int round = 0; round < 4; round++) {
+        free(table);
+        free(filled(150 * MIB));
+        table = escaped(memset(escaped(calloc(150, MIB)), 1, 150 * MIB));
+    }
+    return field_kib("/proc/self/status", "VmHWM: %zu") / KIB;
+}
+
 static size_t sparse_tables_after_zeroed_cycles(void)
 {
     for (int round = 0; round < 6; round++)
@@ -446,6 +468,21 @@ static size_t shrunk_small_blocks(void)
     return resident_mib();
 }
 
+static size_t slightly_shrunk_blocks(void)
+{
+    for (int i = 0; i < 25000; i++)
+        CHECK(escaped(realloc(filled(20000), 15500)));
+    return resident_mib();
+}
+
+/* MiB that the kernel may take. Writing to them again is slow. */
+static size_t offered_of_a_refilled_buffer(void)
+{
+    for (int round = 0; round < 5; round++)
+        free(filled(28 * MIB));
+    return field_kib("/proc/self/smaps_rollup", "LazyFree: %zu") / KIB;
+}
+
 static size_t kept_after_small_steps(void)
 {
     for (int i = 0; i < 70000; i++) {
@@ -570,6 +607,10 @@ static const struct {
     SHAPE(cycles_beside_a_half_used_block),
     SHAPE(sparse_table_beside_an_equal_full_block),
     SHAPE(barely_used_buffers_after_scratch_blocks),
+    SHAPE(barely_used_buffers_after_small_scratch),
+    SHAPE(full_zeroed_table_after_a_freed_block),
+    SHAPE(slightly_shrunk_blocks),
+    SHAPE(offered_of_a_refilled_buffer),
     SHAPE(small_tables_grown_sparse),
     SHAPE(mapped_tables_grown_sparse),
     SHAPE(barely_used_buffers_doubled),

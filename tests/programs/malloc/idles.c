@@ -4,12 +4,16 @@
 
 #include <linux/futex.h>
 #include <poll.h>
+#include <pty.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdint.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 
 static void *wait_on_condition(void *unused)
 {
@@ -44,6 +48,7 @@ static void wait_for_input(const char *way)
 {
     int ends[2];
     char byte;
+    uint64_t count;
     if (!strcmp(way, "input-accept")) {
         int listener = socket(AF_UNIX, SOCK_STREAM, 0);
         CHECK(!bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)));
@@ -52,6 +57,15 @@ static void wait_for_input(const char *way)
     } else if (!strcmp(way, "input-recv")) {
         CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
         recv(ends[0], &byte, 1, 0);
+    } else if (!strcmp(way, "input-terminal")) {
+        CHECK(!openpty(&ends[1], &ends[0], NULL, NULL, NULL) && read(ends[0], &byte, 1) == 1);
+    } else if (!strcmp(way, "input-event")) {
+        CHECK(read(eventfd(0, 0), &count, sizeof count) > 0);
+    } else if (!strcmp(way, "input-ticks")) {
+        int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+        timerfd_settime(timer, 0, &(struct itimerspec){{0, 100000000}, {0, 100000000}}, NULL);
+        while (read(timer, &count, sizeof count) > 0) {
+        }
     } else {
         if (strstr(way, "signal")) {
             signal(SIGALRM, ignore);

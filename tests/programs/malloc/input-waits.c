@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pty.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
@@ -45,6 +46,8 @@ static void act(pid_t reader)
         CHECK(write(ends[1], "x", 1) == 1);
     if (strstr(way, "signal"))
         kill(reader, is("fatal-signal") ? SIGTERM : is("ignored-signal") ? SIGWINCH : SIGUSR1);
+    if (is("terminal-data"))
+        CHECK(write(ends[1], "x\n", 2) == 2);
     if (is("data") || is("restarting-signal") || is("blocked-signal") || is("ignored-signal")) {
         usleep(100000);
         CHECK(write(ends[1], "x", 1) == 1);
@@ -59,6 +62,9 @@ int main(int argc, char **argv)
     way = argc > 1 ? argv[1] : "";
     /* Given both, the kernel prefers the data only for a pipe. */
     CHECK(!(is("data-then-signal") ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends)));
+    if (strstr(way, "terminal"))
+        CHECK(!openpty(&ends[1], &ends[0], NULL,
+                       is("terminal-polled") ? &(struct termios){0} : NULL, NULL));
     struct sigaction action = {.sa_handler = on_signal,
                                .sa_flags = is("restarting-signal") ? SA_RESTART : 0};
     sigaction(SIGUSR1, &action, NULL);
@@ -86,7 +92,8 @@ int main(int argc, char **argv)
     printf("%zd, %s, next file %d, SIGINT blocked %d\n", result, strerror(error), dup(0),
            sigismember(&mask, SIGINT));
     /* Memory that has gone shows that a second was spent waiting. */
-    if (is("time-limit") || is("nonblocking") || is("dont-wait") || is("nothing"))
+    if (is("time-limit") || is("nonblocking") || is("dont-wait") || is("nothing") ||
+        is("terminal-polled"))
         CHECK(resident_mib() + 32 > before_mib);
     return 0;
 }
