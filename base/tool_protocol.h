@@ -46,6 +46,7 @@ enum run_event {
     RUN_EVENT_SKIPPED = '-',
     RUN_EVENT_CHECK_OFF = '0', /* selected, but with HEAPCHECK=off */
     RUN_EVENT_LAUNCH = '>',    /* an exec or spawn of a BINARY that would be selected */
+    RUN_EVENT_NO_LAUNCH = '<', /* that has failed */
     RUN_EVENT_SPAWNED = 's',   /* its stand-in where only the child knew the BINARY's folder */
     RUN_EVENT_CLONED = 'c',    /* a selected BINARY's child that has run no fork handlers */
     RUN_EVENT_HOST = 'h',      /* a skipped BINARY has loaded a library that would be selected */

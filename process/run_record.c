@@ -166,12 +166,17 @@ static bool would_select(const char *binary, const char *as_started)
     return !settings.program || program_path_is_among(settings.program, binary, as_started);
 }
 
+struct launch {
+    struct program_name name;
+    enum run_event event;
+};
+
 static void log_launch(void *context)
 {
-    const struct program_name *name = context;
+    const struct launch *launch = context;
     char binary[PATH_MAX];
-    if (program_file_find(*name, binary) && would_select(binary, name->text))
-        log_event(RUN_EVENT_LAUNCH, binary);
+    if (program_file_find(launch->name, binary) && would_select(binary, launch->name.text))
+        log_event(launch->event, binary);
 }
 
 bool run_record_wants_launches(void)
@@ -179,11 +184,21 @@ bool run_record_wants_launches(void)
     return settings.run_folder;
 }
 
-void run_record_launch(struct program_name name, bool is_exec)
+static void record_launch(struct launch launch, bool is_exec)
 {
     bool answers_for_process = owes_verdict && started_id == os_process_id();
-    if (run_record_wants_launches() && name.text && !(is_exec && answers_for_process))
-        side_stack_run(log_launch, &name);
+    if (run_record_wants_launches() && launch.name.text && !(is_exec && answers_for_process))
+        side_stack_run(log_launch, &launch);
+}
+
+void run_record_launch(struct program_name name, bool is_exec)
+{
+    record_launch((struct launch){name, RUN_EVENT_LAUNCH}, is_exec);
+}
+
+void run_record_failed_launch(struct program_name name, bool is_exec)
+{
+    record_launch((struct launch){name, RUN_EVENT_NO_LAUNCH}, is_exec);
 }
 
 struct spawn {

@@ -24,6 +24,7 @@ void run_record_daemon(void);
 bool run_record_wants_launches(void);
 /* Before an exec or a spawn, so that a program that then never loads the library is missed. */
 void run_record_launch(struct program_name name, bool is_exec);
+void run_record_failed_launch(struct program_name name, bool is_exec);
 /* Instead, after a spawn whose file actions may have changed the folder that the name starts at. */
 void run_record_spawned(struct program_name name, int child);
 

@@ -28,8 +28,9 @@ static bool may_exist(const char *path)
     return file_access(path, F_OK) != -ENOENT;
 }
 
-static int after_exec(int result)
+static int after_exec(struct program_name name, int result)
 {
+    run_record_failed_launch(name, true);
     lifecycle_after_failed_exec();
     return result;
 }
@@ -38,9 +39,10 @@ static int after_exec(int result)
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch((struct program_name){.text = path}, true);
+    struct program_name name = {.text = path};
+    run_record_launch(name, true);
     lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
-    return after_exec(NEXT(execve)(path, arguments, environment));
+    return after_exec(name, NEXT(execve)(path, arguments, environment));
 }
 
 /* A later library may wrap only execvp, as fakechroot does, or make that call execvpe. */
@@ -48,12 +50,13 @@ static int exec_search(const char *file, char *const arguments[], char *const en
                        bool is_execvp)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch((struct program_name){.text = file, .is_searched = true}, true);
+    struct program_name name = {.text = file, .is_searched = true};
+    run_record_launch(name, true);
     lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
                           environment);
-    return after_exec(is_execvp && environment == environ
-                          ? NEXT(execvp)(file, arguments)
-                          : NEXT(execvpe)(file, arguments, environment));
+    return after_exec(name, is_execvp && environment == environ
+                                ? NEXT(execvp)(file, arguments)
+                                : NEXT(execvpe)(file, arguments, environment));
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -79,21 +82,20 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch((struct program_name){.text = "", .has_folder = true, .folder = descriptor},
-                      true);
+    struct program_name name = {.text = "", .has_folder = true, .folder = descriptor};
+    run_record_launch(name, true);
     lifecycle_before_exec(true, environment);
-    return after_exec(NEXT(fexecve)(descriptor, arguments, environment));
+    return after_exec(name, NEXT(fexecve)(descriptor, arguments, environment));
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    run_record_launch(
-        (struct program_name){.text = path, .has_folder = folder != AT_FDCWD, .folder = folder},
-        true);
+    struct program_name name = {.text = path, .has_folder = folder != AT_FDCWD, .folder = folder};
+    run_record_launch(name, true);
     lifecycle_before_exec(true, environment);
-    return after_exec(NEXT(execveat)(folder, path, arguments, environment, flags));
+    return after_exec(name, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
 struct spawn_form {
@@ -118,6 +120,8 @@ static int spawn(struct spawn_form form, int *child, const char *path,
     int failure = form.next(child, path, actions, attributes, arguments, environment);
     if (may_move && !failure && child)
         run_record_spawned(name, form.pid_of ? form.pid_of(*child) : *child);
+    if (!may_move && failure)
+        run_record_failed_launch(name, false);
     return failure;
 }
 

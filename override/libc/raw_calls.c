@@ -81,9 +81,10 @@ struct clone_start {
 
 static int start_clone(void *context)
 {
-    const struct clone_start *start = context;
+    /* The new stack may lie just above it. */
+    const struct clone_start start = *(struct clone_start *)context;
     after_raw_fork_in_child();
-    return start->function(start->argument);
+    return start.function(start.argument);
 }
 
 /* Like libc's, it passes three more arguments on, however many were given. */

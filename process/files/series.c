@@ -295,7 +295,7 @@ static bool are_others_over(const struct family *family, const struct family_nam
 
 void series_claim_for_run(const struct series *series)
 {
-    if (!series->stem[0] || family_seems_own(&series->name))
+    if (!series->stem[0] || name_has_pid(series->name.pattern) || family_seems_own(&series->name))
         return;
     char folder[PATH_MAX];
     find_folder(series, folder);

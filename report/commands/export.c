@@ -36,7 +36,7 @@ struct exporter {
 
     FILE *done_list;
     /* Of "MODIFIED_NS PATH", with the path that a file had before its run moved aside. */
-    struct key_table done, present;
+    struct key_table done;
 };
 
 static bool is_label(const char *text)
@@ -96,8 +96,8 @@ static bool read_done_list(struct exporter *exporter)
     rewind(exporter->done_list);
     for (size_t capacity = 0; getdelim(&entry, &capacity, '\0', exporter->done_list) >= 0;) {
         const char *space = strchr(entry, ' ');
-        if (space && (key_table_find(&exporter->present, entry, strlen(entry)) != NO_INDEX ||
-                      path_is_regular(space + 1) || errno != ENOENT))
+        if (space &&
+            (path_is_regular(space + 1) || errno != ENOENT || path_was_moved_aside(space + 1)))
             key_table_intern(&exporter->done, entry);
         else
             has_stale = true;
@@ -191,11 +191,6 @@ static bool export_all(struct exporter *exporter, char **words, struct error *er
         is_ready = path_list_add(&paths, *words, request, error);
     }
     path_list_resolve_children(&paths, true);
-    ARRAY_EACH (path, &paths.profiles) {
-        char *entry = entry_for(*path, path_modified_ns(*path));
-        key_table_intern(&exporter->present, entry);
-        free(entry);
-    }
     is_ready = is_ready && open_done_list(exporter, error);
     /* One damaged file must not hold up those after it. */
     for (size_t i = 0; is_ready && i < paths.profiles.count; i++) {
@@ -221,7 +216,6 @@ int command_export(int argc, char **argv)
     if (exporter.done_list)
         fclose(exporter.done_list);
     key_table_free(&exporter.done);
-    key_table_free(&exporter.present);
     free(exporter.labels.items);
     return ok ? STATUS_OK : STATUS_FAILED;
 }

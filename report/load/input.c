@@ -332,6 +332,25 @@ static int compare_dumps(const void *left, const void *right)
     return order ? order : COMPARE(a->position, b->position);
 }
 
+/* With HEAP_PROFILE_CLEANUP=false, a prefix has the dumps of earlier runs too. Of sorted dumps. */
+static void drop_superseded_processes(struct loader *loader)
+{
+    struct dump *dumps = loader->dumps.items;
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < loader->dumps.count; first = end) {
+        bool is_wanted = false;
+        for (; end < loader->dumps.count && dumps[end].process == dumps[first].process; end++)
+            is_wanted |= !is_listed(&loader->list->older, dumps[end].path);
+        for (size_t i = first; i < end; i++) {
+            if (is_wanted)
+                dumps[kept++] = dumps[i];
+            else
+                profile_free(dumps[i].profile);
+        }
+    }
+    loader->dumps.count = kept;
+}
+
 /* Of sorted dumps. */
 static void let_whole_dumps_stand_in(struct loader *loader)
 {
@@ -348,12 +367,18 @@ static void let_whole_dumps_stand_in(struct loader *loader)
     loader->dumps.count = last_kept + 1 - loader->dumps.items;
 }
 
+/* For any dump but a process's last. An exec may have failed. */
+static bool is_followed_by_reset(const struct dump *dump)
+{
+    return dump->ends_interval || (dump->precedes_exec && dump[1].program != dump->program);
+}
+
 /* Of the stretches in which a process counted its peak anew, the one with the highest. */
 static const struct dump *find_peak(const struct dump *oldest, const struct dump *newest)
 {
     const struct dump *highest = newest;
     for (const struct dump *dump = oldest; dump < newest; dump++) {
-        if ((dump->ends_interval || dump->precedes_exec) && dump->peak_bytes > highest->peak_bytes)
+        if (is_followed_by_reset(dump) && dump->peak_bytes > highest->peak_bytes)
             highest = dump;
     }
     return highest;
@@ -364,12 +389,12 @@ static bool add_older_dumps(struct loader *loader, struct profile *profile, stru
 {
     const struct dump *peak = find_peak(oldest, newest);
     for (struct dump *dump = oldest; dump < newest; dump++) {
-        if (!dump->ends_interval && dump != peak)
+        if (!is_followed_by_reset(dump))
             continue;
         struct profile *older = take_dump_profile(loader, dump);
         if (!older)
             return false;
-        intervals_add_older(profile, older, dump->ends_interval, dump == peak);
+        intervals_add_older(profile, older, dump == peak);
         profile_free(older);
     }
     return true;
@@ -455,6 +480,8 @@ bool input_load(struct input *input, const struct path_list *list, struct input_
     if (ok && loader.dumps.count) {
         qsort(loader.dumps.items, loader.dumps.count, sizeof(struct dump), compare_dumps);
         let_whole_dumps_stand_in(&loader);
+        if (request.wants_end && !request.keeps_series)
+            drop_superseded_processes(&loader);
         size_t length = request.keeps_series ? series_length(&loader) : 0;
         ok = length ? load_series(&loader, length) : sum_dumps(&loader);
     }

@@ -52,18 +52,17 @@ static void drop_peak(struct profile *profile)
     profile_add_numbers_fact(profile, "deviation", deviations, DEVIATION_PARTS);
 }
 
-static void keep_only(struct profile *profile, bool keeps_counts, bool keeps_peak)
+static void keep_only_counts(struct profile *profile, bool keeps_peak)
 {
     for (size_t type = 0; type < profile->types.count; type++) {
         const char *name = profile->types.items[type].name;
-        if (!(keeps_counts && is_counted(name)) && !(keeps_peak && is_peak(name)))
+        if (!is_counted(name) && !(keeps_peak && is_peak(name)))
             clear_type(profile, type);
     }
     int64_t all[DEVIATION_PARTS] = {0}, kept[DEVIATION_PARTS] = {0};
     bool has_deviations = profile_number_fact(profile, "deviation", all, DEVIATION_PARTS) ||
                           profile_number_fact(profile, "deviation", all, DEVIATION_ALLOC_SPACE + 1);
-    if (keeps_counts)
-        memcpy(kept, all, (DEVIATION_ALLOC_SPACE + 1) * sizeof *kept);
+    memcpy(kept, all, (DEVIATION_ALLOC_SPACE + 1) * sizeof *kept);
     kept[DEVIATION_PEAK_SPACE] = keeps_peak ? all[DEVIATION_PEAK_SPACE] : 0;
     const char *gap = profile_fact(profile, "gap");
     profile->comments.count = 0;
@@ -73,12 +72,11 @@ static void keep_only(struct profile *profile, bool keeps_counts, bool keeps_pea
         profile_add_fact(profile, "gap", gap);
 }
 
-void intervals_add_older(struct profile *newest, struct profile *older, bool adds_counts,
-                         bool has_peak)
+void intervals_add_older(struct profile *newest, struct profile *older, bool has_peak)
 {
     if (!profiles_same_kind(newest, older))
         return;
-    keep_only(older, adds_counts, has_peak);
+    keep_only_counts(older, has_peak);
     if (has_peak)
         drop_peak(newest);
     const char *reason = profile_fact(newest, "reason");

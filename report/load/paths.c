@@ -24,6 +24,7 @@ struct run_file {
 };
 
 typedef ARRAY(struct run_file) run_file_array;
+typedef ARRAY(char *) owned_paths;
 
 static bool take_digits(const char **text, char lead, int64_t *number)
 {
@@ -201,6 +202,8 @@ static bool add_prefix(struct path_list *list, const char *prefix, struct path_r
         bool wanted = file->pid == NOT_A_CHILD || request.children || only_children;
         if (has_newer_dump(&files, file) && !(wanted && request.all_dumps))
             continue;
+        if (has_newer_dump(&files, file))
+            key_table_intern(&list->older, file->path);
         ARRAY_PUSH(wanted ? &list->profiles : &list->children, file->path);
     }
     free(files.items);
@@ -245,22 +248,45 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
                 strerror(cause), word);
 }
 
-void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
-                                struct path_request request)
+/* Where a file or prefix would be in each run that was moved aside. The caller frees all. */
+static owned_paths earlier_places(const char *path)
 {
-    const char *name = path_base_name(prefix);
-    char *shelf = checked_format("%.*s" EARLIER_FOLDER, (int)(name - prefix), prefix);
+    const char *name = path_base_name(path);
+    char *shelf = checked_format("%.*s" EARLIER_FOLDER, (int)(name - path), path);
     struct dirent **runs = NULL;
+    owned_paths places = {0};
     int count = *name ? scandir(shelf, &runs, NULL, alphasort) : 0;
     for (int i = 0; i < count; i++) {
-        char *moved = checked_format("%s/%s/%s", shelf, runs[i]->d_name, name);
-        if (runs[i]->d_name[0] != '.' && text_starts_with(runs[i]->d_name, name))
-            add_prefix(list, moved, request);
-        free(moved);
+        if (runs[i]->d_name[0] != '.')
+            ARRAY_PUSH(&places, checked_format("%s/%s/%s", shelf, runs[i]->d_name, name));
         free(runs[i]);
     }
     free(runs);
     free(shelf);
+    return places;
+}
+
+void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
+                                struct path_request request)
+{
+    owned_paths places = earlier_places(prefix);
+    ARRAY_EACH (place, &places) {
+        add_prefix(list, *place, request);
+        free(*place);
+    }
+    free(places.items);
+}
+
+bool path_was_moved_aside(const char *path)
+{
+    bool is_there = false;
+    owned_paths places = earlier_places(path);
+    ARRAY_EACH (place, &places) {
+        is_there = is_there || path_is_regular(*place);
+        free(*place);
+    }
+    free(places.items);
+    return is_there;
 }
 
 void path_list_resolve_children(struct path_list *list, bool take)
@@ -284,6 +310,7 @@ void path_list_free(struct path_list *list)
     key_table_free(&list->cpu_stems);
     key_table_free(&list->heap_stems);
     key_table_free(&list->newest);
+    key_table_free(&list->older);
     key_table_free(&list->after_gap);
     free(list->strangers.items);
     free(list->profiles.items);

@@ -18,6 +18,7 @@ struct path_list {
     /* Of the series that a prefix stands for: the newest files, and oldest ones that follow a gap.
      */
     struct key_table newest, after_gap;
+    struct key_table older; /* The dumps that only `all_dumps` has brought in. */
 
     struct key_table cpu_stems, heap_stems; /* Those whose children were looked for. */
     const char *folder;
@@ -36,6 +37,7 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
 /* The numbered files of this name in the runs that were moved aside, if there are any. */
 void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
                                 struct path_request request);
+bool path_was_moved_aside(const char *path);
 /* Call after the last word, so that a child's file that was also named counts once. */
 void path_list_resolve_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);

@@ -84,6 +84,8 @@ def test_a_restart_loses_no_interval_and_repeats_none(tmp_path):
         path.rename(earlier / path.name)
     write_cpu(tmp_path / "cpu.0003.cpu", {"f": 3}, **INTERVAL)
     assert totals() == [2, 3]
+    write_cpu(tmp_path / "other.0001.cpu", {"f": 4}, **INTERVAL)
+    assert len(export(tmp_path, "parca", "other")) == 1
     assert totals() == []
 
 

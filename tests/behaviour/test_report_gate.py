@@ -125,6 +125,29 @@ def test_a_peak_before_an_exec_counts_against_a_budget(tmp_path):
     assert gate("--peak_space", "--threshold=100MB", tmp_path)[0] == 0
 
 
+def test_allocations_before_an_exec_count_once_however_often_it_was_tried(tmp_path):
+    (tmp_path / "text").write_text("#!/no/such/interpreter")
+    (tmp_path / "text").chmod(0o755)
+    tries = f"exec {tmp_path}/text; " * 3
+    record(tmp_path, f"shopt -s execfail; printf -v text %9000000s; {tries} exec /bin/true")
+    alone = tmp_path / "alone"
+    record(alone, "printf -v text %9000000s")
+    assert gate("--alloc_space", "--threshold=8MB", tmp_path)[0] == 1
+    assert gate("--alloc_space", "--threshold=10%", f"--base={alone}", tmp_path)[0] == 0
+
+
+def test_a_launch_that_fails_is_no_program_without_the_library(tmp_path):
+    result = record(tmp_path, 'printf -v text %200000s; (APP "$text"); ldd APP')
+    assert "Argument list too long" in result.stderr and "no profile of" not in result.stderr
+
+
+def test_names_with_a_pid_stay_although_the_first_process_is_left_out(tmp_path):
+    for _ in range(2):
+        script = f"{build('report/ends.c')}; true"
+        preloaded("sh", "-c", script, cwd=tmp_path, HEAPPROFILE="heap.%p", HPROF_PROGRAM="ends")
+    assert len(list(tmp_path.glob("heap.*"))) == 2
+
+
 def test_a_gate_on_leaks_needs_a_scan_of_every_process(tmp_path):
     for name, way in ("checked", []), ("unchecked", ["_exit"]):
         preloaded(build("report/ends.c"), *way, HEAPPROFILE=tmp_path / name)

@@ -33,6 +33,14 @@ def test_a_gate_judges_the_whole_run(tmp_path, settings, flag, megabytes):
     assert gate(tmp_path, flag, f"{megabytes - 0.5}MB")[0] == 1
 
 
+@pytest.mark.parametrize("settings", [{}, CONTINUOUS])
+def test_a_gate_leaves_out_earlier_runs_whose_dumps_were_kept(tmp_path, settings):
+    for steps in "big dump big", "small dump small":
+        live(tmp_path, steps, HEAP_PROFILE_CLEANUP=0, **settings)
+    assert gate(tmp_path, "--alloc_space", "2.5MB")[0] == 0
+    assert gate(tmp_path, "--alloc_space", "1.5MB")[0] == 1
+
+
 def test_the_peak_of_many_intervals_has_the_stacks_of_the_highest(tmp_path):
     live(tmp_path, "small dump big dump small", **CONTINUOUS)
     report = hprof("--peak_space", "--since=1h", "heap", cwd=tmp_path).stdout

@@ -2,11 +2,13 @@
 
 #include "report/commands/run/records.h"
 #include "report/util/key_table.h"
+#include "report/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define UNSEEN_LAUNCH "it is static, or was given an environment without the library"
+#define UNSEEN_LAUNCH \
+    "it is static, or was given an environment without the library, or was killed as it started"
 #define RAW_CHILD "a child of it was made by clone, which runs no fork handlers"
 
 /* A process that is accounted for once a program starts under its PID. */
@@ -29,12 +31,22 @@ static size_t *unseen_count(struct launches *launches, const char *binary)
     return &launches->unseen.items[index];
 }
 
+/* A program that was started without the library's knowledge has no launch. */
+static void settle(struct launches *launches, const char *binary)
+{
+    size_t *count = unseen_count(launches, binary);
+    *count -= *count > 0;
+}
+
 static void add_event(enum run_event event, const char *id, const char *binary, void *context)
 {
     struct launches *launches = context;
     const char *pid = strchrnul(id, '-');
     if (event == RUN_EVENT_LAUNCH) {
-        ++*unseen_count(launches, binary);
+        /* The loader starts under the name of the program that it is given. */
+        *unseen_count(launches, binary) += !text_starts_with(path_base_name(binary), "ld-linux");
+    } else if (event == RUN_EVENT_NO_LAUNCH) {
+        settle(launches, binary);
     } else if (event == RUN_EVENT_SPAWNED || event == RUN_EVENT_CLONED) {
         ARRAY_PUSH(&launches->spawns,
                    (struct spawn){.name = key_table_intern(&launches->texts, binary),
@@ -42,9 +54,7 @@ static void add_event(enum run_event event, const char *id, const char *binary, 
                                   .reason = event == RUN_EVENT_CLONED ? RAW_CHILD : UNSEEN_LAUNCH});
     } else if (run_event_is_start(event)) {
         key_table_intern(&launches->started_pids, pid);
-        /* A program that was started without the library's knowledge has no launch. */
-        size_t *count = unseen_count(launches, binary);
-        *count -= *count > 0;
+        settle(launches, binary);
     }
 }
 

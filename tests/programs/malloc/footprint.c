@@ -9,6 +9,18 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+static size_t field_kib(const char *path, const char *format)
+{
+    char line[256];
+    size_t kib = 0;
+    FILE *file = fopen(path, "r");
+    CHECK(file);
+    while (fgets(line, sizeof line, file) && sscanf(line, format, &kib) != 1) {
+    }
+    fclose(file);
+    return kib;
+}
+
 static sem_t work_done, never;
 static void (*thread_work)(unsigned seed);
 
@@ -320,18 +332,6 @@ static size_t fiber_stacks(void)
         escaped(memset((char *)escaped(malloc(256 * KIB)) + 248 * KIB, 1, 8 * KIB));
     }
     return resident_mib();
-}
-
-static size_t field_kib(const char *path, const char *format)
-{
-    char line[256];
-    size_t kib = 0;
-    FILE *file = fopen(path, "r");
-    CHECK(file);
-    while (fgets(line, sizeof line, file) && sscanf(line, format, &kib) != 1) {
-    }
-    fclose(file);
-    return kib;
 }
 
 /* The peak. */
