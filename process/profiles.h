@@ -37,7 +37,8 @@ struct profile_start {
     enum profile_kind kind;
     const char *name;
     const struct cpu_profile_options *options; /* for the CPU; may be NULL */
-    bool needs_folder; /* as in gperftools, a missing one is then not made, and is a failure */
+    bool needs_folder;   /* as in gperftools, a missing one is then not made, and is a failure */
+    bool takes_name_now; /* by a checkpoint, so that the next process is told another */
 };
 
 bool profiles_start_named(struct profile_start wanted);

@@ -59,8 +59,8 @@ static void start_all_or_none(void *request)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(kinds_named(request) & kind))
             continue;
-        if (!profiles_start_named(
-                (struct profile_start){.kind = kind, .name = path_in(request, kind)})) {
+        if (!profiles_start_named((struct profile_start){
+                .kind = kind, .name = path_in(request, kind), .takes_name_now = true})) {
             profiles_abandon(started);
             return;
         }

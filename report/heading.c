@@ -396,6 +396,45 @@ static void warn_of_unequal_times(struct heading *heading, const struct subject 
                  quantity_text(now_ns, unit_find("ns"), NULL).text);
 }
 
+static char *place_of(const struct function *function, int64_t line)
+{
+    return checked_format("%s %s %" PRId64, function->name, function->file, line);
+}
+
+static bool has_place(const struct key_table *places, const struct function *function, int64_t line)
+{
+    char *place = place_of(function, line);
+    bool is_known = key_table_find(places, place, strlen(place)) != NO_INDEX;
+    free(place);
+    return is_known;
+}
+
+/* Where a profile records first lines, as for Python. A name such as <lambda> is many functions'.
+ */
+static void warn_of_moved_lines(struct heading *heading, const struct subject *subject)
+{
+    struct key_table places = {0};
+    ARRAY_EACH (function, &subject->base.source->profile->functions) {
+        for (int has_line = false; function->start_line && has_line <= true; has_line++) {
+            char *place = place_of(function, has_line ? function->start_line : 0);
+            key_table_intern(&places, place);
+            free(place);
+        }
+    }
+    ARRAY_EACH (function, &subject->now.source->profile->functions) {
+        if (function->start_line && !strchr(function->name, '<') &&
+            has_place(&places, function, 0) &&
+            !has_place(&places, function, function->start_line)) {
+            add_line(heading,
+                     HEADING_WARNING
+                     "Lines have moved since the base, as in %s; leave out --lines.",
+                     function->name);
+            break;
+        }
+    }
+    key_table_free(&places);
+}
+
 char **heading_describe(const struct subject *subject, const struct options *options)
 {
     struct heading heading = {.shown_unit = options->unit};
@@ -416,6 +455,8 @@ char **heading_describe(const struct subject *subject, const struct options *opt
         describe_time(&heading, "Base time: ", subject->base.source);
         if (window_is_set(options->window) && !options->normalize)
             warn_of_unequal_times(&heading, subject);
+        if (options->granularity == BY_LINE)
+            warn_of_moved_lines(&heading, subject);
     } else if (profile_total(profile, subject->now.type) != subject->now.whole) {
         add_line(
             &heading, "Net change: %s, in a profile of differences",

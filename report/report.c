@@ -64,7 +64,9 @@ static bool load(struct report *report, size_t skipped_words, struct error *erro
           ages_hide_young(&report->base_input, options->older_than_ns, error)))
         return false;
     return !options->growth || report->input.series_length ||
-           FAIL(error, "%s: --growth needs two or more heap dumps, all of one process",
+           FAIL(error,
+                "%s: --growth needs two or more heap dumps, all of one process; a child's prefix "
+                "ends in its PID",
                 words->items[skipped_words]);
 }
 
@@ -397,7 +399,7 @@ static void sum_up(struct measure *measure)
     };
 }
 
-static void mention_children(const struct path_list *paths)
+static void mention_children(const struct path_list *paths, bool is_growth)
 {
     if (!paths->children.count)
         return;
@@ -405,7 +407,9 @@ static void mention_children(const struct path_list *paths)
     ARRAY_EACH (path, &paths->children)
         short_list_add(&list, *path);
     char *names = short_list_text(&list);
-    notice("child processes wrote %s; --children adds them", names);
+    notice("child processes wrote %s; %s", names,
+           is_growth ? "give --growth one's prefix, which ends in its PID"
+                     : "--children adds them");
     free(names);
 }
 
@@ -426,7 +430,7 @@ bool report_prepare(struct report *report, const struct options *options, struct
         if (options->format == FORMAT_HTML)
             describe_every_type(report, subject->now.source);
     }
-    mention_children(&report->paths);
+    mention_children(&report->paths, options->growth);
     if (report->paths.strangers.count)
         notice("left out profiles of another run, such as %s (%zu); name them to add them",
                report->paths.strangers.items[0], report->paths.strangers.count);

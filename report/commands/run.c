@@ -38,7 +38,8 @@ struct run {
 
     char *profiles; /* The folder, or NULL if none are wanted. */
     char *records;
-    char *user_programs, *fallback_program;
+    char *user_programs;
+    struct fallback fallback;
 };
 
 static bool parse_arguments(int argc, char **argv, struct run *run)
@@ -135,8 +136,8 @@ static void prepare_leak_check(struct run *run)
     setenv("HEAP_CHECK_MAX_LEAKS", "1000", false);
     if (run->user_programs)
         return;
-    run->fallback_program = own_programs_fallback(run->command[0]);
-    char *list = own_programs_list(run->fallback_program);
+    run->fallback = own_programs_fallback(run->command[0]);
+    char *list = own_programs_list(run->fallback.binary);
     setenv("HPROF_PROGRAM", list, true);
     free(list);
 }
@@ -188,7 +189,7 @@ static int leak_exit_status(void)
 /* A failure of the command's own keeps its status. */
 static int add_verdict(const struct run *run, int status, bool leaves_orphans)
 {
-    enum verdict verdict = verdict_print(run->records, run->fallback_program, run->user_programs,
+    enum verdict verdict = verdict_print(run->records, run->fallback, run->user_programs,
                                          run->allows_unchecked, leaves_orphans);
     if (status || verdict == VERDICT_CLEAN)
         return status;
@@ -244,6 +245,6 @@ int command_run(int argc, char **argv)
     records_close(run.records);
     free(run.profiles);
     free(run.user_programs);
-    free(run.fallback_program);
+    free(run.fallback.binary);
     return exit_like_child(status);
 }

@@ -25,17 +25,21 @@ static size_t compared_count(const struct report *report)
     return tore_down ? count - 1 : count;
 }
 
-/* The view has a column for each dump, then one for the change from first to last. */
+/* The view has a column for each dump, then one for the change from first to last, and then one
+ * for what each dump says was allocated. */
 static struct view *series_view(const struct report *report)
 {
     size_t count = compared_count(report);
     struct view *view = view_new((struct view_shape){
         .granularity = report->options->granularity,
-        .column_count = count + 1,
+        .column_count = 2 * count + 1,
     });
     for (size_t i = 0; i < count; i++) {
         const struct measure *dump = &report->subjects.items[i].now;
         view_add(view, i, dump->source->profile, dump->type, 1);
+        uint32_t allocated = profile_find_type(dump->source->profile, "alloc_space");
+        if (allocated != NO_INDEX)
+            view_add(view, count + 1 + i, dump->source->profile, allocated, 1);
     }
     ARRAY_EACH (trace, &view->traces)
         trace->columns[count].value =
@@ -52,6 +56,21 @@ static int64_t margin_between(const struct report *report, const struct trace *t
                                         &dumps[later].now, trace->columns[later].variance));
 }
 
+/* Rows are scaled to a dump's counted total, so all of them rise a little with it. */
+static bool only_rose_with_total(const struct report *report, const struct trace *trace,
+                                 size_t later, int64_t step)
+{
+    const struct subject *dumps = report->subjects.items;
+    const struct estimate *allocated = trace->columns + compared_count(report) + 1;
+    bool resets = profile_fact(dumps[later - 1].now.source->profile, "resets");
+    bool has_all = report->subjects.count == report->input.series_length;
+    bool is_known =
+        profile_find_type(dumps[later].now.source->profile, "alloc_space") != NO_INDEX &&
+        (has_all || !resets);
+    return is_known && allocated[later].value == (resets ? 0 : allocated[later - 1].value) &&
+           step <= margin_between(report, trace, later - 1, later);
+}
+
 static struct trend trend_of(const struct report *report, const struct trace *trace)
 {
     size_t count = compared_count(report);
@@ -61,7 +80,7 @@ static struct trend trend_of(const struct report *report, const struct trace *tr
     for (size_t i = 1; i < count; i++) {
         int64_t step = value_add(trace->columns[i].value, -trace->columns[i - 1].value);
         trend.falls += step < -margin_between(report, trace, i - 1, i);
-        if (step > 0) {
+        if (step > 0 && !only_rose_with_total(report, trace, i, step)) {
             trend.rises++;
             trend.last_rise = i;
         }
@@ -118,6 +137,21 @@ static void print_series_heading(FILE *out, const struct report *report)
     fprintf(out, "%10s %10s %10s %6s %5s\n", "first", "last", "change", "rises", "noise");
 }
 
+static void print_unexplained(FILE *out, const struct report *report, int64_t explained)
+{
+    const struct subject *first = report->subjects.items,
+                         *last = first + compared_count(report) - 1;
+    int64_t change = value_add(last->now.total.value, -first->now.total.value);
+    if (change <= 0 || explained >= change - change / 4)
+        return;
+    fprintf(out,
+            "Growing stacks explain %s of the total's %s. The rest has levelled off, moves between "
+            "stacks, "
+            "or needs a lower HEAP_PROFILE_SAMPLE_INTERVAL.\n",
+            subject_text(report, first, explained).text,
+            subject_change_text(report, first, change).text);
+}
+
 bool print_growth(FILE *out, const struct report *report, struct error *error)
 {
     (void)error;
@@ -125,10 +159,13 @@ bool print_growth(FILE *out, const struct report *report, struct error *error)
     size_t count = compared_count(report), growing = 0;
     size_t most = table_limits_from(report->options, DEFAULT_STACK_COUNT).row_count;
     print_series_heading(out, report);
+    int64_t explained = 0;
     ARRAY_EACH (trace, &view->traces) {
         struct trend trend = trend_of(report, trace);
-        if (trace->columns[count].value > 0 && keeps_growing(trend, count - 1) &&
-            (growing++ < most || !most))
+        if (trace->columns[count].value <= 0 || !keeps_growing(trend, count - 1))
+            continue;
+        explained = value_add(explained, trace->columns[count].value);
+        if (growing++ < most || !most)
             print_stack(out, report, view, trace, trend);
     }
     if (!growing)
@@ -136,6 +173,7 @@ bool print_growth(FILE *out, const struct report *report, struct error *error)
     else if (most && growing > most)
         fprintf(out, "%zu smaller stacks keep growing too; --nodecount=0 shows all.\n",
                 growing - most);
+    print_unexplained(out, report, explained);
     view_free(view);
     return true;
 }

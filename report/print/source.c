@@ -11,10 +11,15 @@
 
 enum { CONTEXT_LINES = 5 };
 
-static FILE *open_source(const char *path, const char *folders)
+static FILE *open_source(FILE *out, const struct report *report, const char *path)
 {
-    char *found = path_find_source(path, folders);
+    char *found = path_find_source(path, report->options->source_path);
     FILE *file = found ? fopen(found, "re") : NULL;
+    const struct profile *profile = report->subjects.items->now.source->profile;
+    if (file && profile->time_ns > 0 && path_modified_ns(found) > profile->time_ns)
+        fputs(" The file has changed since the profile began, or is a later copy; its lines may "
+              "not match.\n",
+              out);
     free(found);
     return file;
 }
@@ -73,7 +78,7 @@ static void print_lines(FILE *out, const struct report *report, const struct row
                         size_t count)
 {
     const char *path = rows[0].node->file;
-    struct source_file source = {.file = open_source(path, report->options->source_path)};
+    struct source_file source = {.file = open_source(out, report, path)};
     if (!*path && lacks_binary(report, rows[0].node->module))
         fputs(" Its lines are in the build that was profiled, which is gone or rebuilt; pass that "
               "build, or profile again.\n",

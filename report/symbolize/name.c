@@ -99,10 +99,21 @@ static char *demangle(demangler *run, const char *symbol, int options)
     return NULL;
 }
 
+/* V8 marks the tier that compiled a function, as in JS:*work, and moves it from tier to tier. */
+static char *without_tier(const char *symbol)
+{
+    static const char prefix[] = "JS:";
+    const char *rest = text_starts_with(symbol, prefix) ? symbol + strlen(prefix) : NULL;
+    return rest ? checked_format("%s%s", prefix, rest + strspn(rest, "~^+*'")) : NULL;
+}
+
 char *name_display(const char *symbol, enum name_style style)
 {
     if (style == NAME_RAW)
         return checked_strdup(symbol);
+    char *script = style == NAME_FULL ? NULL : without_tier(symbol);
+    if (script)
+        return script;
     char *original = original_symbol(symbol);
 
     /* Rust comes first, because its older symbols are valid C++ too. */

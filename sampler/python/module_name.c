@@ -1,11 +1,14 @@
 #include "sampler/python/module_name.h"
 
 #include "base/numbers.h"
+#include "base/os/files.h"
 
 #include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FROZEN "<frozen "
+#define PACKAGE_FILE "/__init__.py"
 
 static bool skip_suffix(const char *start, const char **end, const char *suffix)
 {
@@ -25,7 +28,30 @@ static bool is_import_root(const char *file, const char *end)
     return skip_suffix(file, &end, "/python3.");
 }
 
-/* Outside an import root, only the last part of the path is sure to belong to the name. */
+static bool is_package(const char *file, const char *folder_end)
+{
+    enum { MOST_FOLDER_BYTES = 256 };
+    char path[MOST_FOLDER_BYTES + sizeof PACKAGE_FILE];
+    if (folder_end == file || folder_end - file > MOST_FOLDER_BYTES)
+        return false;
+    memcpy(mempcpy(path, file, (size_t)(folder_end - file)), PACKAGE_FILE, sizeof PACKAGE_FILE);
+    return file_access(path, F_OK) == 0;
+}
+
+/* Many packages have a module of the same name, as Django's applications have their views. */
+static const char *start_of_packages(const char *file, const char *start)
+{
+    while (start > file && is_package(file, start - 1)) {
+        const char *slash = memrchr(file, '/', (size_t)(start - 1 - file));
+        const char *folder = slash ? slash + 1 : file;
+        if (folder[0] == '.' || folder[0] == '/')
+            break;
+        start = folder;
+    }
+    return start;
+}
+
+/* Outside an import root, only the last part of the path and its packages belong to the name. */
 static const char *start_of_name(const char *file, const char *end)
 {
     const char *last_part = NULL;
@@ -36,7 +62,7 @@ static const char *start_of_name(const char *file, const char *end)
             return at;
         last_part = last_part ? last_part : at;
     }
-    return last_part ? last_part : file;
+    return last_part ? start_of_packages(file, last_part) : file;
 }
 
 size_t python_module_name(const char *file, char *name, size_t capacity)
@@ -45,7 +71,7 @@ size_t python_module_name(const char *file, char *name, size_t capacity)
     if (strncmp(file, FROZEN, strlen(FROZEN)) == 0 && skip_suffix(file, &end, ">")) {
         start += strlen(FROZEN);
     } else {
-        if (!skip_suffix(file, &end, "/__init__.py"))
+        if (!skip_suffix(file, &end, PACKAGE_FILE))
             skip_suffix(file, &end, ".py");
         start = start_of_name(file, end);
     }

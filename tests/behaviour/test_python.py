@@ -45,6 +45,34 @@ def python_stack(sample):
     return tuple((frame.name.split(".")[-1], frame.file, frame.line) for frame in frames)
 
 
+def test_modules_of_one_name_in_two_packages_stay_apart(tmp_path):
+    for folder in "shop", "shop/orders", "users":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "__init__.py").touch()
+        (tmp_path / folder / "views.py").write_text("def index():\n    return bytes(1 << 20)\n")
+    code = "import shop.orders.views as a, users.views as b; a.index(); b.index()"
+    python(tmp_path, "-c", code, **EXACT)
+    assert {"shop.orders.views.index", "users.views.index"} <= last_dump(tmp_path).names()
+
+
+def test_a_report_says_when_a_script_has_changed(tmp_path):
+    code = "def load():\n    return bytes(1 << 20)\nload()\n"
+    for name, text in ("a", code), ("b", code), ("c", "# moved\n" + code):
+        (tmp_path / "app.py").write_text(text)
+        python(tmp_path, "app.py", **EXACT | {"HEAPPROFILE": name})
+
+    def report(*words):
+        return hprof("--alloc_space", *words, cwd=tmp_path).stdout
+
+    assert "have moved" in report("--lines", "--diff_base=a", "c")
+    assert "have moved" not in report("--lines", "--diff_base=a", "b") + report(
+        "--diff_base=a", "c"
+    )
+    assert "changed since" not in report("--list=load", "c")
+    os.utime(tmp_path / "app.py", (2**32, 2**32))
+    assert "changed since" in report("--list=load", "c")
+
+
 def run_shapes(folder, kind, *flags):
     """Returns traceback's stacks, and the samples of the work that was done under them."""
     settings = {**HEAP, "HEAP_PROFILE_SAMPLE_INTERVAL": 4096} if kind == "heap" else CPU

@@ -251,8 +251,33 @@ def test_a_series_shows_only_what_keeps_growing(tmp_path):
         stacks = {f"main;{name}": values[n] * MB for name, values in sizes.items()}
         write_heap(tmp_path / f"h.000{n}.heap", stacks, process="p", dump=n, reason="exit")
     text = report("--growth", tmp_path / "h")
-    assert text.split("noise\n")[-1].split() == "1MB 5MB +4MB 4/4 leak main".split()
+    listed, rest = text.split("noise\n")[-1].split("Growing stacks explain ")
+    assert listed.split() == "1MB 5MB +4MB 4/4 leak main".split()
+    assert rest.startswith("4MB of the total's +14MB")
     assert report("--text", *sorted(tmp_path.iterdir(), reverse=True)) == text
+
+
+def test_a_stack_that_allocates_nothing_does_not_grow_with_the_total(tmp_path):
+    for n in range(1, 5):
+        samples = [("once", (100, 100 * MB, 100, 100 * MB + n * 1000)), ("leak", (n, n * MB) * 2)]
+        write(tmp_path / f"h.000{n}.heap", HEAP, samples, MB // 2, process="p", dump=n)
+    text = report("--growth", tmp_path / "h").split("noise\n")[-1]
+    assert "leak" in text and "once" not in text and "explain" not in text
+
+
+def test_growth_that_no_stack_explains_is_named(tmp_path):
+    for n in range(1, 5):
+        write_heap(tmp_path / f"h.000{n}.heap", {f"f{n}": n * MB}, process="p", dump=n)
+        write_heap(tmp_path / f"h_7.000{n}.heap", {"leak": n * MB}, process="child", dump=n)
+    result = hprof("--growth", tmp_path / "h")
+    assert "explain 0 of the total's +3MB" in result.stdout
+    assert "give --growth one's prefix" in result.stderr
+
+
+def test_the_tiers_of_a_javascript_function_are_one_row(tmp_path):
+    path = write_cpu(tmp_path / "cpu", {"JS:^hot a.js:3:9": 1, "JS:*hot a.js:3:9": 2})
+    assert list(flats(report(path))) == ["JS:hot a.js:3:9"]
+    assert len(flats(report("--symbolize=demangle=full", path))) == 2
 
 
 def test_base_subtracts_by_name_and_the_later_file_picks_the_type(tmp_path):

@@ -55,6 +55,14 @@ def test_start_and_stop_profile_a_process_that_had_no_variable(tmp_path):
 
 
 @needs_root
+def test_start_prints_the_names_that_each_of_two_processes_gets(tmp_path):
+    with serving("/") as first, serving("/") as second:
+        assert hprof("start", first.pid, cwd=tmp_path).returncode == 0
+        names = hprof("start", second.pid, cwd=tmp_path).stdout.split()
+    assert names == [f"{tmp_path}/{name}_{second.pid}" for name in ("cpu.prof", "heap")]
+    assert Path(names[0]).exists()
+
+
 def test_start_finds_the_threads_in_a_chroot(tmp_path):
     with serving(tmp_path, jail=tmp_path) as server:
         assert hprof("start", "--cpu=/cpu.prof", server.pid).returncode == 0

@@ -240,6 +240,18 @@ def test_an_installed_program_that_loads_the_projects_library_is_named(project, 
     assert result.stderr.endswith("those have no leaks; 1 more could not be checked\n")
 
 
+@pytest.mark.parametrize("first_line", ["#!/usr/bin/python3", "#! /usr/bin/env python3"])
+def test_a_script_is_checked_if_it_uses_the_projects_library(project, first_line):
+    plugin = build("report/plugin.c", "-shared", "-fPIC", name="run-plugin.so")
+    shutil.copy(plugin, project / "plugin.so")
+    script = project / "runner"
+    for code, status in ("import ctypes; ctypes.CDLL('./plugin.so').lose()", 1), ("pass", 2):
+        script.write_text(f"{first_line}\n{code}\n")
+        script.chmod(0o755)
+        result = hprof("run", "--leaks", "./runner", cwd=project, PATH="/usr/bin")
+        assert result.returncode == status, result.stderr
+
+
 def test_a_program_that_is_started_through_the_loader_is_checked(project):
     loader = re.search(r"(\S+/ld-\S+) \(", run("ldd", BUILD / "hprof").stdout)[1]
     direct = hprof("run", "--leaks", loader, "tests/test_ends", "leak", cwd=project)

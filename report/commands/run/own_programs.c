@@ -7,8 +7,11 @@
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define BLANKS " \t\r\n"
 
 static const char *const system_folders[] = {"/usr/",   "/bin/", "/sbin/", "/lib/",
                                              "/lib64/", "/opt/", "/snap/", "/nix/store/"};
@@ -113,17 +116,38 @@ bool own_programs_is_compiler_host(const char *binary)
     return is_named(binary, compiler_hosts, COUNT_OF(compiler_hosts));
 }
 
-char *own_programs_fallback(const char *command)
+/* What a script's first line names, through env too. NULL if there is none. */
+static char *find_interpreter(const char *script)
 {
-    char *path = find_command(command), *binary = path ? realpath(path, NULL) : NULL;
+    char line[PATH_MAX] = "", *rest = line + strlen("#!");
+    FILE *file = fopen(script, "re");
+    bool is_script = file && fgets(line, sizeof line, file) && text_starts_with(line, "#!");
+    if (file)
+        fclose(file);
+    const char *word = is_script ? strtok_r(rest, BLANKS, &rest) : NULL;
+    while (word && (word[0] == '-' || !strcmp(path_base_name(word), "env")))
+        word = strtok_r(NULL, BLANKS, &rest);
+    return word ? find_command(word) : NULL;
+}
+
+struct fallback own_programs_fallback(const char *command)
+{
+    char *path = find_command(command);
+    bool is_script = path && path_is_regular(path) && !path_is_program(path);
+    if (is_script) {
+        char *script = path;
+        path = find_interpreter(script);
+        free(script);
+    }
+    char *binary = path ? realpath(path, NULL) : NULL;
     bool is_fallback = binary && path_is_program(binary) && is_installed(binary) &&
                        !is_named(path, launchers, COUNT_OF(launchers)) &&
                        !is_named(binary, launchers, COUNT_OF(launchers));
     free(path);
     if (is_fallback)
-        return binary;
+        return (struct fallback){binary, is_script};
     free(binary);
-    return NULL;
+    return (struct fallback){0};
 }
 
 static void append(char **list, const char *sign, const char *path, const char *suffix)

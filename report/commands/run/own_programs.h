@@ -13,9 +13,14 @@ char *own_programs_resolve(const char *user_list);
 /* A compiler that loads the project's libraries to build it, and not to test them. */
 bool own_programs_is_compiler_host(const char *binary);
 
-/* The command's binary, if it is installed like a tool but may be what the user wants checked: it
- * is no script, shell or test runner. Otherwise NULL. The caller frees it. */
-char *own_programs_fallback(const char *command);
+/* The command's binary or interpreter, if it is installed like a tool but may be what the user
+ * wants checked: it is no shell or test runner. */
+struct fallback {
+    char *binary;           /* NULL for none. The caller frees it. */
+    bool needs_own_library; /* A script may be a build tool, whose own verdict says nothing. */
+};
+
+struct fallback own_programs_fallback(const char *command);
 
 /* A value for HPROF_PROGRAM, which also takes the fallback unless that is NULL. The caller frees
  * it. */

@@ -189,14 +189,17 @@ static void read_report(struct gathering *run, const char *path)
 }
 
 /* An installed command is checked only for want of the project's programs, or for its libraries. */
-static void ignore_fallback(struct gathering *run, const char *fallback)
+static void ignore_fallback(struct gathering *run, struct fallback fallback)
 {
-    bool has_others = false;
+    bool needs_library = fallback.needs_own_library;
     ARRAY_EACH (start, &run->starts)
-        has_others |= strcmp(start->binary, fallback) != 0;
-    ARRAY_EACH (start, &run->starts)
+        needs_library |= strcmp(start->binary, fallback.binary) != 0;
+    ARRAY_EACH (start, &run->starts) {
         start->is_ignored =
-            has_others && !start->has_own_library && !strcmp(start->binary, fallback);
+            needs_library && !start->has_own_library && !strcmp(start->binary, fallback.binary);
+        if (start->is_ignored)
+            key_table_intern(&run->skipped_names, path_base_name(start->binary));
+    }
 }
 
 static void add_missing(struct gathering *run, const struct start *start)
@@ -216,10 +219,10 @@ static void add_unseen_launch(const char *binary, const char *reason, void *run)
     add_excused(run, binary, reason);
 }
 
-static void gather(struct gathering *run, const char *folder, const char *fallback)
+static void gather(struct gathering *run, const char *folder, struct fallback fallback)
 {
     records_each_event(folder, add_event, run);
-    if (fallback)
+    if (fallback.binary)
         ignore_fallback(run, fallback);
     /* First, so that none can end between the reading of its report and this. */
     ARRAY_EACH (start, &run->starts)
@@ -325,7 +328,7 @@ static enum verdict conclude(const struct gathering *run, const char *user_list,
     return is_incomplete ? VERDICT_NONE : VERDICT_CLEAN;
 }
 
-enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list,
+enum verdict verdict_print(const char *folder, struct fallback fallback, const char *user_list,
                            bool allows_unchecked, bool leaves_orphans)
 {
     struct gathering run = {.has_user_list = user_list};

@@ -1,12 +1,12 @@
 /* One verdict on leaks for all the processes of a run. */
 #pragma once
 
-#include <stdbool.h>
+#include "report/commands/run/own_programs.h"
 
 enum verdict { VERDICT_CLEAN, VERDICT_LEAKS, VERDICT_NONE };
 
-/* Reads the folder of records, and prints on standard error. The `fallback` binary, which may be
- * NULL, counts only if no other program was selected. `user_list` is the user's HPROF_PROGRAM, or
+/* Reads the folder of records, and prints on standard error. The `fallback`
+ * counts only if no other program was selected. `user_list` is the user's HPROF_PROGRAM, or
  * NULL. */
-enum verdict verdict_print(const char *folder, const char *fallback, const char *user_list,
+enum verdict verdict_print(const char *folder, struct fallback fallback, const char *user_list,
                            bool allows_unchecked, bool leaves_orphans);
