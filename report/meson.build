@@ -62,6 +62,7 @@ tool_sources = files(
   'load/intervals.c',
   'load/naming.c',
   'load/paths.c',
+  'load/source.c',
   'load/window.c',
   'model/encode.c',
   'model/merge.c',

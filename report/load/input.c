@@ -102,49 +102,6 @@ static struct profile *read_profile(const struct loader *loader, const char *pat
     return profile;
 }
 
-static void note_file(struct source *source, const struct profile *profile)
-{
-    source->has_crash |= profile_fact(profile, "crash") != NULL;
-    source->has_checkpoint |=
-        profile_has_reason(profile, "checkpoint") || profile_fact(profile, "has_checkpoint");
-    source->counts_from_start |= profile_is_heap(profile) && profile_fact(profile, "dump") &&
-                                 !profile_fact(profile, "resets");
-    source->is_empty = (source->is_empty || !source->file_count) && !profile->samples.count;
-    source->exec_count += profile_has_reason(profile, "exec");
-    source->file_count++;
-    if (profile->time_ns > 0)
-        ARRAY_PUSH(&source->spans,
-                   (struct time_span){profile->time_ns,
-                                      value_add(profile->time_ns, profile->duration_ns)});
-}
-
-static struct source *add_source(struct input *input, struct profile *profile, const char *path)
-{
-    ARRAY_PUSH(&input->sources, (struct source){.profile = profile, .path = path});
-    struct source *source = &input->sources.items[input->sources.count - 1];
-    note_file(source, profile);
-    return source;
-}
-
-static bool is_live_checkpoint(const struct profile *profile)
-{
-    return profile_is_heap(profile) && profile_has_reason(profile, "checkpoint") &&
-           profile_find_type(profile, "alloc_space") == NO_INDEX;
-}
-
-static void merge_noting_types(struct source *source, const struct profile *profile)
-{
-    size_t known_count = source->profile->types.count;
-    profile_merge(source->profile, profile, 1);
-    /* Any other type would leave out the very process that was killed as it grew. */
-    if (is_live_checkpoint(profile))
-        source->profile->default_type = profile_intern(source->profile, profile->default_type);
-    for (uint32_t type = 0; type < source->profile->types.count; type++)
-        if (type >= known_count ||
-            profile_find_type(profile, source->profile->types.items[type].name) == NO_INDEX)
-            source->partial_types |= source_type_bit(type);
-}
-
 /* Takes over the profile. */
 static bool add_to_sum(struct loader *loader, struct profile *profile, const char *path,
                        size_t older_dump_count)
@@ -154,56 +111,15 @@ static bool add_to_sum(struct loader *loader, struct profile *profile, const cha
         if (!profiles_same_kind(source->profile, profile))
             continue;
         source->older_dump_count += older_dump_count;
-        note_file(source, profile);
-        merge_noting_types(source, profile);
+        source_add(source, profile);
         profile_free(profile);
         return true;
     }
-    add_source(input, profile, path)->older_dump_count = older_dump_count;
+    ARRAY_PUSH(&input->sources, source_of(profile, path));
+    input->sources.items[input->sources.count - 1].older_dump_count = older_dump_count;
     return input->sources.count <= INPUT_MAX_KINDS || loader->request.takes_any_kinds ||
            FAIL(loader->error, "%s: its sample types fit neither %s nor %s", path,
                 input->sources.items[0].path, input->sources.items[1].path);
-}
-
-static int compare_spans(const void *left, const void *right)
-{
-    const struct time_span *a = left, *b = right;
-    return COMPARE(a->since_ns, b->since_ns);
-}
-
-/* Processes run side by side, so a sum lasts as long as any of its files was being recorded. */
-static void set_duration(struct source *source)
-{
-    if (source->spans.count < 2)
-        return;
-    qsort(source->spans.items, source->spans.count, sizeof(struct time_span), compare_spans);
-    int64_t covered_ns = 0, end_ns = 0;
-    ARRAY_EACH (span, &source->spans) {
-        if (span->until_ns <= end_ns)
-            continue;
-        covered_ns += span->until_ns - (span->since_ns > end_ns ? span->since_ns : end_ns);
-        end_ns = span->until_ns;
-    }
-    source->profile->duration_ns = covered_ns;
-}
-
-/* What only the files of a sum show goes into its facts, and comes back from a saved sum's. */
-static void exchange_facts(struct source *source)
-{
-    struct profile *profile = source->profile;
-    uint64_t saved_types = 0;
-    ARRAY_EACH (comment, &profile->comments) {
-        uint32_t type = profile_find_type(profile, comment_fact(*comment, "partial") ?: "");
-        saved_types |= type == NO_INDEX ? 0 : source_type_bit(type);
-    }
-    for (uint32_t type = 0; type < profile->types.count; type++) {
-        if (source->partial_types & ~saved_types & source_type_bit(type))
-            profile_add_fact(profile, "partial", profile->types.items[type].name);
-    }
-    source->partial_types |= saved_types;
-    if (source->has_checkpoint && !profile_has_reason(profile, "checkpoint") &&
-        !profile_fact(profile, "has_checkpoint"))
-        profile_add_fact(profile, "has_checkpoint", "1");
 }
 
 /* Returns the name's number. A new name is one of `process`, or with NO_INDEX of a new process. */
@@ -252,7 +168,7 @@ static bool identify_dump(struct loader *loader, struct dump *dump)
         dump->number = number;
     dump->time_ns = profile->time_ns;
     dump->ends_interval = profile_fact(profile, "resets") != NULL;
-    dump->is_live_checkpoint = is_live_checkpoint(profile);
+    dump->is_live_checkpoint = profile_is_live_checkpoint(profile);
     uint32_t peak = profile_find_type(profile, "peak_space");
     dump->peak_bytes = peak == NO_INDEX ? 0 : profile_total(profile, peak);
     dump->precedes_exec = profile_has_reason(profile, "exec");
@@ -458,7 +374,7 @@ static bool load_series(struct loader *loader, size_t length)
         struct profile *profile = take_dump_profile(loader, dump);
         if (!profile)
             return false;
-        add_source(loader->input, profile, dump->path);
+        ARRAY_PUSH(&loader->input->sources, source_of(profile, dump->path));
     }
     return true;
 }
@@ -485,10 +401,8 @@ bool input_load(struct input *input, const struct path_list *list, struct input_
         size_t length = request.keeps_series ? series_length(&loader) : 0;
         ok = length ? load_series(&loader, length) : sum_dumps(&loader);
     }
-    ARRAY_EACH (source, &input->sources) {
-        set_duration(source);
-        exchange_facts(source);
-    }
+    ARRAY_EACH (source, &input->sources)
+        source_finish(source);
     ARRAY_EACH (dump, &loader.dumps)
         profile_free(dump->profile);
     free(loader.dumps.items);
@@ -499,10 +413,8 @@ bool input_load(struct input *input, const struct path_list *list, struct input_
 
 void input_free(struct input *input)
 {
-    ARRAY_EACH (source, &input->sources) {
-        profile_free(source->profile);
-        free(source->spans.items);
-    }
+    ARRAY_EACH (source, &input->sources)
+        source_free(source);
     free(input->sources.items);
     key_table_free(&input->found_paths);
 }

@@ -3,35 +3,12 @@
 #pragma once
 
 #include "report/load/paths.h"
-#include "report/model/profile.h"
-#include "report/util/moment.h"
+#include "report/load/source.h"
 
 enum {
     INPUT_MAX_KINDS = 2,   /* CPU and heap. */
     INPUT_MAX_SERIES = 24, /* A longer series is thinned evenly. */
 };
-
-/* One profile, and where it came from. */
-struct source {
-    struct profile *profile;
-    const char *path; /* The first of its files. */
-    size_t file_count;
-    size_t older_dump_count;       /* Files that a newer dump of their process supersedes. */
-    uint64_t partial_types;        /* Those that some files lack, by `source_type_bit`. */
-    bool has_checkpoint;           /* Some are of processes that had not finished. */
-    bool has_crash;                /* Some are of processes that crashed. */
-    size_t exec_count;             /* Of processes whose next program left no file. */
-    bool counts_from_start;        /* Some dumps are no intervals. */
-    bool is_empty;                 /* None has a sample. */
-    ARRAY(struct time_span) spans; /* The times that the files cover, by their start. */
-};
-
-/* The rare types beyond the 63rd share a bit. */
-static inline uint64_t source_type_bit(uint32_t type)
-{
-    enum { LAST_BIT = 63 };
-    return UINT64_C(1) << (type < LAST_BIT ? type : LAST_BIT);
-}
 
 struct input {
     ARRAY(struct source) sources;
