@@ -50,12 +50,12 @@ enum run_event {
     RUN_EVENT_SPAWNED = 's',   /* its stand-in where only the child knew the BINARY's folder */
     RUN_EVENT_CLONED = 'c',    /* a selected BINARY's child that has run no fork handlers */
     RUN_EVENT_HOST = 'h',      /* a skipped BINARY has loaded a library that would be selected */
+    RUN_EVENT_LIBRARY = 'l',   /* a library BINARY that would be selected has run in this process */
     /* These come from a selected program and the children that it forks. They have no BINARY. */
     RUN_EVENT_FORKED = 'f',    /* a child's first */
     RUN_EVENT_EXEC = 'x',      /* it tries one; for the program itself, there is then no launch */
     RUN_EVENT_GOES_ON = 'g',   /* a child's exec has failed */
     RUN_EVENT_CUT_SHORT = '_', /* a child ends by _exit */
-    RUN_EVENT_LIBRARY = 'l',   /* a library that would be selected has run in this process */
 };
 
 static inline bool run_event_is_start(enum run_event event)

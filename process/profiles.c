@@ -343,8 +343,7 @@ struct start {
     const char *name;
     const struct cpu_profile_options *options;
     struct family_name *family_name;
-    bool is_first, is_named_here, claims_for_run, is_descendant, needs_folder, takes_name_now,
-        succeeded;
+    bool is_first, is_named_here, claims_for_run, is_descendant, needs_folder, succeeded;
 };
 
 static enum numbering usual_numbering(enum profile_kind kind)
@@ -481,8 +480,6 @@ static void name_and_start(void *context)
     tell_if_blind(start->kind);
     claim_series(start->kind);
     start->succeeded = start_profiler(start->kind, start->options);
-    if (start->succeeded && start->takes_name_now)
-        write_checkpoint(start->kind);
 }
 
 bool profiles_start_named(struct profile_start wanted)
@@ -490,8 +487,17 @@ bool profiles_start_named(struct profile_start wanted)
     return run_start(name_and_start, (struct start){.kind = wanted.kind,
                                                     .name = wanted.name,
                                                     .options = wanted.options,
-                                                    .needs_folder = wanted.needs_folder,
-                                                    .takes_name_now = wanted.takes_name_now});
+                                                    .needs_folder = wanted.needs_folder});
+}
+
+static void take_names(void *kinds)
+{
+    write_checkpoint(*(unsigned *)kinds);
+}
+
+void profiles_take_names(unsigned kinds)
+{
+    in_turn(take_names, &kinds);
 }
 
 static void toggle(void *unused)

@@ -37,11 +37,12 @@ struct profile_start {
     enum profile_kind kind;
     const char *name;
     const struct cpu_profile_options *options; /* for the CPU; may be NULL */
-    bool needs_folder;   /* as in gperftools, a missing one is then not made, and is a failure */
-    bool takes_name_now; /* by a checkpoint, so that the next process is told another */
+    bool needs_folder; /* as in gperftools, a missing one is then not made, and is a failure */
 };
 
 bool profiles_start_named(struct profile_start wanted);
+/* Writes a checkpoint, so that the next process that asks for these names is told others. */
+void profiles_take_names(unsigned kinds);
 
 /* For CPUPROFILESIGNAL: starts PATH.0, or stops it, then PATH.1. */
 void profiles_toggle_cpu(void);

@@ -59,14 +59,15 @@ static void start_all_or_none(void *request)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(kinds_named(request) & kind))
             continue;
-        if (!profiles_start_named((struct profile_start){
-                .kind = kind, .name = path_in(request, kind), .takes_name_now = true})) {
+        if (!profiles_start_named(
+                (struct profile_start){.kind = kind, .name = path_in(request, kind)})) {
             profiles_abandon(started);
             return;
         }
         started |= kind;
         profiles_copy_name(kind, path_in(request, kind));
     }
+    profiles_take_names(started);
 }
 
 static enum request_outcome start(struct request *request)

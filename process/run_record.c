@@ -222,15 +222,16 @@ void run_record_spawned(struct program_name name, int child)
     side_stack_run(log_spawn, &(struct spawn){name, child});
 }
 
-static bool has_run_selected_library(void)
+/* The next after `*id`, or NULL. */
+static const struct module *next_selected_library(module_id *id)
 {
     const struct module *module;
-    for (module_id id = MODULE_NONE + 1; settings.program && (module = module_get(id)); id++) {
+    while (settings.program && (module = module_get(++*id))) {
         if (!module->is_program && !module->is_hprof && !module->is_vdso &&
             program_path_is_among(settings.program, module->path, module->path))
-            return true;
+            return module;
     }
-    return false;
+    return NULL;
 }
 
 static int note_module(struct dl_phdr_info *module, size_t size, void *has_news)
@@ -253,7 +254,8 @@ static void log_if_host(void *unused)
     (void)unused;
     bool has_news = false;
     dl_iterate_phdr(note_module, &has_news);
-    if (!has_news || !has_run_selected_library() || !atomic_exchange(&may_be_host, false))
+    if (!has_news || !next_selected_library(&(module_id){MODULE_NONE}) ||
+        !atomic_exchange(&may_be_host, false))
         return;
     char binary[PATH_MAX];
     program_binary_path(binary);
@@ -270,8 +272,9 @@ void run_record_libraries(void)
 static void open_verdict(void *unused)
 {
     (void)unused;
-    if (has_run_selected_library())
-        log_event(RUN_EVENT_LIBRARY, "");
+    module_id id = MODULE_NONE;
+    for (const struct module *library; (library = next_selected_library(&id));)
+        log_event(RUN_EVENT_LIBRARY, library->path);
     verdict = open_own_file(RUN_VERDICT_SUFFIX);
 }
 

@@ -68,8 +68,8 @@ static bool is_complete(const struct measure *measure, const struct path_list *p
     bool needs_samples = !text_starts_with(type_name, "leaked_");
     const char *shortfall = intervals_shortfall(source->profile, measure->type);
     if (source->has_checkpoint)
-        notice("--threshold cannot pass: %s holds a checkpoint, so its process was killed or is "
-               "still running",
+        notice("--threshold cannot pass: %s holds a checkpoint, so its process was killed, is "
+               "still running, or exits past libc, as Go does",
                source->path);
     else if (source->has_crash)
         notice("--threshold cannot pass: %s is of a process that crashed", source->path);

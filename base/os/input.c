@@ -22,24 +22,21 @@ bool input_is_ready(int file)
     return OS_CALL(SYS_ppoll, &input, 1, &(struct timespec){0}) != 0;
 }
 
-/* Without a line or one byte to wait for, or in the background, a read ends before poll does. */
-static bool terminal_waits_like_poll(int file)
+bool input_is_typed_by_line(int file)
 {
+    struct statfs system;
     struct termios modes = {0};
-    int foreground = 0;
-    if (OS_CALL(SYS_ioctl, file, TCGETS, &modes) != 0 ||
-        !(modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1))
-        return false;
-    return OS_CALL(SYS_ioctl, file, TIOCGPGRP, &foreground) != 0 ||
-           foreground == OS_CALL(SYS_getpgid, 0);
+    return OS_CALL(SYS_fstatfs, file, &system) == 0 && system.f_type == DEVPTS_SUPER_MAGIC &&
+           OS_CALL(SYS_ioctl, file, TCGETS, &modes) == 0 && modes.c_lflag & ICANON;
 }
 
-/* Others of that file system, such as perf's counters, can be read at any time. */
+/* Others of that file system, such as perf's counters, can be read at any time, and a
+ * signalfd competes with handlers. */
 static bool is_source_of_events(int file)
 {
     enum { NAME_BYTES = 32, DECIMAL = 10 };
     static const char *const kinds[] = {"anon_inode:[eventfd]", "anon_inode:[timerfd]",
-                                        "anon_inode:[signalfd]", "anon_inode:inotify"};
+                                        "anon_inode:inotify"};
     /* snprintf would need more than a small stack has. */
     char link[2 * NAME_BYTES] = "", kind[NAME_BYTES] = "", *start = link + sizeof link - 1;
     do
@@ -56,15 +53,13 @@ static bool is_source_of_events(int file)
     return false;
 }
 
-/* A named pipe may give a result while poll still waits. */
+/* A terminal or a named pipe may give a result while poll still waits. */
 bool input_waits_like_poll(int file)
 {
     struct statfs system;
     long flags = OS_CALL(SYS_fcntl, file, F_GETFL);
     if (flags < 0 || flags & (O_NONBLOCK | O_WRONLY) || OS_CALL(SYS_fstatfs, file, &system) != 0)
         return false;
-    if (system.f_type == DEVPTS_SUPER_MAGIC)
-        return terminal_waits_like_poll(file);
     if (system.f_type == ANON_INODE_FS_MAGIC)
         return is_source_of_events(file);
     if (system.f_type != SOCKFS_MAGIC)

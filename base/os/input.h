@@ -10,6 +10,9 @@ bool input_is_ready(int file);
 /* Whether a read would wait for just as long as poll does. */
 bool input_waits_like_poll(int file);
 
+/* A pseudo-terminal that gives whole lines. */
+bool input_is_typed_by_line(int file);
+
 /* The caller has blocked these signals. True if the time has passed with no input and none of them
  * pending. */
 bool input_stays_idle(int file, uint64_t signals, int64_t time_ns);

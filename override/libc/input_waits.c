@@ -45,6 +45,11 @@ static NOINLINE bool prepare_to_wait(int file)
         malloc_release_unused();
         if (input_is_ready(file))
             break;
+        /* People are slow, and a wait in ppoll would miss what a hang-up does to a read. */
+        if (input_is_typed_by_line(file)) {
+            malloc_release_surplus();
+            break;
+        }
         /* Another thread would get the signals that this one blocks. */
         if (!input_waits_like_poll(file) || !tasks_is_alone())
             break;

@@ -22,7 +22,7 @@ SPLIT_WAITS = """sleep-ends sleep-interrupted clock-sleep-interrupted pause-inte
     sleep-until-ends sleep-until-interrupted""".split()
 INPUT_WAITS = """data signal restarting-signal blocked-signal ignored-signal data-then-signal
     time-limit nonblocking dont-wait nothing fatal-signal
-    terminal-data terminal-signal terminal-polled""".split()
+    terminal-data terminal-signal terminal-polled terminal-hang-up""".split()
 # Of 32 MiB or more that were freed.
 IDLE_MIB = 12
 

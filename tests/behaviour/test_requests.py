@@ -63,6 +63,12 @@ def test_start_prints_the_names_that_each_of_two_processes_gets(tmp_path):
     assert Path(names[0]).exists()
 
 
+def test_a_start_that_fails_leaves_no_file(tmp_path):
+    with serving("/") as server:
+        result = hprof("start", "--cpu=cpu", "--heap=/proc/none/heap", server.pid, cwd=tmp_path)
+    assert result.returncode == 2 and not list(tmp_path.iterdir())
+
+
 def test_start_finds_the_threads_in_a_chroot(tmp_path):
     with serving(tmp_path, jail=tmp_path) as server:
         assert hprof("start", "--cpu=/cpu.prof", server.pid).returncode == 0

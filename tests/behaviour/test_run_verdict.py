@@ -245,7 +245,10 @@ def test_a_script_is_checked_if_it_uses_the_projects_library(project, first_line
     plugin = build("report/plugin.c", "-shared", "-fPIC", name="run-plugin.so")
     shutil.copy(plugin, project / "plugin.so")
     script = project / "runner"
-    for code, status in ("import ctypes; ctypes.CDLL('./plugin.so').lose()", 1), ("pass", 2):
+    (project / "site-packages").mkdir()
+    shutil.copy(plugin, project / "site-packages/plugin.so")
+    lose = "import ctypes; ctypes.CDLL('{}/plugin.so').lose()".format
+    for code, status in (lose("."), 1), (lose("site-packages"), 2), ("pass", 2):
         script.write_text(f"{first_line}\n{code}\n")
         script.chmod(0o755)
         result = hprof("run", "--leaks", "./runner", cwd=project, PATH="/usr/bin")

@@ -18,9 +18,10 @@ static const char *const system_folders[] = {"/usr/",   "/bin/", "/sbin/", "/lib
 
 /* That one of these is clean says nothing about what it was to run. */
 static const char *const launchers[] = {
-    "sh",    "bash",  "dash",  "zsh",   "ksh", "fish",    "busybox", "make",    "gmake",  "bmake",
-    "ninja", "cmake", "ctest", "cargo", "go",  "just",    "env",     "nice",    "nohup",  "setsid",
-    "time",  "xargs", "find",  "sudo",  "su",  "timeout", "stdbuf",  "taskset", "docker", "podman",
+    "sh",    "bash",    "dash",   "zsh",     "ksh",    "fish",   "busybox", "make",
+    "gmake", "bmake",   "ninja",  "cmake",   "ctest",  "cargo",  "go",      "just",
+    "env",   "nice",    "nohup",  "setsid",  "time",   "xargs",  "find",    "sudo",
+    "su",    "timeout", "stdbuf", "taskset", "docker", "podman", "meson",   "scons",
 };
 
 /* These load the project's procedural macros. */
@@ -111,13 +112,19 @@ static bool is_named(const char *path, const char *const *names, size_t count)
     return false;
 }
 
+bool own_programs_is_python_package(const char *library)
+{
+    return strstr(library, "/site-packages/");
+}
+
 bool own_programs_is_compiler_host(const char *binary)
 {
     return is_named(binary, compiler_hosts, COUNT_OF(compiler_hosts));
 }
 
-/* What a script's first line names, through env too. NULL if there is none. */
-static char *find_interpreter(const char *script)
+/* The Python that a script's first line names, through env too, or NULL. Other interpreters lose
+ * memory of their own at exit. */
+static char *find_python(const char *script)
 {
     char line[PATH_MAX] = "", *rest = line + strlen("#!");
     FILE *file = fopen(script, "re");
@@ -127,7 +134,7 @@ static char *find_interpreter(const char *script)
     const char *word = is_script ? strtok_r(rest, BLANKS, &rest) : NULL;
     while (word && (word[0] == '-' || !strcmp(path_base_name(word), "env")))
         word = strtok_r(NULL, BLANKS, &rest);
-    return word ? find_command(word) : NULL;
+    return word && text_starts_with(path_base_name(word), "python") ? find_command(word) : NULL;
 }
 
 struct fallback own_programs_fallback(const char *command)
@@ -136,7 +143,7 @@ struct fallback own_programs_fallback(const char *command)
     bool is_script = path && path_is_regular(path) && !path_is_program(path);
     if (is_script) {
         char *script = path;
-        path = find_interpreter(script);
+        path = is_named(script, launchers, COUNT_OF(launchers)) ? NULL : find_python(script);
         free(script);
     }
     char *binary = path ? realpath(path, NULL) : NULL;

@@ -10,6 +10,9 @@ bool own_programs_is_surely_installed(const char *binary);
  * through a link or "..", is followed by that file's. The caller frees it. */
 char *own_programs_resolve(const char *user_list);
 
+/* A virtual environment in the project's folder holds others' libraries too. */
+bool own_programs_is_python_package(const char *library);
+
 /* A compiler that loads the project's libraries to build it, and not to test them. */
 bool own_programs_is_compiler_host(const char *binary);
 

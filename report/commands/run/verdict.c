@@ -27,7 +27,7 @@ enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 struct start {
     const char *id, *binary;
     bool has_report, tried_exec;
-    bool has_own_library, is_ignored;
+    bool has_own_library, has_python_package, is_ignored;
     bool was_alive; /* itself or a child of its forks, when the reports were read */
     size_t children_cut_short, silent_children;
     bool was_replaced; /* by a program that loaded the library */
@@ -136,8 +136,6 @@ static void add_to_start(struct gathering *run, enum run_event event, const char
         return;
     if (event == RUN_EVENT_FORKED)
         note_child(run, start, id);
-    else if (event == RUN_EVENT_LIBRARY)
-        start->has_own_library = true;
     else if (event == RUN_EVENT_EXEC && !strcmp(id, start->id))
         note_exec(run, start);
     else
@@ -151,10 +149,20 @@ static void note_host(struct gathering *run, const char *binary)
         add_excused(run, binary, HOST);
 }
 
+static void note_library(struct start *start, const char *library)
+{
+    if (start && own_programs_is_python_package(library))
+        start->has_python_package = true;
+    else if (start)
+        start->has_own_library = true;
+}
+
 static void add_event(enum run_event event, const char *id, const char *binary, void *run)
 {
     if (event == RUN_EVENT_HOST)
         note_host(run, binary);
+    else if (event == RUN_EVENT_LIBRARY)
+        note_library(find_start(run, id), binary);
     else if (run_event_is_start(event))
         add_start(run, event, id, binary);
     else if (!*binary)
@@ -195,10 +203,14 @@ static void ignore_fallback(struct gathering *run, struct fallback fallback)
     ARRAY_EACH (start, &run->starts)
         needs_library |= strcmp(start->binary, fallback.binary) != 0;
     ARRAY_EACH (start, &run->starts) {
+        bool has_library =
+            start->has_own_library || (start->has_python_package && !fallback.needs_own_library);
         start->is_ignored =
-            needs_library && !start->has_own_library && !strcmp(start->binary, fallback.binary);
+            needs_library && !has_library && !strcmp(start->binary, fallback.binary);
         if (start->is_ignored)
             key_table_intern(&run->skipped_names, path_base_name(start->binary));
+        if (start->is_ignored && start->has_python_package)
+            add_excused(run, start->binary, HOST);
     }
 }
 

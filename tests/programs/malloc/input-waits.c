@@ -46,6 +46,8 @@ static void act(pid_t reader)
         CHECK(write(ends[1], "x", 1) == 1);
     if (strstr(way, "signal"))
         kill(reader, is("fatal-signal") ? SIGTERM : is("ignored-signal") ? SIGWINCH : SIGUSR1);
+    if (is("terminal-hang-up"))
+        close(ends[1]);
     if (is("terminal-data"))
         CHECK(write(ends[1], "x\n", 2) == 2);
     if (is("data") || is("restarting-signal") || is("blocked-signal") || is("ignored-signal")) {
@@ -80,6 +82,8 @@ int main(int argc, char **argv)
     pid_t reader = getpid();
     if (!fork())
         act(reader);
+    if (is("terminal-hang-up"))
+        close(ends[1]);
     fill_and_free_twice(64 * MIB);
     size_t before_mib = resident_mib();
 
