@@ -41,6 +41,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -505,6 +506,16 @@ static void write_last_reports(void)
     ending_thread = 0;
 }
 
+/* A second exit goes on with the new status, but uses up the spare handlers. A thread that came to
+ * exit after that would find none to hold it back, and end the process with its own status. */
+static void exit_with_other_status(int status)
+{
+    if (tasks_was_always_alone())
+        NEXT(exit)(status);
+    fcloseall();
+    NEXT(_exit)(status);
+}
+
 static void after_all_exit_handlers(int status, void *unused)
 {
     (void)unused;
@@ -520,12 +531,11 @@ static void after_all_exit_handlers(int status, void *unused)
         NEXT(on_exit)(after_all_exit_handlers, NULL); /* for the next latecomer */
         concurrent_exit_wait(status);
     }
-    /* glibc goes on from here with the new status, and still flushes the streams. */
     int final_status = concurrent_exit_status(status);
     if (!run_record_has_verdict())
         final_status = leak_check_exit_status(final_status);
     if (final_status != status)
-        NEXT(exit)(final_status);
+        exit_with_other_status(final_status);
 }
 
 /* Registered first, it runs last: even after the loader's handler, which runs the destructors. */

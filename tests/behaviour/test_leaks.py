@@ -134,6 +134,11 @@ def test_the_dead_stack_is_known_without_unwind_tables(case):
     assert last_line(result) == leaked(*stated(case)[:2]), result.stderr
 
 
+def test_a_thread_that_exits_after_the_report_cannot_clear_the_status():
+    result = checked(build("leak_checks/exit-after-report.c"))
+    assert (result.returncode, result.stdout) == (1, "flushed")
+
+
 @pytest.mark.parametrize("call", ["exit", "errx"])
 def test_threads_that_exit_at_once_get_one_report(call):
     for _ in range(5):
