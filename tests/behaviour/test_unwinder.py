@@ -16,7 +16,8 @@ def test_samples_in_plt_stubs_have_whole_stacks(tmp_path):
     )
     assert result.returncode == 0, result.stderr
     profile = pprof_file.read(tmp_path / "cpu")
-    assert profile.cum("[truncated]") == 0
+    # A sample or two may fall in a _fini, which has no unwind rules.
+    assert profile.cum("[truncated]") < 0.002 * profile.total("cpu")
     assert profile.cum("main") > 0.9 * profile.total("cpu")
 
 
