@@ -18,6 +18,8 @@ def test_samples_in_plt_stubs_have_whole_stacks(tmp_path):
     profile = pprof_file.read(tmp_path / "cpu")
     # A sample or two may fall in a _fini, which has no unwind rules.
     assert profile.cum("[truncated]") < 0.002 * profile.total("cpu")
+    leaves = [sample.frames[0] for sample in profile.samples if "[truncated]" in sample.names]
+    assert [leaf for leaf in leaves if leaf.mapping and leaf.mapping.path == str(program)] == []
     assert profile.cum("main") > 0.9 * profile.total("cpu")
 
 
