@@ -83,16 +83,22 @@ static bool wants_verdicts(void)
     return file_access(path, F_OK) == 0;
 }
 
-static void log_start(void *is_selected)
+static bool log_own_binary(enum run_event event)
 {
     char binary[PATH_MAX];
     program_binary_path(binary);
-    if (!*(bool *)is_selected)
-        may_be_host = log_event(RUN_EVENT_SKIPPED, binary) && wants_verdicts();
+    return log_event(event, binary);
+}
+
+static void log_start(void *unused)
+{
+    (void)unused;
+    if (!is_chosen)
+        may_be_host = log_own_binary(RUN_EVENT_SKIPPED) && wants_verdicts();
     else if (settings.heap_check == HEAP_CHECK_OFF)
-        log_event(RUN_EVENT_CHECK_OFF, binary);
+        log_own_binary(RUN_EVENT_CHECK_OFF);
     else
-        owes_verdict = log_event(RUN_EVENT_SELECTED, binary) && wants_verdicts();
+        owes_verdict = log_own_binary(RUN_EVENT_SELECTED) && wants_verdicts();
     if (owes_verdict)
         show_life();
 }
@@ -104,7 +110,7 @@ void run_record_start(bool is_selected)
     started_ns = os_clock_ns(CLOCK_REALTIME);
     started_id = os_process_id();
     is_chosen = is_selected;
-    side_stack_run(log_start, &is_selected);
+    side_stack_run(log_start, NULL);
     if (owes_verdict)
         leak_inherited_make_claims();
 }
@@ -128,9 +134,7 @@ void run_record_after_fork_in_child(void)
 static void log_clone(void *unused)
 {
     (void)unused;
-    char binary[PATH_MAX];
-    program_binary_path(binary);
-    log_event(RUN_EVENT_CLONED, binary);
+    log_own_binary(RUN_EVENT_CLONED);
 }
 
 void run_record_after_raw_fork_in_child(void)
@@ -179,15 +183,10 @@ static void log_launch(void *context)
         log_event(launch->event, binary);
 }
 
-bool run_record_wants_launches(void)
-{
-    return settings.run_folder;
-}
-
 static void record_launch(struct launch launch, bool is_exec)
 {
     bool answers_for_process = owes_verdict && started_id == os_process_id();
-    if (run_record_wants_launches() && launch.name.text && !(is_exec && answers_for_process))
+    if (settings.run_folder && launch.name.text && !(is_exec && answers_for_process))
         side_stack_run(log_launch, &launch);
 }
 
@@ -199,6 +198,25 @@ void run_record_launch(struct program_name name, bool is_exec)
 void run_record_failed_launch(struct program_name name, bool is_exec)
 {
     record_launch((struct launch){name, RUN_EVENT_NO_LAUNCH}, is_exec);
+}
+
+struct question {
+    struct program_name name;
+    bool is_relative;
+};
+
+static void ask_if_relative(void *context)
+{
+    struct question *question = context;
+    question->is_relative = program_name_is_relative(question->name);
+}
+
+bool run_record_needs_child(struct program_name name)
+{
+    struct question question = {.name = name};
+    if (settings.run_folder && name.text)
+        side_stack_run(ask_if_relative, &question);
+    return question.is_relative;
 }
 
 struct spawn {
@@ -257,9 +275,7 @@ static void log_if_host(void *unused)
     if (!has_news || !next_selected_library(&(module_id){MODULE_NONE}) ||
         !atomic_exchange(&may_be_host, false))
         return;
-    char binary[PATH_MAX];
-    program_binary_path(binary);
-    log_event(RUN_EVENT_HOST, binary);
+    log_own_binary(RUN_EVENT_HOST);
 }
 
 void run_record_libraries(void)

@@ -21,11 +21,12 @@ void run_record_failed_exec(void);
 /* Before daemon, whose child answers for a forked process. */
 void run_record_daemon(void);
 
-bool run_record_wants_launches(void);
 /* Before an exec or a spawn, so that a program that then never loads the library is missed. */
 void run_record_launch(struct program_name name, bool is_exec);
 void run_record_failed_launch(struct program_name name, bool is_exec);
-/* Instead, after a spawn whose file actions may have changed the folder that the name starts at. */
+/* A spawn's file actions may change the folder that a name starts at. If that matters, the child is
+ * recorded afterwards, instead of the launch. */
+bool run_record_needs_child(struct program_name name);
 void run_record_spawned(struct program_name name, int child);
 
 /* At exit, and before a library may be unloaded. It takes the loader's lock. */

@@ -1,19 +1,15 @@
 #include "profile/perf_map_file.h"
 
+#include "base/decimal.h"
 #include "base/os/file_reading.h"
 #include "base/os/os.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Not by snprintf, which needs more stack than a capture may take. */
 void perf_map_path(char path[PERF_MAP_PATH_BYTES])
 {
-    enum { DECIMAL = 10 };
-    char digits[sizeof "2147483647"] = "", *first = digits + sizeof digits - 1;
-    for (int id = os_process_id(); id > 0; id /= DECIMAL)
-        *--first = (char)('0' + id % DECIMAL);
-    stpcpy(stpcpy(stpcpy(path, "/tmp/perf-"), first), ".map");
+    stpcpy(decimal_append(stpcpy(path, "/tmp/perf-"), (unsigned)os_process_id()), ".map");
 }
 
 static bool parse_line(const char *text, uint64_t offset, struct perf_map_line *line)

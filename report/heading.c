@@ -401,10 +401,17 @@ static char *place_of(const struct function *function, int64_t line)
     return checked_format("%s %s %" PRId64, function->name, function->file, line);
 }
 
+static void add_place(struct key_table *places, const struct function *function, int64_t line)
+{
+    char *place = place_of(function, line);
+    key_table_intern(places, place);
+    free(place);
+}
+
 static bool has_place(const struct key_table *places, const struct function *function, int64_t line)
 {
     char *place = place_of(function, line);
-    bool is_known = key_table_find(places, place, strlen(place)) != NO_INDEX;
+    bool is_known = key_table_has(places, place);
     free(place);
     return is_known;
 }
@@ -415,11 +422,10 @@ static void warn_of_moved_lines(struct heading *heading, const struct subject *s
 {
     struct key_table places = {0};
     ARRAY_EACH (function, &subject->base.source->profile->functions) {
-        for (int has_line = false; function->start_line && has_line <= true; has_line++) {
-            char *place = place_of(function, has_line ? function->start_line : 0);
-            key_table_intern(&places, place);
-            free(place);
-        }
+        if (!function->start_line)
+            continue;
+        add_place(&places, function, 0);
+        add_place(&places, function, function->start_line);
     }
     ARRAY_EACH (function, &subject->now.source->profile->functions) {
         if (function->start_line && !strchr(function->name, '<') &&

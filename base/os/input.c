@@ -1,6 +1,7 @@
 #include "base/os/input.h"
 
 #include "base/compiler.h"
+#include "base/decimal.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/os/signals.h"
@@ -34,18 +35,12 @@ bool input_is_typed_by_line(int file)
  * signalfd competes with handlers. */
 static bool is_source_of_events(int file)
 {
-    enum { NAME_BYTES = 32, DECIMAL = 10 };
+    enum { NAME_BYTES = 32 };
     static const char *const kinds[] = {"anon_inode:[eventfd]", "anon_inode:[timerfd]",
                                         "anon_inode:inotify"};
-    /* snprintf would need more than a small stack has. */
-    char link[2 * NAME_BYTES] = "", kind[NAME_BYTES] = "", *start = link + sizeof link - 1;
-    do
-        *--start = (char)('0' + file % DECIMAL);
-    while (file /= DECIMAL);
-    *--start = '/';
-    start = memcpy(start - strlen(OWN_DESCRIPTORS_FOLDER), OWN_DESCRIPTORS_FOLDER,
-                   sizeof OWN_DESCRIPTORS_FOLDER - 1);
-    OS_CALL(SYS_readlinkat, AT_FDCWD, start, kind, sizeof kind - 1);
+    char link[sizeof OWN_DESCRIPTORS_FOLDER + DECIMAL_BYTES], kind[NAME_BYTES] = "";
+    decimal_append(stpcpy(link, OWN_DESCRIPTORS_FOLDER "/"), (unsigned)file);
+    OS_CALL(SYS_readlinkat, AT_FDCWD, link, kind, sizeof kind - 1);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (!strcmp(kind, kinds[i]))
             return true;

@@ -110,8 +110,7 @@ static int spawn(struct spawn_form form, int *child, const char *path,
 {
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = path, .is_searched = form.searches};
-    bool may_move =
-        actions && run_record_wants_launches() && path && program_name_is_relative(name);
+    bool may_move = actions && run_record_needs_child(name);
     if (!may_move)
         run_record_launch(name, false);
     int unwanted_pid;

@@ -71,7 +71,7 @@ bool wrappers_have_function(const struct wrappers *wrappers, const struct functi
 {
     const char *name = function->name;
     return pattern_matches(&wrappers->usual_names, name) ||
-           key_table_find(&wrappers->own_names, name, strlen(name)) != NO_INDEX;
+           key_table_has(&wrappers->own_names, name);
 }
 
 /* The C++ library is usually stripped, so its inner frames have no std:: names. */

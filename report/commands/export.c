@@ -161,7 +161,7 @@ static bool export_file(struct exporter *exporter, const char *path, struct erro
     int64_t modified_ns = path_modified_ns(path);
     char *entry = entry_for(path, modified_ns);
     /* The process removes its oldest files as it goes. */
-    bool is_new = modified_ns && key_table_find(&exporter->done, entry, strlen(entry)) == NO_INDEX;
+    bool is_new = modified_ns && !key_table_has(&exporter->done, entry);
     struct source source = {.path = path,
                             .profile = is_new ? profile_read_file(path, error) : NULL};
     bool ok = !is_new || source.profile;

@@ -221,5 +221,5 @@ bool type_index_resolve(const struct type_index *index, Dwarf_Die *type)
 bool type_index_is_base(const struct type_index *index, Dwarf_Die *type)
 {
     const char *name = die_name(type);
-    return *name && key_table_find(&index->base_keys, name, strlen(name)) != NO_INDEX;
+    return *name && key_table_has(&index->base_keys, name);
 }

@@ -65,22 +65,17 @@ static void lift_label_to_type(struct profile *profile, const char *key, const c
     }
 }
 
-static bool is_listed(const struct key_table *paths, const char *path)
-{
-    return key_table_find(paths, path, strlen(path)) != NO_INDEX;
-}
-
 /* As facts, so that a sum that is saved still tells. */
 static void note_shortfalls(const struct loader *loader, struct profile *profile, const char *path)
 {
     bool is_interval = profile_is_heap(profile) ? profile_fact(profile, "resets") != NULL
                                                 : text_ends_with(path, CPU_SUFFIX);
-    if (is_interval && is_listed(&loader->list->after_gap, path) &&
+    if (is_interval && key_table_has(&loader->list->after_gap, path) &&
         (loader->request.has_all_dumps || !profile_is_heap(profile)))
         profile_add_fact(
             profile, "gap",
             "the first intervals are gone, as after HPROF_KEEP; --since can choose a later time");
-    if (loader->request.wants_end && is_listed(&loader->list->newest, path) &&
+    if (loader->request.wants_end && key_table_has(&loader->list->newest, path) &&
         !profile_has_reason(profile, "checkpoint") && ending_is_missing(path))
         profile_add_fact(
             profile, "missing_end",
@@ -256,7 +251,7 @@ static void drop_superseded_processes(struct loader *loader)
     for (size_t first = 0, end = 0; first < loader->dumps.count; first = end) {
         bool is_wanted = false;
         for (; end < loader->dumps.count && dumps[end].process == dumps[first].process; end++)
-            is_wanted |= !is_listed(&loader->list->older, dumps[end].path);
+            is_wanted |= !key_table_has(&loader->list->older, dumps[end].path);
         for (size_t i = first; i < end; i++) {
             if (is_wanted)
                 dumps[kept++] = dumps[i];
@@ -328,7 +323,7 @@ static bool sum_process(struct loader *loader, struct dump *oldest, struct dump 
         return false;
     }
     if (profile && newest->ends_interval && newest->number > 1 && !loader->request.has_all_dumps &&
-        oldest == newest && is_listed(&loader->list->newest, newest->path))
+        oldest == newest && key_table_has(&loader->list->newest, newest->path))
         profile_add_fact(profile, "warning", LAST_INTERVAL_ONLY);
     bool ok = profile && add_to_sum(loader, profile, newest->path, newest - oldest);
     /* Copies of one dump add up, like any file that is given twice. */

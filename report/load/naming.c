@@ -233,8 +233,7 @@ static bool has_more_detail(const struct profile *detailed, const struct profile
             (location->line_count && location->lines[0].number))
             continue;
         const char *name = path_base_name(other->mappings.items[location->mapping].path);
-        found |= (location->mapping == 0 && program_has_lines) ||
-                 key_table_find(&with_lines, name, strlen(name)) != NO_INDEX;
+        found |= (location->mapping == 0 && program_has_lines) || key_table_has(&with_lines, name);
     }
     key_table_free(&with_lines);
     return found;

@@ -130,10 +130,14 @@ static bool is_same_series(const struct run_file *a, const struct run_file *b)
     return a->is_heap == b->is_heap && a->pid == b->pid && a->repeat == b->repeat;
 }
 
+static bool is_newest(const run_file_array *files, const struct run_file *file)
+{
+    return file + 1 == files->items + files->count || !is_same_series(file, file + 1);
+}
+
 static bool has_newer_dump(const run_file_array *files, const struct run_file *file)
 {
-    return file->is_heap && file + 1 < files->items + files->count &&
-           is_same_series(file, file + 1);
+    return file->is_heap && !is_newest(files, file);
 }
 
 /* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
@@ -184,7 +188,7 @@ static void note_ends(struct path_list *list, const run_file_array *files)
     ARRAY_EACH (file, files) {
         if (file->number > 1 && (file == files->items || !is_same_series(file, file - 1)))
             key_table_intern(&list->after_gap, file->path);
-        if (file + 1 == files->items + files->count || !is_same_series(file, file + 1))
+        if (is_newest(files, file))
             key_table_intern(&list->newest, file->path);
     }
 }

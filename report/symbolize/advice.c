@@ -157,7 +157,7 @@ void advice_add(struct advice_list *list, const struct symbolizer_module *module
                             .unnamed_count = outcome->unnamed_count,
                             .order = list->items.count};
     char *sentence = advice_for(module, outcome, &advice.fault);
-    if (sentence && key_table_find(&list->sentences, sentence, strlen(sentence)) == NO_INDEX) {
+    if (sentence && !key_table_has(&list->sentences, sentence)) {
         advice.sentence = key_table_intern(&list->sentences, sentence);
         advice.name = key_table_intern(&list->names, path_base_name(module->path));
         ARRAY_PUSH(&list->items, advice);

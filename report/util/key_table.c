@@ -66,6 +66,11 @@ uint32_t key_table_find(const struct key_table *table, const void *bytes, size_t
     return slot ? slot - 1 : NO_INDEX;
 }
 
+bool key_table_has(const struct key_table *table, const char *text)
+{
+    return key_table_find(table, text, strlen(text)) != NO_INDEX;
+}
+
 const char *key_table_intern_bytes(struct key_table *table, const void *bytes, size_t size)
 {
     uint32_t index = key_table_add(table, bytes, size);

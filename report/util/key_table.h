@@ -27,6 +27,7 @@ struct key_table {
 uint32_t key_table_add(struct key_table *table, const void *bytes, size_t size);
 /* Returns NO_INDEX for a key that was never added. */
 uint32_t key_table_find(const struct key_table *table, const void *bytes, size_t size);
+bool key_table_has(const struct key_table *table, const char *text);
 /* Returns the table's copy, so that equal strings are equal pointers. */
 const char *key_table_intern(struct key_table *table, const char *text);
 const char *key_table_intern_bytes(struct key_table *table, const void *bytes, size_t size);

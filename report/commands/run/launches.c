@@ -66,7 +66,7 @@ void launches_each_unseen(const char *folder, unseen_visitor *visit, void *conte
         for (size_t left = launches.unseen.items[i]; left > 0; left--)
             visit(launches.binaries.keys.items[i].bytes, UNSEEN_LAUNCH, context);
     ARRAY_EACH (spawn, &launches.spawns)
-        if (key_table_find(&launches.started_pids, spawn->pid, strlen(spawn->pid)) == NO_INDEX)
+        if (!key_table_has(&launches.started_pids, spawn->pid))
             visit(spawn->name, spawn->reason, context);
     key_table_free(&launches.binaries);
     key_table_free(&launches.started_pids);

@@ -157,15 +157,20 @@ struct fallback own_programs_fallback(const char *command)
     return (struct fallback){0};
 }
 
+static void append_pattern(char **list, const char *sign, const char *pattern, const char *suffix)
+{
+    char *longer = checked_format("%s%s%s%s%s", *list, **list ? "," : "", sign, pattern, suffix);
+    free(*list);
+    *list = longer;
+}
+
 static void append(char **list, const char *sign, const char *path, const char *suffix)
 {
     char *pattern = checked_strdup(path);
     for (char *special = pattern; (special = strpbrk(special, ",*")); special++)
         *special = '?';
-    char *longer = checked_format("%s%s%s%s%s", *list, **list ? "," : "", sign, pattern, suffix);
+    append_pattern(list, sign, pattern, suffix);
     free(pattern);
-    free(*list);
-    *list = longer;
 }
 
 char *own_programs_resolve(const char *user_list)
@@ -174,9 +179,7 @@ char *own_programs_resolve(const char *user_list)
     for (const char *rest = user_list; *rest;) {
         struct text text = text_next_item(&rest);
         char *item = checked_format("%.*s", (int)text.length, text.start);
-        char *longer = checked_format("%s%s%s", list, *list ? "," : "", item);
-        free(list);
-        list = longer;
+        append_pattern(&list, "", item, "");
         bool excludes = item[0] == '!';
         char *path = strchr(item, '/') ? realpath(item + excludes, NULL) : NULL;
         if (path)

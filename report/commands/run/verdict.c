@@ -282,7 +282,7 @@ static void explain_no_verdict(const struct gathering *run, const char *user_lis
                "them in HPROF_PROGRAM",
                skipped);
     free(skipped);
-    if (key_table_find(&run->skipped_names, TOOL_NAME, strlen(TOOL_NAME)) != NO_INDEX)
+    if (key_table_has(&run->skipped_names, TOOL_NAME))
         notice("an hprof run inside this one gives its own verdict, so it needs none around it");
 }
 
