@@ -19,7 +19,7 @@ static struct lock control;
 static uint64_t idle_interval_bytes = HEAP_OBSERVER_NOT_COUNTING;
 /* The counters' sum at the start or the fork. */
 static _Atomic uint64_t allocated_at_start;
-static int64_t counting_since_ns;
+static int64_t counting_since_ns, last_dump_ns;
 
 static uint64_t profile_interval_bytes(void)
 {
@@ -139,10 +139,15 @@ bool heap_profiler_is_running(void)
 
 int heap_profiler_write(int descriptor, const struct heap_dump_request *request)
 {
-    int64_t start_ns = counting_since_ns;
-    if (request->resets)
-        counting_since_ns = os_clock_ns(CLOCK_REALTIME);
-    return dump_file_write(descriptor, start_ns, request);
+    last_dump_ns = os_clock_ns(CLOCK_REALTIME);
+    return dump_file_write(descriptor, counting_since_ns, request);
+}
+
+void heap_profiler_end_interval(bool is_written)
+{
+    if (is_written)
+        counting_since_ns = last_dump_ns;
+    stack_counters_end_reset(!is_written);
 }
 
 int heap_profiler_write_live(int descriptor, unsigned number)

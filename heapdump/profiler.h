@@ -23,6 +23,8 @@ bool heap_profiler_is_running(void);
  */
 int heap_profiler_write(int descriptor, const struct heap_dump_request *request);
 int heap_profiler_write_live(int descriptor, unsigned number);
+/* Follows a write that resets. An interval that was not written goes on. */
+void heap_profiler_end_interval(bool is_written);
 
 /* An estimate, since the start or the fork. Anywhere. */
 uint64_t heap_profiler_allocated_bytes(void);

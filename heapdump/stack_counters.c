@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "base/own_memory.h"
 #include "base/own_table.h"
 #include "base/side_task.h"
 
@@ -72,6 +73,17 @@ static struct {
     counter peak_version;
     counter widest_gap_bytes;
 } totals;
+
+/* What the last reset took, until the dump that shows it is safe. */
+static struct taken {
+    uint64_t peak, samples;
+    size_t row_count;
+    struct taken_row {
+        struct sample_weight allocated;
+        uint64_t wraps, bytes_at_peak;
+        struct waste waste;
+    } * rows; /* by index */
+} taken;
 
 static stack_counters_live_limit *_Atomic live_limit;
 
@@ -296,6 +308,15 @@ static uint64_t live_weight(uint64_t allocated, uint64_t freed)
     return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
 }
 
+static void add_allocated(struct entry *entry, struct traffic *traffic, struct sample_weight weight)
+{
+    ADD(traffic->alloc_objects, weight.objects);
+    if (ADD(traffic->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes) {
+        has_wrapped = true;
+        ADD(entry->alloc_bytes_wraps, 1);
+    }
+}
+
 uint32_t stack_counters_add(stack_key key, struct sample_weight weight)
 {
     uint32_t generation = LOAD(open_generation);
@@ -311,11 +332,7 @@ uint32_t stack_counters_add(stack_key key, struct sample_weight weight)
     uint64_t gap_bytes = byte_sampler_gap_bytes(weight);
     if (raise_to(&entry->widest_gap_bytes, gap_bytes))
         raise_to(&totals.widest_gap_bytes, gap_bytes);
-    ADD(traffic->alloc_objects, weight.objects);
-    if (ADD(traffic->alloc_bytes, weight.bytes) + weight.bytes < weight.bytes) {
-        has_wrapped = true;
-        ADD(entry->alloc_bytes_wraps, 1);
-    }
+    add_allocated(entry, traffic, weight);
     ADD(entry->live_objects, weight.objects);
     ADD(entry->live_bytes, weight.bytes);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
@@ -412,13 +429,16 @@ static struct stack_counters_row read_row(size_t index, bool resets)
         bytes = atomic_exchange(&traffic->alloc_bytes, 0);
         wraps = atomic_exchange(&entry->alloc_bytes_wraps, 0);
     }
+    struct waste waste = waste_read(&traffic->waste, &entry->sizes, resets);
+    if (resets && index < taken.row_count)
+        taken.rows[index] = (struct taken_row){{objects, bytes}, wraps, at_peak, waste};
     struct labelled_stack pair = labelled_stacks_read(LOAD(entry->key));
     stack_id stack = pair.stack;
     return (struct stack_counters_row){
         .stack = stack,
         .labels = pair.labels,
         .index = index,
-        .waste = waste_read(&traffic->waste, &entry->sizes, resets),
+        .waste = waste,
         .alloc_objects = stack_counters_round(objects, stack),
         .alloc_bytes =
             (int64_t)((uint64_t)wraps << WHOLE_BITS) + stack_counters_round(bytes, stack),
@@ -433,7 +453,8 @@ static struct stack_counters_row read_row(size_t index, bool resets)
 static void walk(stack_counters_visitor *visit, void *context, bool resets)
 {
     enum { ROWS_BETWEEN_YIELDS = 64 };
-    for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
+    size_t count = resets && taken.rows ? taken.row_count : entry_count();
+    for (size_t index = OVERFLOW_ENTRY; index < count; index++) {
         struct stack_counters_row row = read_row(index, resets);
         if (visit && (row.alloc_objects | row.alloc_bytes | row.inuse_objects | row.inuse_bytes |
                       row.peak_bytes | (int64_t)waste_freed_objects(&row.waste)))
@@ -450,9 +471,40 @@ void stack_counters_each(stack_counters_visitor *visit, void *context)
 
 void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context)
 {
+    taken.samples = stack_counters_sample_count();
     reset_sample_count();
+    size_t count = entry_count();
+    taken.rows = own_memory_map(count * sizeof *taken.rows);
+    taken.row_count = taken.rows ? count : 0;
     walk(visit, context, true);
+    taken.peak = LOAD(totals.peak);
     reset_peak();
+}
+
+static void give_back_taken(void)
+{
+    bool had_peak = raise_to(&totals.peak, taken.peak);
+    uint64_t version = ADD(totals.peak_version, had_peak) + had_peak;
+    for (size_t index = OVERFLOW_ENTRY, count = entry_count(); index < count; index++) {
+        struct entry *entry = entry_at(index);
+        struct taken_row row = index < taken.row_count ? taken.rows[index] : (struct taken_row){0};
+        add_allocated(entry, traffic_at(index), row.allocated);
+        ADD(entry->alloc_bytes_wraps, row.wraps);
+        for (enum waste_sum sum = 0; sum < WASTE_SUMS; sum++)
+            waste_add(&traffic_at(index)->waste, sum, row.waste.sums[sum]);
+        if (had_peak && raise_to(&entry->peak_version, version))
+            STORE(entry->bytes_at_peak, row.bytes_at_peak);
+    }
+    ADD(own_shard()->samples, taken.samples);
+}
+
+void stack_counters_end_reset(bool is_undone)
+{
+    if (is_undone && taken.rows)
+        give_back_taken();
+    struct taken_row *rows = taken.rows;
+    taken = (struct taken){0};
+    own_memory_unmap(rows);
 }
 
 void stack_counters_each_live(void (*visit)(uint32_t index, uint64_t bytes, void *context),
@@ -474,6 +526,7 @@ void stack_counters_after_fork_in_child(void)
 {
     if (!entry_count())
         return;
+    stack_counters_end_reset(false);
     for (struct shard *shard = shards; shard < shards + SHARD_COUNT; shard++)
         STORE(shard->writers, 0);
     if (has_wrapped || !own_table_clear(&traffic_table, sizeof(struct traffic)))

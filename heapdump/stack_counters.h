@@ -71,6 +71,8 @@ void stack_counters_each(stack_counters_visitor *visit, void *context);
 /* The same, and starts allocations and the peak afresh: each sample shows in exactly one such
  * walk. Live blocks stay. One thread at a time. */
 void stack_counters_each_and_reset(stack_counters_visitor *visit, void *context);
+/* Follows each reset. If that is undone, the next walk shows what it took as well. */
+void stack_counters_end_reset(bool is_undone);
 
 /* Many times faster than those, as it reads one word of each stack. */
 void stack_counters_each_live(void (*visit)(uint32_t index, uint64_t bytes, void *context),

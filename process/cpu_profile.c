@@ -30,7 +30,8 @@ static struct run {
     unsigned told_faults;
     struct cpu_profile_options options;
     char path[PATH_MAX];
-    struct cpu_snapshot last; /* between the last write and the stop */
+    struct cpu_snapshot last;     /* between the last write and the stop */
+    struct cpu_snapshot interval; /* until its file is in place */
     bool was_cut_short;
 } run;
 
@@ -151,8 +152,19 @@ int cpu_profile_write(int descriptor, const char *reason, bool resets, bool is_l
     }
     if (snapshot.table->samples && deserves_closing_lines(&snapshot))
         tell_of_faults(&snapshot);
-    cpu_sample_table_destroy(snapshot.table);
+    if (resets)
+        run.interval = snapshot;
+    else
+        cpu_sample_table_destroy(snapshot.table);
     return error;
+}
+
+void cpu_profile_end_interval(bool is_written)
+{
+    if (!is_written && run.interval.table)
+        cpu_sampler_undo_reset(&run.interval);
+    cpu_sample_table_destroy(run.interval.table);
+    run.interval.table = NULL;
 }
 
 void cpu_profile_stop(int64_t file_bytes)
@@ -195,7 +207,7 @@ void cpu_profile_after_fork_in_child(const char *path)
         return;
     bool was_on = run.is_on;
     run.is_on = false;
-    run.last.table = NULL;
+    run.last.table = run.interval.table = NULL;
     cpu_sampler_forget();
     if (was_on && path[0])
         cpu_profile_start(path, &run.options);

@@ -23,6 +23,8 @@ bool cpu_profile_is_running(void);
 /* Writes everything since the start or the last reset. With `resets`, counting then starts from
  * zero; with `is_last` it ends, and cpu_profile_stop must follow. Returns 0 or an errno value. */
 int cpu_profile_write(int descriptor, const char *reason, bool resets, bool is_last);
+/* Follows a write that resets. An interval that was not written goes on. */
+void cpu_profile_end_interval(bool is_written);
 
 /* Prints the closing lines, unless the size of the last file is negative. */
 void cpu_profile_stop(int64_t file_bytes);

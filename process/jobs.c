@@ -10,7 +10,6 @@
 #include "process/files/thinning.h"
 #include "process/identity.h"
 #include "process/program.h"
-#include "profile/writer.h"
 
 #define SMALL_CHILD_BYTES (16 * MIB)
 
@@ -19,7 +18,6 @@ enum { MANY_STACKS = 500 };
 
 static struct series cpu_series, heap_series;
 static struct thinning default_dumps;
-static unsigned kinds_with_lost_interval; /* since their last one that was written */
 static struct sliced {
     struct side_task task;
     struct job job;
@@ -61,7 +59,6 @@ void jobs_stop_profiler(enum profile_kind kind, int64_t file_bytes)
         cpu_profile_stop(file_bytes);
     else
         heap_profiler_stop();
-    kinds_with_lost_interval &= ~kind;
     series_release(jobs_series(kind));
 }
 
@@ -93,7 +90,6 @@ static bool ends_interval(const struct job *job, const struct series *series)
 static int write_profile(enum profile_kind kind, int descriptor, const struct job *job, bool resets)
 {
     const struct series *series = jobs_series(kind);
-    profile_writer_set_follows_loss(kinds_with_lost_interval & kind);
     if (kind == PROFILE_CPU)
         return cpu_profile_write(descriptor, job->reason, resets, job->stops);
     uint64_t live_weight;
@@ -143,7 +139,7 @@ static int64_t write_file(enum profile_kind kind, struct job *job)
     side_task_yield_if_due();
     bool is_written = series_commit(series, error, uses_up_number(job, series));
     if (resets)
-        kinds_with_lost_interval = (kinds_with_lost_interval & ~kind) | (is_written ? 0 : kind);
+        (kind == PROFILE_CPU ? cpu_profile_end_interval : heap_profiler_end_interval)(is_written);
     if (!is_written)
         return -1;
     job->written |= kind;
@@ -233,7 +229,6 @@ void jobs_write_live_checkpoint(void)
 
 void jobs_after_fork_in_child(void)
 {
-    kinds_with_lost_interval = 0;
     side_task_forget(&cpu_sliced.task);
     side_task_forget(&heap_sliced.task);
     series_after_fork_in_child(&cpu_series);

@@ -62,13 +62,6 @@ void profile_writer_note_crash(int signal_number)
 /* A thread's own, since profiles that are no files of a series may be written meanwhile. */
 static __thread const char *next_stamp;
 
-static __thread bool next_follows_loss;
-
-void profile_writer_set_follows_loss(bool follows_loss)
-{
-    next_follows_loss = follows_loss;
-}
-
 void profile_writer_set_stamp(const char *text)
 {
     next_stamp = text;
@@ -186,10 +179,6 @@ static void write_common_comments(struct profile_writer *writer, const char *rea
         profile_writer_comment(writer, "reason", reason);
     if (crash_signal)
         profile_writer_comment_number(writer, "crash", crash_signal);
-    if (next_follows_loss)
-        profile_writer_comment(writer, "gap",
-                               "an interval could not be written, and its counts are lost");
-    next_follows_loss = false;
 }
 
 struct profile_writer *profile_writer_open(int descriptor, const struct profile_header *header)

@@ -44,8 +44,6 @@ void profile_writer_note_crash(int signal_number);
 
 /* The comment for the gzip header of the next profile that this thread opens. */
 void profile_writer_set_stamp(const char *text);
-/* Whether that profile says that an interval before it is lost. */
-void profile_writer_set_follows_loss(bool follows_loss);
 
 struct profile_writer;
 

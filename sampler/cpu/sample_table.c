@@ -128,6 +128,19 @@ void cpu_sample_table_add_to_pool(struct cpu_sample_table *table, unsigned routi
     table->total_ns += ns;
 }
 
+void cpu_sample_table_add_all(struct cpu_sample_table *table, const struct cpu_sample_table *other)
+{
+    int64_t samples = table->samples + other->samples;
+    for (const struct cpu_row *row = other->rows; row < other->rows + other->row_count; row++)
+        add(table, &row->key, row->count, row->ns)->shares += row->shares;
+    table->samples = samples;
+    table->in_step_ns += other->in_step_ns;
+    for (unsigned routine_id = 0; routine_id < CPU_ROUTINE_IDS; routine_id++) {
+        cpu_sample_table_add_to_pool(table, routine_id, other->pool_ns[routine_id]);
+        table->pool_shares[routine_id] += other->pool_shares[routine_id];
+    }
+}
+
 void cpu_sample_table_share_pools(struct cpu_sample_table *table)
 {
     for (struct cpu_row *row = table->rows; row < table->rows + table->row_count; row++) {

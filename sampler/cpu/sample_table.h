@@ -62,6 +62,7 @@ void cpu_sample_table_add(struct cpu_sample_table *table, const struct cpu_key *
 void cpu_sample_table_add_first(struct cpu_sample_table *table, const struct cpu_key *key,
                                 int64_t ns);
 void cpu_sample_table_add_to_pool(struct cpu_sample_table *table, unsigned routine_id, int64_t ns);
+void cpu_sample_table_add_all(struct cpu_sample_table *table, const struct cpu_sample_table *other);
 
 /* Moves each pool into the rows that share it. Pools without a share stay. */
 void cpu_sample_table_share_pools(struct cpu_sample_table *table);

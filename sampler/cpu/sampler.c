@@ -423,6 +423,20 @@ bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets)
     return second != NULL;
 }
 
+void cpu_sampler_undo_reset(struct cpu_snapshot *snapshot)
+{
+    uint64_t mask;
+    if (!enter(&mask))
+        return;
+    struct cpu_sample_table *later = sampler.table;
+    cpu_sample_table_add_all(snapshot->table, later);
+    sampler.table = snapshot->table;
+    snapshot->table = later;
+    sampler.start_ns = snapshot->start_ns;
+    sampler.process_start_ns -= snapshot->process_ns;
+    leave(mask);
+}
+
 bool cpu_sampler_stop(struct cpu_snapshot *snapshot)
 {
     uint64_t mask;

@@ -48,6 +48,8 @@ bool cpu_sampler_may_be_running(void);
 /* Both return false if it is not running, or, for a snapshot, out of memory. */
 bool cpu_sampler_state(struct cpu_sampler_state *state);
 bool cpu_sampler_snapshot(struct cpu_snapshot *snapshot, bool resets);
+/* The next snapshot then has this one's samples too. The taker still destroys a table. */
+void cpu_sampler_undo_reset(struct cpu_snapshot *snapshot);
 /* Returns false if it was not running. */
 bool cpu_sampler_stop(struct cpu_snapshot *snapshot);
 

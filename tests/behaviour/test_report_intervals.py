@@ -75,12 +75,18 @@ def test_a_process_that_runs_on_after_a_dump_is_not_taken_for_killed(tmp_path):
             process.kill()
 
 
-def test_an_interval_that_could_not_be_written_is_known_to_be_missing(tmp_path):
-    live(tmp_path, "small dump full big dump room small dump small", **CONTINUOUS)
-    status, said = gate(tmp_path, "--alloc_space", "1GB")
-    assert status == 1 and "could not be written" in said
-    assert gate(tmp_path, "--inuse_space", "1GB")[0] == 0
-    assert gate(tmp_path, "--alloc_space", "1GB", max(tmp_path.glob("heap.*")))[0] == 0
+@pytest.mark.parametrize("flag, megabytes", [("--alloc_space", 43), ("--peak_space", 20)])
+def test_an_interval_that_could_not_be_written_goes_on(tmp_path, flag, megabytes):
+    live(tmp_path, "small dump full big dump big dump room small dump small", **CONTINUOUS)
+    assert gate(tmp_path, flag, f"{megabytes + 0.5}MB")[0] == 0
+    assert gate(tmp_path, flag, f"{megabytes - 0.5}MB")[0] == 1
+    assert "use_big_block" in hprof(flag, "heap.0002.heap", cwd=tmp_path).stdout
+
+
+def test_waste_of_an_interval_that_could_not_be_written_is_kept(tmp_path):
+    live(tmp_path, "full small dump room small dump small", **CONTINUOUS)
+    report = hprof("--waste", "--since=1h", "--focus=use_small", "heap", cwd=tmp_path).stdout
+    assert "Waste: 3 temporary blocks" in report
 
 
 def test_intervals_that_were_removed_are_known_to_be_missing(tmp_path):

@@ -72,6 +72,22 @@ Test(cpu_sampler, only_a_reset_starts_from_zero)
     cr_assert_float_eq(kept_ms(&snapshot), 150, 40);
 }
 
+Test(cpu_sampler, a_reset_that_is_undone_loses_nothing)
+{
+    struct cpu_snapshot first, snapshot;
+    is_wanted = 1;
+    start();
+    burn_ms(150);
+    cr_assert(cpu_sampler_snapshot(&first, true));
+    burn_ms(150);
+    cpu_sampler_undo_reset(&first);
+    burn_ms(150);
+    cr_assert(cpu_sampler_stop(&snapshot));
+    cr_assert_float_eq(kept_ms(&snapshot), 450, 40);
+    cr_assert_eq(snapshot.start_ns, first.start_ns);
+    cr_assert_geq(snapshot.process_ns, 450 * 1000 * 1000);
+}
+
 static int count_timers(void)
 {
     FILE *list = fopen("/proc/self/timers", "r");

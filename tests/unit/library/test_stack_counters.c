@@ -167,15 +167,18 @@ static void *churn(void *unused)
     return unused;
 }
 
-Test(stack_counters, resets_under_busy_threads_show_each_sample_once)
+Test(stack_counters, resets_under_busy_threads_show_each_sample_once_even_if_undone)
 {
     pthread_t threads[THREADS];
     for (int thread = 0; thread < THREADS; thread++)
         cr_assert_eq(pthread_create(&threads[thread], NULL, churn, NULL), 0);
     struct sums sums = {0};
     for (int thread = 0; thread < THREADS; thread++)
-        while (pthread_tryjoin_np(threads[thread], NULL) != 0)
-            stack_counters_each_and_reset(add_up, &sums);
+        for (int walk = 0; pthread_tryjoin_np(threads[thread], NULL) != 0; walk++) {
+            bool is_undone = walk % 3 == 1;
+            stack_counters_each_and_reset(add_up, is_undone ? &(struct sums){0} : &sums);
+            stack_counters_end_reset(is_undone);
+        }
     stack_counters_each(add_up, &sums);
     cr_assert_eq(sums.all.alloc_objects, THREADS * CHURN_ROUNDS);
     cr_assert_eq(sums.all.alloc_bytes, THREADS * CHURN_ROUNDS * 8);
