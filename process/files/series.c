@@ -200,6 +200,12 @@ static int lock_folder(const char *path)
     return folder;
 }
 
+static void unlock_folder(int folder)
+{
+    if (folder >= 0)
+        descriptor_close(folder);
+}
+
 static void claim_among(struct series *series, const struct family *family,
                         const struct family_name *name, bool goes_on)
 {
@@ -243,21 +249,47 @@ static void name_of_stem(const struct series *series, struct family_name *name)
     *end = '\0';
 }
 
+/* A run that has written since ours began may only be between two of its processes. */
+static bool are_others_over(const struct family *family, const struct family_name *name)
+{
+    for (size_t i = 0; i < family->count; i++) {
+        const struct stamp *stamp = &family->members[i].stamp;
+        if (stamp->run != name->run && (stamp->is_live || stamp->modified_ns > name->run_start_ns))
+            return false;
+    }
+    return true;
+}
+
+static bool are_all_stamped(const struct family *family)
+{
+    size_t stamped = 0;
+    while (stamped < family->count && family->members[stamped].stamp.run)
+        stamped++;
+    return stamped == family->count;
+}
+
+static void move_aside_if_over(const struct family_name *name, const char *folder,
+                               bool needs_stamps)
+{
+    if (family_seems_own(name))
+        return;
+    int lock = lock_folder(folder);
+    struct family family;
+    family_list(&family, name);
+    if (are_others_over(&family, name) && (!needs_stamps || are_all_stamped(&family)))
+        earlier_move_aside(&family, name);
+    own_array_free(&family.array);
+    unlock_folder(lock);
+}
+
 /* A CPU profile has other names with HPROF_INTERVAL, and the tool would take an earlier run's for
  * this one's. Only a stamp shows that a file of such a name is a profile at all. */
-static void move_other_numbering_aside(struct family_name *name)
+static void move_other_numbering_aside(struct family_name *name, const char *folder)
 {
     if (name->numbering != NUMBERING_NONE && name->numbering != NUMBERING_CPU)
         return;
     name->numbering = name->numbering == NUMBERING_NONE ? NUMBERING_CPU : NUMBERING_NONE;
-    struct family family;
-    family_list(&family, name);
-    bool may_move = true;
-    for (size_t i = 0; i < family.count; i++)
-        may_move &= family.members[i].stamp.run && !family.members[i].stamp.is_live;
-    if (may_move)
-        earlier_move_aside(&family, name);
-    own_array_free(&family.array);
+    move_aside_if_over(name, folder, true);
 }
 
 void series_claim(struct series *series, bool goes_on)
@@ -276,37 +308,20 @@ void series_claim(struct series *series, bool goes_on)
     family_list(&family, &name);
     claim_among(series, &family, &name, goes_on);
     own_array_free(&family.array);
-    move_other_numbering_aside(&name);
     folder_each(folder, remove_if_abandoned, folder);
-    if (lock >= 0)
-        descriptor_close(lock);
-}
-
-/* A run that has written since ours began may only be between two of its processes. */
-static bool are_others_over(const struct family *family, const struct family_name *name)
-{
-    for (size_t i = 0; i < family->count; i++) {
-        const struct stamp *stamp = &family->members[i].stamp;
-        if (stamp->run != name->run && (stamp->is_live || stamp->modified_ns > name->run_start_ns))
-            return false;
-    }
-    return true;
+    unlock_folder(lock);
+    move_other_numbering_aside(&name, folder);
 }
 
 void series_claim_for_run(const struct series *series)
 {
-    if (!series->stem[0] || name_has_pid(series->name.pattern) || family_seems_own(&series->name))
+    if (!series->stem[0] || name_has_pid(series->name.pattern))
         return;
     char folder[PATH_MAX];
     find_folder(series, folder);
-    int lock = lock_folder(folder);
-    struct family family;
-    family_list(&family, &series->name);
-    if (are_others_over(&family, &series->name))
-        earlier_move_aside(&family, &series->name);
-    own_array_free(&family.array);
-    if (lock >= 0)
-        descriptor_close(lock);
+    struct family_name name = series->name;
+    move_aside_if_over(&name, folder, false);
+    move_other_numbering_aside(&name, folder);
 }
 
 static bool has_file(const struct series *series, unsigned number)

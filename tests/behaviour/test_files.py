@@ -66,6 +66,13 @@ def test_turning_continuous_mode_on_or_off_leaves_no_earlier_cpu_profile(tmp_pat
     assert (tmp_path / "app").exists()
 
 
+def test_a_chosen_child_too_moves_a_cpu_profile_of_the_other_mode_aside(tmp_path):
+    settings = {"CPUPROFILE": "cpu", "HPROF_PROGRAM": "sleep"}
+    for interval in {}, {"HPROF_INTERVAL": "60s"}, {}:
+        preloaded("sh", "-c", "sleep 0.02; true", cwd=tmp_path, **settings, **interval)
+        assert [path.suffix for path in tmp_path.glob("cpu*")] == [".cpu" if interval else ""]
+
+
 def test_small_child_sums_what_it_has_from_its_parent(tmp_path):
     preloaded(build("process/survivor.c"), "bequeaths", cwd=tmp_path, HEAPPROFILE="heap")
     parent, child = (pprof_file.read(path) for path in sorted(tmp_path.iterdir()))
