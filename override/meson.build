@@ -21,6 +21,7 @@ override_sources = files(
   'gperftools/tcmalloc.c',
   'gperftools/text_forms.c',
   'gperftools/tuning.c',
+  'libc/clone_calls.c',
   'libc/filter_calls.c',
   'libc/input_waits.c',
   'libc/jumps.c',

@@ -9,6 +9,7 @@
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
+#include "base/os/timers.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
@@ -256,7 +257,7 @@ static bool take_froze_for_fork(void)
 
 /* As in glibc, a lone thread takes no lock, so a handler may jump out of its fork. A fork from a
  * handler may find its own thread inside the allocator. */
-static void before_fork(void)
+void lifecycle_before_clone(void)
 {
     leak_check_before_fork();
     /* Both processes would keep it, and reusing it would cost page faults all the same. */
@@ -267,10 +268,12 @@ static void before_fork(void)
     froze_for_forks = froze_for_forks << 1 | freezes;
 }
 
-static void after_fork_in_parent(void)
+void lifecycle_after_clone_in_parent(void)
 {
+    int saved_errno = errno;
     if (take_froze_for_fork())
         malloc_after_fork_in_parent();
+    errno = saved_errno;
 }
 
 static void start_afresh_in_child(void)
@@ -279,6 +282,7 @@ static void start_afresh_in_child(void)
     bool blocks = is_active;
     uint64_t mask = blocks ? os_signal_block_handlers() : 0;
     identity_adopt();
+    os_libc_thread_id_after_fork_in_child();
     reclaim_thread_after_fork_in_child();
     reserved_signal_after_fork_in_child();
     signal_stack_after_fork_in_child();
@@ -304,10 +308,17 @@ static void start_afresh_in_child(void)
         os_signal_mask(SIG_SETMASK, mask);
 }
 
-static void after_fork_in_child(void)
+void lifecycle_after_clone_in_child(void)
 {
+    int saved_errno = errno;
     if (take_froze_for_fork())
         malloc_after_fork_in_child();
+    errno = saved_errno;
+}
+
+static void after_fork_in_child(void)
+{
+    lifecycle_after_clone_in_child();
     start_afresh_in_child();
 }
 
@@ -328,7 +339,8 @@ void lifecycle_register_fork_handlers(void)
 {
     static atomic_bool registered;
     if (!atomic_exchange(&registered, true))
-        NEXT(__register_atfork)(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+        NEXT(__register_atfork)
+    (lifecycle_before_clone, lifecycle_after_clone_in_parent, after_fork_in_child, NULL);
 }
 
 /* ---- Exec ---- */

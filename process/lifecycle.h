@@ -21,6 +21,11 @@ void lifecycle_allow_leak_checks(void);
 void lifecycle_register_fork_handlers(void);
 void lifecycle_register_exit_handler(void);
 
+/* Around any copy of the process, so that the child finds the allocator whole and unlocked. */
+void lifecycle_before_clone(void);
+void lifecycle_after_clone_in_parent(void);
+void lifecycle_after_clone_in_child(void);
+
 /* These stand in for the fork handlers, if the parent has only one thread. Safe in signal handlers.
  */
 void lifecycle_before_lone_fork(void);

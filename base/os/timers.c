@@ -32,11 +32,34 @@ clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind)
     return (clockid_t)(~(unsigned)thread_id << CLOCK_OWNER_SHIFT | CLOCK_OF_THREAD | kind);
 }
 
-int os_libc_thread_id(void)
+/* After a raw clone, libc still has the parent's id for the first thread. */
+static struct {
+    pthread_t thread;
+    int libc_id, id;
+} first;
+
+int os_correct_thread_id(pthread_t thread, int libc_id)
+{
+    return thread == first.thread && libc_id == first.libc_id ? first.id : libc_id;
+}
+
+static int uncorrected_thread_id(void)
 {
     clockid_t clock = 0;
     pthread_getcpuclockid(pthread_self(), &clock);
     return ~(clock >> CLOCK_OWNER_SHIFT);
+}
+
+int os_libc_thread_id(void)
+{
+    return os_correct_thread_id(pthread_self(), uncorrected_thread_id());
+}
+
+void os_libc_thread_id_after_fork_in_child(void)
+{
+    first.thread = pthread_self();
+    first.libc_id = uncorrected_thread_id();
+    first.id = os_process_id();
 }
 
 int64_t os_tick_ns(void)

@@ -2,6 +2,7 @@
  * Failures return -errno. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
@@ -14,8 +15,11 @@ enum os_cpu_clock { OS_CLOCK_ALL_TICKS, OS_CLOCK_USER_TICKS, OS_CLOCK_EXACT };
 clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind);
 
 /* os_thread_id with no system call, from the clock that libc has for the thread. In the child of a
- * vfork or a raw clone it is the parent's. */
+ * vfork or a raw clone it is the parent's, until the second call. */
 int os_libc_thread_id(void);
+void os_libc_thread_id_after_fork_in_child(void);
+/* For an id that was read from libc's descriptor of the thread. */
+int os_correct_thread_id(pthread_t thread, int libc_id);
 int64_t os_tick_ns(void);
 
 /* A POSIX timer that signals one thread with SI_TIMER and the tag. Returns its id. */

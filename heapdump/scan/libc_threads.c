@@ -8,6 +8,7 @@
 #include "base/os/file_reading.h"
 #include "base/os/os.h"
 #include "base/os/readable.h"
+#include "base/os/timers.h"
 #include "base/own_memory.h"
 #include "heapdump/scan/safe_read.h"
 
@@ -30,6 +31,11 @@ static struct {
     size_t own_stacks, user_stacks;        /* offsets in the loader's state */
     size_t link, id, flags, start_routine; /* offsets in a descriptor */
 } layout;
+
+static int id_in(uintptr_t descriptor, const char *fields)
+{
+    return os_correct_thread_id(descriptor, *(const int *)(fields + layout.id));
+}
 
 void libc_threads_start(void)
 {
@@ -54,7 +60,7 @@ void libc_threads_start(void)
     }
     const uintptr_t *loader_state = lookup_in_libc("__nptl_rtld_global");
     if (loader_state && layout.id < layout.descriptor_bytes &&
-        *(const int *)(pthread_self() + layout.id) == os_thread_id())
+        id_in(pthread_self(), (const char *)pthread_self()) == os_thread_id())
         layout.loader_state = *loader_state;
 }
 
@@ -81,7 +87,7 @@ static struct libc_thread read_thread(uintptr_t descriptor, const char *fields, 
 {
     uintptr_t end = descriptor + layout.descriptor_bytes;
     struct libc_thread thread = {
-        .id = *(const int *)(fields + layout.id),
+        .id = id_in(descriptor, fields),
         .thread_pointer = ARCH_DESCRIPTOR_PRECEDES_THREAD_POINTER ? end : descriptor,
         .descriptor = descriptor,
         .descriptor_end = end,

@@ -1,19 +1,16 @@
-/* Stands in front of libc's syscall() and clone(), by which sandboxes and language runtimes go past
- * the other wrappers. As safe in signal handlers and vfork children as libc's. */
+/* Stands in front of libc's syscall(), by which sandboxes and language runtimes go past the other
+ * wrappers. As safe in signal handlers and vfork children as libc's. */
 #include "base/os/os.h"
-#include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
+#include "override/libc/clone_calls.h"
 #include "override/libc/filter_calls.h"
 #include "override/libc/signal_actions.h"
 #include "override/libc/waits.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
 #include "process/run_identity.h"
-#include "process/run_record.h"
 #include "process/signals/stacks.h"
 
-#include <linux/sched.h>
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -52,53 +49,6 @@ static NOINLINE long raw_exit(long status)
     return NEXT(syscall)(SYS_exit_group, status);
 }
 
-static void after_raw_fork_in_child(void)
-{
-    filter_calls_after_raw_fork_in_child();
-    run_record_after_raw_fork_in_child();
-}
-
-static NOINLINE long raw_fork(long number, long a, long b, long c, long d, long e)
-{
-    long child = NEXT(syscall)(number, a, b, c, d, e);
-    if (child == 0)
-        after_raw_fork_in_child();
-    return child;
-}
-
-/* A child on another stack, or on its parent's, must find no frame of ours to return through. */
-static bool clone3_is_a_fork(const struct clone_args *arguments)
-{
-    return readable_check(&(struct readable_range){0}, (uintptr_t)arguments,
-                          CLONE_ARGS_SIZE_VER0) &&
-           !(arguments->flags & (CLONE_VM | CLONE_SETTLS)) && !arguments->stack;
-}
-
-struct clone_start {
-    int (*function)(void *argument);
-    void *argument;
-};
-
-static int start_clone(void *context)
-{
-    /* The new stack may lie just above it. */
-    const struct clone_start start = *(struct clone_start *)context;
-    after_raw_fork_in_child();
-    return start.function(start.argument);
-}
-
-/* Like libc's, it passes three more arguments on, however many were given. */
-EXPORT int wrapped_clone(int (*function)(void *), void *stack, int flags, void *argument, void *a,
-                         void *b, void *c) __asm__("clone");
-int wrapped_clone(int (*function)(void *), void *stack, int flags, void *argument, void *a, void *b,
-                  void *c)
-{
-    if ((flags & (CLONE_VM | CLONE_SETTLS)) || !function)
-        return NEXT(clone)(function, stack, flags, argument, a, b, c);
-    return NEXT(clone)(start_clone, stack, flags, &(struct clone_start){function, argument}, a, b,
-                       c);
-}
-
 static long ask_to_be_traced(void)
 {
     return NEXT(syscall)(SYS_ptrace, PTRACE_TRACEME, 0L, 0L, 0L);
@@ -131,17 +81,13 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
             return lifecycle_ask_to_be_traced(ask_to_be_traced);
         break;
     case SYS_clone:
-        if (!(a & (CLONE_VM | CLONE_SETTLS)) && !b)
-            return raw_fork(number, a, b, c, d, e);
-        break;
     case SYS_clone3:
-        if (b >= CLONE_ARGS_SIZE_VER0 && clone3_is_a_fork((const struct clone_args *)a))
-            return raw_fork(number, a, b, c, d, e);
-        break;
 #ifdef SYS_fork
     case SYS_fork:
-        return raw_fork(number, a, b, c, d, e);
 #endif
+        if (clone_calls_is_a_fork(number, a, b))
+            return clone_calls_raw_fork(number, a, b, c, d, e);
+        break;
     default:
         if (waits_must_hold_raw_call(number))
             return waits_held_raw_call(number, a, b, c, d, e, f);

@@ -41,12 +41,6 @@ def test_a_program_that_sandboxes_itself_is_not_killed(tmp_path, how, mode):
     assert (result.returncode, result.stdout) == (status, "ok\n"), result.stderr
 
 
-@pytest.mark.parametrize("flags, words", [([], "no profile"), (["--leaks"], "no leak check")])
-def test_hprof_run_names_the_child_of_a_clone(tmp_path, flags, words):
-    result = hprof("run", *flags, "--", own_filter(), "libc-clone", cwd=tmp_path)
-    assert f"{words} of own-filter: a child of it was made by clone" in result.stderr
-
-
 @pytest.mark.parametrize("mode", MODES)
 def test_a_program_in_strict_mode_is_not_killed(tmp_path, mode):
     if run(own_filter(), "strict").returncode != 0:

@@ -9,7 +9,7 @@
 
 #define UNSEEN_LAUNCH \
     "it is static, or was given an environment without the library, or was killed as it started"
-#define RAW_CHILD "a child of it was made by clone, which runs no fork handlers"
+#define RAW_CHILD "a child of it was made by clone, beside threads or with shared descriptors"
 
 /* A process that is accounted for once a program starts under its PID. */
 struct spawn {

@@ -1,5 +1,5 @@
 /* A handler forks while its thread allocates, and the child does only what is safe there. Other
- * children come by _Fork, and by a raw clone that nothing can see, and work on. */
+ * children come by _Fork, and by a raw clone, and work on. */
 #define _GNU_SOURCE
 #include "host.h"
 
