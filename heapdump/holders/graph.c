@@ -25,6 +25,7 @@
 enum {
     /* Such as a string's length, an array's count or the counters of make_shared. */
     MAX_HEADER_BYTES = 32,
+    LINK_BYTES = 2 * sizeof(void *),
     SLICE_WORDS = 256,
     BATCH_LIMIT = SURVEY_BATCH + SLICE_WORDS,
     /* A block with more is queued itself and read again, which bounds the queue. */
@@ -267,6 +268,34 @@ ALWAYS_INLINE void mark_end_pointers(struct graph *graph, size_t at)
     }
 }
 
+static bool is_near_pointer(const struct graph *graph, const struct pointer *pointer,
+                            uintptr_t address)
+{
+    uintptr_t holder_start;
+    struct survey_block block;
+    if (pointer->holder & HOLDER_IS_ROOT) {
+        const struct listed_root *roots = (const struct listed_root *)graph->roots.roots.data;
+        holder_start = roots[pointer->holder & ~HOLDER_IS_ROOT].range.start;
+    } else if (survey_find(address, &block) && bit_set_has(graph->reached, block.index) &&
+               graph->numbers[block.index] == pointer->holder) {
+        holder_start = block.start;
+    } else {
+        return false;
+    }
+    return holder_start + pointer->offset - align_down(address, sizeof address) <= LINK_BYTES;
+}
+
+/* The link of an intrusive list or tree may lie anywhere in its block, but it points back. */
+static bool is_link(const struct graph *graph, size_t at)
+{
+    const uintptr_t *link = (const uintptr_t *)graph->words[at];
+    if ((uintptr_t)link % sizeof *link ||
+        (uintptr_t)link + LINK_BYTES > graph->block.start + graph->block.size)
+        return false;
+    return is_near_pointer(graph, &graph->pointers[at], link[0]) ||
+           is_near_pointer(graph, &graph->pointers[at], link[1]);
+}
+
 ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place, bool may_read)
 {
     const size_t at = graph->first_located + place->position;
@@ -276,7 +305,8 @@ ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place,
         return;
     if (!offset && !pointer->is_end)
         mark_end_pointers(graph, at);
-    bool is_doubtful = pointer->is_end || offset > MAX_HEADER_BYTES;
+    bool is_doubtful =
+        pointer->is_end || (offset > MAX_HEADER_BYTES && !(may_read && is_link(graph, at)));
     if (bit_set_has(graph->reached, place->index)) {
         uint32_t number = graph->numbers[place->index];
         if (!is_doubtful && !graph->is_rereading && !pointer->leaves_unread &&

@@ -1,5 +1,7 @@
 #include "report/holders/blocks.h"
 
+#include "base/compiler.h"
+
 #include <stdlib.h>
 
 enum { WORD_BITS = 64 };
@@ -8,6 +10,7 @@ void blocks_init(struct blocks *blocks, size_t limit)
 {
     *blocks = (struct blocks){.all = checked_calloc(limit, sizeof *blocks->all),
                               .sharings = checked_calloc(limit, sizeof *blocks->sharings),
+                              .siblings = checked_calloc(limit, sizeof *blocks->siblings),
                               .limit = limit};
 }
 
@@ -15,6 +18,7 @@ void blocks_free(struct blocks *blocks)
 {
     free(blocks->all);
     free(blocks->sharings);
+    free(blocks->siblings);
     free(blocks->large_sizes.items);
     key_table_free(&blocks->sharing_keys);
     key_table_free(&blocks->large_keys);
@@ -38,16 +42,60 @@ static uint64_t size_of(const struct blocks *blocks, uint32_t index)
     return blocks->large_sizes.items[key_table_find(&blocks->large_keys, &index, sizeof index)];
 }
 
-void blocks_add_pointer(struct blocks *blocks, const struct routes *routes, step_id id,
+static const struct sharing *sharing_numbered(const struct blocks *blocks, uint32_t number)
+{
+    return blocks->sharing_keys.keys.items[number - 1].bytes;
+}
+
+static void add_sharing(struct blocks *blocks, const struct paths *paths, struct sharing sharing,
                         uint32_t index)
 {
-    const struct step *step = &routes->steps.items[id];
-    struct sharing sharing = {routes->all.items[blocks_route(blocks, index)].path, step->path};
-    if (paths_leads_to(routes->paths, sharing.other, sharing.start) ||
-        paths_leads_to(routes->paths, sharing.start, routes->all.items[step->from].path) ||
-        blocks->sharings[index])
-        return;
+    if (blocks->sharings[index]) {
+        const struct sharing *known = sharing_numbered(blocks, blocks->sharings[index]);
+        if (known->has_more || paths_leads_to(paths, known->other, sharing.other) ||
+            paths_leads_to(paths, sharing.other, known->other))
+            return;
+        sharing = (struct sharing){known->start, known->other, true};
+    }
     blocks->sharings[index] = key_table_add(&blocks->sharing_keys, &sharing, sizeof sharing) + 1;
+}
+
+void blocks_add_pointer(struct blocks *blocks, const struct routes *routes, uint32_t holder,
+                        step_id id, uint32_t index)
+{
+    const struct step *step = &routes->steps.items[id];
+    const struct route *from = &routes->all.items[step->from];
+    struct sharing sharing = {routes->all.items[blocks_route(blocks, index)].path, step->path,
+                              false};
+    if (!paths_leads_to(routes->paths, sharing.other, sharing.start) &&
+        !paths_leads_to(routes->paths, sharing.start, from->path)) {
+        add_sharing(blocks, routes->paths, sharing, index);
+    } else if (holder != NO_INDEX && from->path == sharing.start && from->shape.kind < SHAPE_NODE &&
+               blocks->all[holder].holder != index) {
+        uint32_t *siblings = blocks->siblings[holder].of;
+        siblings[siblings[0] != 0] = index + 1;
+    }
+}
+
+/* A list that runs through the entries of a table holds them all, though it points to only one. */
+static void share_with_siblings(struct blocks *blocks)
+{
+    ARRAY(uint32_t) pending = {0};
+    for (uint32_t first = 0; blocks->sharing_keys.keys.count && first < blocks->count; first++) {
+        if (blocks->sharings[first])
+            ARRAY_PUSH(&pending, first);
+        while (pending.count) {
+            uint32_t index = pending.items[--pending.count];
+            for (size_t i = 0; i < COUNT_OF(blocks->siblings->of); i++) {
+                uint32_t sibling = blocks->siblings[index].of[i] - 1;
+                if (sibling == NO_INDEX || blocks->sharings[sibling])
+                    continue;
+                blocks->sharings[sibling] = blocks->sharings[index];
+                ARRAY_PUSH(&pending, sibling);
+            }
+        }
+    }
+    free(pending.items);
 }
 
 static bool is_settled(const uint64_t *settled, uint32_t index)
@@ -76,8 +124,22 @@ static void count_in(struct amount *amount, uint64_t bytes)
     amount->blocks++;
 }
 
+/* A root of that name will do, since it holds nothing. */
+static path_id path_of_others(struct paths *paths, const struct sharing *sharing)
+{
+    if (!sharing->has_more)
+        return sharing->other;
+    char *first = paths_text(paths, sharing->other), *name = checked_format("%s and others", first);
+    path_id path = paths_child(paths, PATH_TOP, name);
+    free(first);
+    free(name);
+    return path;
+}
+
 void blocks_add_up(struct blocks *blocks, const struct routes *routes)
 {
+    share_with_siblings(blocks);
+    path_id *others = checked_calloc(blocks->sharing_keys.keys.count + 1, sizeof *others);
     uint64_t *settled = checked_calloc(blocks->count / WORD_BITS + 1, sizeof *settled);
     for (uint32_t index = 0; index < blocks->count; index++) {
         path_id path = routes->all.items[blocks_route(blocks, index)].path;
@@ -86,12 +148,14 @@ void blocks_add_up(struct blocks *blocks, const struct routes *routes)
         uint32_t number = settle(blocks, settled, index);
         if (!number)
             continue;
-        const struct sharing *sharing = blocks->sharing_keys.keys.items[number - 1].bytes;
+        const struct sharing *sharing = sharing_numbered(blocks, number);
+        others[number] = others[number] ?: path_of_others(routes->paths, sharing);
         /* Folding may have taken the block above the place where the sharing starts. */
         path_id start = paths_leads_to(routes->paths, sharing->start, path) ? sharing->start : path;
         if (!paths_leads_to(routes->paths, sharing->other, path))
-            count_in(paths_share(routes->paths, (struct share_key){path, start, sharing->other}),
+            count_in(paths_share(routes->paths, (struct share_key){path, start, others[number]}),
                      bytes);
     }
     free(settled);
+    free(others);
 }

@@ -12,11 +12,16 @@ struct block_record {
 /* A further pointer, as it bears on a block and on all that the block holds. */
 struct sharing {
     path_id start, other;
+    uint32_t has_more; /* than that one other holder */
 };
 
 struct blocks {
     struct block_record *all;
     uint32_t *sharings; /* For each block: a number in `sharing_keys` plus one, or 0 */
+    /* For each block: further pointers within its own path, as numbers plus one. */
+    struct siblings {
+        uint32_t of[2];
+    } * siblings;
     size_t count, limit;
     struct key_table sharing_keys, large_keys;
     ARRAY(uint64_t) large_sizes;
@@ -37,9 +42,10 @@ static inline route_id blocks_route(const struct blocks *blocks, uint32_t index)
 
 void blocks_add(struct blocks *blocks, uint32_t index, uint32_t holder, route_id route,
                 uint64_t bytes);
-/* Notes the pointer, unless it leads back up its own path or stays within one structure. */
-void blocks_add_pointer(struct blocks *blocks, const struct routes *routes, step_id step,
-                        uint32_t index);
+/* Notes a second holder, unless the pointer leads back up its own path or stays within one
+ * structure. The holder is NO_INDEX for a root. */
+void blocks_add_pointer(struct blocks *blocks, const struct routes *routes, uint32_t holder,
+                        step_id step, uint32_t index);
 
 /* Fills in the paths' amounts and shares. */
 void blocks_add_up(struct blocks *blocks, const struct routes *routes);

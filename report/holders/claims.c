@@ -53,7 +53,7 @@ static void follow(struct claims *claims, struct pointer_place place, uint32_t i
     if (block)
         end_wait(claims, place, block);
     else
-        blocks_add_pointer(claims->blocks, claims->routes, place.step, index);
+        blocks_add_pointer(claims->blocks, claims->routes, place.holder, place.step, index);
 }
 
 static void follow_placed(struct claims *claims)

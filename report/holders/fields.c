@@ -1,7 +1,6 @@
 #include "report/holders/fields.h"
 
 #include "base/compiler.h"
-#include "base/hash.h"
 #include "report/util/text.h"
 
 #include <ctype.h>
@@ -82,11 +81,7 @@ uint64_t shape_recursion_key(struct shape shape)
 {
     if (shape.kind == SHAPE_UNKNOWN || !die_is_structure(&shape.type))
         return 0;
-    const char *name = die_name(&shape.type);
-    uint64_t key = *name ? shape.size_bytes : (uintptr_t)shape.type.addr;
-    for (; *name; name++)
-        key = hash_mix(key + (unsigned char)*name);
-    return key;
+    return *die_name(&shape.type) ? die_fingerprint(&shape.type) : (uintptr_t)shape.type.addr;
 }
 
 static bool is_pointer(Dwarf_Die *type)

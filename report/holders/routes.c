@@ -102,8 +102,8 @@ static struct shape shape_of_class(struct modules *modules, const struct block_f
 {
     const struct dynamic_class *class = block->class;
     Dwarf_Die type;
-    modules_dwarf(modules, modules_find(modules, class->vtable));
-    if (!type_index_find_class(&modules->types, class->name, &type))
+    const Dwarf *dwarf = modules_dwarf(modules, modules_find(modules, class->vtable));
+    if (!type_index_find_class(&modules->types, class->name, dwarf, &type))
         return (struct shape){0};
     struct shape shape = shape_of_type(&modules->types, type, SHAPE_ARRAY);
     if (shape.kind && (class->header_bytes || !has_room_for_two(shape, block->bytes)))

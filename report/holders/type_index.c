@@ -84,6 +84,31 @@ static uint64_t key_of(Dwarf_Die *type)
     return extend_key(key, die_name(type));
 }
 
+uint64_t die_fingerprint(Dwarf_Die *structure)
+{
+    uint64_t key = extend_key((uint64_t)dwarf_bytesize(structure), die_name(structure));
+    Dwarf_Die member;
+    for (int status = dwarf_child(structure, &member); !status;
+         status = dwarf_siblingof(&member, &member)) {
+        /* Compilers differ in how they list static members and the vtable's pointer. */
+        if (dwarf_tag(&member) == DW_TAG_member && !dwarf_hasattr(&member, DW_AT_declaration) &&
+            !dwarf_hasattr(&member, DW_AT_artificial))
+            key = extend_key(hash_mix(key), die_name(&member));
+    }
+    return key;
+}
+
+/* Names of templates and of the standard library's insides mean the same everywhere. */
+static bool may_be_reused(const char *name)
+{
+    return *name && *name != '_' && !strchr(name, '<');
+}
+
+static uint64_t key_in_module(uint64_t key, const Dwarf *dwarf)
+{
+    return hash_mix(key) + (uintptr_t)dwarf;
+}
+
 /* Indexing */
 
 struct pass {
@@ -103,6 +128,19 @@ static void note_base(struct type_index *index, Dwarf_Die *structure)
         key_table_intern(&index->base_keys, die_name(&type));
 }
 
+/* Returns whether the key is new. */
+static bool add_type(struct type_index *index, uint64_t key, struct indexed_type type)
+{
+    uint32_t number = key_table_add(&index->type_keys, &key, sizeof key);
+    if (number < index->types.count) {
+        struct indexed_type *known = &index->types.items[number];
+        known->is_ambiguous |= known->fingerprint != type.fingerprint;
+        return false;
+    }
+    ARRAY_PUSH(&index->types, type);
+    return true;
+}
+
 static void note_type(struct type_index *index, Dwarf_Die *type, uint64_t scope_key)
 {
     if (dwarf_hasattr(type, DW_AT_declaration))
@@ -113,10 +151,12 @@ static void note_type(struct type_index *index, Dwarf_Die *type, uint64_t scope_
     uint64_t key = dwarf_formref_die(dwarf_attr(type, DW_AT_specification, &attribute), &declared)
                        ? key_of(&declared)
                        : extend_key(scope_key, die_name(type));
-    bool is_new = key_table_add(&index->type_keys, &key, sizeof key) == index->types.count;
-    if (is_new)
-        ARRAY_PUSH(&index->types, *type);
-    if (is_new || !*die_name(type))
+    struct indexed_type entry = {.die = *type};
+    if (may_be_reused(die_name(type))) {
+        entry.fingerprint = die_fingerprint(type);
+        add_type(index, key_in_module(key, dwarf_cu_getdwarf(type->cu)), entry);
+    }
+    if (add_type(index, key, entry) || !*die_name(type))
         note_base(index, type);
 }
 
@@ -188,17 +228,26 @@ void type_index_free(struct type_index *index)
 
 /* Queries */
 
-static bool find_type(const struct type_index *index, uint64_t key, Dwarf_Die *type)
+/* A module's own type comes first. A name that could mean either of two types finds none. */
+static bool find_type(const struct type_index *index, uint64_t key, const Dwarf *dwarf,
+                      Dwarf_Die *type)
 {
-    uint32_t number = key_table_find(&index->type_keys, &key, sizeof key);
-    if (number != NO_INDEX)
-        *type = index->types.items[number];
-    return number != NO_INDEX;
+    uint64_t own_key = key_in_module(key, dwarf);
+    uint32_t number = key_table_find(&index->type_keys, &own_key, sizeof own_key);
+    if (number == NO_INDEX)
+        number = key_table_find(&index->type_keys, &key, sizeof key);
+    if (number == NO_INDEX || index->types.items[number].is_ambiguous)
+        return false;
+    *type = index->types.items[number].die;
+    return true;
 }
 
-bool type_index_find_class(const struct type_index *index, const char *name, Dwarf_Die *type)
+bool type_index_find_class(const struct type_index *index, const char *name, const Dwarf *dwarf,
+                           Dwarf_Die *type)
 {
-    return find_type(index, extend_key(0, name), type);
+    /* Such a class cannot be another module's. */
+    return (dwarf || !strstr(name, ANONYMOUS_SCOPE)) &&
+           find_type(index, extend_key(0, name), dwarf, type);
 }
 
 bool type_index_find_variable(const struct type_index *index, uint64_t address, Dwarf_Die *type)
@@ -215,7 +264,7 @@ bool type_index_resolve(const struct type_index *index, Dwarf_Die *type)
     if (dwarf_attr(type, DW_AT_signature, &signature))
         return dwarf_formref_die(&signature, type);
     return !dwarf_hasattr(type, DW_AT_declaration) ||
-           (*die_name(type) && find_type(index, key_of(type), type));
+           (*die_name(type) && find_type(index, key_of(type), dwarf_cu_getdwarf(type->cu), type));
 }
 
 bool type_index_is_base(const struct type_index *index, Dwarf_Die *type)

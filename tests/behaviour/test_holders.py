@@ -171,6 +171,37 @@ def test_a_list_with_two_ends_counts_under_its_head(tmp_path):
     assert {name: profile.cum(name, "retained_objects") for name in expected} == expected
 
 
+@pytest.fixture(scope="module")
+def links(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("links")
+    second = build("holders/links.cc", "-DSECOND_FILE", "-c", name="links-second.o")
+    assert preloaded(build("holders/links.cc", second), "out", cwd=folder).returncode == 0
+    return pprof_file.read(folder / "out")
+
+
+def blocks_also_held_by(profile, pattern):
+    return profile.total(
+        "retained_objects", lambda s: re.fullmatch(pattern, s.labels.get("also_held_by", ""))
+    )
+
+
+def test_a_list_whose_links_lie_deep_in_its_blocks_counts_under_its_head(links):
+    assert links.cum("connections", "retained_objects") == 100
+
+
+def test_a_list_through_the_entries_of_a_table_holds_them_too(links):
+    assert blocks_also_held_by(links, "newest") >= 95  # the list is nearer to the first few
+
+
+def test_a_third_holder_is_not_passed_over(links):
+    assert blocks_also_held_by(links, "(one|two|three) and others") == 100
+
+
+def test_a_class_never_gets_the_fields_of_its_namesake(links):
+    assert links.cum("log_buffer") < 5000 and not 0 < links.cum("images") < 5000
+    assert bytes_under(links, "outer > body > inner.body > entries") >= 7000
+
+
 def test_without_the_tool_the_graph_is_left_for_later(tmp_path):
     (tmp_path / "lib").mkdir()
     library = shutil.copy(LIBRARY, tmp_path / "lib")
