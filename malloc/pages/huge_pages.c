@@ -29,6 +29,7 @@ static struct evidence {
     size_t granted_chunks, proven_chunks;
     /* Where full and barely used blocks alternate, a probe must span both. */
     size_t doubted_bytes;
+    size_t vouched_bytes; /* what is left of a granted chunk */
     bool has_first_chunk;
 } evidence[REGION_USES];
 
@@ -127,6 +128,18 @@ bool huge_pages_grant_mapping(size_t chunks)
     bool is_granted = huge_pages_are_allowed() && chunks <= available_chunks(known, chunks);
     spend(known, is_granted ? chunks : 0);
     return is_granted;
+}
+
+bool huge_pages_vouch_for(enum region_use use, size_t bytes)
+{
+    struct evidence *known = &evidence[use];
+    size_t chunks =
+        align_up(bytes - size_min(bytes, known->vouched_bytes), CHUNK_BYTES) / CHUNK_BYTES;
+    if (chunks > available_chunks(known, chunks))
+        return false;
+    spend(known, chunks);
+    known->vouched_bytes += chunks * CHUNK_BYTES - bytes;
+    return true;
 }
 
 bool huge_pages_suit(uintptr_t start, size_t bytes)

@@ -17,6 +17,10 @@ size_t huge_pages_grant(enum region_use use, size_t chunks);
 /* The same for a mapping that has one setting for all of it. */
 bool huge_pages_grant_mapping(size_t chunks);
 
+/* Whether a block of this size will likely be filled. It is paid for from the grant, and needs no
+ * huge pages to be allowed. */
+bool huge_pages_vouch_for(enum region_use use, size_t bytes);
+
 /* Call before asking for a grant, with the size of the heap. */
 void huge_pages_note_live(size_t bytes);
 

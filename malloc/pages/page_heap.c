@@ -13,7 +13,7 @@
 
 #define BIG_BLOCK_BYTES (1 * MIB)
 
-enum { MAX_CLASHES = 16 };
+enum { MAX_CLASHES = 16, UNITS_PER_GAP_UNIT = 8 };
 
 static struct {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
@@ -32,28 +32,36 @@ static size_t units_for(size_t bytes)
     return size_max(1, align_up(bytes, UNIT_BYTES) / UNIT_BYTES);
 }
 
-/* Resident units cost nothing more. But a block that is barely used would keep them from the pages
- * that had them, which would then take new ones, time after time. */
-static bool may_borrow(enum region_use use, enum region_use lender)
-{
-    return use < FOR_BLOCKS || lender >= FOR_BLOCKS;
-}
-
-/* The lowest fit. */
-static struct run find_run(size_t units, enum region_use use, bool is_resident)
+/* The lowest fit, in the regions of the uses from `first` to `last`. */
+static struct run find_run(size_t units, enum region_use first, enum region_use last,
+                           bool is_resident)
 {
     for (size_t index = 0; index < region_count(); index++) {
         struct region *region = region_at(index);
-        if (region->use != use && !(is_resident && may_borrow(use, region->use)))
+        if (region->use < first || region->use > last)
             continue;
-        size_t first = run_set_find(is_resident ? &region->dirty : &region->free, units);
-        if (first < REGION_UNITS)
-            return (struct run){region, first};
+        size_t unit = run_set_find(is_resident ? &region->dirty : &region->free, units);
+        if (unit < REGION_UNITS)
+            return (struct run){region, unit};
     }
     return (struct run){0};
 }
 
-static enum region_outcome map_run(struct run run, size_t units)
+/* Resident units cost nothing more. But a block that is barely used would keep them from the pages
+ * that had them, which would then take new ones, time after time. */
+static struct run find_resident_run(size_t units, enum region_use use)
+{
+    if (use < FOR_BLOCKS)
+        return find_run(units, FOR_SMALL_PAGES, FOR_BIG_BLOCKS, true);
+    struct run run = find_run(units, FOR_BLOCKS, FOR_BIG_BLOCKS, true);
+    if (run.region)
+        return run;
+    run = find_run(units, FOR_SMALL_PAGES, FOR_BIG_PAGES, true);
+    huge_pages_note_live(page_heap_taken_bytes());
+    return run.region && huge_pages_vouch_for(use, units * UNIT_BYTES) ? run : (struct run){0};
+}
+
+static enum region_outcome map_run(struct run run, size_t units, bool leaves_gap)
 {
     struct region *region = run.region;
     if (run_set_has_all(&region->dirty, run.first, units))
@@ -61,8 +69,9 @@ static enum region_outcome map_run(struct run run, size_t units)
     size_t end = run.first + units, chunks = region_unmapped_chunks(region, run.first, units);
     huge_pages_note_live(page_heap_taken_bytes());
     enum region_outcome outcome =
-        region_map(region, run.first, units, chunks ? huge_pages_grant(region->use, chunks) : 0);
-    if (outcome != REGION_MAPPED)
+        region_map(region, run.first, units,
+                   chunks && !leaves_gap ? huge_pages_grant(region->use, chunks) : 0);
+    if (outcome != REGION_MAPPED || leaves_gap)
         return outcome;
     size_t small = end, fresh = run_set_previous(&region->dirty, run.first, end, true);
     while (small > fresh && !region->is_huge[(small - 1) / CHUNK_UNITS])
@@ -76,15 +85,17 @@ static enum region_outcome map_run(struct run run, size_t units)
 /* Free, mapped and aligned units; no region when out of memory. */
 static struct run prepare_run(size_t units, size_t alignment, enum region_use use)
 {
+    /* A huge page would make the units up to the next aligned block resident too. */
+    bool leaves_gap = align_up(units, units_for(alignment)) - units > units / UNITS_PER_GAP_UNIT;
     for (unsigned clashes = 0; clashes < MAX_CLASHES; clashes++) {
         size_t padded_units = units + units_for(alignment) - 1;
-        struct run run = find_run(padded_units, use, true);
-        run = run.region ? run : find_run(padded_units, use, false);
+        struct run run = find_resident_run(padded_units, use);
+        run = run.region ? run : find_run(padded_units, use, use, false);
         if (!run.region && !(run.region = region_add(use, clashes)))
             break;
         run.first =
             region_unit(run.region, align_up(region_address(run.region, run.first), alignment));
-        enum region_outcome outcome = map_run(run, units);
+        enum region_outcome outcome = map_run(run, units, leaves_gap);
         if (outcome == REGION_MAPPED)
             return run;
         if (outcome == REGION_NO_MEMORY)
@@ -185,7 +196,8 @@ size_t page_heap_block_bytes(size_t bytes)
 static bool needs_own_mapping(size_t bytes, size_t alignment, enum block_use use)
 {
     return size_max(bytes, alignment) > REGION_MAX_BLOCK_BYTES ||
-           (use == USE_GROWING && !find_run(units_for(bytes), FOR_BIG_BLOCKS, true).region);
+           (use == USE_GROWING &&
+            !find_run(units_for(bytes), FOR_BLOCKS, FOR_BIG_BLOCKS, true).region);
 }
 
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use)
@@ -216,7 +228,7 @@ static bool resize_in_region(struct span *span, size_t units)
         struct run next = {region, first + old_units};
         if (first + units > REGION_UNITS ||
             !run_set_has_all(&region->free, next.first, units - old_units) ||
-            map_run(next, units - old_units) != REGION_MAPPED)
+            map_run(next, units - old_units, false) != REGION_MAPPED)
             return false;
         retention_note_use(claim(next, units - old_units) * UNIT_BYTES, purge_retained_bytes());
     } else if (units < old_units) {
@@ -308,14 +320,16 @@ READS_UNLOCKED size_t page_heap_decayable_bytes(void)
                                             retention_spared_bytes(page_heap_taken_bytes())));
 }
 
-size_t page_heap_release(void)
+void page_heap_release(void)
 {
     locks_acquire(&state.lock);
-    size_t before = purge_retained_bytes();
     purge_down_to(0, 0, &state.lock);
-    size_t after = purge_retained_bytes();
     locks_release(&state.lock);
-    return before - size_min(before, after);
+}
+
+READS_UNLOCKED size_t page_heap_released_bytes(void)
+{
+    return traffic.released.bytes;
 }
 
 void page_heap_set_retention(enum malloc_retention retention)

@@ -38,8 +38,10 @@ bool page_heap_purge_within(const struct span *span, uintptr_t start, size_t byt
 void page_heap_decay(void);
 /* About the most that page_heap_decay may yet give back. Takes no lock. */
 size_t page_heap_decayable_bytes(void);
-/* Gives back all unused memory, and returns how much. */
-size_t page_heap_release(void);
+/* Gives back all unused memory. */
+void page_heap_release(void);
+/* Since the start. */
+size_t page_heap_released_bytes(void);
 void page_heap_set_retention(enum malloc_retention retention);
 /* Whether a thread will call page_heap_decay, whatever the program does. */
 void page_heap_set_tended(bool is_tended);

@@ -9,10 +9,10 @@
 /* A program that has just shed a big heap keeps less: this much, or the base less a share of it. */
 #define LEAST_BUDGET_BYTES (4 * MIB)
 enum { PURGED_BYTES_PER_CUT_BYTE = 16, BUDGETS_PER_LIMIT = 32 };
-/* Used and retained memory together pass the peak of the used by a sixteenth, and by three more if
+/* Used and retained memory together pass the peak of the used by a sixteenth, and by two more if
  * the program has shown that it needs them. */
 #define LEAST_HEADROOM_BYTES (16 * MIB)
-enum { CEILING_SHARES = 16, LEARNT_SHARES = 3 };
+enum { CEILING_SHARES = 16, LEARNT_SHARES = 2 };
 /* Memory that is needed again within this time should not have been purged. */
 #define SOON_NS (3 * NS_PER_SECOND)
 enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };

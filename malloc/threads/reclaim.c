@@ -23,15 +23,15 @@ size_t reclaim_all(void)
 {
     if (!gate_enter(NULL))
         return 0;
-    size_t bytes = 0;
+    size_t bytes = 0, earlier_bytes = page_heap_released_bytes();
     sweep_all_heaps();
     for (struct arena *arena = arena_first(); arena; arena = arena->next) {
         spares_release(arena);
         bytes += trim_arena(arena);
     }
-    bytes += page_heap_release();
+    page_heap_release();
     gate_leave(NULL);
-    return bytes;
+    return bytes + page_heap_released_bytes() - earlier_bytes;
 }
 
 bool reclaim_is_due(int64_t now_ns)

@@ -113,6 +113,14 @@ def test_trim_gives_memory_back_and_says_how_much():
         assert before - resident_bytes(process.pid) == pytest.approx(said, rel=0.2)
 
 
+def test_trim_counts_what_the_caches_of_threads_gave_back():
+    with target("threads-free") as process:
+        before = resident_bytes(process.pid)
+        said = int(re.search(r"(\d+) bytes", hprof("trim", process.pid).stdout)[1])
+        # On a slow machine the helper thread may be first, and give back all.
+        assert said < 1e6 or said >= 0.8 * (before - resident_bytes(process.pid))
+
+
 def test_trim_does_not_count_memory_that_was_never_resident():
     with target("frees-untouched", TCMALLOC_RELEASE_RATE=0) as process:
         assert int(re.search(r"(\d+) bytes", hprof("trim", process.pid).stdout)[1]) < 5e6

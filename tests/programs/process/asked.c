@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,29 @@ static void fill_and_free(void)
         free(blocks[i]);
 }
 
+static pthread_barrier_t all_have_freed;
+
+static void *free_many_sizes(void *unused)
+{
+    void *volatile blocks[4000];
+    for (size_t i = 0; i < 4000; i++)
+        blocks[i] = memset(malloc(64 + i * 8), 1, 64 + i * 8);
+    for (size_t i = 0; i < 4000; i++)
+        free(blocks[i]);
+    pthread_barrier_wait(&all_have_freed);
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void free_in_threads(void)
+{
+    pthread_barrier_init(&all_have_freed, NULL, 5);
+    for (int i = 0; i < 4; i++)
+        pthread_create(&(pthread_t){0}, NULL, free_many_sizes, NULL);
+    pthread_barrier_wait(&all_have_freed);
+}
+
 static int wait_for_input(int timeout_ms)
 {
     return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, timeout_ms);
@@ -30,6 +54,8 @@ int main(int argc, char **argv)
     const char *how = argc > 1 ? argv[1] : "";
     if (!strcmp(how, "frees"))
         fill_and_free();
+    if (!strcmp(how, "threads-free"))
+        free_in_threads();
     if (!strcmp(how, "frees-untouched")) {
         void *volatile block = malloc(30 << 20);
         free(block);
