@@ -8,6 +8,27 @@
 
 enum { SPARE_MAX_BYTES = SPARE_MAX_UNITS * UNIT_BYTES, RESIZE_STEPS = 8 };
 
+#define FREE_HEADROOM_BYTES (16 * MIB)
+enum { USED_BYTES_PER_HEADROOM_BYTE = 16 };
+
+static atomic_size_t all_headroom_bytes;
+
+void large_note_headroom(struct span *span, size_t size)
+{
+    size_t bytes = align_down(span_block_bytes(span) - size, UNIT_BYTES);
+    if (bytes != span->large.headroom_bytes)
+        atomic_fetch_add_explicit(&all_headroom_bytes, bytes - span->large.headroom_bytes,
+                                  memory_order_relaxed);
+    span->large.headroom_bytes = bytes;
+}
+
+size_t large_limit_headroom(size_t size, size_t headroom_bytes)
+{
+    bool is_scarce = atomic_load_explicit(&all_headroom_bytes, memory_order_relaxed) >
+                     FREE_HEADROOM_BYTES + page_heap_taken_bytes() / USED_BYTES_PER_HEADROOM_BYTE;
+    return is_scarce ? size_min(headroom_bytes, size / RESIZE_STEPS) : headroom_bytes;
+}
+
 static struct span *take_spare(struct arena *arena, size_t size)
 {
     size_t units = page_heap_block_bytes(size) / UNIT_BYTES;
@@ -61,6 +82,7 @@ void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
     if (use == USE_ZEROED)
         memset(block, 0, size_min(size, span->large.dirty_bytes));
     span->large.requested_bytes = size;
+    span->large.headroom_bytes = 0;
     span->large.note = 0;
     span->large.trailer = 0;
     KEEP_REACHABLE(block);
@@ -88,12 +110,18 @@ static void *grow(struct heap *heap, struct span *span, size_t size, size_t room
     return resize_span(heap, span, size);
 }
 
+/* A small block that grows may have been given a span as headroom. */
+static bool suits_a_page(const struct span *span, size_t size)
+{
+    return size <= (size < span->large.requested_bytes ? SMALL_MAX_BYTES : SMALL_MAX_BYTES / 2);
+}
+
 /* A block grows by an eighth at least. It gives up its tail when it shrinks, unless that is small.
  * A growing one keeps its headroom. */
 void *large_resize(struct heap *heap, struct span *span, size_t size)
 {
     size_t bytes = span_block_bytes(span), step_bytes = bytes / RESIZE_STEPS;
-    if (size <= (span->region == NO_REGION ? LEAST_MAPPED_BYTES : SMALL_MAX_BYTES))
+    if (span->region == NO_REGION ? size <= LEAST_MAPPED_BYTES : suits_a_page(span, size))
         return NULL;
     if (size > bytes)
         return grow(heap, span, size, bytes + step_bytes);
@@ -106,6 +134,7 @@ bool large_give(struct heap *heap, struct span *span, void *block)
 {
     if (!gate_enter(heap))
         return false;
+    large_note_headroom(span, span_block_bytes(span));
     (heap ?: &no_heap)->colour_room_bytes -= span->large.colour_room_bytes;
     span->kind = SPAN_SPARE;
     KEEP_REACHABLE(block);

@@ -11,17 +11,28 @@
 #include <errno.h>
 #include <string.h>
 
-/* Returns the block's start if it can take the new size without a copy, else NULL. */
-static void *keep(struct heap *heap, void *block, struct block_identity identity, size_t old_size,
-                  size_t size, bool is_sampled)
+/* Sampling moves a small block to a page of the other kind, but leaves it the room that it would
+ * have had. So the program's own moves come where they would without a profiler. */
+static bool fits_its_class(const void *block, const struct span *span, size_t old_size, size_t size,
+                           struct sample_decision decision)
 {
-    if (identity.span->kind != SPAN_PAGE)
-        return large_resize(heap, identity.span, size);
-    bool suits = (identity.kind == BLOCK_SAMPLED) == is_sampled;
-    return suits && size <= SMALL_MAX_BYTES &&
-                   resize_fits(block, identity.span->block_bytes, old_size, size)
-               ? block
-               : NULL;
+    size_t bytes = size + size_max(sampling_slack_bytes(decision),
+                                   sampling_slack_bytes((struct sample_decision){0}));
+    return span->kind == SPAN_PAGE && bytes <= SMALL_MAX_BYTES &&
+           resize_fits(block, span->bin % CLASS_COUNT, old_size, bytes);
+}
+
+static size_t headroom_for_move(const struct heap *heap, const struct span *span, size_t old_size,
+                                size_t bytes, bool fits)
+{
+    if (fits)
+        return size_min(span->block_bytes, SMALL_MAX_BYTES) - bytes;
+    size_t old_bytes = span->kind == SPAN_PAGE ? span->block_bytes : old_size;
+    size_t headroom_bytes =
+        bytes > old_size ? resize_headroom_bytes(heap, old_bytes, size_max(bytes, old_bytes + 1))
+                         : 0;
+    return bytes + headroom_bytes > SMALL_MAX_BYTES ? large_limit_headroom(bytes, headroom_bytes)
+                                                    : headroom_bytes;
 }
 
 enum { PIECE_BYTES = 4096 };
@@ -58,17 +69,19 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     size_t stale_end =
         span->region == NO_REGION ? size_min(span_block_bytes(span), request->size) : request->size;
 
-    char *kept = keep(heap, block, identity, old_size,
-                      request->size + sampling_slack_bytes(decision), decision.observer);
-    request->replaced = (struct replaced_block){
-        .size = size_max(old_size, 1),
-        .was_copied = !kept && (span->kind != SPAN_PAGE || request->size > span->block_bytes),
-    };
+    size_t bytes = request->size + sampling_slack_bytes(decision);
+    bool fits = fits_its_class(block, span, old_size, request->size, decision);
+    char *kept = span->kind != SPAN_PAGE ? large_resize(heap, span, bytes)
+                 : fits && (identity.kind == BLOCK_SAMPLED) == (decision.observer != NULL) ? block
+                                                                                           : NULL;
+    request->replaced =
+        (struct replaced_block){.size = size_max(old_size, 1), .was_copied = !kept && !fits};
     if (kept) {
         block_announce_end(block, identity, request->size);
         if (sampling_clears(decision, request->size) && stale_end > old_size)
             memset(kept + old_size, 0, stale_end - old_size);
         if (span->kind == SPAN_LARGE) {
+            large_note_headroom(span, request->size);
             span->large.requested_bytes = request->size;
             span->large.note = span->large.trailer = 0;
         }
@@ -76,16 +89,18 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
         return decision.observer ? arch_wipe_traces(kept) : kept;
     }
 
-    request->headroom_bytes = resize_headroom_bytes(heap, old_size, request->size);
+    request->headroom_bytes = headroom_for_move(heap, span, old_size, bytes, fits);
     if (request->size > LEAST_MAPPED_BYTES &&
         huge_pages_suit_growth((uintptr_t)block, old_size, request->size))
         request->use = USE_GROWING;
     void *moved = allocate_quietly(heap, request, decision);
     if (!moved)
         return NULL;
-    const struct span *new_span = page_map_known_span((uintptr_t)moved);
-    if (request->headroom_bytes && new_span->kind == SPAN_PAGE)
-        resize_mark_headroom(moved, new_span->block_bytes, request->size);
+    struct span *new_span = page_map_known_span((uintptr_t)moved);
+    if (new_span->kind == SPAN_LARGE)
+        large_note_headroom(new_span, request->size);
+    else if (request->headroom_bytes)
+        resize_mark_headroom(moved, new_span->bin % CLASS_COUNT, request->size);
     /* In this order, a profile never counts both blocks at once. */
     block_announce_end(block, identity, request->size);
     allocate_announce(moved, request, decision);

@@ -28,29 +28,30 @@ static inline READS_UNLOCKED size_t resize_headroom_bytes(const struct heap *hea
 #define HEADROOM_MARK UINT64_C(0xa5c3e1968772b4d9)
 
 /* Whether a fresh request of this size could have got a block this big. */
-static inline bool resize_is_snug(size_t block_bytes, size_t size)
+static inline bool resize_is_snug(size_t size_class, size_t size)
 {
-    return size + MIN_ALIGNMENT > block_bytes - block_bytes / 5;
+    return size + MIN_ALIGNMENT > size_class_bytes[size_class - 1];
 }
 
-static inline void resize_mark_headroom(void *block, size_t block_bytes, size_t size)
+static inline void resize_mark_headroom(void *block, size_t size_class, size_t size)
 {
-    if (!resize_is_snug(block_bytes, size))
-        memcpy((char *)block + block_bytes - sizeof(uint64_t), &(uint64_t){HEADROOM_MARK},
-               sizeof(uint64_t));
+    if (!resize_is_snug(size_class, size))
+        memcpy((char *)block + size_class_bytes[size_class] - sizeof(uint64_t),
+               &(uint64_t){HEADROOM_MARK}, sizeof(uint64_t));
 }
 
 /* Whether a small block is worth keeping for a new size. `old_size` is all of the block if the
  * requested size is not known. */
-ALWAYS_INLINE bool resize_fits(const void *block, size_t block_bytes, size_t old_size, size_t size)
+ALWAYS_INLINE bool resize_fits(const void *block, size_t size_class, size_t old_size, size_t size)
 {
+    size_t block_bytes = size_class_bytes[size_class];
     if (size > block_bytes || size + MIN_ALIGNMENT <= block_bytes / 2)
         return false;
     uint64_t last_word;
     memcpy(&last_word, (const char *)block + block_bytes - sizeof last_word, sizeof last_word);
     /* One branch: among growing buffers, the CPU cannot predict which of these holds. */
     unsigned reasons =
-        resize_is_snug(block_bytes, size) + (size >= old_size) + (last_word == HEADROOM_MARK);
+        resize_is_snug(size_class, size) + (size >= old_size) + (last_word == HEADROOM_MARK);
     return reasons != 0;
 }
 
@@ -67,7 +68,7 @@ ALWAYS_INLINE void *resize_sited(void *block, size_t size, site_id site)
            bytes = size + TRAILER_BYTES;
     size_t old_size = sites_read_small(block, old_bytes).size;
     void *resized = block;
-    if (!resize_fits(block, old_bytes, old_size + TRAILER_BYTES, bytes)) {
+    if (!resize_fits(block, old_class, old_size + TRAILER_BYTES, bytes)) {
         bytes += resize_headroom_bytes(heap, old_bytes, bytes);
         if (bytes > SMALL_MAX_BYTES ||
             !(resized = cache_try_pop(heap, size_class = size_class_of(bytes))))

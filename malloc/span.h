@@ -50,6 +50,7 @@ struct span {
         struct {
             size_t requested_bytes;
             size_t colour_room_bytes; /* before and after the block together */
+            size_t headroom_bytes;    /* the whole units that realloc has left for growth */
             size_t dirty_bytes;       /* when it was taken, or while spare; the rest is zero */
             uint64_t note;            /* see sampling.h */
             uint64_t trailer;         /* see sites.h */

@@ -129,7 +129,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
                  heap_is_stopped(heap, STOP_PLAIN_PATH)))
         return reallocate_slow(block, size);
     size_t block_bytes = size_class_bytes[size_class];
-    if (resize_fits(block, block_bytes, block_bytes, size)) {
+    if (resize_fits(block, size_class, block_bytes, size)) {
         heap->countdown_bytes -= size;
         return block;
     }
@@ -139,7 +139,7 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size)
         return reallocate_slow(block, size);
     heap->countdown_bytes -= size;
     if (bytes > size)
-        resize_mark_headroom(moved, size_class_bytes[size_class_of(bytes)], size);
+        resize_mark_headroom(moved, size_class_of(bytes), size);
     return move_small(block, moved, size_min(block_bytes, size));
 }
 

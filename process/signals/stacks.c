@@ -7,7 +7,7 @@
 #include "process/signals/stack_mask.h"
 
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
- * Only the pages that are touched cost memory. */
+ * Only the pages that are touched cost memory, but mlockall and ulimit -v count them all. */
 #define STACK_BYTES (256 * KIB)
 
 enum {

@@ -27,7 +27,9 @@ def measure(*shape, runner=preloaded, **settings):
     sparse_table_beside_an_equal_full_block barely_used_buffers_after_scratch_blocks
     sparse_tables_after_zeroed_cycles
     full_zeroed_table_after_a_freed_block slightly_shrunk_blocks
-    aligned_blocks_just_over_a_power_of_two half_freed_without_a_wait""".split(),
+    aligned_blocks_just_over_a_power_of_two half_freed_without_a_wait
+    many_buffers_grown_past_the_small_sizes bursts_of_doubling_sizes widely_aligned_blocks
+    big_blocks_shrunk_by_a_class""".split(),
 )
 def test_resident_memory_is_near_glibcs(shape):
     assert measure(shape) <= 1.25 * measure(shape, runner=run) + 32

@@ -46,6 +46,21 @@ def test_each_kind_of_waste_is_counted_exactly(kinds, function, temporary, regro
     assert [profile.cum(function, name) for name in types] == [temporary, regrown, copied]
 
 
+def test_an_exact_profile_counts_every_byte_that_realloc_copied(tmp_path):
+    result, dumps = record(tmp_path, build("waste/appends.c"), 64, 200, 10, **EXACT)
+    assert pprof_file.read(dumps[-1]).cum("main", "regrown_space") == int(result.stdout)
+
+
+@pytest.mark.parametrize("check", [{}, {"HEAPCHECK": "off"}])
+@pytest.mark.parametrize("shape", [(8, 128, 100000), (1000, 500, 1000)])
+def test_sampled_copying_is_what_the_program_does_unprofiled(tmp_path, shape, check):
+    program = build("waste/appends.c")
+    dumps = record(tmp_path, program, *shape, HEAP_PROFILE_SAMPLE_INTERVAL=65536, **check)[1]
+    # Thousands of the moves are sampled, so noise is under 3%. A site shifts the moves a little.
+    copied = pprof_file.read(dumps[-1]).cum("main", "regrown_space")
+    assert copied == pytest.approx(int(preloaded(program, *shape).stdout), rel=0.2)
+
+
 def test_only_a_buffer_that_is_barely_used_is_untouched(kinds):
     profile = pprof_file.read(kinds)
     assert profile.cum("oversized", "untouched_space") > 9 * MIB

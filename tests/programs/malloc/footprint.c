@@ -289,6 +289,41 @@ static size_t buffers_grown_side_by_side(void)
     return resident_mib();
 }
 
+static size_t many_buffers_grown_past_the_small_sizes(void)
+{
+    enum { BUFFERS = 5000, STEP_BYTES = 4096 };
+    static char *buffers[BUFFERS];
+    for (size_t bytes = 0; bytes < 65000; bytes += STEP_BYTES) {
+        for (int i = 0; i < BUFFERS; i++) {
+            buffers[i] = escaped(realloc(buffers[i], bytes + STEP_BYTES));
+            memset(buffers[i] + bytes, 1, STEP_BYTES);
+        }
+    }
+    return resident_mib();
+}
+
+static size_t bursts_of_doubling_sizes(void)
+{
+    for (int burst = 0; burst < 8; burst++)
+        list_delete(list_new(200 * MIB, (size_t)8500 << burst % 4));
+    return field_kib("/proc/self/status", "VmHWM: %zu") / KIB;
+}
+
+static size_t widely_aligned_blocks(void)
+{
+    enum { BYTES = 1100000 };
+    for (int i = 0; i < 200; i++)
+        escaped(memset(memalign(MIB, BYTES), 1, BYTES));
+    return resident_mib();
+}
+
+static size_t big_blocks_shrunk_by_a_class(void)
+{
+    for (int i = 0; i < 12000; i++)
+        CHECK(escaped(realloc(filled(65536), 52600)));
+    return resident_mib();
+}
+
 static size_t aligned_blocks_just_over_a_power_of_two(void)
 {
     enum { BYTES = 16384 + 512 };
@@ -621,6 +656,10 @@ static const struct {
     SHAPE(full_and_barely_used_buffers_in_turn),
     SHAPE(buffers_grown_side_by_side),
     SHAPE(aligned_blocks_just_over_a_power_of_two),
+    SHAPE(many_buffers_grown_past_the_small_sizes),
+    SHAPE(bursts_of_doubling_sizes),
+    SHAPE(widely_aligned_blocks),
+    SHAPE(big_blocks_shrunk_by_a_class),
     SHAPE(half_freed_without_a_wait),
     SHAPE(fiber_stacks),
     SHAPE(array_after_small_blocks),
