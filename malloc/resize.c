@@ -74,8 +74,10 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     char *kept = span->kind != SPAN_PAGE ? large_resize(heap, span, bytes)
                  : fits && (identity.kind == BLOCK_SAMPLED) == (decision.observer != NULL) ? block
                                                                                            : NULL;
+    /* The last class is a little bigger than any request that it serves. */
+    size_t replaced_size = span->kind == SPAN_PAGE ? size_min(old_size, SMALL_MAX_BYTES) : old_size;
     request->replaced =
-        (struct replaced_block){.size = size_max(old_size, 1), .was_copied = !kept && !fits};
+        (struct replaced_block){.size = size_max(replaced_size, 1), .was_copied = !kept && !fits};
     if (kept) {
         block_announce_end(block, identity, request->size);
         if (sampling_clears(decision, request->size) && stale_end > old_size)

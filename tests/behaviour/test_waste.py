@@ -52,10 +52,13 @@ def test_an_exact_profile_counts_every_byte_that_realloc_copied(tmp_path):
 
 
 @pytest.mark.parametrize("check", [{}, {"HEAPCHECK": "off"}])
-@pytest.mark.parametrize("shape", [(8, 128, 100000), (1000, 500, 1000)])
-def test_sampled_copying_is_what_the_program_does_unprofiled(tmp_path, shape, check):
+@pytest.mark.parametrize(
+    ("shape", "interval"),
+    [((8, 128, 100000), 65536), ((1000, 500, 1000), 65536), ((100, 1000, 4000), 524288)],
+)
+def test_sampled_copying_is_what_the_program_does_unprofiled(tmp_path, shape, interval, check):
     program = build("waste/appends.c")
-    dumps = record(tmp_path, program, *shape, HEAP_PROFILE_SAMPLE_INTERVAL=65536, **check)[1]
+    dumps = record(tmp_path, program, *shape, HEAP_PROFILE_SAMPLE_INTERVAL=interval, **check)[1]
     # Thousands of the moves are sampled, so noise is under 3%. A site shifts the moves a little.
     copied = pprof_file.read(dumps[-1]).cum("main", "regrown_space")
     assert copied == pytest.approx(int(preloaded(program, *shape).stdout), rel=0.2)
