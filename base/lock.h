@@ -21,6 +21,11 @@ void lock_wake(struct lock *lock);
 /* False if the lock was still held after about this long, or sooner. */
 bool lock_acquire_within(struct lock *lock, int64_t limit_ns);
 
+static inline bool lock_is_held(struct lock *lock)
+{
+    return atomic_load_explicit(&lock->state, memory_order_relaxed) != LOCK_FREE;
+}
+
 static inline bool lock_try(struct lock *lock)
 {
     int expected = LOCK_FREE;

@@ -96,7 +96,7 @@ size_t malloc_thread_cache_bytes(void)
 void malloc_flush_thread_cache(void)
 {
     struct heap *heap = current_heap;
-    if (heap == &no_heap || !gate_enter(heap))
+    if (heap == &no_heap || locks_state.held || !gate_enter(heap))
         return;
     cache_flush_all(heap);
     gate_leave(heap);
@@ -104,7 +104,7 @@ void malloc_flush_thread_cache(void)
 
 size_t malloc_release_memory(void)
 {
-    return reclaim_all();
+    return locks_state.held ? 0 : reclaim_all();
 }
 
 /* For work inside calls that a handler may jump out of, such as poll and fork. */
@@ -262,4 +262,29 @@ void malloc_after_fork_in_child(void)
 {
     registry_detach_others();
     malloc_after_fork_in_parent();
+}
+
+static bool any_lock_is_held(void)
+{
+    bool is_held = lock_is_held(&no_heap.gate) || lock_is_held(registry_lock()) ||
+                   lock_is_held(page_heap_lock()) || lock_is_held(records_lock());
+    for (struct heap *heap = registry_first(); heap; heap = heap->next)
+        is_held |= lock_is_held(&heap->gate);
+    for (struct arena *arena = arena_first(); arena; arena = arena->next)
+        is_held |= lock_is_held(&arena->lock);
+    return is_held;
+}
+
+void malloc_after_raw_fork_in_child(void)
+{
+    if (locks_state.held || locks_state.freezes)
+        return;
+    if (!any_lock_is_held()) {
+        registry_detach_others();
+        return;
+    }
+    /* From now on this thread counts as interrupted, and any new one meets an endless fork. */
+    locks_state.held++;
+    lock_try(&no_heap.gate);
+    atomic_store(&gate_pending_fork, 1);
 }

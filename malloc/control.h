@@ -22,7 +22,7 @@ size_t malloc_thread_cache_bytes(void);
 void malloc_flush_thread_cache(void);
 
 /* Gives all free memory back, from every thread's caches and inside pages too. Returns how much
- * that was. A signal handler may call it, unless malloc_is_interrupted. */
+ * that was, which is nothing if malloc_is_interrupted. */
 size_t malloc_release_memory(void);
 
 /* Gives back what has lain unused for a whole period, if one has passed since the last time. The
@@ -65,3 +65,6 @@ void malloc_thaw(void);
 void malloc_before_fork(void);
 void malloc_after_fork_in_parent(void);
 void malloc_after_fork_in_child(void);
+/* For a copy of the process that no handler has prepared. If a thread that the child lacks was
+ * inside the allocator, libc's malloc takes over. Safe in signal handlers. */
+void malloc_after_raw_fork_in_child(void);

@@ -72,9 +72,8 @@ void release_quietly(void *block, struct span *span, uint64_t *note)
 
 static NOINLINE void release_any(void *block)
 {
-    /* Called again from a signal handler (see allocate.c), all that is safe is to lose the block.
-     */
-    if (UNLIKELY(locks_state.held))
+    /* While the allocator is interrupted (see allocate.c), a block of its own has to be lost. */
+    if (UNLIKELY(locks_state.held) && page_map_find((uintptr_t)block))
         return;
     struct block_identity identity = block_identify(block);
     if (UNLIKELY(identity.kind == BLOCK_FROM_LIBC)) {

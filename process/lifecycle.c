@@ -255,20 +255,25 @@ static bool take_froze_for_fork(void)
     return froze;
 }
 
-/* As in glibc, a lone thread takes no lock, so a handler may jump out of its fork. A fork from a
- * handler may find its own thread inside the allocator. */
-void lifecycle_before_clone(void)
+void lifecycle_before_lone_fork(void)
 {
     leak_check_before_fork();
     /* Both processes would keep it, and reusing it would cost page faults all the same. */
     malloc_release_surplus();
+}
+
+/* As in glibc, a lone thread takes no lock, so a handler may jump out of its fork. A fork from a
+ * handler may find its own thread inside the allocator. */
+static void before_fork(void)
+{
+    lifecycle_before_lone_fork();
     bool freezes = !tasks_was_always_alone() && !malloc_is_interrupted();
     if (freezes)
         malloc_before_fork();
     froze_for_forks = froze_for_forks << 1 | freezes;
 }
 
-void lifecycle_after_clone_in_parent(void)
+static void after_fork_in_parent(void)
 {
     int saved_errno = errno;
     if (take_froze_for_fork())
@@ -308,29 +313,22 @@ static void start_afresh_in_child(void)
         os_signal_mask(SIG_SETMASK, mask);
 }
 
-void lifecycle_after_clone_in_child(void)
+static void after_fork_in_child(void)
 {
     int saved_errno = errno;
     if (take_froze_for_fork())
         malloc_after_fork_in_child();
+    start_afresh_in_child();
     errno = saved_errno;
 }
 
-static void after_fork_in_child(void)
-{
-    lifecycle_after_clone_in_child();
-    start_afresh_in_child();
-}
-
-void lifecycle_before_lone_fork(void)
-{
-    leak_check_before_fork();
-}
-
-void lifecycle_after_lone_fork_in_child(void)
+void lifecycle_after_raw_fork_in_child(bool is_profiled)
 {
     int saved_errno = errno;
-    start_afresh_in_child();
+    if (is_profiled)
+        start_afresh_in_child();
+    else
+        malloc_after_raw_fork_in_child();
     errno = saved_errno;
 }
 
@@ -340,7 +338,7 @@ void lifecycle_register_fork_handlers(void)
     static atomic_bool registered;
     if (!atomic_exchange(&registered, true))
         NEXT(__register_atfork)
-    (lifecycle_before_clone, lifecycle_after_clone_in_parent, after_fork_in_child, NULL);
+    (before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
 /* ---- Exec ---- */

@@ -21,15 +21,11 @@ void lifecycle_allow_leak_checks(void);
 void lifecycle_register_fork_handlers(void);
 void lifecycle_register_exit_handler(void);
 
-/* Around any copy of the process, so that the child finds the allocator whole and unlocked. */
-void lifecycle_before_clone(void);
-void lifecycle_after_clone_in_parent(void);
-void lifecycle_after_clone_in_child(void);
-
-/* These stand in for the fork handlers, if the parent has only one thread. Safe in signal handlers.
+/* These stand in for the fork handlers, never wait for another thread, and are safe in signal
+ * handlers. A child can be profiled only if its parent has always been alone and calls the first.
  */
 void lifecycle_before_lone_fork(void);
-void lifecycle_after_lone_fork_in_child(void);
+void lifecycle_after_raw_fork_in_child(bool is_profiled);
 
 /* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */
 void lifecycle_before_exec(bool may_succeed, char *const *environment);

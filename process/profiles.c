@@ -134,7 +134,7 @@ static void look_in_turn(void *must_wait)
     bool should_trim = look();
     lock_release(&lock);
     snapshot_reap();
-    if (should_trim && !malloc_is_interrupted())
+    if (should_trim)
         malloc_release_memory();
 }
 

@@ -60,6 +60,8 @@ static void on_thread_end(void *heap)
     if (++thread.stage == STAGE_ENDING && pthread_setspecific(end_key, heap) == 0)
         return;
     thread.stage = STAGE_ENDED;
+    if (locks_state.held)
+        return;
     /* glibc blocks signals only after the destructors. A handler's pthread_exit, or asynchronous
      * cancellation, would leave locks held although the program is in no call of malloc. */
     int cancel_type;

@@ -24,16 +24,16 @@
  * its parent's other threads, and waiting for the locks that they hold. */
 static bool before_clone(uint64_t flags)
 {
-    lifecycle_before_clone();
-    return !(flags & ~FORK_FLAGS) && tasks_was_always_alone();
+    bool is_profiled = !(flags & ~FORK_FLAGS) && tasks_was_always_alone();
+    if (is_profiled)
+        lifecycle_before_lone_fork();
+    return is_profiled;
 }
 
 static void after_clone_in_child(void *is_profiled)
 {
-    lifecycle_after_clone_in_child();
-    if (*(bool *)is_profiled) {
-        lifecycle_after_lone_fork_in_child();
-    } else {
+    lifecycle_after_raw_fork_in_child(*(bool *)is_profiled);
+    if (!*(bool *)is_profiled) {
         filter_calls_after_raw_fork_in_child();
         run_record_after_raw_fork_in_child();
     }
@@ -64,8 +64,6 @@ long clone_calls_raw_fork(long number, long a, long b, long c, long d, long e)
     long child = NEXT(syscall)(number, a, b, c, d, e);
     if (child == 0)
         after_clone_in_child(&is_profiled);
-    else
-        lifecycle_after_clone_in_parent();
     return child;
 }
 
@@ -97,7 +95,5 @@ int wrapped_clone(int (*function)(void *), void *stack, int flags, void *argumen
     if ((flags & THREAD_FLAGS) || !function)
         return NEXT(clone)(function, stack, flags, argument, a, b, c);
     struct clone_start start = {function, argument, before_clone((uint32_t)flags)};
-    int child = NEXT(clone)(start_clone, stack, flags, &start, a, b, c);
-    lifecycle_after_clone_in_parent();
-    return child;
+    return NEXT(clone)(start_clone, stack, flags, &start, a, b, c);
 }

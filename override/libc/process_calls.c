@@ -185,8 +185,8 @@ EXPORT pid_t _Fork(void)
     if (is_alone)
         lifecycle_before_lone_fork();
     pid_t child = NEXT(_Fork)();
-    if (child == 0 && is_alone)
-        lifecycle_after_lone_fork_in_child();
+    if (child == 0)
+        lifecycle_after_raw_fork_in_child(is_alone);
     return child;
 }
 

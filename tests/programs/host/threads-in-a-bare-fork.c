@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 {
     if (argc > 1)
         return 0;
-    /* hprof sees nothing of a _Fork once the process has had a thread. */
+    /* Once the process has had a thread, the child of a _Fork has no profile. */
     pthread_t earlier;
     CHECK(pthread_create(&earlier, NULL, do_nothing, NULL) == 0 &&
           pthread_join(earlier, NULL) == 0);
