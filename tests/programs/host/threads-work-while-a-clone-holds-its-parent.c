@@ -1,9 +1,8 @@
 /* CLONE_VFORK stops the caller until its child ends. This child waits for another thread of the
- * parent, which allocates meanwhile. */
+ * parent, which allocates and forks meanwhile. */
 #define _GNU_SOURCE
 #include "host.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -15,11 +14,12 @@ static void *work(void *unused)
 {
     char byte;
     CHECK(read(started[0], &byte, 1) == 1);
-    for (size_t i = 0; i < 20000; i++) {
-        void *volatile block = malloc(2000000 + i);
-        free(block);
-    }
-    malloc_trim(0);
+    void *volatile block = malloc(2000000);
+    free(block);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    CHECK(waitpid(child, NULL, 0) == child);
     CHECK(write(finished[1], &byte, 1) == 1);
     return unused;
 }
