@@ -44,14 +44,16 @@ core = static_library('hprof-core',
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', pic: true,
 )
-# Fewer pages and mappings for each process to set up. gold and mold cannot add to their script.
+# Fewer pages, mappings and symbols for each process to set up. gold and mold cannot add to their script.
 layout_args = cc.get_supported_link_arguments(
-  '-Wl,-z,noseparate-code', '-Wl,--script=' + meson.current_source_dir() / 'libhprof.ld')
+  '-Wl,-z,noseparate-code', '-Wl,--script=' + meson.current_source_dir() / 'libhprof.ld',
+  '-Wl,--dynamic-list=' + meson.current_source_dir() / 'libhprof.dynamic')
 libhprof = shared_library('hprof',
   malloc_entry_sources, process_sources, override_sources,
   c_args: library_args, include_directories: includes, dependencies: library_headers,
   gnu_symbol_visibility: 'hidden', link_whole: core,
-  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'] + layout_args, link_depends: 'libhprof.ld',
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'] + layout_args,
+  link_depends: ['libhprof.ld', 'libhprof.dynamic'],
   version: meson.project_version(), install: true,
 )
 

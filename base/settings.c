@@ -26,17 +26,18 @@ enum kind {
     INTERNAL
 };
 
+/* It holds no pointers, which every process would have to relocate. */
 struct setting {
-    const char *name;
+    char name[48];
     enum kind kind;
     size_t offset;
-    int64_t min, max;   /* of a COUNT or SIZE; a max of 0 is no limit */
-    const char *reason; /* why an INERT one has no effect */
+    int64_t min, max; /* of a COUNT or SIZE; a max of 0 is no limit */
+    char reason[80];  /* why an INERT one has no effect */
 };
 
 #define FIELD(field) .offset = offsetof(struct settings, field)
 
-static const char NO_TUNING[] = "hprof's allocator has no such control";
+#define NO_TUNING "hprof's allocator has no such control"
 
 /* A test compares the names with docs/settings.md. */
 static const struct setting table[] = {

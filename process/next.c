@@ -4,7 +4,7 @@
 
 _Atomic(void *) next_functions[WRAPPED_COUNT];
 
-const char *const next_function_names[] = {
+const char next_function_names[][WRAPPED_NAME_BYTES] = {
 #define AS_TEXT(name) #name,
     WRAPPED_FUNCTIONS(AS_TEXT)
 #undef AS_TEXT

@@ -36,7 +36,8 @@ enum wrapped_function {
 };
 
 extern HIDDEN _Atomic(void *) next_functions[WRAPPED_COUNT];
-extern HIDDEN const char *const next_function_names[WRAPPED_COUNT];
+enum { WRAPPED_NAME_BYTES = 24 };
+extern HIDDEN const char next_function_names[WRAPPED_COUNT][WRAPPED_NAME_BYTES];
 
 void *next_function_find(enum wrapped_function function);
 

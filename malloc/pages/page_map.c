@@ -1,6 +1,6 @@
 #include "malloc/pages/page_map.h"
 
-#include "base/own_memory.h"
+#include "malloc/records.h"
 
 struct page_map_root_entry page_map_root[ROOT_ENTRIES];
 
@@ -17,7 +17,7 @@ void page_map_set_home(uintptr_t end)
 bool page_map_prepare(void)
 {
     if (!prepared_leaf)
-        prepared_leaf = own_memory_map(sizeof *prepared_leaf);
+        prepared_leaf = records_take_permanent(sizeof *prepared_leaf);
     return prepared_leaf;
 }
 

@@ -55,12 +55,8 @@ static inline bool plan_is_sparse(const struct countdown_plan *plan)
     return !plan->samples_all && plan->sample_bytes > (int64_t)(16 * KIB);
 }
 
+/* What a thread uses of no_heap comes first, within one kernel page. */
 struct heap {
-    void **tops[CACHE_COUNT];
-    void **limits[CACHE_COUNT];
-    /* Mostly the block on top, which this gives one load sooner. After a refill or a flush it is
-     * wrong until the next push or pop. */
-    void *hints[CACHE_COUNT];
     /* At most CLASS_TABLE_MAX_BYTES. While sites are kept the second one runs, and the first stays
      * at 0, so that malloc leaves its plain path at the first test. */
     size_t countdown_bytes, sited_countdown_bytes;
@@ -75,6 +71,12 @@ struct heap {
     atomic_uint active_sweep;
     atomic_size_t allowance_bytes; /* what its caches may hold: see sweep.h */
     struct arena *arena;
+
+    void **tops[CACHE_COUNT];
+    void **limits[CACHE_COUNT];
+    /* Mostly the block on top, which this gives one load sooner. After a refill or a flush it is
+     * wrong until the next push or pop. */
+    void *hints[CACHE_COUNT];
     struct cache caches[CACHE_COUNT];
     ptrdiff_t colour_room_bytes; /* of the large blocks that it took, less those that it gave */
     int64_t next_tidy_ns;
