@@ -30,7 +30,9 @@ def test_an_exact_gperftools_heap_gives_the_programs_totals(legacy):
 
 @pytest.mark.parametrize("name", ["gperftools.cpu", "gperftools.0001.heap", "gperftools.heap_v2"])
 def test_gperftools_values_match_google_pprof(legacy, name):
-    flags = ["-text", "-trim=false", "-unit=ns" if name.endswith("cpu") else "-unit=B"]
+    unit = "-unit=ns" if name.endswith("cpu") else "-unit=B"
+    # Go's pprof may find no inlined functions.
+    flags = ["-text", "-trim=false", "-noinlines", unit]
     theirs = flats(run("go", "tool", "pprof", *flags, legacy / "shop", legacy / name).stdout)
     ours = flats(report(*flags, legacy / name))
     assert sum(ours.values()) == sum(theirs.values()) > 0
