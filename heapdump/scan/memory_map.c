@@ -213,14 +213,20 @@ static bool is_writable_part(const struct mapping *other, const struct mapping *
     return other->inode == mapping->inode && other->is_writable;
 }
 
+static bool is_small(const struct mapping *mapping)
+{
+    return mapping->end - mapping->start <= SMALL_SHARED_BYTES;
+}
+
 /* A read-only part of a module was once written if it borders on the writable part: the loader or
- * the program has sealed it. */
+ * the program has sealed it. A shared mapping may be sealed too, but a large one is likelier to be
+ * a database. */
 bool memory_map_may_hold_pointers(const struct memory_map *map, const struct mapping *mapping)
 {
     if (mapping->kind != MAPPING_FILE)
         return mapping->kind == MAPPING_ANONYMOUS;
     if (mapping->is_shared || mapping->is_writable)
-        return mapping->is_writable;
+        return mapping->is_writable || is_small(mapping);
     return !mapping->is_executable &&
            ((mapping > memory_map_begin(map) && is_writable_part(mapping - 1, mapping)) ||
             (mapping + 1 < memory_map_end(map) && is_writable_part(mapping + 1, mapping)));
@@ -240,11 +246,14 @@ static void each_used_run(const struct memory_map *map, const struct mapping *ma
         .visit = visit,
         .context = context,
     };
-    bool wants_pages_of_others = mapping->is_shared && !map->skips_inherited_pages;
+    bool is_read_only_file = mapping->kind == MAPPING_FILE && !mapping->is_writable;
+    bool wants_pages_of_others =
+        mapping->is_shared && !is_read_only_file && !map->skips_inherited_pages;
     if (end - start <= MAX_PAGES_UNASKED * os_page_bytes() ||
-        (wants_pages_of_others && mapping->end - mapping->start <= SMALL_SHARED_BYTES))
+        (wants_pages_of_others && is_small(mapping)))
         visit(start, end, context);
-    else if (mapping->is_shared && mapping->kind == MAPPING_FILE && map->pages.file < 0)
+    else if (mapping->is_shared && mapping->kind == MAPPING_FILE && map->pages.file < 0 &&
+             !is_small(mapping))
         return; /* to read all of a large file would cost too much */
     else if (!wants_pages_of_others || mapping->kind != MAPPING_ANONYMOUS || is_vast(mapping) ||
              !page_table_each_resident(&map->pages, &query))
