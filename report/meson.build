@@ -34,6 +34,7 @@ tool_sources = files(
   'aggregate/instances.c',
   'aggregate/noise.c',
   'aggregate/python.c',
+  'aggregate/standard_library.c',
   'aggregate/table.c',
   'aggregate/view.c',
   'aggregate/waits.c',

@@ -1,5 +1,6 @@
 #include "report/aggregate/call_frames.h"
 
+#include "report/aggregate/standard_library.h"
 #include "report/aggregate/wrappers.h"
 #include "report/util/file.h"
 #include "report/util/text.h"
@@ -23,8 +24,7 @@ static bool is_runtime_module(const struct profile *profile, uint32_t mapping)
 /* Headers put the libraries' code into the program: templates, and the checked forms of calls. */
 static bool is_runtime_function(const struct function *function)
 {
-    const char *name = function->name + (*function->name == '<'); /* Rust's <TYPE>::method */
-    return text_starts_with(name, "std::") || text_starts_with(function->file, "/rustc/") ||
+    return standard_library_has_name(function) || standard_library_has_source(function->file) ||
            text_starts_with(function->name, "__gthread_") || is_in_python_library(function->file) ||
            (text_starts_with(function->file, "/usr/include/") && strstr(function->file, "/bits/"));
 }

@@ -1,6 +1,7 @@
 #include "report/aggregate/filter.h"
 
 #include "base/numbers.h"
+#include "report/aggregate/standard_library.h"
 #include "report/model/merge.h"
 #include "report/util/text.h"
 
@@ -92,12 +93,11 @@ static unsigned marks_of_text(const struct filters *wanted, const char *text)
            (pattern_matches(&wanted->show_from, text) ? MARK_SHOW_FROM : 0);
 }
 
-/* Boost's containers allocate for their callers as the standard ones do. Some names in Rust's
- * standard library do not show where they are from. */
+/* Boost's containers allocate for their callers as the standard ones do. */
 static bool is_library_source(const char *path)
 {
     return text_starts_with(path, "/usr/include/") ||
-           text_starts_with(path, "/usr/local/include/") || text_starts_with(path, "/rustc/");
+           text_starts_with(path, "/usr/local/include/") || standard_library_has_source(path);
 }
 
 static unsigned marks_of_function(const struct filter *filter, const struct function *function)

@@ -3,21 +3,19 @@
  * the function must allocate by no other way. */
 #include "report/aggregate/wrappers.h"
 
+#include "report/aggregate/standard_library.h"
 #include "report/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* In Rust's <TYPE as TRAIT>, a type without a path is built in or generic. */
-#define USUAL_NAMES                                                                            \
-    "^(<(&(mut )?)?)?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::|^operator "             \
-    "new|^__(rust|rdl|rg)_|"                                                                   \
-    "^<[^:]*( as (std|alloc|core)::|>::)|^__rustc::|"                                          \
-    "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$|"       \
-    "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)[0-9A-Za-z]*$|"                                   \
-    "(^|_|::)(x|z|ztry|try|xn|xz|x2n?|d|s)?(malloc|calloc|realloc|reallocarray|zalloc|memdup|" \
-    "memalign|"                                                                                \
-    "strn?dup)(0|_n|0_n|_usable)?$"
+#define RUNTIME_NAMES                             \
+    "^operator new|^__(rust|rdl|rg)_|^__rustc::|" \
+    "^_*(libc_|GI_+)?(strn?dup|wcsdup|v?asprintf|vasprintf_internal|getdelim|getline)$"
+#define ALLOCATOR_NAMES                                                 \
+    "(^|_|::|[a-z0-9])(Malloc|Calloc|Realloc)([0-9A-Z][0-9A-Za-z]*)?$|" \
+    "(^|_|::)(x|z|ztry|try|xn|xz|x2n?|d|s)?"                            \
+    "(malloc|calloc|realloc|reallocarray|zalloc|memdup|memalign|strn?dup)(0|_n|0_n|_usable)?$"
 
 enum {
     /* Mean sizes closer than this may differ by the luck of sampling. */
@@ -58,7 +56,7 @@ void wrappers_init(struct wrappers *wrappers)
 {
     struct error error;
     *wrappers = (struct wrappers){0};
-    pattern_compile(&wrappers->usual_names, USUAL_NAMES, &error);
+    pattern_compile(&wrappers->usual_names, RUNTIME_NAMES "|" ALLOCATOR_NAMES, &error);
 }
 
 void wrappers_free(struct wrappers *wrappers)
@@ -70,7 +68,9 @@ void wrappers_free(struct wrappers *wrappers)
 bool wrappers_have_function(const struct wrappers *wrappers, const struct function *function)
 {
     const char *name = function->name;
-    return pattern_matches(&wrappers->usual_names, name) ||
+    return standard_library_has_name(function) ||
+           (function->signature != SIGNATURE_VOID &&
+            pattern_matches(&wrappers->usual_names, name)) ||
            key_table_has(&wrappers->own_names, name);
 }
 
@@ -144,7 +144,8 @@ static void count_callers(struct survey *survey)
 
 static bool acts_as_wrapper(const struct candidate *candidate)
 {
-    if (candidate->caller_count < 2 || candidate->signature == SIGNATURE_OTHER)
+    if (candidate->caller_count < 2 || candidate->signature == SIGNATURE_OTHER ||
+        candidate->signature == SIGNATURE_VOID)
         return false;
     return candidate->signature == SIGNATURE_MALLOC ||
            (!candidate->allocates_through_others &&

@@ -187,6 +187,17 @@ static const char *trim_path(const char *path, const char *prefixes)
     return path;
 }
 
+/* clang may number the lambdas of a whole file, as f::$_7, so that a new one renames all after it.
+ */
+static void drop_lambda_numbers(char *name)
+{
+    for (char *at = name; (at = strstr(at, "::$_"));) {
+        at += strlen("::$_");
+        const char *rest = at + strspn(at, DIGITS);
+        memmove(at, rest, strlen(rest) + 1);
+    }
+}
+
 static void set_display_names(struct profile *profile, const struct options *options)
 {
     bool *is_python = checked_calloc(profile->functions.count, sizeof(bool));
@@ -199,6 +210,8 @@ static void set_display_names(struct profile *profile, const struct options *opt
             continue;
         const char *symbol = symbol_of(function);
         char *name = name_display(symbol, options->name_style);
+        if (options->base.count || options->diff_base.count)
+            drop_lambda_numbers(name);
         if (!*function->system_name)
             function->system_name = symbol;
         function->name = profile_intern(profile, name);

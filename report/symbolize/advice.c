@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/sort.h"
 #include "report/util/error.h"
+#include "report/util/file.h"
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
@@ -125,6 +126,16 @@ static char *advice_for_stripped(const struct symbolizer_module *module,
                                       : "build it with -g and do not strip it");
 }
 
+/* In its object files, or in a package. */
+static bool has_unreadable_split_dwarf(const struct module_outcome *outcome)
+{
+    char *package = checked_format("%s.dwp", outcome->binary);
+    bool is_packaged = path_is_regular(package);
+    free(package);
+    return text_ends_with(outcome->missing_debug_part, ".o") ||
+           (is_packaged && text_ends_with(outcome->missing_debug_part, ".dwo"));
+}
+
 /* Returns one sentence, which the caller frees, or NULL. */
 static char *advice_for(const struct symbolizer_module *module,
                         const struct module_outcome *outcome, const char **fault)
@@ -139,6 +150,15 @@ static char *advice_for(const struct symbolizer_module *module,
         return checked_format("the debug information in %s is damaged, so lines and inlined calls "
                               "are missing; rebuild or reinstall it",
                               outcome->damaged_file);
+    if (outcome->has_supplement)
+        return checked_format("libdw cannot read the .debug_sup file of %s, so inlined calls are "
+                              "missing; run dwz without --dwarf-5",
+                              outcome->binary);
+    if (outcome->missing_debug_part && has_unreadable_split_dwarf(outcome))
+        return checked_format(
+            "this libdw cannot read the split debug information of %s, so inlined "
+            "calls are missing; build it with plain -gsplit-dwarf, and keep its .dwo files",
+            outcome->binary);
     if (outcome->missing_debug_part)
         return checked_format("%s needs %s for its inlined calls; put that file back, or beside it",
                               outcome->binary, outcome->missing_debug_part);

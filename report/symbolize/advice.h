@@ -10,6 +10,7 @@ struct module_outcome {
     const char *other_build;        /* A file that was passed over because it does not match */
     const char *damaged_file;       /* Its DWARF cannot be read */
     const char *missing_debug_part; /* A .dwo or dwz file */
+    bool has_supplement;
     bool is_stripped;
     double unnamed_share;         /* Of the profile, at innermost frames without a name */
     double largest_unnamed_share; /* Of the profile, in the stacks through one such address */

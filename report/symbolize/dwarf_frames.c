@@ -200,7 +200,8 @@ static void read_unit(void *context, size_t job, size_t worker)
 
     struct scope **scopes = arena_allocate(&scratch, set.count * sizeof(struct scope *));
     Dwarf_Die entries = entries_of(unit, &die, arena);
-    scopes_find(&entries, set, scopes, &scratch);
+    if (!lookup->reads_only_lines)
+        scopes_find(&entries, set, scopes, &scratch);
 
     for (size_t i = 0; i < set.count; i++)
         lookup->answers[unit->indexes.items[i]] = frames_of(&reader, scopes[i], positions[i]);

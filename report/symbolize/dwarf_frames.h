@@ -17,7 +17,8 @@ struct frame_list {
 struct dwarf_lookup {
     const struct elf_file *file;
     const struct elf_file *shared_file; /* From dwz, or NULL */
-    const char *shown_name;             /* For the progress line */
+    bool reads_only_lines;
+    const char *shown_name; /* For the progress line */
     struct address_set set;
     struct arena *arenas; /* JOBS_MAX_WORKERS of them, to keep the answers */
 

@@ -139,3 +139,13 @@ char *name_display(const char *symbol, enum name_style style)
         shorten_cxx_name(name, style == NAME_TEMPLATES);
     return name;
 }
+
+bool name_is_cxx_symbol(const char *symbol)
+{
+    char *original = original_symbol(symbol);
+    char *in_rust = demangle(rust_demangle_callback, original, DMGL_NO_OPTS);
+    bool is_cxx = !in_rust && text_starts_with(original, "_Z");
+    free(in_rust);
+    free(original);
+    return is_cxx;
+}

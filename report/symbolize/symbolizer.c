@@ -136,9 +136,12 @@ static void find_dwarf_frames(struct resolution *work, struct frame_list *answer
     uint64_t *addresses = checked_calloc(work->placed.count, sizeof(*addresses));
     for (size_t i = 0; i < work->placed.count; i++)
         addresses[i] = work->placed.items[i].address;
+    /* libdw follows references to such a file into the wrong one. */
+    work->outcome.has_supplement = elf_file_section_named(file, ".debug_sup") != NULL;
     struct dwarf_lookup lookup = {
         .file = file,
         .shared_file = work->shared_debug_file,
+        .reads_only_lines = work->outcome.has_supplement,
         .shown_name = path_base_name(work->module->path),
         .set = {addresses, work->placed.count},
         .arenas = work->symbolizer->arenas,

@@ -5,7 +5,7 @@ import shutil
 import pprof_file
 import pytest
 from made_profile import write
-from support import EMULATOR, build, hprof, preloaded, run
+from support import EMULATOR, PROGRAMS, build, hprof, preloaded, run
 
 native = pytest.mark.skipif(bool(EMULATOR), reason="needs the machine's own tool and timers")
 
@@ -57,6 +57,44 @@ def test_an_installed_header_allocates_for_its_caller(tmp_path):
     heap = record(build("report/header-library.c"), tmp_path)
     assert flat_bytes("--sample_index=ALLOC_SPACE", heap)["main"] == 5000
     assert flat_bytes("--all_frames", heap)["box_grow"] == 5000
+
+
+def record_built_with(folder, compiler, source, *flags):
+    folder.mkdir(exist_ok=True)
+    result = run(compiler, *flags, PROGRAMS / "report" / source, "-o", folder / "app")
+    assert result.returncode == 0, result.stderr
+    return record(folder / "app", folder)
+
+
+@native
+@pytest.mark.parametrize(
+    "compiler, flag", [("g++", "-g"), ("g++", "-g1"), ("clang++", "-gline-tables-only")]
+)
+def test_only_real_libraries_and_allocators_are_passed_over(tmp_path, compiler, flag):
+    heap = record_built_with(tmp_path, compiler, "lookalikes.cc", "-O2", flag)
+    rows = flat_bytes("--alloc_space", heap)
+    assert (rows["core::load"], rows["onReallocationEvent"]) == (1000, 2000)
+    assert rows["fill_vector"] == 20000 and "dbMallocRaw" not in rows
+    assert flag != "-g" or rows["test_realloc"] == 3000
+
+
+@native
+def test_a_new_lambda_elsewhere_is_no_change_in_a_comparison(tmp_path):
+    before = record_built_with(tmp_path / "a", "clang++", "lookalikes.cc", "-g")
+    after = record_built_with(
+        tmp_path / "b", "clang++", "lookalikes.cc", "-g", "-DWITH_EARLIER_LAMBDA"
+    )
+    assert "render::" in hprof("--alloc_space", after).stdout
+    result = hprof("--alloc_space", f"--base={before}", after)
+    assert result.returncode == 0 and "render::" not in result.stdout
+
+
+@native
+def test_rust_allocations_go_to_the_programs_own_functions(tmp_path):
+    heap = record_built_with(tmp_path, "rustc", "own_trait.rs", "-O", "-Cdebuginfo=1")
+    rows = flat_bytes("--alloc_space", heap)
+    assert rows["<alloc::string::String as own_trait::Encode>::encode"] == 30000
+    assert rows["own_trait::make_map"] > 10000 * 16
 
 
 def test_the_raw_view_and_exports_keep_every_frame(heap):

@@ -229,6 +229,15 @@ def test_a_debug_file_is_found_by_build_id_even_without_its_binary(tmp_path, bin
     case.assert_agrees_with_llvm(f"--lib_prefix={tmp_path}/root")
 
 
+def test_a_supplementary_file_gives_no_wrong_names_and_a_notice(tmp_path):
+    case = Case(compile_to(tmp_path / "app", "g++", "-gdwarf-4"))
+    names, _ = case.names()
+    shutil.copy(case.binary, tmp_path / "twin")
+    tool("dwz", "--dwarf-5", "-m", "shared.debug", "app", "twin", cwd=tmp_path)
+    left, stderr = case.names()
+    assert "main" in left and left < names and "without --dwarf-5" in stderr
+
+
 def test_what_dwz_shares_is_read_and_missed(tmp_path):
     case = Case(compile_to(tmp_path / "app", "g++", "-gdwarf-4"))
     names, _ = case.names()
@@ -255,6 +264,11 @@ def test_a_missing_dwo_file_is_named_and_symbols_remain(tmp_path):
     (tmp_path / "plain.dwo").unlink()
     names, stderr = case.names()
     assert "hidden_worker" in names and "plain.dwo" in stderr
+
+
+def test_split_dwarf_that_libdw_cannot_read_is_not_called_missing(tmp_path):
+    case = Case(compile_to(tmp_path / "app", "clang", "-gsplit-dwarf=single"))
+    assert "put that file back" not in case.names()[1]
 
 
 def test_a_moved_binary_is_found_as_program_in_a_folder_or_in_a_sysroot(tmp_path, binary):
