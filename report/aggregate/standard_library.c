@@ -47,5 +47,5 @@ bool standard_library_has_name(const struct function *function)
     const char *name = function->name;
     return text_starts_with(name, "std::") || text_starts_with(name, "__gnu_cxx::") ||
            text_starts_with(name, "__cxxabiv1::") ||
-           (is_rust_library_name(name) && may_be_rust(function));
+           (is_rust_library_name(name) && (*name == '<' || may_be_rust(function)));
 }
