@@ -13,11 +13,11 @@
 #define WORTHWHILE_BYTES (8 * MIB)
 
 /* A heap that has grown past its peak by this much looks for sparse pages without waiting. */
-#define LEAST_GROWTH_BYTES (8 * MIB)
+#define LEAST_GROWTH_BYTES (4 * MIB)
 enum { GROWTH_SHARE = 64 };
 
 static _Atomic int64_t next_period_ns;
-static atomic_size_t next_peak_bytes = 2 * LEAST_GROWTH_BYTES;
+static atomic_size_t next_peak_bytes = 4 * LEAST_GROWTH_BYTES;
 
 size_t reclaim_all(void)
 {
