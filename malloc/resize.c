@@ -111,9 +111,24 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     return decision.observer ? arch_wipe_deep_traces(moved) : moved;
 }
 
+/* A large buffer that grows by small steps mostly has the room already. */
+static bool grows_unobserved(struct block_identity identity, size_t size)
+{
+    struct span *span = identity.span;
+    if (identity.kind != BLOCK_PLAIN || span->kind != SPAN_LARGE || sampling_is_observed() ||
+        sampling_active_listener() || size < span->large.requested_bytes ||
+        size > span_block_bytes(span))
+        return false;
+    large_note_headroom(span, size);
+    span->large.requested_bytes = size;
+    return true;
+}
+
 void *resize(void *block, struct request *request)
 {
     struct block_identity identity = block_identify(block);
+    if (grows_unobserved(identity, request->size))
+        return block;
     bool is_bad = identity.kind == BLOCK_FREED || identity.kind == BLOCK_INVALID;
     if (is_bad)
         block_refuse(block, identity, &request->site);

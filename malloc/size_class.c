@@ -52,7 +52,9 @@ size_t size_class_aligned(size_t size, size_t alignment)
 {
     if (size > SMALL_MAX_BYTES || alignment > UNIT_BYTES)
         return NO_CLASS;
-    size_t size_class = size_class_of(size_max(size, 1));
+    size = align_up(size_max(size, 1), alignment);
+    size_t size_class = alignment > COLOUR_BYTES && size > ALIGNED_MAX_BYTES ? FIRST_ALIGNED_CLASS
+                                                                             : size_class_of(size);
     while (size_class < CLASS_COUNT &&
            (size_class_bytes[size_class] < size || size_class_bytes[size_class] & (alignment - 1)))
         size_class++;

@@ -32,15 +32,29 @@ static size_t units_for(size_t bytes)
     return size_max(1, align_up(bytes, UNIT_BYTES) / UNIT_BYTES);
 }
 
-/* The lowest fit, in the regions of the uses from `first` to `last`. */
-static struct run find_run(size_t units, enum region_use first, enum region_use last,
+struct run_shape {
+    size_t units, alignment_units;
+};
+
+/* Resident units must fit exactly, or a freed aligned block would not serve the next. Elsewhere, a
+ * search for a padded run is quicker. Regions themselves are aligned only to a chunk. */
+static size_t find_unit(struct region *region, struct run_shape shape, bool is_resident)
+{
+    if (is_resident && shape.alignment_units <= CHUNK_UNITS)
+        return run_set_find_aligned(&region->dirty, shape.units, shape.alignment_units);
+    return run_set_find(is_resident ? &region->dirty : &region->free,
+                        shape.units + shape.alignment_units - 1);
+}
+
+/* The lowest fit, in the regions of the uses from `first` to `last`. It has yet to be aligned. */
+static struct run find_run(struct run_shape shape, enum region_use first, enum region_use last,
                            bool is_resident)
 {
     for (size_t index = 0; index < region_count(); index++) {
         struct region *region = region_at(index);
         if (region->use < first || region->use > last)
             continue;
-        size_t unit = run_set_find(is_resident ? &region->dirty : &region->free, units);
+        size_t unit = find_unit(region, shape, is_resident);
         if (unit < REGION_UNITS)
             return (struct run){region, unit};
     }
@@ -49,16 +63,17 @@ static struct run find_run(size_t units, enum region_use first, enum region_use 
 
 /* Resident units cost nothing more. But a block that is barely used would keep them from the pages
  * that had them, which would then take new ones, time after time. */
-static struct run find_resident_run(size_t units, enum region_use use)
+static struct run find_resident_run(struct run_shape shape, enum region_use use)
 {
     if (use < FOR_BLOCKS)
-        return find_run(units, FOR_SMALL_PAGES, FOR_BIG_BLOCKS, true);
-    struct run run = find_run(units, FOR_BLOCKS, FOR_BIG_BLOCKS, true);
+        return find_run(shape, FOR_SMALL_PAGES, FOR_BIG_BLOCKS, true);
+    struct run run = find_run(shape, FOR_BLOCKS, FOR_BIG_BLOCKS, true);
     if (run.region)
         return run;
-    run = find_run(units, FOR_SMALL_PAGES, FOR_BIG_PAGES, true);
+    run = find_run(shape, FOR_SMALL_PAGES, FOR_BIG_PAGES, true);
     huge_pages_note_live(page_heap_taken_bytes());
-    return run.region && huge_pages_vouch_for(use, units * UNIT_BYTES) ? run : (struct run){0};
+    return run.region && huge_pages_vouch_for(use, shape.units * UNIT_BYTES) ? run
+                                                                             : (struct run){0};
 }
 
 static enum region_outcome map_run(struct run run, size_t units, bool leaves_gap)
@@ -88,9 +103,9 @@ static struct run prepare_run(size_t units, size_t alignment, enum region_use us
     /* A huge page would make the units up to the next aligned block resident too. */
     bool leaves_gap = align_up(units, units_for(alignment)) - units > units / UNITS_PER_GAP_UNIT;
     for (unsigned clashes = 0; clashes < MAX_CLASHES; clashes++) {
-        size_t padded_units = units + units_for(alignment) - 1;
-        struct run run = find_resident_run(padded_units, use);
-        run = run.region ? run : find_run(padded_units, use, use, false);
+        struct run_shape shape = {units, units_for(alignment)};
+        struct run run = find_resident_run(shape, use);
+        run = run.region ? run : find_run(shape, use, use, false);
         if (!run.region && !(run.region = region_add(use, clashes)))
             break;
         run.first =
@@ -197,7 +212,8 @@ static bool needs_own_mapping(size_t bytes, size_t alignment, enum block_use use
 {
     return size_max(bytes, alignment) > REGION_MAX_BLOCK_BYTES ||
            (use == USE_GROWING &&
-            !find_run(units_for(bytes), FOR_BLOCKS, FOR_BIG_BLOCKS, true).region);
+            !find_run((struct run_shape){units_for(bytes), 1}, FOR_BLOCKS, FOR_BIG_BLOCKS, true)
+                 .region);
 }
 
 struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use use)

@@ -118,3 +118,20 @@ size_t run_set_find(struct run_set *set, size_t length)
         set->missing_length = length;
     return unit;
 }
+
+size_t run_set_find_aligned(struct run_set *set, size_t length, size_t step)
+{
+    size_t unit = run_set_find(set, length);
+    if (step == 1)
+        return unit;
+    /* A bit at each multiple of the step, so that one test passes over a word of misplaced runs. */
+    uint64_t starts = step < WORD_BITS ? UINT64_MAX / ((UINT64_C(1) << step) - 1) : 1;
+    for (unit = align_up(unit, step); unit + length <= RUN_SET_UNITS;) {
+        uint64_t word = (word_at(set, unit, true) & starts) >> unit % WORD_BITS;
+        if (word & 1 && run_set_has_all(set, unit, length))
+            return unit;
+        word &= ~UINT64_C(1);
+        unit = word ? unit + (size_t)__builtin_ctzll(word) : align_up(next_word_start(unit), step);
+    }
+    return RUN_SET_UNITS;
+}

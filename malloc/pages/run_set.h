@@ -24,6 +24,8 @@ size_t run_set_remove(struct run_set *set, size_t first, size_t length);
 
 /* The first unit of the lowest such run, or RUN_SET_UNITS. */
 size_t run_set_find(struct run_set *set, size_t length);
+/* The same for a run that starts at a multiple of `step`, which is a power of two. */
+size_t run_set_find_aligned(struct run_set *set, size_t length, size_t step);
 
 /* The first unit from `first` that is in the set, or is not; `end` if there is none before it. */
 size_t run_set_next(const struct run_set *set, size_t first, size_t end, bool member);

@@ -60,6 +60,11 @@ def test_a_half_used_block_does_not_end_the_reuse_of_others():
     assert measure("cycles_beside_a_half_used_block") < 5 * pages_of_a_round
 
 
+def test_a_freed_aligned_block_serves_the_next():
+    # An arena keeps 2 MiB of freed blocks for plain requests. Only those are replaced by new memory.
+    assert measure("faults_of_an_aligned_pool", HPROF_HUGE_PAGES="off") <= 2 * 512
+
+
 def test_a_growing_heap_gives_back_the_inside_of_sparse_pages():
     # Six rounds of 40 MiB each leave a survivor in every 16 KiB, which pins at most 5 KiB of it.
     assert measure("survivors_of_each_size") <= 5 * 40 * 5 / 16 + 40 + 48

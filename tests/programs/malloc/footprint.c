@@ -257,6 +257,20 @@ static size_t cycles_beside_a_half_used_block(void)
     return (size_t)(page_faults() - before);
 }
 
+static size_t faults_of_an_aligned_pool(void)
+{
+    enum { BUFFERS = 500, ROUNDS = 20, BYTES = 256 * 1024, STRIDE = 7 };
+    static void *pool[BUFFERS];
+    long before = 0;
+    for (int i = 0; i < ROUNDS * BUFFERS; i++) {
+        before = i == BUFFERS ? page_faults() : before;
+        void **slot = &pool[i * STRIDE % BUFFERS];
+        free(*slot);
+        *slot = escaped(memset(escaped(aligned_alloc(BYTES, BYTES)), 1, BYTES));
+    }
+    return (size_t)(page_faults() - before);
+}
+
 static size_t barely_used_buffers_after_a_freed_block(void)
 {
     free(filled(300 * MIB));
@@ -640,6 +654,7 @@ static const struct {
     SHAPE(sparse_zeroed_tables),
     SHAPE(sparse_tables_after_zeroed_cycles),
     SHAPE(cycles_beside_a_half_used_block),
+    SHAPE(faults_of_an_aligned_pool),
     SHAPE(sparse_table_beside_an_equal_full_block),
     SHAPE(barely_used_buffers_after_scratch_blocks),
     SHAPE(barely_used_buffers_after_small_scratch),

@@ -6,10 +6,10 @@
 
 static bool model[RUN_SET_UNITS];
 
-static size_t model_find(size_t length)
+static size_t model_find(size_t length, size_t step)
 {
     for (size_t unit = 0, run = 0; unit < RUN_SET_UNITS; unit++)
-        if ((run = model[unit] ? run + 1 : 0) == length)
+        if ((run = model[unit] ? run + 1 : 0) >= length && (unit + 1 - length) % step == 0)
             return unit + 1 - length;
     return RUN_SET_UNITS;
 }
@@ -20,8 +20,10 @@ Test(run_set, always_finds_the_lowest_fit)
     unsigned seed = 1;
     for (int step = 0; step < 6000; step++) {
         size_t length = 1 + rand_r(&seed) % (1U << rand_r(&seed) % 11);
+        size_t alignment = (size_t)1 << step % 8;
+        cr_assert_eq(run_set_find_aligned(&set, length, alignment), model_find(length, alignment));
         size_t found = run_set_find(&set, length);
-        cr_assert_eq(found, model_find(length), "step %d, length %zu", step, length);
+        cr_assert_eq(found, model_find(length, 1), "step %d, length %zu", step, length);
         if (found < RUN_SET_UNITS) {
             cr_assert_eq(run_set_remove(&set, found, length), length);
             memset(model + found, false, length);
