@@ -115,9 +115,9 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
 static bool grows_unobserved(struct block_identity identity, size_t size)
 {
     struct span *span = identity.span;
-    if (identity.kind != BLOCK_PLAIN || span->kind != SPAN_LARGE || sampling_is_observed() ||
-        sampling_active_listener() || size < span->large.requested_bytes ||
-        size > span_block_bytes(span))
+    if (!span || identity.kind != BLOCK_PLAIN || span->kind != SPAN_LARGE ||
+        sampling_is_observed() || sampling_active_listener() ||
+        size < span->large.requested_bytes || size > span_block_bytes(span))
         return false;
     large_note_headroom(span, size);
     span->large.requested_bytes = size;

@@ -61,7 +61,7 @@ def test_a_half_used_block_does_not_end_the_reuse_of_others():
 
 
 def test_a_freed_aligned_block_serves_the_next():
-    # An arena keeps 2 MiB of freed blocks for plain requests. Only those are replaced by new memory.
+    # An arena keeps 2 MiB of freed blocks for plain requests. Only those need new memory.
     assert measure("faults_of_an_aligned_pool", HPROF_HUGE_PAGES="off") <= 2 * 512
 
 

@@ -54,7 +54,7 @@ int main(void)
 {
     pthread_t threads[2];
     alarm(100);
-    signal(SIGUSR1, park);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = park}, NULL);
     CHECK(sem_init(&parked, 0, 0) == 0 && sem_init(&resumed, 0, 0) == 0);
     for (int i = 0; i < 2; i++)
         CHECK(pthread_create(&threads[i], NULL, churn, NULL) == 0);
