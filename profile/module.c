@@ -19,6 +19,8 @@
 typedef const struct module *_Atomic module_slot;
 static struct own_table modules;
 static atomic_uint ids_used = MODULE_NONE + 1;
+/* Only of modules without a build ID. */
+static atomic_bool was_unloaded[MODULE_LIMIT];
 
 /* Modules and their paths are copied into chunks, which are never freed. */
 #define CHUNK_BYTES (16 * KIB)
@@ -202,22 +204,35 @@ static module_id add_module(const struct dl_find_object *found)
     return (module_id)id;
 }
 
-/* After dlclose, another library may get the same address, size and even link map. */
-static bool is_same(const struct module *module, const struct dl_find_object *found)
+/* A name may lead to another file by the time that it is loaded again. */
+static bool has_same_file(module_id id, const char *name)
 {
-    if (module->bias != found->dlfo_link_map->l_addr ||
+    if (!was_unloaded[id])
+        return true;
+    struct file_version now = file_version_at(name);
+    if (memcmp(&now, &module_get(id)->version, sizeof now) != 0)
+        return false;
+    was_unloaded[id] = false;
+    return true;
+}
+
+/* After dlclose, another library may get the same address, size and even link map. */
+static bool is_same(module_id id, const struct dl_find_object *found)
+{
+    const struct module *module = module_get(id);
+    if (!module || module->bias != found->dlfo_link_map->l_addr ||
         module->eh_frame_header != found->dlfo_eh_frame)
         return false;
     if (module->loaded_build_id && module->header == (uintptr_t)found->dlfo_map_start)
         return memcmp(module->loaded_build_id, module->build_id, module->build_id_bytes) == 0;
-    return strcmp(module->loader_name, found->dlfo_link_map->l_name) == 0;
+    return strcmp(module->loader_name, found->dlfo_link_map->l_name) == 0 &&
+           has_same_file(id, module->loader_name);
 }
 
 static module_id find_added(const struct dl_find_object *found)
 {
     for (size_t id = ids_used - 1; id != MODULE_NONE; id--) {
-        const struct module *module = module_get((module_id)id);
-        if (module && is_same(module, found))
+        if (is_same((module_id)id, found))
             return (module_id)id;
     }
     return MODULE_NONE;
@@ -260,5 +275,15 @@ bool module_still_holds(module_id id, uintptr_t address)
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
         return id == MODULE_NONE;
-    return id != MODULE_NONE && is_same(module_get(id), &found);
+    return id != MODULE_NONE && is_same(id, &found);
+}
+
+void module_note_unloads(void)
+{
+    for (size_t id = ids_used - 1; id != MODULE_NONE; id--) {
+        const struct module *module = module_get((module_id)id);
+        if (module && !module->build_id_bytes && !module->is_permanent && !was_unloaded[id] &&
+            !module_still_holds((module_id)id, module->code_start))
+            was_unloaded[id] = true;
+    }
 }

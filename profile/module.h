@@ -47,3 +47,6 @@ bool module_table_is_full(void);
 
 /* Whether an earlier answer of module_find for this address still stands. Takes little stack. */
 bool module_still_holds(module_id id, uintptr_t address);
+
+/* Call after dlclose, so that a library without a build ID does not pass for an earlier one. */
+void module_note_unloads(void);

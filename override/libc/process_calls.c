@@ -10,6 +10,7 @@
 #include "process/next.h"
 #include "process/run_identity.h"
 #include "process/run_record.h"
+#include "profile/module.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -236,7 +237,9 @@ EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 EXPORT int dlclose(void *module)
 {
     run_record_libraries();
-    return NEXT(dlclose)(module);
+    int result = NEXT(dlclose)(module);
+    module_note_unloads();
+    return result;
 }
 
 EXPORT int on_exit(void (*handler)(int status, void *argument), void *argument)

@@ -87,6 +87,17 @@ def test_a_library_at_an_unloaded_ones_address_gets_its_own_name(tmp_path):
     assert leaks(result) == [(400, 10, ["bbb", "main"])]
 
 
+def test_libraries_of_one_name_and_no_build_id_are_told_apart(tmp_path):
+    command = [build("sites/reload-by-link.c")]
+    for name in ("aaa", "bbb", "aaa"):
+        flags = ("-shared", "-fPIC", "-Wl,--build-id=none", f"-DNAME={name}")
+        command += [build("sites/plugin.c", *flags, name=f"{name}-no-id.so"), name]
+    result = preloaded(*command, cwd=tmp_path, HEAPPROFILE="heap", **NEVER_SAMPLED)
+    if len(set(result.stdout.split())) != 1:
+        pytest.skip("the loader chose another address")
+    assert [(blocks, names[0]) for _, blocks, names in leaks(result)] == [(2, "aaa"), (1, "bbb")]
+
+
 @pytest.mark.parametrize("size", [32, 4096, 65536, 131072])
 @pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "normal"}])
 def test_a_pointer_past_a_block_keeps_that_block_and_no_other(tmp_path, size, settings):
