@@ -136,7 +136,7 @@ static void prepare_leak_check(struct run *run)
     setenv("HEAP_CHECK_MAX_LEAKS", "1000", false);
     if (run->user_programs)
         return;
-    run->fallback = own_programs_fallback(run->command[0]);
+    run->fallback = own_programs_fallback(run->command);
     char *list = own_programs_list(run->fallback.binary);
     setenv("HPROF_PROGRAM", list, true);
     free(list);

@@ -361,6 +361,19 @@ def test_an_installed_command_is_checked_unless_it_runs_the_projects_programs(pr
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        ["/usr/bin/python3", "-c", "import subprocess; subprocess.run('tests/test_ends', env={})"],
+        ["flock", ".", "true"],
+        ["/usr/bin/python3", shutil.which("meson"), "--version"],
+    ],
+)
+def test_a_clean_launcher_alone_gives_no_verdict(project, command):
+    result = hprof("run", "--leaks", "--", *command, cwd=project)
+    assert result.returncode == 2 and "no verdict" in result.stderr
+
+
+@pytest.mark.parametrize(
     "programs, is_selected",
     [
         ("test_*", True),

@@ -18,10 +18,54 @@ static const char *const system_folders[] = {"/usr/",   "/bin/", "/sbin/", "/lib
 
 /* That one of these is clean says nothing about what it was to run. */
 static const char *const launchers[] = {
-    "sh",    "bash",    "dash",   "zsh",     "ksh",    "fish",   "busybox", "make",
-    "gmake", "bmake",   "ninja",  "cmake",   "ctest",  "cargo",  "go",      "just",
-    "env",   "nice",    "nohup",  "setsid",  "time",   "xargs",  "find",    "sudo",
-    "su",    "timeout", "stdbuf", "taskset", "docker", "podman", "meson",   "scons",
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+    "ksh",
+    "fish",
+    "busybox",
+    "make",
+    "gmake",
+    "bmake",
+    "ninja",
+    "cmake",
+    "ctest",
+    "cargo",
+    "go",
+    "just",
+    "env",
+    "nice",
+    "nohup",
+    "setsid",
+    "time",
+    "xargs",
+    "find",
+    "sudo",
+    "su",
+    "timeout",
+    "stdbuf",
+    "taskset",
+    "docker",
+    "podman",
+    "meson",
+    "scons",
+    "flock",
+    "run-parts",
+    "ionice",
+    "chrt",
+    "setarch",
+    "setpriv",
+    "prlimit",
+    "chroot",
+    "unshare",
+    "nsenter",
+    "numactl",
+    "runuser",
+    "script",
+    "bwrap",
+    "dbus-run-session",
+    "samu",
 };
 
 /* These load the project's procedural macros. */
@@ -137,9 +181,13 @@ static char *find_python(const char *script)
     return word && text_starts_with(path_base_name(word), "python") ? find_command(word) : NULL;
 }
 
-struct fallback own_programs_fallback(const char *command)
+struct fallback own_programs_fallback(char *const *command)
 {
-    char *path = find_command(command);
+    /* As in python3 /usr/bin/meson. */
+    if (text_starts_with(path_base_name(command[0]), "python") && command[1] &&
+        is_named(command[1], launchers, COUNT_OF(launchers)))
+        return (struct fallback){0};
+    char *path = find_command(command[0]);
     bool is_script = path && path_is_regular(path) && !path_is_program(path);
     if (is_script) {
         char *script = path;

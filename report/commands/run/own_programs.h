@@ -23,7 +23,7 @@ struct fallback {
     bool needs_own_library; /* A script may be a build tool, whose own verdict says nothing. */
 };
 
-struct fallback own_programs_fallback(const char *command);
+struct fallback own_programs_fallback(char *const *command);
 
 /* A value for HPROF_PROGRAM, which also takes the fallback unless that is NULL. The caller frees
  * it. */

@@ -196,10 +196,17 @@ static void read_report(struct gathering *run, const char *path)
     }
 }
 
+static void note_unseen_launch(const char *binary, const char *reason, void *has_any)
+{
+    (void)binary, (void)reason;
+    *(bool *)has_any = true;
+}
+
 /* An installed command is checked only for want of the project's programs, or for its libraries. */
-static void ignore_fallback(struct gathering *run, struct fallback fallback)
+static void ignore_fallback(struct gathering *run, const char *folder, struct fallback fallback)
 {
     bool needs_library = fallback.needs_own_library;
+    launches_each_unseen(folder, note_unseen_launch, &needs_library);
     ARRAY_EACH (start, &run->starts)
         needs_library |= strcmp(start->binary, fallback.binary) != 0;
     ARRAY_EACH (start, &run->starts) {
@@ -235,7 +242,7 @@ static void gather(struct gathering *run, const char *folder, struct fallback fa
 {
     records_each_event(folder, add_event, run);
     if (fallback.binary)
-        ignore_fallback(run, fallback);
+        ignore_fallback(run, folder, fallback);
     /* First, so that none can end between the reading of its report and this. */
     ARRAY_EACH (start, &run->starts)
         run->has_living |= start->was_alive = records_show_life(folder, start->id);
