@@ -46,8 +46,11 @@ core = static_library('hprof-core',
 )
 # Fewer pages, mappings and symbols for each process to set up. gold and mold cannot add to their script.
 layout_args = cc.get_supported_link_arguments(
-  '-Wl,-z,noseparate-code', '-Wl,--script=' + meson.current_source_dir() / 'libhprof.ld',
-  '-Wl,--dynamic-list=' + meson.current_source_dir() / 'libhprof.dynamic')
+  '-Wl,-z,noseparate-code', '-Wl,--script=' + meson.current_source_dir() / 'libhprof.ld')
+# mold takes this list too, but then binds the listed names, and so a program's operator new is lost.
+if cc.get_linker_id() == 'ld.bfd'
+  layout_args += '-Wl,--dynamic-list=' + meson.current_source_dir() / 'libhprof.dynamic'
+endif
 libhprof = shared_library('hprof',
   malloc_entry_sources, process_sources, override_sources,
   c_args: library_args, include_directories: includes, dependencies: library_headers,

@@ -80,7 +80,7 @@ static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size
 
 static uint64_t allocator_live_bytes(void)
 {
-    return malloc_read_stats().live_bytes;
+    return malloc_recent_live_bytes();
 }
 
 static bool must_sample_next(void)

@@ -27,9 +27,6 @@ enum {
     SHARD_COUNT = 32,
     /* An estimate of more samples than this is within 6% or so. */
     ROUGH_PEAK_SAMPLES = 256,
-    STEADY_PEAK_SHARE = 64,
-    STEADY_WALKS_PER_SKIP = 16,
-    MOST_STEADY_WALKS = 1024,
     WHOLE_BITS = 64 - WEIGHT_FRACTION_BITS,
 };
 
@@ -164,18 +161,6 @@ static void await_writers(void)
     }
 }
 
-/* Whether the value is the new highest. */
-static bool raise_to(counter *highest, uint64_t value)
-{
-    uint64_t seen = LOAD(*highest);
-    while (value > seen) {
-        if (atomic_compare_exchange_weak_explicit(highest, &seen, value, memory_order_relaxed,
-                                                  memory_order_relaxed))
-            return true;
-    }
-    return false;
-}
-
 void stack_counters_limit_peak(stack_counters_live_limit *limit)
 {
     live_limit = limit;
@@ -190,27 +175,6 @@ static uint64_t limited(uint64_t live)
     return limit ? size_min(live, limit() * WEIGHT_ONE) : live;
 }
 
-static struct {
-    counter walks, skips, highest_live;
-} steady;
-
-/* The limit takes a walk over every thread's caches. In a steady heap, where it keeps giving the
- * old peak, it is asked ever less often, unless an estimate stands out. Races only cost a walk. */
-static void raise_peak(uint64_t live)
-{
-    uint64_t peak = LOAD(totals.peak);
-    if (live <= LOAD(steady.highest_live) &&
-        ADD(steady.skips, 1) < LOAD(steady.walks) / STEADY_WALKS_PER_SKIP)
-        return;
-    uint64_t held = limited(live);
-    bool is_steady = held < live && held <= peak + peak / STEADY_PEAK_SHARE;
-    STORE(steady.skips, 0);
-    STORE(steady.walks, is_steady ? size_min(LOAD(steady.walks) + 1, MOST_STEADY_WALKS) : 0);
-    STORE(steady.highest_live, is_steady ? size_max(live, LOAD(steady.highest_live)) : 0);
-    if (raise_to(&totals.peak, held))
-        ADD(totals.peak_version, 1);
-}
-
 uint64_t stack_counters_peak_bytes(void)
 {
     return LOAD(totals.peak) / WEIGHT_ONE;
@@ -218,7 +182,6 @@ uint64_t stack_counters_peak_bytes(void)
 
 static void reset_peak(void)
 {
-    STORE(steady.walks, 0);
     STORE(totals.peak, limited(stack_counters_read_totals().live));
     ADD(totals.peak_version, 1);
 }
@@ -272,6 +235,18 @@ static bool enter(struct shard *shard, uint32_t generation)
     if (atomic_load(&open_generation) == generation)
         return true;
     leave(shard);
+    return false;
+}
+
+/* Whether the value is the new highest. */
+static bool raise_to(counter *highest, uint64_t value)
+{
+    uint64_t seen = LOAD(*highest);
+    while (value > seen) {
+        if (atomic_compare_exchange_weak_explicit(highest, &seen, value, memory_order_relaxed,
+                                                  memory_order_relaxed))
+            return true;
+    }
     return false;
 }
 
@@ -362,8 +337,8 @@ uint32_t stack_counters_add(stack_key key, struct sample_weight weight)
     ADD(entry->live_bytes, weight.bytes);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
     uint64_t live = live_weight(allocated, LOAD(totals.freed));
-    if (live > LOAD(totals.peak))
-        raise_peak(live);
+    if (live > LOAD(totals.peak) && raise_to(&totals.peak, limited(live)))
+        ADD(totals.peak_version, 1);
     ADD(shard->samples, 1);
     leave(shard);
     return generation;

@@ -23,9 +23,18 @@ static size_t minus(size_t a, size_t b)
     return a - size_min(a, b);
 }
 
-READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
+static size_t bytes_in_other_caches(void)
 {
-    size_t small_bytes = 0, cached_bytes = 0, page_bytes = 0, spare_bytes = 0;
+    size_t bytes = 0;
+    for (const struct heap *heap = registry_first(); heap; heap = heap->next)
+        bytes += heap == current_heap ? 0 : cache_bytes(heap);
+    return bytes;
+}
+
+static READS_UNLOCKED struct malloc_stats read_stats(size_t other_cached_bytes)
+{
+    size_t cached_bytes = other_cached_bytes + malloc_thread_cache_bytes();
+    size_t small_bytes = 0, page_bytes = 0, spare_bytes = 0;
     for (const struct arena *arena = arena_first(); arena; arena = arena->next) {
         for (size_t bin = 0; bin < BIN_COUNT; bin++)
             small_bytes += page_bin_taken_blocks(arena->bins[bin]) * bin_block_bytes(bin);
@@ -33,10 +42,8 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
         spare_bytes += arena->spare_bytes;
     }
     ptrdiff_t room_bytes = no_heap.colour_room_bytes;
-    for (const struct heap *heap = registry_first(); heap; heap = heap->next) {
-        cached_bytes += cache_bytes(heap);
+    for (const struct heap *heap = registry_first(); heap; heap = heap->next)
         room_bytes += heap->colour_room_bytes;
-    }
     page_bytes += room_bytes > 0 ? (size_t)room_bytes : 0;
     struct mapped_block_totals mapped = mapped_block_totals();
     size_t taken_bytes = page_heap_taken_bytes(), retained_bytes = purge_retained_bytes();
@@ -54,6 +61,27 @@ READS_UNLOCKED struct malloc_stats malloc_read_stats(void)
     stats.mapped_bytes = stats.live_bytes + stats.cached_bytes + stats.page_bytes +
                          stats.retained_bytes + stats.released_bytes;
     return stats;
+}
+
+struct malloc_stats malloc_read_stats(void)
+{
+    return read_stats(bytes_in_other_caches());
+}
+
+size_t malloc_recent_live_bytes(void)
+{
+    /* Many times what it takes to read a thread's caches. */
+    enum { NS_PER_THREAD = 10 * NS_PER_US };
+    static __thread struct {
+        int64_t until_ns;
+        size_t bytes;
+    } others;
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
+    if (now_ns >= others.until_ns) {
+        others.bytes = bytes_in_other_caches();
+        others.until_ns = now_ns + (int64_t)minus(registry_threads(), 1) * NS_PER_THREAD;
+    }
+    return read_stats(others.bytes).live_bytes;
 }
 
 READS_UNLOCKED struct malloc_traffic malloc_read_traffic(void)
@@ -194,7 +222,7 @@ void malloc_each_thread(void (*visit)(int id, void *context), void *context)
 
 bool malloc_is_interrupted(void)
 {
-    return locks_state.held;
+    return locks_state.held || gate_is_abandoned;
 }
 
 static bool freeze(bool is_patient)
@@ -283,8 +311,10 @@ void malloc_after_raw_fork_in_child(void)
         registry_detach_others();
         return;
     }
-    /* From now on this thread counts as interrupted, and any new one meets an endless fork. */
+    /* From now on this thread counts as interrupted. New ones get no heap, and defer their frees.
+     */
     locks_state.held++;
     lock_try(&no_heap.gate);
+    gate_is_abandoned = true;
     atomic_store(&gate_pending_fork, 1);
 }

@@ -9,6 +9,8 @@
 
 /* Takes no lock, so it is safe in signal handlers, and approximate while other threads allocate. */
 struct malloc_stats malloc_read_stats(void);
+/* Its live_bytes, for frequent calls: other threads' caches may be as they were a moment ago. */
+size_t malloc_recent_live_bytes(void);
 
 /* Takes no lock either. */
 struct malloc_traffic malloc_read_traffic(void);

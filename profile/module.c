@@ -204,21 +204,37 @@ static module_id add_module(const struct dl_find_object *found)
     return (module_id)id;
 }
 
+/* A loaded module. Its file is asked about only if need be, and then once. */
+struct candidate {
+    struct dl_find_object found;
+    struct file_version version;
+    bool has_version;
+};
+
+static bool find_candidate(uintptr_t address, struct candidate *candidate)
+{
+    candidate->has_version = false;
+    return _dl_find_object((void *)address, &candidate->found) == 0;
+}
+
 /* A name may lead to another file by the time that it is loaded again. */
-static bool has_same_file(module_id id, const char *name)
+static bool has_same_file(module_id id, struct candidate *candidate)
 {
     if (!was_unloaded[id])
         return true;
-    struct file_version now = file_version_at(name);
-    if (memcmp(&now, &module_get(id)->version, sizeof now) != 0)
+    if (!candidate->has_version)
+        candidate->version = file_version_at(candidate->found.dlfo_link_map->l_name);
+    candidate->has_version = true;
+    if (memcmp(&candidate->version, &module_get(id)->version, sizeof candidate->version) != 0)
         return false;
     was_unloaded[id] = false;
     return true;
 }
 
 /* After dlclose, another library may get the same address, size and even link map. */
-static bool is_same(module_id id, const struct dl_find_object *found)
+static bool is_same(module_id id, struct candidate *candidate)
 {
+    const struct dl_find_object *found = &candidate->found;
     const struct module *module = module_get(id);
     if (!module || module->bias != found->dlfo_link_map->l_addr ||
         module->eh_frame_header != found->dlfo_eh_frame)
@@ -226,13 +242,13 @@ static bool is_same(module_id id, const struct dl_find_object *found)
     if (module->loaded_build_id && module->header == (uintptr_t)found->dlfo_map_start)
         return memcmp(module->loaded_build_id, module->build_id, module->build_id_bytes) == 0;
     return strcmp(module->loader_name, found->dlfo_link_map->l_name) == 0 &&
-           has_same_file(id, module->loader_name);
+           has_same_file(id, candidate);
 }
 
-static module_id find_added(const struct dl_find_object *found)
+static module_id find_added(struct candidate *candidate)
 {
     for (size_t id = ids_used - 1; id != MODULE_NONE; id--) {
-        if (is_same((module_id)id, found))
+        if (is_same((module_id)id, candidate))
             return (module_id)id;
     }
     return MODULE_NONE;
@@ -240,10 +256,10 @@ static module_id find_added(const struct dl_find_object *found)
 
 static module_id find_or_add(uintptr_t address)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
+    struct candidate candidate;
+    if (!find_candidate(address, &candidate))
         return MODULE_NONE;
-    return find_added(&found) ?: add_module(&found);
+    return find_added(&candidate) ?: add_module(&candidate.found);
 }
 
 static module_id if_code(module_id id, uintptr_t address)
@@ -258,9 +274,9 @@ module_id module_find(uintptr_t address)
 
 bool module_find_known(uintptr_t address, module_id *id)
 {
-    struct dl_find_object found;
-    bool is_in_module = _dl_find_object((void *)address, &found) == 0;
-    module_id added = is_in_module ? find_added(&found) : MODULE_NONE;
+    struct candidate candidate;
+    bool is_in_module = find_candidate(address, &candidate);
+    module_id added = is_in_module ? find_added(&candidate) : MODULE_NONE;
     *id = if_code(added, address);
     return !is_in_module || added != MODULE_NONE;
 }
@@ -272,10 +288,10 @@ module_id module_find_program(void)
 
 bool module_still_holds(module_id id, uintptr_t address)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
+    struct candidate candidate;
+    if (!find_candidate(address, &candidate))
         return id == MODULE_NONE;
-    return id != MODULE_NONE && is_same(id, &found);
+    return id != MODULE_NONE && is_same(id, &candidate);
 }
 
 void module_note_unloads(void)

@@ -16,6 +16,9 @@
  * size is read whole. */
 #define SMALL_SHARED_BYTES (4 * MIB)
 
+/* A search engine may have thousands of read-only files mapped, of a few megabytes each. */
+#define SMALL_READ_ONLY_BYTES (256 * KIB)
+
 /* Reading so few pages is cheaper than asking about them. */
 enum { MAX_PAGES_UNASKED = 2 };
 
@@ -215,7 +218,9 @@ static bool is_writable_part(const struct mapping *other, const struct mapping *
 
 static bool is_small(const struct mapping *mapping)
 {
-    return mapping->end - mapping->start <= SMALL_SHARED_BYTES;
+    return mapping->end - mapping->start <= (mapping->is_writable || mapping->kind != MAPPING_FILE
+                                                 ? SMALL_SHARED_BYTES
+                                                 : SMALL_READ_ONLY_BYTES);
 }
 
 /* A read-only part of a module was once written if it borders on the writable part: the loader or

@@ -7,6 +7,7 @@
 #define SHORT_PATIENCE_NS (10 * NS_PER_US)
 
 atomic_uint gate_pending_fork;
+bool gate_is_abandoned;
 __thread bool gate_gave_up;
 static __thread unsigned given_up_fork;
 
@@ -20,6 +21,10 @@ static void wait_for_copying(void)
 
 bool gate_wait(struct heap *heap, bool is_patient)
 {
+    if (gate_is_abandoned && !is_patient) {
+        gate_gave_up = true;
+        return false;
+    }
     locks_state.held++;
     unsigned fork = atomic_load_explicit(&gate_pending_fork, memory_order_relaxed);
     bool has_stalled = fork && fork == given_up_fork && !is_patient;

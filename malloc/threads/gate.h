@@ -11,6 +11,8 @@
 
 /* The number of the fork that holds the gates, or 0. */
 extern HIDDEN atomic_uint gate_pending_fork;
+/* A thread that this process lacks holds a lock, so the shared gate stays shut for good. */
+extern HIDDEN bool gate_is_abandoned;
 /* Set when gate_enter gives up, for a caller that sees only a failure. The caller clears it. */
 extern HIDDEN __thread bool gate_gave_up;
 

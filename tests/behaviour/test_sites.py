@@ -105,6 +105,14 @@ def test_a_pointer_past_a_block_keeps_that_block_and_no_other(tmp_path, size, se
     assert found == [(100 * size, 100, ["lose", "main"])]
 
 
+def test_the_peak_has_a_spike_after_a_long_steady_state(tmp_path):
+    settings = {"HEAP_PROFILE_ALLOCATION_INTERVAL": 0, "HEAP_PROFILE_SAMPLE_INTERVAL": "256K"}
+    preloaded(build("sites/spike.c"), HEAPPROFILE=tmp_path / "heap", **settings)
+    # The spike is always sampled, and the ring's 32 samples fall below 6 less than once in 10^8.
+    peak = int(re.search(r"Peak: (\d+)B", hprof("--unit=B", tmp_path / "heap").stdout)[1])
+    assert 9.5 < peak / 2**20 < 15
+
+
 def test_the_totals_of_a_small_heap_agree_with_the_truth(tmp_path):
     result = preloaded(build("sites/late.c"), HEAPPROFILE=tmp_path / "heap")
     assert leaks(result) == [(12250, 500, [ANY, "lose", "main"])]

@@ -35,6 +35,12 @@ static void park(int number)
     }
 }
 
+static void *allocate_in_thread(void *unused)
+{
+    use_large_blocks();
+    return unused;
+}
+
 static void run_child(void)
 {
     alarm(20);
@@ -47,6 +53,9 @@ static void run_child(void)
         next = malloc(3000);
     }
     CHECK(uses > 0);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, allocate_in_thread, NULL) == 0 &&
+          pthread_join(thread, NULL) == 0);
     _exit(0);
 }
 
