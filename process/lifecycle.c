@@ -38,6 +38,7 @@
 #include "process/signals/threads.h"
 #include "profile/gzip_stream.h"
 #include "profile/writer.h"
+#include "sampler/cpu/sampler.h"
 #include "sampler/python/small_objects.h"
 
 #include <errno.h>
@@ -325,10 +326,14 @@ static void after_fork_in_child(void)
 void lifecycle_after_raw_fork_in_child(bool is_profiled)
 {
     int saved_errno = errno;
-    if (is_profiled)
+    if (is_profiled) {
         start_afresh_in_child();
-    else
+    } else {
+        /* What a thread that it starts would wait for. */
         malloc_after_raw_fork_in_child();
+        reclaim_thread_after_fork_in_child();
+        cpu_sampler_abandon();
+    }
     errno = saved_errno;
 }
 

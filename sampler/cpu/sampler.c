@@ -14,6 +14,7 @@
 
 static struct lock lock;
 static atomic_int owner_pid; /* 0 while stopped */
+static bool is_abandoned;
 atomic_bool cpu_sampler_holds_waits;
 static void (*_Atomic resume_call)(ucontext_t *context);
 static struct sampler {
@@ -88,7 +89,7 @@ void cpu_sampler_resume(void)
  * counts as stopped, so with them there is no need to ask the kernel which process this is. */
 static bool enter_for_own_thread(void)
 {
-    if (!cpu_sampler_may_be_running())
+    if (!cpu_sampler_may_be_running() || is_abandoned)
         return false;
     lock_acquire(&lock);
     if (owner_pid && (plan->kind == CPU_TIMER_TICKS || cpu_sampler_is_running()))
@@ -450,8 +451,14 @@ bool cpu_sampler_stop(struct cpu_snapshot *snapshot)
     return true;
 }
 
+void cpu_sampler_abandon(void)
+{
+    is_abandoned = true;
+}
+
 void cpu_sampler_forget(void)
 {
+    is_abandoned = false;
     lock = (struct lock){0};
     discard_all();
 }

@@ -55,6 +55,9 @@ bool cpu_sampler_stop(struct cpu_snapshot *snapshot);
 
 /* In the child of a fork: drops the parent's samples and threads, and leaves it stopped. */
 void cpu_sampler_forget(void);
+/* In a child that has no profile, where the lock may be held for good: new threads leave it alone.
+ */
+void cpu_sampler_abandon(void);
 
 /* Takes every timer away, or gives it back. Pauses nest. */
 void cpu_sampler_pause(void);
