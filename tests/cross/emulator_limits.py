@@ -5,6 +5,7 @@ import os
 import pytest
 
 NO_EXEC = "an emulated program cannot start another"
+NO_THREAD_IN_CHILD = "qemu 7.2 aborts when a threaded program's child starts one"
 NO_TOOL = "qemu refuses the clone that starts the tool, so frames have only symbols"
 
 # By a part of the test's name.
@@ -24,7 +25,8 @@ LIMITS = {
     "filter-allows-only": "qemu refuses call filters",
     "signal-stack-used-in-turn": "under qemu, a joined thread still looks alive for a moment",
     "sees-only-its-own-signal-state": "counts threads, and qemu has one of its own",
-    "fork-while-threads-allocate": "qemu 7.2 aborts when a threaded program's child starts one",
+    "fork-while-threads-allocate": NO_THREAD_IN_CHILD,
+    "raw-clone-beside-busy-threads": NO_THREAD_IN_CHILD,
     "main-ends-": "qemu 7.2 crashes on /proc/self/cmdline once the main thread has ended",
     "first_line_states[empty-array.cc": NO_TOOL,
     "own_mappings_count_on_request": "qemu does not say which pages are resident",

@@ -38,7 +38,7 @@ int main(void)
     int status;
     CHECK(pipe(started) == 0 && pipe(finished) == 0);
     CHECK(pthread_create(&thread, NULL, work, NULL) == 0);
-    CHECK(clone(wait_for_work, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL) > 0);
-    CHECK(wait(&status) > 0 && status == 0);
+    pid_t child = clone(wait_for_work, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL);
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
     return pthread_join(thread, NULL);
 }
