@@ -78,11 +78,6 @@ static block_tag uncount_block(size_t size, block_tag tag, size_t successor_size
     return tag_pack(last);
 }
 
-static uint64_t allocator_live_bytes(void)
-{
-    return malloc_recent_live_bytes();
-}
-
 static bool must_sample_next(void)
 {
     /* Only a sampled block can carry the thread's marks. */
@@ -159,7 +154,7 @@ static void install_and_unlock(void)
     const struct malloc_observer *chosen = observer_for(mode);
     byte_sampler_configure(chosen && chosen->next_point == next_point ? mode.interval_bytes : 1);
     /* The allocator does not count the program's own mappings. */
-    stack_counters_limit_peak(settings.heap_mmap ? NULL : allocator_live_bytes);
+    stack_counters_limit_peak(settings.heap_mmap ? NULL : malloc_recent_live_bytes);
     malloc_observe(chosen);
     lock_release(&observer.lock);
 }

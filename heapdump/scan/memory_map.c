@@ -216,11 +216,15 @@ static bool is_writable_part(const struct mapping *other, const struct mapping *
     return other->inode == mapping->inode && other->is_writable;
 }
 
+static bool is_read_only_file(const struct mapping *mapping)
+{
+    return mapping->kind == MAPPING_FILE && !mapping->is_writable;
+}
+
 static bool is_small(const struct mapping *mapping)
 {
-    return mapping->end - mapping->start <= (mapping->is_writable || mapping->kind != MAPPING_FILE
-                                                 ? SMALL_SHARED_BYTES
-                                                 : SMALL_READ_ONLY_BYTES);
+    return mapping->end - mapping->start <=
+           (is_read_only_file(mapping) ? SMALL_READ_ONLY_BYTES : SMALL_SHARED_BYTES);
 }
 
 /* A read-only part of a module was once written if it borders on the writable part: the loader or
@@ -251,9 +255,8 @@ static void each_used_run(const struct memory_map *map, const struct mapping *ma
         .visit = visit,
         .context = context,
     };
-    bool is_read_only_file = mapping->kind == MAPPING_FILE && !mapping->is_writable;
     bool wants_pages_of_others =
-        mapping->is_shared && !is_read_only_file && !map->skips_inherited_pages;
+        mapping->is_shared && !is_read_only_file(mapping) && !map->skips_inherited_pages;
     if (end - start <= MAX_PAGES_UNASKED * os_page_bytes() ||
         (wants_pages_of_others && is_small(mapping)))
         visit(start, end, context);

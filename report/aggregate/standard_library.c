@@ -8,9 +8,9 @@
 /* A C++ compiler may lie anywhere, and clang reaches gcc's headers through "..". */
 bool standard_library_has_source(const char *path)
 {
-    return (strstr(path, "/include/") && strstr(strstr(path, "/include/"), "/c++/")) ||
-           text_starts_with(path, "/rustc/") || text_starts_with(path, "/rust/deps/") ||
-           text_starts_with(path, "/usr/src/rustc-");
+    const char *headers = strstr(path, "/include/");
+    return (headers && strstr(headers, "/c++/")) || text_starts_with(path, "/rustc/") ||
+           text_starts_with(path, "/rust/deps/") || text_starts_with(path, "/usr/src/rustc-");
 }
 
 static bool is_in_rust_library(const char *path)

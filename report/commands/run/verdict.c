@@ -33,10 +33,15 @@ struct start {
     bool was_replaced; /* by a program that loaded the library */
 };
 
+struct unseen_launch {
+    const char *binary, *reason;
+};
+
 struct gathering {
     struct key_table texts, start_times;
     ARRAY(struct start) starts; /* One for each of the times. */
     ARRAY(size_t) in_exec;      /* The starts whose successors have not been seen. */
+    ARRAY(struct unseen_launch) unseen_launches;
     struct key_table child_ids;
     ARRAY(bool) is_silent_child; /* For each of those: nothing tells how its last holder ended. */
     struct key_table checked_names, skipped_names, unchecked_lines, excused_lines;
@@ -196,17 +201,10 @@ static void read_report(struct gathering *run, const char *path)
     }
 }
 
-static void note_unseen_launch(const char *binary, const char *reason, void *has_any)
-{
-    (void)binary, (void)reason;
-    *(bool *)has_any = true;
-}
-
 /* An installed command is checked only for want of the project's programs, or for its libraries. */
-static void ignore_fallback(struct gathering *run, const char *folder, struct fallback fallback)
+static void ignore_fallback(struct gathering *run, struct fallback fallback)
 {
-    bool needs_library = fallback.needs_own_library;
-    launches_each_unseen(folder, note_unseen_launch, &needs_library);
+    bool needs_library = fallback.needs_own_library || run->unseen_launches.count;
     ARRAY_EACH (start, &run->starts)
         needs_library |= strcmp(start->binary, fallback.binary) != 0;
     ARRAY_EACH (start, &run->starts) {
@@ -233,16 +231,20 @@ static void add_missing(struct gathering *run, const struct start *start)
         add_excused(run, start->binary, SILENT_CHILD);
 }
 
-static void add_unseen_launch(const char *binary, const char *reason, void *run)
+static void add_unseen_launch(const char *binary, const char *reason, void *context)
 {
-    add_excused(run, binary, reason);
+    struct gathering *run = context;
+    ARRAY_PUSH(&run->unseen_launches,
+               (struct unseen_launch){key_table_intern(&run->texts, binary),
+                                      key_table_intern(&run->texts, reason)});
 }
 
 static void gather(struct gathering *run, const char *folder, struct fallback fallback)
 {
     records_each_event(folder, add_event, run);
+    launches_each_unseen(folder, add_unseen_launch, run);
     if (fallback.binary)
-        ignore_fallback(run, folder, fallback);
+        ignore_fallback(run, fallback);
     /* First, so that none can end between the reading of its report and this. */
     ARRAY_EACH (start, &run->starts)
         run->has_living |= start->was_alive = records_show_life(folder, start->id);
@@ -259,7 +261,8 @@ static void gather(struct gathering *run, const char *folder, struct fallback fa
     ARRAY_EACH (start, &run->starts)
         if (!start->is_ignored)
             add_missing(run, start);
-    launches_each_unseen(folder, add_unseen_launch, run);
+    ARRAY_EACH (launch, &run->unseen_launches)
+        add_excused(run, launch->binary, launch->reason);
 }
 
 /* The one that matters often starts last. */
@@ -369,5 +372,6 @@ enum verdict verdict_print(const char *folder, struct fallback fallback, const c
     key_table_free(&run.doubtful_names);
     free(run.starts.items);
     free(run.in_exec.items);
+    free(run.unseen_launches.items);
     return verdict;
 }
