@@ -108,7 +108,8 @@ def test_a_pointer_past_a_block_keeps_that_block_and_no_other(tmp_path, size, se
 def test_the_peak_has_a_spike_after_a_long_steady_state(tmp_path):
     settings = {"HEAP_PROFILE_ALLOCATION_INTERVAL": 0, "HEAP_PROFILE_SAMPLE_INTERVAL": "256K"}
     preloaded(build("sites/spike.c"), HEAPPROFILE=tmp_path / "heap", **settings)
-    # The spike is always sampled, and the ring's 32 samples fall below 6 less than once in 10^8.
+    # A spike is always sampled. The ring's 32 samples fall below the 18 that the bound needs 3
+    # times in 1,000, and so at all three spikes 3 times in 10^8.
     peak = int(re.search(r"Peak: (\d+)B", hprof("--unit=B", tmp_path / "heap").stdout)[1])
     assert 9.5 < peak / 2**20 < 15
 

@@ -1,4 +1,4 @@
-/* Churns a steady heap of 8 MiB for long, and then holds 5 MiB more for a moment. */
+/* Churns a steady heap of 8 MiB for long, and then holds 5 MiB more for three moments. */
 #include <stdlib.h>
 
 enum { BLOCKS = 8192 };
@@ -15,7 +15,9 @@ static void churn(long steps)
 int main(void)
 {
     churn(4000000);
-    void *volatile spike = malloc(5 << 20);
-    free(spike);
-    churn(100000);
+    for (int round = 0; round < 3; round++) {
+        void *volatile spike = malloc(5 << 20);
+        free(spike);
+        churn(100000);
+    }
 }
