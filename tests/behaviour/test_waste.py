@@ -51,10 +51,11 @@ def test_an_exact_profile_counts_every_byte_that_realloc_copied(tmp_path):
     assert pprof_file.read(dumps[-1]).cum("main", "regrown_space") == int(result.stdout)
 
 
+# The last shape stays within its first large block: whether that can grow in place is chance.
 @pytest.mark.parametrize("check", [{}, {"HEAPCHECK": "off"}])
 @pytest.mark.parametrize(
     ("shape", "interval"),
-    [((8, 128, 100000), 65536), ((1000, 500, 1000), 65536), ((100, 1000, 4000), 524288)],
+    [((8, 128, 100000), 65536), ((1000, 500, 1000), 65536), ((100, 800, 6000), 524288)],
 )
 def test_sampled_copying_is_what_the_program_does_unprofiled(tmp_path, shape, interval, check):
     program = build("waste/appends.c")
