@@ -75,7 +75,7 @@ def test_a_read_that_gives_memory_back_ends_as_it_does_on_glibc(way):
 @pytest.mark.parametrize(
     "way",
     """alone fork setuid main-ends-first handler-ends-thread raw-ends pool-after-a-burst
-    fork-against-popen fork-against-a-mutex""".split(),
+    pool-after-smaller-pools many-pools fork-against-popen fork-against-a-mutex""".split(),
 )
 def test_the_helper_thread_and_fork_stay_out_of_the_programs_way(way):
     if way == "setuid" and os.getuid() != 0:
