@@ -26,8 +26,28 @@ static NOINLINE void *allocate_in_python(size_t size)
     return LIKELY(block) ? block : allocate_slow(size, MIN_ALIGNMENT, USE_PLAIN);
 }
 
+ALWAYS_INLINE void *allocate_with_gil(size_t size, enum python_site_path path)
+{
+    uintptr_t pc = (uintptr_t)__builtin_return_address(0);
+    void *block = sites_allocate(size, python_sites_find_with_gil(size, pc, path));
+    return LIKELY(block) ? block : allocate_in_python(size);
+}
+
+static NOINLINE HOT_ENTRY void *allocate_with_gil_3_11(size_t size)
+{
+    return allocate_with_gil(size, PYTHON_SITES_OF_3_11);
+}
+
+static NOINLINE HOT_ENTRY void *allocate_with_gil_from_3_12(size_t size)
+{
+    return allocate_with_gil(size, PYTHON_SITES_FROM_3_12);
+}
+
 ALWAYS_INLINE void *allocate_python_object(size_t size, enum python_site_path path)
 {
+    if (UNLIKELY(!python_is_first_thread()))
+        return path == PYTHON_SITES_OF_3_11 ? allocate_with_gil_3_11(size)
+                                            : allocate_with_gil_from_3_12(size);
     uintptr_t pc = (uintptr_t)__builtin_return_address(0);
     void *block = sites_allocate(size, python_sites_find_quickly(size, pc, path));
     return LIKELY(block) ? block : allocate_in_python(size);
@@ -269,6 +289,8 @@ SERVES(CALL_MALLOC, allocate_slow);
 SERVES(CALL_MALLOC, allocate_in_python);
 SERVES(CALL_MALLOC, allocate_in_python_3_11);
 SERVES(CALL_MALLOC, allocate_in_python_from_3_12);
+SERVES(CALL_MALLOC, allocate_with_gil_3_11);
+SERVES(CALL_MALLOC, allocate_with_gil_from_3_12);
 SERVES(CALL_MALLOC, allocate_natively_sited);
 SERVES(CALL_MALLOC, allocate_sited_zeroed);
 SERVES(CALL_REALLOC, realloc);

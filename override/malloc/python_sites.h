@@ -4,12 +4,20 @@
 #include "malloc/sites.h"
 #include "sampler/python/site.h"
 
-/* Calls no function. SITE_NONE means that python_sites_find must be asked. Both need
- * python_has_sites. */
+/* For Python's first thread; calls no function. SITE_NONE means that python_sites_find must be
+ * asked. All three need python_has_sites. */
 ALWAYS_INLINE site_id python_sites_find_quickly(size_t size, uintptr_t pc,
                                                 enum python_site_path path)
 {
     return LIKELY(sites_path_is_open(size)) ? python_site_find_quickly(pc, path) : SITE_NONE;
+}
+
+/* The same for other threads than the first, with one call. */
+ALWAYS_INLINE site_id python_sites_find_with_gil(size_t size, uintptr_t pc,
+                                                 enum python_site_path path)
+{
+    site_id site = python_site_find_with_gil(pc, path);
+    return LIKELY(sites_path_is_open(size)) ? site : SITE_NONE;
 }
 
 ALWAYS_INLINE site_id python_sites_find(size_t size, struct call_site call)

@@ -162,10 +162,13 @@ static const char *take_on(struct python_interpreter *interpreter, const struct 
         return "Python 3.15 as a shared library";
     interpreter->is_finalizing = (int (*)(void))(exports_find(exports, "Py_IsFinalizing")
                                                      ?: exports_find(exports, "_Py_IsFinalizing"));
+    interpreter->attached_state =
+        (uintptr_t(*)(void))(exports_find(exports, "PyThreadState_GetUnchecked")
+                                 ?: exports_find(exports, "_PyThreadState_UncheckedGet"));
     interpreter->code_type_name = word_of_type(exports, "PyCode_Type", PYTHON_TYPE_NAME);
     interpreter->string_type_name = word_of_type(exports, "PyUnicode_Type", PYTHON_TYPE_NAME);
     interpreter->bytes_type_name = word_of_type(exports, "PyBytes_Type", PYTHON_TYPE_NAME);
-    if (!interpreter->is_finalizing ||
+    if (!interpreter->is_finalizing || !interpreter->attached_state ||
         word_of_type(exports, "PyCode_Type", PYTHON_TYPE_BASIC_SIZE) != layout->code_bytes)
         return "a build of Python with an unknown layout";
     interpreter->layout = layout;

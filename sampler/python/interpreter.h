@@ -21,6 +21,9 @@ struct python_interpreter {
     /* These two only load a variable, or call pthread_getspecific. */
     uintptr_t (*thread_state)(void);
     int (*is_finalizing)(void);
+    /* The state that has the GIL: up to 3.11 in any thread, and then in the caller's. In a library
+     * this may allocate, as any use of a thread-local variable may. */
+    uintptr_t (*attached_state)(void);
     /* A program that names a type gets a copy of it, so types are told by their tp_name pointer. */
     uintptr_t code_type_name, string_type_name, bytes_type_name;
     /* Its own functions: the whole module, unless Python was linked into another program. */

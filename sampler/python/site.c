@@ -11,7 +11,7 @@
 #include <errno.h>
 
 struct python_sites python_sites;
-__thread bool python_thread_token;
+__thread struct python_thread python_thread;
 
 /* Serial numbers start again after a shutdown, so then they no longer tell code objects apart. */
 static atomic_bool has_seen_shutdown;
@@ -23,6 +23,9 @@ static void start(const struct python_interpreter *interpreter)
         return;
     python_sites.interpreter = interpreter;
     python_sites.layout = *interpreter->layout;
+    python_sites.attached_state = interpreter->attached_state;
+    python_sites.state_word =
+        interpreter->layout->thread_frame ?: interpreter->layout->thread_cframe;
     for (size_t i = 0; i < interpreter->code_range_count; i++) {
         struct code_range range = interpreter->code[i];
         if (range.end - range.start > python_sites.code_bytes) {
@@ -53,15 +56,15 @@ static NOINLINE void judge_thread(uintptr_t state)
     static void *_Atomic recent;
     const struct python_layout *layout = &python_sites.layout;
     struct python_first_thread *first = &python_sites.first;
-    python_thread_token = true;
+    python_thread.id = (uintptr_t)pthread_self();
     if (layout->marker == PYTHON_CFRAME_PER_FRAME || has_seen_shutdown || recent ||
         !exports_module_at((const void *)state))
         return;
     int saved_errno = errno;
     first->recent = own_memory_map_once(&recent, PYTHON_RECENT_SITES * sizeof *first->recent);
     errno = saved_errno;
-    first->word = (const uintptr_t *)(state + (layout->thread_frame ?: layout->thread_cframe));
-    first->owner = first->recent ? &python_thread_token : NULL;
+    first->word = (const uintptr_t *)(state + python_sites.state_word);
+    first->owner = first->recent ? &python_thread : NULL;
 }
 
 ALWAYS_INLINE uint64_t identity_of(const struct python_layout *layout, uintptr_t code)
@@ -120,12 +123,12 @@ ALWAYS_INLINE stack_id site_at(const struct python_layout *layout, uintptr_t cal
     uintptr_t instruction =
         link.address + layout->code_bytes + (uintptr_t)link.instruction * PYTHON_INSTRUCTION_BYTES;
     uint64_t identity = identity_of(layout, link.address);
-    uint64_t hash = python_hash_pair(identity * HASH_GOLDEN_STEP, caller, instruction);
+    uint64_t hash = python_site_key(caller, instruction, identity);
     stack_id site = python_cache_find(python_sites.cache, hash);
     if (site == STACK_UNSAMPLED_ID &&
         (site = make_site(caller, link.address, link.instruction)) != STACK_UNSAMPLED_ID)
         python_cache_add(python_sites.cache, hash, site);
-    if (python_sites.first.owner == &python_thread_token)
+    if (python_is_first_thread())
         remember(caller, instruction, identity, site);
     return site;
 }
@@ -138,11 +141,13 @@ ALWAYS_INLINE stack_id follow_chain(const struct python_layout *layout, uintptr_
         if (!has_seen_shutdown && reader.interpreter->is_finalizing()) {
             has_seen_shutdown = true;
             python_sites.first.owner = NULL;
+            python_sites.path = PYTHON_SITES_BY_CHAIN;
         }
         return STACK_UNSAMPLED_ID;
     }
-    if (UNLIKELY(!python_thread_token))
+    if (UNLIKELY(!python_thread.state))
         judge_thread(chain.thread);
+    python_thread.state = chain.thread;
     for (size_t step = 0; step < PYTHON_MAX_LINKS; step++) {
         struct python_link link = python_chain_next(&chain);
         if (link.kind == PYTHON_LINK_FRAME)
@@ -161,13 +166,13 @@ static NOINLINE stack_id find_by_chain(uintptr_t caller)
 stack_id python_site_find(uintptr_t caller)
 {
     const struct python_layout *layout = &python_sites.layout;
-    uintptr_t frame = python_first_threads_frame();
+    uintptr_t frame = python_is_first_thread() ? python_frame_in(*python_sites.first.word) : 0;
     if (!frame || python_byte(frame, layout->frame_owner) >= PYTHON_OWNER_INTERPRETER)
         return find_by_chain(caller);
     uintptr_t instruction = python_word(frame, layout->frame_instruction);
     const struct python_recent_site *recent = python_recent_site(caller, instruction);
     if (recent->pc == caller && recent->instruction == instruction) {
-        uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+        uintptr_t code = python_frame_code(layout, frame);
         if (code && recent->identity == identity_of(layout, code))
             return recent->site;
     }

@@ -40,7 +40,10 @@ def work():
 """
 
 
-@pytest.mark.parametrize("start", ["work()", "threading.Thread(target=work).start()"])
+STARTS = ["work()", "threading.Thread(target=work).start()"]
+
+
+@pytest.mark.parametrize("start", STARTS)
 def test_unsampled_leaks_have_their_line(tmp_path, start):
     (blocks, native, _), (objects, python, _) = leaks(tmp_path, LEAKER + start)
     # A stale pointer may hide a few.
@@ -58,12 +61,35 @@ def test_a_leak_prints_once_with_the_callers_of_its_sampled_blocks(tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"HEAPCHECK": "normal"}])
 @pytest.mark.parametrize("lines_differ", [True, False])
-def test_code_at_the_address_of_dead_code_gets_its_own_line(tmp_path, lines_differ, settings):
-    code = f"""for i in range(10, 30):
-    blanks, name = (i, "made") if {lines_differ} else (0, f"made{{i}}")
-    text = "\\n" * blanks + "for _ in range(9): keep(ctypes.py_object('x' * (i + 300)))"
-    exec(compile(text, name, "exec"))
+@pytest.mark.parametrize("start", STARTS)
+def test_code_at_the_address_of_dead_code_gets_its_own_line(
+    tmp_path, start, lines_differ, settings
+):
+    code = f"""def work():
+    for i in range(10, 30):
+        blanks, name = (i, "made") if {lines_differ} else (0, f"made{{i}}")
+        text = "\\n" * blanks + "for _ in range(9): keep(ctypes.py_object('x' * (i + 300)))"
+        exec(compile(text, name, "exec"))
+{start}
 """
     entries = leaks(tmp_path, code, **settings)
     found = sorted(frames[0].split()[1] for _, frames, _ in entries)
     assert found == [f"made:{i + 1}" if lines_differ else f"made{i}:1" for i in range(10, 30)]
+
+
+def test_threads_that_take_turns_get_their_own_lines(tmp_path):
+    code = """sys.setswitchinterval(1e-5)
+def first():
+    for _ in range(5000): keep(ctypes.py_object("x" * (300 + len(sys.argv))))
+def second():
+    for _ in range(5000): keep(ctypes.py_object("x" * (700 + len(sys.argv))))
+for _ in range(5):
+    threads = [threading.Thread(target=work) for work in (first, second)]
+    for thread in threads: thread.start()
+    for thread in threads: thread.join()
+"""
+    sizes = {
+        line_of(frames): int(re.search(r"Blocks of (\d+) bytes each", text)[1]) // 100
+        for _, frames, text in leaks(tmp_path, code)
+    }
+    assert sizes == {("first", "app.py:5"): 3, ("second", "app.py:7"): 7}
