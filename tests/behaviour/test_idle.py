@@ -80,7 +80,9 @@ def test_a_read_that_gives_memory_back_ends_as_it_does_on_glibc(way):
 def test_the_helper_thread_and_fork_stay_out_of_the_programs_way(way):
     if way == "setuid" and os.getuid() != 0:
         pytest.skip("only root can change its user")
-    result = preloaded(build("malloc/helper-thread.c"), way, timeout=60)
+    hook = build("malloc/join-hook.c", "-shared", "-fPIC")
+    program = build("malloc/helper-thread.c", "-rdynamic")
+    result = run(program, way, timeout=60, LD_PRELOAD=f"{LIBRARY} {hook}")
     assert (result.returncode, result.stdout) == (0, "")
 
 
@@ -99,7 +101,7 @@ def test_execvp_reaches_a_later_library_that_wraps_it():
 def test_the_helper_thread_shows_in_no_profile(tmp_path):
     settings = {"CPUPROFILE": "wall", "CPUPROFILE_REALTIME": 1, "HEAPPROFILE": "heap"}
     settings |= {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAP_PROFILE_ALLOCATION_INTERVAL": 0}
-    result = preloaded(build("malloc/helper-thread.c"), "idle", cwd=tmp_path, **settings)
+    result = preloaded(build("malloc/helper-thread.c", "-rdynamic"), "idle", cwd=tmp_path, **settings)
     assert result.returncode == 0 and "no leaks found" in result.stderr, result.stdout
     threads = {sample.labels.get("thread") for sample in pprof_file.read(tmp_path / "wall").samples}
     assert threads - {None} == {"helper-thread"}

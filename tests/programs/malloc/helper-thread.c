@@ -68,16 +68,14 @@ static void end_thread(int number)
 static _Thread_local bool is_signalled_in_join;
 static atomic_int joins;
 
-/* The library calls this in the last thread but one, to stop the helper. */
-int pthread_join(pthread_t thread, void **result)
+/* Called by join-hook.c. The library joins its helper in the last thread but one. */
+void before_join(void)
 {
     joins++;
     if (is_signalled_in_join) {
         is_signalled_in_join = false;
         raise(SIGUSR1);
     }
-    __typeof__(pthread_join) *next = dlsym(RTLD_NEXT, "pthread_join");
-    return next(thread, result);
 }
 
 static void *end_under_signal(void *unused)
@@ -200,6 +198,7 @@ static void run_many_pools(void)
     time_t start = time(NULL);
     for (int i = 0; i < POOLS; i++)
         run_pool(THREADS);
+    CHECK(joins > POOLS * THREADS);
     CHECK(joins - POOLS * THREADS <= 50 * (time(NULL) - start + 1) + 30);
 }
 
@@ -226,6 +225,7 @@ int main(int argc, char **argv)
         pthread_t thread = start_thread(end_under_signal, NULL);
         sem_post(&may_end);
         pthread_join(thread, NULL);
+        CHECK(joins == 2);
         with_a_thread(fork_once);
     } else if (!strcmp(way, "pool-after-a-burst")) {
         for (int i = 0; i < 40; i++)
