@@ -596,6 +596,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     if (!(is_abort && has_interrupted_own_work(context)) && begin_last_files()) {
         if (run_signal_is_crash(number))
             profile_writer_note_crash(number);
+        else if (number != SIGPIPE && leak_check_is_due_at_exit()) /* that ends most pipelines */
+            run_record_stopped();
         profiles_stop_at_signal();
         run_record_crash(number, context);
     }

@@ -99,7 +99,7 @@ static void log_start(void *unused)
         log_own_binary(RUN_EVENT_CHECK_OFF);
     else
         owes_verdict = log_own_binary(RUN_EVENT_SELECTED) && wants_verdicts();
-    if (owes_verdict)
+    if (is_chosen)
         show_life();
 }
 
@@ -131,16 +131,21 @@ void run_record_after_fork_in_child(void)
     log_if_checked(RUN_EVENT_FORKED);
 }
 
-static void log_clone(void *unused)
+static void log_event_with_binary(void *event)
 {
-    (void)unused;
-    log_own_binary(RUN_EVENT_CLONED);
+    log_own_binary(*(enum run_event *)event);
 }
 
 void run_record_after_raw_fork_in_child(void)
 {
     if (is_chosen)
-        side_stack_try(log_clone, NULL);
+        side_stack_try(log_event_with_binary, &(enum run_event){RUN_EVENT_CLONED});
+}
+
+void run_record_stopped(void)
+{
+    if (is_chosen)
+        side_stack_try(log_event_with_binary, &(enum run_event){RUN_EVENT_STOPPED});
 }
 
 void run_record_exec(void)

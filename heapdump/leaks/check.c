@@ -238,7 +238,7 @@ static bool can_check(void)
     return is_started;
 }
 
-static bool checks_at_exit(void)
+bool leak_check_is_due_at_exit(void)
 {
     return is_started && !is_exit_check_cancelled && settings.heap_check != HEAP_CHECK_LOCAL &&
            (leak_check_is_exact() || heap_profiler_is_running());
@@ -257,7 +257,7 @@ struct heap_leaks leak_check_scan_at_exit(void)
     at_exit = (struct check){.is_at_exit = true, .may_allocate = true};
     /* The parent, in the same chroot or with the same malloc, says why for all its children. */
     bool skips = is_quiet_at_exit() && (ruled_out_for || file_access(OWN_MAPS_PATH, F_OK) != 0);
-    if (checks_at_exit() && !skips && !is_ruled_out())
+    if (leak_check_is_due_at_exit() && !skips && !is_ruled_out())
         take_turn(scan_from_exit, &at_exit, true);
     if (!at_exit.is_done)
         return (struct heap_leaks){0};
@@ -272,7 +272,7 @@ void leak_check_report_at_exit(void)
     /* A forked child's status is for its parent, which may have put it in a sandbox, as sshd does.
      * But from there it has no other way to tell `hprof run`. */
     bool is_excused = is_fork_child && !settings.run_folder;
-    bool is_unchecked = checks_at_exit() && !at_exit.is_done && !is_excused;
+    bool is_unchecked = leak_check_is_due_at_exit() && !at_exit.is_done && !is_excused;
     has_failed =
         leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count() || is_unchecked);
 }
@@ -285,7 +285,7 @@ int leak_check_exit_status(int program_status)
 
 void leak_check_note_abrupt_exit(void)
 {
-    if (leak_check_is_exact() && checks_at_exit())
+    if (leak_check_is_exact() && leak_check_is_due_at_exit())
         message_print("no leak check of %s (pid %d): it ends by _exit, without destructors",
                       program_invocation_short_name, os_process_id());
 }

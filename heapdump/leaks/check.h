@@ -44,6 +44,8 @@ int leak_check_exit_status(int program_status);
  * for a clean check. Safe in signal handlers. */
 void leak_check_note_abrupt_exit(void);
 
+/* Safe in signal handlers. */
+bool leak_check_is_due_at_exit(void);
 /* There will be no scan at exit. */
 void leak_check_cancel_at_exit(void);
 

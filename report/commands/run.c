@@ -215,6 +215,8 @@ static int run_and_summarize(const struct run *run)
     bool leaves_orphans = false;
     int status = child_run(run->command, run->checks_leaks ? &leaves_orphans : NULL);
     signal(SIGPIPE, SIG_IGN);
+    if (run->records && !run->checks_leaks)
+        records_await_stragglers(run->records);
     bool has_crashed = explain_ending(run, status);
     if (run->profiles && !summary_print(run->profiles, earlier, has_crashed))
         status = explain_no_profile(run, status, earlier.has_any,
@@ -222,7 +224,7 @@ static int run_and_summarize(const struct run *run)
     if (run->checks_leaks)
         return add_verdict(run, status, leaves_orphans);
     if (run->records)
-        summary_name_unprofiled(run->records);
+        summary_name_gaps(run->records);
     return status;
 }
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 from support import LIBRARY, TOOL, build, environment, hprof, run
@@ -29,6 +30,20 @@ def test_run_forwards_a_signal_and_dies_of_it_too(tmp_path):
         tool.terminate()
         assert "allocation hot spots" in tool.stderr.read()
     assert tool.returncode == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("settings, lines", [({}, 1), ({"HEAPCHECK": "off"}, 0)])
+def test_run_names_a_worker_that_a_signal_kept_from_its_leak_check(tmp_path, settings, lines):
+    script = '"$0" term; "$0" term; yes | head -1; "$0"; :'
+    result = hprof("run", "bash", "-c", script, build("report/ends.c"), cwd=tmp_path, **settings)
+    assert re.findall(r"no leak check of (\w+): a signal", result.stderr) == ["ends"] * lines
+
+
+def test_run_waits_a_moment_for_a_helper_that_outlives_the_command(tmp_path):
+    program, start = build("report/ends.c"), time.monotonic()
+    hprof("run", "--output=out", program, "orphan", 200, cwd=tmp_path)
+    # On a stalled machine it may give up.
+    assert len(list(tmp_path.glob("out/heap*"))) == 2 or time.monotonic() - start > 0.5
 
 
 def test_the_command_gains_no_descriptor(tmp_path):

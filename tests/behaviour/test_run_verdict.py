@@ -97,6 +97,7 @@ def test_make_checks_the_program_and_not_the_toolchain_and_writes_no_file(projec
         ),
         ("id; ls; uname; date; sync; :", {}, "bash, id, ls, uname, date, sync;"),
         ("T _exit", {}, "test_ends: it ends by _exit"),
+        ("T term; :", {}, "test_ends: a signal such as SIGTERM ended it"),
         ("T raw", {}, "no leak check of test_ends"),
         ("HEAPCHECK=local T leak", {}, "no leak check of test_ends"),
     ],

@@ -90,17 +90,30 @@ void records_each_event(const char *folder, event_visitor *visit, void *context)
     free(path);
 }
 
-bool records_show_life(const char *folder, const char *id)
+/* A length of 0 stands for all that follows. */
+static bool is_locked(const char *folder, off_t start, off_t length)
 {
     char *path = path_within(folder, RUN_EVENTS_NAME);
     int events = open(path, O_RDONLY | O_CLOEXEC);
     free(path);
     if (events < 0)
         return false;
-    struct flock lock = {.l_type = F_WRLCK, .l_start = strtoll(id, NULL, 10), .l_len = 1};
+    struct flock lock = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
     bool is_held = fcntl(events, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     close(events);
     return is_held;
+}
+
+bool records_show_life(const char *folder, const char *id)
+{
+    return is_locked(folder, strtoll(id, NULL, 10), 1);
+}
+
+void records_await_stragglers(const char *folder)
+{
+    enum { STEP_US = 10000, STEPS = 50 };
+    for (int step = 0; step < STEPS && is_locked(folder, 0, 0); step++)
+        usleep(STEP_US);
 }
 
 record_list records_list(const char *folder, const char *suffix)

@@ -16,6 +16,9 @@ void records_each_event(const char *folder, event_visitor *visit, void *context)
 
 /* Whether the program that started with this ID, or a child that it forked, is still running. */
 bool records_show_life(const char *folder, const char *id);
+/* Waits half a second at most for all to end. Some helpers do so just after the command, as
+ * Python's fork server does. */
+void records_await_stragglers(const char *folder);
 
 /* The paths of the files with this suffix, oldest process first. */
 typedef ARRAY(char *) record_list;

@@ -4,6 +4,7 @@
 #include "base/setting_value.h"
 #include "report/commands/run/launches.h"
 #include "report/commands/run/python_run.h"
+#include "report/commands/run/records.h"
 #include "report/load/paths.h"
 #include "report/util/status.h"
 #include "report/util/text.h"
@@ -112,20 +113,35 @@ bool summary_print(const char *folder, struct summary_times earlier, bool has_cr
     return true;
 }
 
-static void name_once(const char *binary, const char *reason, void *context)
+static void name_once(struct key_table *lines, const char *gap, const char *binary,
+                      const char *reason)
 {
     enum { LINES_SHOWN = 10 };
-    struct key_table *lines = context;
-    char *line = checked_format("%s: %s", path_base_name(binary), reason);
+    char *line = checked_format("%s of %s: %s", gap, path_base_name(binary), reason);
     size_t count = lines->keys.count;
     if (key_table_add(lines, line, strlen(line)) == count && count < LINES_SHOWN)
-        notice("no profile of %s", line);
+        notice("%s", line);
     free(line);
 }
 
-void summary_name_unprofiled(const char *records)
+static void name_unprofiled(const char *binary, const char *reason, void *lines)
+{
+    name_once(lines, "no profile", binary, reason);
+}
+
+static void name_if_stopped(enum run_event event, const char *id, const char *binary, void *lines)
+{
+    (void)id;
+    if (event == RUN_EVENT_STOPPED)
+        name_once(
+            lines, "no leak check", binary,
+            "a signal ended a process of it; check one while it runs: hprof dump --leaks PID");
+}
+
+void summary_name_gaps(const char *records)
 {
     struct key_table lines = {0};
-    launches_each_unseen(records, name_once, &lines);
+    launches_each_unseen(records, name_unprofiled, &lines);
+    records_each_event(records, name_if_stopped, &lines);
     key_table_free(&lines);
 }

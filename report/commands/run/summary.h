@@ -19,5 +19,6 @@ struct summary_times summary_read_times(const char *folder);
  * the stack off the screen. */
 bool summary_print(const char *folder, struct summary_times earlier, bool has_crashed);
 
-/* Names the programs that were launched without the library. */
-void summary_name_unprofiled(const char *records);
+/* Names the programs that were launched without the library, or that a signal ended before their
+ * leak check. */
+void summary_name_gaps(const char *records);

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
+#define STOPPED "a signal such as SIGTERM ended it, and only a process that exits is checked"
 #define LIVING_CHILD "a child that it forked is still running"
 #define CUT_SHORT "a child that it forked ended by _exit"
 #define SILENT_CHILD \
@@ -26,7 +27,7 @@ enum { UNCHECKED_LINES_SHOWN = 10, SKIPPED_NAMES_SHOWN = 30 };
 /* A selected program's start. The children that it forks have the same time in their IDs. */
 struct start {
     const char *id, *binary;
-    bool has_report, tried_exec;
+    bool has_report, tried_exec, was_stopped;
     bool has_own_library, has_python_package, is_ignored;
     bool was_alive; /* itself or a child of its forks, when the reports were read */
     size_t children_cut_short, silent_children;
@@ -162,12 +163,20 @@ static void note_library(struct start *start, const char *library)
         start->has_own_library = true;
 }
 
+static void note_stop(struct start *start, const char *id)
+{
+    if (start && !strcmp(id, start->id))
+        start->was_stopped = true;
+}
+
 static void add_event(enum run_event event, const char *id, const char *binary, void *run)
 {
     if (event == RUN_EVENT_HOST)
         note_host(run, binary);
     else if (event == RUN_EVENT_LIBRARY)
         note_library(find_start(run, id), binary);
+    else if (event == RUN_EVENT_STOPPED)
+        note_stop(find_start(run, id), id);
     else if (run_event_is_start(event))
         add_start(run, event, id, binary);
     else if (!*binary)
@@ -222,7 +231,10 @@ static void ignore_fallback(struct gathering *run, struct fallback fallback)
 static void add_missing(struct gathering *run, const struct start *start)
 {
     if (!start->has_report && !start->was_replaced)
-        add_unchecked(run, start->binary, start->tried_exec ? UNSEEN_EXEC : SILENT_END);
+        add_unchecked(run, start->binary,
+                      start->was_stopped  ? STOPPED
+                      : start->tried_exec ? UNSEEN_EXEC
+                                          : SILENT_END);
     else if (start->was_alive)
         add_unchecked(run, start->binary, LIVING_CHILD);
     for (size_t i = 0; i < start->children_cut_short; i++)

@@ -106,6 +106,8 @@ int main(int argc, char **argv)
     if (!strcmp(way, "deep"))
         descend(argc);
     scrub_stack();
+    if (!strcmp(way, "term"))
+        raise(SIGTERM);
     if (!strcmp(way, "crash"))
         follow_null();
     if (!strcmp(way, "raw"))
