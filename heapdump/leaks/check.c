@@ -127,6 +127,7 @@ static bool find_leaks(struct check *check)
     struct leak_frames *frames = &check->frames;
     struct leak_request request = {
         .caller = check->caller,
+        .is_fork_child = is_fork_child,
         .is_at_exit = check->is_at_exit,
         .has_no_roots = check->is_at_exit && settings.heap_check == HEAP_CHECK_DRACONIAN,
         .baseline = check->baseline,

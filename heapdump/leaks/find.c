@@ -99,7 +99,9 @@ static void leave_out_if_claimed(const struct survey_block *block, void *context
 static void leave_out_if_immortal(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
-    if (python_is_immortal(&scan->immortals, block->start, block->size)) {
+    if (python_is_immortal(&scan->immortals, block->start, block->size) ||
+        (scan->request->is_fork_child &&
+         python_is_own_lock(&scan->immortals, block->start, block->size, block_stack(block)))) {
         leave_out(block, scan->reached);
         scan->findings->python_immortal.bytes += block->size;
         scan->findings->python_immortal.blocks++;

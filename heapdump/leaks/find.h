@@ -7,6 +7,7 @@
 
 struct leak_request {
     struct scan_caller caller;
+    bool is_fork_child;
     bool is_at_exit;
     bool has_no_roots;                    /* every block that was not freed is lost */
     const struct leak_baseline *baseline; /* or NULL */

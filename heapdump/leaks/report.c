@@ -245,7 +245,9 @@ static void add_notes(struct report *report, const struct leak_findings *finding
         add_line(report, "hprof: relatives report " AMOUNT, findings->claimed.bytes,
                  findings->claimed.blocks);
     if (findings->python_immortal.blocks)
-        add_line(report, "hprof: left out " AMOUNT " of interned strings, which Python never frees",
+        add_line(report,
+                 "hprof: left out " AMOUNT
+                 " of interned strings or locks, which Python never frees",
                  findings->python_immortal.bytes, findings->python_immortal.blocks);
     if (leak_inherited_blocks_exist())
         add_line(report, "hprof: only blocks allocated since this process was forked were checked");

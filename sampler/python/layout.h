@@ -24,6 +24,25 @@ enum {
     PYTHON_OWNER_INTERPRETER = 3, /* this and above: an entry frame, which runs no code */
 };
 
+/* For the walk of `hprof holders`. */
+enum {
+    PYTHON_DEBUG_HEADER_BYTES = 16, /* that the debug hooks put before each block */
+    PYTHON_GC_LINK_BYTES = 16,      /* just before an object that the collector knows */
+    PYTHON_MOST_HEADER_BYTES = 48,  /* those two, and the pointers to a dict and weak references */
+    PYTHON_THREAD_NEXT = 8,
+    PYTHON_CODE_LOCAL_NAMES = 96, /* from 3.11; a tuple */
+    PYTHON_TYPE_FLAGS = 168,
+    PYTHON_TYPE_BASE = 256,
+    PYTHON_MODULE_DICT = 16,
+    PYTHON_DICT_KEYS = 32,
+    /* From 3.11. The entries follow the indices, and end with a key and a value. */
+    PYTHON_KEYS_LOG_INDEX_BYTES = 9,
+    PYTHON_KEYS_KIND = 10, /* 0 if the entries start with a hash */
+    PYTHON_KEYS_ENTRY_COUNT = 24,
+    PYTHON_KEYS_INDICES = 32,
+};
+
+#define PYTHON_FLAG_OF_METATYPES (UINT64_C(1) << 31)
 #define PYTHON_NO_HASH UINT64_MAX
 
 /* The bits of a string's state. */
@@ -54,6 +73,8 @@ struct python_layout {
     uint16_t frame_instruction; /* a pointer; an int that counts instructions in 3.10 */
     uint16_t frame_owner;       /* or 0 */
     uint16_t frame_stack_depth; /* in 3.10; negative while the interpreter loop runs it */
+    uint16_t frame_locals;      /* from 3.11 */
+    uint16_t tuple_items;       /* from 3.11 */
     uint16_t code_name;         /* the qualified one from 3.11 */
     uint16_t code_file;
     uint16_t code_first_line;
@@ -67,6 +88,7 @@ struct python_layout {
 
 /* In a header, so that the hottest readers can be compiled for one version. */
 #define PYTHON_STRINGS_TO_3_11 .ascii_data = 48, .compact_data = 72
+#define PYTHON_LOCALS_TO_3_13 .frame_locals = 72, .tuple_items = 24
 #define PYTHON_CODE_FROM_3_11 .code_name = 128, .code_file = 112, .code_line_table = 136
 #define PYTHON_FROM_3_12                                                                       \
     PYTHON_CODE_FROM_3_11, .ascii_data = 40, .compact_data = 56, .marker = PYTHON_ENTRY_FRAME, \
@@ -74,7 +96,7 @@ struct python_layout {
                            .code_first_line = 68, .code_serial = 92
 #define PYTHON_FROM_3_14                                                                  \
     PYTHON_FROM_3_12, .thread_frame = 72, .frame_owner = 74, .code_first_traceable = 192, \
-                      .code_bytes = 208
+                      .code_bytes = 208, .frame_locals = 80, .tuple_items = 32
 
 /* clang-format off */
 static const struct python_layout python_layouts[] = {
@@ -88,12 +110,13 @@ static const struct python_layout python_layouts[] = {
                 .thread_id = 152, .thread_cframe = 56, .cframe_frame = 8, .cframe_previous = 16,
                 .frame_code = 32, .frame_previous = 48,
                 .frame_instruction = 56, .frame_owner = 69,
-                .code_first_line = 72, .code_first_traceable = 168, .code_bytes = 184},
+                .code_first_line = 72, .code_first_traceable = 168, .code_bytes = 184,
+                PYTHON_LOCALS_TO_3_13},
     /* 3.12 */ {PYTHON_FROM_3_12, .thread_id = 136, .thread_cframe = 56, .cframe_frame = 0,
                 .cframe_previous = 8, .frame_owner = 70,
-                .code_first_traceable = 176, .code_bytes = 192},
+                .code_first_traceable = 176, .code_bytes = 192, PYTHON_LOCALS_TO_3_13},
     /* 3.13 */ {PYTHON_FROM_3_12, .thread_id = 152, .thread_frame = 72, .frame_owner = 70,
-                .code_first_traceable = 184, .code_bytes = 200},
+                .code_first_traceable = 184, .code_bytes = 200, PYTHON_LOCALS_TO_3_13},
     /* 3.14 */ {PYTHON_FROM_3_14, .thread_id = 152},
     /* 3.15 */ {PYTHON_FROM_3_14, .thread_id = 176},
 };

@@ -109,6 +109,17 @@ def test_what_python_never_frees_is_counted_apart(tmp_path):
         assert re.search(r"left out [1-9]\d+ bytes in \d+ blocks of interned", result.stderr)
 
 
+@pytest.mark.parametrize("allocator", ["malloc", "malloc_debug"])
+def test_a_forked_child_loses_only_the_locks_that_an_extension_made(tmp_path, allocator):
+    code = """import ctypes, logging, os
+if os.fork(): os.wait()
+else: [ctypes.pythonapi.PyThread_allocate_lock() for _ in range(50)]
+"""
+    result = check_leaks(tmp_path, code, PYTHONMALLOC=allocator)
+    entries = re.findall(r"leak of \d+ bytes in (\d+) blocks.*\n((?: .*\n)+)", result.stderr)
+    assert [(45 <= int(count) <= 50, "ffi" in text) for count, text in entries] == [(True, True)]
+
+
 def test_a_merged_verdict_gives_one_line_to_interned_strings():
     script = '"$0" -c pass; "$0" -c "import json"'
     result = hprof("run", "--leaks", "sh", "-c", script, PYTHON, HPROF_PROGRAM="python*")

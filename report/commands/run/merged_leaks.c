@@ -11,7 +11,7 @@
 #define AMOUNT "%" PRIu64 " bytes in %" PRIu64 " blocks"
 #define HEADING "hprof: leak check of "
 #define NO_CHECK "hprof: no leak check"
-#define INTERNED " of interned strings, which Python never frees"
+#define INTERNED " of interned strings or locks, which Python never frees"
 #define HIDDEN_STACKS " more stacks are not shown; HEAP_CHECK_MAX_LEAKS sets how many"
 enum { STACKS_SHOWN = 3, OUTER_FRAMES_SHOWN = 8 };
 enum { SITE_FRAMES = 3, LEAKS_SHOWN = 20, NOTES_SHOWN = 10, COMMAND_SHOWN_BYTES = 100 };
