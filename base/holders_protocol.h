@@ -6,7 +6,7 @@
  * but nothing of a block's contents. */
 #pragma once
 
-#define HOLDERS_MAGIC "hprof graph 3\n"
+#define HOLDERS_MAGIC "hprof graph 4\n"
 
 /* The library runs the program with this option, to turn a graph into a profile. Standard input
  * has the two paths, each ended by a zero. The answer is that of frame_protocol.h, with no frames.
@@ -22,7 +22,7 @@ enum holders_record {
     HOLDERS_PROCESS, /* process ID, time in ns, block limit, command, reason; comes first */
     HOLDERS_MODULE,  /* is the program, bias, start, end, path, build ID */
     HOLDERS_THREAD,  /* thread pointer */
-    HOLDERS_ROOT,    /* holders_root, start, pc, sp, CFA, frame pointer; numbered from 0 */
+    HOLDERS_ROOT,    /* holders_root, start, pc, sp, CFA, frame pointer, name; numbered from 0 */
     HOLDERS_CLASS,   /* address of the vtable, mangled name; numbered from 1 */
     /* Stack ID, count, addresses from the innermost; Python's function (or none), file and line. */
     HOLDERS_SITE,
@@ -46,7 +46,8 @@ enum holders_root {
     HOLDERS_ROOT_THREAD_DATA,
     HOLDERS_ROOT_REGISTERS,
     HOLDERS_ROOT_OUTSIDE,
-    HOLDERS_ROOT_NONE, /* stands in for the unreachable blocks */
+    HOLDERS_ROOT_NAMED, /* a variable of Python; no other kind has a name */
+    HOLDERS_ROOT_NONE,  /* stands in for the unreachable blocks */
     HOLDERS_ROOT_KINDS,
 };
 

@@ -18,6 +18,7 @@
 #include "heapdump/scan/safe_read.h"
 #include "heapdump/scan/walker.h"
 #include "sampler/python/functions.h"
+#include "sampler/python/objects.h"
 #include "sampler/stack/table.h"
 
 #include <errno.h>
@@ -58,6 +59,9 @@ struct graph {
     uint64_t *reached, *has_doubtful, *known_sites;
     uint32_t *numbers; /* by the survey's index */
     uint32_t numbered, written_block;
+    /* The numbers of the blocks that Python's variables hold. A later pointer to one is mostly the
+     * interpreter's, and stale or borrowed. */
+    struct address_range python_blocks;
     bool has_any_doubtful;
     uint64_t written_holder;
 
@@ -79,6 +83,8 @@ struct graph {
     bool is_described;
 
     struct holders_classes classes;
+    struct python_reader python; /* without an interpreter if there is none */
+    uintptr_t checked_pages[PYTHON_CHECKED_PAGES];
 };
 
 /* What was read of a block when it was first met. */
@@ -296,6 +302,17 @@ static bool is_link(const struct graph *graph, size_t at)
            is_near_pointer(graph, &graph->pointers[at], link[1]);
 }
 
+ALWAYS_INLINE bool is_doubtful_target(struct graph *graph, size_t at, size_t offset, bool may_read)
+{
+    if (UNLIKELY(graph->python.interpreter) && offset <= PYTHON_MOST_HEADER_BYTES) {
+        enum python_target target = python_target_at(&graph->python, graph->words[at],
+                                                     graph->block.start + graph->block.size);
+        if (target != PYTHON_TARGET_UNKNOWN)
+            return target == PYTHON_TARGET_KEEPS_NOTHING;
+    }
+    return offset > MAX_HEADER_BYTES && !(may_read && is_link(graph, at));
+}
+
 ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place, bool may_read)
 {
     const size_t at = graph->first_located + place->position;
@@ -305,12 +322,11 @@ ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place,
         return;
     if (!offset && !pointer->is_end)
         mark_end_pointers(graph, at);
-    bool is_doubtful =
-        pointer->is_end || (offset > MAX_HEADER_BYTES && !(may_read && is_link(graph, at)));
+    bool is_doubtful = pointer->is_end || is_doubtful_target(graph, at, offset, may_read);
     if (bit_set_has(graph->reached, place->index)) {
         uint32_t number = graph->numbers[place->index];
-        if (!is_doubtful && !graph->is_rereading && !pointer->leaves_unread &&
-            pointer->holder != number) {
+        if (!is_doubtful && !graph->is_rereading && !is_within(graph->python_blocks, number) &&
+            !pointer->leaves_unread && pointer->holder != number) {
             put_holder(graph, pointer->holder);
             HOLDERS_PUT(graph->stream, HOLDERS_FURTHER, written_offset(pointer), number);
         }
@@ -513,18 +529,24 @@ static void walk(struct graph *graph)
     for (enum root_rank rank = 0; rank < RANK_COUNT; rank++) {
         read_roots(graph, rank);
         read_queue(graph);
+        if (rank == RANK_PROGRAM)
+            graph->python_blocks.start = graph->numbered;
+        else if (rank <= RANK_PYTHON_LOCALS)
+            graph->python_blocks.end = graph->numbered;
     }
     graph->takes_doubtful = graph->is_rereading = true;
-    read_roots(graph, RANK_PROGRAM);
+    for (enum root_rank rank = 0; rank < RANK_LIBRARIES; rank++)
+        read_roots(graph, rank);
     if (graph->has_any_doubtful)
         survey_each_block(reread_if_doubtful, graph);
     read_queue(graph);
     graph->is_rereading = true;
-    for (enum root_rank rank = RANK_PROGRAM + 1; rank < RANK_COUNT; rank++)
+    for (enum root_rank rank = RANK_LIBRARIES; rank < RANK_COUNT; rank++)
         read_roots(graph, rank);
     read_queue(graph);
 
     HOLDERS_PUT(graph->stream, HOLDERS_ROOT, HOLDERS_ROOT_NONE, 0, 0, 0, 0, 0);
+    holders_stream_text(graph->stream, "");
     graph->holder = root_count(graph) | HOLDER_IS_ROOT;
     survey_each_unmarked_block(graph->reached, take_unread, graph);
     follow_batch(graph);
@@ -551,6 +573,7 @@ int holders_graph_write(const struct root_sources *sources, struct holders_strea
     graph->page_bytes = os_page_bytes();
     graph->written_holder = UINT64_MAX;
     graph->used = ALL_ADDRESSES;
+    graph->python.checked_pages = graph->checked_pages;
     graph->has_sites = heap_observer_mode().checking >= CHECKING_SITES;
     uintptr_t heap_end = 0;
     survey_bounds(&graph->heap_start, &heap_end);
@@ -565,7 +588,7 @@ int holders_graph_write(const struct root_sources *sources, struct holders_strea
         os_set_huge_pages((uintptr_t)graph->numbers, number_bytes, true);
     bool has_memory = graph->numbers && graph->reached && graph->has_doubtful &&
                       graph->known_sites && queue_start(&graph->queue) &&
-                      root_list_make(&graph->roots, sources, stream);
+                      root_list_make(&graph->roots, sources, stream, &graph->python);
     if (has_memory)
         walk(graph);
     has_memory &= !graph->queue.is_out_of_memory;

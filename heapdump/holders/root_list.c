@@ -1,6 +1,7 @@
 #include "heapdump/holders/root_list.h"
 
 #include "profile/module.h"
+#include "sampler/python/variables.h"
 #include "sampler/stack/unwinder.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ struct listing {
     struct own_array modules; /* of struct address_range */
     struct own_array frames;  /* of struct frame, for one stack */
     struct address_range program;
+    struct python_reader *python;
     bool is_out_of_memory;
 };
 
@@ -37,6 +39,7 @@ static void put_modules(struct listing *listing)
         if (id == MODULE_NONE || id == previous)
             continue;
         previous = id;
+        python_notice_module(id);
         const struct module *module = module_get(id);
         struct address_range range = {module->header, module->end};
         if (module->is_program)
@@ -49,8 +52,8 @@ static void put_modules(struct listing *listing)
     }
 }
 
-static void add(struct listing *listing, enum holders_root kind, struct listed_root root,
-                const struct frame *frame)
+static void add_named(struct listing *listing, enum holders_root kind, struct listed_root root,
+                      const struct frame *frame, const char *name)
 {
     static const struct frame none;
     if (root.range.start >= root.range.end)
@@ -59,6 +62,13 @@ static void add(struct listing *listing, enum holders_root kind, struct listed_r
     append(listing, &listing->list->roots, &root, sizeof root);
     HOLDERS_PUT(listing->stream, HOLDERS_ROOT, kind, root.range.start, frame->registers[ARCH_PC],
                 frame->registers[ARCH_SP], frame->cfa, frame->registers[ARCH_FP]);
+    holders_stream_text(listing->stream, name);
+}
+
+static void add(struct listing *listing, enum holders_root kind, struct listed_root root,
+                const struct frame *frame)
+{
+    add_named(listing, kind, root, frame, "");
 }
 
 static void add_memory(struct listing *listing, enum holders_root kind, enum root_rank rank,
@@ -173,11 +183,44 @@ static void add_kept_block(const struct survey_block *block, void *listing)
         (struct listed_root){RANK_REST, {block->start, block->start + 1}, PLACE_BLOCK}, NULL);
 }
 
-bool root_list_make(struct root_list *list, const struct root_sources *sources,
-                    struct holders_stream *stream)
+/* A module's table is left unread, or it would pass for a second holder of each value. */
+static void add_python_variable(const struct python_variable *variable, void *listing)
 {
-    struct listing listing = {.list = list, .map = sources->map, .stream = stream};
+    struct listed_root root = {
+        variable->kind == PYTHON_LOCAL ? RANK_PYTHON_LOCALS : RANK_PYTHON_GLOBALS,
+        {variable->start, variable->end},
+        variable->kind == PYTHON_GLOBALS ? PLACE_BLOCK : PLACE_OWN,
+    };
+    add_named(listing, HOLDERS_ROOT_NAMED, root, NULL, variable->name);
+}
+
+static void add_if_python_module(const struct survey_block *block, void *context)
+{
+    struct listing *listing = context;
+    python_each_global(listing->python, block->start, block->size, add_python_variable, listing);
+}
+
+static void add_python_variables(struct listing *listing)
+{
+    const struct python_interpreter *interpreter;
+    for (size_t i = 0; (interpreter = python_interpreter_at(i)) && !interpreter->layout; i++) {
+    }
+    if (!interpreter)
+        return;
+    if (module_get(interpreter->module)->is_program)
+        listing->program = (struct address_range){0};
+    listing->python->interpreter = interpreter;
+    survey_each_block(add_if_python_module, listing);
+    python_each_local(listing->python, add_python_variable, listing);
+}
+
+bool root_list_make(struct root_list *list, const struct root_sources *sources,
+                    struct holders_stream *stream, struct python_reader *python)
+{
+    struct listing listing = {
+        .list = list, .map = sources->map, .stream = stream, .python = python};
     put_modules(&listing);
+    add_python_variables(&listing);
     HOLDERS_PUT(stream, HOLDERS_THREAD, (uintptr_t)__builtin_thread_pointer());
     for (const struct world_thread *thread = world_begin(sources->world);
          thread < world_end(sources->world); thread++) {

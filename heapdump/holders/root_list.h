@@ -4,14 +4,24 @@
 
 #include "heapdump/holders/stream.h"
 #include "heapdump/scan/roots.h"
+#include "sampler/python/reader.h"
 
 /* The program's variables say more about a block than a library's, and those more than a word in
- * some mapping. A frame often only borrows. */
-enum root_rank { RANK_PROGRAM, RANK_LIBRARIES, RANK_MAPPINGS, RANK_FRAMES, RANK_REST, RANK_COUNT };
+ * some mapping. A frame often only borrows. Python's interpreter counts as a library. */
+enum root_rank {
+    RANK_PROGRAM,
+    RANK_PYTHON_GLOBALS,
+    RANK_PYTHON_LOCALS,
+    RANK_LIBRARIES,
+    RANK_MAPPINGS,
+    RANK_FRAMES,
+    RANK_REST,
+    RANK_COUNT,
+};
 
 enum root_place {
     PLACE_PROGRAM,
-    PLACE_OWN,   /* hprof's memory, which the map need not know of */
+    PLACE_OWN,   /* known to be readable, so the map need not know of it */
     PLACE_WORDS, /* the range counts from the start of the list's `words` */
     PLACE_BLOCK, /* the root holds the block at its start, which is not to be read */
 };
@@ -27,7 +37,8 @@ struct root_list {
     struct own_array words;
 };
 
-/* Writes the records of modules, threads and roots. False when out of memory. */
+/* Writes the records of modules, threads and roots. False when out of memory. If Python is loaded,
+ * the reader gets its interpreter. */
 bool root_list_make(struct root_list *list, const struct root_sources *sources,
-                    struct holders_stream *stream);
+                    struct holders_stream *stream, struct python_reader *python);
 void root_list_free(struct root_list *list);

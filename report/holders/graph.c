@@ -134,6 +134,7 @@ static void read_root(struct reader *reader)
     root.frame.sp = next_number(reader);
     root.frame.cfa = next_number(reader);
     root.frame.frame_pointer = next_number(reader);
+    root.name = next_text(reader);
     ARRAY_PUSH(&reader->roots, root);
 }
 
@@ -215,7 +216,8 @@ static void read_further(struct reader *reader)
         claims_add_further_in_frame(&reader->claims, place_at(reader, offset), index);
     /* The rest of a thread only borrows what something else holds. */
     else if (reader->root == NO_INDEX ||
-             reader->roots.items[reader->root].kind == HOLDERS_ROOT_DATA)
+             reader->roots.items[reader->root].kind == HOLDERS_ROOT_DATA ||
+             reader->roots.items[reader->root].kind == HOLDERS_ROOT_NAMED)
         claims_add_further(&reader->claims, place_at(reader, offset), index);
 }
 

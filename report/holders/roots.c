@@ -42,6 +42,8 @@ static char *region_name(const struct modules *modules, const struct graph_root 
         [HOLDERS_ROOT_OUTSIDE] = "[shared memory or the kernel]",
         [HOLDERS_ROOT_NONE] = "[unreachable]",
     };
+    if (root->kind == HOLDERS_ROOT_NAMED)
+        return checked_strdup(root->name);
     const struct process_module *module =
         root->kind == HOLDERS_ROOT_DATA ? modules_find(modules, address) : NULL;
     return module ? checked_format("[data of %s]", path_base_name(module->identity.path))

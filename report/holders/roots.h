@@ -9,6 +9,7 @@
 struct graph_root {
     enum holders_root kind;
     uint64_t start;
+    const char *name;
     struct frame_state frame;
     /* The part that was last asked about, in the root's offsets. */
     struct root_part {

@@ -46,6 +46,26 @@ static inline bool python_is_in_thread_state(uintptr_t thread, uintptr_t cframe)
     return cframe - thread < PYTHON_ROOT_CFRAME_LIMIT;
 }
 
+/* The two steps of starting a chain, from a state that can be read. */
+ALWAYS_INLINE void python_chain_read_state(struct python_chain *chain, struct python_reader *reader,
+                                           const struct python_layout *layout, uintptr_t thread)
+{
+    *chain = (struct python_chain){
+        .reader = reader,
+        .layout = layout,
+        .thread = thread,
+        .frame = layout->thread_frame ? python_word(thread, layout->thread_frame) : 0,
+        .cframe = layout->thread_cframe ? python_word(thread, layout->thread_cframe) : 0,
+    };
+}
+
+ALWAYS_INLINE void python_chain_read_cframe(struct python_chain *chain)
+{
+    if (!chain->layout->thread_frame && !python_is_in_thread_state(chain->thread, chain->cframe) &&
+        python_can_read(chain->reader, chain->cframe, PYTHON_CFRAME_BYTES))
+        chain->frame = python_word(chain->cframe, chain->layout->cframe_frame);
+}
+
 /* False if the thread has no frames, or the interpreter is shutting down. Shutdown frees the states
  * of daemon threads while they run, but not their frames. So a word of the state is good if
  * shutdown had still not begun after it was read. */
@@ -60,20 +80,12 @@ ALWAYS_INLINE bool python_chain_begin(struct python_chain *chain, struct python_
     if (!python_can_read(reader, thread, PYTHON_THREAD_BYTES) ||
         python_word(thread, layout->thread_id) != (uintptr_t)pthread_self())
         return false;
-    *chain = (struct python_chain){
-        .reader = reader,
-        .layout = layout,
-        .thread = thread,
-        .frame = layout->thread_frame ? python_word(thread, layout->thread_frame) : 0,
-        .cframe = layout->thread_cframe ? python_word(thread, layout->thread_cframe) : 0,
-    };
+    python_chain_read_state(chain, reader, layout, thread);
     /* Pairs with the locks that shutdown takes between setting its flag and freeing. */
     atomic_thread_fence(memory_order_acquire);
     if (interpreter->is_finalizing())
         return false;
-    if (!layout->thread_frame && !python_is_in_thread_state(thread, chain->cframe) &&
-        python_can_read(reader, chain->cframe, PYTHON_CFRAME_BYTES))
-        chain->frame = python_word(chain->cframe, layout->cframe_frame);
+    python_chain_read_cframe(chain);
     return chain->frame != 0;
 }
 

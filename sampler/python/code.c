@@ -30,6 +30,11 @@ ALWAYS_INLINE struct python_text read_string(struct python_reader *reader, uintp
     return (struct python_text){(const uint8_t *)data, (uint32_t)bytes, width};
 }
 
+struct python_text python_string_read(struct python_reader *reader, uintptr_t object)
+{
+    return read_string(reader, object);
+}
+
 bool python_code_read(struct python_reader *reader, uintptr_t object, struct python_code *code)
 {
     const struct python_layout *layout = reader->interpreter->layout;

@@ -18,6 +18,9 @@ struct python_code {
     uint64_t identity; /* see identity.h; 0 if it has none */
 };
 
+/* A question mark for any other object. */
+struct python_text python_string_read(struct python_reader *reader, uintptr_t object);
+
 /* For an object that is known to be code. False if its line table is none. */
 bool python_code_read(struct python_reader *reader, uintptr_t object, struct python_code *code);
 

@@ -165,10 +165,18 @@ static const char *take_on(struct python_interpreter *interpreter, const struct 
     interpreter->attached_state =
         (uintptr_t(*)(void))(exports_find(exports, "PyThreadState_GetUnchecked")
                                  ?: exports_find(exports, "_PyThreadState_UncheckedGet"));
+    interpreter->main_interpreter =
+        (uintptr_t(*)(void))exports_find(exports, "PyInterpreterState_Main");
+    interpreter->newest_thread =
+        (uintptr_t(*)(uintptr_t))exports_find(exports, "PyInterpreterState_ThreadHead");
     interpreter->code_type_name = word_of_type(exports, "PyCode_Type", PYTHON_TYPE_NAME);
     interpreter->string_type_name = word_of_type(exports, "PyUnicode_Type", PYTHON_TYPE_NAME);
     interpreter->bytes_type_name = word_of_type(exports, "PyBytes_Type", PYTHON_TYPE_NAME);
+    interpreter->module_type_name = word_of_type(exports, "PyModule_Type", PYTHON_TYPE_NAME);
+    interpreter->dict_type_name = word_of_type(exports, "PyDict_Type", PYTHON_TYPE_NAME);
+    interpreter->weak_type_name = word_of_type(exports, "_PyWeakref_RefType", PYTHON_TYPE_NAME);
     if (!interpreter->is_finalizing || !interpreter->attached_state ||
+        !interpreter->main_interpreter || !interpreter->newest_thread ||
         word_of_type(exports, "PyCode_Type", PYTHON_TYPE_BASIC_SIZE) != layout->code_bytes)
         return "a build of Python with an unknown layout";
     interpreter->layout = layout;

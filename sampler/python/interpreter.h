@@ -24,8 +24,12 @@ struct python_interpreter {
     /* The state that has the GIL: up to 3.11 in any thread, and then in the caller's. In a library
      * this may allocate, as any use of a thread-local variable may. */
     uintptr_t (*attached_state)(void);
+    /* These two only load a variable too. The second takes what the first gives. */
+    uintptr_t (*main_interpreter)(void);
+    uintptr_t (*newest_thread)(uintptr_t interpreter);
     /* A program that names a type gets a copy of it, so types are told by their tp_name pointer. */
     uintptr_t code_type_name, string_type_name, bytes_type_name;
+    uintptr_t module_type_name, dict_type_name, weak_type_name;
     /* Its own functions: the whole module, unless Python was linked into another program. */
     struct code_range {
         uintptr_t start, end;

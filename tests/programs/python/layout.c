@@ -4,6 +4,11 @@
 
 #include <frameobject.h>
 #include <stddef.h>
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
+#include <internal/pycore_gc.h>
+#include <internal/pycore_moduleobject.h>
+#endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
 #elif PY_MINOR_VERSION >= 11
@@ -59,6 +64,25 @@ static void compare_objects(const struct python_layout *layout)
     AT(layout->code_line_table, PyCodeObject, co_linetable);
 }
 
+static void compare_containers(void)
+{
+    AT(PYTHON_TYPE_FLAGS, PyTypeObject, tp_flags);
+    AT(PYTHON_TYPE_BASE, PyTypeObject, tp_base);
+    SAME(PYTHON_FLAG_OF_METATYPES, Py_TPFLAGS_TYPE_SUBCLASS);
+#if PY_MINOR_VERSION >= 11
+    SAME(PYTHON_GC_LINK_BYTES, sizeof(PyGC_Head));
+    AT(PYTHON_MODULE_DICT, PyModuleObject, md_dict);
+    AT(PYTHON_DICT_KEYS, PyDictObject, ma_keys);
+    AT(PYTHON_KEYS_LOG_INDEX_BYTES, PyDictKeysObject, dk_log2_index_bytes);
+    AT(PYTHON_KEYS_KIND, PyDictKeysObject, dk_kind);
+    AT(PYTHON_KEYS_ENTRY_COUNT, PyDictKeysObject, dk_nentries);
+    AT(PYTHON_KEYS_INDICES, PyDictKeysObject, dk_indices);
+    SAME(0, DICT_KEYS_GENERAL);
+    AT(sizeof(void *), PyDictKeyEntry, me_key);
+    AT(sizeof(void *), PyDictUnicodeEntry, me_value);
+#endif
+}
+
 #if PY_MINOR_VERSION == 10
 
 static void compare_frames(const struct python_layout *layout)
@@ -97,6 +121,10 @@ static void compare_frames(const struct python_layout *layout)
 #endif
     SAME(PYTHON_OWNER_GENERATOR, FRAME_OWNED_BY_GENERATOR);
     AT(layout->frame_previous, _PyInterpreterFrame, previous);
+    AT(layout->frame_locals, _PyInterpreterFrame, localsplus);
+    AT(layout->tuple_items, PyTupleObject, ob_item);
+    AT(PYTHON_CODE_LOCAL_NAMES, PyCodeObject, co_localsplusnames);
+    AT(PYTHON_THREAD_NEXT, PyThreadState, next);
     AT(layout->frame_owner, _PyInterpreterFrame, owner);
     AT(layout->code_name, PyCodeObject, co_qualname);
     AT(layout->code_first_traceable, PyCodeObject, _co_firsttraceable);
@@ -109,6 +137,7 @@ int main(void)
 {
     const struct python_layout *layout = python_layout_of(PY_MINOR_VERSION);
     compare_objects(layout);
+    compare_containers();
     compare_frames(layout);
     return failures != 0;
 }

@@ -1,0 +1,57 @@
+"""Under Python, `hprof holders` names the variables, and no link of the interpreter's own."""
+
+import pytest
+from support import run
+from test_holders import ask, bytes_under
+from test_python import PYTHON, pytestmark  # noqa: F401
+
+APP = """import functools, os, threading, weakref
+seen = weakref.WeakValueDictionary()
+CACHE = {"by_id": {}}
+class Session:
+    def __init__(self): self.data = bytes(4000)
+class Registry:
+    items = []
+@functools.lru_cache(None)
+def look(i): return bytes(4000)
+def fill():
+    for i in range(1000): CACHE["by_id"][i] = seen[i] = Session()
+    for i in range(800): Registry.items.append({"key": [bytes(4000)]})
+    for i in range(600): look(i)
+    for i in range(100): dropped = (CACHE["by_id"], i, [Registry.items])
+def borrow(rows):
+    os.write(1, b"ready\\n"); os.read(0, 1)
+def work():
+    größe = [bytes(4000) for _ in range(400)]
+    borrow(größe)
+fill()
+shared = also = [bytes(4000) for _ in range(200)]
+thread = threading.Thread(target=work)
+thread.start()
+thread.join()
+"""
+
+PAYLOADS = {
+    "__main__.CACHE": 1000,
+    "__main__.Registry": 800,
+    "__main__.look": 600,
+    "work.<locals>.größe": 400,
+    "__main__.shared": 200,
+}
+
+
+@pytest.mark.parametrize("allocator", ["malloc", "malloc_debug"])
+def test_memory_counts_under_the_variable_that_keeps_it(tmp_path, allocator):
+    if run(PYTHON, "-V").stdout.startswith("Python 3.10"):
+        pytest.skip("its variables are not read")
+    (tmp_path / "app.py").write_text(APP)
+    tree, profile = ask([PYTHON, tmp_path / "app.py"], tmp_path / "out", PYTHONMALLOC=allocator)
+    for name, count in PAYLOADS.items():
+        assert 4000 <= bytes_under(profile, name) / count < 5000, (name, tree)
+    shared = {
+        (sample.names[-1], sample.labels["also_held_by"])
+        for sample in profile.samples
+        if sample.names[-1] in PAYLOADS and "also_held_by" in sample.labels
+    }
+    assert ("__main__.shared", "__main__.also") in shared
+    assert not [other for _, other in shared if other.startswith(("_PyRuntime", "["))]
