@@ -101,7 +101,9 @@ def test_execvp_reaches_a_later_library_that_wraps_it():
 def test_the_helper_thread_shows_in_no_profile(tmp_path):
     settings = {"CPUPROFILE": "wall", "CPUPROFILE_REALTIME": 1, "HEAPPROFILE": "heap"}
     settings |= {"HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAP_PROFILE_ALLOCATION_INTERVAL": 0}
-    result = preloaded(build("malloc/helper-thread.c", "-rdynamic"), "idle", cwd=tmp_path, **settings)
+    result = preloaded(
+        build("malloc/helper-thread.c", "-rdynamic"), "idle", cwd=tmp_path, **settings
+    )
     assert result.returncode == 0 and "no leaks found" in result.stderr, result.stdout
     threads = {sample.labels.get("thread") for sample in pprof_file.read(tmp_path / "wall").samples}
     assert threads - {None} == {"helper-thread"}

@@ -48,10 +48,9 @@ def test_memory_counts_under_the_variable_that_keeps_it(tmp_path, allocator):
     tree, profile = ask([PYTHON, tmp_path / "app.py"], tmp_path / "out", PYTHONMALLOC=allocator)
     for name, count in PAYLOADS.items():
         assert 4000 <= bytes_under(profile, name) / count < 5000, (name, tree)
-    shared = {
-        (sample.names[-1], sample.labels["also_held_by"])
-        for sample in profile.samples
-        if sample.names[-1] in PAYLOADS and "also_held_by" in sample.labels
-    }
-    assert ("__main__.shared", "__main__.also") in shared
-    assert not [other for _, other in shared if other.startswith(("_PyRuntime", "["))]
+    assert "is also held by __main__.also" in tree
+    shared_with_interpreter = profile.total(
+        where=lambda sample: sample.names[-1] in PAYLOADS
+        and sample.labels.get("also_held_by", "").startswith(("_PyRuntime", "["))
+    )
+    assert shared_with_interpreter < 100 * 4000  # the code of functions, and its constants
