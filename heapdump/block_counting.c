@@ -12,6 +12,9 @@ _Static_assert(SAMPLE_RATE_LIMIT <= UINT16_MAX + 1, "a record holds any rate");
 /* A container that grows allocates, moves its elements and frees the old block. So the frees just
  * after a sample are watched for a block from the same code, smaller by a usual factor. */
 enum { WATCHED_FREES = 2, SAME_CODE_FRAMES = 2, GROWTH_TOLERANCE = 32, GROWTH_EXTRA_BYTES = 2 };
+/* Appending by a copy grows by far less. So does replacing one block with another, by chance, so
+ * that counts only after several samples in a row. */
+enum { SMALL_STEP_SHARE = 8, DOUBTED_SMALL_STEPS = 4 };
 
 /* The calling thread's latest sample. */
 static _Thread_local struct {
@@ -21,7 +24,7 @@ static _Thread_local struct {
     stack_key key;
     size_t size;
     uint64_t objects;
-    unsigned frees_to_watch;
+    unsigned frees_to_watch, earlier_small_steps;
     bool has_freed_another;
 } latest;
 
@@ -63,6 +66,9 @@ struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t 
     if (weight.objects > WEIGHT_ONE)
         note_interval(byte_sampler_interval_bytes(rate));
     waste_note_size(stack_counters_sizes(key), size);
+    struct waste_counters *waste = stack_counters_waste(key);
+    if ((latest.earlier_small_steps = GET(waste->small_steps)))
+        SET(waste->small_steps, 0);
     live_sample_id id = live_samples_take();
     if (UNLIKELY(!id)) {
         stack_counters_remove(key, weight, generation);
@@ -133,9 +139,13 @@ bool block_counting_watch_free(size_t size, site_id site)
     if (!latest.frees_to_watch)
         return false;
     latest.frees_to_watch--;
-    if (size < latest.size &&
-        (is_near(latest.size, 2 * size) || is_near(latest.size, size * 3 / 2)) &&
-        is_same_code(site, labelled_stacks_read(latest.key).stack))
+    bool is_usual = is_near(latest.size, 2 * size) || is_near(latest.size, size * 3 / 2);
+    if (size >= latest.size || !(is_usual || latest.size - size <= size / SMALL_STEP_SHARE) ||
+        !is_same_code(site, labelled_stacks_read(latest.key).stack))
+        return latest.frees_to_watch;
+    if (!is_usual)
+        SET(stack_counters_waste(latest.key)->small_steps, latest.earlier_small_steps + 1);
+    if (is_usual || latest.earlier_small_steps >= DOUBTED_SMALL_STEPS)
         count_regrowth(size);
     return latest.frees_to_watch;
 }

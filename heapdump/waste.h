@@ -19,6 +19,7 @@ enum waste_sum {
 /* Both start as all zero. */
 struct waste_counters {
     _Atomic uint64_t sums[WASTE_SUMS];
+    atomic_uint small_steps; /* latest samples in a row that replaced a slightly smaller block */
 };
 
 struct waste_sizes {

@@ -37,6 +37,8 @@ def kinds(tmp_path_factory):
         ("overlapping", 100, 0, 0),
         ("regrowing", 100, 1000, 100 * 1023 * 4),
         ("reserved", 100, 0, 0),
+        ("appending", 1, 2 + 88, 1000 * (1 + 2 + sum(range(12, 100)))),
+        ("replacing", 1, 0, 0),
         ("reallocating", 300, 200, 100 * 500),
     ],
 )
@@ -73,8 +75,10 @@ def test_only_a_buffer_that_is_barely_used_is_untouched(kinds):
 
 def test_sites_are_ranked_by_what_a_fix_would_save(kinds):
     rows = [line.split() for line in report("--waste", kinds).splitlines() if "kinds.cc:" in line]
-    assert [row[-2] for row in rows[:4]] == ["temporary", "regrowing", "reallocating", "oversized"]
-    assert (rows[0][0], rows[0][1], rows[0][4]) == ("10000", "100%", "48B..64B")
+    assert [row[-2] for row in rows[:5]] == (
+        "appending temporary regrowing reallocating oversized".split()
+    )
+    assert (rows[1][0], rows[1][1], rows[1][4]) == ("10000", "100%", "48B..64B")
 
 
 def test_sampled_waste_is_unbiased(tmp_path):

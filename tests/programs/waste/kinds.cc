@@ -51,6 +51,29 @@ FRAME void reallocating()
     free(block);
 }
 
+// 99 steps. The first 7 grow by over an eighth, two of them by a usual factor, and 4 are doubted.
+FRAME void appending()
+{
+    void *block = nullptr;
+    for (size_t size = 1000; size <= 100000; size += 1000) {
+        sink = malloc(size);
+        free(block);
+        block = sink;
+    }
+    free(block);
+}
+
+FRAME void replacing()
+{
+    void *block = nullptr;
+    for (size_t i = 0; i < 100; i++) {
+        sink = malloc(1000 + i % 4 * 10);
+        free(block);
+        block = sink;
+    }
+    free(block);
+}
+
 FRAME void oversized()
 {
     free(sink = memset(malloc(1 << 20), 1, 100));
@@ -68,6 +91,8 @@ int main(int argc, char **argv)
         oversized();
     for (int i = 0; i < 10; i++)
         filled();
+    appending();
+    replacing();
     for (int i = 0; i < 100 * scale; i++) {
         temporary(100);
         overlapping(100);
