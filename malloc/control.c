@@ -166,9 +166,9 @@ bool malloc_has_unused(void)
     return !locks_state.held && !locks_state.freezes && reclaim_has_work();
 }
 
-bool malloc_has_surplus(void)
+bool malloc_has_surplus(enum malloc_surplus surplus)
 {
-    return retention_is_surplus(purge_retained_bytes(), page_heap_taken_bytes());
+    return retention_is_surplus(surplus, purge_retained_bytes(), page_heap_taken_bytes());
 }
 
 static void release_surplus(void)
@@ -179,9 +179,9 @@ static void release_surplus(void)
     gate_leave(NULL);
 }
 
-void malloc_release_surplus(void)
+void malloc_release_surplus(enum malloc_surplus surplus)
 {
-    if (malloc_has_surplus() && !locks_state.held && !locks_state.freezes)
+    if (malloc_has_surplus(surplus) && !locks_state.held && !locks_state.freezes)
         run_past_handlers(release_surplus);
 }
 

@@ -34,9 +34,9 @@ void malloc_release_unused(void);
 /* Whether that may find enough to be worth waking up for. */
 bool malloc_has_unused(void);
 /* Whether so much is retained that the process should not enter a long wait with it. Cheap. */
-bool malloc_has_surplus(void);
+bool malloc_has_surplus(enum malloc_surplus surplus);
 /* Gives that back at once. Keeps errno, and is safe anywhere. */
-void malloc_release_surplus(void);
+void malloc_release_surplus(enum malloc_surplus surplus);
 /* Says whether a thread calls malloc_release_unused every period. */
 void malloc_set_tended(bool is_tended);
 

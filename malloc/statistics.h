@@ -27,3 +27,7 @@ struct malloc_traffic {
 };
 
 enum malloc_retention { RETAIN_ADAPTIVE, RETAIN_NOTHING, RETAIN_ALL };
+
+/* How much retained memory is too much: for a process that is idle, or for one that may be so next.
+ */
+enum malloc_surplus { SURPLUS_SMALL, SURPLUS_LARGE };

@@ -260,7 +260,7 @@ void lifecycle_before_lone_fork(void)
 {
     leak_check_before_fork();
     /* Both processes would keep it, and reusing it would cost page faults all the same. */
-    malloc_release_surplus();
+    malloc_release_surplus(SURPLUS_LARGE);
 }
 
 /* As in glibc, a lone thread takes no lock, so a handler may jump out of its fork. A fork from a

@@ -18,7 +18,8 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 2 };
 enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };
 /* Memory that was offered is slow to write again, and glibc keeps a buffer of this size too. */
 #define UNOFFERED_BYTES (33 * MIB)
-enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
+enum { USED_BYTES_PER_SURPLUS_BYTE = 8 };
+#define SMALL_SURPLUS_BYTES (4 * MIB)
 #define UNDECAYED_BYTES (2 * MIB)
 /* Purging holes that are few beside the used memory would split most huge pages for little. */
 enum { USED_BYTES_PER_SPARED_BYTE = 8 };
@@ -72,14 +73,15 @@ READS_UNLOCKED bool retention_keeps_all(void)
     return state.mode == RETAIN_ALL;
 }
 
-static size_t modest_bytes(size_t used_bytes)
+static size_t modest_bytes(enum malloc_surplus surplus, size_t used_bytes)
 {
-    return BASE_BUDGET_BYTES + used_bytes / USED_BYTES_PER_SURPLUS_BYTE;
+    return (surplus == SURPLUS_LARGE ? BASE_BUDGET_BYTES : SMALL_SURPLUS_BYTES) +
+           used_bytes / USED_BYTES_PER_SURPLUS_BYTE;
 }
 
-bool retention_is_surplus(size_t retained_bytes, size_t used_bytes)
+bool retention_is_surplus(enum malloc_surplus surplus, size_t retained_bytes, size_t used_bytes)
 {
-    return retained_bytes > modest_bytes(used_bytes) && !retention_keeps_all();
+    return retained_bytes > modest_bytes(surplus, used_bytes) && !retention_keeps_all();
 }
 
 size_t retention_budget_bytes(size_t used_bytes, bool is_tended)
@@ -90,8 +92,9 @@ size_t retention_budget_bytes(size_t used_bytes, bool is_tended)
         return state.refused_bytes;
     size_t cut_bytes = size_min(state.lately_purged_bytes / PURGED_BYTES_PER_CUT_BYTE,
                                 BASE_BUDGET_BYTES - LEAST_BUDGET_BYTES);
-    size_t budget_bytes = size_max(modest_bytes(used_bytes), is_tended ? used_bytes : 0) -
-                          cut_bytes + state.learnt_bytes;
+    size_t budget_bytes =
+        size_max(modest_bytes(SURPLUS_LARGE, used_bytes), is_tended ? used_bytes : 0) - cut_bytes +
+        state.learnt_bytes;
     /* What is retained stays mapped, and the program's own mmap cannot ask for it back. */
     state.limit_bytes = state.limit_bytes ?: os_memory_limit_bytes();
     return size_min(budget_bytes, state.limit_bytes / BUDGETS_PER_LIMIT) + state.refused_bytes;
@@ -150,8 +153,7 @@ bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
 {
     state.offered_bytes = size_min(state.offered_bytes, retained_bytes);
     size_t more_bytes = retained_bytes - state.offered_bytes;
-    if (state.mode != RETAIN_ADAPTIVE || more_bytes < UNOFFERED_BYTES ||
-        more_bytes / OFFERED_BYTES_PER_USED_BYTE < used_bytes)
+    if (state.mode != RETAIN_ADAPTIVE || more_bytes < UNOFFERED_BYTES || more_bytes < used_bytes)
         return false;
     state.offered_bytes = retained_bytes;
     state.offer_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);

@@ -13,7 +13,7 @@ void retention_set_mode(enum malloc_retention mode);
 /* Needs no lock. */
 bool retention_keeps_all(void);
 /* Whether this is much, in itself and beside the used memory. Needs no lock. */
-bool retention_is_surplus(size_t retained_bytes, size_t used_bytes);
+bool retention_is_surplus(enum malloc_surplus surplus, size_t retained_bytes, size_t used_bytes);
 
 /* It is larger if a thread tends the heap, and so will purge in any wait. */
 size_t retention_budget_bytes(size_t used_bytes, bool is_tended);

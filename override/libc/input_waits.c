@@ -6,9 +6,11 @@
 
 #include "base/arch/wipe.h"
 #include "base/os/input.h"
+#include "base/os/os.h"
 #include "base/os/own_filters.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
+#include "base/period.h"
 #include "malloc/control.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
@@ -23,7 +25,7 @@ static bool wait_and_release(int file)
 {
     uint64_t old_mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS), open_signals = ~old_mask;
     if (input_stays_idle(file, open_signals, MALLOC_IDLE_PERIOD_NS))
-        malloc_release_surplus();
+        malloc_release_surplus(SURPLUS_SMALL);
     bool is_interrupted = input_is_interrupted_by(open_signals) && !input_is_ready(file);
     os_signal_mask(SIG_SETMASK, old_mask);
     if (is_interrupted)
@@ -33,21 +35,33 @@ static bool wait_and_release(int file)
 
 static bool is_due(void)
 {
-    return !reclaim_thread_is_running() && malloc_has_surplus();
+    return !reclaim_thread_is_running() && malloc_has_surplus(SURPLUS_SMALL);
+}
+
+/* A look takes a few system calls, so a small surplus gets only so many. */
+static bool is_worth_a_look(void)
+{
+    enum { WINDOW_MS = 100, LOOKS_PER_WINDOW = 64 };
+    static _Atomic int64_t next_window_ns;
+    static atomic_uint looks;
+    if (period_take(&next_window_ns, os_clock_ns(CLOCK_MONOTONIC_COARSE), WINDOW_MS * NS_PER_MS))
+        looks = 0;
+    return is_due() && (malloc_has_surplus(SURPLUS_LARGE) || (looks < LOOKS_PER_WINDOW && ++looks));
 }
 
 static NOINLINE bool prepare_to_wait(int file)
 {
     enum { MOST_RESTARTS = 4 };
     /* A filter of the program's may not know these system calls. */
-    for (int tries = 0; tries <= MOST_RESTARTS && !own_filters_exist() && is_due(); tries++) {
+    for (int tries = 0; tries <= MOST_RESTARTS && !own_filters_exist() && is_worth_a_look();
+         tries++) {
         /* Or a program whose input keeps coming would keep its memory, and pay for these checks. */
         malloc_release_unused();
         if (input_is_ready(file))
             break;
         /* People are slow, and a wait in ppoll would miss what a hang-up does to a read. */
         if (input_is_typed_by_line(file)) {
-            malloc_release_surplus();
+            malloc_release_surplus(SURPLUS_LARGE);
             break;
         }
         /* Another thread would get the signals that this one blocks. */

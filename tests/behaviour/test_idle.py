@@ -16,14 +16,14 @@ pytestmark = pytest.mark.skipif(bool(EMULATOR), reason="needs the real kernel's 
 
 WAITS = """sleep sleep-until poll select epoll pause short-waits condition condition-after-a-join
     input-read input-recv input-accept input-after-a-join input-after-a-signal
-    input-terminal input-event input-ticks unseen-again unseen-after-a-fork""".split()
+    input-terminal input-event input-ticks input-modest unseen-again unseen-after-a-fork""".split()
 SPLIT_WAITS = """sleep-ends sleep-interrupted clock-sleep-interrupted pause-interrupted poll-ready
     ppoll-with-a-mask select-ready epoll-ready epoll-ends
     sleep-until-ends sleep-until-interrupted""".split()
 INPUT_WAITS = """data signal restarting-signal blocked-signal ignored-signal data-then-signal
     time-limit nonblocking dont-wait nothing fatal-signal
     terminal-data terminal-signal terminal-polled terminal-hang-up""".split()
-# Of 32 MiB or more that were freed.
+# Of 20 MiB or more that were freed.
 IDLE_MIB = 12
 
 

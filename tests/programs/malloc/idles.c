@@ -87,7 +87,7 @@ int main(int argc, char **argv)
     }
     if (strstr(way, "condition"))
         start_thread(wait_on_condition, NULL);
-    size_t bytes = (strstr(way, "unseen") ? 256 : 32) * MIB;
+    size_t bytes = (strstr(way, "unseen") ? 256 : strstr(way, "modest") ? 20 : 32) * MIB;
     fill_and_free_twice(bytes);
     if (!strcmp(way, "unseen-again")) {
         wait_unseen(3200);
