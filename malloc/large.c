@@ -22,11 +22,12 @@ void large_note_headroom(struct span *span, size_t size)
     span->large.headroom_bytes = bytes;
 }
 
-size_t large_limit_headroom(size_t size, size_t headroom_bytes)
+size_t large_limit_headroom(size_t old_size, size_t size, size_t headroom_bytes)
 {
     bool is_scarce = atomic_load_explicit(&all_headroom_bytes, memory_order_relaxed) >
                      FREE_HEADROOM_BYTES + page_heap_taken_bytes() / USED_BYTES_PER_HEADROOM_BYTE;
-    return is_scarce ? size_min(headroom_bytes, size / RESIZE_STEPS) : headroom_bytes;
+    size_t least_bytes = size_max(size, old_size + old_size / RESIZE_STEPS);
+    return is_scarce ? size_min(headroom_bytes, least_bytes - size) : headroom_bytes;
 }
 
 static struct span *take_spare(struct arena *arena, size_t size)

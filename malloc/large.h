@@ -13,7 +13,7 @@ size_t large_usable_bytes(size_t size, size_t alignment);
 /* For a block that realloc has resized. While such blocks have much room left, they are being kept
  * and not just grown, and the next gets less. */
 void large_note_headroom(struct span *span, size_t size);
-size_t large_limit_headroom(size_t size, size_t headroom_bytes);
+size_t large_limit_headroom(size_t old_size, size_t size, size_t headroom_bytes);
 
 /* False if a fork is waiting for the caller. */
 bool large_give(struct heap *heap, struct span *span, void *block);

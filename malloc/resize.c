@@ -31,8 +31,9 @@ static size_t headroom_for_move(const struct heap *heap, const struct span *span
     size_t headroom_bytes =
         bytes > old_size ? resize_headroom_bytes(heap, old_bytes, size_max(bytes, old_bytes + 1))
                          : 0;
-    return bytes + headroom_bytes > SMALL_MAX_BYTES ? large_limit_headroom(bytes, headroom_bytes)
-                                                    : headroom_bytes;
+    return bytes + headroom_bytes > SMALL_MAX_BYTES
+               ? large_limit_headroom(old_bytes, bytes, headroom_bytes)
+               : headroom_bytes;
 }
 
 enum { PIECE_BYTES = 4096 };

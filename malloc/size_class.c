@@ -10,6 +10,13 @@
     X((first) + 3, (from) + 3 * (step), (from) + 4 * (step))
 #define EIGHT_CLASSES(X, first, from, step) \
     FOUR_CLASSES(X, first, from, step) FOUR_CLASSES(X, (first) + 4, (from) + 4 * (step), step)
+/* The first is for a power of two with a header, as a database's page or a TLS record. */
+#define FIVE_CLASSES(X, first, power)                                                     \
+    X((first), (power) + COLOUR_BYTES, (power) + (power) / 16 + COLOUR_BYTES)             \
+    X((first) + 1, (power) + (power) / 16 + COLOUR_BYTES, (power) / 4 * 5 + COLOUR_BYTES) \
+    X((first) + 2, (power) / 4 * 5 + COLOUR_BYTES, (power) / 4 * 6 + COLOUR_BYTES)        \
+    X((first) + 3, (power) / 4 * 6 + COLOUR_BYTES, (power) / 4 * 7 + COLOUR_BYTES)        \
+    X((first) + 4, (power) / 4 * 7 + COLOUR_BYTES, (power)*2 + COLOUR_BYTES)
 /* clang-format off */
 #define ALL_CLASSES(X)                                 \
     EIGHT_CLASSES(X, 1, 0, 16)                         \
@@ -22,10 +29,10 @@
     X(46, 3328, 3584)                                  \
     X(47, 3584, ALIGNED_MAX_BYTES)                     \
     X(48, ALIGNED_MAX_BYTES, 4096 + COLOUR_BYTES)      \
-    FOUR_CLASSES(X, 49, 4096 + COLOUR_BYTES, 1024)     \
-    FOUR_CLASSES(X, 53, 8192 + COLOUR_BYTES, 2048)     \
-    FOUR_CLASSES(X, 57, 16384 + COLOUR_BYTES, 4096)    \
-    FOUR_CLASSES(X, 61, 32768 + COLOUR_BYTES, 8192)
+    FIVE_CLASSES(X, 49, 4096)                          \
+    FIVE_CLASSES(X, 54, 8192)                          \
+    FIVE_CLASSES(X, 59, 16384)                         \
+    FIVE_CLASSES(X, 64, 32768)
 /* clang-format on */
 
 #define STEPS(number, from, to)                                                        \

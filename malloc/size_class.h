@@ -1,5 +1,5 @@
 /* The block sizes that pages hold: steps of 16 bytes up to 256, then eight to each doubling.
- * From 4 KiB on there are four, each one cache line longer, so that equal buffers fall into
+ * From 4 KiB on there are five, each one cache line longer, so that equal buffers fall into
  * different cache sets. A few more serve requests for a wider alignment.
  * Constant, so safe anywhere. */
 #pragma once
@@ -20,8 +20,8 @@ enum {
     SMALL_MAX_BYTES = 64 * 1024,
     /* Class 0 stands for none: its caches are always empty. */
     NO_CLASS = 0,
-    FIRST_ALIGNED_CLASS = 65,
-    CLASS_COUNT = 78,
+    FIRST_ALIGNED_CLASS = 69,
+    CLASS_COUNT = 82,
     /* A bin is a class of plain blocks or, from CLASS_COUNT up, of sampled ones. */
     BIN_COUNT = 2 * CLASS_COUNT,
 };

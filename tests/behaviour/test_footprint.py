@@ -55,6 +55,19 @@ def test_a_buffer_that_glibc_would_keep_is_not_offered_at_every_free():
     assert measure("offered_of_a_refilled_buffer") == 0
 
 
+def test_free_memory_is_offered_once_it_is_most_of_the_heap():
+    assert measure("offered_beside_a_smaller_live_heap") >= 40
+
+
+def test_a_header_on_a_power_of_two_wastes_little():
+    shape = "powers_of_two_with_a_header"
+    assert measure(shape) <= 1.06 * measure(shape, runner=run) + 8
+
+
+def test_many_buffers_that_plan_their_growth_get_no_more_room_than_a_unit():
+    assert measure("room_added_to_planned_growth") <= 16
+
+
 def test_a_half_used_block_does_not_end_the_reuse_of_others():
     pages_of_a_round = (40 << 20) / resource.getpagesize()
     assert measure("cycles_beside_a_half_used_block") < 5 * pages_of_a_round

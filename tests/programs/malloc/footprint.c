@@ -316,6 +316,21 @@ static size_t many_buffers_grown_past_the_small_sizes(void)
     return resident_mib();
 }
 
+/* KiB beyond the request, for a caller that grows by an eighth itself, as Python's BytesIO does. */
+static size_t room_added_to_planned_growth(void)
+{
+    enum { BUFFERS = 400, FIRST_BYTES = 400000, BYTES = FIRST_BYTES / 8 * 9 };
+    char *buffers[BUFFERS];
+    for (int i = 0; i < BUFFERS; i++)
+        buffers[i] = escaped(malloc(FIRST_BYTES));
+    for (int i = 0; i < BUFFERS; i++)
+        buffers[i] = escaped(realloc(buffers[i], BYTES));
+    size_t bytes = 0;
+    for (int i = BUFFERS - 100; i < BUFFERS; i++)
+        bytes += malloc_usable_size(buffers[i]) - BYTES;
+    return bytes / 100 / KIB;
+}
+
 static size_t bursts_of_doubling_sizes(void)
 {
     for (int burst = 0; burst < 8; burst++)
@@ -532,6 +547,21 @@ static size_t offered_of_a_refilled_buffer(void)
     return field_kib("/proc/self/smaps_rollup", "LazyFree: %zu") / KIB;
 }
 
+static size_t offered_beside_a_smaller_live_heap(void)
+{
+    list_new(50 * MIB, 256);
+    fill_and_free_twice(100 * MIB);
+    return field_kib("/proc/self/smaps_rollup", "LazyFree: %zu") / KIB;
+}
+
+/* As TLS records and the pages of a database are. */
+static size_t powers_of_two_with_a_header(void)
+{
+    for (size_t bytes = (size_t)4 * KIB; bytes <= (size_t)32 * KIB; bytes *= 2)
+        list_new(40 * MIB, bytes + 272);
+    return resident_mib();
+}
+
 static size_t kept_after_small_steps(void)
 {
     for (int i = 0; i < 70000; i++) {
@@ -672,6 +702,7 @@ static const struct {
     SHAPE(buffers_grown_side_by_side),
     SHAPE(aligned_blocks_just_over_a_power_of_two),
     SHAPE(many_buffers_grown_past_the_small_sizes),
+    SHAPE(room_added_to_planned_growth),
     SHAPE(bursts_of_doubling_sizes),
     SHAPE(widely_aligned_blocks),
     SHAPE(big_blocks_shrunk_by_a_class),
@@ -688,6 +719,8 @@ static const struct {
     SHAPE(shrunk_small_blocks),
     SHAPE(survivors_without_trimming),
     SHAPE(kept_after_small_steps),
+    SHAPE(offered_beside_a_smaller_live_heap),
+    SHAPE(powers_of_two_with_a_header),
     SHAPE(barely_used_zeroed_buffers),
     SHAPE(huge_mappings),
     SHAPE(huge_after_a_few_holes),
