@@ -22,10 +22,10 @@
 
 #define STACK_BYTES (128 * KIB)
 /* A program that starts and joins one thread after another would pay for two each time. So
- * after a few starts, they keep this far apart, unless there are several threads to share the cost,
- * and more than the last short bursts had. */
+ * after a few starts, they keep this far apart, unless there are several threads to share the cost.
+ */
 #define LEAST_START_GAP_NS (NS_PER_SECOND / 50)
-enum { FREE_STARTS = 16, SEVERAL_THREADS = 5, MANY_THREADS = 32 };
+enum { FREE_STARTS = 16, SEVERAL_THREADS = 5 };
 
 /* Whoever changes `threads` then reads `is_running`, and the other way round, so one of any two
  * sees both changes. */
@@ -37,7 +37,6 @@ static struct {
     pthread_t thread;
     atomic_size_t stack_bytes;
     _Atomic int64_t next_start_ns;
-    atomic_uint burst_threads; /* at the last start that came within the gap */
     pthread_key_t end_key;
     bool has_end_key;
 } state;
@@ -127,10 +126,9 @@ static void start(void)
 
 static bool is_wanted(void)
 {
-    unsigned threads = state.threads;
-    return !state.is_running && threads > 1 &&
-           ((threads >= SEVERAL_THREADS && threads > state.burst_threads) ||
-            threads >= MANY_THREADS || os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_start_ns);
+    return !state.is_running && state.threads > 1 &&
+           (state.threads >= SEVERAL_THREADS ||
+            os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_start_ns);
 }
 
 static void start_if_wanted(void)
@@ -139,12 +137,8 @@ static void start_if_wanted(void)
         return;
     int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE), next_ns = state.next_start_ns;
     int64_t earliest_ns = now_ns - FREE_STARTS * LEAST_START_GAP_NS;
-    if (next_ns <= earliest_ns)
-        state.burst_threads = 0;
     if (next_ns <= now_ns)
         state.next_start_ns = (next_ns > earliest_ns ? next_ns : earliest_ns) + LEAST_START_GAP_NS;
-    else
-        state.burst_threads = state.threads;
     start();
 }
 

@@ -180,28 +180,6 @@ static void fork_against(void *(*routine)(void *))
     pthread_join(thread, NULL);
 }
 
-static void run_pool(int count)
-{
-    pthread_t threads[count];
-    for (int i = 0; i < count; i++)
-        threads[i] = start_thread(wait_for_leave, NULL);
-    for (int i = 0; i < count; i++)
-        sem_post(&may_end);
-    for (int i = 0; i < count; i++)
-        pthread_join(threads[i], NULL);
-}
-
-/* The helper may start 50 times a second, however slow the machine is, and a few times more. */
-static void run_many_pools(void)
-{
-    enum { POOLS = 300, THREADS = 6 };
-    time_t start = time(NULL);
-    for (int i = 0; i < POOLS; i++)
-        run_pool(THREADS);
-    CHECK(joins > POOLS * THREADS);
-    CHECK(joins - POOLS * THREADS <= 50 * (time(NULL) - start + 1) + 30);
-}
-
 int main(int argc, char **argv)
 {
     static pthread_t main_thread;
@@ -233,14 +211,6 @@ int main(int argc, char **argv)
         for (int i = 0; i < 4; i++)
             start_thread(wait_for_leave, NULL);
         CHECK(thread_count() >= 1 + 4 + 1);
-    } else if (!strcmp(way, "pool-after-smaller-pools")) {
-        for (int i = 0; i < 60; i++)
-            run_pool(6);
-        for (int i = 0; i < 7; i++)
-            start_thread(wait_for_leave, NULL);
-        CHECK(thread_count() >= 1 + 7 + 1);
-    } else if (!strcmp(way, "many-pools")) {
-        run_many_pools();
     } else if (!strcmp(way, "raw-ends")) {
         for (int i = 0; i < 3; i++)
             pthread_join(start_thread(end_past_libc, NULL), NULL);
