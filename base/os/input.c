@@ -48,22 +48,28 @@ static bool is_source_of_events(int file)
     return false;
 }
 
+static bool socket_waits_like_poll(int file, enum input_call call)
+{
+    struct timeval limit = {0};
+    int least_bytes = 0, listens = 0;
+    OS_CALL(SYS_getsockopt, file, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
+    OS_CALL(SYS_getsockopt, file, SOL_SOCKET, SO_RCVLOWAT, &least_bytes, &(socklen_t){sizeof(int)});
+    OS_CALL(SYS_getsockopt, file, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof(int)});
+    return !limit.tv_sec && !limit.tv_usec && least_bytes == 1 && listens == (call == INPUT_ACCEPT);
+}
+
 /* A terminal or a named pipe may give a result while poll still waits. */
-bool input_waits_like_poll(int file)
+bool input_waits_like_poll(int file, enum input_call call)
 {
     struct statfs system;
     long flags = OS_CALL(SYS_fcntl, file, F_GETFL);
     if (flags < 0 || flags & (O_NONBLOCK | O_WRONLY) || OS_CALL(SYS_fstatfs, file, &system) != 0)
         return false;
+    if (system.f_type == SOCKFS_MAGIC)
+        return socket_waits_like_poll(file, call);
     if (system.f_type == ANON_INODE_FS_MAGIC)
-        return is_source_of_events(file);
-    if (system.f_type != SOCKFS_MAGIC)
-        return system.f_type == PIPEFS_MAGIC;
-    struct timeval limit = {0};
-    int least_bytes = 0;
-    OS_CALL(SYS_getsockopt, file, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
-    OS_CALL(SYS_getsockopt, file, SOL_SOCKET, SO_RCVLOWAT, &least_bytes, &(socklen_t){sizeof(int)});
-    return !limit.tv_sec && !limit.tv_usec && least_bytes == 1;
+        return call == INPUT_READ && is_source_of_events(file);
+    return system.f_type == PIPEFS_MAGIC && (call == INPUT_READ || call == INPUT_SHORT_READ);
 }
 
 bool input_stays_idle(int file, uint64_t signals, int64_t time_ns)

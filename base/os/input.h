@@ -7,8 +7,16 @@
 /* Also true at the end of the input, and after an error. */
 bool input_is_ready(int file);
 
-/* Whether a read would wait for just as long as poll does. */
-bool input_waits_like_poll(int file);
+enum input_call {
+    INPUT_NO_WAIT,
+    INPUT_SHORT_READ, /* too short for any event */
+    INPUT_READ,
+    INPUT_RECEIVE,
+    INPUT_ACCEPT,
+};
+
+/* Whether the call would wait for just as long as poll does, and not fail at once. */
+bool input_waits_like_poll(int file, enum input_call call);
 
 /* A pseudo-terminal that gives whole lines. */
 bool input_is_typed_by_line(int file);

@@ -46,15 +46,17 @@ static bool is_worth_a_look(void)
     static atomic_uint looks;
     if (period_take(&next_window_ns, os_clock_ns(CLOCK_MONOTONIC_COARSE), WINDOW_MS * NS_PER_MS))
         looks = 0;
-    return is_due() && (malloc_has_surplus(SURPLUS_LARGE) || (looks < LOOKS_PER_WINDOW && ++looks));
+    if (looks >= LOOKS_PER_WINDOW)
+        return malloc_has_surplus(SURPLUS_LARGE);
+    looks++;
+    return true;
 }
 
-static NOINLINE bool prepare_to_wait(int file)
+static NOINLINE bool prepare_to_wait(int file, enum input_call call)
 {
     enum { MOST_RESTARTS = 4 };
     /* A filter of the program's may not know these system calls. */
-    for (int tries = 0; tries <= MOST_RESTARTS && !own_filters_exist() && is_worth_a_look();
-         tries++) {
+    for (int tries = 0; tries <= MOST_RESTARTS && !own_filters_exist() && is_due(); tries++) {
         /* Or a program whose input keeps coming would keep its memory, and pay for these checks. */
         malloc_release_unused();
         if (input_is_ready(file))
@@ -65,7 +67,7 @@ static NOINLINE bool prepare_to_wait(int file)
             break;
         }
         /* Another thread would get the signals that this one blocks. */
-        if (!input_waits_like_poll(file) || !tasks_is_alone())
+        if (!input_waits_like_poll(file, call) || !tasks_is_alone())
             break;
         if (!wait_and_release(file))
             return false;
@@ -73,40 +75,46 @@ static NOINLINE bool prepare_to_wait(int file)
     return true;
 }
 
-static bool may_wait(size_t bytes, int flags)
+static enum input_call reading(size_t bytes)
 {
-    return bytes && !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE));
+    return bytes >= sizeof(uint64_t) ? INPUT_READ : bytes ? INPUT_SHORT_READ : INPUT_NO_WAIT;
+}
+
+static enum input_call receiving(size_t bytes, int flags)
+{
+    return bytes && !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)) ? INPUT_RECEIVE
+                                                                       : INPUT_NO_WAIT;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and lists in parentheses. */
-#define WRAP_INPUT_AFTER(first_step, can_block, type, name, parameters, ...) \
-    EXPORT type name parameters                                              \
-    {                                                                        \
-        first_step;                                                          \
-        if (UNLIKELY(is_due()) && (can_block) && NEXT_IS_LIBCS(name) &&      \
-            (arch_wipe_traces(NULL), !prepare_to_wait(file)))                \
-            return -1;                                                       \
-        return NEXT(name)(__VA_ARGS__);                                      \
+#define WRAP_INPUT_AFTER(first_step, call, type, name, parameters, ...)                    \
+    EXPORT type name parameters                                                            \
+    {                                                                                      \
+        first_step;                                                                        \
+        if (UNLIKELY(is_due()) && (call) != INPUT_NO_WAIT && is_worth_a_look() &&          \
+            NEXT_IS_LIBCS(name) && (arch_wipe_traces(NULL), !prepare_to_wait(file, call))) \
+            return -1;                                                                     \
+        return NEXT(name)(__VA_ARGS__);                                                    \
     }
 #define WRAP_INPUT(...) WRAP_INPUT_AFTER(, __VA_ARGS__)
 /* An IFUNC resolver may read a file. */
 #define WRAP_READ(...)                                                                           \
     WRAP_INPUT_AFTER(if (!library_is_relocated()) return KERNEL_CALL(SYS_read, file, to, bytes), \
-                     bytes, ssize_t, __VA_ARGS__)
+                     reading(bytes), ssize_t, __VA_ARGS__)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 WRAP_READ(read, (int file, void *to, size_t bytes), file, to, bytes)
 WRAP_READ(__read_chk, (int file, void *to, size_t bytes, size_t room), file, to, bytes, room)
-WRAP_INPUT(may_wait(bytes, flags), ssize_t, recv, (int file, void *to, size_t bytes, int flags),
+WRAP_INPUT(receiving(bytes, flags), ssize_t, recv, (int file, void *to, size_t bytes, int flags),
            file, to, bytes, flags)
-WRAP_INPUT(may_wait(bytes, flags), ssize_t, __recv_chk,
+WRAP_INPUT(receiving(bytes, flags), ssize_t, __recv_chk,
            (int file, void *to, size_t bytes, size_t room, int flags), file, to, bytes, room, flags)
-WRAP_INPUT(may_wait(bytes, flags), ssize_t, recvfrom,
+WRAP_INPUT(receiving(bytes, flags), ssize_t, recvfrom,
            (int file, void *to, size_t bytes, int flags, __SOCKADDR_ARG peer, socklen_t *length),
            file, to, bytes, flags, peer, length)
-WRAP_INPUT(may_wait(1, flags), ssize_t, recvmsg, (int file, struct msghdr *message, int flags),
+WRAP_INPUT(receiving(1, flags), ssize_t, recvmsg, (int file, struct msghdr *message, int flags),
            file, message, flags)
-WRAP_INPUT(true, int, accept, (int file, __SOCKADDR_ARG peer, socklen_t *length), file, peer,
-           length)
-WRAP_INPUT(true, int, accept4, (int file, __SOCKADDR_ARG peer, socklen_t *length, int flags), file,
-           peer, length, flags)
+WRAP_INPUT(INPUT_ACCEPT, int, accept, (int file, __SOCKADDR_ARG peer, socklen_t *length), file,
+           peer, length)
+WRAP_INPUT(INPUT_ACCEPT, int, accept4,
+           (int file, __SOCKADDR_ARG peer, socklen_t *length, int flags), file, peer, length, flags)

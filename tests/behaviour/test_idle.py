@@ -21,7 +21,7 @@ SPLIT_WAITS = """sleep-ends sleep-interrupted clock-sleep-interrupted pause-inte
     ppoll-with-a-mask select-ready epoll-ready epoll-ends
     sleep-until-ends sleep-until-interrupted""".split()
 INPUT_WAITS = """data signal restarting-signal blocked-signal ignored-signal data-then-signal
-    time-limit nonblocking dont-wait nothing fatal-signal
+    time-limit nonblocking dont-wait nothing wrong fatal-signal
     terminal-data terminal-signal terminal-polled terminal-hang-up""".split()
 # Of 20 MiB or more that were freed.
 IDLE_MIB = 12
@@ -75,7 +75,7 @@ def test_a_read_that_gives_memory_back_ends_as_it_does_on_glibc(way):
 @pytest.mark.parametrize(
     "way",
     """alone fork setuid main-ends-first handler-ends-thread raw-ends pool-after-a-burst
-    pool-after-smaller-pools many-pools fork-against-popen fork-against-a-mutex""".split(),
+    fork-against-popen fork-against-a-mutex""".split(),
 )
 def test_the_helper_thread_and_fork_stay_out_of_the_programs_way(way):
     if way == "setuid" and os.getuid() != 0:

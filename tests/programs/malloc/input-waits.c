@@ -7,6 +7,7 @@
 #include <pty.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -59,6 +60,18 @@ static void act(pid_t reader)
         pause();
 }
 
+/* These fail at once, though poll would wait. */
+static ssize_t call_wrongly(void)
+{
+    char byte;
+    int pipe_ends[2], listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    CHECK(!pipe(pipe_ends));
+    CHECK(!bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)));
+    CHECK(!listen(listener, 1));
+    return recv(pipe_ends[0], &byte, 1, 0) + accept(ends[0], NULL, NULL) +
+           read(listener, &byte, 1) + read(eventfd(0, 0), &byte, 1);
+}
+
 int main(int argc, char **argv)
 {
     way = argc > 1 ? argv[1] : "";
@@ -89,15 +102,16 @@ int main(int argc, char **argv)
 
     char byte;
     errno = EDOM;
-    ssize_t result = is("dont-wait") ? recv(ends[0], &byte, 1, MSG_DONTWAIT)
-                                     : read(ends[0], &byte, !is("nothing"));
+    ssize_t result = is("wrong")       ? call_wrongly()
+                     : is("dont-wait") ? recv(ends[0], &byte, 1, MSG_DONTWAIT)
+                                       : read(ends[0], &byte, !is("nothing"));
     int error = errno;
     sigprocmask(SIG_BLOCK, NULL, &mask);
     printf("%zd, %s, next file %d, SIGINT blocked %d\n", result, strerror(error), dup(0),
            sigismember(&mask, SIGINT));
     /* Memory that has gone shows that a second was spent waiting. */
     if (is("time-limit") || is("nonblocking") || is("dont-wait") || is("nothing") ||
-        is("terminal-polled"))
+        is("terminal-polled") || is("wrong"))
         CHECK(resident_mib() + 32 > before_mib);
     return 0;
 }
