@@ -13,7 +13,7 @@ _Static_assert(SAMPLE_RATE_LIMIT <= UINT16_MAX + 1, "a record holds any rate");
  * after a sample are watched for a block from the same code, smaller by a usual factor. */
 enum { WATCHED_FREES = 2, SAME_CODE_FRAMES = 2, GROWTH_TOLERANCE = 32, GROWTH_EXTRA_BYTES = 2 };
 /* Appending by a copy grows by far less. So does replacing one block with another, by chance, so
- * that counts only after several samples in a row. */
+ * that counts only after several ever larger samples in a row. */
 enum { SMALL_STEP_SHARE = 8, DOUBTED_SMALL_STEPS = 4 };
 
 /* The calling thread's latest sample. */
@@ -69,6 +69,8 @@ struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t 
     struct waste_counters *waste = stack_counters_waste(key);
     if ((latest.earlier_small_steps = GET(waste->small_steps)))
         SET(waste->small_steps, 0);
+    if (latest.earlier_small_steps && size <= GET(waste->small_step_bytes))
+        latest.earlier_small_steps = 0;
     live_sample_id id = live_samples_take();
     if (UNLIKELY(!id)) {
         stack_counters_remove(key, weight, generation);
@@ -143,8 +145,11 @@ bool block_counting_watch_free(size_t size, site_id site)
     if (size >= latest.size || !(is_usual || latest.size - size <= size / SMALL_STEP_SHARE) ||
         !is_same_code(site, labelled_stacks_read(latest.key).stack))
         return latest.frees_to_watch;
-    if (!is_usual)
-        SET(stack_counters_waste(latest.key)->small_steps, latest.earlier_small_steps + 1);
+    if (!is_usual) {
+        struct waste_counters *waste = stack_counters_waste(latest.key);
+        SET(waste->small_steps, latest.earlier_small_steps + 1);
+        SET(waste->small_step_bytes, latest.size);
+    }
     if (is_usual || latest.earlier_small_steps >= DOUBTED_SMALL_STEPS)
         count_regrowth(size);
     return latest.frees_to_watch;

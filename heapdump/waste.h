@@ -19,7 +19,8 @@ enum waste_sum {
 /* Both start as all zero. */
 struct waste_counters {
     _Atomic uint64_t sums[WASTE_SUMS];
-    atomic_uint small_steps; /* latest samples in a row that replaced a slightly smaller block */
+    /* The latest samples in a row that were each larger, and replaced a slightly smaller block. */
+    _Atomic uint32_t small_steps, small_step_bytes;
 };
 
 struct waste_sizes {

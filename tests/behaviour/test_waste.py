@@ -38,6 +38,7 @@ def kinds(tmp_path_factory):
         ("regrowing", 100, 1000, 100 * 1023 * 4),
         ("reserved", 100, 0, 0),
         ("appending", 1, 2 + 88, 1000 * (1 + 2 + sum(range(12, 100)))),
+        ("pairs", 100, 0, 0),
         ("replacing", 1, 0, 0),
         ("reallocating", 300, 200, 100 * 500),
     ],

@@ -74,6 +74,25 @@ FRAME void replacing()
     free(block);
 }
 
+FRAME void *wrapped(size_t size)
+{
+    return sink = malloc(size);
+}
+
+FRAME void *helper(size_t size)
+{
+    return sink = wrapped(size);
+}
+
+FRAME void pairs()
+{
+    for (int i = 0; i < 100; i++) {
+        void *first = helper(4000), *second = helper(4016);
+        free(first);
+        free(second);
+    }
+}
+
 FRAME void oversized()
 {
     free(sink = memset(malloc(1 << 20), 1, 100));
@@ -93,6 +112,7 @@ int main(int argc, char **argv)
         filled();
     appending();
     replacing();
+    pairs();
     for (int i = 0; i < 100 * scale; i++) {
         temporary(100);
         overlapping(100);
