@@ -22,6 +22,8 @@ enum label {
 struct classifier {
     struct walker *walker;
     const uint64_t *reached;
+    leak_excuse *excuse;
+    void *excuse_context;
     struct leak_findings *findings;
     uint32_t *labels;         /* by block index */
     uint32_t *positions;      /* in the findings, from 1; by stack and directness */
@@ -115,6 +117,8 @@ static void count_if_lost(const struct survey_block *block, void *context)
                               .size = block->size,
                               .stack = block_stack(block),
                               .indirect = label >= LABEL_SHARED};
+    if (label == LABEL_SEEN && classifier->excuse(block, classifier->excuse_context))
+        return;
     classifier->findings->total.bytes += lost.size;
     classifier->findings->total.blocks++;
     struct heap_leak *leak = leak_of(classifier, lost.stack, lost.indirect);
@@ -134,7 +138,8 @@ static void count_if_lost(const struct survey_block *block, void *context)
         classifier->is_out_of_memory = true;
 }
 
-bool leak_classify(struct walker *walker, const uint64_t *reached, struct leak_findings *findings)
+bool leak_classify(struct walker *walker, const uint64_t *reached, leak_excuse *excuse,
+                   void *context, struct leak_findings *findings)
 {
     size_t label_count = survey_index_limit(), position_count = 2 * (size_t)stack_table_count();
     uint32_t *tables = own_memory_map((label_count + position_count) * sizeof *tables);
@@ -142,6 +147,8 @@ bool leak_classify(struct walker *walker, const uint64_t *reached, struct leak_f
         return false;
     struct classifier classifier = {.walker = walker,
                                     .reached = reached,
+                                    .excuse = excuse,
+                                    .excuse_context = context,
                                     .findings = findings,
                                     .labels = tables,
                                     .positions = tables + label_count};

@@ -9,8 +9,12 @@
 #include "heapdump/leaks/findings.h"
 #include "heapdump/scan/walker.h"
 
+/* Whether a direct leak that reaches nothing is to be left out. */
+typedef bool leak_excuse(const struct survey_block *block, void *context);
+
 /* Blocks whose index is in `reached` are not lost. False when out of memory. */
-bool leak_classify(struct walker *walker, const uint64_t *reached, struct leak_findings *findings);
+bool leak_classify(struct walker *walker, const uint64_t *reached, leak_excuse *excuse,
+                   void *context, struct leak_findings *findings);
 
 /* Brings the foremost to the front: direct ones first, then by size. */
 void leak_sort_findings(struct leak_findings *findings);

@@ -96,16 +96,30 @@ static void leave_out_if_claimed(const struct survey_block *block, void *context
     }
 }
 
+static void count_as_pythons(struct scan *scan, const struct survey_block *block)
+{
+    scan->findings->python_immortal.bytes += block->size;
+    scan->findings->python_immortal.blocks++;
+}
+
 static void leave_out_if_immortal(const struct survey_block *block, void *context)
 {
     struct scan *scan = context;
-    if (python_is_immortal(&scan->immortals, block->start, block->size) ||
-        (scan->request->is_fork_child &&
-         python_is_own_lock(&scan->immortals, block->start, block->size, block_stack(block)))) {
+    if (python_is_immortal(&scan->immortals, block->start, block->size)) {
         leave_out(block, scan->reached);
-        scan->findings->python_immortal.bytes += block->size;
-        scan->findings->python_immortal.blocks++;
+        count_as_pythons(scan, block);
     }
+}
+
+static bool excuse_dropped_lock(const struct survey_block *block, void *context)
+{
+    struct scan *scan = context;
+    bool is_lock =
+        python_is_loaded && scan->request->is_fork_child &&
+        python_is_own_lock(&scan->immortals, block->start, block->size, block_stack(block));
+    if (is_lock)
+        count_as_pythons(scan, block);
+    return is_lock;
 }
 
 static void add_root(const struct root *root, void *context)
@@ -163,7 +177,7 @@ static bool mark_and_sweep(struct scan *scan, struct world *world)
         survey_each_unmarked_block(scan->reached, leave_out_if_immortal, scan);
     if (leak_family_identity())
         survey_each_unmarked_block(scan->reached, leave_out_if_claimed, scan);
-    return leak_classify(&scan->walker, scan->reached, scan->findings);
+    return leak_classify(&scan->walker, scan->reached, excuse_dropped_lock, scan, scan->findings);
 }
 
 static int walk(struct scan *scan, struct world *world, const struct memory_map *map,

@@ -120,6 +120,15 @@ else: [ctypes.pythonapi.PyThread_allocate_lock() for _ in range(50)]
     assert [(45 <= int(count) <= 50, "ffi" in text) for count, text in entries] == [(True, True)]
 
 
+def test_a_forked_childs_zeroed_buffers_do_not_pass_for_locks(tmp_path):
+    code = """import ctypes, os
+if os.fork(): os.wait()
+else: [ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytearray(31))) for _ in range(500)]
+"""
+    result = check_leaks(tmp_path, code)
+    assert int(re.search(r"leaked \d+ bytes in (\d+) blocks", result.stderr)[1]) > 950
+
+
 def test_a_merged_verdict_gives_one_line_to_interned_strings():
     script = '"$0" -c pass; "$0" -c "import json"'
     result = hprof("run", "--leaks", "sh", "-c", script, PYTHON, HPROF_PROGRAM="python*")
