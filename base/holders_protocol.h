@@ -3,7 +3,7 @@
  * It is HOLDERS_MAGIC and then records: a kind, and the fields that are listed with it. Numbers are
  * protobuf's varints, and a text is its length and its bytes. Blocks are numbered from 0 as they
  * appear, so that a reader passes over its tables in order. The graph holds addresses and sizes,
- * but nothing of a block's contents. */
+ * but nothing of a block's contents except the names of Python's variables. */
 #pragma once
 
 #define HOLDERS_MAGIC "hprof graph 4\n"

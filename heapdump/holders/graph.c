@@ -305,8 +305,9 @@ static bool is_link(const struct graph *graph, size_t at)
 ALWAYS_INLINE bool is_doubtful_target(struct graph *graph, size_t at, size_t offset, bool may_read)
 {
     if (UNLIKELY(graph->python.interpreter) && offset <= PYTHON_MOST_HEADER_BYTES) {
-        enum python_target target = python_target_at(&graph->python, graph->words[at],
-                                                     graph->block.start + graph->block.size);
+        enum python_target target =
+            python_target_at(&graph->python, graph->words[at], graph->block.start,
+                             graph->block.start + graph->block.size);
         if (target != PYTHON_TARGET_UNKNOWN)
             return target == PYTHON_TARGET_KEEPS_NOTHING;
     }

@@ -183,14 +183,17 @@ static void add_kept_block(const struct survey_block *block, void *listing)
         (struct listed_root){RANK_REST, {block->start, block->start + 1}, PLACE_BLOCK}, NULL);
 }
 
-/* A module's table is left unread, or it would pass for a second holder of each value. */
+/* A module's table comes first and is left unread. Otherwise a pointer to one function would claim
+ * all of the module's values, or pass for their second holder. */
 static void add_python_variable(const struct python_variable *variable, void *listing)
 {
-    struct listed_root root = {
-        variable->kind == PYTHON_LOCAL ? RANK_PYTHON_LOCALS : RANK_PYTHON_GLOBALS,
-        {variable->start, variable->end},
-        variable->kind == PYTHON_GLOBALS ? PLACE_BLOCK : PLACE_OWN,
+    static const struct listed_root roots[] = {
+        [PYTHON_GLOBALS] = {.rank = RANK_PROGRAM, .place = PLACE_BLOCK},
+        [PYTHON_GLOBAL] = {.rank = RANK_PYTHON_GLOBALS, .place = PLACE_OWN},
+        [PYTHON_LOCAL] = {.rank = RANK_PYTHON_LOCALS, .place = PLACE_OWN},
     };
+    struct listed_root root = roots[variable->kind];
+    root.range = (struct address_range){variable->start, variable->end};
     add_named(listing, HOLDERS_ROOT_NAMED, root, NULL, variable->name);
 }
 

@@ -18,6 +18,7 @@ enum {
     PYTHON_OBJECT_HASH = 24, /* of a string and of bytes */
     PYTHON_STRING_STATE = 32,
     PYTHON_ROOT_CFRAME_LIMIT = 360, /* in a thread's state, up to 3.12 */
+    PYTHON_THREAD_INTERPRETER = 16,
     PYTHON_INSTRUCTION_BYTES = 2,
     PYTHON_POINTER_TAGS = 3, /* from 3.14, a frame's pointer to its code uses these bits */
     PYTHON_OWNER_GENERATOR = 1,
@@ -42,6 +43,7 @@ enum {
     PYTHON_KEYS_INDICES = 32,
 };
 
+#define PYTHON_FLAG_OF_HEAP_TYPES (UINT64_C(1) << 9)
 #define PYTHON_FLAG_OF_METATYPES (UINT64_C(1) << 31)
 #define PYTHON_NO_HASH UINT64_MAX
 

@@ -44,18 +44,44 @@ static bool is_kind_of(struct python_reader *reader, uintptr_t type, uintptr_t n
             python_word(base, PYTHON_TYPE_NAME) == name);
 }
 
-enum python_target python_target_at(struct python_reader *reader, uintptr_t address, uintptr_t end)
+/* A bare array has a type where an object would, if that item is a class. But the objects on free
+ * lists are of built-in types, and follow a link that the collector has cleared. */
+static bool is_on_free_list(uintptr_t object, uintptr_t type, uintptr_t start)
 {
+    return object - start >= PYTHON_GC_LINK_BYTES &&
+           !python_word(object - PYTHON_GC_LINK_BYTES, 0) &&
+           !(python_word(type, PYTHON_TYPE_FLAGS) & PYTHON_FLAG_OF_HEAP_TYPES);
+}
+
+/* The collector has flags in the low bits of its links. */
+static bool is_collectors_link(struct python_reader *reader, uintptr_t address, uintptr_t end)
+{
+    uintptr_t link = align_down(address, WORD_BYTES);
+    if (!type_at(reader, link + PYTHON_GC_LINK_BYTES, end) ||
+        !python_can_read(reader, link, PYTHON_GC_LINK_BYTES))
+        return false;
+    uintptr_t next = align_down(python_word(link, 0), WORD_BYTES);
+    return python_can_read(reader, next, PYTHON_GC_LINK_BYTES) &&
+           align_down(python_word(next, WORD_BYTES), WORD_BYTES) == link;
+}
+
+enum python_target python_target_at(struct python_reader *reader, uintptr_t address,
+                                    uintptr_t start, uintptr_t end)
+{
+    const struct python_interpreter *interpreter = reader->interpreter;
     uintptr_t type = type_at(reader, address, end);
-    if (type)
-        return is_dead(address) || is_kind_of(reader, type, reader->interpreter->weak_type_name) ||
-                       python_word(type, PYTHON_TYPE_NAME) == reader->interpreter->code_type_name
-                   ? PYTHON_TARGET_KEEPS_NOTHING
-                   : PYTHON_TARGET_OBJECT;
-    /* The collector has flags in the low bits of its links. */
-    return type_at(reader, align_down(address, WORD_BYTES) + PYTHON_GC_LINK_BYTES, end)
-               ? PYTHON_TARGET_KEEPS_NOTHING
-               : PYTHON_TARGET_UNKNOWN;
+    bool keeps_nothing;
+    if (!type)
+        keeps_nothing = is_collectors_link(reader, address, end);
+    else if (is_dead(address))
+        keeps_nothing = python_can_read(reader, start, address - start) &&
+                        is_on_free_list(address, type, start);
+    else if (is_kind_of(reader, type, interpreter->weak_type_name) ||
+             python_word(type, PYTHON_TYPE_NAME) == interpreter->code_type_name)
+        keeps_nothing = true;
+    else
+        return PYTHON_TARGET_OBJECT;
+    return keeps_nothing ? PYTHON_TARGET_KEEPS_NOTHING : PYTHON_TARGET_UNKNOWN;
 }
 
 uintptr_t python_module_in(struct python_reader *reader, uintptr_t block, size_t bytes)

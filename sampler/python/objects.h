@@ -12,8 +12,9 @@ enum python_target {
     PYTHON_TARGET_KEEPS_NOTHING,
 };
 
-/* The block of the address ends at `end`. */
-enum python_target python_target_at(struct python_reader *reader, uintptr_t address, uintptr_t end);
+/* The last two bound the block of the address. */
+enum python_target python_target_at(struct python_reader *reader, uintptr_t address,
+                                    uintptr_t start, uintptr_t end);
 
 /* The address of the module in this block, or 0. */
 uintptr_t python_module_in(struct python_reader *reader, uintptr_t block, size_t bytes);

@@ -13,8 +13,16 @@
 struct python_sites python_sites;
 __thread struct python_thread python_thread;
 
-/* Serial numbers start again after a shutdown, so then they no longer tell code objects apart. */
-static atomic_bool has_seen_shutdown;
+/* Serial numbers start again after a shutdown, and in each subinterpreter. Then they no longer tell
+ * code objects apart. */
+static atomic_bool serials_repeat;
+
+static void give_up_quick_paths(void)
+{
+    serials_repeat = true;
+    python_sites.first.owner = NULL;
+    python_sites.path = PYTHON_SITES_BY_CHAIN;
+}
 
 static void start(const struct python_interpreter *interpreter)
 {
@@ -57,7 +65,7 @@ static NOINLINE void judge_thread(uintptr_t state)
     const struct python_layout *layout = &python_sites.layout;
     struct python_first_thread *first = &python_sites.first;
     python_thread.id = (uintptr_t)pthread_self();
-    if (layout->marker == PYTHON_CFRAME_PER_FRAME || has_seen_shutdown || recent ||
+    if (layout->marker == PYTHON_CFRAME_PER_FRAME || serials_repeat || recent ||
         !exports_module_at((const void *)state))
         return;
     int saved_errno = errno;
@@ -69,7 +77,7 @@ static NOINLINE void judge_thread(uintptr_t state)
 
 ALWAYS_INLINE uint64_t identity_of(const struct python_layout *layout, uintptr_t code)
 {
-    uint32_t serial = has_seen_shutdown ? 0 : python_code_serial(layout, code);
+    uint32_t serial = serials_repeat ? 0 : python_code_serial(layout, code);
     return serial ?: python_code_identity(layout, code);
 }
 
@@ -138,13 +146,14 @@ ALWAYS_INLINE stack_id follow_chain(const struct python_layout *layout, uintptr_
     struct python_reader reader = {python_sites.interpreter, NULL};
     struct python_chain chain;
     if (caller < STACK_FIRST_CAPTURED_ID || !python_chain_begin(&chain, &reader, layout)) {
-        if (!has_seen_shutdown && reader.interpreter->is_finalizing()) {
-            has_seen_shutdown = true;
-            python_sites.first.owner = NULL;
-            python_sites.path = PYTHON_SITES_BY_CHAIN;
-        }
+        if (!serials_repeat && reader.interpreter->is_finalizing())
+            give_up_quick_paths();
         return STACK_UNSAMPLED_ID;
     }
+    if (layout->code_serial && !serials_repeat &&
+        python_word(chain.thread, PYTHON_THREAD_INTERPRETER) !=
+            reader.interpreter->main_interpreter())
+        give_up_quick_paths();
     if (UNLIKELY(!python_thread.state))
         judge_thread(chain.thread);
     python_thread.state = chain.thread;

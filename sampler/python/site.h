@@ -26,7 +26,7 @@ enum { PYTHON_RECENT_SITES = 2048 };
 /* The last two are numbered as the minor version that they start with. */
 enum python_site_path {
     PYTHON_NO_SITES,
-    PYTHON_SITES_BY_CHAIN = 10, /* for 3.10, and after a shutdown */
+    PYTHON_SITES_BY_CHAIN = 10, /* for 3.10, subinterpreters, and after a shutdown */
     PYTHON_SITES_OF_3_11,
     PYTHON_SITES_FROM_3_12,
 };
@@ -95,7 +95,7 @@ ALWAYS_INLINE uintptr_t python_frame_code(const struct python_layout *layout, ui
     return python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
 }
 
-/* Holds until a shutdown. */
+/* Not for PYTHON_SITES_BY_CHAIN. */
 ALWAYS_INLINE uint64_t python_quick_identity(const struct python_layout *layout, uintptr_t code)
 {
     return layout->code_serial ? python_code_serial(layout, code)

@@ -25,6 +25,8 @@ def work():
     größe = [bytes(4000) for _ in range(400)]
     borrow(größe)
 fill()
+second = [{i: [bytes(4000)] for i in range(300)}, Session]
+fourth = [{i: [bytes(4000)] for i in range(500)}, 1, 2, Session]
 shared = also = [bytes(4000) for _ in range(200)]
 thread = threading.Thread(target=work)
 thread.start()
@@ -37,6 +39,8 @@ PAYLOADS = {
     "__main__.look": 600,
     "work.<locals>.größe": 400,
     "__main__.shared": 200,
+    "__main__.second": 300,
+    "__main__.fourth": 500,
 }
 
 

@@ -37,6 +37,7 @@ static unsigned state_of(PyASCIIObject string)
 static void compare_objects(const struct python_layout *layout)
 {
     AT(layout->thread_id, PyThreadState, thread_id);
+    AT(PYTHON_THREAD_INTERPRETER, PyThreadState, interp);
     AT(PYTHON_OBJECT_TYPE, PyObject, ob_type);
     AT(PYTHON_OBJECT_LENGTH, PyVarObject, ob_size);
     AT(PYTHON_OBJECT_LENGTH, PyASCIIObject, length);
@@ -68,6 +69,7 @@ static void compare_containers(void)
 {
     AT(PYTHON_TYPE_FLAGS, PyTypeObject, tp_flags);
     AT(PYTHON_TYPE_BASE, PyTypeObject, tp_base);
+    SAME(PYTHON_FLAG_OF_HEAP_TYPES, Py_TPFLAGS_HEAPTYPE);
     SAME(PYTHON_FLAG_OF_METATYPES, Py_TPFLAGS_TYPE_SUBCLASS);
 #if PY_MINOR_VERSION >= 11
     SAME(PYTHON_GC_LINK_BYTES, sizeof(PyGC_Head));
