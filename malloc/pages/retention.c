@@ -18,7 +18,7 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 2 };
 enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };
 /* Memory that was offered is slow to write again, and glibc keeps a buffer of this size too. */
 #define UNOFFERED_BYTES (33 * MIB)
-enum { USED_BYTES_PER_SURPLUS_BYTE = 8 };
+enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define SMALL_SURPLUS_BYTES (4 * MIB)
 #define UNDECAYED_BYTES (2 * MIB)
 /* Purging holes that are few beside the used memory would split most huge pages for little. */
@@ -153,7 +153,8 @@ bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
 {
     state.offered_bytes = size_min(state.offered_bytes, retained_bytes);
     size_t more_bytes = retained_bytes - state.offered_bytes;
-    if (state.mode != RETAIN_ADAPTIVE || more_bytes < UNOFFERED_BYTES || more_bytes < used_bytes)
+    if (state.mode != RETAIN_ADAPTIVE || more_bytes < UNOFFERED_BYTES ||
+        more_bytes / OFFERED_BYTES_PER_USED_BYTE < used_bytes)
         return false;
     state.offered_bytes = retained_bytes;
     state.offer_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);

@@ -55,10 +55,6 @@ def test_a_buffer_that_glibc_would_keep_is_not_offered_at_every_free():
     assert measure("offered_of_a_refilled_buffer") == 0
 
 
-def test_free_memory_is_offered_once_it_is_most_of_the_heap():
-    assert measure("offered_beside_a_smaller_live_heap") >= 40
-
-
 def test_a_header_on_a_power_of_two_wastes_little():
     shape = "powers_of_two_with_a_header"
     assert measure(shape) <= 1.06 * measure(shape, runner=run) + 8

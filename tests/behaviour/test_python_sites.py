@@ -99,12 +99,12 @@ def test_each_subinterpreter_gets_its_own_lines(tmp_path):
     if run(PYTHON, "-c", "import _interpreters").returncode:
         pytest.skip("this Python cannot make subinterpreters")
     code = """import _interpreters
-for i in range(10, 22):
-    text = "\\n" * i + f"for _ in range(9): keep(ctypes.py_object('x' * (len(vars()) + 300)))"
+for i in range(10, 50):
+    text = "\\n" * i + "for _ in range(9): keep(ctypes.py_object('x' * (n + 300)))"
     one = _interpreters.create()
-    _interpreters.exec(one, "import ctypes; keep = ctypes.pythonapi.Py_IncRef\\n"
+    _interpreters.exec(one, "import ctypes; keep = ctypes.pythonapi.Py_IncRef; n = 1\\n"
                        f"exec(compile({text!r}, 'made{i}', 'exec'))")
     _interpreters.destroy(one)
 """
     found = {frames[0].split()[1] for _, frames, _ in leaks(tmp_path, code) if "made" in frames[0]}
-    assert found == {f"made{i}:{i + 1}" for i in range(10, 22)}
+    assert found == {f"made{i}:{i + 1}" for i in range(10, 50)}

@@ -547,13 +547,6 @@ static size_t offered_of_a_refilled_buffer(void)
     return field_kib("/proc/self/smaps_rollup", "LazyFree: %zu") / KIB;
 }
 
-static size_t offered_beside_a_smaller_live_heap(void)
-{
-    list_new(50 * MIB, 256);
-    fill_and_free_twice(100 * MIB);
-    return field_kib("/proc/self/smaps_rollup", "LazyFree: %zu") / KIB;
-}
-
 /* As TLS records and the pages of a database are. */
 static size_t powers_of_two_with_a_header(void)
 {
@@ -719,7 +712,6 @@ static const struct {
     SHAPE(shrunk_small_blocks),
     SHAPE(survivors_without_trimming),
     SHAPE(kept_after_small_steps),
-    SHAPE(offered_beside_a_smaller_live_heap),
     SHAPE(powers_of_two_with_a_header),
     SHAPE(barely_used_zeroed_buffers),
     SHAPE(huge_mappings),
