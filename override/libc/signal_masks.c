@@ -6,7 +6,7 @@
 static void before_masking(int how, const sigset_t *set)
 {
     if (set && how == SIG_UNBLOCK)
-        signal_stack_mask_lift_outside_handlers();
+        signal_stack_mask_lift_outside_handlers(set);
 }
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)

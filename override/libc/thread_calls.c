@@ -121,5 +121,7 @@ EXPORT int pthread_cancel(pthread_t thread)
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
+    if (stack)
+        signal_stack_note_caller(__builtin_return_address(0));
     return signal_stack_change(NEXT(sigaltstack), stack, old);
 }

@@ -11,6 +11,7 @@ static _Atomic(hidden_handler *) handlers[NSIG];
 static struct kernel_sigaction hidden_defaults[NSIG];     /* with the program's flags and mask */
 static _Atomic(hidden_handler *) one_shot_handlers[NSIG]; /* the program's */
 static struct lock lock;
+static atomic_bool avoids_signal_stacks;
 
 static void dispatch(int number, siginfo_t *info, void *context)
 {
@@ -22,7 +23,7 @@ static void dispatch(int number, siginfo_t *info, void *context)
 /* Leaves the action that was there in `found`. */
 static bool take_if_default(int number, struct kernel_sigaction *found)
 {
-    struct kernel_sigaction ours = os_signal_handled_by(dispatch, true);
+    struct kernel_sigaction ours = os_signal_handled_by(dispatch, !avoids_signal_stacks);
     if (!os_signal_action(number, NULL, found) || found->handler != (void *)SIG_DFL)
         return found->handler == ours.handler;
     hidden_defaults[number] = *found;
@@ -65,6 +66,20 @@ void hidden_handler_remove(int number)
     if (os_signal_action(number, NULL, &found) && found.handler == (void *)dispatch)
         os_signal_replace(number, &found, &hidden_defaults[number]);
     handlers[number] = NULL;
+    os_signal_safe_unlock(&lock, mask);
+}
+
+void hidden_handler_avoid_signal_stacks(void)
+{
+    if (!identity_is_ours() || atomic_exchange(&avoids_signal_stacks, true))
+        return;
+    uint64_t mask = os_signal_safe_lock(&lock);
+    struct kernel_sigaction ours = os_signal_handled_by(dispatch, false), found = {0};
+    for (int number = 1; number < NSIG; number++) {
+        if (handlers[number] && os_signal_action(number, NULL, &found) &&
+            found.handler == ours.handler)
+            os_signal_replace(number, &found, &ours);
+    }
     os_signal_safe_unlock(&lock, mask);
 }
 

@@ -17,6 +17,9 @@ bool hidden_handler_install(int number, hidden_handler *handler);
 bool hidden_handler_install_all(const int *numbers, size_t count, hidden_handler *handler);
 void hidden_handler_remove(int number);
 
+/* From now on they run on the interrupted stack. */
+void hidden_handler_avoid_signal_stacks(void);
+
 /* For a hidden handler: ends the process as the signal's default action would have. */
 void signal_die_of(int number);
 

@@ -82,9 +82,10 @@ void signal_stack_mask_renew(int number)
     signal_stack_mask_handler(number);
 }
 
-void signal_stack_mask_lift_outside_handlers(void)
+void signal_stack_mask_lift_outside_handlers(const sigset_t *unblocked)
 {
-    if (!atomic_load_explicit(&masked_signals, memory_order_relaxed))
+    uint64_t masked = atomic_load_explicit(&masked_signals, memory_order_relaxed);
+    if (!masked || !(masked & os_signal_bits(unblocked)))
         return;
     stack_t stack = {0};
     os_signal_stack(NULL, &stack);

@@ -18,5 +18,6 @@ void signal_stack_mask_note_cancellation(void);
 void signal_stack_mask_hide_in_action(int number, struct sigaction *old);
 void signal_stack_mask_renew(int number);
 
-/* The program unblocks signals by hand, as it must after a longjmp out of a handler. */
-void signal_stack_mask_lift_outside_handlers(void);
+/* The program unblocks signals by hand, as it must after a longjmp out of a handler. If none is a
+ * handler's own, that may merely have changed stacks. */
+void signal_stack_mask_lift_outside_handlers(const sigset_t *unblocked);

@@ -1,10 +1,15 @@
 #include "process/signals/stacks.h"
 
+#include "base/exports.h"
 #include "base/numbers.h"
+#include "base/os/reserved_signal.h"
 #include "base/os/threads.h"
 #include "base/own_memory.h"
+#include "process/signals/hidden_handlers.h"
 #include "process/signals/shared_stacks.h"
 #include "process/signals/stack_mask.h"
+
+#include <link.h>
 
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
  * Only the pages that are touched cost memory, but mlockall and ulimit -v count them all. */
@@ -83,6 +88,20 @@ void signal_stack_detach(void)
 void signal_stack_after_fork_in_child(void)
 {
     shared_stacks_note(NULL, program_stack);
+}
+
+/* .NET's handler for faults goes on on the thread's own stack, and later returns through the frames
+ * that it has left on the signal stack. The kernel would put a sample on top of those. */
+void signal_stack_note_caller(const void *address)
+{
+    const struct link_map *module = exports_module_at(address);
+    struct exports exports;
+    if (module && exports_open(&exports, module->l_addr, module->l_ld) &&
+        (exports_find(&exports, "coreclr_initialize") ||
+         exports_find(&exports, "DotNetRuntimeInfo"))) {
+        reserved_signal_avoid_signal_stacks();
+        hidden_handler_avoid_signal_stacks();
+    }
 }
 
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)

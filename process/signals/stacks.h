@@ -10,5 +10,7 @@ void signal_stack_attach(void);
 void signal_stack_detach(void);
 void signal_stack_after_fork_in_child(void);
 
+/* The code that is about to call sigaltstack. */
+void signal_stack_note_caller(const void *address);
 /* The program's call of sigaltstack, which `next` carries out. */
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old);

@@ -65,6 +65,15 @@ def test_host_program_is_unharmed_by_the_wall_clock(case, tmp_path):
     assert_passes(case, tmp_path, {"CPUPROFILE": "cpu.prof", "CPUPROFILE_REALTIME": 1})
 
 
+@pytest.mark.parametrize(
+    "timer", [{}, {"CPUPROFILE_REALTIME": 1}, {"CPUPROFILE_PER_THREAD_TIMERS": 0}]
+)
+def test_no_sample_lands_on_the_signal_stack_of_dotnet(timer, tmp_path):
+    program = build("host/handler-that-changes-stacks.c", "-DRUNTIME", "-rdynamic", name="dotnet")
+    result = preloaded(program, cwd=tmp_path, **BOTH, **timer)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("mode", ["on", "intense"])
 def test_pipeline_with_sort_prints_the_same(mode, tmp_path):
     pipeline = ("sh", "-c", "seq 1000000 | sort | gzip | wc -c")
