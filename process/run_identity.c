@@ -141,7 +141,11 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
     bool is_inherited = fix_path(name->pattern, note, value, rank, environment);
     const char *owner = owner_in(note);
     read_run(name, owner);
-    if (note == NOTE_CPU_OWNER)
+    /* Go hands its children the environment that it started with, which has no notes. */
+    const char *records = look_up(environment, RUN_FOLDER_VARIABLE);
+    if (note == NOTE_CPU_OWNER && records)
+        snprintf(cpu_run, sizeof cpu_run, "%x", text_hash(records));
+    else if (note == NOTE_CPU_OWNER)
         snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(owner, ":"), owner);
     bool is_child = is_inherited && !after(owner, pid);
     is_descendant |= is_child;

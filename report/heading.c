@@ -169,7 +169,9 @@ static void describe_heap_totals(struct heading *heading, const struct source *s
         struct short_text note = estimate_note(heading, profile, space);
         const char *caveat = source->file_count > 1 ? heap_totals[i].caveat_of_sum : "";
         if (source->partial_types & source_type_bit(space))
-            caveat = ", in the files that record it";
+            caveat = strcmp(heap_totals[i].title, "Leaked")
+                         ? ", in the files that record it"
+                         : ", but some processes were not checked";
         if (count == NO_INDEX)
             add_line(heading, "%s: %s%s%s", heap_totals[i].title, bytes.text, note.text, caveat);
         else
@@ -372,7 +374,8 @@ static void warn(struct heading *heading, const struct measure *measure, const c
                      comment_fact(*comment, "warning"));
     if (measure->source->has_checkpoint)
         add_line(heading,
-                 HEADING_WARNING "%s%s a checkpoint: the process was killed, or is still running.",
+                 HEADING_WARNING "%s%s a checkpoint: the process was killed, is still running, or "
+                                 "exited past libc, as Go does.",
                  side, measure->source->file_count > 1 ? "One or more files are" : "This is");
     const char *shortfall = intervals_shortfall(profile, measure->type);
     if (shortfall)

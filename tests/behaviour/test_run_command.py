@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from support import LIBRARY, TOOL, build, environment, hprof, run
+from support import LIBRARY, ROOT, TOOL, build, environment, hprof, run
 
 
 def test_run_passes_on_streams_and_status_and_names_the_hot_spot(tmp_path):
@@ -44,6 +44,12 @@ def test_run_waits_a_moment_for_a_helper_that_outlives_the_command(tmp_path):
     hprof("run", "--output=out", program, "orphan", 200, cwd=tmp_path)
     # On a stalled machine it may give up.
     assert len(list(tmp_path.glob("out/heap*"))) == 2 or time.monotonic() - start > 0.5
+
+
+def test_a_child_that_got_the_first_environment_counts_for_the_run(tmp_path):
+    program = build("report/first-environment.c", f"-I{ROOT}")
+    result = hprof("run", "--output=out", program, cwd=tmp_path)
+    assert result.returncode == 0 and "the sum of out/cpu.prof and 1 more" in result.stderr
 
 
 def test_the_command_gains_no_descriptor(tmp_path):
