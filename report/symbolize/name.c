@@ -99,12 +99,21 @@ static char *demangle(demangler *run, const char *symbol, int options)
     return NULL;
 }
 
-/* V8 marks the tier that compiled a function, as in JS:*work, and moves it from tier to tier. */
+/* A function moves from tier to tier of a JIT compiler. V8 marks that as in JS:*work, with an o
+ * first if it moved in mid-loop, and .NET as in Work()[OptimizedTier1]. */
 static char *without_tier(const char *symbol)
 {
-    static const char prefix[] = "JS:";
-    const char *rest = text_starts_with(symbol, prefix) ? symbol + strlen(prefix) : NULL;
-    return rest ? checked_format("%s%s", prefix, rest + strspn(rest, "~^+*'")) : NULL;
+    static const char prefix[] = "JS:", marks[] = "~^+*'";
+    if (text_starts_with(symbol, prefix)) {
+        const char *rest = symbol + strlen(prefix);
+        rest += rest[0] == 'o' && strspn(rest + 1, marks);
+        return checked_format("%s%s", prefix, rest + strspn(rest, marks));
+    }
+    const char *tier = strrchr(symbol, '[');
+    bool is_dotnet = tier && tier > symbol && tier[-1] == ')' && text_ends_with(tier, "]") &&
+                     (strstr(tier, "Tier") || strstr(tier, "Jitted") ||
+                      !strcmp(tier, "[Optimized]") || !strcmp(tier, "[PreJIT]"));
+    return is_dotnet ? checked_format("%.*s", (int)(tier - symbol), symbol) : NULL;
 }
 
 char *name_display(const char *symbol, enum name_style style)
