@@ -27,6 +27,7 @@ process_sources = files(
   'program.c',
   'signals/hidden_handlers.c',
   'signals/checkpoint_timer.c',
+  'signals/moved_handlers.c',
   'signals/shared_stacks.c',
   'signals/stack_mask.c',
   'signals/stacks.c',

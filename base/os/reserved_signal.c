@@ -1,5 +1,6 @@
 #include "base/os/reserved_signal.h"
 
+#include "base/arch/signal_frame.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
 
@@ -27,19 +28,32 @@ static bool offer_to_listeners(const siginfo_t *info, ucontext_t *context)
     return false;
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+/* Cancellation does not return, and the cleanup handlers must run under the thread's mask. */
+static void pass_to_glibc(int number, siginfo_t *info, void *context)
 {
+    const sigset_t *mask = &((ucontext_t *)context)->uc_sigmask;
+    os_signal_mask(SIG_SETMASK, os_signal_bits(mask) | os_signal_bit(number));
+    signal_handler *cancel = glibc_handler;
+    cancel(number, info, context);
+}
+
+/* glibc's handler expects the thread's stack: unwinding takes more than a small signal stack has.
+ */
+static struct arch_signal_next on_signal(int number, siginfo_t *info, void *context,
+                                         uintptr_t frame)
+{
+    (void)number;
     int saved_errno = errno;
     bool is_ours = offer_to_listeners(info, context);
     errno = saved_errno;
-    signal_handler *cancel = glibc_handler;
-    if (is_ours || !cancel)
-        return;
-    /* Cancellation does not return, and the cleanup handlers must run under the thread's mask. */
-    const sigset_t *mask = &((ucontext_t *)context)->uc_sigmask;
-    os_signal_mask(SIG_SETMASK, os_signal_bits(mask) | os_signal_bit(number));
-    cancel(number, info, context);
+    if (is_ours || !glibc_handler)
+        return (struct arch_signal_next){0};
+    bool is_from_kernel = context == arch_signal_frame_context(frame);
+    return (struct arch_signal_next){pass_to_glibc,
+                                     is_from_kernel ? arch_signal_frame_copy(frame) : 0};
 }
+
+ARCH_SIGNAL_ENTRY(reserved_signal_entry, on_signal);
 
 static bool install(void)
 {
@@ -48,13 +62,14 @@ static bool install(void)
     /* Noted first, so that no cancellation finds our handler without glibc's. */
     struct kernel_sigaction old = {0};
     os_signal_action(RESERVED_SIGNAL, NULL, &old);
-    if (os_signal_is_handler(old.handler) && old.handler != (void *)on_signal)
+    if (os_signal_is_handler(old.handler) && old.handler != (void *)reserved_signal_entry)
         glibc_handler = (signal_handler *)old.handler;
-    struct kernel_sigaction ours = os_signal_handled_by(on_signal, !avoids_signal_stacks);
+    struct kernel_sigaction ours =
+        os_signal_handled_by(reserved_signal_entry, !avoids_signal_stacks);
     if (!os_signal_action(RESERVED_SIGNAL, &ours, &old))
         return false;
     /* Another thread's first pthread_cancel may have come in between. */
-    if (os_signal_is_handler(old.handler) && old.handler != (void *)on_signal)
+    if (os_signal_is_handler(old.handler) && old.handler != (void *)reserved_signal_entry)
         glibc_handler = (signal_handler *)old.handler;
     return true;
 }
@@ -76,7 +91,8 @@ bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
                                       struct kernel_sigaction *old)
 {
     struct kernel_sigaction found = {0};
-    if (!os_signal_action(RESERVED_SIGNAL, NULL, &found) || found.handler != (void *)on_signal)
+    if (!os_signal_action(RESERVED_SIGNAL, NULL, &found) ||
+        found.handler != (void *)reserved_signal_entry)
         return false;
     signal_handler *behind = glibc_handler;
     /* Never cleared, since the caller may be the child of a vfork. */

@@ -3,6 +3,7 @@
 #include "base/os/signals.h"
 #include "process/next.h"
 #include "process/signals/hidden_handlers.h"
+#include "process/signals/moved_handlers.h"
 #include "process/signals/stack_mask.h"
 
 /* Programs still call what glibc has deprecated. */
@@ -17,6 +18,7 @@ static void after_setting(int number)
 static void hide_ours(int number, struct sigaction *old)
 {
     hidden_handler_hide_in_action(number, old);
+    old->sa_handler = moved_handler_hide(number, old->sa_handler);
     signal_stack_mask_hide_in_action(number, old);
 }
 
@@ -36,11 +38,14 @@ void signal_actions_after_raw_call(int number, bool has_set, struct kernel_sigac
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
+    bool is_moved = action && moved_handler_is_due(number, action);
     int result = NEXT(sigaction)(number, action, old);
     if (result != 0)
         return result;
     if (old)
         hide_ours(number, old);
+    if (is_moved)
+        moved_handler_take_over(number);
     if (action)
         after_setting(number);
     return 0;
@@ -49,7 +54,8 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number,
                                 sighandler_t handler)
 {
-    sighandler_t old = hidden_handler_hide(number, next(number, handler));
+    sighandler_t old =
+        moved_handler_hide(number, hidden_handler_hide(number, next(number, handler)));
     if (old != SIG_ERR)
         after_setting(number);
     return old;

@@ -5,7 +5,6 @@
 #include "base/os/reserved_signal.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
-#include "process/signals/stack_mask.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
 #include "sampler/cpu/sample_table.h"
@@ -113,7 +112,6 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
 
 EXPORT int pthread_cancel(pthread_t thread)
 {
-    signal_stack_mask_note_cancellation();
     int result = NEXT(pthread_cancel)(thread);
     reserved_signal_reinstall();
     return result;

@@ -13,7 +13,7 @@
 #define TINY_STACK_BYTES (6 * KIB)
 #define RESERVED_BIT os_signal_bit(RESERVED_SIGNAL)
 
-static atomic_bool is_enabled, has_small_stack, has_tiny_stack, has_cancelled, is_up;
+static atomic_bool is_enabled, has_small_stack, has_tiny_stack, is_up;
 static _Atomic(uint64_t) masked_signals;
 
 static bool needs_mask(const struct kernel_sigaction *action)
@@ -38,8 +38,7 @@ static void update(void)
 {
     if (!has_small_stack || !identity_is_ours())
         return;
-    /* Cancellation comes through our handler, and unwinding takes more than a small stack has. */
-    if (has_tiny_stack || has_cancelled)
+    if (has_tiny_stack)
         reserved_signal_avoid_signal_stacks();
     if (!is_enabled || atomic_exchange(&is_up, true))
         return;
@@ -62,10 +61,10 @@ void signal_stack_mask_note_stack(size_t bytes)
     update();
 }
 
-void signal_stack_mask_note_cancellation(void)
+void signal_stack_mask_require(void)
 {
-    has_cancelled = true;
-    update();
+    has_small_stack = true;
+    signal_stack_mask_enable();
 }
 
 void signal_stack_mask_hide_in_action(int number, struct sigaction *old)
@@ -89,6 +88,8 @@ void signal_stack_mask_lift_outside_handlers(const sigset_t *unblocked)
         return;
     stack_t stack = {0};
     os_signal_stack(NULL, &stack);
-    if (!(stack.ss_flags & SS_ONSTACK))
+    uint64_t still_blocked = os_signal_mask(SIG_BLOCK, 0) & ~os_signal_bits(unblocked);
+    bool handles_fault = masked & still_blocked & os_signal_bit(SIGSEGV);
+    if (!(stack.ss_flags & SS_ONSTACK) && !handles_fault)
         os_signal_mask(SIG_UNBLOCK, RESERVED_BIT);
 }

@@ -10,14 +10,16 @@
 /* Until this call the others change none of the program's handlers. */
 void signal_stack_mask_enable(void);
 
-/* The program is about to install a signal stack, or to cancel a thread. */
+/* The program is about to install a signal stack. */
 void signal_stack_mask_note_stack(size_t bytes);
-void signal_stack_mask_note_cancellation(void);
+/* No sample or request may interrupt its handlers there, whatever the size. */
+void signal_stack_mask_require(void);
 
 /* Around the program's own calls: hide first, and renew if it has set an action. */
 void signal_stack_mask_hide_in_action(int number, struct sigaction *old);
 void signal_stack_mask_renew(int number);
 
-/* The program unblocks signals by hand, as it must after a longjmp out of a handler. If none is a
- * handler's own, that may merely have changed stacks. */
+/* The program unblocks signals by hand, as it must after a longjmp out of a handler. But one may
+ * merely have changed stacks: if none of these has a handler there, or SIGSEGV's is still running.
+ */
 void signal_stack_mask_lift_outside_handlers(const sigset_t *unblocked);

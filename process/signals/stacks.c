@@ -2,7 +2,6 @@
 
 #include "base/exports.h"
 #include "base/numbers.h"
-#include "base/os/reserved_signal.h"
 #include "base/os/threads.h"
 #include "base/own_memory.h"
 #include "process/signals/hidden_handlers.h"
@@ -85,6 +84,11 @@ void signal_stack_detach(void)
     own_stack = NULL;
 }
 
+bool signal_stack_is_hidden(const void *start)
+{
+    return own_stack && start == own_stack;
+}
+
 void signal_stack_after_fork_in_child(void)
 {
     shared_stacks_note(NULL, program_stack);
@@ -99,7 +103,7 @@ void signal_stack_note_caller(const void *address)
     if (module && exports_open(&exports, module->l_addr, module->l_ld) &&
         (exports_find(&exports, "coreclr_initialize") ||
          exports_find(&exports, "DotNetRuntimeInfo"))) {
-        reserved_signal_avoid_signal_stacks();
+        signal_stack_mask_require();
         hidden_handler_avoid_signal_stacks();
     }
 }

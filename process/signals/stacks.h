@@ -4,10 +4,12 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
 /* Does nothing when there is no memory, or thousands of threads have one already. */
 void signal_stack_attach(void);
 void signal_stack_detach(void);
+bool signal_stack_is_hidden(const void *start);
 void signal_stack_after_fork_in_child(void);
 
 /* The code that is about to call sigaltstack. */

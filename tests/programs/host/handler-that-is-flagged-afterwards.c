@@ -1,0 +1,59 @@
+/* A Go library adds SA_ONSTACK to a collector's handler. With no signal stack of the program's,
+ * that must stay on the thread's stack, above the saved registers. */
+#include "host.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+
+enum { NEAR_BYTES = 1 << 16, SIGNALS = 50 };
+static _Thread_local uintptr_t top;
+static _Thread_local volatile int handled;
+
+static void handler(int number, siginfo_t *info, void *context)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    CHECK(top - here < NEAR_BYTES && (uintptr_t)context - here < top - here);
+    burn_ms(1);
+    CHECK(info->si_signo == number);
+    handled++;
+}
+
+/* Its floating-point registers must come back from the frame. */
+static void *take_signals(void *unused)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGALRM);
+    top = (uintptr_t)__builtin_frame_address(0) + NEAR_BYTES / 2;
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    double sum = 0;
+    long count = 0;
+    for (; handled < SIGNALS; count++)
+        sum += 1;
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    CHECK(sum == (double)count);
+    return unused;
+}
+
+int main(void)
+{
+    struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO};
+    sigaction(SIGALRM, &action, NULL);
+    for (int round = 0; round < 2; round++) {
+        CHECK(sigaction(SIGALRM, NULL, &action) == 0 && action.sa_sigaction == handler);
+        action.sa_flags |= SA_ONSTACK;
+        CHECK(sigaction(SIGALRM, &action, NULL) == 0);
+    }
+    sigaddset(&action.sa_mask, SIGALRM);
+    sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
+    timer_t timer;
+    CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 5000000}, {0, 5000000}}, NULL);
+    take_signals(NULL);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, take_signals, NULL) == 0 && !pthread_join(thread, NULL));
+    CHECK((void *)signal(SIGALRM, SIG_IGN) == (void *)handler);
+    work_ms(10);
+    return 0;
+}
