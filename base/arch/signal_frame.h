@@ -1,10 +1,11 @@
 /* Moves a signal's frame from the signal stack to the interrupted one, where the kernel would have
- * put it without SA_ONSTACK, and goes on there. Only for a handler that the kernel has called. */
+ * put it without SA_ONSTACK, and goes on there. */
 #pragma once
 
 #include "base/compiler.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -14,12 +15,8 @@ struct arch_signal_next {
     uintptr_t shift;
 };
 
-/* Defines `void name(int, siginfo_t *, void *)`, a handler that asks
- *
- *     static struct arch_signal_next chooser(int number, siginfo_t *, void *context, uintptr_t
- * frame)
- *
- * and jumps, so that it leaves nothing of its own on either stack. */
+/* Defines a handler for SA_SIGINFO. It calls `chooser` with its three arguments and the address of
+ * the frame, and jumps as that says, so it leaves nothing of its own on either stack. */
 #define ARCH_SIGNAL_ENTRY(name, chooser)                                                       \
     HIDDEN __typeof__(chooser) name##_chooser __attribute__((alias(#chooser), used));          \
     HIDDEN void name(int number, siginfo_t *info, void *context);                              \
@@ -32,10 +29,14 @@ struct arch_signal_next {
 #define ARCH_SIGNAL_ENTRY_CODE(chooser)                                                   \
     "endbr64\n"                                                                           \
     "mov %rsp, %rcx\n"                                                                    \
-    "push %rdi\n push %rsi\n push %rdx\n .cfi_adjust_cfa_offset 24\n"                     \
+    "push %rdi\n .cfi_adjust_cfa_offset 8\n"                                              \
+    "push %rsi\n .cfi_adjust_cfa_offset 8\n"                                              \
+    "push %rdx\n .cfi_adjust_cfa_offset 8\n"                                              \
     "call " chooser "\n"                                                                  \
     "mov %rax, %r11\n mov %rdx, %rcx\n"                                                   \
-    "pop %rdx\n pop %rsi\n pop %rdi\n .cfi_adjust_cfa_offset -24\n"                       \
+    "pop %rdx\n .cfi_adjust_cfa_offset -8\n"                                              \
+    "pop %rsi\n .cfi_adjust_cfa_offset -8\n"                                              \
+    "pop %rdi\n .cfi_adjust_cfa_offset -8\n"                                              \
     "test %r11, %r11\n jz 1f\n"                                                           \
     "add %rcx, %rsi\n add %rcx, %rdx\n add %rcx, %rsp\n"                                  \
     "xor %eax, %eax\n jmp *%r11\n"                                                        \
@@ -58,8 +59,8 @@ struct arch_signal_next {
 #endif
 /* clang-format on */
 
-/* It is there with or without SA_SIGINFO. */
-ucontext_t *arch_signal_frame_context(uintptr_t frame);
+/* False if another handler has called this one, and not the kernel. Then nothing may be moved. */
+bool arch_signal_frame_has(uintptr_t frame, const void *context);
 
 /* Returns how far it has moved: 0 unless the signal has just taken the thread to its signal stack.
  */

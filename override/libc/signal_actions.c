@@ -13,12 +13,13 @@ static void after_setting(int number)
 {
     hidden_handler_renew(number);
     signal_stack_mask_renew(number);
+    moved_handler_renew(number);
 }
 
 static void hide_ours(int number, struct sigaction *old)
 {
     hidden_handler_hide_in_action(number, old);
-    old->sa_handler = moved_handler_hide(number, old->sa_handler);
+    moved_handler_hide_in_action(number, old);
     signal_stack_mask_hide_in_action(number, old);
 }
 
@@ -38,14 +39,13 @@ void signal_actions_after_raw_call(int number, bool has_set, struct kernel_sigac
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    bool is_moved = action && moved_handler_is_due(number, action);
+    if (action)
+        moved_handler_note(number, action);
     int result = NEXT(sigaction)(number, action, old);
     if (result != 0)
         return result;
     if (old)
         hide_ours(number, old);
-    if (is_moved)
-        moved_handler_take_over(number);
     if (action)
         after_setting(number);
     return 0;

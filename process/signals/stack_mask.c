@@ -13,7 +13,7 @@
 #define TINY_STACK_BYTES (6 * KIB)
 #define RESERVED_BIT os_signal_bit(RESERVED_SIGNAL)
 
-static atomic_bool is_enabled, has_small_stack, has_tiny_stack, is_up;
+static atomic_bool is_enabled, has_small_stack, has_tiny_stack, is_required, is_up;
 static _Atomic(uint64_t) masked_signals;
 
 static bool needs_mask(const struct kernel_sigaction *action)
@@ -63,7 +63,7 @@ void signal_stack_mask_note_stack(size_t bytes)
 
 void signal_stack_mask_require(void)
 {
-    has_small_stack = true;
+    has_small_stack = is_required = true;
     signal_stack_mask_enable();
 }
 
@@ -88,8 +88,9 @@ void signal_stack_mask_lift_outside_handlers(const sigset_t *unblocked)
         return;
     stack_t stack = {0};
     os_signal_stack(NULL, &stack);
-    uint64_t still_blocked = os_signal_mask(SIG_BLOCK, 0) & ~os_signal_bits(unblocked);
-    bool handles_fault = masked & still_blocked & os_signal_bit(SIGSEGV);
+    /* .NET unblocks another signal in mid-handler, and a Go library gives that SA_ONSTACK. */
+    bool handles_fault = is_required && os_signal_mask(SIG_BLOCK, 0) & ~os_signal_bits(unblocked) &
+                                            os_signal_bit(SIGSEGV);
     if (!(stack.ss_flags & SS_ONSTACK) && !handles_fault)
         os_signal_mask(SIG_UNBLOCK, RESERVED_BIT);
 }

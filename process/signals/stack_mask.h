@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Until this call the others change none of the program's handlers. */
+/* Until this call, or signal_stack_mask_require, none of the program's handlers is changed. */
 void signal_stack_mask_enable(void);
 
 /* The program is about to install a signal stack. */
@@ -19,7 +19,6 @@ void signal_stack_mask_require(void);
 void signal_stack_mask_hide_in_action(int number, struct sigaction *old);
 void signal_stack_mask_renew(int number);
 
-/* The program unblocks signals by hand, as it must after a longjmp out of a handler. But one may
- * merely have changed stacks: if none of these has a handler there, or SIGSEGV's is still running.
- */
+/* The program unblocks signals by hand. If it has left a handler by longjmp, that one's is among
+ * them. */
 void signal_stack_mask_lift_outside_handlers(const sigset_t *unblocked);

@@ -36,6 +36,23 @@ static void *take_signals(void *unused)
     return unused;
 }
 
+/* The kernel puts the second frame on top of the first, before that one's handler has begun. */
+static void take_two_at_once(const struct sigaction *flagged)
+{
+    sigset_t both, old;
+    sigemptyset(&both);
+    sigaddset(&both, SIGUSR1);
+    sigaddset(&both, SIGALRM);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGUSR1, flagged, NULL);
+    top = (uintptr_t)__builtin_frame_address(0);
+    sigprocmask(SIG_BLOCK, &both, &old);
+    raise(SIGUSR1);
+    raise(SIGALRM);
+    sigprocmask(SIG_SETMASK, &old, NULL);
+    CHECK(handled == 2);
+}
+
 int main(void)
 {
     struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO};
@@ -45,6 +62,9 @@ int main(void)
         action.sa_flags |= SA_ONSTACK;
         CHECK(sigaction(SIGALRM, &action, NULL) == 0);
     }
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = SIG_IGN}, &action);
+    CHECK(!sigismember(&action.sa_mask, SIGINT) && sigaction(SIGALRM, &action, NULL) == 0);
+    take_two_at_once(&action);
     sigaddset(&action.sa_mask, SIGALRM);
     sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
     timer_t timer;
