@@ -7,6 +7,7 @@
 #include "base/period.h"
 #include "malloc/allocate.h"
 #include "malloc/large.h"
+#include "malloc/libc_heap.h"
 #include "malloc/pages/mapped_block.h"
 #include "malloc/pages/purge.h"
 #include "malloc/pages/region.h"
@@ -275,6 +276,7 @@ void malloc_thaw(void)
 void malloc_before_fork(void)
 {
     static unsigned forks;
+    libc_heap_prepare(); /* for threads that libc has started on its own */
     malloc_freeze();
     atomic_store(&gate_pending_fork, ++forks ?: ++forks);
 }

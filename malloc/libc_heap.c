@@ -49,6 +49,15 @@ bool libc_heap_is_used(void)
     return true;
 }
 
+/* mallinfo2 does that, and takes no memory. */
+void libc_heap_prepare(void)
+{
+    static atomic_bool is_prepared;
+    if (!is_prepared)
+        libc_heap_is_used();
+    is_prepared = true;
+}
+
 void *libc_heap_allocate(size_t size, size_t alignment)
 {
     if (libc_heap_takes_all())

@@ -21,6 +21,10 @@ static inline bool libc_heap_takes_all(void)
 /* Call before that symbol changes. The other functions have `__libc_` names, which never do. */
 void libc_heap_keep_usable_size(void);
 
+/* libc sets it up at the first call, and takes no lock for that: it counts on pthread_create to
+ * have allocated. So call this before threads can meet there. */
+void libc_heap_prepare(void);
+
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);
 

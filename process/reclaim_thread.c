@@ -9,6 +9,7 @@
 #include "base/os/threads.h"
 #include "base/os/wait.h"
 #include "malloc/control.h"
+#include "malloc/libc_heap.h"
 #include "malloc/observer.h"
 #include "process/next.h"
 
@@ -195,6 +196,7 @@ static void prepare(void)
     dl_iterate_phdr(add_thread_locals, &bytes);
     run_locked(make_end_key);
     os_prepare_fences();
+    libc_heap_prepare();
     state.stack_bytes = bytes;
 }
 
