@@ -3,21 +3,22 @@
  * up before the first thread, as it is without the library. */
 #include "host.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
-void *__libc_malloc(size_t bytes); /* NOLINT(bugprone-reserved-identifier) */
-void __libc_free(void *block);     /* NOLINT(bugprone-reserved-identifier) */
+static void *(*libc_malloc)(size_t bytes);
 
 static void *allocate(void *unused)
 {
-    char *old_break = sbrk(0), *block = __libc_malloc(100);
+    char *old_break = sbrk(0), *block = libc_malloc(100);
     CHECK(block && sbrk(0) == old_break);
-    __libc_free(block);
+    free(block);
     return unused;
 }
 
 int main(void)
 {
+    libc_malloc = dlsym(dlopen("libc.so.6", RTLD_NOW), "__libc_malloc");
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, allocate, NULL) == 0 && pthread_join(thread, NULL) == 0);
     work_ms(10);
