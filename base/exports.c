@@ -153,12 +153,17 @@ void exports_each_function(const struct exports *exports, export_visitor *visit,
     }
 }
 
+bool exports_exist_at(const void *address, const char *name)
+{
+    const struct link_map *map = exports_module_at(address);
+    struct exports exports;
+    return map && exports_open(&exports, map->l_addr, map->l_ld) && exports_find(&exports, name);
+}
+
 static int look_for(struct dl_phdr_info *module, size_t bytes, void *name)
 {
     (void)bytes;
-    const struct link_map *map = exports_module_at(module->dlpi_phdr);
-    struct exports exports;
-    return map && exports_open(&exports, map->l_addr, map->l_ld) && exports_find(&exports, name);
+    return exports_exist_at(module->dlpi_phdr, name);
 }
 
 bool exports_exist(const char *name)

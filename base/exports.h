@@ -34,6 +34,8 @@ typedef void export_visitor(const char *name, uintptr_t start, uintptr_t end, vo
 /* In no particular order. */
 void exports_each_function(const struct exports *exports, export_visitor *visit, void *context);
 
+/* Whether the module at the address exports the name. */
+bool exports_exist_at(const void *address, const char *name);
 /* Whether any loaded module exports the name. It takes a lock, but not the one that dlopen holds
  * while constructors run. Not for signal handlers. */
 bool exports_exist(const char *name);

@@ -25,14 +25,17 @@ struct heading {
     const struct unit *shown_unit;
 };
 
+#define IN_SOME_FILES ", in the files that record it"
+
 static const struct {
-    const char *space_type, *count_type, *title, *caveat_of_sum;
+    const char *space_type, *count_type, *title, *caveat_of_sum, *caveat_of_part;
 } heap_totals[] = {
-    {"alloc_space", "alloc_objects", "Allocated", ""},
+    {"alloc_space", "alloc_objects", "Allocated", "", IN_SOME_FILES},
     {"inuse_space", "inuse_objects", "In use",
-     ", at each process's last dump; a block counts in each process that inherited it"},
-    {"peak_space", "", "Peak", ", if all processes had peaked together"},
-    {"leaked_space", "leaked_objects", "Leaked", ""},
+     ", at each process's last dump; a block counts in each process that inherited it",
+     IN_SOME_FILES},
+    {"peak_space", "", "Peak", ", if all processes had peaked together", IN_SOME_FILES},
+    {"leaked_space", "leaked_objects", "Leaked", "", ", but some processes were not checked"},
 };
 
 static const struct {
@@ -169,9 +172,7 @@ static void describe_heap_totals(struct heading *heading, const struct source *s
         struct short_text note = estimate_note(heading, profile, space);
         const char *caveat = source->file_count > 1 ? heap_totals[i].caveat_of_sum : "";
         if (source->partial_types & source_type_bit(space))
-            caveat = strcmp(heap_totals[i].title, "Leaked")
-                         ? ", in the files that record it"
-                         : ", but some processes were not checked";
+            caveat = heap_totals[i].caveat_of_part;
         if (count == NO_INDEX)
             add_line(heading, "%s: %s%s%s", heap_totals[i].title, bytes.text, note.text, caveat);
         else

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <sys/single_threaded.h>
 
-enum { MAX_LISTENERS = 6, ROOMY_STACK_BYTES = 64 * 1024 };
+enum { MAX_LISTENERS = 6 };
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
@@ -49,7 +49,7 @@ static struct arch_signal_next on_signal(int number, siginfo_t *info, void *cont
     if (is_ours || !glibc_handler)
         return (struct arch_signal_next){0};
     bool moves = arch_signal_frame_has(frame, context) &&
-                 ((ucontext_t *)context)->uc_stack.ss_size < ROOMY_STACK_BYTES;
+                 ((ucontext_t *)context)->uc_stack.ss_size < OS_ROOMY_SIGNAL_STACK_BYTES;
     return (struct arch_signal_next){pass_to_glibc, moves ? arch_signal_frame_copy(frame) : 0};
 }
 

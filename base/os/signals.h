@@ -10,6 +10,9 @@
 
 #define OS_ALL_SIGNALS UINT64_MAX
 
+/* A smaller signal stack may have room for one frame and its handler, and for no more. */
+enum { OS_ROOMY_SIGNAL_STACK_BYTES = 64 * 1024 };
+
 /* A sandbox may trap a system call to answer it in a handler. With SIGSYS blocked, that kills. */
 #define OS_ALL_BUT_SIGSYS (OS_ALL_SIGNALS & ~os_signal_bit(SIGSYS))
 

@@ -8,8 +8,7 @@
 
 #include <stdatomic.h>
 
-/* Below the first there may be no room for a second frame, and below the second not for one. */
-#define SMALL_STACK_BYTES (64 * KIB)
+/* Below this there may be no room for one frame. */
 #define TINY_STACK_BYTES (6 * KIB)
 #define RESERVED_BIT os_signal_bit(RESERVED_SIGNAL)
 
@@ -56,7 +55,7 @@ void signal_stack_mask_note_stack(size_t bytes)
 {
     if (bytes < TINY_STACK_BYTES)
         has_tiny_stack = true;
-    if (bytes < SMALL_STACK_BYTES)
+    if (bytes < OS_ROOMY_SIGNAL_STACK_BYTES)
         has_small_stack = true;
     update();
 }

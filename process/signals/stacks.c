@@ -8,8 +8,6 @@
 #include "process/signals/shared_stacks.h"
 #include "process/signals/stack_mask.h"
 
-#include <link.h>
-
 /* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
  * Only the pages that are touched cost memory, but mlockall and ulimit -v count them all. */
 #define STACK_BYTES (256 * KIB)
@@ -98,11 +96,8 @@ void signal_stack_after_fork_in_child(void)
  * that it has left on the signal stack. The kernel would put a sample on top of those. */
 void signal_stack_note_caller(const void *address)
 {
-    const struct link_map *module = exports_module_at(address);
-    struct exports exports;
-    if (module && exports_open(&exports, module->l_addr, module->l_ld) &&
-        (exports_find(&exports, "coreclr_initialize") ||
-         exports_find(&exports, "DotNetRuntimeInfo"))) {
+    if (exports_exist_at(address, "coreclr_initialize") ||
+        exports_exist_at(address, "DotNetRuntimeInfo")) {
         signal_stack_mask_require();
         hidden_handler_avoid_signal_stacks();
     }

@@ -117,7 +117,7 @@ ALWAYS_INLINE struct python_link python_chain_read_frame(struct python_chain *ch
 {
     const struct python_interpreter *interpreter = chain->reader->interpreter;
     const struct python_layout *layout = chain->layout;
-    uintptr_t code = python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+    uintptr_t code = python_frame_code(layout, frame);
     if (!code ||
         (chain->reader->checked_pages && code != chain->code &&
          !python_is_object(chain->reader, code, interpreter->code_type_name, layout->code_bytes)))

@@ -39,6 +39,11 @@ static inline uint8_t python_byte(uintptr_t object, size_t offset)
     return *(const uint8_t *)(object + offset);
 }
 
+ALWAYS_INLINE uintptr_t python_frame_code(const struct python_layout *layout, uintptr_t frame)
+{
+    return python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+}
+
 /* Whether this is a live object of exactly that type, whose first `bytes` can be read. The low half
  * of the first word is part of the reference count in every version. */
 static inline bool python_is_object(struct python_reader *reader, uintptr_t object,

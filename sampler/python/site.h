@@ -90,11 +90,6 @@ ALWAYS_INLINE struct python_recent_site *python_recent_site(uintptr_t pc, uintpt
     return &python_sites.first.recent[(pc + instruction) % PYTHON_RECENT_SITES];
 }
 
-ALWAYS_INLINE uintptr_t python_frame_code(const struct python_layout *layout, uintptr_t frame)
-{
-    return python_word(frame, layout->frame_code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
-}
-
 /* Not for PYTHON_SITES_BY_CHAIN. */
 ALWAYS_INLINE uint64_t python_quick_identity(const struct python_layout *layout, uintptr_t code)
 {

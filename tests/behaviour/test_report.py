@@ -277,6 +277,7 @@ def test_growth_that_no_stack_explains_is_named(tmp_path):
 def test_the_tiers_of_a_jit_compiled_function_are_one_row(tmp_path):
     path = write_cpu(tmp_path / "cpu", {"JS:^hot a.js:3:9": 1, "JS:*hot a.js:3:9": 2})
     assert list(flats(report(path))) == ["JS:hot a.js:3:9"]
+    assert len(flats(report("--symbolize=demangle=full", path))) == 2
     stacks = {"JS:o*open": 4, "JS:open": 3, "D::Hot(int32)[OptimizedTier1OSR]": 2}
     path = write_cpu(tmp_path / "more", {**stacks, "D::Hot(int32)[QuickJitted]": 1})
     assert list(flats(report(path))) == ["JS:open", "D::Hot(int32)"]
