@@ -12,9 +12,10 @@ _Static_assert(SAMPLE_RATE_LIMIT <= UINT16_MAX + 1, "a record holds any rate");
 /* A container that grows allocates, moves its elements and frees the old block. So the frees just
  * after a sample are watched for a block from the same code, smaller by a usual factor. */
 enum { WATCHED_FREES = 2, SAME_CODE_FRAMES = 2, GROWTH_TOLERANCE = 32, GROWTH_EXTRA_BYTES = 2 };
-/* Appending by a copy grows by far less. So does replacing one block with another, by chance, so
- * that counts only after several ever larger samples in a row. */
-enum { SMALL_STEP_SHARE = 8, DOUBTED_SMALL_STEPS = 4 };
+/* Appending by a copy grows by far less. So does replacing one block with another, by chance, or
+ * one helper's pair of blocks. So that needs more frames, and several samples of new sizes in a
+ * row. */
+enum { SMALL_STEP_SHARE = 8, SMALL_STEP_FRAMES = 16, DOUBTED_SMALL_STEPS = 4 };
 
 /* The calling thread's latest sample. */
 static _Thread_local struct {
@@ -69,7 +70,7 @@ struct counted_block block_counting_begin(stack_id stack, size_t size, uint32_t 
     struct waste_counters *waste = stack_counters_waste(key);
     if ((latest.earlier_small_steps = GET(waste->small_steps)))
         SET(waste->small_steps, 0);
-    if (latest.earlier_small_steps && size <= GET(waste->small_step_bytes))
+    if (latest.earlier_small_steps && size == GET(waste->small_step_bytes))
         latest.earlier_small_steps = 0;
     live_sample_id id = live_samples_take();
     if (UNLIKELY(!id)) {
@@ -126,13 +127,26 @@ static bool is_near(size_t size, size_t expected)
     return size + tolerance >= expected && size <= expected + tolerance;
 }
 
-static bool is_same_code(stack_id first, stack_id second)
+static bool is_same_code(stack_id first, stack_id second, size_t frames)
 {
-    uintptr_t addresses[2][SAME_CODE_FRAMES] = {0};
+    uintptr_t addresses[2][SMALL_STEP_FRAMES];
     /* A site in Python's interpreter has only one address. */
-    size_t depth = size_min(stack_table_addresses(first, addresses[0], SAME_CODE_FRAMES),
-                            stack_table_addresses(second, addresses[1], SAME_CODE_FRAMES));
+    size_t depth = size_min(stack_table_addresses(first, addresses[0], frames),
+                            stack_table_addresses(second, addresses[1], frames));
     return depth && !memcmp(addresses[0], addresses[1], depth * sizeof **addresses);
+}
+
+/* Returns whether it is one, and beyond doubt. */
+static bool note_small_step(size_t size, site_id site, stack_id stack)
+{
+    if (latest.size - size > size / SMALL_STEP_SHARE ||
+        !is_same_code(site, stack, SMALL_STEP_FRAMES) ||
+        stack_table_python_frame(site) != stack_table_python_frame(stack))
+        return false;
+    struct waste_counters *waste = stack_counters_waste(latest.key);
+    SET(waste->small_steps, latest.earlier_small_steps + 1);
+    SET(waste->small_step_bytes, latest.size);
+    return latest.earlier_small_steps >= DOUBTED_SMALL_STEPS;
 }
 
 bool block_counting_watch_free(size_t size, site_id site)
@@ -141,16 +155,11 @@ bool block_counting_watch_free(size_t size, site_id site)
     if (!latest.frees_to_watch)
         return false;
     latest.frees_to_watch--;
-    bool is_usual = is_near(latest.size, 2 * size) || is_near(latest.size, size * 3 / 2);
-    if (size >= latest.size || !(is_usual || latest.size - size <= size / SMALL_STEP_SHARE) ||
-        !is_same_code(site, labelled_stacks_read(latest.key).stack))
+    if (size >= latest.size)
         return latest.frees_to_watch;
-    if (!is_usual) {
-        struct waste_counters *waste = stack_counters_waste(latest.key);
-        SET(waste->small_steps, latest.earlier_small_steps + 1);
-        SET(waste->small_step_bytes, latest.size);
-    }
-    if (is_usual || latest.earlier_small_steps >= DOUBTED_SMALL_STEPS)
+    stack_id stack = labelled_stacks_read(latest.key).stack;
+    bool is_usual = is_near(latest.size, 2 * size) || is_near(latest.size, size * 3 / 2);
+    if (is_usual ? is_same_code(site, stack, SAME_CODE_FRAMES) : note_small_step(size, site, stack))
         count_regrowth(size);
     return latest.frees_to_watch;
 }

@@ -19,7 +19,8 @@ enum waste_sum {
 /* Both start as all zero. */
 struct waste_counters {
     _Atomic uint64_t sums[WASTE_SUMS];
-    /* The latest samples in a row that were each larger, and replaced a slightly smaller block. */
+    /* The latest samples in a row that each had a new size, and replaced a slightly smaller block.
+     */
     _Atomic uint32_t small_steps, small_step_bytes;
 };
 

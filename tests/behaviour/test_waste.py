@@ -54,6 +54,12 @@ def test_an_exact_profile_counts_every_byte_that_realloc_copied(tmp_path):
     assert pprof_file.read(dumps[-1]).cum("main", "regrown_space") == int(result.stdout)
 
 
+def test_sampling_finds_appends_that_are_shorter_than_its_interval(tmp_path):
+    result, dumps = record(tmp_path, build("waste/short-appends.c"))
+    # Over 3,000 samples, so within 2%. The first steps, and four samples after each, lack 6%.
+    assert 0.85 < pprof_file.read(dumps[-1]).cum("main", "regrown_space") / int(result.stdout) < 1.1
+
+
 # The last shape stays within its first large block: whether that can grow in place is chance.
 @pytest.mark.parametrize("check", [{}, {"HEAPCHECK": "off"}])
 @pytest.mark.parametrize(
