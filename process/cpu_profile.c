@@ -10,8 +10,7 @@
 #include "heapdump/scan/stop/restart.h"
 #include "process/next.h"
 #include "process/run_identity.h"
-#include "process/signals/hidden_handlers.h"
-#include "process/signals/stack_mask.h"
+#include "process/signals/actions.h"
 #include "process/signals/threads.h"
 #include "sampler/cpu/snapshot_file.h"
 
@@ -82,15 +81,15 @@ static void on_io_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
     if (info->si_code != SI_KERNEL)
-        signal_die_of(number);
+        os_signal_die_of(number);
 }
 
 static struct cpu_timer_plan choose_plan(void)
 {
     struct cpu_timer_plan plan = cpu_timer_plan_from_settings();
     bool may_use_perf = plan.kind == CPU_TIMER_PERF || plan.kind == CPU_TIMER_MIXED;
-    if (may_use_perf && has_wrappers && !hidden_handler_exists(SIGIO))
-        hidden_handler_install(SIGIO, on_io_signal);
+    if (may_use_perf && has_wrappers && !actions_has_hidden(SIGIO))
+        actions_add_hidden(SIGIO, on_io_signal);
     return plan;
 }
 
@@ -98,9 +97,9 @@ static bool start_sampler(void)
 {
     const struct cpu_profile_options *options = &run.options;
     struct cpu_sampler_config config = {
-        choose_plan(),         options->filter,        options->filter_argument,
-        options->after_sample, hidden_handler_install, restart_timed_socket_call};
-    signal_stack_mask_enable();
+        choose_plan(),         options->filter,    options->filter_argument,
+        options->after_sample, actions_add_hidden, restart_timed_socket_call};
+    actions_expect_samples();
     int error = cpu_sampler_start(&config);
     if (error == -ENOMEM) {
         message_print("no CPU profile at %s: out of memory", run.path);

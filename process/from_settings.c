@@ -13,7 +13,7 @@
 #include "process/program.h"
 #include "process/run_identity.h"
 #include "process/run_record.h"
-#include "process/signals/hidden_handlers.h"
+#include "process/signals/actions.h"
 #include "profile/writer.h"
 
 #include <errno.h>
@@ -175,7 +175,7 @@ static void on_heap_signal(int number, siginfo_t *info, void *context)
 
 static void claim(const char *setting, int64_t number, hidden_handler *handler)
 {
-    if (!hidden_handler_install((int)number, handler))
+    if (!actions_add_hidden((int)number, handler))
         message_print("%s=%ld has no effect while the program handles or ignores that signal",
                       setting, number);
 }

@@ -32,8 +32,8 @@
 #include "process/run_identity.h"
 #include "process/run_record.h"
 #include "process/schedule.h"
+#include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
-#include "process/signals/hidden_handlers.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
 #include "profile/gzip_stream.h"
@@ -77,7 +77,7 @@ static void release_signals_if_immune(void)
 {
     for (size_t i = 0; is_immune() && i < COUNT_OF(fatal_signals); i++) {
         if (!is_fault(fatal_signals[i]) && fatal_signals[i] != SIGABRT)
-            hidden_handler_remove(fatal_signals[i]);
+            actions_remove_hidden(fatal_signals[i]);
     }
 }
 
@@ -94,7 +94,7 @@ static void activate_locked(void)
     /* Each profiler says for itself that it cannot write. */
     profile_writer_start();
     from_settings_apply_labels();
-    hidden_handler_install_all(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
+    actions_add_all_hidden(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
     release_signals_if_immune();
 }
 
@@ -295,7 +295,7 @@ static void start_afresh_in_child(void)
     request_channel_after_fork_in_child();
     leak_check_after_fork_in_child();
     holder_files_after_fork_in_child();
-    hidden_handler_after_fork_in_child();
+    actions_after_fork_in_child();
     checkpoint_timer_after_fork_in_child();
     concurrent_exit_after_fork_in_child();
     starting = (struct lock){0};
@@ -603,7 +603,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     }
     /* On return the fault comes again, and meets the default action. */
     if (is_immune())
-        hidden_handler_remove(number);
+        actions_remove_hidden(number);
     else
-        signal_die_of(number);
+        os_signal_die_of(number);
 }

@@ -15,8 +15,8 @@
 #include "process/memory_limit.h"
 #include "process/next.h"
 #include "process/program.h"
+#include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
-#include "process/signals/stack_mask.h"
 #include "process/signals/threads.h"
 
 #include <errno.h>
@@ -168,7 +168,7 @@ void profiles_start_checkpoint_timer(void)
 {
     if (!wrappers_are_in_force())
         return;
-    signal_stack_mask_enable();
+    actions_expect_samples();
     checkpoint_timer_start(profiles_catch_up);
     thread_setup_adopt();
 }

@@ -27,6 +27,17 @@ void os_signal_raise(int number)
     OS_CALL(SYS_tgkill, os_process_id(), os_thread_id(), number);
 }
 
+void os_signal_die_of(int number)
+{
+    struct kernel_sigaction plain = {.handler = (void *)SIG_DFL}, found = {0};
+    os_signal_action(number, &plain, &found);
+    os_signal_raise(number);
+    uint64_t mask = os_signal_mask(SIG_UNBLOCK, os_signal_bit(number));
+    /* The default was to ignore it, as it always is for the first process of a container. */
+    os_signal_mask(SIG_SETMASK, mask);
+    os_signal_replace(number, &plain, &found);
+}
+
 void os_signal_discard_pending(int number)
 {
     uint64_t bit = os_signal_bit(number);

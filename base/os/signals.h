@@ -49,6 +49,9 @@ uint64_t os_signal_block_handlers(void);
 /* To the calling thread. */
 void os_signal_raise(int number);
 
+/* For a handler: ends the process as the signal's default action would have. */
+void os_signal_die_of(int number);
+
 /* Drops what has queued up of a signal while the calling thread blocked it. */
 void os_signal_discard_pending(int number);
 

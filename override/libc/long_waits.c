@@ -6,6 +6,7 @@
 #include "malloc/control.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
+#include "process/signals/delivery.h"
 
 #include <errno.h>
 #include <string.h>
@@ -61,7 +62,8 @@ static int wait_in_parts(wait_part *part, void *context, int64_t *left_ns, const
         /* A long last part would end late: ppoll has slack, and its time halts under SIGSTOP. */
         bool is_last = has_limit ? *left_ns <= MALLOC_IDLE_PERIOD_NS : !has_work;
         struct timespec time = os_time_of(is_last ? *left_ns : MALLOC_IDLE_PERIOD_NS);
-        result = part(context, is_last && !has_limit ? NULL : &time, mask ?: &old);
+        result =
+            part(context, is_last && !has_limit ? NULL : &time, delivery_begin_wait(mask ?: &old));
         if (!result && !is_last && has_work)
             malloc_release_unused();
         int64_t now_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) : 0;

@@ -4,11 +4,11 @@
 #include "base/os/reserved_signal.h"
 #include "override/libc/clone_calls.h"
 #include "override/libc/filter_calls.h"
-#include "override/libc/signal_actions.h"
 #include "override/libc/waits.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
 #include "process/run_identity.h"
+#include "process/signals/actions.h"
 #include "process/signals/stacks.h"
 
 #include <sys/ptrace.h>
@@ -21,8 +21,10 @@ static NOINLINE long raw_sigaction(int number, const struct kernel_sigaction *ac
         reserved_signal_intercept_action(action, old))
         return 0;
     long result = NEXT(syscall)(SYS_rt_sigaction, number, action, old, mask_bytes);
-    if (result == 0)
-        signal_actions_after_raw_call(number, action != NULL, old);
+    if (result == 0 && old)
+        actions_hide(number, old);
+    if (result == 0 && action)
+        actions_after_setting(number);
     return result;
 }
 

@@ -1,64 +1,45 @@
-#include "override/libc/signal_actions.h"
-
+/* Wraps the calls that set and read signal actions: see process/signals/actions.h. */
 #include "base/os/signals.h"
 #include "process/next.h"
-#include "process/signals/hidden_handlers.h"
-#include "process/signals/moved_handlers.h"
-#include "process/signals/stack_mask.h"
+#include "process/signals/actions.h"
 
 /* Programs still call what glibc has deprecated. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-static void after_setting(int number)
-{
-    hidden_handler_renew(number);
-    signal_stack_mask_renew(number);
-    moved_handler_renew(number);
-}
-
 static void hide_ours(int number, struct sigaction *old)
 {
-    hidden_handler_hide_in_action(number, old);
-    moved_handler_hide_in_action(number, old);
-    signal_stack_mask_hide_in_action(number, old);
-}
-
-void signal_actions_after_raw_call(int number, bool has_set, struct kernel_sigaction *old)
-{
-    if (old) {
-        struct sigaction seen = {
-            .sa_handler = old->handler, .sa_flags = (int)old->flags, .sa_restorer = old->restorer};
-        os_signal_set_bits(&seen.sa_mask, old->mask);
-        hide_ours(number, &seen);
-        *old = (struct kernel_sigaction){seen.sa_handler, (unsigned)seen.sa_flags, seen.sa_restorer,
-                                         os_signal_bits(&seen.sa_mask)};
-    }
-    if (has_set)
-        after_setting(number);
+    struct kernel_sigaction seen = {old->sa_handler, (unsigned)old->sa_flags, old->sa_restorer,
+                                    os_signal_bits(&old->sa_mask)};
+    actions_hide(number, &seen);
+    old->sa_handler = seen.handler;
+    old->sa_flags = (int)seen.flags;
+    old->sa_restorer = seen.restorer;
+    os_signal_set_bits(&old->sa_mask, seen.mask);
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (action)
-        moved_handler_note(number, action);
+        actions_before_setting(number, action);
     int result = NEXT(sigaction)(number, action, old);
     if (result != 0)
         return result;
     if (old)
         hide_ours(number, old);
     if (action)
-        after_setting(number);
+        actions_after_setting(number);
     return 0;
 }
 
 static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number,
                                 sighandler_t handler)
 {
-    sighandler_t old =
-        moved_handler_hide(number, hidden_handler_hide(number, next(number, handler)));
-    if (old != SIG_ERR)
-        after_setting(number);
-    return old;
+    struct kernel_sigaction old = {.handler = next(number, handler)};
+    if (old.handler == (void *)SIG_ERR)
+        return SIG_ERR;
+    actions_hide(number, &old);
+    actions_after_setting(number);
+    return old.handler;
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler)

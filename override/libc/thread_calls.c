@@ -5,6 +5,7 @@
 #include "base/os/reserved_signal.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
+#include "process/signals/actions.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
 #include "sampler/cpu/sample_table.h"
@@ -120,6 +121,6 @@ EXPORT int pthread_cancel(pthread_t thread)
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     if (stack)
-        signal_stack_note_caller(__builtin_return_address(0));
+        actions_note_stack_owner(__builtin_return_address(0));
     return signal_stack_change(NEXT(sigaltstack), stack, old);
 }

@@ -11,6 +11,7 @@
 #include "process/next.h"
 #include "process/profiles.h"
 #include "process/reclaim_thread.h"
+#include "process/signals/delivery.h"
 #include "sampler/cpu/sampler.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@
         if (holds)                                                                                \
             cpu_sampler_begin_wait(&CALL_SITE(), (uintptr_t)NEXT(name));                          \
         type result = call;                                                                       \
+        delivery_end_wait();                                                                      \
         if (holds)                                                                                \
             cpu_sampler_end_wait();                                                               \
         if (is_scheduled)                                                                         \
@@ -110,12 +112,12 @@ WRAP_LONG_WAIT(count <= bytes / sizeof *files ? long_wait_limit_ms(time_ms) : 0,
                time_ms, bytes)
 WRAP_LONG_WAIT(long_wait_limit(time), long_wait_poll(files, count, limit_ns, mask), int, ppoll,
                (struct pollfd * files, nfds_t count, time_limit time, signal_set mask), files,
-               count, time, mask)
+               count, time, delivery_begin_wait(mask))
 WRAP_LONG_WAIT(count <= bytes / sizeof *files ? long_wait_limit(time) : 0,
                long_wait_poll(files, count, limit_ns, mask), int, __ppoll_chk,
                (struct pollfd * files, nfds_t count, time_limit time, signal_set mask,
                 size_t bytes),
-               files, count, time, mask, bytes)
+               files, count, time, delivery_begin_wait(mask), bytes)
 WRAP_LONG_WAIT(select_limit(count, long_wait_limit_us(time)),
                long_wait_select((struct select_sets){count, {in, out, urgent}}, limit_ns, NULL,
                                 time),
@@ -126,24 +128,24 @@ WRAP_LONG_WAIT(
     select_limit(count, long_wait_limit(time)),
     long_wait_select((struct select_sets){count, {in, out, urgent}}, limit_ns, mask, NULL), int,
     pselect, (int count, fd_set *in, fd_set *out, fd_set *urgent, time_limit time, signal_set mask),
-    count, in, out, urgent, time, mask)
+    count, in, out, urgent, time, delivery_begin_wait(mask))
 WRAP_LONG_WAIT(long_wait_limit_ms(time_ms), long_wait_epoll(epoll, events, count, limit_ns, NULL),
                int, epoll_wait, (int epoll, struct epoll_event *events, int count, int time_ms),
                epoll, events, count, time_ms)
 WRAP_LONG_WAIT(long_wait_limit_ms(time_ms), long_wait_epoll(epoll, events, count, limit_ns, mask),
                int, epoll_pwait,
                (int epoll, struct epoll_event *events, int count, int time_ms, signal_set mask),
-               epoll, events, count, time_ms, mask)
+               epoll, events, count, time_ms, delivery_begin_wait(mask))
 WRAP_WAIT(int, epoll_pwait2,
           (int epoll, struct epoll_event *events, int count, time_limit time, signal_set mask),
-          epoll, events, count, time, mask)
+          epoll, events, count, time, delivery_begin_wait(mask))
 
 WRAP_WAIT(int, sem_timedwait, (sem_t * semaphore, time_limit time), semaphore, time)
 WRAP_WAIT(int, sem_clockwait, (sem_t * semaphore, clockid_t clock, time_limit time), semaphore,
           clock, time)
 
 WRAP_LONG_WAIT(WAIT_FOR_EVER, long_wait_poll(NULL, 0, limit_ns, mask), int, sigsuspend,
-               (signal_set mask), mask)
+               (signal_set mask), delivery_begin_wait(mask))
 WRAP_WAIT(int, sigtimedwait, (signal_set set, siginfo_t *info, time_limit time), set, info, time)
 WRAP_WAIT(int, sigwaitinfo, (signal_set set, siginfo_t *info), set, info)
 

@@ -1,16 +1,17 @@
 #include "process/signals/stacks.h"
 
-#include "base/exports.h"
 #include "base/numbers.h"
+#include "base/os/reserved_signal.h"
 #include "base/os/threads.h"
 #include "base/own_memory.h"
-#include "process/signals/hidden_handlers.h"
+#include "process/identity.h"
 #include "process/signals/shared_stacks.h"
-#include "process/signals/stack_mask.h"
 
-/* A handler of the program's that asks for SA_ONSTACK runs here too, and expects a thread's stack.
+/* Beside Go, the program's handlers run here too, and some expect a thread's stack.
  * Only the pages that are touched cost memory, but mlockall and ulimit -v count them all. */
 #define STACK_BYTES (256 * KIB)
+/* Below this there may be no room for one frame. */
+#define TINY_STACK_BYTES (6 * KIB)
 
 enum {
     /* Each takes two of the process's 65,530 mappings. */
@@ -92,23 +93,12 @@ void signal_stack_after_fork_in_child(void)
     shared_stacks_note(NULL, program_stack);
 }
 
-/* .NET's handler for faults goes on on the thread's own stack, and later returns through the frames
- * that it has left on the signal stack. The kernel would put a sample on top of those. */
-void signal_stack_note_caller(const void *address)
-{
-    if (exports_exist_at(address, "coreclr_initialize") ||
-        exports_exist_at(address, "DotNetRuntimeInfo")) {
-        signal_stack_mask_require();
-        hidden_handler_avoid_signal_stacks();
-    }
-}
-
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old)
 {
     stack_t wanted = stack ? *stack : (stack_t){0};
     bool disables = wanted.ss_flags & SS_DISABLE;
-    if (stack && !disables)
-        signal_stack_mask_note_stack(wanted.ss_size);
+    if (stack && !disables && wanted.ss_size < TINY_STACK_BYTES && identity_is_ours())
+        reserved_signal_avoid_signal_stacks();
     if (stack)
         shared_stacks_note(program_stack, disables ? NULL : wanted.ss_sp);
     int result = next(stack, old);

@@ -12,7 +12,5 @@ void signal_stack_detach(void);
 bool signal_stack_is_hidden(const void *start);
 void signal_stack_after_fork_in_child(void);
 
-/* The code that is about to call sigaltstack. */
-void signal_stack_note_caller(const void *address);
 /* The program's call of sigaltstack, which `next` carries out. */
 int signal_stack_change(__typeof__(sigaltstack) *next, const stack_t *stack, stack_t *old);

@@ -1,8 +1,8 @@
 #include "process/signals/threads.h"
 
 #include "base/os/signals.h"
+#include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
-#include "process/signals/moved_handlers.h"
 #include "process/signals/stacks.h"
 #include "sampler/cpu/sampler.h"
 
@@ -45,7 +45,7 @@ static void enroll(unsigned routine_id)
     uint64_t mask = os_signal_mask(SIG_BLOCK, OS_ALL_BUT_SIGSYS);
     bool sees_exit = has_exit_key && pthread_setspecific(exit_key, (void *)1) == 0;
     if (sees_exit) {
-        moved_handlers_enable();
+        actions_expect_samples();
         signal_stack_attach();
         checkpoint_timer_attach();
     }

@@ -1,5 +1,6 @@
 /* A Go library adds SA_ONSTACK to a collector's handler. With no signal stack of the program's,
- * that must stay on the thread's stack, above the saved registers. */
+ * that must stay on the thread's stack, above the saved registers. Go's own handler must run on the
+ * signal stack that it finds past libc. */
 #include "host.h"
 
 #include <pthread.h>
@@ -53,8 +54,24 @@ static void take_two_at_once(const struct sigaction *flagged)
     CHECK(handled == 2);
 }
 
+static void gos_handler(int number, siginfo_t *info, void *context)
+{
+    const stack_t *stack = &((ucontext_t *)context)->uc_stack;
+    CHECK(info->si_signo == number);
+    CHECK(!stack->ss_size || (uintptr_t)&stack - (uintptr_t)stack->ss_sp < stack->ss_size);
+}
+
+static void start_like_go(void)
+{
+    struct sigaction action = {.sa_sigaction = gos_handler,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    CHECK(sigaction(SIGURG, &action, NULL) == 0 && raise(SIGURG) == 0);
+}
+
 int main(void)
 {
+    start_like_go();
     struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO};
     sigaction(SIGALRM, &action, NULL);
     for (int round = 0; round < 2; round++) {
