@@ -34,13 +34,7 @@ static struct span *take_spare(struct arena *arena, size_t size)
 {
     size_t units = page_heap_block_bytes(size) / UNIT_BYTES;
     /* As much waste as a size class has. */
-    size_t most_units = size_min(units + units / 4, SPARE_MAX_UNITS);
-    struct span *span = NULL;
-    locks_acquire(&arena->lock);
-    while (!span && units <= most_units)
-        span = spares_take(arena, units++);
-    locks_release(&arena->lock);
-    return span;
+    return spares_try_take(arena, units, size_min(units + units / 4, SPARE_MAX_UNITS));
 }
 
 /* Room for at least a quarter of the colours. */
@@ -62,22 +56,29 @@ size_t large_usable_bytes(size_t size, size_t alignment)
     return span_bytes - colour_room_bytes(span_bytes, size, alignment);
 }
 
+/* A heap's own count needs no atomic instruction, but that of `no_heap` is shared. */
+static void count_room(struct heap *heap, ptrdiff_t bytes)
+{
+    if (heap)
+        heap->colour_room_bytes += bytes;
+    else
+        __atomic_fetch_add(&no_heap.colour_room_bytes, bytes, __ATOMIC_RELAXED);
+}
+
 void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment, enum block_use use)
 {
-    if (!gate_enter(heap))
-        return NULL;
     struct span *span = NULL;
     size_t span_bytes = padded(bytes, alignment);
     if (heap && span_bytes <= SPARE_MAX_BYTES && alignment <= UNIT_BYTES)
         span = take_spare(heap->arena, span_bytes);
-    span = span ?: page_heap_take_block(span_bytes, alignment, use);
-    if (span) {
-        span->large.colour_room_bytes = colour_room_bytes(span->bytes, bytes, alignment);
-        (heap ?: &no_heap)->colour_room_bytes += span->large.colour_room_bytes;
+    if (!span && gate_enter(heap)) {
+        span = page_heap_take_block(span_bytes, alignment, use);
+        gate_leave(heap);
     }
-    gate_leave(heap);
     if (!span)
         return NULL;
+    span->large.colour_room_bytes = colour_room_bytes(span->bytes, bytes, alignment);
+    count_room(heap, (ptrdiff_t)span->large.colour_room_bytes);
     span_set_colour(span, span->large.colour_room_bytes);
     void *block = (void *)span->first_block;
     if (use == USE_ZEROED)
@@ -131,21 +132,31 @@ void *large_resize(struct heap *heap, struct span *span, size_t size)
     return (void *)span->first_block;
 }
 
-bool large_give(struct heap *heap, struct span *span, void *block)
+static bool give_inside_gate(struct heap *heap, struct span *span, bool may_be_spare)
 {
     if (!gate_enter(heap))
         return false;
-    large_note_headroom(span, span_block_bytes(span));
-    (heap ?: &no_heap)->colour_room_bytes -= span->large.colour_room_bytes;
     span->kind = SPAN_SPARE;
-    KEEP_REACHABLE(block);
-    if (!heap || span->bytes > SPARE_MAX_BYTES) {
-        page_heap_give_block(span);
-    } else {
+    if (may_be_spare) {
         locks_acquire(&heap->arena->lock);
         spares_add(heap->arena, span);
         spares_trim_and_unlock(heap->arena);
+    } else {
+        page_heap_give_block(span);
     }
     gate_leave(heap);
     return true;
+}
+
+bool large_give(struct heap *heap, struct span *span, void *block)
+{
+    large_note_headroom(span, span_block_bytes(span));
+    size_t room_bytes = span->large.colour_room_bytes;
+    bool may_be_spare = heap && span->bytes <= SPARE_MAX_BYTES;
+    bool is_given = (may_be_spare && spares_try_add(heap->arena, span)) ||
+                    give_inside_gate(heap, span, may_be_spare);
+    KEEP_REACHABLE(block);
+    if (is_given)
+        count_room(heap, -(ptrdiff_t)room_bytes);
+    return is_given;
 }

@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "base/lock.h"
+#include "base/os/tasks.h"
 
 #include <stdint.h>
 
@@ -15,20 +16,33 @@ struct locks_state {
 
 extern HIDDEN __thread struct locks_state locks_state;
 
+/* An atomic instruction waits for all of the program's earlier stores, so a process that has never
+ * had threads uses none. */
+static inline bool locks_try_one(struct lock *lock)
+{
+    if (!tasks_never_had_threads())
+        return lock_try(lock);
+    if (lock_is_held(lock))
+        return false;
+    atomic_store_explicit(&lock->state, LOCK_HELD, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
 /* The fences keep the count true for a signal handler on this thread. */
 static inline void locks_acquire(struct lock *lock)
 {
     locks_state.held++;
     atomic_signal_fence(memory_order_seq_cst);
-    if (LIKELY(!locks_state.freezes))
-        lock_acquire(lock);
+    if (LIKELY(!locks_state.freezes) && UNLIKELY(!locks_try_one(lock)))
+        lock_wait(lock);
 }
 
 static inline bool locks_try(struct lock *lock)
 {
     locks_state.held++;
     atomic_signal_fence(memory_order_seq_cst);
-    if (locks_state.freezes || LIKELY(lock_try(lock)))
+    if (locks_state.freezes || LIKELY(locks_try_one(lock)))
         return true;
     locks_state.held--;
     return false;
@@ -36,8 +50,13 @@ static inline bool locks_try(struct lock *lock)
 
 static inline void locks_release(struct lock *lock)
 {
-    if (LIKELY(!locks_state.freezes))
-        lock_release(lock);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(!locks_state.freezes)) {
+        if (tasks_never_had_threads())
+            atomic_store_explicit(&lock->state, LOCK_FREE, memory_order_relaxed);
+        else
+            lock_release(lock);
+    }
     atomic_signal_fence(memory_order_seq_cst);
     locks_state.held--;
 }

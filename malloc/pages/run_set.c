@@ -11,11 +11,11 @@ static size_t hint_for(size_t length)
                                  : EXACT_HINTS - 1 + log2_floor(length) - EXACT_HINT_ORDER;
 }
 
-static size_t hint_length(size_t hint)
-{
-    return hint < EXACT_HINTS ? hint + 1
-                              : (size_t)EXACT_HINTS << (hint + 1 - EXACT_HINTS) % WORD_BITS;
-}
+/* The last ones only fill a vector. */
+static const int16_t hint_lengths[RUN_SET_HINTS] = {
+    1,   2,   3,    4,    5,    6,    7,     8,         16,        32,        64,        128,
+    256, 512, 1024, 2048, 4096, 8192, 16384, INT16_MAX, INT16_MAX, INT16_MAX, INT16_MAX, INT16_MAX,
+};
 
 /* The part of a range that lies in the word of its first unit. */
 static uint64_t first_word_mask(size_t first, size_t end)
@@ -66,9 +66,13 @@ static void lower_hints(struct run_set *set, size_t first, size_t end)
     size_t most_length = may_be_longer ? RUN_SET_UNITS : run_end - run_first;
     if (most_length >= set->missing_length)
         set->missing_length = 0;
-    size_t last_hint = hint_for(most_length);
-    for (size_t hint = 0; hint <= last_hint; hint++)
-        set->hints[hint] = size_min(set->hints[hint], first - size_min(first, hint_length(hint)));
+    /* No branches and 16 bits throughout, so that the compiler does eight at once. */
+    for (size_t hint = 0; hint < RUN_SET_HINTS; hint++) {
+        int16_t length = hint_lengths[hint], start = (int16_t)((int16_t)first - length);
+        start = (int16_t)(start > 0 ? start : 0);
+        start = (int16_t)(length <= (int16_t)most_length ? start : INT16_MAX);
+        set->hints[hint] = (int16_t)(start < set->hints[hint] ? start : set->hints[hint]);
+    }
 }
 
 void run_set_add(struct run_set *set, size_t first, size_t length)
@@ -83,11 +87,13 @@ void run_set_add(struct run_set *set, size_t first, size_t length)
 
 size_t run_set_remove(struct run_set *set, size_t first, size_t length)
 {
-    size_t end = first + length, removed = 0;
+    size_t end = first + length, removed = length;
     for (size_t unit = first; unit < end; unit = next_word_start(unit)) {
-        uint64_t mask = first_word_mask(unit, end) & set->bits[unit / WORD_BITS];
-        set->bits[unit / WORD_BITS] ^= mask;
-        removed += (size_t)__builtin_popcountll(mask);
+        uint64_t mask = first_word_mask(unit, end), *word = &set->bits[unit / WORD_BITS];
+        /* Mostly there are none, and baseline x86-64 counts bits by a call. */
+        if (mask & ~*word)
+            removed -= (size_t)__builtin_popcountll(mask & ~*word);
+        *word &= ~mask;
     }
     set->count -= removed;
     return removed;
@@ -111,8 +117,9 @@ size_t run_set_find(struct run_set *set, size_t length)
     if (set->count < length || (set->missing_length && length >= set->missing_length))
         return RUN_SET_UNITS;
     size_t hint = hint_for(length);
-    size_t unit = set->hints[hint] = find_from(set, set->hints[hint], hint_length(hint));
-    if (length != hint_length(hint))
+    size_t unit = find_from(set, (size_t)set->hints[hint], (size_t)hint_lengths[hint]);
+    set->hints[hint] = (int16_t)unit;
+    if (length != (size_t)hint_lengths[hint])
         unit = find_from(set, unit, length);
     if (unit == RUN_SET_UNITS)
         set->missing_length = length;

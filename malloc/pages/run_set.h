@@ -5,7 +5,7 @@
 
 enum {
     RUN_SET_UNITS = 16384,
-    RUN_SET_HINTS = 20,
+    RUN_SET_HINTS = 24,
 };
 
 struct run_set {
@@ -13,7 +13,7 @@ struct run_set {
     /* There is no run of this length; 0 if that is not known of any. */
     uint16_t missing_length;
     /* No run as long as a hint's length (see run_set.c) starts before that hint. */
-    uint16_t hints[RUN_SET_HINTS];
+    int16_t hints[RUN_SET_HINTS];
     uint64_t bits[RUN_SET_UNITS / WORD_BITS];
 };
 

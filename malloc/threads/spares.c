@@ -61,16 +61,43 @@ static void keep_and_unlock(struct arena *arena, size_t kept_bytes)
         page_heap_give(surplus);
 }
 
+static size_t share_of(const struct arena *arena, size_t wanted_bytes)
+{
+    if (arena_is_orphan(arena->key))
+        return 0;
+    return wanted_bytes <= LEAST_SHARE_BYTES
+               ? LEAST_SHARE_BYTES
+               : size_min(MOST_SHARE_BYTES,
+                          LEAST_SHARE_BYTES + ALL_SPARES_BYTES / (arena_count_used() + 1));
+}
+
 void spares_trim_and_unlock(struct arena *arena)
 {
-    size_t share_bytes = 0;
-    if (!arena_is_orphan(arena->key))
-        share_bytes =
-            arena->spare_bytes <= LEAST_SHARE_BYTES
-                ? LEAST_SHARE_BYTES
-                : size_min(MOST_SHARE_BYTES,
-                           LEAST_SHARE_BYTES + ALL_SPARES_BYTES / (arena_count_used() + 1));
+    size_t share_bytes = share_of(arena, arena->spare_bytes);
     keep_and_unlock(arena, arena->spare_bytes > share_bytes ? share_bytes / 2 : share_bytes);
+}
+
+struct span *spares_try_take(struct arena *arena, size_t units, size_t most_units)
+{
+    if (!locks_try(&arena->lock))
+        return NULL;
+    struct span *span = NULL;
+    while (!span && units <= most_units)
+        span = spares_take(arena, units++);
+    locks_release(&arena->lock);
+    return span;
+}
+
+bool spares_try_add(struct arena *arena, struct span *span)
+{
+    if (!locks_try(&arena->lock))
+        return false;
+    size_t bytes = arena->spare_bytes + span->bytes;
+    bool has_room = bytes <= share_of(arena, bytes);
+    if (has_room)
+        spares_add(arena, span);
+    locks_release(&arena->lock);
+    return has_room;
 }
 
 void spares_release(struct arena *arena)

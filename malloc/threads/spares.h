@@ -16,3 +16,8 @@ void spares_trim_and_unlock(struct arena *arena);
 
 /* Returns them all. Takes the lock itself. */
 void spares_release(struct arena *arena);
+
+/* These two wait for no lock, so they need no gate. They fail if the arena is busy, or has no such
+ * span, or no room. */
+struct span *spares_try_take(struct arena *arena, size_t units, size_t most_units);
+bool spares_try_add(struct arena *arena, struct span *span);
