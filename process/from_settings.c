@@ -146,6 +146,11 @@ bool from_settings_start_early(void)
         return false;
     }
 
+    if (wants_profilers() && program_needs_no_library()) {
+        message_print("no profile or leak check of %s (pid %d): it does not use libc",
+                      program_invocation_short_name, os_process_id());
+        return false;
+    }
     if (program_has_thread_sanitizer())
         return stand_back_from_thread_sanitizer();
     if (settings_record_every_block())

@@ -122,6 +122,15 @@ bool program_is_tool(void)
     return has_note(&note, sizeof note);
 }
 
+bool program_needs_no_library(void)
+{
+    for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_NEEDED)
+            return false;
+    }
+    return true;
+}
+
 static bool is_go, has_own_malloc;
 
 static bool has_go_build_id(void)

@@ -15,6 +15,10 @@ bool program_path_is_among(const char *list, const char *binary, const char *as_
 /* Whether the program is the report tool. */
 bool program_is_tool(void);
 
+/* It has a loader only to be relocated, as Go without cgo does. Such a program takes the thread
+ * pointer for itself, so no handler of hprof's can run in it. */
+bool program_needs_no_library(void);
+
 /* Finds the answers below, which are false until then, and may then be asked for anywhere. Without
  * a call, any other function of that name counts as the program's own malloc. */
 void program_examine(bool may_call_malloc);

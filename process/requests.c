@@ -152,7 +152,7 @@ static enum request_outcome serve(struct request *request)
 void requests_listen(start_preparer *prepare)
 {
     prepare_and_start = prepare;
-    if (program_has_thread_sanitizer())
+    if (program_has_thread_sanitizer() || program_needs_no_library())
         return;
     /* A profiler installs the handler anyway, and then a request must still interrupt nothing. */
     if (!settings.takes_requests && !profiles_belong_here())

@@ -6,7 +6,6 @@
 #include "base/os/tasks.h"
 #include "process/identity.h"
 #include "process/next.h"
-#include "process/signals/actions.h"
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -42,10 +41,8 @@ static struct own_filter *before_installing(const struct sock_fprog *program, bo
     bool could_set_actions = OS_MAY_CALL(SYS_rt_sigaction, RESERVED_SIGNAL);
     /* What a lone thread installs, all later ones inherit. */
     own_filters_add(filter, program, is_synchronized || tasks_never_had_threads());
-    if (could_set_actions) {
+    if (could_set_actions)
         reserved_signal_ignore_if_fatal();
-        actions_before_filter();
-    }
     return filter;
 }
 

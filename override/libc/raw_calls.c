@@ -67,6 +67,7 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
     case SYS_rt_sigaction:
         return raw_sigaction((int)a, (const void *)b, (void *)c, (size_t)d);
     case SYS_sigaltstack:
+        actions_before_signal_stack((const stack_t *)a, __builtin_return_address(0));
         return signal_stack_change(next_sigaltstack, (const stack_t *)a, (stack_t *)b);
     case SYS_execve:
         return raw_exec(number, 0, a, b, (char *const *)c, 0);

@@ -120,7 +120,6 @@ EXPORT int pthread_cancel(pthread_t thread)
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
-    if (stack)
-        actions_note_stack_owner(__builtin_return_address(0));
+    actions_before_signal_stack(stack, __builtin_return_address(0));
     return signal_stack_change(NEXT(sigaltstack), stack, old);
 }

@@ -1,29 +1,37 @@
 #include "process/signals/actions.h"
 
 #include "base/arch/signal_frame.h"
-#include "base/os/os.h"
+#include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
+#include "base/os/threads.h"
 #include "process/identity.h"
+#include "process/next.h"
 #include "process/signals/delivery.h"
 #include "process/signals/runtimes.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
-/* A signal that came on top of a stand-in would stay on the hidden stack. The kernel drops the last
- * two from any mask. */
-#define STAND_IN_MASK (OS_ALL_BUT_SIGSYS & ~os_signal_bit(SIGKILL) & ~os_signal_bit(SIGSTOP))
+/* A signal that came on top of the mover would stay on the hidden stack. */
+#define MOVER_MASK OS_ALL_BUT_SIGSYS
+/* Stands for SA_ONSTACK where that was taken off. It is SA_EXPOSE_TAGBITS, which the kernel keeps
+ * and which matters only to faults. */
+#define HELD_BACK_FLAG 0x800UL
+#define RESERVED_BIT os_signal_bit(RESERVED_SIGNAL)
 
 /* The kernel's table says which action is in force, so a vfork child, which has a table of its own,
  * needs no state of its own. */
 static struct entry {
     _Atomic(hidden_handler *) hidden;
-    /* The program's. They are apart since a stand-in may be on its way as the default returns. */
-    struct kernel_sigaction by_default, handled;
+    /* The program's, each while ours is in its place. */
+    struct kernel_sigaction by_default, moved;
+    _Atomic(hidden_handler *) one_shot;
     void *_Atomic flagged; /* the latest handler to get SA_ONSTACK after it was set */
+    atomic_bool is_masked, was_held_back;
 } table[NSIG];
 
 static struct lock lock;
-static atomic_bool has_stand_ins;
+static atomic_bool expects_samples, has_signal_stack, has_small_stack;
 
 static void run_hidden(int number, siginfo_t *info, void *context)
 {
@@ -32,74 +40,111 @@ static void run_hidden(int number, siginfo_t *info, void *context)
         handler(number, info, context);
 }
 
-static void run_handler(int number, siginfo_t *info, void *context)
+/* Under SA_RESETHAND the kernel brings the default back, past the wrappers. */
+static void run_one_shot(int number, siginfo_t *info, void *context)
 {
-    const struct kernel_sigaction *action = &table[number].handled;
-    void (*handler)(int, siginfo_t *, void *) = action->handler;
-    uint64_t mask = delivery_mask(number, action, context);
-    if (action->flags & SA_RESETHAND)
-        actions_after_setting(number);
-    os_signal_mask(SIG_SETMASK, mask);
+    hidden_handler *handler = table[number].one_shot;
+    actions_after_setting(number);
     handler(number, info, context);
+}
+
+static void run_moved(int number, siginfo_t *info, void *context)
+{
+    const struct kernel_sigaction action = table[number].moved;
+    uint64_t added = action.mask | (table[number].is_masked ? RESERVED_BIT : 0) |
+                     (action.flags & SA_NODEFER ? 0 : os_signal_bit(number));
+    os_signal_mask(SIG_SETMASK, delivery_mask(number, context) | added);
+    ((hidden_handler *)action.handler)(number, info, context);
 }
 
 static struct arch_signal_next choose(int number, siginfo_t *info, void *context, uintptr_t frame)
 {
-    const struct entry *entry = &table[number];
+    (void)info;
     if (!arch_signal_frame_has(frame, context))
-        return (struct arch_signal_next){entry->handled.handler, 0};
-    bool moves = delivery_must_move(info, context, entry->flagged == entry->handled.handler);
-    return (struct arch_signal_next){run_handler, moves ? arch_signal_frame_copy(frame) : 0};
+        return (struct arch_signal_next){table[number].moved.handler, 0};
+    return (struct arch_signal_next){
+        run_moved, delivery_may_move(context) ? arch_signal_frame_copy(frame) : 0};
 }
 
-ARCH_SIGNAL_ENTRY(actions_stand_in, choose);
+ARCH_SIGNAL_ENTRY(actions_mover, choose);
+
+static bool is_held_back(const struct entry *entry, const struct kernel_sigaction *found)
+{
+    return entry->was_held_back && found->flags & HELD_BACK_FLAG;
+}
 
 void actions_hide(int number, struct kernel_sigaction *old)
 {
-    if (old->handler == (void *)run_hidden) {
-        *old = table[number].by_default;
-        return;
-    }
-    const struct kernel_sigaction *handled = &table[number].handled;
-    /* SA_RESETHAND leaves the stand-in's mask and flags behind. siginterrupt changes a flag. */
-    if (old->handler == (void *)actions_stand_in)
-        old->handler = handled->handler;
-    else if (old->handler != (void *)SIG_DFL || old->mask != STAND_IN_MASK)
-        return;
-    old->flags = (old->flags & ~SA_SIGINFO) | (handled->flags & SA_SIGINFO);
-    old->mask = handled->mask;
+    const struct entry *entry = &table[number];
+    if (is_held_back(entry, old))
+        old->flags ^= HELD_BACK_FLAG | SA_ONSTACK;
+    if (entry->is_masked)
+        old->mask &= ~RESERVED_BIT;
+    if (old->handler == (void *)run_hidden)
+        *old = entry->by_default;
+    else if (old->handler == (void *)actions_mover)
+        *old = entry->moved;
+    else if (old->handler == (void *)run_one_shot)
+        old->handler = entry->one_shot;
 }
 
-static bool needs_stand_in(const struct entry *entry, const struct kernel_sigaction *own)
+/* Libraries that set a signal stack past libc do so for these. */
+static bool is_fault(int number)
 {
-    return os_signal_is_handler(own->handler) &&
-           ((own->flags & SA_ONSTACK && has_stand_ins) ||
-            (own->flags & SA_RESETHAND && entry->hidden)) &&
-           OS_MAY_CALL(SYS_rt_sigprocmask, SIG_SETMASK, 0, 0, sizeof own->mask);
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGTRAP || number == SIGSYS;
+}
+
+static void adapt_to_stacks(int number, struct kernel_sigaction *action)
+{
+    struct entry *entry = &table[number];
+    if (!has_signal_stack && !is_fault(number) && !(action->flags & HELD_BACK_FLAG) &&
+        wrappers_are_in_force()) {
+        entry->was_held_back = true;
+        action->flags ^= HELD_BACK_FLAG | SA_ONSTACK;
+        return;
+    }
+    /* A handler with SA_NODEFER may leave by longjmp and never restore the mask. */
+    entry->is_masked =
+        has_small_stack && !(action->flags & SA_NODEFER) && !(action->mask & RESERVED_BIT);
+    if (action->handler == entry->flagged && !(action->flags & SA_RESETHAND)) {
+        entry->moved = *action;
+        *action = (struct kernel_sigaction){actions_mover, action->flags | SA_SIGINFO,
+                                            action->restorer, MOVER_MASK};
+    } else if (entry->is_masked) {
+        action->mask |= RESERVED_BIT;
+    }
+}
+
+/* Turns the program's action into the kernel's. */
+static void adapt(int number, struct kernel_sigaction *action)
+{
+    struct entry *entry = &table[number];
+    entry->is_masked = false;
+    if (action->handler == (void *)SIG_DFL && entry->hidden) {
+        entry->by_default = *action;
+        *action = os_signal_handled_by(run_hidden, !runtime_is_dotnet());
+    } else if (os_signal_is_handler(action->handler)) {
+        if (action->flags & SA_ONSTACK && expects_samples)
+            adapt_to_stacks(number, action);
+        if (action->flags & SA_RESETHAND && entry->hidden) {
+            entry->one_shot = action->handler;
+            action->handler = run_one_shot;
+        }
+    }
 }
 
 /* Returns whether a hidden handler is in force. */
 static bool renew_locked(int number)
 {
-    struct entry *entry = &table[number];
     struct kernel_sigaction found = {0};
     if (!os_signal_action(number, NULL, &found))
         return false;
     struct kernel_sigaction wanted = found;
     actions_hide(number, &wanted);
-    runtime_note_action(number, &wanted);
-    if (wanted.handler == (void *)SIG_DFL && entry->hidden) {
-        entry->by_default = wanted;
-        wanted = os_signal_handled_by(run_hidden, !runtime_is_dotnet());
-    } else if (needs_stand_in(entry, &wanted)) {
-        entry->handled = wanted;
-        wanted.handler = actions_stand_in;
-        wanted.flags |= SA_SIGINFO;
-        wanted.mask = STAND_IN_MASK;
-    }
-    bool is_in_force = (found.handler == wanted.handler && found.flags == wanted.flags &&
-                        found.mask == wanted.mask) ||
-                       os_signal_replace(number, &found, &wanted);
+    adapt(number, &wanted);
+    bool is_in_force =
+        !memcmp(&found, &wanted, sizeof found) || os_signal_replace(number, &found, &wanted);
     return is_in_force && wanted.handler == (void *)run_hidden;
 }
 
@@ -153,41 +198,82 @@ bool actions_has_hidden(int number)
 
 void actions_expect_samples(void)
 {
-    if (!has_stand_ins && identity_is_ours() && !atomic_exchange(&has_stand_ins, true))
-        renew_all();
-}
-
-/* A request may come at any time, so this does not wait for a profiler. */
-void actions_note_stack_owner(const void *address)
-{
-    if (!runtime_note_dotnet_at(address) || !identity_is_ours())
+    if (expects_samples || !identity_is_ours())
         return;
-    has_stand_ins = true;
-    renew_all();
+    if (runtime_go_is_running())
+        has_signal_stack = true;
+    if (!atomic_exchange(&expects_samples, true))
+        renew_all();
 }
 
-void actions_before_filter(void)
+static void note_signal_stack(bool is_small)
 {
-    if (has_stand_ins && identity_is_ours())
+    /* Set last, since no other thread may go on before the actions suit its stack. */
+    static atomic_bool is_noted[2];
+    if (is_noted[is_small] || !identity_is_ours())
+        return;
+    has_signal_stack = true;
+    if (is_small)
+        has_small_stack = true;
+    if (expects_samples)
         renew_all();
+    is_noted[is_small] = true;
+}
+
+void actions_before_signal_stack(const stack_t *stack, const void *caller)
+{
+    if (!stack || stack->ss_flags & SS_DISABLE)
+        return;
+    /* Under .NET no request may interrupt a handler either, so this waits for no profiler. */
+    if (runtime_note_dotnet_at(caller) && identity_is_ours()) {
+        has_signal_stack = has_small_stack = expects_samples = true;
+        renew_all();
+    }
+    note_signal_stack(stack->ss_size < OS_ROOMY_SIGNAL_STACK_BYTES);
 }
 
 void actions_before_setting(int number, const struct sigaction *action)
 {
     struct kernel_sigaction found = {0};
-    if (action->sa_flags & SA_ONSTACK && os_signal_is_handler(action->sa_handler) &&
-        os_signal_is_valid(number) && os_signal_action(number, NULL, &found) &&
-        found.handler == (void *)action->sa_handler && !(found.flags & SA_ONSTACK))
+    if (!(action->sa_flags & SA_ONSTACK) || !os_signal_is_handler(action->sa_handler) ||
+        !os_signal_is_valid(number) || !os_signal_action(number, NULL, &found))
+        return;
+    if (found.handler == (void *)action->sa_handler && !(found.flags & SA_ONSTACK) &&
+        !is_held_back(&table[number], &found))
         table[number].flagged = found.handler;
+    if (!has_signal_stack && (runtime_action_looks_like_go((unsigned)action->sa_flags,
+                                                           os_signal_bits(&action->sa_mask)) ||
+                              (expects_samples && runtime_go_is_running())))
+        note_signal_stack(false);
 }
 
 void actions_after_setting(int number)
 {
-    if (!is_the_programs(number) || !(has_stand_ins || table[number].hidden) || !identity_is_ours())
+    if (!is_the_programs(number) || !(expects_samples || table[number].hidden) ||
+        !identity_is_ours())
         return;
     uint64_t mask = os_signal_safe_lock(&lock);
+    table[number].is_masked = false;
     renew_locked(number);
     os_signal_safe_unlock(&lock, mask);
+}
+
+void actions_before_unblocking(const sigset_t *unblocked)
+{
+    bool may_be_masked = false;
+    for (uint64_t bits = has_small_stack ? os_signal_bits(unblocked) : 0; bits && !may_be_masked;
+         bits &= bits - 1)
+        may_be_masked = table[__builtin_ctzll(bits) + 1].is_masked;
+    if (!may_be_masked)
+        return;
+    stack_t stack = {0};
+    os_signal_stack(NULL, &stack);
+    /* .NET unblocks another signal in mid-handler, and a Go library gives that SA_ONSTACK. */
+    bool handles_fault = runtime_is_dotnet() && os_signal_mask(SIG_BLOCK, 0) &
+                                                    ~os_signal_bits(unblocked) &
+                                                    os_signal_bit(SIGSEGV);
+    if (!(stack.ss_flags & SS_ONSTACK) && !handles_fault)
+        os_signal_mask(SIG_UNBLOCK, RESERVED_BIT);
 }
 
 void actions_after_fork_in_child(void)

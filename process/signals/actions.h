@@ -1,8 +1,12 @@
 /* The one table of the program's signal actions. The kernel's action is derived from the program's,
  * which is what the program reads back:
- * - In place of the default action there may be a hidden handler of hprof's.
- * - A handler is entered through a stand-in if it has SA_ONSTACK, for the reasons in delivery.h, or
- *   if SA_RESETHAND would bring the default back where a hidden handler belongs.
+ * - In place of the default action there may be a hidden handler of hprof's. It returns when the
+ *   program sets the default again, or SA_RESETHAND does.
+ * - While the program has no signal stack, SA_ONSTACK is held back. It would do nothing without
+ *   hprof, and here it would take the handler to the hidden stack of stacks.h.
+ * - Where it has one, a handler that got the flag only afterwards is moved: see delivery.h.
+ * - While it has a small one, SA_ONSTACK handlers block the reserved signal. The kernel's frame
+ *   takes over 3 KiB with AVX-512, and a sample would put a second one on a stack sized for one.
  * Safe from any thread and in signal handlers. For a signal that the program can never take or
  * block, see base/os/reserved_signal.h. */
 #pragma once
@@ -22,12 +26,13 @@ bool actions_add_all_hidden(const int *numbers, size_t count, hidden_handler *ha
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);
 
-/* Call before the first sample or hidden stack. Until then SA_ONSTACK gets no stand-in. */
+/* Call before the first sample or hidden stack. Until then SA_ONSTACK changes nothing here. */
 void actions_expect_samples(void);
-/* The code that is about to install a signal stack. */
-void actions_note_stack_owner(const void *address);
-/* The program's call filter, which the kernel does not have yet, may rule stand-ins out. */
-void actions_before_filter(void);
+
+/* For the program's call of sigaltstack. */
+void actions_before_signal_stack(const stack_t *stack, const void *caller);
+/* It unblocks signals by hand. If it has left a handler by longjmp, that one's is among them. */
+void actions_before_unblocking(const sigset_t *unblocked);
 
 /* Around the program's own calls. Any earlier action that it is about to see is hidden first. */
 void actions_before_setting(int number, const struct sigaction *action);

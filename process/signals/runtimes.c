@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-static atomic_bool is_dotnet, may_be_go;
+static atomic_bool is_dotnet;
 
 bool runtime_note_dotnet_at(const void *address)
 {
@@ -20,21 +20,16 @@ bool runtime_is_dotnet(void)
     return is_dotnet;
 }
 
-/* Even as a library, Go handles both with all signals blocked: SIGURG since 1.14. */
-void runtime_note_action(int number, const struct kernel_sigaction *action)
+bool runtime_action_looks_like_go(unsigned long flags, uint64_t mask)
 {
-    const unsigned long flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-    if ((number == SIGURG || number == SIGPIPE) && (action->flags & flags) == flags &&
-        action->mask & os_signal_bit(SIGRTMAX))
-        may_be_go = true;
+    const unsigned long usual = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    return (flags & usual) == usual && mask & os_signal_bit(SIGRTMAX);
 }
 
-bool runtime_may_be_go(void)
+bool runtime_go_is_running(void)
 {
-    /* Without cgo, it sets its handlers past libc too. */
+    /* Even as a library, it preempts by this signal. */
     struct kernel_sigaction found = {0};
-    if (!may_be_go && os_signal_action(SIGURG, NULL, &found) &&
-        found.mask & os_signal_bit(SIGSYS)) /* which no stand-in blocks */
-        runtime_note_action(SIGURG, &found);
-    return may_be_go;
+    return os_signal_action(SIGURG, NULL, &found) &&
+           runtime_action_looks_like_go(found.flags, found.mask);
 }

@@ -2,9 +2,8 @@
  * and in signal handlers. */
 #pragma once
 
-#include "base/arch/signal_return.h"
-
 #include <stdbool.h>
+#include <stdint.h>
 
 /* .NET's handler for faults goes on on the thread's own stack, and later returns through the frames
  * that it has left on the signal stack. The kernel would put a sample on top of those.
@@ -12,7 +11,8 @@
 bool runtime_note_dotnet_at(const void *address);
 bool runtime_is_dotnet(void);
 
-/* Go looks for a signal stack past libc, and takes the hidden one for its own. It is known by its
- * handlers, since a Go archive that is linked into a program exports nothing. */
-void runtime_note_action(int number, const struct kernel_sigaction *action);
-bool runtime_may_be_go(void);
+/* Go installs its signal stacks past libc. It is known by its handlers, since a Go archive that is
+ * linked into a program exports nothing. */
+bool runtime_action_looks_like_go(unsigned long flags, uint64_t mask);
+/* Without cgo it sets those past libc too, so this asks the kernel. */
+bool runtime_go_is_running(void);

@@ -7,7 +7,7 @@
 #include "process/identity.h"
 #include "process/signals/shared_stacks.h"
 
-/* Beside Go, the program's handlers run here too, and some expect a thread's stack.
+/* Some of the program's handlers run here too (see actions.h), and expect a thread's stack.
  * Only the pages that are touched cost memory, but mlockall and ulimit -v count them all. */
 #define STACK_BYTES (256 * KIB)
 /* Below this there may be no room for one frame. */

@@ -464,6 +464,19 @@ def test_short_go_program_has_profiles_and_says_that_it_has_no_verdict(tmp_path)
     assert len([name for name in names_in(tmp_path) if not name.endswith(".tmp")]) == 4
 
 
+def test_go_program_without_libc_is_left_alone_and_told_so(tmp_path):
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
+    program = BUILD / "programs" / "pure-go"
+    command = "go", "build", "-buildmode=pie", "-o", program, PROGRAMS / "process" / "pure-go.go"
+    assert run(*command, CGO_ENABLED=0).returncode == 0
+    result = preloaded(program, cwd=tmp_path, **BOTH)
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    assert "no profile or leak check of pure-go" in result.stderr
+    result = hprof("run", "--leaks", "--", program, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "done\n"), result.stderr
+
+
 def test_program_with_its_own_malloc_gets_no_clean_verdict(tmp_path):
     program = build("process/own-malloc.c", "-fno-builtin")
     result = preloaded(program, cwd=tmp_path, HEAPPROFILE="heap")

@@ -1,5 +1,6 @@
 /* SA_ONSTACK does nothing in a thread without a signal stack: such a handler may switch contexts,
- * and use all of the thread's stack. It runs under the mask that the kernel would give it. */
+ * and use all of the thread's stack. The flag works once there is one, and a handler gets the mask
+ * of the wait that it ends. */
 #include "host.h"
 
 #include <poll.h>
@@ -77,6 +78,7 @@ static void check_mask_in_wait(int (*wait)(const sigset_t *))
     sigaddset(&outside, SIGINT);
     sigemptyset(&inside);
     sigaddset(&inside, SIGQUIT);
+    signal(SIGUSR2, note_mask);
     handle(SIGUSR2, note_mask, 0);
     sigprocmask(SIG_SETMASK, &outside, NULL);
     raise(SIGUSR2);
@@ -102,12 +104,30 @@ static int wait_with_free_memory(const sigset_t *mask)
     return sigsuspend(mask);
 }
 
+static void check_stack(int number)
+{
+    stack_t stack;
+    CHECK(number && sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK);
+}
+
+static void get_a_signal_stack(void)
+{
+    static char stack[1 << 17];
+    struct sigaction seen;
+    handle(SIGUSR1, check_stack, 0);
+    CHECK(sigaction(SIGUSR1, NULL, &seen) == 0 && seen.sa_flags & SA_ONSTACK);
+    CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
+    raise(SIGUSR1);
+    CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+}
+
 int main(void)
 {
     switch_in_handlers();
     go_deep_once(SIGTERM);
     go_deep_once(SIGUSR2);
     CHECK(deep_calls == 2);
+    get_a_signal_stack();
     check_mask_in_wait(sigsuspend);
     check_mask_in_wait(wait_in_ppoll);
     check_mask_in_wait(wait_with_free_memory);
