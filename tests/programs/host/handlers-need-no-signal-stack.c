@@ -1,6 +1,7 @@
 /* SA_ONSTACK does nothing in a thread without a signal stack: such a handler may switch contexts,
  * and use all of the thread's stack. The flag works once there is one, and a handler gets the mask
  * of the wait that it ends. */
+#define _GNU_SOURCE
 #include "host.h"
 
 #include <poll.h>
