@@ -10,7 +10,9 @@
 #include "heapdump/profiler.h"
 #include "heapdump/scan/snapshot.h"
 #include "malloc/control.h"
+#include "process/files/claim.h"
 #include "process/files/handover.h"
+#include "process/files/held.h"
 #include "process/identity.h"
 #include "process/memory_limit.h"
 #include "process/next.h"
@@ -308,7 +310,7 @@ static void hold_files(void *unused)
         if (!(jobs_running_kinds() & kind) || is_ready)
             continue;
         if (!series->main.holds_newest)
-            series_hold(series);
+            held_begin(series);
         write_checkpoint(kind);
     }
 }
@@ -325,8 +327,8 @@ static void let_go_if_needless(void *unused)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
         /* A live checkpoint in the spool has yet to be removed from there. */
-        if (!series_has_lost_folder(series) && !series->ahead.newest[0])
-            series_let_go(series);
+        if (!held_has_lost_folder(series) && !series->ahead.newest[0])
+            held_end(series);
     }
 }
 
@@ -421,7 +423,7 @@ static bool counts_on(enum profile_kind kind)
 
 static void claim_series(enum profile_kind kind)
 {
-    series_claim(jobs_series(kind), counts_on(kind));
+    claim_name_for_process(jobs_series(kind), counts_on(kind));
 }
 
 /* The profiler runs even if it cannot write, as the program may yet change that. */
@@ -440,7 +442,7 @@ static void claim_name(void *context)
         if (start->is_first)
             claim_series(start->kind);
         else if (start->claims_for_run && !counts_on(start->kind))
-            series_claim_for_run(series);
+            claim_name_for_run(series);
     }
     /* The heap profiler has started before the program was known. */
     if (program_ends_past_libc())

@@ -136,3 +136,8 @@ int descriptor_write(int descriptor, const void *data, size_t bytes)
     os_signal_mask(SIG_SETMASK, mask);
     return error;
 }
+
+bool own_descriptor_is_open(struct own_descriptor descriptor)
+{
+    return descriptor.identity.inode && descriptor_is(descriptor.number, descriptor.identity);
+}

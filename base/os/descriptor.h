@@ -40,3 +40,11 @@ void descriptor_raise_limit(void);
 
 /* Writes everything and returns 0. Raises neither SIGPIPE nor SIGXFSZ. */
 int descriptor_write(int descriptor, const void *data, size_t bytes);
+
+/* A descriptor that the program may close at any time. */
+struct own_descriptor {
+    int number;
+    struct file_identity identity; /* all zero without one */
+};
+
+bool own_descriptor_is_open(struct own_descriptor descriptor);

@@ -228,3 +228,16 @@ void file_unpin(void *pin)
     if (pin)
         os_unmap(pin, os_page_bytes());
 }
+
+int file_type_at(const char *path)
+{
+    struct file_status status;
+    return file_status_at(path, &status) ?: (int)status.type;
+}
+
+int own_descriptor_close(struct own_descriptor *descriptor)
+{
+    int error = own_descriptor_is_open(*descriptor) ? file_close(descriptor->number) : 0;
+    *descriptor = (struct own_descriptor){0};
+    return error;
+}

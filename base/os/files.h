@@ -69,3 +69,9 @@ void file_lock_byte_for_life(int descriptor, int64_t offset);
  * exec. A child of fork does not inherit it. NULL on failure. */
 void *file_pin(int descriptor);
 void file_unpin(void *pin);
+
+/* The type bits of the file's mode, or -errno. */
+int file_type_at(const char *path);
+
+/* Closes it if it is still open, and forgets it. Returns 0 or -errno. */
+int own_descriptor_close(struct own_descriptor *descriptor);

@@ -3,6 +3,7 @@
 #include "base/os/files.h"
 #include "base/os/folder.h"
 #include "base/os/own_files.h"
+#include "process/files/held.h"
 #include "process/identity.h"
 
 #include <errno.h>
@@ -81,5 +82,5 @@ bool handover_take(struct series *series)
         file_access(series->spool_path, F_OK) == -ENOENT)
         return false;
     folder_each(OWN_DESCRIPTORS_FOLDER, take_if_ours, series);
-    return series_go_on_with_open_files(series);
+    return held_go_on_after_exec(series);
 }
