@@ -41,6 +41,7 @@ base_sources = files(
   'os/signals.c',
   'os/spare_memory.c',
   'os/tasks.c',
+  'os/thread_pointer.c',
   'os/threads.c',
   'os/timers.c',
   'os/trace.c',

@@ -94,7 +94,7 @@ static void activate_locked(void)
     /* Each profiler says for itself that it cannot write. */
     profile_writer_start();
     from_settings_apply_labels();
-    actions_add_all_hidden(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
+    actions_add_fatal(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
     release_signals_if_immune();
 }
 
@@ -176,6 +176,8 @@ __attribute__((constructor)) static void start(void)
         struct own_work work = begin_own_work();
         roots_start(); /* it looks for libc's own exit */
         libc_symbols_redirect_wrapped();
+        if (wrappers_are_in_force())
+            actions_rely_on_wrappers();
         activate_fully_locked();
         from_settings_start();
         holder_files_start();

@@ -1,5 +1,7 @@
 #include "base/arch/thread_state.h"
 
+#include "base/arch/arch.h"
+
 #include "base/arch/unwind.h"
 #include "base/numbers.h"
 
@@ -7,6 +9,18 @@
 #include <string.h>
 
 #if defined(__x86_64__)
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+
+/* Not every kernel or emulator allows rdfsbase. */
+uintptr_t arch_read_thread_pointer(void)
+{
+    uintptr_t pointer = 0;
+    if (arch_syscall(SYS_arch_prctl, ARCH_GET_FS, (long)&pointer, 0, 0, 0, 0) != 0)
+        __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
 
 enum { STACK_ALIGNMENT_BYTES = 16 };
 
@@ -52,6 +66,11 @@ void arch_signalled_jump(ucontext_t *context, void (*function)(void))
 }
 
 #else
+
+uintptr_t arch_read_thread_pointer(void)
+{
+    return (uintptr_t)__builtin_thread_pointer();
+}
 
 struct register_bytes arch_signalled_integers(const ucontext_t *context)
 {

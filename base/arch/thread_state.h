@@ -33,6 +33,9 @@ struct register_bytes {
     size_t bytes;
 };
 
+/* The calling thread's. On x86-64, __builtin_thread_pointer reads memory there instead. */
+uintptr_t arch_read_thread_pointer(void);
+
 /* For a thread in a signal handler. */
 struct register_bytes arch_signalled_integers(const ucontext_t *context);
 struct register_bytes arch_signalled_vectors(const ucontext_t *context);

@@ -3,6 +3,7 @@
 #include "base/arch/signal_frame.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
+#include "base/os/thread_pointer.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -18,14 +19,17 @@ static _Atomic(signal_handler *) glibc_handler;
 static atomic_bool avoids_signal_stacks;
 static atomic_int execs_under_way;
 
-static bool offer_to_listeners(const siginfo_t *info, ucontext_t *context)
+/* Not inlined, or the compiler might look for errno before that is known to be safe. */
+static NOINLINE bool offer_to_listeners(const siginfo_t *info, ucontext_t *context)
 {
-    for (size_t i = 0; i < MAX_LISTENERS && listeners[i]; i++) {
+    int saved_errno = errno;
+    bool is_taken = false;
+    for (size_t i = 0; !is_taken && i < MAX_LISTENERS && listeners[i]; i++) {
         reserved_signal_listener *listener = listeners[i];
-        if (listener(info, context))
-            return true;
+        is_taken = listener(info, context);
     }
-    return false;
+    errno = saved_errno;
+    return is_taken;
 }
 
 /* Cancellation does not return, and the cleanup handlers must run under the thread's mask. */
@@ -43,9 +47,8 @@ static struct arch_signal_next on_signal(int number, siginfo_t *info, void *cont
                                          uintptr_t frame)
 {
     (void)number;
-    int saved_errno = errno;
-    bool is_ours = offer_to_listeners(info, context);
-    errno = saved_errno;
+    bool is_ours = info->si_code != SI_TKILL &&
+                   (!thread_pointer_is_libcs() || offer_to_listeners(info, context));
     if (is_ours || !glibc_handler)
         return (struct arch_signal_next){0};
     bool moves = arch_signal_frame_has(frame, context) &&
@@ -79,6 +82,7 @@ bool reserved_signal_listen(reserved_signal_listener *listener)
     /* A libc that left the signal to programs would say so here. */
     if (SIGRTMIN <= RESERVED_SIGNAL)
         return false;
+    thread_pointer_prepare();
     for (size_t i = 0; i < MAX_LISTENERS; i++) {
         reserved_signal_listener *found = NULL;
         if (atomic_compare_exchange_strong(&listeners[i], &found, listener) || found == listener)

@@ -11,9 +11,10 @@
 
 enum { RESERVED_SIGNAL = 32 };
 
-/* Runs with every signal blocked and errno kept, maybe on a tiny stack: use side_stack_run.
- * Returns whether the signal was meant for it. Tell by si_code and si_value: SI_TKILL is glibc's,
- * so send with rt_tgsigqueueinfo or sigqueue, SI_QUEUE and a value of your own. */
+/* Runs only where thread_pointer_is_libcs, with every signal blocked and errno kept, maybe on a
+ * tiny stack: use side_stack_run. Returns whether the signal was meant for it. Tell by si_code and
+ * si_value: SI_TKILL is glibc's, so send with rt_tgsigqueueinfo or sigqueue, SI_QUEUE and a value
+ * of your own. */
 typedef bool reserved_signal_listener(const siginfo_t *info, ucontext_t *context);
 
 /* Installs the handler, for good. A listener that is there already is not added again.

@@ -43,22 +43,27 @@ int os_correct_thread_id(pthread_t thread, int libc_id)
     return thread == first.thread && libc_id == first.libc_id ? first.id : libc_id;
 }
 
-static int uncorrected_thread_id(void)
+static int uncorrected_id_of(pthread_t thread)
 {
     clockid_t clock = 0;
-    pthread_getcpuclockid(pthread_self(), &clock);
+    pthread_getcpuclockid(thread, &clock);
     return ~(clock >> CLOCK_OWNER_SHIFT);
+}
+
+int os_libc_id_of(pthread_t thread)
+{
+    return os_correct_thread_id(thread, uncorrected_id_of(thread));
 }
 
 int os_libc_thread_id(void)
 {
-    return os_correct_thread_id(pthread_self(), uncorrected_thread_id());
+    return os_libc_id_of(pthread_self());
 }
 
 void os_libc_thread_id_after_fork_in_child(void)
 {
     first.thread = pthread_self();
-    first.libc_id = uncorrected_thread_id();
+    first.libc_id = uncorrected_id_of(first.thread);
     first.id = os_process_id();
 }
 

@@ -17,6 +17,7 @@ clockid_t os_thread_clock(int thread_id, enum os_cpu_clock kind);
 /* os_thread_id with no system call, from the clock that libc has for the thread. In the child of a
  * vfork or a raw clone it is the parent's, until the second call. */
 int os_libc_thread_id(void);
+int os_libc_id_of(pthread_t thread);
 void os_libc_thread_id_after_fork_in_child(void);
 /* For an id that was read from libc's descriptor of the thread. */
 int os_correct_thread_id(pthread_t thread, int libc_id);

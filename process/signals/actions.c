@@ -3,11 +3,12 @@
 #include "base/arch/signal_frame.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
+#include "base/os/thread_pointer.h"
 #include "base/os/threads.h"
 #include "process/identity.h"
-#include "process/next.h"
 #include "process/signals/delivery.h"
 #include "process/signals/runtimes.h"
+#include "process/signals/stacks.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -27,17 +28,19 @@ static struct entry {
     struct kernel_sigaction by_default, moved;
     _Atomic(hidden_handler *) one_shot;
     void *_Atomic flagged; /* the latest handler to get SA_ONSTACK after it was set */
-    atomic_bool is_masked, was_held_back;
+    atomic_bool is_fatal, is_masked, was_held_back;
 } table[NSIG];
 
 static struct lock lock;
-static atomic_bool expects_samples, has_signal_stack, has_small_stack;
+static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small_stack;
 
 static void run_hidden(int number, siginfo_t *info, void *context)
 {
     hidden_handler *handler = table[number].hidden;
-    if (handler)
+    if (handler && thread_pointer_is_libcs())
         handler(number, info, context);
+    else if (table[number].is_fatal)
+        os_signal_die_of(number);
 }
 
 /* Under SA_RESETHAND the kernel brings the default back, past the wrappers. */
@@ -99,7 +102,7 @@ static void adapt_to_stacks(int number, struct kernel_sigaction *action)
 {
     struct entry *entry = &table[number];
     if (!has_signal_stack && !is_fault(number) && !(action->flags & HELD_BACK_FLAG) &&
-        wrappers_are_in_force()) {
+        sees_all_stacks) {
         entry->was_held_back = true;
         action->flags ^= HELD_BACK_FLAG | SA_ONSTACK;
         return;
@@ -164,8 +167,9 @@ static void renew_all(void)
     os_signal_safe_unlock(&lock, mask);
 }
 
-bool actions_add_all_hidden(const int *numbers, size_t count, hidden_handler *handler)
+static bool add_hidden(const int *numbers, size_t count, hidden_handler *handler, bool is_fatal)
 {
+    thread_pointer_prepare();
     bool are_in_force = true;
     uint64_t mask = os_signal_safe_lock(&lock);
     for (const int *number = numbers; number < numbers + count; number++) {
@@ -173,6 +177,7 @@ bool actions_add_all_hidden(const int *numbers, size_t count, hidden_handler *ha
             are_in_force = false;
             continue;
         }
+        table[*number].is_fatal = is_fatal;
         table[*number].hidden = handler;
         are_in_force &= renew_locked(*number);
     }
@@ -182,7 +187,12 @@ bool actions_add_all_hidden(const int *numbers, size_t count, hidden_handler *ha
 
 bool actions_add_hidden(int number, hidden_handler *handler)
 {
-    return actions_add_all_hidden(&number, 1, handler);
+    return add_hidden(&number, 1, handler, false);
+}
+
+void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler)
+{
+    add_hidden(numbers, count, handler, true);
 }
 
 void actions_remove_hidden(int number)
@@ -196,22 +206,51 @@ bool actions_has_hidden(int number)
     return os_signal_is_valid(number) && table[number].hidden;
 }
 
+static bool has_unseen_signal_stack(void)
+{
+    stack_t stack = {0};
+    os_signal_stack(NULL, &stack);
+    return (stack.ss_size && !signal_stack_is_hidden(stack.ss_sp)) || runtime_go_is_running();
+}
+
+void actions_rely_on_wrappers(void)
+{
+    sees_all_stacks = true;
+}
+
 void actions_expect_samples(void)
 {
     if (expects_samples || !identity_is_ours())
         return;
-    if (runtime_go_is_running())
+    if (has_unseen_signal_stack())
         has_signal_stack = true;
     if (!atomic_exchange(&expects_samples, true))
         renew_all();
+}
+
+/* For a child that shares the table, or has a copy that no fork handler has prepared. */
+static void give_flags_back(void)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct kernel_sigaction action = {0};
+        if (table[number].was_held_back && os_signal_action(number, NULL, &action) &&
+            is_held_back(&table[number], &action)) {
+            action.flags ^= HELD_BACK_FLAG | SA_ONSTACK;
+            os_signal_action(number, &action, NULL);
+        }
+    }
 }
 
 static void note_signal_stack(bool is_small)
 {
     /* Set last, since no other thread may go on before the actions suit its stack. */
     static atomic_bool is_noted[2];
-    if (is_noted[is_small] || !identity_is_ours())
+    if (is_noted[is_small])
         return;
+    if (!identity_is_ours()) {
+        give_flags_back();
+        return;
+    }
     has_signal_stack = true;
     if (is_small)
         has_small_stack = true;
@@ -243,7 +282,7 @@ void actions_before_setting(int number, const struct sigaction *action)
         table[number].flagged = found.handler;
     if (!has_signal_stack && (runtime_action_looks_like_go((unsigned)action->sa_flags,
                                                            os_signal_bits(&action->sa_mask)) ||
-                              (expects_samples && runtime_go_is_running())))
+                              (expects_samples && has_unseen_signal_stack())))
         note_signal_stack(false);
 }
 

@@ -22,13 +22,17 @@ typedef void hidden_handler(int number, siginfo_t *info, void *context);
 /* Returns whether the handler is in force now: false if the program handles or ignores the signal,
  * or if the signal can have no hidden handler. */
 bool actions_add_hidden(int number, hidden_handler *handler);
-bool actions_add_all_hidden(const int *numbers, size_t count, hidden_handler *handler);
+/* Where a hidden handler cannot run (see thread_pointer.h), other signals are dropped, but these
+ * still end the process. */
+void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler);
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);
 
 /* Call before the first sample or hidden stack. Until then SA_ONSTACK changes nothing here. */
 void actions_expect_samples(void);
 
+/* All calls of libc's sigaltstack are seen, from the start. Otherwise nothing is held back. */
+void actions_rely_on_wrappers(void);
 /* For the program's call of sigaltstack. */
 void actions_before_signal_stack(const stack_t *stack, const void *caller);
 /* It unblocks signals by hand. If it has left a handler by longjmp, that one's is among them. */

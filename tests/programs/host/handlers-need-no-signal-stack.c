@@ -5,8 +5,10 @@
 #include "host.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 enum { SWITCHES = 40, DEEP_BYTES = 1 << 20 };
@@ -115,11 +117,28 @@ static void get_a_signal_stack(void)
 {
     static char stack[1 << 17];
     struct sigaction seen;
-    handle(SIGUSR1, check_stack, 0);
     CHECK(sigaction(SIGUSR1, NULL, &seen) == 0 && seen.sa_flags & SA_ONSTACK);
     CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
     raise(SIGUSR1);
     CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* No fork handler runs for this child. */
+static void get_one_in_a_bare_fork(void)
+{
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, do_nothing, NULL) && !pthread_join(thread, NULL));
+    int status, child = _Fork();
+    if (!child) {
+        get_a_signal_stack();
+        _exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
 int main(void)
@@ -128,6 +147,8 @@ int main(void)
     go_deep_once(SIGTERM);
     go_deep_once(SIGUSR2);
     CHECK(deep_calls == 2);
+    handle(SIGUSR1, check_stack, 0);
+    get_one_in_a_bare_fork();
     get_a_signal_stack();
     check_mask_in_wait(sigsuspend);
     check_mask_in_wait(wait_in_ppoll);
