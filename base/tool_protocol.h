@@ -9,6 +9,9 @@
 
 #define HEAP_SUFFIX ".heap"
 #define CPU_SUFFIX ".cpu"
+/* Between a name and the number of an MPI rank or a Slurm task. */
+#define RANK_INFIX ".rank-"
+#define TASK_INFIX ".slurmid-"
 
 /* The most frames that the library keeps of a stack. */
 enum { PROFILE_MAX_DEPTH = 512 };

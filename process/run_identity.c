@@ -65,9 +65,9 @@ static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
     if (!rank && !(job && task))
         rank = look_up(environment, "PMI_RANK");
     if (rank)
-        snprintf(suffix, NUMBERS_BYTES, ".rank-%s", rank);
+        snprintf(suffix, NUMBERS_BYTES, RANK_INFIX "%s", rank);
     else if (job && task)
-        snprintf(suffix, NUMBERS_BYTES, ".slurmid-%s", task);
+        snprintf(suffix, NUMBERS_BYTES, TASK_INFIX "%s", task);
     return suffix[0] || !(job || look_up(environment, "OMPI_HOME"));
 }
 

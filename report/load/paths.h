@@ -1,6 +1,7 @@
 /* From the words on the command line to files: prefixes, children and numbered dumps. */
 #pragma once
 
+#include "report/load/run_files.h"
 #include "report/util/error.h"
 #include "report/util/file.h"
 #include "report/util/key_table.h"
@@ -8,8 +9,6 @@
 /* What `hprof run` calls the profiles in its folder. */
 #define RUN_CPU_NAME "cpu.prof"
 #define RUN_HEAP_NAME "heap"
-
-typedef ARRAY(const char *) path_array;
 
 struct path_list {
     path_array profiles;
@@ -21,9 +20,8 @@ struct path_list {
     struct key_table older; /* The dumps that only `all_dumps` has brought in. */
 
     struct key_table cpu_stems, heap_stems; /* Those whose children were looked for. */
-    const char *folder;
-    path_array folder_names; /* Sorted. */
-    struct key_table names;  /* Owns the strings. */
+    struct run_folder folder;
+    struct key_table names; /* Owns the strings. */
 };
 
 struct path_request {
@@ -41,7 +39,3 @@ bool path_was_moved_aside(const char *path);
 /* Call after the last word, so that a child's file that was also named counts once. */
 void path_list_resolve_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);
-
-/* For gperftools' PREFIX.0007.heap and jemalloc's PREFIX.7.i5.heap: returns the length of PREFIX
- * and sets the number. Returns 0 for other names. */
-size_t path_split_dump_name(const char *path, int64_t *number);

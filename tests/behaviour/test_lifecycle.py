@@ -10,7 +10,7 @@ import time
 
 import pprof_file
 import pytest
-from support import LIBRARY, PROGRAMS, build, environment, preloaded, run
+from support import LIBRARY, PROGRAMS, build, environment, hprof, preloaded, run
 
 BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
 BLOCK_BYTES = 8 << 20
@@ -264,6 +264,23 @@ def test_names_under_mpi_and_slurm(tmp_path, variables, suffix):
     result = preloaded("sh", "-c", "echo $$", cwd=tmp_path, **BOTH, **variables)
     suffix = suffix.format(pid=int(result.stdout))
     assert names_in(tmp_path) == [f"cpu.prof{suffix}", f"heap{suffix}.0001.heap"]
+
+
+def test_run_reads_the_files_of_a_slurm_task(tmp_path):
+    result = hprof("run", "--", "true", cwd=tmp_path, SLURM_JOB_ID=9, SLURM_PROCID=5)
+    assert "No such file" not in result.stderr and "cpu.prof.slurmid-5\n" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["cpu.prof", "heap"])
+def test_ranks_count_as_children_but_not_those_of_an_earlier_job(tmp_path, name):
+    for rank in 0, 1, 2:
+        preloaded("true", cwd=tmp_path, **BOTH, PMIX_RANK=rank)
+    preloaded("true", cwd=tmp_path, **BOTH)
+    for path in tmp_path.iterdir():
+        os.utime(path, (1000, 1000 if "rank-2" in path.name else 2000))
+    said = hprof(name, cwd=tmp_path).stderr
+    assert f"{name}.rank-0" in said and f"another run, such as {name}.rank-2" in said
+    assert "and 2 more" in hprof("--children", name, cwd=tmp_path).stdout
 
 
 def early_user():
