@@ -143,6 +143,9 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
     read_run(name, owner);
     /* Go hands its children the environment that it started with, which has no notes. */
     const char *records = look_up(environment, RUN_FOLDER_VARIABLE);
+    /* Or the ranks of a script's second job would move those of its first aside. */
+    if (rank[0] && records)
+        name->run = hash_mix(text_hash(records)) | 1;
     if (note == NOTE_CPU_OWNER && records)
         snprintf(cpu_run, sizeof cpu_run, "%x", text_hash(records));
     else if (note == NOTE_CPU_OWNER)

@@ -7,6 +7,7 @@
 #include "base/os/os.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
+#include "base/tool_protocol.h"
 #include "process/files/earlier.h"
 
 #include <errno.h>
@@ -178,6 +179,38 @@ void claim_name_for_run(const struct series *series)
     struct family_name name = series->name;
     move_aside_if_over(&name, folder, false);
     move_other_numbering_aside(&name, folder);
+}
+
+static bool move_aside_if_rank(int folder, const char *file, void *context)
+{
+    (void)folder;
+    static const char *const infixes[] = {RANK_INFIX, TASK_INFIX};
+    const struct series *series = context;
+    const char *start = series->name.pattern + stem_folder_length(series->name.pattern);
+    const char *rest = strncmp(file, start, strlen(start)) ? "" : file + strlen(start);
+    for (size_t i = 0; i < COUNT_OF(infixes); i++) {
+        size_t length = strlen(infixes[i]);
+        if (strncmp(rest, infixes[i], length) != 0)
+            continue;
+        length += strspn(rest + length, "0123456789");
+        struct family_name name = series->name;
+        char path[PATH_MAX];
+        stem_find_folder(series, path);
+        if (snprintf(name.pattern, PATH_MAX, "%s%.*s", series->name.pattern, (int)length, rest) <
+            PATH_MAX)
+            move_aside_if_over(&name, path, true);
+    }
+    return true;
+}
+
+void claim_all_names(struct series *series)
+{
+    char folder[PATH_MAX];
+    stem_find_folder(series, folder);
+    if (series->tag.pid)
+        claim_name_for_run(series);
+    if (series->stem[0] && !series->is_in_place)
+        folder_each(folder, move_aside_if_rank, series);
 }
 
 static bool has_file(const struct series *series, unsigned number)

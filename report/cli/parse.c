@@ -32,17 +32,18 @@ static const struct flag *find_flag(const char *name)
     return NULL;
 }
 
+/* From `flag` on. */
+static const struct flag *find_flag_starting(const char *start, const struct flag *flag)
+{
+    while (flag < flags + flag_count && !(flag->name && text_starts_with(flag->name, start)))
+        flag++;
+    return flag < flags + flag_count ? flag : NULL;
+}
+
 static const struct flag *find_abbreviated_flag(const char *start)
 {
-    const struct flag *found = NULL;
-    for (const struct flag *flag = flags; flag < flags + flag_count; flag++) {
-        if (!flag->name || !text_starts_with(flag->name, start))
-            continue;
-        if (found)
-            return NULL;
-        found = flag;
-    }
-    return found;
+    const struct flag *found = find_flag_starting(start, flags);
+    return found && !find_flag_starting(start, found + 1) ? found : NULL;
 }
 
 /* Levenshtein's. Both are shorter than FLAG_NAME_MAX_BYTES. */
@@ -64,7 +65,12 @@ static size_t edit_distance(const char *a, const char *b)
 
 static bool fail_unknown_flag(const char *word, const char *name, struct error *error)
 {
-    const struct flag *nearest = find_abbreviated_flag(name);
+    const struct flag *nearest = find_flag_starting(name, flags);
+    const struct flag *other = nearest ? find_flag_starting(name, nearest + 1) : NULL;
+    if (other && name[0])
+        return FAIL(error, "unknown flag %s; it may be short for --%s or --%s", word, nearest->name,
+                    other->name);
+    nearest = other ? NULL : nearest;
     size_t fewest_edits = nearest ? 0 : NEAR_MISS_MAX_EDITS + 1;
     for (const struct flag *flag = flags; flag < flags + flag_count; flag++) {
         if (!flag->name || !flag->help || flag->kind == FLAG_REFUSED)

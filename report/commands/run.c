@@ -102,7 +102,15 @@ static char *make_folder(const struct run *run, struct error *error)
 
 static void set_path(const char *variable, const char *folder, const char *name)
 {
-    char *path = checked_format("%s/%s", folder, name);
+    /* The library would expand a % in it. */
+    char *escaped = checked_format("%s%s", folder, folder), *end = escaped;
+    for (const char *at = folder; *at; at++) {
+        *end++ = *at;
+        if (*at == '%')
+            *end++ = '%';
+    }
+    char *path = checked_format("%.*s/%s", (int)(end - escaped), escaped, name);
+    free(escaped);
     setenv(variable, path, true);
     free(path);
 }

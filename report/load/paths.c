@@ -52,12 +52,12 @@ static void add_file(struct path_list *list, const char *path)
     struct key_table *stems = is_heap ? &list->heap_stems : &list->cpu_stems;
     size_t known_stems = stems->keys.count;
     bool is_new = key_table_add(stems, stem, strlen(stem)) == known_stems;
-    run_file_array files =
-        is_new ? run_files_find(&list->folder, stem, &list->strangers) : (run_file_array){0};
+    run_file_array files = is_new ? run_files_find(&list->folder, stem) : (run_file_array){0};
     const char *run = files.count && !is_heap ? run_of(list, path) : NULL;
     ARRAY_EACH (file, &files) {
         if (!run_file_is_childs(file) || file->is_heap != is_heap || has_newer_dump(&files, file))
             continue;
+        /* A rank begins a run of its own, as its launcher may be on another machine. */
         if (file->rank < 0 && is_of_other_run(list, file->path, run))
             ARRAY_PUSH(&list->strangers, file->path);
         else
@@ -79,7 +79,7 @@ static void note_ends(struct path_list *list, const run_file_array *files)
 
 static bool add_prefix(struct path_list *list, const char *prefix, struct path_request request)
 {
-    run_file_array files = run_files_find(&list->folder, prefix, &list->strangers);
+    run_file_array files = run_files_find(&list->folder, prefix);
     note_ends(list, &files);
     /* A first process that was killed leaves only its children's files. */
     bool only_children = true;

@@ -1,10 +1,9 @@
 #include "report/load/run_files.h"
 
-#include "base/numbers.h"
 #include "base/sort.h"
 #include "base/spool_format.h"
 #include "base/tool_protocol.h"
-#include "report/read/read.h"
+#include "report/util/error.h"
 #include "report/util/spooled.h"
 #include "report/util/text.h"
 
@@ -13,9 +12,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#define FILE_TIME_SLACK_NS (100 * NS_PER_MS)
 
 enum { NOT_A_CHILD = -1, NO_RANK = -1, UNNUMBERED = -1 };
 
@@ -108,60 +104,7 @@ static size_t first_name_from(const path_array *names, const char *name)
     return first;
 }
 
-static int64_t written_ns(const struct run_file *file)
-{
-    struct stat status;
-    if (file->rank == NO_RANK || stat(file->path, &status) != 0)
-        return 0;
-    return status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-}
-
-/* When the rank that wrote last had begun, by the file system's clock; 0 without ranks. */
-static int64_t job_start_ns(const run_file_array *files)
-{
-    const struct run_file *first_of_last = NULL, *first = NULL;
-    int64_t last_ns = 0;
-    ARRAY_EACH (file, files) {
-        if (!first || first->rank != file->rank || first->is_heap != file->is_heap)
-            first = file;
-        int64_t file_ns = written_ns(file);
-        if (file_ns > last_ns) {
-            last_ns = file_ns;
-            first_of_last = first;
-        }
-    }
-    struct error error;
-    struct profile *profile = first_of_last ? profile_read_file(first_of_last->path, &error) : NULL;
-    int64_t start_ns = profile ? value_add(written_ns(first_of_last) - FILE_TIME_SLACK_NS,
-                                           -(int64_t)size_min(profile->duration_ns, INT64_MAX))
-                               : 0;
-    profile_free(profile);
-    return start_ns;
-}
-
-/* Each rank moves only its own earlier files aside, so those of a larger job stay. */
-static void drop_earlier_ranks(run_file_array *files, path_array *strangers)
-{
-    int64_t start_ns = job_start_ns(files);
-    size_t kept = 0;
-    for (size_t first = 0, end = 0; first < files->count; first = end) {
-        const struct run_file *rank = &files->items[first];
-        int64_t last_ns = 0;
-        for (; end < files->count && files->items[end].rank == rank->rank &&
-               files->items[end].is_heap == rank->is_heap;
-             end++)
-            last_ns = (int64_t)size_max(last_ns, written_ns(&files->items[end]));
-        if (last_ns && last_ns < start_ns) {
-            ARRAY_PUSH(strangers, files->items[end - 1].path);
-            continue;
-        }
-        memmove(&files->items[kept], rank, (end - first) * sizeof *rank);
-        kept += end - first;
-    }
-    files->count = kept;
-}
-
-run_file_array run_files_find(struct run_folder *folder, const char *stem, path_array *strangers)
+run_file_array run_files_find(struct run_folder *folder, const char *stem)
 {
     run_file_array files = {0};
     const char *name = path_base_name(stem);
@@ -180,7 +123,6 @@ run_file_array run_files_find(struct run_folder *folder, const char *stem, path_
     }
     if (files.count)
         qsort(files.items, files.count, sizeof(struct run_file), compare_run_files);
-    drop_earlier_ranks(&files, strangers);
     return files;
 }
 

@@ -22,8 +22,8 @@ struct run_folder {
     struct key_table names; /* Owns the strings, also of the files that were found. */
 };
 
-/* In order of kind, process and number. Ranks of an earlier job go to `strangers` instead. */
-run_file_array run_files_find(struct run_folder *folder, const char *stem, path_array *strangers);
+/* In order of kind, process and number. */
+run_file_array run_files_find(struct run_folder *folder, const char *stem);
 void run_folder_free(struct run_folder *folder);
 
 bool run_file_is_childs(const struct run_file *file);

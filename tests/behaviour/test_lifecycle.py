@@ -272,15 +272,35 @@ def test_run_reads_the_files_of_a_slurm_task(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["cpu.prof", "heap"])
-def test_ranks_count_as_children_but_not_those_of_an_earlier_job(tmp_path, name):
-    for rank in 0, 1, 2:
+def test_ranks_count_as_children_whenever_they_ran(tmp_path, name):
+    for rank in 0, 1:
         preloaded("true", cwd=tmp_path, **BOTH, PMIX_RANK=rank)
     preloaded("true", cwd=tmp_path, **BOTH)
-    for path in tmp_path.iterdir():
-        os.utime(path, (1000, 1000 if "rank-2" in path.name else 2000))
-    said = hprof(name, cwd=tmp_path).stderr
-    assert f"{name}.rank-0" in said and f"another run, such as {name}.rank-2" in said
+    for path in tmp_path.glob("*rank-0*"):
+        os.utime(path, (1000, 1000))
+    assert f"{name}.rank-0" in hprof(name, cwd=tmp_path).stderr
     assert "and 2 more" in hprof("--children", name, cwd=tmp_path).stdout
+
+
+def cpu_profiles_after_run(folder, script, **settings):
+    result = hprof("run", f"--output={folder}", "--", "bash", "-c", script, **settings)
+    assert result.returncode == 0 and "CPU hot spots" in result.stderr, result.stderr
+    return sorted(path.name.split("_")[0] for path in folder.glob("cpu.prof*"))
+
+
+def test_run_keeps_the_ranks_of_all_its_jobs_and_of_no_earlier_run(tmp_path):
+    cpu_profiles_after_run(tmp_path, "PMIX_RANK=1 /bin/true; :")
+    names = cpu_profiles_after_run(tmp_path, "PMIX_RANK=0 /bin/true; PMIX_RANK=0 /bin/true; :")
+    assert [name for name in names if "rank" in name] == ["cpu.prof.rank-0"] * 2
+
+
+def test_run_moves_earlier_files_aside_where_all_have_a_pid(tmp_path):
+    for _ in range(2):
+        assert cpu_profiles_after_run(tmp_path, ":", OMPI_HOME="/opt") == ["cpu.prof"]
+
+
+def test_run_takes_its_folders_name_as_it_is(tmp_path):
+    assert cpu_profiles_after_run(tmp_path / "100%tested", ":") == ["cpu.prof"]
 
 
 def early_user():

@@ -136,3 +136,11 @@ def test_a_runs_folder_stands_for_both_of_its_profiles(tmp_path):
     hprof("run", "--output=out", "true", cwd=tmp_path)
     both = hprof("out/cpu.prof", "out/heap", cwd=tmp_path).stdout
     assert "Type: cpu" in both and hprof("out/", cwd=tmp_path).stdout == both
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def test_a_process_that_changes_its_user_reaches_the_records_despite_a_private_tmpdir(tmp_path):
+    tmp_path.chmod(0o700)
+    script = 'setpriv --reuid=65534 env -i test -d "$HPROF_RUN_FOLDER" && echo reached'
+    result = hprof("run", "--", "sh", "-c", script, cwd=tmp_path, TMPDIR=tmp_path)
+    assert result.stdout == "reached\n", result.stderr

@@ -42,9 +42,25 @@ static bool make_file(const char *folder, const char *name)
     return is_open_to_all;
 }
 
+static bool is_closed_to_others(const char *folder)
+{
+    char *path = realpath(folder, NULL);
+    bool is_closed = false;
+    struct stat status;
+    for (char *at = path; at && at[1]; at = dirname(at))
+        is_closed |= stat(at, &status) == 0 && !(status.st_mode & S_IXOTH);
+    free(path);
+    return is_closed;
+}
+
 char *records_open(bool wants_verdicts, struct error *error)
 {
-    char *outer = make_folder_in(getenv("TMPDIR") ?: P_tmpdir, OUTER_MODE);
+    const char *place = getenv("TMPDIR") ?: P_tmpdir;
+    /* A process that changes its user must still reach it, or its leaks would go unseen. */
+    char *outer =
+        !geteuid() && is_closed_to_others(place) ? make_folder_in(P_tmpdir, OUTER_MODE) : NULL;
+    if (!outer)
+        outer = make_folder_in(place, OUTER_MODE);
     if (!outer)
         outer = make_folder_in(".", OUTER_MODE);
     char *folder = outer ? make_folder_in(outer, INNER_MODE) : NULL;
