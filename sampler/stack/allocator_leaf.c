@@ -1,11 +1,12 @@
 #include "sampler/stack/allocator_leaf.h"
 
 #include "base/allocator_functions.h"
+#include "base/lookup.h"
 #include "sampler/stack/eh_frame.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
 
-enum { MAX_OWN_DEPTH = 32 };
+enum { MAX_OWN_DEPTH = 32, MAX_LIBC_DEPTH = 3 };
 
 static const frame_id markers[CALL_COUNT] = {
     [CALL_MALLOC] = FRAME_MALLOC, [CALL_REALLOC] = FRAME_REALLOC, [CALL_FREE] = FRAME_FREE,
@@ -26,17 +27,32 @@ static frame_id marker_of(const struct frame *frame)
     return FRAME_NONE;
 }
 
+/* What the allocator itself has called, such as memset or madvise. Innermost first. */
+struct libc_frames {
+    const struct frame *frames[MAX_LIBC_DEPTH];
+    size_t count;
+};
+
+static bool is_in_libc(const struct frame *frame)
+{
+    const struct module *module = module_get(frame->module);
+    return module && (module->is_vdso || lookup_is_in_libc(frame->address));
+}
+
 /* The outermost function decides, since realloc also allocates and frees. */
-static frame_id find_marker(const ucontext_t *context)
+static frame_id find_marker(const ucontext_t *context, struct libc_frames *called)
 {
     struct walk walk = {.context = context};
     struct position position = walk_position_of_context(context);
     frame_id marker = FRAME_NONE;
     for (size_t depth = 0; depth < MAX_OWN_DEPTH; depth++) {
         const struct frame *frame = walk_frame(&walk, frame_table, position.address);
-        if (!frame || !frame->hidden)
+        if (frame && frame->hidden)
+            marker = marker_of(frame) ?: marker;
+        else if (frame && depth == called->count && depth < MAX_LIBC_DEPTH && is_in_libc(frame))
+            called->frames[called->count++] = frame;
+        else
             break;
-        marker = marker_of(frame) ?: marker;
         if (walk_step(&walk, frame, &position) != WALK_STEPPED)
             break;
     }
@@ -45,9 +61,18 @@ static frame_id find_marker(const ucontext_t *context)
 
 stack_id allocator_leaf_add(stack_id stack, const ucontext_t *context)
 {
-    frame_id marker = stack >= STACK_FIRST_CAPTURED_ID ? find_marker(context) : FRAME_NONE;
+    struct libc_frames called = {0};
+    frame_id marker = stack >= STACK_FIRST_CAPTURED_ID ? find_marker(context, &called) : FRAME_NONE;
     if (marker == FRAME_NONE)
         return stack;
-    stack_id with_leaf = tree_stack(tree_child(tree_leaf(stack), &(struct frame){.id = marker}));
-    return with_leaf != STACK_OVERFLOW_ID ? with_leaf : stack;
+    node_id node = tree_leaf(stack);
+    for (size_t i = 0; i < called.count; i++, node = tree_node(node)->parent) {
+        if (tree_node(node)->frame != called.frames[i]->id)
+            return stack;
+    }
+    node = tree_child(node, &(struct frame){.id = marker});
+    while (called.count)
+        node = tree_child(node, called.frames[--called.count]);
+    stack_id with_marker = tree_stack(node);
+    return with_marker != STACK_OVERFLOW_ID ? with_marker : stack;
 }

@@ -170,6 +170,10 @@ def test_time_in_the_allocator_is_not_its_callers_own(way, size, heap, tmp_path)
     settings = {"CPUPROFILE": "cpu", "CPUPROFILE_FREQUENCY": 1000, **heap}
     preloaded(build("stack/allocator_time.cc"), way, size, cwd=tmp_path, **settings)
     profile = pprof_file.read(tmp_path / "cpu")
-    allocating = profile.flat("operator new" if way == "new" else "malloc")
-    freeing = profile.flat("free") + (profile.flat("operator delete") if way == "new" else 0)
-    assert allocating and freeing and allocating + freeing > profile.flat("churn")
+
+    def time_under(*names):
+        return profile.total("cpu", lambda sample: any(name in sample.names for name in names))
+
+    allocating = time_under("operator new" if way == "new" else "malloc")
+    freeing = time_under("free", "operator delete")
+    assert allocating and freeing and allocating + freeing > time_under("churn") / 2
