@@ -1,6 +1,7 @@
 #include "malloc/pages/page_heap.h"
 
 #include "base/os/memory.h"
+#include "base/os/os.h"
 #include "malloc/check.h"
 #include "malloc/locks.h"
 #include "malloc/pages/huge_pages.h"
@@ -162,6 +163,13 @@ static void purge_and_note(size_t retained_bytes)
     retention_note_purge(before - size_min(before, after), after - size_min(after, retained_bytes));
 }
 
+static void offer_and_note(void)
+{
+    int64_t start_ns = os_clock_ns(CLOCK_MONOTONIC);
+    purge_offer_chunks();
+    retention_note_offer(purge_retained_bytes(), os_clock_ns(CLOCK_MONOTONIC) - start_ns);
+}
+
 static void keep_to_budget(void)
 {
     bool is_tended = atomic_load_explicit(&state.is_tended, memory_order_relaxed);
@@ -171,7 +179,7 @@ static void keep_to_budget(void)
         purge_and_note(budget_bytes - budget_bytes / 4);
     /* With no thread to tend it, the program may now block in a call that hprof does not see. */
     if (!is_tended && retention_wants_offer(purge_retained_bytes(), page_heap_taken_bytes()))
-        purge_offer_chunks();
+        offer_and_note();
 }
 
 /* Fresh memory was needed although some is retained, so that may be of the wrong shape. */

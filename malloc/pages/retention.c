@@ -18,6 +18,9 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 2 };
 enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };
 /* Memory that was offered is slow to write again, and glibc keeps a buffer of this size too. */
 #define UNOFFERED_BYTES (33 * MIB)
+/* Offers that the program takes back get a sixteenth of the time, and this much at once. */
+#define WASTED_OFFERS_NS (20 * NS_PER_MS)
+enum { NS_PER_WASTED_NS = 16 };
 enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define SMALL_SURPLUS_BYTES (4 * MIB)
 #define UNDECAYED_BYTES (2 * MIB)
@@ -32,7 +35,9 @@ static struct {
     size_t refused_bytes; /* the kernel would not drop these, so trying at each free is futile */
     size_t lately_purged_bytes;
     int64_t last_purge_ns;
-    int64_t offer_ns;            /* 0 once memory has been taken again */
+    int64_t offer_ns;    /* 0 once memory has been taken again */
+    int64_t offering_ns; /* what the offers since then have cost */
+    int64_t next_offer_ns;
     size_t least_retained_bytes; /* in this decay period: nobody needed them */
     size_t first_retained_bytes; /* at its start */
 } state;
@@ -128,17 +133,24 @@ void retention_note_purge(size_t purged_bytes, size_t refused_bytes)
     state.refused_bytes = refused_bytes;
 }
 
-/* The program has waited where nobody could purge, and may do so again. */
-static void unlearn_after_long_offer(void)
+static void take_offer_back(void)
 {
-    if (state.offer_ns && os_clock_ns(CLOCK_MONOTONIC_COARSE) - state.offer_ns > SOON_NS)
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
+    int64_t earliest_ns = now_ns - WASTED_OFFERS_NS * NS_PER_WASTED_NS;
+    /* The program has waited where nobody could purge, and may do so again. */
+    if (now_ns - state.offer_ns > SOON_NS)
         state.learnt_bytes = 0;
-    state.offer_ns = 0;
+    else
+        state.next_offer_ns =
+            (state.next_offer_ns > earliest_ns ? state.next_offer_ns : earliest_ns) +
+            state.offering_ns * NS_PER_WASTED_NS;
+    state.offer_ns = state.offering_ns = 0;
 }
 
 void retention_note_use(size_t fresh_bytes, size_t retained_bytes)
 {
-    unlearn_after_long_offer();
+    if (state.offer_ns)
+        take_offer_back();
     state.offered_bytes = size_min(state.offered_bytes, retained_bytes);
     state.least_retained_bytes = size_min(state.least_retained_bytes, retained_bytes);
     if (is_first_growth(fresh_bytes) || !fresh_bytes || !state.lately_purged_bytes)
@@ -156,9 +168,14 @@ bool retention_wants_offer(size_t retained_bytes, size_t used_bytes)
     if (state.mode != RETAIN_ADAPTIVE || more_bytes < UNOFFERED_BYTES ||
         more_bytes / OFFERED_BYTES_PER_USED_BYTE < used_bytes)
         return false;
+    return os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_offer_ns;
+}
+
+void retention_note_offer(size_t retained_bytes, int64_t spent_ns)
+{
     state.offered_bytes = retained_bytes;
     state.offer_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    return true;
+    state.offering_ns += spent_ns;
 }
 
 size_t retention_spared_bytes(size_t used_bytes)

@@ -30,6 +30,7 @@ void retention_note_use(size_t fresh_bytes, size_t retained_bytes);
 /* Whether most of the heap is now unused, and much of that has not been offered to the kernel. The
  * caller then does so. */
 bool retention_wants_offer(size_t retained_bytes, size_t used_bytes);
+void retention_note_offer(size_t retained_bytes, int64_t spent_ns);
 
 /* Call once a period. Returns how many of the retained bytes should stay. */
 size_t retention_decay(size_t retained_bytes);
