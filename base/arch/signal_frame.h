@@ -9,6 +9,13 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+/* For the first C function of a handler: qemu 7.2 enters it with the stack out of alignment. */
+#if defined(__x86_64__)
+#define ARCH_ALIGNS_STACK __attribute__((force_align_arg_pointer))
+#else
+#define ARCH_ALIGNS_STACK
+#endif
+
 /* The handler to go on with, or NULL to return. `shift` is 0, or from arch_signal_frame_copy. */
 struct arch_signal_next {
     void *handler;

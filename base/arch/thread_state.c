@@ -1,7 +1,5 @@
 #include "base/arch/thread_state.h"
 
-#include "base/arch/arch.h"
-
 #include "base/arch/unwind.h"
 #include "base/numbers.h"
 
@@ -10,14 +8,18 @@
 
 #if defined(__x86_64__)
 
-#include <asm/prctl.h>
-#include <sys/syscall.h>
+#include <asm/hwcap2.h>
+#include <sys/auxv.h>
+#include <sys/platform/x86.h>
 
-/* Not every kernel or emulator allows rdfsbase. */
+/* A system call could do it too, but a filter might kill for that. */
 uintptr_t arch_read_thread_pointer(void)
 {
-    uintptr_t pointer = 0;
-    if (arch_syscall(SYS_arch_prctl, ARCH_GET_FS, (long)&pointer, 0, 0, 0, 0) != 0)
+    uintptr_t pointer;
+    /* The kernel must allow it. valgrind passes the kernel's word on, but lacks the instruction. */
+    if (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE && CPU_FEATURE_PRESENT(FSGSBASE))
+        __asm__ volatile("rdfsbase %0" : "=r"(pointer));
+    else
         __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
 }

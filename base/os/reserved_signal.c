@@ -43,8 +43,8 @@ static void pass_to_glibc(int number, siginfo_t *info, void *context)
 
 /* glibc's handler expects the thread's stack: unwinding takes more than a small signal stack has.
  */
-static struct arch_signal_next on_signal(int number, siginfo_t *info, void *context,
-                                         uintptr_t frame)
+static ARCH_ALIGNS_STACK struct arch_signal_next on_signal(int number, siginfo_t *info,
+                                                           void *context, uintptr_t frame)
 {
     (void)number;
     bool is_ours = info->si_code != SI_TKILL &&

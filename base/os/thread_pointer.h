@@ -7,5 +7,5 @@
 /* Call from one of libc's threads, before the first handler is installed. */
 void thread_pointer_prepare(void);
 
-/* Three system calls. Uses no thread-local variable, not even errno. True if it cannot tell. */
+/* Two system calls. Uses no thread-local variable, not even errno. True if it cannot tell. */
 bool thread_pointer_is_libcs(void);

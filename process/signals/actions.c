@@ -34,7 +34,7 @@ static struct entry {
 static struct lock lock;
 static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small_stack;
 
-static void run_hidden(int number, siginfo_t *info, void *context)
+static ARCH_ALIGNS_STACK void run_hidden(int number, siginfo_t *info, void *context)
 {
     hidden_handler *handler = table[number].hidden;
     if (handler && thread_pointer_is_libcs())
@@ -44,14 +44,14 @@ static void run_hidden(int number, siginfo_t *info, void *context)
 }
 
 /* Under SA_RESETHAND the kernel brings the default back, past the wrappers. */
-static void run_one_shot(int number, siginfo_t *info, void *context)
+static ARCH_ALIGNS_STACK void run_one_shot(int number, siginfo_t *info, void *context)
 {
     hidden_handler *handler = table[number].one_shot;
     actions_after_setting(number);
     handler(number, info, context);
 }
 
-static void run_moved(int number, siginfo_t *info, void *context)
+static ARCH_ALIGNS_STACK void run_moved(int number, siginfo_t *info, void *context)
 {
     const struct kernel_sigaction action = table[number].moved;
     uint64_t added = action.mask | (table[number].is_masked ? RESERVED_BIT : 0) |
@@ -60,7 +60,8 @@ static void run_moved(int number, siginfo_t *info, void *context)
     ((hidden_handler *)action.handler)(number, info, context);
 }
 
-static struct arch_signal_next choose(int number, siginfo_t *info, void *context, uintptr_t frame)
+static ARCH_ALIGNS_STACK struct arch_signal_next choose(int number, siginfo_t *info, void *context,
+                                                        uintptr_t frame)
 {
     (void)info;
     if (!arch_signal_frame_has(frame, context))
