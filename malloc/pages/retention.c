@@ -18,8 +18,10 @@ enum { CEILING_SHARES = 16, LEARNT_SHARES = 2 };
 enum { LEARNT_PERIODS = 32, REFILLING_PERIODS = 8 };
 /* Memory that was offered is slow to write again, and glibc keeps a buffer of this size too. */
 #define UNOFFERED_BYTES (33 * MIB)
-/* Offers that the program takes back get a sixteenth of the time, and this much at once. */
+/* Offers that the program takes back get a sixteenth of the time, and this much at once. No cycle
+ * counts for more than a tenth of that, so only many fast ones make offers pause. */
 #define WASTED_OFFERS_NS (20 * NS_PER_MS)
+#define MOST_WASTED_NS (2 * NS_PER_MS)
 enum { NS_PER_WASTED_NS = 16 };
 enum { OFFERED_BYTES_PER_USED_BYTE = 4, USED_BYTES_PER_SURPLUS_BYTE = 8 };
 #define SMALL_SURPLUS_BYTES (4 * MIB)
@@ -175,7 +177,7 @@ void retention_note_offer(size_t retained_bytes, int64_t spent_ns)
 {
     state.offered_bytes = retained_bytes;
     state.offer_ns = os_clock_ns(CLOCK_MONOTONIC_COARSE);
-    state.offering_ns += spent_ns;
+    state.offering_ns = (int64_t)size_min(state.offering_ns + spent_ns, MOST_WASTED_NS);
 }
 
 size_t retention_spared_bytes(size_t used_bytes)

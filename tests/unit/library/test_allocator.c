@@ -161,14 +161,13 @@ Test(allocator, an_occasional_sample_is_reused_by_the_thread_that_frees_it_and_i
     survey_end();
 }
 
-Test(retention, offers_pause_only_once_costly_ones_were_taken_back)
+Test(retention, offers_pause_only_once_many_were_taken_back)
 {
-    retention_note_offer(100 * MIB, 1);
-    retention_note_use(0, 0);
-    cr_assert(retention_wants_offer(100 * MIB, 0));
-    retention_note_offer(100 * MIB, 1000 * NS_PER_SECOND);
-    cr_assert(retention_wants_offer(200 * MIB, 0), "a heap may go on shrinking");
-    retention_note_use(0, 0);
+    for (int cycle = 0; cycle < 10000; cycle++) {
+        cr_assert(cycle >= 10 || retention_wants_offer(100 * MIB, 0));
+        retention_note_offer(100 * MIB, NS_PER_SECOND);
+        retention_note_use(0, 0);
+    }
     cr_assert_not(retention_wants_offer(100 * MIB, 0));
 }
 
