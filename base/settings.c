@@ -91,6 +91,7 @@ static const struct setting table[] = {
     {"HPROF_KEEP_RUNS", COUNT, FIELD(earlier_runs_kept), .min = 1},
     {"HPROF_LOG", TEXT, FIELD(log_path)},
     {"HPROF_RUN_FOLDER", TEXT, FIELD(run_folder)},
+    {"HPROF_RUN_OUTPUT", INTERNAL, .offset = 0},
     {"HPROF_WARNED", INTERNAL, .offset = 0},
     {"HPROF_CPU_OWNER", INTERNAL, .offset = 0},
     {"HPROF_HEAP_OWNER", INTERNAL, .offset = 0},

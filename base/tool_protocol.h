@@ -38,6 +38,8 @@ enum stamp_state { STAMP_RUNNING = 'r', STAMP_ENDED = 'e', STAMP_SIGNALLED = 's'
  * byte of the events whose offset is the first part of its ID. The library keeps files of claims
  * there for itself: see heapdump/leaks/claims.h. */
 #define RUN_FOLDER_VARIABLE "HPROF_RUN_FOLDER"
+/* How the values of CPUPROFILE and HEAPPROFILE begin, if the tool has set them. */
+#define RUN_OUTPUT_VARIABLE "HPROF_RUN_OUTPUT"
 #define RUN_EVENTS_NAME "events"
 #define RUN_WANTS_VERDICTS_NAME "wants-verdicts"
 #define RUN_VERDICT_SUFFIX ".verdict"

@@ -78,7 +78,7 @@ static void name_files(enum profile_kind kind, const char *value, bool with_pid,
     first_of |= is_first ? kind : 0;
     named_here |= run_identity_is_new(note) ? kind : 0;
     with_pid |= run_identity_needs_pid(environment);
-    claimed_for_run |= settings.program && (!with_pid || settings.run_folder) ? kind : 0;
+    claimed_for_run |= settings.program && (!with_pid || name.is_of_hprof_run) ? kind : 0;
     profiles_name(kind, &name, !is_first || with_pid);
 }
 

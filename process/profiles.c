@@ -443,7 +443,7 @@ static void claim_name(void *context)
             claim_series(start->kind);
         else if (start->claims_for_run && !counts_on(start->kind))
             claim_name_for_run(series);
-        if (start->is_named_here && settings.run_folder && !counts_on(start->kind))
+        if (start->is_named_here && !counts_on(start->kind))
             claim_all_names(series);
     }
     /* The heap profiler has started before the program was known. */

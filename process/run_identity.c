@@ -143,9 +143,13 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
     read_run(name, owner);
     /* Go hands its children the environment that it started with, which has no notes. */
     const char *records = look_up(environment, RUN_FOLDER_VARIABLE);
-    /* Or the ranks of a script's second job would move those of its first aside. */
-    if (rank[0] && records)
+    /* Or such a child, or a rank, would take its finished siblings for an earlier run. */
+    const char *output = look_up(environment, RUN_OUTPUT_VARIABLE);
+    name->is_of_hprof_run = records && output && after(value, output);
+    if (name->is_of_hprof_run)
         name->run = hash_mix(text_hash(records)) | 1;
+    name->has_peers = look_up(environment, "PMIX_RANK") || look_up(environment, "PMI_RANK") ||
+                      look_up(environment, "SLURM_STEP_ID");
     if (note == NOTE_CPU_OWNER && records)
         snprintf(cpu_run, sizeof cpu_run, "%x", text_hash(records));
     else if (note == NOTE_CPU_OWNER)

@@ -181,36 +181,65 @@ void claim_name_for_run(const struct series *series)
     move_other_numbering_aside(&name, folder);
 }
 
+/* The length of a rank's part of a name, if the text starts with one. */
+static size_t rank_length(const char *text)
+{
+    static const char *const infixes[] = {RANK_INFIX, TASK_INFIX};
+    for (size_t i = 0; i < COUNT_OF(infixes); i++) {
+        size_t length = strlen(infixes[i]);
+        if (!strncmp(text, infixes[i], length))
+            return length + strspn(text + length, "0123456789");
+    }
+    return 0;
+}
+
+struct ranks {
+    struct family_name plain;
+    char folder[PATH_MAX];
+};
+
 static bool move_aside_if_rank(int folder, const char *file, void *context)
 {
     (void)folder;
-    static const char *const infixes[] = {RANK_INFIX, TASK_INFIX};
-    const struct series *series = context;
-    const char *start = series->name.pattern + stem_folder_length(series->name.pattern);
+    const struct ranks *ranks = context;
+    const char *start = ranks->plain.pattern + stem_folder_length(ranks->plain.pattern);
     const char *rest = strncmp(file, start, strlen(start)) ? "" : file + strlen(start);
-    for (size_t i = 0; i < COUNT_OF(infixes); i++) {
-        size_t length = strlen(infixes[i]);
-        if (strncmp(rest, infixes[i], length) != 0)
-            continue;
-        length += strspn(rest + length, "0123456789");
-        struct family_name name = series->name;
-        char path[PATH_MAX];
-        stem_find_folder(series, path);
-        if (snprintf(name.pattern, PATH_MAX, "%s%.*s", series->name.pattern, (int)length, rest) <
-            PATH_MAX)
-            move_aside_if_over(&name, path, true);
-    }
+    struct family_name name = ranks->plain;
+    if (rank_length(rest) && snprintf(name.pattern, PATH_MAX, "%s%.*s", ranks->plain.pattern,
+                                      (int)rank_length(rest), rest) < PATH_MAX)
+        move_aside_if_over(&name, ranks->folder, true);
     return true;
+}
+
+static bool has_live_stranger(const struct family_name *name)
+{
+    struct family family;
+    family_list(&family, name);
+    bool is_over = are_others_over(&family, name);
+    own_array_free(&family.array);
+    return !is_over;
 }
 
 void claim_all_names(struct series *series)
 {
-    char folder[PATH_MAX];
-    stem_find_folder(series, folder);
+    if (!series->name.is_of_hprof_run || !series->stem[0] || series->is_in_place)
+        return;
     if (series->tag.pid)
         claim_name_for_run(series);
-    if (series->stem[0] && !series->is_in_place)
-        folder_each(folder, move_aside_if_rank, series);
+    if (series->name.has_peers)
+        return;
+    struct ranks ranks = {.plain = series->name};
+    stem_find_folder(series, ranks.folder);
+    /* Slurm calls a batch script its task 0. */
+    char *end = strrchr(ranks.plain.pattern, '.');
+    bool is_task = end && rank_length(end) && !end[rank_length(end)];
+    if (is_task)
+        *end = '\0';
+    if (has_live_stranger(&ranks.plain) || (is_task && has_live_stranger(&series->name)))
+        return;
+    if (is_task)
+        move_aside_if_over(&ranks.plain, ranks.folder, true);
+    folder_each(ranks.folder, move_aside_if_rank, &ranks);
 }
 
 static bool has_file(const struct series *series, unsigned number)

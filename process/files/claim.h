@@ -10,8 +10,8 @@ void claim_name_for_process(struct series *series, bool goes_on);
 /* For a descendant, where that process may have been left out. It keeps its own name. */
 void claim_name_for_run(const struct series *series);
 
-/* For the first process under `hprof run`, which adds up what is there: also moves aside earlier
- * files with a PID or a rank in their name. */
+/* `hprof run` adds up all that is there. So under it, this also moves aside earlier files with a
+ * PID or a rank in their name. */
 void claim_all_names(struct series *series);
 
 /* For any process, before its first file, unless `is_settled`. */

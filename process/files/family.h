@@ -12,6 +12,8 @@ struct family_name {
     enum numbering numbering;
     uint64_t run;
     int64_t run_start_ns;
+    bool is_of_hprof_run; /* the tool has chosen the pattern */
+    bool has_peers;       /* other ranks of a job may write beside it, each as a run of its own */
 };
 
 struct family_member {

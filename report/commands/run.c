@@ -100,19 +100,28 @@ static char *make_folder(const struct run *run, struct error *error)
     return folder;
 }
 
-static void set_path(const char *variable, const char *folder, const char *name)
+static void set_path(const char *variable, const char *start, const char *name)
 {
-    /* The library would expand a % in it. */
-    char *escaped = checked_format("%s%s", folder, folder), *end = escaped;
-    for (const char *at = folder; *at; at++) {
-        *end++ = *at;
-        if (*at == '%')
-            *end++ = '%';
-    }
-    char *path = checked_format("%.*s/%s", (int)(end - escaped), escaped, name);
-    free(escaped);
+    char *path = checked_format("%s%s", start, name);
     setenv(variable, path, true);
     free(path);
+}
+
+static void name_profiles(const char *folder)
+{
+    /* The library would expand a % in it. */
+    ARRAY(char) start = {0};
+    for (const char *at = folder; *at; at++) {
+        ARRAY_PUSH(&start, *at);
+        if (*at == '%')
+            ARRAY_PUSH(&start, '%');
+    }
+    ARRAY_PUSH(&start, '/');
+    ARRAY_PUSH(&start, '\0');
+    set_path(RUN_OUTPUT_VARIABLE, start.items, "");
+    set_path("CPUPROFILE", start.items, RUN_CPU_NAME);
+    set_path("HEAPPROFILE", start.items, RUN_HEAP_NAME);
+    free(start.items);
 }
 
 /* Each process reads the file for itself, and test runners change their folder. */
@@ -152,12 +161,12 @@ static void prepare_leak_check(struct run *run)
 
 static bool prepare(struct run *run, struct error *error)
 {
+    unsetenv(RUN_OUTPUT_VARIABLE);
     if (!run->checks_leaks || run->output || run->is_exact) {
         run->profiles = make_folder(run, error);
         if (!run->profiles)
             return false;
-        set_path("CPUPROFILE", run->profiles, RUN_CPU_NAME);
-        set_path("HEAPPROFILE", run->profiles, RUN_HEAP_NAME);
+        name_profiles(run->profiles);
     }
     if (run->is_exact)
         setenv("HEAP_PROFILE_SAMPLE_INTERVAL", "1", true);

@@ -299,6 +299,19 @@ def test_run_moves_earlier_files_aside_where_all_have_a_pid(tmp_path):
         assert cpu_profiles_after_run(tmp_path, ":", OMPI_HOME="/opt") == ["cpu.prof"]
 
 
+def test_run_in_a_batch_script_moves_the_files_of_earlier_tasks_aside(tmp_path):
+    cpu_profiles_after_run(tmp_path, "PMIX_RANK=1 /bin/true; :")
+    names = cpu_profiles_after_run(tmp_path, ":", SLURM_JOB_ID=9, SLURM_PROCID=0)
+    assert names == ["cpu.prof.slurmid-0"]
+
+
+def test_run_keeps_children_that_get_no_note_of_their_parent(tmp_path):
+    child = f"LD_PRELOAD= env -u HPROF_CPU_OWNER -u HPROF_HEAP_OWNER LD_PRELOAD={LIBRARY} /bin/true"
+    script = f"PMIX_RANK=0 /bin/true; sleep 0.1; {child}; {child}; :"
+    assert "cpu.prof.rank-0" in cpu_profiles_after_run(tmp_path, script, OMPI_HOME="/opt")
+    assert not (tmp_path / "hprof-earlier").exists()
+
+
 def test_run_takes_its_folders_name_as_it_is(tmp_path):
     assert cpu_profiles_after_run(tmp_path / "100%tested", ":") == ["cpu.prof"]
 
