@@ -14,7 +14,7 @@ SECTIONS {
           .text.identity_adopt .text.program_examine .text.program_has_* .text.look_for_note
           .text.thread_setup_prepare .text.python_small_objects_prepare .text.requests_listen
           .text.request_channel_listen .text.profiles_belong_here .text.run_record_start
-          .text.run_identity_publish)
+          .text.run_identity_publish .text.program_needs_no_library .text.thread_pointer_prepare)
     }
     .rodata.always : {
         *base_settings.*(.rodata*) *process_next.*(.rodata*) *process_libc_symbols.*(.rodata*)
