@@ -27,6 +27,7 @@ LIMITS = {
     "sees-only-its-own-signal-state": "counts threads, and qemu has one of its own",
     "fork-while-threads-allocate": NO_THREAD_IN_CHILD,
     "raw-clone-beside-busy-threads": NO_THREAD_IN_CHILD,
+    "threads-work-while-a-clone": "the child may inherit a held lock of qemu's own, and hang",
     "main-ends-": "qemu 7.2 crashes on /proc/self/cmdline once the main thread has ended",
     "first_line_states[empty-array.cc": NO_TOOL,
     "own_mappings_count_on_request": "qemu does not say which pages are resident",
