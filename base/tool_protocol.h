@@ -13,6 +13,17 @@
 #define RANK_INFIX ".rank-"
 #define TASK_INFIX ".slurmid-"
 
+/* Copies a path so that the library expands no % in it, as far as there is room. */
+static inline void name_pattern_of_path(char *pattern, size_t bytes, const char *path)
+{
+    for (const char *last = pattern + bytes - 2; *path && pattern < last; path++) {
+        *pattern++ = *path;
+        if (*path == '%')
+            *pattern++ = '%';
+    }
+    *pattern = '\0';
+}
+
 /* The most frames that the library keeps of a stack. */
 enum { PROFILE_MAX_DEPTH = 512 };
 

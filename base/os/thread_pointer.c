@@ -29,7 +29,7 @@ void thread_pointer_prepare(void)
 bool thread_pointer_is_libcs(void)
 {
     /* Which of the program's filters apply is itself thread-local. */
-    if (!pointers.is_ready || own_filters_were_added)
+    if (own_filters_were_added)
         return true;
     uintptr_t pointer = arch_read_thread_pointer();
     int id = os_thread_id();

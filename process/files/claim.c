@@ -94,18 +94,6 @@ static void claim_among(struct series *series, const struct family *family,
     }
 }
 
-/* The name that a link leads to. */
-static void name_of_stem(const struct series *series, struct family_name *name)
-{
-    char *end = name->pattern;
-    for (const char *at = series->stem; *at && end < name->pattern + PATH_MAX - 2; at++) {
-        *end++ = *at;
-        if (*at == '%')
-            *end++ = '%';
-    }
-    *end = '\0';
-}
-
 /* A run that has written since ours began may only be between two of its processes. */
 static bool are_others_over(const struct family *family, const struct family_name *name)
 {
@@ -156,7 +144,7 @@ void claim_name_for_process(struct series *series, bool goes_on)
     struct family_name name = series->name;
     if (name.numbering == NUMBERING_NONE) {
         follow_links(series);
-        name_of_stem(series, &name);
+        name_pattern_of_path(name.pattern, sizeof name.pattern, series->stem);
     }
     char folder[PATH_MAX];
     stem_find_folder(series, folder);

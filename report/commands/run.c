@@ -15,6 +15,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,28 +101,21 @@ static char *make_folder(const struct run *run, struct error *error)
     return folder;
 }
 
-static void set_path(const char *variable, const char *start, const char *name)
+static void set_path(const char *variable, const char *folder, const char *name)
 {
-    char *path = checked_format("%s%s", start, name);
+    char *path = checked_format("%s/%s", folder, name);
     setenv(variable, path, true);
     free(path);
 }
 
+/* The folder exists, so its name is shorter than PATH_MAX. */
 static void name_profiles(const char *folder)
 {
-    /* The library would expand a % in it. */
-    ARRAY(char) start = {0};
-    for (const char *at = folder; *at; at++) {
-        ARRAY_PUSH(&start, *at);
-        if (*at == '%')
-            ARRAY_PUSH(&start, '%');
-    }
-    ARRAY_PUSH(&start, '/');
-    ARRAY_PUSH(&start, '\0');
-    set_path(RUN_OUTPUT_VARIABLE, start.items, "");
-    set_path("CPUPROFILE", start.items, RUN_CPU_NAME);
-    set_path("HEAPPROFILE", start.items, RUN_HEAP_NAME);
-    free(start.items);
+    char pattern[2 * PATH_MAX];
+    name_pattern_of_path(pattern, sizeof pattern, folder);
+    set_path(RUN_OUTPUT_VARIABLE, pattern, "");
+    set_path("CPUPROFILE", pattern, RUN_CPU_NAME);
+    set_path("HEAPPROFILE", pattern, RUN_HEAP_NAME);
 }
 
 /* Each process reads the file for itself, and test runners change their folder. */
