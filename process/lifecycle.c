@@ -34,6 +34,7 @@
 #include "process/schedule.h"
 #include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
+#include "process/signals/proxy.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
 #include "profile/gzip_stream.h"
@@ -586,6 +587,25 @@ static bool has_interrupted_own_work(const ucontext_t *context)
     return side_stack_find(arch_context_register(context, ARCH_SP), &top, &caller_sp);
 }
 
+struct death {
+    int signal, thread_id;
+    const ucontext_t *context;
+};
+
+static void write_before_death(void *argument)
+{
+    const struct death *death = argument;
+    if (!begin_last_files())
+        return;
+    if (run_signal_is_crash(death->signal))
+        profile_writer_note_crash(death->signal);
+    else if (death->signal != SIGPIPE && leak_check_is_due_at_exit()) /* that ends most pipelines */
+        run_record_stopped();
+    profiles_stop_at_signal();
+    run_record_crash(death->signal, death->thread_id, death->context);
+}
+
+/* May run under any thread pointer. */
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     bool was_sent = info->si_code <= 0;
@@ -595,14 +615,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     if (is_immune() && was_sent && !is_abort)
         return;
     /* An abort inside hprof's own work may hold the locks that writing needs. */
-    if (!(is_abort && has_interrupted_own_work(context)) && begin_last_files()) {
-        if (run_signal_is_crash(number))
-            profile_writer_note_crash(number);
-        else if (number != SIGPIPE && leak_check_is_due_at_exit()) /* that ends most pipelines */
-            run_record_stopped();
-        profiles_stop_at_signal();
-        run_record_crash(number, context);
-    }
+    if (!(is_abort && has_interrupted_own_work(context)))
+        proxy_run_last_work(write_before_death, &(struct death){number, os_thread_id(), context});
     /* On return the fault comes again, and meets the default action. */
     if (is_immune())
         actions_remove_hidden(number);

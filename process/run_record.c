@@ -344,8 +344,11 @@ static void write_crash(void *context)
     descriptor_close(file);
 }
 
-void run_record_crash(int signal_number, const ucontext_t *context)
+void run_record_crash(int signal_number, int thread_id, const ucontext_t *context)
 {
-    if (settings.run_folder && run_signal_is_crash(signal_number))
-        side_stack_run(write_crash, &(struct crash){signal_number, stack_capture_signal(context)});
+    if (!settings.run_folder || !run_signal_is_crash(signal_number))
+        return;
+    stack_id stack = thread_id == os_thread_id() ? stack_capture_signal(context)
+                                                 : stack_capture_signal_native(context);
+    side_stack_run(write_crash, &(struct crash){signal_number, stack});
 }

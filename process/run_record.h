@@ -43,6 +43,6 @@ void run_record_end_verdict(void);
 bool run_record_has_verdict(void);
 
 /* Saves the stack at a signal that means a fault of the program's. Ignores other signals. */
-void run_record_crash(int signal_number, const ucontext_t *context);
+void run_record_crash(int signal_number, int thread_id, const ucontext_t *context);
 /* For another signal that ends the process before its leak check. */
 void run_record_stopped(void);

@@ -1,11 +1,11 @@
-/* For the tool, which links nothing of base/os. */
+/* Inline for the tool, which links nothing of base/os. */
 #pragma once
 
 #include "base/os/os.h"
 
 #include <signal.h>
 
-/* Sends another process a signal with the code SI_TIMER and this value. Returns 0 or -errno. */
+/* Sends a process a signal with the code SI_TIMER and this value. Returns 0 or -errno. */
 static inline int os_send_timer_signal(int process_id, int number, void *value)
 {
     siginfo_t info = {.si_signo = number, .si_code = SI_TIMER};

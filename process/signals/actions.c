@@ -37,10 +37,8 @@ static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small
 static ARCH_ALIGNS_STACK void run_hidden(int number, siginfo_t *info, void *context)
 {
     hidden_handler *handler = table[number].hidden;
-    if (handler && thread_pointer_is_libcs())
+    if (handler && (table[number].is_fatal || thread_pointer_is_libcs()))
         handler(number, info, context);
-    else if (table[number].is_fatal)
-        os_signal_die_of(number);
 }
 
 /* Under SA_RESETHAND the kernel brings the default back, past the wrappers. */

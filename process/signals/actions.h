@@ -22,8 +22,8 @@ typedef void hidden_handler(int number, siginfo_t *info, void *context);
 /* Returns whether the handler is in force now: false if the program handles or ignores the signal,
  * or if the signal can have no hidden handler. */
 bool actions_add_hidden(int number, hidden_handler *handler);
-/* Where a hidden handler cannot run (see thread_pointer.h), other signals are dropped, but these
- * still end the process. */
+/* This handler runs under any thread pointer (see thread_pointer.h). Other hidden handlers' signals
+ * are dropped where that is not libc's. */
 void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler);
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);

@@ -68,7 +68,7 @@ stack_id stack_capture(const struct call_site *site)
     return with_python(stack_capture_native(site), site, NULL);
 }
 
-static stack_id capture_interrupted(const ucontext_t *context)
+stack_id stack_capture_signal_native(const ucontext_t *context)
 {
     stack_id stack = unwind_cache_capture_signal(context);
     if (LIKELY(stack != STACK_UNSAMPLED_ID))
@@ -80,7 +80,7 @@ static stack_id capture_interrupted(const ucontext_t *context)
 
 stack_id stack_capture_signal(const ucontext_t *context)
 {
-    return with_python(capture_interrupted(context), NULL, context);
+    return with_python(stack_capture_signal_native(context), NULL, context);
 }
 
 static size_t copy_pcs(struct whole_walk *whole, size_t skip, void **pcs, size_t capacity)

@@ -16,6 +16,8 @@ stack_id stack_capture_native(const struct call_site *site);
 
 /* The stack that a signal interrupted, from the handler's third argument. */
 stack_id stack_capture_signal(const ucontext_t *context);
+/* Without Python's frames, so the context may be another thread's. */
+stack_id stack_capture_signal_native(const ucontext_t *context);
 
 /* Like backtrace(): plain return addresses, leaf first. They return how many they stored. */
 size_t stack_capture_pcs(const struct call_site *site, size_t skip, void **pcs, size_t capacity);

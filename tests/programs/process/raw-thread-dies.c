@@ -1,0 +1,39 @@
+/* raw-thread-dies SIGNAL: a thread from clone gets the signal. The main thread exits with 0 as soon
+ * as anything interrupts its wait. */
+#define _GNU_SOURCE
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 1 << 20, BLOCK_BYTES = 8 << 20 };
+
+static void *volatile block;
+static int *volatile nowhere;
+static int number;
+
+__attribute__((noinline)) static void keep_block(void)
+{
+    block = malloc(BLOCK_BYTES);
+}
+
+static int die(void *unused)
+{
+    if (number == SIGSEGV)
+        *nowhere = 1;
+    syscall(SYS_tgkill, getpid(), gettid(), number);
+    return unused != NULL;
+}
+
+int main(int argc, char **argv)
+{
+    static char stack[STACK_BYTES];
+    number = argc > 1 ? (int)strtol(argv[1], NULL, 10) : SIGSEGV;
+    keep_block();
+    int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+    if (clone(die, stack + sizeof stack, flags, NULL) < 0)
+        return 1;
+    pause();
+    return 0;
+}
