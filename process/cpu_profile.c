@@ -143,7 +143,7 @@ int cpu_profile_write(int descriptor, const char *reason, bool resets, bool is_l
     struct cpu_snapshot snapshot;
     if (!(is_last ? cpu_sampler_stop(&snapshot) : cpu_sampler_snapshot(&snapshot, resets)))
         return ENOMEM;
-    int error = cpu_snapshot_write(&snapshot, descriptor, reason, run_identity_name());
+    int error = cpu_snapshot_write(&snapshot, descriptor, reason);
     if (is_last) {
         run.last = snapshot;
         run.was_cut_short = !strcmp(reason, "signal");

@@ -7,6 +7,7 @@
 #include "base/os/os.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
+#include "profile/writer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,7 +32,7 @@ static const char *const subjects[] = {
 
 /* Whole NAME=VALUE entries, or empty. */
 static char notes[NOTE_COUNT][PATH_MAX + 2 * NUMBERS_BYTES];
-static char cpu_run[NUMBERS_BYTES];
+static char run_token[NUMBERS_BYTES], job_token[NUMBERS_BYTES];
 static unsigned new_notes; /* a bit for each that the environment lacks */
 static bool is_descendant;
 
@@ -69,6 +70,18 @@ static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
     else if (job && task)
         snprintf(suffix, NUMBERS_BYTES, TASK_INFIX "%s", task);
     return suffix[0] || !(job || look_up(environment, "OMPI_HOME"));
+}
+
+/* From what all ranks of a job share. MPICH names no job, but a job of the same size leaves no
+ * rank's files behind. */
+static void name_job(char *const *environment)
+{
+    static const char *const names[] = {"PMIX_NAMESPACE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                        "SLURM_JOB_ID", "SLURM_STEP_ID"};
+    uint64_t sum = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        sum = hash_mix(sum + text_hash(look_up(environment, names[i]) ?: ""));
+    snprintf(job_token, sizeof job_token, "%" PRIx64, sum);
 }
 
 /* A note reads HASH:PID-TIME:PATTERN. The hash is of the value, so a descendant that sets another
@@ -150,10 +163,13 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
         name->run = hash_mix(text_hash(records)) | 1;
     name->has_peers = look_up(environment, "PMIX_RANK") || look_up(environment, "PMI_RANK") ||
                       look_up(environment, "SLURM_STEP_ID");
-    if (note == NOTE_CPU_OWNER && records)
-        snprintf(cpu_run, sizeof cpu_run, "%x", text_hash(records));
-    else if (note == NOTE_CPU_OWNER)
-        snprintf(cpu_run, sizeof cpu_run, "%.*s", (int)strcspn(owner, ":"), owner);
+    if (records)
+        snprintf(run_token, sizeof run_token, "%x", text_hash(records));
+    else if (note == NOTE_CPU_OWNER || !run_token[0])
+        snprintf(run_token, sizeof run_token, "%.*s", (int)strcspn(owner, ":"), owner);
+    if (rank[0])
+        name_job(environment);
+    profile_writer_set_origin(run_token[0] ? run_token : NULL, rank[0] ? job_token : NULL);
     bool is_child = is_inherited && !after(owner, pid);
     is_descendant |= is_child;
     return !is_child;
@@ -162,11 +178,6 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
 void run_identity_after_fork_in_child(void)
 {
     is_descendant = true;
-}
-
-const char *run_identity_name(void)
-{
-    return cpu_run[0] ? cpu_run : NULL;
 }
 
 bool run_identity_is_first(void)

@@ -54,8 +54,5 @@ char *const *run_identity_complete(char *const *environment, char **copy);
  */
 bool run_identity_is_passed_on(enum run_identity_note note, char *const *environment);
 
-/* A name that the processes of one run under CPUPROFILE share, or NULL. Safe anywhere. */
-const char *run_identity_name(void);
-
 /* False in a descendant of the process that began the run. Safe anywhere. */
 bool run_identity_is_first(void);

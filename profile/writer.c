@@ -52,6 +52,14 @@ void profile_writer_set_labels(const struct profile_label *labels, size_t count)
     common_label_count = count;
 }
 
+static const char *run_token, *job_token;
+
+void profile_writer_set_origin(const char *run, const char *job)
+{
+    run_token = run;
+    job_token = job;
+}
+
 static atomic_int crash_signal;
 
 void profile_writer_note_crash(int signal_number)
@@ -175,6 +183,10 @@ static void write_common_comments(struct profile_writer *writer, const char *rea
     profile_writer_comment(writer, "command", command_line);
     profile_writer_comment_number(writer, "pid", os_process_id());
     profile_writer_comment(writer, "process", process);
+    if (run_token)
+        profile_writer_comment(writer, "run", run_token);
+    if (job_token)
+        profile_writer_comment(writer, "job", job_token);
     if (reason)
         profile_writer_comment(writer, "reason", reason);
     if (crash_signal)

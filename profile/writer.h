@@ -39,6 +39,9 @@ const char *profile_writer_start(void);
  * start, before any profile is written. */
 void profile_writer_set_labels(const struct profile_label *labels, size_t count);
 
+/* The facts `run` and `job` of every profile, likewise. Either may be NULL. */
+void profile_writer_set_origin(const char *run, const char *job);
+
 /* Every profile from now on says that the process is dying of this signal. */
 void profile_writer_note_crash(int signal_number);
 

@@ -62,6 +62,7 @@ tool_sources = files(
   'load/input.c',
   'load/intervals.c',
   'load/naming.c',
+  'load/other_runs.c',
   'load/paths.c',
   'load/run_files.c',
   'load/source.c',

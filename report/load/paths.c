@@ -1,7 +1,7 @@
 #include "report/load/paths.h"
 
 #include "base/tool_protocol.h"
-#include "report/read/read.h"
+#include "report/load/other_runs.h"
 #include "report/util/spooled.h"
 #include "report/util/text.h"
 
@@ -13,32 +13,9 @@
 
 typedef ARRAY(char *) owned_paths;
 
-static bool is_newest(const run_file_array *files, const struct run_file *file)
-{
-    return file + 1 == files->items + files->count || !run_file_is_same_series(file, file + 1);
-}
-
 static bool has_newer_dump(const run_file_array *files, const struct run_file *file)
 {
-    return file->is_heap && !is_newest(files, file);
-}
-
-/* The token that the CPU profiles of one run share, interned in the list; NULL if there is none. */
-static const char *run_of(struct path_list *list, const char *path)
-{
-    struct error error;
-    struct profile *profile = path_is_regular(path) ? profile_read_file(path, &error) : NULL;
-    const char *run = profile ? profile_fact(profile, "run") : NULL;
-    run = run ? key_table_intern(&list->names, run) : NULL;
-    profile_free(profile);
-    return run;
-}
-
-/* Runs that overlap share a folder, and older versions left their children's CPU profiles. */
-static bool is_of_other_run(struct path_list *list, const char *child, const char *run)
-{
-    const char *childs_run = run ? run_of(list, child) : NULL;
-    return childs_run && childs_run != run;
+    return file->is_heap && !run_file_is_newest(files, file);
 }
 
 /* The file itself, and the files of its kind that children wrote. */
@@ -53,15 +30,10 @@ static void add_file(struct path_list *list, const char *path)
     size_t known_stems = stems->keys.count;
     bool is_new = key_table_add(stems, stem, strlen(stem)) == known_stems;
     run_file_array files = is_new ? run_files_find(&list->folder, stem) : (run_file_array){0};
-    const char *run = files.count && !is_heap ? run_of(list, path) : NULL;
+    other_runs_mark(&files, is_heap, path);
     ARRAY_EACH (file, &files) {
-        if (!run_file_is_childs(file) || file->is_heap != is_heap || has_newer_dump(&files, file))
-            continue;
-        /* A rank begins a run of its own, as its launcher may be on another machine. */
-        if (file->rank < 0 && is_of_other_run(list, file->path, run))
-            ARRAY_PUSH(&list->strangers, file->path);
-        else
-            ARRAY_PUSH(&list->children, file->path);
+        if (run_file_is_childs(file) && file->is_heap == is_heap && !has_newer_dump(&files, file))
+            ARRAY_PUSH(file->is_of_other_run ? &list->strangers : &list->children, file->path);
     }
     free(files.items);
     free(stem);
@@ -72,7 +44,7 @@ static void note_ends(struct path_list *list, const run_file_array *files)
     ARRAY_EACH (file, files) {
         if (file->number > 1 && (file == files->items || !run_file_is_same_series(file, file - 1)))
             key_table_intern(&list->after_gap, file->path);
-        if (is_newest(files, file))
+        if (run_file_is_newest(files, file))
             key_table_intern(&list->newest, file->path);
     }
 }
@@ -85,14 +57,18 @@ static bool add_prefix(struct path_list *list, const char *prefix, struct path_r
     bool only_children = true;
     ARRAY_EACH (file, &files)
         only_children &= run_file_is_childs(file);
+    other_runs_mark(&files, false, NULL);
+    other_runs_mark(&files, true, NULL);
 
     ARRAY_EACH (file, &files) {
-        bool wanted = !run_file_is_childs(file) || request.children || only_children;
+        bool wanted = !file->is_of_other_run &&
+                      (!run_file_is_childs(file) || request.children || only_children);
         if (has_newer_dump(&files, file) && !(wanted && request.all_dumps))
             continue;
         if (has_newer_dump(&files, file))
             key_table_intern(&list->older, file->path);
-        ARRAY_PUSH(wanted ? &list->profiles : &list->children, file->path);
+        path_array *unwanted = file->is_of_other_run ? &list->strangers : &list->children;
+        ARRAY_PUSH(wanted ? &list->profiles : unwanted, file->path);
     }
     free(files.items);
     return files.count > 0;

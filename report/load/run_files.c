@@ -132,6 +132,11 @@ bool run_file_is_same_series(const struct run_file *a, const struct run_file *b)
            a->repeat == b->repeat;
 }
 
+bool run_file_is_newest(const run_file_array *files, const struct run_file *file)
+{
+    return file + 1 == files->items + files->count || !run_file_is_same_series(file, file + 1);
+}
+
 void run_folder_free(struct run_folder *folder)
 {
     free(folder->entries.items);

@@ -11,6 +11,7 @@ struct run_file {
     const char *path;
     int64_t rank, pid, repeat, number; /* All but `repeat` are negative where they are absent. */
     bool is_heap;
+    bool is_of_other_run; /* See other_runs.h. */
 };
 
 typedef ARRAY(struct run_file) run_file_array;
@@ -28,6 +29,7 @@ void run_folder_free(struct run_folder *folder);
 
 bool run_file_is_childs(const struct run_file *file);
 bool run_file_is_same_series(const struct run_file *a, const struct run_file *b);
+bool run_file_is_newest(const run_file_array *files, const struct run_file *file);
 
 /* For gperftools' PREFIX.0007.heap and jemalloc's PREFIX.7.i5.heap: returns the length of PREFIX
  * and sets the number. Returns 0 for other names. */

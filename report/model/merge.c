@@ -12,7 +12,7 @@ enum { MERGED_COMMENTS_MAX = 64 };
 
 /* Facts that describe one file, and so are dropped from a sum. */
 static const char *const facts_of_one_file[] = {
-    "pid", "process", "run", "reason", "dump", "resets", "timeline", "short_run", "exact",
+    "pid", "process", "run", "job", "reason", "dump", "resets", "timeline", "short_run", "exact",
 };
 
 /* Others must not crowd these out. */

@@ -211,8 +211,7 @@ static void add_samples(struct stack_profile *profile, const struct cpu_snapshot
         add_time(profile, STACK_UNSAMPLED_ID, uncounted_ns(snapshot));
 }
 
-int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason,
-                       const char *run)
+int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason)
 {
     struct profile_value_type time = {is_wall(snapshot) ? "wall" : "cpu", "nanoseconds"};
     struct profile_value_type types[] = {{"samples", "count"}, time};
@@ -227,8 +226,6 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
     struct stack_profile *profile = stack_profile_begin(fd, &header);
     stack_profile_comment_number(profile, "samples", snapshot->table->samples);
     add_samples(profile, snapshot);
-    if (run)
-        stack_profile_comment(profile, "run", run);
     char text[CPU_WARNING_BYTES];
     if (warn_of_short_run(snapshot, text))
         stack_profile_comment(profile, "short_run", text);

@@ -10,10 +10,8 @@ enum {
     CPU_WARNING_BYTES = 400,
 };
 
-/* Uses up the snapshot's pools. The run may be NULL. Returns 0, or the errno of the first failure.
- */
-int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason,
-                       const char *run);
+/* Uses up the snapshot's pools. Returns 0, or the errno of the first failure. */
+int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *reason);
 
 /* Prints what kept the sampling from being as asked. `told` starts as 0, and keeps each message
  * from coming twice. The snapshot needs no table. */

@@ -70,6 +70,15 @@ def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
     assert_complete(tmp_path)
 
 
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGTERM])
+def test_fatal_signal_in_a_thread_that_libc_does_not_know_leaves_profiles(tmp_path, number):
+    program = build("process/raw-thread-dies.c")
+    launcher = ["prlimit", "--core=0", "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]
+    assert run(*launcher, program, int(number), cwd=tmp_path, **BOTH).returncode == -number
+    assert pprof_file.read(tmp_path / "cpu.prof").fact("reason") == "signal"
+    assert pprof_file.read(max(tmp_path.glob("*.heap"))).flat("keep_block") == BLOCK_BYTES
+
+
 @contextlib.contextmanager
 def held_between_the_last_files(*command, cwd):
     """A full stderr holds the program at the CPU profile's closing line."""
@@ -271,15 +280,47 @@ def test_run_reads_the_files_of_a_slurm_task(tmp_path):
     assert "No such file" not in result.stderr and "cpu.prof.slurmid-5\n" in result.stderr
 
 
+def run_job(folder, ranks, **variables):
+    for rank in range(ranks):
+        preloaded("true", cwd=folder, **BOTH, PMI_RANK=rank, **variables)
+
+
 @pytest.mark.parametrize("name", ["cpu.prof", "heap"])
-def test_ranks_count_as_children_whenever_they_ran(tmp_path, name):
-    for rank in 0, 1:
-        preloaded("true", cwd=tmp_path, **BOTH, PMIX_RANK=rank)
-    preloaded("true", cwd=tmp_path, **BOTH)
+def test_ranks_count_as_their_launchers_children_whatever_the_files_times(tmp_path, name):
+    script = "PMI_RANK=0 /bin/true; PMI_RANK=1 /bin/true; exec /bin/true"
+    preloaded("bash", "-c", script, cwd=tmp_path, **BOTH, HPROF_PROGRAM="true,bash")
     for path in tmp_path.glob("*rank-0*"):
         os.utime(path, (1000, 1000))
     assert f"{name}.rank-0" in hprof(name, cwd=tmp_path).stderr
-    assert "and 2 more" in hprof("--children", name, cwd=tmp_path).stdout
+    assert "another run" not in hprof("--children", name, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("name", ["cpu.prof", "heap"])
+@pytest.mark.parametrize("variable", ["PMIX_NAMESPACE", "PMI_SIZE", "SLURM_STEP_ID"])
+def test_ranks_of_an_earlier_larger_job_are_left_out(tmp_path, name, variable):
+    run_job(tmp_path, 5, **{variable: 5})
+    assert "and 4 more" in hprof(name, cwd=tmp_path).stdout
+    run_job(tmp_path, 3, **{variable: 3})
+    result = hprof(name, cwd=tmp_path)
+    assert "and 2 more" in result.stdout
+    assert f"another run, such as {name}.rank-3" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["cpu.prof", "heap"])
+def test_ranks_that_ended_before_a_run_are_not_its_children(tmp_path, name):
+    run_job(tmp_path, 2)
+    preloaded("true", cwd=tmp_path, **BOTH)
+    result = hprof("--children", name, cwd=tmp_path)
+    assert result.returncode == 0 and "and 2 more" not in result.stdout
+    assert f"another run, such as {name}.rank-0" in result.stderr
+
+
+@pytest.mark.parametrize("sizes", [(1, 3), (3, 1)])
+def test_run_sums_all_its_jobs(tmp_path, sizes):
+    ranks = [f"PMI_SIZE={size} PMI_RANK={i} /bin/true;" for size in sizes for i in range(size)]
+    cpu_profiles_after_run(tmp_path, " ".join(ranks) + " :")
+    result = hprof("--children", tmp_path / "heap")
+    assert "and 4 more" in result.stdout and "another run" not in result.stderr
 
 
 def cpu_profiles_after_run(folder, script, **settings):
