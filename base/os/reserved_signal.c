@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <sys/single_threaded.h>
 
-enum { MAX_LISTENERS = 6 };
+enum { MAX_LISTENERS = 8 };
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 

@@ -217,16 +217,6 @@ void actions_rely_on_wrappers(void)
     sees_all_stacks = true;
 }
 
-void actions_expect_samples(void)
-{
-    if (expects_samples || !identity_is_ours())
-        return;
-    if (has_unseen_signal_stack())
-        has_signal_stack = true;
-    if (!atomic_exchange(&expects_samples, true))
-        renew_all();
-}
-
 /* For a child that shares the table, or has a copy that no fork handler has prepared. */
 static void give_flags_back(void)
 {
@@ -256,6 +246,28 @@ static void note_signal_stack(bool is_small)
     if (expects_samples)
         renew_all();
     is_noted[is_small] = true;
+}
+
+/* The kernel tells every handler of the thread's signal stack, even one set past the wrappers. */
+static bool look_at_signal_stack(const siginfo_t *info, ucontext_t *context)
+{
+    (void)info;
+    const stack_t *stack = &context->uc_stack;
+    if (!has_signal_stack && stack->ss_size && !signal_stack_is_hidden(stack->ss_sp))
+        note_signal_stack(stack->ss_size < OS_ROOMY_SIGNAL_STACK_BYTES);
+    return false;
+}
+
+void actions_expect_samples(void)
+{
+    if (expects_samples || !identity_is_ours())
+        return;
+    if (has_unseen_signal_stack())
+        has_signal_stack = true;
+    if (atomic_exchange(&expects_samples, true))
+        return;
+    reserved_signal_listen(look_at_signal_stack);
+    renew_all();
 }
 
 void actions_before_signal_stack(const stack_t *stack, const void *caller)
