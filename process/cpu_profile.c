@@ -100,6 +100,7 @@ static bool start_sampler(void)
         choose_plan(),         options->filter,    options->filter_argument,
         options->after_sample, actions_add_hidden, restart_timed_socket_call};
     actions_expect_samples();
+    restart_expect_timer_signals();
     int error = cpu_sampler_start(&config);
     if (error == -ENOMEM) {
         message_print("no CPU profile at %s: out of memory", run.path);

@@ -9,6 +9,7 @@
 #include "base/side_stack.h"
 #include "heapdump/profiler.h"
 #include "heapdump/scan/snapshot.h"
+#include "heapdump/scan/stop/restart.h"
 #include "malloc/control.h"
 #include "process/files/claim.h"
 #include "process/files/handover.h"
@@ -171,6 +172,7 @@ void profiles_start_checkpoint_timer(void)
     if (!wrappers_are_in_force())
         return;
     actions_expect_samples();
+    restart_expect_timer_signals();
     checkpoint_timer_start(profiles_catch_up);
     thread_setup_adopt();
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #if defined(__x86_64__)
 
@@ -12,6 +13,14 @@ enum {
     RESTART_UNLESS_HANDLED = 514,
 };
 
+/* The instruction leaves its return address in rcx. */
+bool arch_signalled_before_restart(const ucontext_t *context)
+{
+    const greg_t *saved = context->uc_mcontext.gregs;
+    return saved[REG_RAX] == SYS_restart_syscall &&
+           saved[REG_RCX] == saved[REG_RIP] + SYSCALL_BYTES;
+}
+
 bool arch_signalled_call(const ucontext_t *context, struct system_call *call)
 {
     const greg_t *saved = context->uc_mcontext.gregs;
@@ -19,9 +28,9 @@ bool arch_signalled_call(const ucontext_t *context, struct system_call *call)
                                  {saved[REG_RDI], saved[REG_RSI], saved[REG_RDX], saved[REG_R10],
                                   saved[REG_R8], saved[REG_R9]},
                                  saved[REG_RSP],
-                                 saved[REG_RIP]};
-    /* The instruction leaves its return address in rcx. */
-    return saved[REG_RAX] == -EINTR && saved[REG_RCX] == saved[REG_RIP];
+                                 saved[REG_RCX]};
+    return (saved[REG_RAX] == -EINTR && saved[REG_RCX] == saved[REG_RIP]) ||
+           arch_signalled_before_restart(context);
 }
 
 bool arch_traced_call(const struct user_regs_struct *registers, struct system_call *call)
@@ -33,7 +42,7 @@ bool arch_traced_call(const struct user_regs_struct *registers, struct system_ca
 void arch_signalled_restart(ucontext_t *context, const struct system_call *call)
 {
     context->uc_mcontext.gregs[REG_RAX] = call->number;
-    context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_BYTES;
+    context->uc_mcontext.gregs[REG_RIP] = (greg_t)call->pc - SYSCALL_BYTES;
 }
 
 void arch_traced_restart(struct user_regs_struct *registers, const struct system_call *call)
@@ -143,6 +152,12 @@ bool arch_signalled_call(const ucontext_t *context, struct system_call *call)
 {
     const mcontext_t *saved = &context->uc_mcontext;
     return read_call(saved->regs, saved->sp, saved->pc, call);
+}
+
+bool arch_signalled_before_restart(const ucontext_t *context)
+{
+    (void)context;
+    return false;
 }
 
 bool arch_traced_call(const struct user_regs_struct *registers, struct system_call *call)

@@ -24,7 +24,11 @@ struct system_call {
     uintptr_t sp, pc; /* the pc follows the instruction */
 };
 
-/* Gives what is left of the call. False if the thread has not just got EINTR. */
+/* Whether the thread was about to go on with a sleep after a stop. The return from a handler makes
+ * that fail with EINTR. Always false on aarch64, where the call's number is lost by then. */
+bool arch_signalled_before_restart(const ucontext_t *context);
+
+/* Gives what is left of the call. False unless the thread has just got EINTR, or is about to. */
 bool arch_signalled_call(const ucontext_t *context, struct system_call *call);
 bool arch_traced_call(const struct user_regs_struct *registers, struct system_call *call);
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/os/call_filter.h"
 #include "base/os/os.h"
+#include "base/os/whole_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,12 +11,15 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/utsname.h>
 
 /* How the kernel packs a CPU clock's id. */
 enum { CLOCK_OF_THREAD = 4, CLOCK_OWNER_SHIFT = 3 };
+
+enum { DECIMAL = 10 };
 
 static struct timespec timespec_of(int64_t ns)
 {
@@ -105,9 +109,45 @@ void os_timer_delete(int timer)
     OS_CALL(SYS_timer_delete, timer);
 }
 
+/* Moves past the next such key and its number. The text becomes NULL if there is none. */
+static long take_number(char **text, const char *key)
+{
+    *text = *text ? strstr(*text, key) : NULL;
+    return *text ? strtol(*text + strlen(key), text, DECIMAL) : 0;
+}
+
+static void postpone(int timer, int64_t least_ns)
+{
+    struct itimerspec value = {0};
+    OS_CALL(SYS_timer_gettime, timer, &value);
+    if (ns_of(value.it_interval) && ns_of(value.it_value) < least_ns)
+        os_timer_start(timer, least_ns, ns_of(value.it_interval));
+}
+
+void os_timers_postpone_others(int signal)
+{
+    enum { LIST_LIMIT_BYTES = 16 * MIB, CLOCK_KIND_MASK = (1 << CLOCK_OWNER_SHIFT) - 1 };
+    enum { LEAST_TICKS = 4 }; /* a virtual machine's late ticks come in a burst */
+    struct own_array list = {0};
+    /* There the sampler stops and starts timers around each wait. */
+    bool has_list = !os_cpu_timers_interrupt_calls() &&
+                    whole_file_read("/proc/self/timers", LIST_LIMIT_BYTES, &list) == 0;
+    int64_t least_ns = LEAST_TICKS * os_tick_ns();
+    int caller_id = os_thread_id();
+    for (char *text = has_list ? list.data : NULL; text;) {
+        long timer = take_number(&text, "ID: "), sent = take_number(&text, "signal: ");
+        long target = take_number(&text, "id."), clock = take_number(&text, "ClockID: ");
+        /* libc makes no clock of ticks, so no timer of the program's is among these. */
+        if (text && sent == signal && target != caller_id && clock < 0 &&
+            (clock & CLOCK_KIND_MASK) == (CLOCK_OF_THREAD | OS_CLOCK_ALL_TICKS))
+            postpone((int)timer, least_ns);
+    }
+    own_array_free(&list);
+}
+
 bool os_cpu_timers_interrupt_calls(void)
 {
-    enum { DECIMAL = 10, FIRST_GOOD_MAJOR = 5 };
+    enum { FIRST_GOOD_MAJOR = 5 };
     struct utsname system = {0};
     OS_CALL(SYS_uname, &system);
     char *end = NULL;

@@ -30,6 +30,11 @@ void os_timer_start(int timer, int64_t first_ns, int64_t interval_ns);
 int64_t os_timer_stop(int timer);
 void os_timer_delete(int timer);
 
+/* Gives the other threads' timers on ticks that send this signal a few ticks to run. A
+ * tracer's stop takes a sleeping thread through the kernel, where one tick could fire its timer,
+ * and the handler would end its sleep with EINTR. */
+void os_timers_postpone_others(int signal);
+
 /* Older kernels run CPU timers in the tick's interrupt, even in the middle of a system call. */
 bool os_cpu_timers_interrupt_calls(void);
 

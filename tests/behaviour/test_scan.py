@@ -24,6 +24,15 @@ def test_unused_address_space_is_neither_read_nor_asked_about(kernel):
     assert blocks == 0 and mebibytes_read < 50 and faults < 20000, result.stderr
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the call's number is lost there")
+@pytest.mark.parametrize("frequency", [100, 4000])
+def test_samples_do_not_end_the_sleeps_that_a_scan_stops(tmp_path, frequency):
+    settings = {"HEAPCHECK": "local", "CPUPROFILE": "cpu", "CPUPROFILE_FREQUENCY": frequency}
+    result = preloaded(build("scan/sleepers.c"), cwd=tmp_path, **settings)
+    # Unguarded, 12 to 120 of these 6,400 stops end a sleep. One of a starting thread still can.
+    assert result.returncode == 0 and int(result.stdout.split()[0]) <= 5, result.stderr
+
+
 def test_a_vast_mapping_that_cannot_be_asked_about_gives_no_verdict():
     result = preloaded(build("scan/reservation.c"), "old-kernel", "not-dumpable", HEAPCHECK="local")
     assert result.stdout.startswith("-1 ") and "not dumpable" in result.stderr

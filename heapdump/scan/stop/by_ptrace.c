@@ -5,7 +5,9 @@
 #include "base/numbers.h"
 #include "base/os/helper_process.h"
 #include "base/os/os.h"
+#include "base/os/reserved_signal.h"
 #include "base/os/tasks.h"
+#include "base/os/timers.h"
 #include "base/os/trace.h"
 #include "base/os/wait.h"
 #include "base/own_memory.h"
@@ -181,6 +183,7 @@ void by_ptrace_stop_threads(struct world *world)
 {
     if (!helper.process_id && !start_helper(world))
         return;
+    os_timers_postpone_others(RESERVED_SIGNAL);
     post(COMMAND_STOP);
     await_answer(world, COMMAND_STOP);
 }

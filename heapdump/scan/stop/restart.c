@@ -120,6 +120,19 @@ void restart_interrupted_call(ucontext_t *context)
     side_stack_try(identify_and_restart, context);
 }
 
+static bool save_restart(const siginfo_t *info, ucontext_t *context)
+{
+    (void)info;
+    if (arch_signalled_before_restart(context))
+        restart_interrupted_call(context);
+    return false;
+}
+
+void restart_expect_timer_signals(void)
+{
+    reserved_signal_listen(save_restart);
+}
+
 static bool is_on_timed_socket(const struct system_call *call)
 {
     switch (call->number) {

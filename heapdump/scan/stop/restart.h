@@ -21,3 +21,6 @@ void restart_interrupted_call(ucontext_t *context);
 /* The same, on the caller's stack, for a socket with a timeout alone. A signal that comes often may
  * meet an EINTR that was meant for the program, and to undo that only delays such a call. */
 void restart_timed_socket_call(ucontext_t *context);
+
+/* Call before listening for a timer's signal, which may come as a sleep goes on after a stop. */
+void restart_expect_timer_signals(void);
