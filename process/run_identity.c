@@ -72,13 +72,19 @@ static bool find_rank(char suffix[NUMBERS_BYTES], char *const *environment)
     return suffix[0] || !(job || look_up(environment, "OMPI_HOME"));
 }
 
+static bool has_mpi_rank(char *const *environment)
+{
+    return look_up(environment, "PMIX_RANK") || look_up(environment, "PMI_RANK");
+}
+
 /* From what all ranks of a job share. MPICH names no job, but a job of the same size leaves no
- * rank's files behind. */
+ * rank's files behind. Under mpirun, only the ranks on other nodes are in a step of Slurm's. */
 static void name_job(char *const *environment)
 {
     static const char *const names[] = {"PMIX_NAMESPACE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
-                                        "SLURM_JOB_ID", "SLURM_STEP_ID"};
-    uint64_t sum = 0;
+                                        "SLURM_JOB_ID"};
+    const char *step = look_up(environment, "SLURM_STEP_ID");
+    uint64_t sum = step && !has_mpi_rank(environment) ? text_hash(step) : 0;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         sum = hash_mix(sum + text_hash(look_up(environment, names[i]) ?: ""));
     snprintf(job_token, sizeof job_token, "%" PRIx64, sum);
@@ -161,8 +167,7 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
     name->is_of_hprof_run = records && output && after(value, output);
     if (name->is_of_hprof_run)
         name->run = hash_mix(text_hash(records)) | 1;
-    name->has_peers = look_up(environment, "PMIX_RANK") || look_up(environment, "PMI_RANK") ||
-                      look_up(environment, "SLURM_STEP_ID");
+    name->has_peers = has_mpi_rank(environment) || look_up(environment, "SLURM_STEP_ID");
     if (records)
         snprintf(run_token, sizeof run_token, "%x", text_hash(records));
     else if (note == NOTE_CPU_OWNER || !run_token[0])

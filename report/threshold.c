@@ -86,6 +86,10 @@ static bool is_complete(const struct measure *measure, const struct path_list *p
     else if (paths->children.count)
         notice("--threshold cannot pass: %s leaves out child processes; add --children",
                source->path);
+    else if (paths->has_strange_ranks)
+        notice("--threshold cannot pass: %s leaves out ranks that seem to be of another job; name "
+               "the files that count, or give each job its own name",
+               source->path);
     else
         return true;
     return false;

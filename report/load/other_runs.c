@@ -57,7 +57,7 @@ static void mark(const struct process *process)
 }
 
 /* A job moves aside the earlier files of its own ranks only. So the jobs that count are those of
- * which the newest job's lowest rank still has files: under `hprof run`, there may be several. */
+ * which the newest job's lowest rank still has files, and all that one `hprof run` has started. */
 static void mark_earlier_jobs(const process_array *ranks, int64_t run_start_ns)
 {
     const struct process *newest = ranks->items, *lowest = ranks->items;
@@ -70,7 +70,8 @@ static void mark_earlier_jobs(const process_array *ranks, int64_t run_start_ns)
         lowest++;
     struct key_table jobs = {0};
     ARRAY_EACH (rank, ranks) {
-        if (rank->first->rank == lowest->first->rank)
+        if (rank->first->rank == lowest->first->rank ||
+            (rank->origin.run && rank->origin.run == newest->origin.run))
             key_table_intern(&jobs, rank->origin.job ?: "");
     }
     ARRAY_EACH (rank, ranks) {

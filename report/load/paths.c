@@ -18,6 +18,12 @@ static bool has_newer_dump(const run_file_array *files, const struct run_file *f
     return file->is_heap && !run_file_is_newest(files, file);
 }
 
+static void leave_out(struct path_list *list, const struct run_file *file)
+{
+    ARRAY_PUSH(file->is_of_other_run ? &list->strangers : &list->children, file->path);
+    list->has_strange_ranks |= file->is_of_other_run && file->rank >= 0;
+}
+
 /* The file itself, and the files of its kind that children wrote. */
 static void add_file(struct path_list *list, const char *path)
 {
@@ -33,7 +39,7 @@ static void add_file(struct path_list *list, const char *path)
     other_runs_mark(&files, is_heap, path);
     ARRAY_EACH (file, &files) {
         if (run_file_is_childs(file) && file->is_heap == is_heap && !has_newer_dump(&files, file))
-            ARRAY_PUSH(file->is_of_other_run ? &list->strangers : &list->children, file->path);
+            leave_out(list, file);
     }
     free(files.items);
     free(stem);
@@ -67,8 +73,10 @@ static bool add_prefix(struct path_list *list, const char *prefix, struct path_r
             continue;
         if (has_newer_dump(&files, file))
             key_table_intern(&list->older, file->path);
-        path_array *unwanted = file->is_of_other_run ? &list->strangers : &list->children;
-        ARRAY_PUSH(wanted ? &list->profiles : unwanted, file->path);
+        if (wanted)
+            ARRAY_PUSH(&list->profiles, file->path);
+        else
+            leave_out(list, file);
     }
     free(files.items);
     return files.count > 0;

@@ -14,6 +14,7 @@ struct path_list {
     path_array profiles;
     path_array children;  /* Their files, where they are not among the profiles. */
     path_array strangers; /* Named like those, but of another run. */
+    bool has_strange_ranks;
     /* Of the series that a prefix stands for: the newest files, and oldest ones that follow a gap.
      */
     struct key_table newest, after_gap;

@@ -296,7 +296,7 @@ def test_ranks_count_as_their_launchers_children_whatever_the_files_times(tmp_pa
 
 
 @pytest.mark.parametrize("name", ["cpu.prof", "heap"])
-@pytest.mark.parametrize("variable", ["PMIX_NAMESPACE", "PMI_SIZE", "SLURM_STEP_ID"])
+@pytest.mark.parametrize("variable", ["PMIX_NAMESPACE", "PMI_SIZE", "SLURM_JOB_ID"])
 def test_ranks_of_an_earlier_larger_job_are_left_out(tmp_path, name, variable):
     run_job(tmp_path, 5, **{variable: 5})
     assert "and 4 more" in hprof(name, cwd=tmp_path).stdout
@@ -315,9 +315,25 @@ def test_ranks_that_ended_before_a_run_are_not_its_children(tmp_path, name):
     assert f"another run, such as {name}.rank-0" in result.stderr
 
 
-@pytest.mark.parametrize("sizes", [(1, 3), (3, 1)])
-def test_run_sums_all_its_jobs(tmp_path, sizes):
-    ranks = [f"PMI_SIZE={size} PMI_RANK={i} /bin/true;" for size in sizes for i in range(size)]
+def test_a_gate_does_not_pass_beside_ranks_that_it_leaves_out(tmp_path):
+    gate = ["--alloc_space", "--threshold=1GB", "heap"]
+    for ranks, passes in (3, True), (2, False):
+        for rank in range(ranks):
+            task = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": ranks, "SLURM_PROCID": rank}
+            preloaded("ls", cwd=tmp_path, HEAPPROFILE="heap", **task)
+        result = hprof(*gate, cwd=tmp_path)
+        assert (result.returncode == 0, "another job" not in result.stderr) == (passes, passes)
+
+
+def test_a_jobs_ranks_may_be_in_different_slurm_steps(tmp_path):
+    for rank in 0, 1:
+        preloaded("true", cwd=tmp_path, **BOTH, PMIX_RANK=rank, SLURM_JOB_ID=7, SLURM_STEP_ID=rank)
+    assert "and 1 more" in hprof("heap", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("jobs", [([0], [0, 1, 2]), ([0, 1, 2], [0]), ([1, 2, 3], [0])])
+def test_run_sums_all_its_jobs(tmp_path, jobs):
+    ranks = [f"PMI_SIZE={len(job)} PMI_RANK={i} /bin/true;" for job in jobs for i in job]
     cpu_profiles_after_run(tmp_path, " ".join(ranks) + " :")
     result = hprof("--children", tmp_path / "heap")
     assert "and 4 more" in result.stdout and "another run" not in result.stderr
