@@ -93,12 +93,17 @@ static struct cpu_timer_plan choose_plan(void)
     return plan;
 }
 
+static void resume_call(ucontext_t *context)
+{
+    restart_after_sample(context, actions_has_open_handler);
+}
+
 static bool start_sampler(void)
 {
     const struct cpu_profile_options *options = &run.options;
     struct cpu_sampler_config config = {
         choose_plan(),         options->filter,    options->filter_argument,
-        options->after_sample, actions_add_hidden, restart_timed_socket_call};
+        options->after_sample, actions_add_hidden, resume_call};
     actions_expect_samples();
     restart_expect_timer_signals();
     int error = cpu_sampler_start(&config);

@@ -205,6 +205,21 @@ bool actions_has_hidden(int number)
     return os_signal_is_valid(number) && table[number].hidden;
 }
 
+bool actions_has_open_handler(uint64_t mask)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct kernel_sigaction action = {0};
+        if (!is_the_programs(number) || mask & os_signal_bit(number))
+            continue;
+        if (!os_signal_action(number, NULL, &action))
+            return true;
+        actions_hide(number, &action);
+        if (os_signal_is_handler(action.handler))
+            return true;
+    }
+    return false;
+}
+
 static bool has_unseen_signal_stack(void)
 {
     stack_t stack = {0};

@@ -359,9 +359,9 @@ static int start_locked(const struct cpu_sampler_config *config)
     owner_pid = os_process_id();
     cpu_sampler_holds_waits = plan->kind == CPU_TIMER_WALL ||
                               (plan->kind != CPU_TIMER_ITIMER && os_cpu_timers_interrupt_calls());
-    /* The wall clock would interrupt the call again, and its time limit would never run out. */
-    resume_call =
-        cpu_sampler_holds_waits && plan->kind != CPU_TIMER_WALL ? config->resume_call : NULL;
+    /* These timers would interrupt the call again, and its time limit would never run out. */
+    bool fires_in_sleep = plan->kind == CPU_TIMER_WALL || plan->kind == CPU_TIMER_ITIMER;
+    resume_call = fires_in_sleep ? NULL : config->resume_call;
     thread_timers_search(&sampler.timers);
     return 0;
 }

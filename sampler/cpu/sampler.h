@@ -20,7 +20,7 @@ struct cpu_sampler_config {
     /* Handles a signal for as long as the program leaves it at its default action. False if it does
      * not now. Without this function there is no itimer. */
     bool (*borrow_signal)(int number, void (*handler)(int, siginfo_t *, void *));
-    /* On kernels whose CPU timers cut system calls short: gets each sample's context. */
+    /* Gets each sample's context, since a sample may have cut a system call short. */
     void (*resume_call)(ucontext_t *context);
 };
 

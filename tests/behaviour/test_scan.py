@@ -25,10 +25,10 @@ def test_unused_address_space_is_neither_read_nor_asked_about(kernel):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the call's number is lost there")
-@pytest.mark.parametrize("frequency", [100, 4000])
-def test_samples_do_not_end_the_sleeps_that_a_scan_stops(tmp_path, frequency):
+@pytest.mark.parametrize("stopper, frequency", [("scan", 100), ("scan", 4000), ("signal", 4000)])
+def test_samples_do_not_end_the_sleeps_of_stopped_threads(tmp_path, stopper, frequency):
     settings = {"HEAPCHECK": "local", "CPUPROFILE": "cpu", "CPUPROFILE_FREQUENCY": frequency}
-    result = preloaded(build("scan/sleepers.c"), cwd=tmp_path, **settings)
+    result = preloaded(build("scan/sleepers.c"), stopper, cwd=tmp_path, **settings)
     # Unguarded, 12 to 120 of these 6,400 stops end a sleep. One of a starting thread still can.
     assert result.returncode == 0 and int(result.stdout.split()[0]) <= 5, result.stderr
 

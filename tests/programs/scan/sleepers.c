@@ -1,12 +1,15 @@
-/* Checks itself again and again while other threads sleep, and prints how many sleeps failed. */
+/* sleepers scan|signal: threads sleep, and are stopped again and again by a leak check or by
+ * SIGSTOP. Prints how many sleeps failed. */
 #define _GNU_SOURCE
 #include "../leaks/case.h"
 
 #include <dlfcn.h>
 #include <hprof.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 
-enum { SLEEPERS = 16, CHECKS = 400, SLEEP_SECONDS = 1000 };
+enum { SLEEPERS = 16, STOPS = 400, SLEEP_SECONDS = 1000, PAUSE_US = 1000 };
 
 static atomic_int interrupted;
 
@@ -17,13 +20,39 @@ static void *sleep_on(void *unused)
     return unused;
 }
 
-int main(void)
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static void stop_by_scans(void)
+{
+    signal(SIGUSR1, do_nothing); /* so that an EINTR might be the program's own */
+    __typeof__(hprof_check_leaks) *check = dlsym(RTLD_DEFAULT, "hprof_check_leaks");
+    for (int i = 0; i < STOPS; i++)
+        REQUIRE(check(&(struct hprof_leaks){0}) == 0);
+}
+
+static void stop_by_signals(void)
+{
+    if (fork() == 0) {
+        for (int i = 0; i < 2 * STOPS; i++) {
+            kill(getppid(), i % 2 ? SIGCONT : SIGSTOP);
+            usleep(PAUSE_US);
+        }
+        _exit(0);
+    }
+    REQUIRE(wait(NULL) > 0);
+}
+
+int main(int argc, char **argv)
 {
     for (int i = 0; i < SLEEPERS; i++)
         REQUIRE(pthread_create(&(pthread_t){0}, NULL, sleep_on, NULL) == 0);
-    __typeof__(hprof_check_leaks) *check = dlsym(RTLD_DEFAULT, "hprof_check_leaks");
-    for (int i = 0; i < CHECKS; i++)
-        REQUIRE(check(&(struct hprof_leaks){0}) == 0);
+    if (argc > 1 && !strcmp(argv[1], "signal"))
+        stop_by_signals();
+    else
+        stop_by_scans();
     printf("%d interrupted\n", interrupted);
     return 0;
 }
