@@ -51,6 +51,7 @@ tool_sources = files(
   'commands/run/child.c',
   'commands/run/launches.c',
   'commands/run/merged_leaks.c',
+  'commands/run/output.c',
   'commands/run/own_programs.c',
   'commands/run/preload.c',
   'commands/run/python_run.c',

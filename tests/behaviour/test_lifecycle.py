@@ -10,7 +10,7 @@ import time
 
 import pprof_file
 import pytest
-from support import LIBRARY, PROGRAMS, build, environment, hprof, preloaded, run
+from support import LIBRARY, PROGRAMS, TOOL, build, environment, hprof, preloaded, run
 
 BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
 BLOCK_BYTES = 8 << 20
@@ -367,6 +367,17 @@ def test_run_keeps_children_that_get_no_note_of_their_parent(tmp_path):
     script = f"PMIX_RANK=0 /bin/true; sleep 0.1; {child}; {child}; :"
     assert "cpu.prof.rank-0" in cpu_profiles_after_run(tmp_path, script, OMPI_HOME="/opt")
     assert not (tmp_path / "hprof-earlier").exists()
+
+
+@pytest.mark.parametrize("rank", [{}, {"PMIX_RANK": 1}], ids=["alone", "rank"])
+def test_run_leaves_a_folder_to_the_run_that_is_using_it(tmp_path, rank):
+    first = [TOOL, "run", f"--output={tmp_path}", "--", "sh", "-c", "echo; read line"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(first, env=environment(), **pipes) as process:
+        process.stdout.readline()
+        second = hprof("run", f"--output={tmp_path}", "--", "true", **rank).stderr
+    assert len(list(tmp_path.glob("hprof-true-*/cpu.prof"))) == (not rank)
+    assert rank or ("File: true" in second and "another run" not in second)
 
 
 def test_run_takes_its_folders_name_as_it_is(tmp_path):
