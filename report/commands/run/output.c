@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,17 +35,22 @@ static bool is_rank(void)
     return getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("SLURM_STEP_ID");
 }
 
-/* A folder can have only read locks. Of two runs that start together, neither may get it. The lock
- * lasts until the tool exits. */
+/* A folder takes only read locks, so runs that start together take turns to look for another's. The
+ * lock lasts until the tool exits. */
 static bool claim(const char *path)
 {
+    enum { TURN_WAIT_MS = 200, US_PER_MS = 1000 };
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct flock own = {.l_type = F_RDLCK}, other = {.l_type = F_WRLCK};
-    if (fcntl(folder, F_OFD_SETLK, &own) != 0 || fcntl(folder, F_OFD_GETLK, &other) != 0 ||
-        other.l_type == F_UNLCK)
-        return true;
-    close(folder);
-    return false;
+    for (int ms = 0; ms < TURN_WAIT_MS && flock(folder, LOCK_EX | LOCK_NB) && errno == EAGAIN; ms++)
+        usleep(US_PER_MS);
+    struct flock other = {.l_type = F_WRLCK};
+    if (fcntl(folder, F_OFD_GETLK, &other) == 0 && other.l_type != F_UNLCK) {
+        close(folder);
+        return false;
+    }
+    fcntl(folder, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
+    flock(folder, LOCK_UN);
+    return true;
 }
 
 static char *make_wanted_folder(const char *wanted, const char *command)
