@@ -107,6 +107,11 @@ bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
     return true;
 }
 
+bool reserved_signal_serves_glibc(void)
+{
+    return glibc_handler != NULL;
+}
+
 void reserved_signal_reinstall(void)
 {
     if (listeners[0])

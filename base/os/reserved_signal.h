@@ -26,6 +26,9 @@ bool reserved_signal_listen(reserved_signal_listener *listener);
 bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
                                       struct kernel_sigaction *old);
 
+/* Whether glibc has begun to use the signal, to cancel a thread. */
+bool reserved_signal_serves_glibc(void);
+
 /* Takes the signal back after glibc's first pthread_cancel has installed its own handler. */
 void reserved_signal_reinstall(void);
 

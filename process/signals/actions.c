@@ -32,7 +32,7 @@ static struct entry {
 } table[NSIG];
 
 static struct lock lock;
-static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small_stack;
+static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small_stack, was_any_set;
 
 static ARCH_ALIGNS_STACK void run_hidden(int number, siginfo_t *info, void *context)
 {
@@ -205,19 +205,19 @@ bool actions_has_hidden(int number)
     return os_signal_is_valid(number) && table[number].hidden;
 }
 
-bool actions_has_open_handler(uint64_t mask)
+/* A handler that has just run may be gone again, so the kernel's table alone does not tell. */
+bool actions_may_have_handled(void)
 {
-    for (int number = 1; number < NSIG; number++) {
+    bool has_handler = was_any_set || !sees_all_stacks || reserved_signal_serves_glibc();
+    for (int number = 1; number < NSIG && !has_handler; number++) {
         struct kernel_sigaction action = {0};
-        if (!is_the_programs(number) || mask & os_signal_bit(number))
+        if (!is_the_programs(number))
             continue;
-        if (!os_signal_action(number, NULL, &action))
-            return true;
+        has_handler = !os_signal_action(number, NULL, &action);
         actions_hide(number, &action);
-        if (os_signal_is_handler(action.handler))
-            return true;
+        has_handler |= os_signal_is_handler(action.handler);
     }
-    return false;
+    return has_handler;
 }
 
 static bool has_unseen_signal_stack(void)
@@ -314,6 +314,7 @@ void actions_before_setting(int number, const struct sigaction *action)
 
 void actions_after_setting(int number)
 {
+    was_any_set = true;
     if (!is_the_programs(number) || !(expects_samples || table[number].hidden) ||
         !identity_is_ours())
         return;

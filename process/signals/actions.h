@@ -27,8 +27,8 @@ bool actions_add_hidden(int number, hidden_handler *handler);
 void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler);
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);
-/* Whether the program handles any signal that this mask lets through. */
-bool actions_has_open_handler(uint64_t mask);
+/* False if no handler of the program's can have run so far. */
+bool actions_may_have_handled(void);
 
 /* Call before the first sample or hidden stack. Until then SA_ONSTACK changes nothing here. */
 void actions_expect_samples(void);

@@ -158,33 +158,11 @@ static bool is_on_timed_socket(const struct system_call *call)
     }
 }
 
-static bool is_timed_wait(const struct system_call *call)
-{
-    enum { PPOLL_MASK = 3, PSELECT_MASK = 5 };
-    switch (call->number) {
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_futex:
-#if defined(SYS_poll)
-    case SYS_poll:
-    case SYS_select:
-#endif
-        return true;
-    case SYS_ppoll:
-        return !call->arguments[PPOLL_MASK];
-    case SYS_pselect6:
-        return !call->arguments[PSELECT_MASK];
-    default:
-        return false;
-    }
-}
-
-void restart_after_sample(ucontext_t *context, bool (*has_open_handler)(uint64_t mask))
+void restart_after_sample(ucontext_t *context, bool (*may_have_handled)(void))
 {
     struct system_call call;
     if (!identify(context, &call))
         return;
-    if (is_timed_wait(&call) ? !has_open_handler(os_signal_bits(&context->uc_sigmask))
-                             : os_cpu_timers_interrupt_calls() && is_on_timed_socket(&call))
+    if (!may_have_handled() || (os_cpu_timers_interrupt_calls() && is_on_timed_socket(&call)))
         restart_on_return(context, &call);
 }

@@ -18,10 +18,10 @@ bool restart_complete_traced(struct system_call *call, const struct system_call 
 void restart_on_return(ucontext_t *context, const struct system_call *call);
 void restart_interrupted_call(ucontext_t *context);
 
-/* The same, on the caller's stack, for a signal that comes often. That may meet an EINTR that was
- * meant for the program, so it restarts only two kinds of call: a wait that no handler of the
- * program's can have ended, and, on older kernels, one on a socket with a timeout. */
-void restart_after_sample(ucontext_t *context, bool (*has_open_handler)(uint64_t mask));
+/* The same, on the caller's stack, for a signal that comes often, and so may meet an EINTR that was
+ * meant for the program. It acts only if no handler can have caused that, or on older kernels for a
+ * socket with a timeout, which is then merely delayed. */
+void restart_after_sample(ucontext_t *context, bool (*may_have_handled)(void));
 
 /* Call before listening for a timer's signal, which may come as a sleep goes on after a stop. */
 void restart_expect_timer_signals(void);
