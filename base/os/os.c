@@ -40,14 +40,22 @@ static int read_clock_by_call(clockid_t clock, struct timespec *now)
     return (int)OS_CALL(SYS_clock_gettime, clock, now);
 }
 
+static clock_reader *_Atomic fastest;
+
+void os_clock_avoid_vdso(void)
+{
+    fastest = read_clock_by_call;
+}
+
 static clock_reader *reader_of(clockid_t clock)
 {
-    static clock_reader *_Atomic fastest;
     /* For these, the vDSO would make the call, unseen by OS_CALL. */
     if (clock < 0 || clock == CLOCK_THREAD_CPUTIME_ID || clock == CLOCK_PROCESS_CPUTIME_ID)
         return read_clock_by_call;
     if (!fastest)
-        fastest = (clock_reader *)vdso_find(ARCH_VDSO_CLOCK_NAME) ?: read_clock_by_call;
+        atomic_compare_exchange_strong(&fastest, &(clock_reader *){NULL},
+                                       (clock_reader *)vdso_find(ARCH_VDSO_CLOCK_NAME)
+                                           ?: read_clock_by_call);
     return fastest;
 }
 

@@ -25,6 +25,8 @@ bool os_may_call(long number, long a, long b, long c, long d, long e, long f);
 
 size_t os_page_bytes(void);
 int64_t os_clock_ns(clockid_t clock);
+/* Before the program makes the CPU's time counter fault, which the vDSO reads. */
+void os_clock_avoid_vdso(void);
 int os_process_id(void);
 bool os_process_exists(int id);
 int os_thread_id(void);

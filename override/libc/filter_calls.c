@@ -75,6 +75,8 @@ long filter_calls_prctl(int option, long a, long b, long c, long d)
         filter = before_installing((void *)b, false);
     else if (option == PR_SET_SECCOMP && a == SECCOMP_MODE_STRICT)
         filter = before_installing(&strict_mode, false);
+    else if (option == PR_SET_TSC && a == PR_TSC_SIGSEGV)
+        os_clock_avoid_vdso();
     long result = NEXT(prctl)(option, a, b, c, d);
     return filter ? after_installing(filter, 0, result) : result;
 }
