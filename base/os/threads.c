@@ -17,11 +17,11 @@ void os_set_thread_name(const char *name)
     OS_CALL(SYS_prctl, PR_SET_NAME, name);
 }
 
-int64_t os_thread_waits(void)
+struct os_switches os_thread_switches(void)
 {
     struct rusage usage = {0};
     OS_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
+    return (struct os_switches){usage.ru_nvcsw, usage.ru_nvcsw + usage.ru_nivcsw};
 }
 
 bool os_signal_stack(const stack_t *stack, stack_t *old)

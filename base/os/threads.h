@@ -11,8 +11,12 @@ enum { OS_THREAD_NAME_BYTES = 16 };
 void os_thread_name(char name[OS_THREAD_NAME_BYTES]);
 void os_set_thread_name(const char *name);
 
-/* How often it has given up the CPU to wait. */
-int64_t os_thread_waits(void);
+/* How often it has left the CPU: to wait, and in all, which includes yields. */
+struct os_switches {
+    int64_t waits, all;
+};
+
+struct os_switches os_thread_switches(void);
 
 /* Like sigaltstack, but past its wrapper. */
 bool os_signal_stack(const stack_t *stack, stack_t *old);

@@ -20,6 +20,7 @@ bool perf_budget_grant(struct perf_budget *budget, bool is_new_thread);
 /* Takes note that the kernel has refused an event. */
 void perf_budget_note_error(struct perf_budget *budget, int error);
 
-/* A thread that waits this often pays most for an event, and follows requests rather than a clock.
+/* A thread that leaves the CPU this often pays most for an event, and follows requests rather than
+ * a clock.
  */
-bool perf_budget_waits_often(int64_t waits, int64_t wall_ns);
+bool perf_budget_switches_often(int64_t switches, int64_t wall_ns);

@@ -134,33 +134,36 @@ static int64_t add_to_window(const struct thread_timers *timers, struct cpu_thre
     struct tick_window *window = &thread->window;
     int64_t tick_ns = timers->plan.tick_ns, wall_ns = os_clock_ns(CLOCK_MONOTONIC), in_step_ns = 0;
     int64_t span_ns = wall_ns - window->start_ns, cpu_ns = now_ns - window->start_cpu_ns;
+    struct os_switches switches = os_thread_switches();
     if (window->start_ns) {
         window->ticks[window->count++] = (uint32_t)((span_ns + tick_ns / 2) / tick_ns);
+        bool is_often =
+            perf_budget_switches_often(switches.all - window->start_switches.all, span_ns);
+        /* It loses its event at once, and gets one back only after a whole window. */
+        thread->switches_often |= is_often;
         if (window->count < TICK_BIAS_WINDOW)
             return 0;
-    }
-    int64_t waits = os_thread_waits();
-    if (window->start_ns) {
-        thread->waits_often = perf_budget_waits_often(waits - window->start_waits, span_ns);
+        thread->switches_often = is_often;
         if (!thread->timers.perf_leads &&
-            tick_bias_in_cycle(window, cpu_ns / tick_ns, waits - window->start_waits))
+            tick_bias_in_cycle(window, cpu_ns / tick_ns,
+                               switches.waits - window->start_switches.waits))
             in_step_ns = cpu_ns;
     }
-    *window =
-        (struct tick_window){.start_ns = wall_ns, .start_cpu_ns = now_ns, .start_waits = waits};
+    *window = (struct tick_window){
+        .start_ns = wall_ns, .start_cpu_ns = now_ns, .start_switches = switches};
     return in_step_ns;
 }
 
 static void choose_mixed_timers(struct thread_timers *timers, struct cpu_thread *thread, int code,
                                 int64_t now_ns)
 {
-    if (thread->timers.perf_page && thread->waits_often) {
+    if (thread->timers.perf_page && thread->switches_often) {
         cpu_timers_remove_perf(&thread->timers, &timers->plan);
         timers->budget.events--;
         check_ticks_from(thread, now_ns);
     } else if (code == POLL_IN) {
         cpu_timers_let_perf_lead(&thread->timers, &timers->plan);
-    } else if (thread->timers.has_timer && !thread->timers.perf_page && !thread->waits_often &&
+    } else if (thread->timers.has_timer && !thread->timers.perf_page && !thread->switches_often &&
                perf_budget_grant(&timers->budget, false)) {
         add_perf(timers, thread);
     }
@@ -182,7 +185,7 @@ int64_t thread_timers_after_sample(struct thread_timers *timers, struct cpu_thre
         thread->silent_ns = 0;
     bool may_have_ended =
         thread->timers.perf_is_first || (is_mixed(timers) && thread->timers.perf_page);
-    if (code == POLL_HUP && may_have_ended && !thread->waits_often)
+    if (code == POLL_HUP && may_have_ended && !thread->switches_often)
         add_perf(timers, thread);
     if (timers->plan.kind == CPU_TIMER_WALL || timers->plan.kind == CPU_TIMER_PERF)
         return 0;

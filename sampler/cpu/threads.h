@@ -13,7 +13,7 @@ struct cpu_thread {
     uint8_t routine_id;
     bool has_sample;
     bool is_waiting;
-    bool waits_often; /* too often for a perf event */
+    bool switches_often; /* too often for a perf event */
     struct cpu_timers timers;
     int64_t counted_ns;      /* its clock, as far as that has been charged or owed */
     int64_t system_owed_ns;  /* perf periods that ended in the kernel, for the next tick there */

@@ -2,6 +2,8 @@
  * ticks, so they catch such a thread at the same few places, or never. Safe anywhere. */
 #pragma once
 
+#include "base/os/threads.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -9,11 +11,11 @@ enum { TICK_BIAS_WINDOW = 32 };
 
 /* When a thread's latest samples came. Starts as all zero. */
 struct tick_window {
-    int64_t start_ns;                 /* on the wall clock */
-    int64_t start_cpu_ns;             /* the thread's clock then */
-    int64_t start_waits;              /* how often it had waited by then */
-    uint32_t count;                   /* of samples since */
-    uint32_t ticks[TICK_BIAS_WINDOW]; /* since the start */
+    int64_t start_ns;                  /* on the wall clock */
+    int64_t start_cpu_ns;              /* the thread's clock then */
+    struct os_switches start_switches; /* and its count of those */
+    uint32_t count;                    /* of samples since */
+    uint32_t ticks[TICK_BIAS_WINDOW];  /* since the start */
 };
 
 /* For a full window: whether its samples fall on a few places of one short cycle, in each turn of

@@ -79,6 +79,14 @@ def test_idle_threads_get_few_perf_events_and_a_busy_one_earns_its_own(perf, tmp
     assert after == before + 1 or after == before <= 64
 
 
+def test_a_thread_that_yields_all_the_time_loses_its_perf_event(perf, tmp_path):
+    result = profiled(tmp_path, [], build("cpu/timer_state.c"), "yield")
+    events, switches_per_second = map(int, result.stdout.split())
+    if switches_per_second < 60000:
+        pytest.skip("other work has taken the CPU")
+    assert events == 0
+
+
 @pytest.mark.parametrize("kernel, held", [([], 0), (["setarch", "--uname-2.6"], 1)])
 def test_an_old_kernel_has_the_timer_held_during_waits(kernel, held, tmp_path):
     result = profiled(tmp_path, kernel, build("cpu/timer_state.c"), "wait")

@@ -2,10 +2,12 @@
 #define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -62,6 +64,28 @@ static void busy_thread_among_idle_ones(void)
     pthread_barrier_wait(&barrier);
     pthread_create(&thread, NULL, work_and_count, NULL);
     pthread_join(thread, NULL);
+}
+
+static void *yield_for_ever(void *unused)
+{
+    while (sched_yield() == 0) {
+    }
+    return unused;
+}
+
+/* Prints the events that are left, and how often this thread was switched out in a second. */
+static void yield_to_each_other(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    pthread_create(&(pthread_t){0}, NULL, yield_for_ever, NULL);
+    for (time_t end = time(NULL) + 2; time(NULL) < end;)
+        sched_yield();
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    printf("%d %ld\n", count_perf_events(), usage.ru_nivcsw / 2);
 }
 
 static int count_running_timers(void)
@@ -143,6 +167,8 @@ int main(int argc, char **argv)
     const char *name = argv[argc - 1];
     if (strcmp(name, "threads") == 0)
         busy_thread_among_idle_ones();
+    else if (strcmp(name, "yield") == 0)
+        yield_to_each_other();
     else if (strcmp(name, "wait") == 0)
         wait_for_signal();
     else if (strcmp(name, "blocked") == 0)
