@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
+#include "base/run_id.h"
 #include "base/setting_value.h"
 #include "base/tool_protocol.h"
 #include "profile/writer.h"
@@ -166,7 +167,7 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
     const char *output = look_up(environment, RUN_OUTPUT_VARIABLE);
     name->is_of_hprof_run = records && output && after(value, output);
     if (name->is_of_hprof_run)
-        name->run = hash_mix(text_hash(records)) | 1;
+        name->run = run_id_of_records(records);
     name->has_peers = has_mpi_rank(environment) || look_up(environment, "SLURM_STEP_ID");
     if (records)
         snprintf(run_token, sizeof run_token, "%x", text_hash(records));

@@ -16,7 +16,8 @@ enum { DECIMAL = 10, HEXADECIMAL = 16 };
 
 void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state)
 {
-    snprintf(text, STAMP_BYTES, STAMP_START "%d process=%" PRIx64 " run=%" PRIx64 STAMP_STATE "%c",
+    snprintf(text, STAMP_BYTES,
+             STAMP_START "%d process=%" PRIx64 STAMP_RUN "%" PRIx64 STAMP_STATE "%c",
              os_process_id(), identity_token(), run, state);
 }
 
@@ -52,7 +53,7 @@ int stamp_read(const char *path, struct stamp *stamp)
     *stamp = (struct stamp){
         .pid = (unsigned)number_after(text, STAMP_START, DECIMAL),
         .process = number_after(text, " process=", HEXADECIMAL),
-        .run = number_after(text, " run=", HEXADECIMAL),
+        .run = number_after(text, STAMP_RUN, HEXADECIMAL),
         .state = state ? (enum stamp_state)state[strlen(STAMP_STATE)] : STAMP_ENDED,
         /* A writer lets go of a file as it replaces it. */
         .is_live = is_locked || named.identity.inode != opened.identity.inode,

@@ -2,7 +2,6 @@
 
 #include "base/tool_protocol.h"
 #include "report/commands/run/child.h"
-#include "report/commands/run/output.h"
 #include "report/commands/run/own_programs.h"
 #include "report/commands/run/preload.h"
 #include "report/commands/run/python_run.h"
@@ -14,11 +13,13 @@
 #include "report/util/memory.h"
 #include "report/util/text.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,6 +65,40 @@ static bool parse_arguments(int argc, char **argv, struct run *run)
     }
     run->command = argv + optind;
     return run->wants_help || run->command[0];
+}
+
+static char *make_new_folder(const char *parent, const char *command)
+{
+    char *folder = checked_format("%s/hprof-%.64s-XXXXXX", parent, path_base_name(command));
+    if (mkdtemp(folder))
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+static bool is_writable_folder(const char *path)
+{
+    char *inside = checked_format("%s/.", path);
+    bool is_writable = access(inside, W_OK) == 0;
+    free(inside);
+    return is_writable;
+}
+
+static char *make_folder(const struct run *run, struct error *error)
+{
+    char *folder = NULL;
+    if (!run->output) {
+        folder = make_new_folder(".", run->command[0]);
+        if (!folder)
+            folder = make_new_folder(getenv("TMPDIR") ?: P_tmpdir, run->command[0]);
+    } else if ((!mkdir(run->output, ACCESSPERMS) || errno == EEXIST) &&
+               is_writable_folder(run->output)) {
+        folder = checked_format("%s%s", run->output[0] == '-' ? "./" : "", run->output);
+    }
+    if (!folder)
+        error_format(error, "cannot make the folder %s: %s; name another with --output",
+                     run->output ? run->output : "for the profiles", strerror(errno));
+    return folder;
 }
 
 static void set_path(const char *variable, const char *folder, const char *name)
@@ -122,7 +157,7 @@ static bool prepare(struct run *run, struct error *error)
 {
     unsetenv(RUN_OUTPUT_VARIABLE);
     if (!run->checks_leaks || run->output || run->is_exact) {
-        run->profiles = output_make_folder(run->output, run->command[0], error);
+        run->profiles = make_folder(run, error);
         if (!run->profiles)
             return false;
         name_profiles(run->profiles);
@@ -194,7 +229,7 @@ static int run_and_summarize(const struct run *run)
     if (run->records && !run->checks_leaks)
         records_await_stragglers(run->records);
     bool has_crashed = explain_ending(run, status);
-    if (run->profiles && !summary_print(run->profiles, earlier, has_crashed))
+    if (run->profiles && !summary_print(run->profiles, run->records, earlier, has_crashed))
         status = explain_no_profile(run, status, earlier.has_any,
                                     obstacle || child_never_started(status));
     if (run->checks_leaks)

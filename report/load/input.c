@@ -3,8 +3,8 @@
 #include "base/numbers.h"
 #include "base/sort.h"
 #include "base/tool_protocol.h"
-#include "report/load/ending.h"
 #include "report/load/intervals.h"
+#include "report/load/stamp.h"
 #include "report/model/merge.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
@@ -76,7 +76,7 @@ static void note_shortfalls(const struct loader *loader, struct profile *profile
             profile, "gap",
             "the first intervals are gone, as after HPROF_KEEP; --since can choose a later time");
     if (loader->request.wants_end && key_table_has(&loader->list->newest, path) &&
-        !profile_has_reason(profile, "checkpoint") && ending_is_missing(path))
+        !profile_has_reason(profile, "checkpoint") && stamp_lacks_ending(path))
         profile_add_fact(
             profile, "missing_end",
             "the process wrote no last file: it was killed, could not write, or these are copies");

@@ -10,7 +10,7 @@
 struct origin {
     const char *run, *job;
     int64_t start_ns, end_ns;
-    bool is_known;
+    bool is_known, has_exited;
 };
 
 struct process {
@@ -45,7 +45,8 @@ static struct origin read_origin(const char *path, struct key_table *tokens)
                             .job = token_of(profile, "job", tokens),
                             .start_ns = time_in(profile_fact(profile, "process")),
                             .end_ns = value_add(profile->time_ns, profile->duration_ns),
-                            .is_known = true};
+                            .is_known = true,
+                            .has_exited = !strcmp(profile_fact(profile, "reason") ?: "", "exit")};
     profile_free(profile);
     return origin;
 }
@@ -56,16 +57,25 @@ static void mark(const struct process *process)
         file->is_of_other_run = process->origin.is_known;
 }
 
+/* Whether the ranks ran wholly before or after the first process's run, and so are not its own. */
+static bool are_apart(const process_array *ranks, const struct origin *first)
+{
+    bool are_before = true, are_after = first->has_exited;
+    ARRAY_EACH (rank, ranks) {
+        const struct origin *origin = &rank->origin;
+        are_before &= origin->end_ns < time_in(first->run);
+        are_after &= origin->start_ns > first->end_ns && origin->run != first->run;
+    }
+    return are_before || are_after;
+}
+
 /* A job moves aside the earlier files of its own ranks only. So the jobs that count are those of
  * which the newest job's lowest rank still has files, and all that one `hprof run` has started. */
-static void mark_earlier_jobs(const process_array *ranks, int64_t run_start_ns)
+static void mark_earlier_jobs(const process_array *ranks, bool marks_all)
 {
     const struct process *newest = ranks->items, *lowest = ranks->items;
-    int64_t end_ns = 0;
-    ARRAY_EACH (rank, ranks) {
+    ARRAY_EACH (rank, ranks)
         newest = rank->origin.start_ns > newest->origin.start_ns ? rank : newest;
-        end_ns = rank->origin.end_ns > end_ns ? rank->origin.end_ns : end_ns;
-    }
     while (lowest->origin.job != newest->origin.job)
         lowest++;
     struct key_table jobs = {0};
@@ -76,7 +86,7 @@ static void mark_earlier_jobs(const process_array *ranks, int64_t run_start_ns)
     }
     ARRAY_EACH (rank, ranks) {
         const char *job = rank->origin.job ?: "";
-        if (end_ns < run_start_ns || !key_table_has(&jobs, job))
+        if (marks_all || !key_table_has(&jobs, job))
             mark(rank);
     }
     key_table_free(&jobs);
@@ -100,8 +110,9 @@ void other_runs_mark(run_file_array *files, bool is_heap, const char *named)
             ARRAY_PUSH(&children, process);
     }
     struct key_table tokens = {0};
-    const char *run =
-        ranks.count || children.count ? read_origin(first_process, &tokens).run : NULL;
+    struct origin origin =
+        read_origin(ranks.count || children.count ? first_process : NULL, &tokens);
+    const char *run = origin.run;
     /* Runs that overlap share a folder, and older versions left their children's CPU profiles. */
     ARRAY_EACH (child, &children) {
         child->origin = read_origin(run ? child->newest->path : NULL, &tokens);
@@ -112,7 +123,7 @@ void other_runs_mark(run_file_array *files, bool is_heap, const char *named)
     ARRAY_EACH (rank, &ranks)
         rank->origin = read_origin(rank->newest->path, &tokens);
     if (ranks.count)
-        mark_earlier_jobs(&ranks, time_in(run));
+        mark_earlier_jobs(&ranks, are_apart(&ranks, &origin));
     key_table_free(&tokens);
     free(ranks.items);
     free(children.items);

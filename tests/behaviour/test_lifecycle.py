@@ -369,15 +369,22 @@ def test_run_keeps_children_that_get_no_note_of_their_parent(tmp_path):
     assert not (tmp_path / "hprof-earlier").exists()
 
 
-@pytest.mark.parametrize("rank", [{}, {"PMIX_RANK": 1}], ids=["alone", "rank"])
-def test_run_leaves_a_folder_to_the_run_that_is_using_it(tmp_path, rank):
-    first = [TOOL, "run", f"--output={tmp_path}", "--", "sh", "-c", "echo; read line"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(first, env=environment(), **pipes) as process:
+@pytest.mark.parametrize("task", [{}, {"SLURM_JOB_ID": 1, "SLURM_PROCID": 0}], ids=["plain", "task"])
+def test_runs_that_share_a_folder_sum_up_only_their_own_files(tmp_path, task):
+    command = [TOOL, "run", f"--output={tmp_path}", "--", "sh", "-c", "echo; read line; :"]
+    pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+    with subprocess.Popen(command, env=environment(**task), text=True, **pipes) as process:
         process.stdout.readline()
-        second = hprof("run", f"--output={tmp_path}", "--", "true", **rank).stderr
-    assert len(list(tmp_path.glob("hprof-true-*/cpu.prof"))) == (not rank)
-    assert rank or ("File: true" in second and "another run" not in second)
+        second = hprof("run", f"--output={tmp_path}", "--", "true", **task).stderr
+        first = process.communicate()[1]
+    assert second.count("File: true\n") == first.count("File: dash\n") == 2
+    assert "and 1 more" not in first + second
+
+
+def test_ranks_that_began_after_a_run_are_not_its_children(tmp_path):
+    preloaded("true", cwd=tmp_path, **BOTH)
+    run_job(tmp_path, 2)
+    assert "another run, such as heap.rank-0" in hprof("--children", "heap", cwd=tmp_path).stderr
 
 
 def test_run_takes_its_folders_name_as_it_is(tmp_path):

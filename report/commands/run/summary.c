@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/setting_value.h"
 #include "report/commands/run/launches.h"
+#include "report/commands/run/own_files.h"
 #include "report/commands/run/python_run.h"
 #include "report/commands/run/records.h"
 #include "report/load/paths.h"
@@ -55,15 +56,8 @@ static bool samples_wall_clock(void)
 }
 
 /* On standard error, for standard output is the command's. */
-static void print_hot_spots(const struct summary *summary, const char *folder, bool is_python)
+static void run_report(const path_array *arguments)
 {
-    char *path = checked_format("%s/%s", folder, summary->name), *word = text_shell_word(path);
-    fputc('\n', stderr);
-    const char *flag = summary->python_flag;
-    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
-    notice("%s, from: hprof %s%s%s--children %s", is_wall ? "wall-clock time" : summary->title,
-           flag ?: "", flag ? " " : "", is_python ? "--own_python --lines " : "", word);
-    free(word);
     pid_t reporter = fork();
     if (reporter == 0) {
         sigset_t none;
@@ -71,13 +65,58 @@ static void print_hot_spots(const struct summary *summary, const char *folder, b
         sigprocmask(SIG_SETMASK, &none, NULL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         unsetenv("LD_PRELOAD");
-        /* The first NULL ends the list. */
-        execl("/proc/self/exe", "hprof", "--children", "--nodecount=10", path,
-              is_python ? "--own_python" : NULL, "--lines", flag, NULL);
+        execv("/proc/self/exe", (char *const *)arguments->items);
         _exit(STATUS_FAILED);
     }
     if (reporter > 0)
         waitpid(reporter, NULL, 0);
+}
+
+static void announce(const struct summary *summary, const char *path, bool is_python,
+                     const path_array *own)
+{
+    const char *flag = summary->python_flag;
+    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
+    const char *title = is_wall ? "wall-clock time" : summary->title;
+    struct short_list list = {0};
+    ARRAY_EACH (file, own)
+        short_list_add(&list, *file);
+    char *text = own->count ? short_list_text(&list) : text_shell_word(path);
+    fputc('\n', stderr);
+    if (own->count)
+        notice("%s, from this run's part of a shared folder: %s", title, text);
+    else
+        notice("%s, from: hprof %s%s%s--children %s", title, flag ?: "", flag ? " " : "",
+               is_python ? "--own_python --lines " : "", text);
+    free(text);
+}
+
+static void print_hot_spots(const struct summary *summary, const char *folder, const char *records,
+                            bool is_python)
+{
+    char *path = checked_format("%s/%s", folder, summary->name);
+    struct run_folder listing = {0};
+    path_array own = records ? own_files_among_others(&listing, path, records) : (path_array){0};
+    announce(summary, path, is_python, &own);
+    const char *words[] = {"hprof",
+                           "--nodecount=10",
+                           is_python ? "--own_python" : NULL,
+                           is_python ? "--lines" : NULL,
+                           summary->python_flag,
+                           own.count ? NULL : "--children",
+                           own.count ? NULL : path};
+    path_array arguments = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (words[i])
+            ARRAY_PUSH(&arguments, words[i]);
+    }
+    ARRAY_EACH (file, &own)
+        ARRAY_PUSH(&arguments, *file);
+    ARRAY_PUSH(&arguments, NULL);
+    run_report(&arguments);
+    free(arguments.items);
+    free(own.items);
+    run_folder_free(&listing);
     free(path);
 }
 
@@ -91,7 +130,8 @@ struct summary_times summary_read_times(const char *folder)
     return times;
 }
 
-bool summary_print(const char *folder, struct summary_times earlier, bool has_crashed)
+bool summary_print(const char *folder, const char *records, struct summary_times earlier,
+                   bool has_crashed)
 {
     bool any = false, is_python = !has_crashed && run_is_mostly_python(folder);
     for (size_t i = 0; i < COUNT_OF(summaries); i++) {
@@ -99,7 +139,7 @@ bool summary_print(const char *folder, struct summary_times earlier, bool has_cr
         if (!written_ns || written_ns == earlier.written_ns[i])
             continue;
         if (!has_crashed && (is_python || !summaries[i].python_flag))
-            print_hot_spots(&summaries[i], folder, is_python);
+            print_hot_spots(&summaries[i], folder, records, is_python);
         any = true;
     }
     if (!any)

@@ -16,8 +16,9 @@ struct summary_times {
 struct summary_times summary_read_times(const char *folder);
 
 /* Returns whether there are new profiles. After a crash it prints no tables, which would only push
- * the stack off the screen. */
-bool summary_print(const char *folder, struct summary_times earlier, bool has_crashed);
+ * the stack off the screen. The records may be NULL. */
+bool summary_print(const char *folder, const char *records, struct summary_times earlier,
+                   bool has_crashed);
 
 /* Names the programs that were launched without the library, or that a signal ended before their
  * leak check. */

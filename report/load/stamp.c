@@ -1,4 +1,4 @@
-#include "report/load/ending.h"
+#include "report/load/stamp.h"
 
 #include "base/tool_protocol.h"
 #include "report/util/file.h"
@@ -25,17 +25,37 @@ static bool has_successor(const char *path)
     return exists;
 }
 
-bool ending_is_missing(const char *newest_path)
+/* Leaves the text empty if there is no stamp. Returns the open file, or -1. */
+static int read_stamp(const char *path, char text[STAMP_BYTES])
 {
-    int file = path_is_regular(newest_path) ? open(newest_path, O_RDONLY | O_CLOEXEC) : -1;
+    int file = path_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    memset(text, 0, STAMP_BYTES);
+    if (file < 0 || pread(file, text, STAMP_BYTES - 1, STAMP_OFFSET) <= 0 ||
+        !text_starts_with(text, STAMP_START))
+        text[0] = '\0';
+    return file;
+}
+
+bool stamp_lacks_ending(const char *newest_path)
+{
+    char text[STAMP_BYTES];
+    int file = read_stamp(newest_path, text);
     if (file < 0)
         return false;
-    char text[STAMP_BYTES] = "";
-    bool has_stamp =
-        pread(file, text, sizeof text - 1, STAMP_OFFSET) > 0 && text_starts_with(text, STAMP_START);
-    const char *state = has_stamp ? strstr(text, STAMP_STATE) : NULL;
+    const char *state = strstr(text, STAMP_STATE);
     bool is_missing =
         state && state[strlen(STAMP_STATE)] == STAMP_RUNNING && flock(file, LOCK_SH | LOCK_NB) == 0;
     close(file);
     return is_missing && !has_successor(newest_path);
+}
+
+uint64_t stamp_run_of(const char *path)
+{
+    enum { HEXADECIMAL = 16 };
+    char text[STAMP_BYTES];
+    int file = read_stamp(path, text);
+    if (file >= 0)
+        close(file);
+    const char *run = strstr(text, STAMP_RUN);
+    return run ? strtoull(run + strlen(STAMP_RUN), NULL, HEXADECIMAL) : 0;
 }

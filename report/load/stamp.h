@@ -2,6 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Whether the process meant to write more after this file, and no longer holds it. */
-bool ending_is_missing(const char *newest_path);
+bool stamp_lacks_ending(const char *newest_path);
+
+/* 0 if the file has no stamp. */
+uint64_t stamp_run_of(const char *path);
