@@ -369,7 +369,9 @@ def test_run_keeps_children_that_get_no_note_of_their_parent(tmp_path):
     assert not (tmp_path / "hprof-earlier").exists()
 
 
-@pytest.mark.parametrize("task", [{}, {"SLURM_JOB_ID": 1, "SLURM_PROCID": 0}], ids=["plain", "task"])
+@pytest.mark.parametrize(
+    "task", [{}, {"SLURM_JOB_ID": 1, "SLURM_PROCID": 0}], ids=["plain", "task"]
+)
 def test_runs_that_share_a_folder_sum_up_only_their_own_files(tmp_path, task):
     command = [TOOL, "run", f"--output={tmp_path}", "--", "sh", "-c", "echo; read line; :"]
     pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
