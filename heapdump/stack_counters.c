@@ -180,6 +180,26 @@ uint64_t stack_counters_peak_bytes(void)
     return LOAD(totals.peak) / WEIGHT_ONE;
 }
 
+/* Reading the limit costs more than the rest of a sample, and a large buffer that grows by small
+ * steps is sampled at each. So while the estimate barely moves, the limit moves with it. */
+static uint64_t limited_as_before(uint64_t live)
+{
+    enum { MOST_REUSES = 64, MOVE_ONE_IN = 256 };
+    static _Thread_local struct {
+        uint64_t live, limited;
+        unsigned reuses_left;
+    } last;
+    uint64_t move = live > last.live ? live - last.live : last.live - live;
+    if (last.reuses_left && move < last.limited / MOVE_ONE_IN) {
+        last.reuses_left--;
+        return last.limited + live - last.live;
+    }
+    last.live = live;
+    last.limited = limited(live);
+    last.reuses_left = MOST_REUSES;
+    return last.limited;
+}
+
 static void reset_peak(void)
 {
     STORE(totals.peak, limited(stack_counters_read_totals().live));
@@ -337,7 +357,7 @@ uint32_t stack_counters_add(stack_key key, struct sample_weight weight)
     ADD(entry->live_bytes, weight.bytes);
     uint64_t allocated = ADD(totals.allocated, weight.bytes) + weight.bytes;
     uint64_t live = live_weight(allocated, LOAD(totals.freed));
-    if (live > LOAD(totals.peak) && raise_to(&totals.peak, limited(live)))
+    if (live > LOAD(totals.peak) && raise_to(&totals.peak, limited_as_before(live)))
         ADD(totals.peak_version, 1);
     ADD(shard->samples, 1);
     leave(shard);

@@ -130,6 +130,11 @@ def test_a_realloc_never_counts_twice_in_the_peak(tmp_path, base):
     assert last_dump(tmp_path).total("peak_space") == base * 8
 
 
+def test_the_peak_follows_each_small_step_of_a_large_buffer(tmp_path):
+    lifetime(tmp_path, "append", 1000)
+    assert last_dump(tmp_path).total("peak_space") == 16 * MIB + 100 * 1000
+
+
 def test_sampling_for_get_heap_sample_writes_nothing(tmp_path):
     program = build("heap/lifetime.c")
     result = preloaded(program, "grow", 3, cwd=tmp_path, TCMALLOC_SAMPLE_PARAMETER=524288)

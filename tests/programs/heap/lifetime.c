@@ -44,6 +44,14 @@ static void double_thrice(size_t size)
     free(block);
 }
 
+static void append(size_t steps)
+{
+    void *block = NULL;
+    for (size_t step = 1; step <= steps; step++)
+        block = keep(realloc(block, 16 * MIB + 100 * step));
+    free(block);
+}
+
 static void churn(size_t mebibytes)
 {
     for (size_t index = 0; index < mebibytes; index++)
@@ -127,17 +135,12 @@ static void serve(size_t rounds)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"peak", peak},
-        {"double", double_thrice},
-        {"churn", churn},
-        {"grow", grow},
-        {"trickle", trickle},
-        {"fork", fork_child},
-        {"killed", trickle_until_killed},
-        {"exec", exec_self},
-        {"resident", resident},
-        {"serve", serve},
-        {0},
+        {"peak", peak},       {"double", double_thrice},
+        {"append", append},   {"churn", churn},
+        {"grow", grow},       {"trickle", trickle},
+        {"fork", fork_child}, {"killed", trickle_until_killed},
+        {"exec", exec_self},  {"resident", resident},
+        {"serve", serve},     {0},
     };
     return run_scenario(scenarios, argc, argv);
 }
