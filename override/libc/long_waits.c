@@ -49,14 +49,30 @@ bool long_wait_is_due(int64_t limit_ns)
 /* Returns 0 when the time, which may be NULL, has passed. */
 typedef int wait_part(void *context, const struct timespec *time, const sigset_t *mask);
 
+/* A busy loop finds its files ready, and so need not pay for the masks that join the parts. */
+static int try_at_once(wait_part *part, void *context, const sigset_t *mask)
+{
+    enum { WAITS_AFTER_A_MISS = 8 };
+    static __thread unsigned untried_waits;
+    if (untried_waits) {
+        untried_waits--;
+        return 0;
+    }
+    int result = part(context, &(struct timespec){0}, delivery_begin_wait(mask));
+    untried_waits = result ? 0 : WAITS_AFTER_A_MISS;
+    return result;
+}
+
 static int wait_in_parts(wait_part *part, void *context, int64_t *left_ns, const sigset_t *mask)
 {
+    int result = try_at_once(part, context, mask);
+    if (result)
+        return result;
     sigset_t all, old = {0};
     sigfillset(&all);
     os_signal_set_bits(&old, os_signal_mask(SIG_BLOCK, os_signal_bits(&all) & OS_ALL_BUT_SIGSYS));
     const bool has_limit = *left_ns != WAIT_FOR_EVER;
     const int64_t end_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) + *left_ns : 0;
-    int result;
     for (int64_t parts = 0;; parts++) {
         bool has_work = parts < MOST_PARTS && malloc_has_unused();
         /* A long last part would end late: ppoll has slack, and its time halts under SIGSTOP. */
