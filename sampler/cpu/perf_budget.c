@@ -5,7 +5,12 @@
 
 #include <errno.h>
 
-enum { MAX_EVENTS = 256, MAX_EVENTS_FOR_NEW_THREADS = 64, MAX_SWITCHES_PER_MS = 3 };
+enum {
+    MAX_EVENTS = 256,
+    MAX_EVENTS_FOR_NEW_THREADS = 64,
+    MAX_WAITS_PER_MS = 3,
+    MAX_SWITCHES_PER_MS = 30
+};
 
 #define NEW_THREAD_INTERVAL_NS (20 * NS_PER_MS)
 
@@ -31,7 +36,12 @@ void perf_budget_note_error(struct perf_budget *budget, int error)
     budget->is_refused = error != -ESRCH && error != -EMFILE;
 }
 
-bool perf_budget_switches_often(int64_t switches, int64_t wall_ns)
+bool perf_budget_waits_often(int64_t waits, int64_t wall_ns)
+{
+    return waits * NS_PER_MS > wall_ns * MAX_WAITS_PER_MS;
+}
+
+bool perf_budget_switches_constantly(int64_t switches, int64_t wall_ns)
 {
     return switches * NS_PER_MS > wall_ns * MAX_SWITCHES_PER_MS;
 }

@@ -137,16 +137,15 @@ static int64_t add_to_window(const struct thread_timers *timers, struct cpu_thre
     struct os_switches switches = os_thread_switches();
     if (window->start_ns) {
         window->ticks[window->count++] = (uint32_t)((span_ns + tick_ns / 2) / tick_ns);
-        bool is_often =
-            perf_budget_switches_often(switches.all - window->start_switches.all, span_ns);
+        int64_t waits = switches.waits - window->start_switches.waits;
+        bool is_constant =
+            perf_budget_switches_constantly(switches.all - window->start_switches.all, span_ns);
         /* It loses its event at once, and gets one back only after a whole window. */
-        thread->switches_often |= is_often;
+        thread->switches_often |= is_constant;
         if (window->count < TICK_BIAS_WINDOW)
             return 0;
-        thread->switches_often = is_often;
-        if (!thread->timers.perf_leads &&
-            tick_bias_in_cycle(window, cpu_ns / tick_ns,
-                               switches.waits - window->start_switches.waits))
+        thread->switches_often = is_constant || perf_budget_waits_often(waits, span_ns);
+        if (!thread->timers.perf_leads && tick_bias_in_cycle(window, cpu_ns / tick_ns, waits))
             in_step_ns = cpu_ns;
     }
     *window = (struct tick_window){

@@ -82,7 +82,7 @@ def test_idle_threads_get_few_perf_events_and_a_busy_one_earns_its_own(perf, tmp
 def test_a_thread_that_yields_all_the_time_loses_its_perf_event(perf, tmp_path):
     result = profiled(tmp_path, [], build("cpu/timer_state.c"), "yield")
     events, switches_per_second = map(int, result.stdout.split())
-    if switches_per_second < 60000:
+    if switches_per_second < 150000:
         pytest.skip("other work has taken the CPU")
     assert events == 0
 
