@@ -60,5 +60,7 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
 /* glibc's other names for the same functions. */
 EXPORT sighandler_t bsd_signal(int, sighandler_t)
 __THROW __attribute__((alias("signal")));
+EXPORT int __sigaction(int, const struct sigaction *, struct sigaction *) __THROW
+    __attribute__((alias("sigaction")));
 EXPORT sighandler_t ssignal(int, sighandler_t) __attribute__((alias("signal")));
 EXPORT sighandler_t __sysv_signal(int, sighandler_t) __attribute__((alias("sysv_signal")));
