@@ -383,6 +383,13 @@ def test_runs_that_share_a_folder_sum_up_only_their_own_files(tmp_path, task):
     assert "and 1 more" not in first + second
 
 
+def test_run_does_not_take_a_strangers_new_profiles_for_its_own(tmp_path):
+    stranger = ["env", "-i", f"LD_PRELOAD={LIBRARY}", f"HEAPPROFILE={tmp_path}/heap", "/bin/true"]
+    command = ["run", "--exact", f"--output={tmp_path}", "--", *stranger]
+    result = hprof(*command, HPROF_PROGRAM="no-such-program")
+    assert result.returncode == 2 and "hot spots" not in result.stderr
+
+
 def test_ranks_that_began_after_a_run_are_not_its_children(tmp_path):
     preloaded("true", cwd=tmp_path, **BOTH)
     run_job(tmp_path, 2)

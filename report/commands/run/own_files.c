@@ -11,7 +11,7 @@ static bool is_own(const char *path, const char *records)
     return !run || run == run_id_of_records(records);
 }
 
-path_array own_files_among_others(struct run_folder *folder, const char *stem, const char *records)
+struct own_files own_files_find(struct run_folder *folder, const char *stem, const char *records)
 {
     run_file_array files = run_files_find(folder, stem);
     path_array own = {0};
@@ -33,6 +33,5 @@ path_array own_files_among_others(struct run_folder *folder, const char *stem, c
         }
     }
     free(files.items);
-    own.count = has_others ? own.count : 0;
-    return own;
+    return (struct own_files){own, has_others};
 }

@@ -3,6 +3,10 @@
 
 #include "report/load/run_files.h"
 
-/* Empty if all files of this name are the run's, or none. Otherwise its CPU profiles, or the newest
- * dump of each of its processes. The caller frees the array; the folder owns the paths. */
-path_array own_files_among_others(struct run_folder *folder, const char *stem, const char *records);
+struct own_files {
+    path_array paths; /* The CPU profiles, or each process's newest dump. The caller frees it. */
+    bool has_others;
+};
+
+/* The folder owns the paths. */
+struct own_files own_files_find(struct run_folder *folder, const char *stem, const char *records);

@@ -91,12 +91,10 @@ static void announce(const struct summary *summary, const char *path, bool is_py
     free(text);
 }
 
-static void print_hot_spots(const struct summary *summary, const char *folder, const char *records,
-                            bool is_python)
+/* Without a list, of all files under the path. */
+static void print_hot_spots(const struct summary *summary, const char *path, bool is_python,
+                            path_array own)
 {
-    char *path = checked_format("%s/%s", folder, summary->name);
-    struct run_folder listing = {0};
-    path_array own = records ? own_files_among_others(&listing, path, records) : (path_array){0};
     announce(summary, path, is_python, &own);
     const char *words[] = {"hprof",
                            "--nodecount=10",
@@ -115,9 +113,23 @@ static void print_hot_spots(const struct summary *summary, const char *folder, c
     ARRAY_PUSH(&arguments, NULL);
     run_report(&arguments);
     free(arguments.items);
-    free(own.items);
+}
+
+/* Returns whether any of the files are the run's own. */
+static bool summarize(const struct summary *summary, const char *folder, const char *records,
+                      bool is_shown, bool is_python)
+{
+    char *path = checked_format("%s/%s", folder, summary->name);
+    struct run_folder listing = {0};
+    struct own_files own =
+        records ? own_files_find(&listing, path, records) : (struct own_files){0};
+    bool has_any = own.paths.count || !own.has_others;
+    if (has_any && is_shown)
+        print_hot_spots(summary, path, is_python, own.has_others ? own.paths : (path_array){0});
+    free(own.paths.items);
     run_folder_free(&listing);
     free(path);
+    return has_any;
 }
 
 struct summary_times summary_read_times(const char *folder)
@@ -138,9 +150,8 @@ bool summary_print(const char *folder, const char *records, struct summary_times
         int64_t written_ns = last_written_ns(folder, summaries[i].name);
         if (!written_ns || written_ns == earlier.written_ns[i])
             continue;
-        if (!has_crashed && (is_python || !summaries[i].python_flag))
-            print_hot_spots(&summaries[i], folder, records, is_python);
-        any = true;
+        bool is_shown = !has_crashed && (is_python || !summaries[i].python_flag);
+        any |= summarize(&summaries[i], folder, records, is_shown, is_python);
     }
     if (!any)
         return false;
