@@ -63,16 +63,26 @@ static int try_at_once(wait_part *part, void *context, const sigset_t *mask)
     return result;
 }
 
+static void count_down(int64_t *left_ns, int64_t end_ns)
+{
+    if (*left_ns == WAIT_FOR_EVER)
+        return;
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
+    *left_ns = end_ns > now_ns ? end_ns - now_ns : 0;
+}
+
 static int wait_in_parts(wait_part *part, void *context, int64_t *left_ns, const sigset_t *mask)
 {
+    const bool has_limit = *left_ns != WAIT_FOR_EVER;
+    const int64_t end_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) + *left_ns : 0;
     int result = try_at_once(part, context, mask);
-    if (result)
+    if (result) {
+        count_down(left_ns, end_ns);
         return result;
+    }
     sigset_t all, old = {0};
     sigfillset(&all);
     os_signal_set_bits(&old, os_signal_mask(SIG_BLOCK, os_signal_bits(&all) & OS_ALL_BUT_SIGSYS));
-    const bool has_limit = *left_ns != WAIT_FOR_EVER;
-    const int64_t end_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) + *left_ns : 0;
     for (int64_t parts = 0;; parts++) {
         bool has_work = parts < MOST_PARTS && malloc_has_unused();
         /* A long last part would end late: ppoll has slack, and its time halts under SIGSTOP. */
@@ -82,9 +92,7 @@ static int wait_in_parts(wait_part *part, void *context, int64_t *left_ns, const
             part(context, is_last && !has_limit ? NULL : &time, delivery_begin_wait(mask ?: &old));
         if (!result && !is_last && has_work)
             malloc_release_unused();
-        int64_t now_ns = has_limit ? os_clock_ns(CLOCK_MONOTONIC) : 0;
-        if (has_limit)
-            *left_ns = end_ns > now_ns ? end_ns - now_ns : 0;
+        count_down(left_ns, end_ns);
         if (result || is_last)
             break;
     }

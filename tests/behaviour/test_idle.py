@@ -18,7 +18,7 @@ WAITS = """sleep sleep-until poll select epoll pause short-waits condition condi
     input-read input-recv input-accept input-after-a-join input-after-a-signal
     input-terminal input-event input-ticks input-modest unseen-again unseen-after-a-fork""".split()
 SPLIT_WAITS = """sleep-ends sleep-interrupted clock-sleep-interrupted pause-interrupted poll-ready
-    ppoll-with-a-mask select-ready epoll-ready epoll-ends
+    ppoll-with-a-mask select-ready select-at-once epoll-ready epoll-ends
     sleep-until-ends sleep-until-interrupted""".split()
 INPUT_WAITS = """data signal restarting-signal blocked-signal ignored-signal data-then-signal
     time-limit nonblocking dont-wait nothing wrong fatal-signal

@@ -99,6 +99,13 @@ static void wait_in(const char *way, double start_s)
         CHECK(select(silent + 1, &set, NULL, NULL, &left) == 1);
         CHECK(FD_ISSET(timer, &set) && !FD_ISSET(silent, &set));
         check_time_left((double)left.tv_sec + (double)left.tv_usec / 1e6, start_s);
+    } else if (!strcmp(way, "select-at-once")) {
+        struct timeval left = {LIMIT_S, 0};
+        fd_set set;
+        FD_ZERO(&set);
+        FD_SET(STDOUT_FILENO, &set);
+        CHECK(select(STDOUT_FILENO + 1, NULL, &set, NULL, &left) == 1 && left.tv_sec < LIMIT_S);
+        usleep(EVENT_MS * 1000);
     } else if (!strcmp(way, "epoll-ready")) {
         int epoll = epoll_create1(0);
         struct epoll_event event = {EPOLLIN, {.u32 = 7}}, result = {0};
