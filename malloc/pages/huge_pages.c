@@ -46,7 +46,7 @@ bool huge_pages_are_allowed(void)
 }
 
 /* Reads a few places, evenly spread, until too much of them is missing. */
-static bool is_dense(struct stretch probe)
+static bool reads_as_dense(struct stretch probe)
 {
     size_t bytes = probe.end - probe.start, missing_bytes = 0;
     size_t stride = size_max(PLACE_BYTES, align_up(bytes / PLACES_READ, PLACE_BYTES));
@@ -58,6 +58,23 @@ static bool is_dense(struct stretch probe)
             return false;
     }
     return true;
+}
+
+/* A loop over barely used buffers would spend most of its time on the reading. So after many sparse
+ * stretches in a row, it is done once in a millisecond. Needs no lock. */
+static bool is_dense(struct stretch probe)
+{
+    enum { PATIENT_READINGS = 16 };
+    static _Atomic int64_t sparse_readings, rests_until_ns;
+    int64_t now_ns = os_clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < rests_until_ns)
+        return false;
+    bool is_filled = reads_as_dense(probe);
+    if (is_filled)
+        sparse_readings = 0;
+    else if (++sparse_readings >= PATIENT_READINGS)
+        rests_until_ns = now_ns + NS_PER_MS;
+    return is_filled;
 }
 
 static bool is_long_enough(const struct evidence *known, struct stretch probe)
