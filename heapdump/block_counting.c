@@ -1,6 +1,7 @@
 #include "heapdump/block_counting.h"
 
 #include "base/compiler.h"
+#include "base/hash.h"
 #include "base/os/os.h"
 #include "heapdump/stack_counters.h"
 #include "sampler/stack/loss.h"
@@ -164,6 +165,27 @@ bool block_counting_watch_free(size_t size, site_id site)
     return latest.frees_to_watch;
 }
 
+/* Measuring takes system calls. So while a site frees one size again and again, only a random few
+ * of its sampled blocks are measured, and each stands for those that follow. */
+static uint64_t untouched_bytes_of(const struct live_sample *sample, uintptr_t block)
+{
+    enum { SITES = 4, ALWAYS_MEASURED = 256, MEASURED_ONE_IN = 16 };
+    static _Thread_local struct streak {
+        stack_key key;
+        uint32_t length;
+        uint64_t size, untouched_bytes;
+    } streaks[SITES];
+    stack_key key = GET(sample->key);
+    uint64_t size = GET(sample->size);
+    struct streak *streak = &streaks[hash_mix(key) % SITES];
+    if (streak->key != key || streak->size != size || GET(sample->rate) == SAMPLE_RATE_EXACT)
+        *streak = (struct streak){.key = key, .size = size};
+    if (streak->length++ < ALWAYS_MEASURED ||
+        hash_mix((uint64_t)GET(sample->born_ns) + streak->length) % MEASURED_ONE_IN == 0)
+        streak->untouched_bytes = waste_untouched_bytes(block, size);
+    return streak->untouched_bytes;
+}
+
 static void count_end(live_sample_id id, const struct live_sample *sample, uint64_t objects,
                       size_t successor_size)
 {
@@ -177,8 +199,7 @@ static void count_end(live_sample_id id, const struct live_sample *sample, uint6
     }
     uintptr_t block = GET(sample->large_block);
     if (block && !successor_size)
-        waste_add(waste, WASTE_UNTOUCHED_BYTES,
-                  objects * waste_untouched_bytes(block, GET(sample->size)));
+        waste_add(waste, WASTE_UNTOUCHED_BYTES, objects * untouched_bytes_of(sample, block));
 }
 
 int64_t block_counting_end(live_sample_id id, size_t successor_size)

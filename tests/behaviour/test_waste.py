@@ -80,6 +80,13 @@ def test_only_a_buffer_that_is_barely_used_is_untouched(kinds):
     assert profile.cum("filled", "untouched_space") == 0
 
 
+def test_a_site_that_is_seldom_measured_is_still_followed(tmp_path):
+    program = build("waste/changing-use.c")
+    dump = record(tmp_path, program, HEAP_PROFILE_SAMPLE_INTERVAL=4096)[1][-1]
+    # After 1,000 untouched blocks, 300 filled ones all escape measuring once in 250 million runs.
+    assert 900 * MIB < pprof_file.read(dump).total("untouched_space") < 1300 * MIB
+
+
 def test_sites_are_ranked_by_what_a_fix_would_save(kinds):
     rows = [line.split() for line in report("--waste", kinds).splitlines() if "kinds.cc:" in line]
     assert [row[-2] for row in rows[:5]] == (
