@@ -121,7 +121,7 @@ static void read_run(struct family_name *name, const char *owner)
     name->run_start_ns = 0;
     for (time = time ? time + 1 : ""; *time >= '0' && *time <= '9'; time++)
         name->run_start_ns = (int64_t)((uint64_t)name->run_start_ns * 10 + (uint64_t)(*time - '0'));
-    name->run = hash_mix((uint64_t)name->run_start_ns + text_hash(owner)) | 1;
+    name->run = run_id_of_process((uint64_t)name->run_start_ns + text_hash(owner));
 }
 
 /* Returns what follows the hash, or an empty text. */

@@ -384,10 +384,16 @@ def test_runs_that_share_a_folder_sum_up_only_their_own_files(tmp_path, task):
 
 
 def test_run_does_not_take_a_strangers_new_profiles_for_its_own(tmp_path):
-    stranger = ["env", "-i", f"LD_PRELOAD={LIBRARY}", f"HEAPPROFILE={tmp_path}/heap", "/bin/true"]
+    stranger = ["env", "-i", TOOL, "run", f"--output={tmp_path}", "--", "/bin/true"]
     command = ["run", "--exact", f"--output={tmp_path}", "--", *stranger]
     result = hprof(*command, HPROF_PROGRAM="no-such-program")
-    assert result.returncode == 2 and "hot spots" not in result.stderr
+    assert result.returncode == 2 and result.stderr.count("allocation hot spots") == 1
+
+
+def test_run_sums_a_child_that_gets_only_the_profilers_variables(tmp_path):
+    script = 'env -i LD_PRELOAD="$LD_PRELOAD" HEAPPROFILE="$HEAPPROFILE" /bin/true; :'
+    result = hprof("run", f"--output={tmp_path}", "--", "sh", "-c", script)
+    assert "shared folder" not in result.stderr and "heap.0001.heap and " in result.stderr
 
 
 def test_ranks_that_began_after_a_run_are_not_its_children(tmp_path):
