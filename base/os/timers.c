@@ -129,7 +129,8 @@ void os_timers_postpone_others(int signal)
     enum { LIST_LIMIT_BYTES = 16 * MIB, CLOCK_KIND_MASK = (1 << CLOCK_OWNER_SHIFT) - 1 };
     enum { LEAST_TICKS = 4 }; /* a virtual machine's late ticks come in a burst */
     struct own_array list = {0};
-    /* There the sampler stops and starts timers around each wait. */
+    /* On older kernels the sampler holds a thread's timer while it waits, and this could undo that.
+     */
     bool has_list = !os_cpu_timers_interrupt_calls() &&
                     whole_file_read("/proc/self/timers", LIST_LIMIT_BYTES, &list) == 0;
     int64_t least_ns = LEAST_TICKS * os_tick_ns();

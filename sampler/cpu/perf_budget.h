@@ -20,9 +20,7 @@ bool perf_budget_grant(struct perf_budget *budget, bool is_new_thread);
 /* Takes note that the kernel has refused an event. */
 void perf_budget_note_error(struct perf_budget *budget, int error);
 
-/* A thread that waits this often pays most for an event, and follows requests rather than
- * a clock.
- */
+/* A thread that waits this often pays most for an event, and follows requests, not a clock. */
 bool perf_budget_waits_often(int64_t waits, int64_t wall_ns);
 /* With yields too. At this rate the event costs several percent of a CPU. */
 bool perf_budget_switches_constantly(int64_t switches, int64_t wall_ns);

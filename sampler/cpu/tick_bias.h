@@ -13,7 +13,7 @@ enum { TICK_BIAS_WINDOW = 32 };
 struct tick_window {
     int64_t start_ns;                  /* on the wall clock */
     int64_t start_cpu_ns;              /* the thread's clock then */
-    struct os_switches start_switches; /* and its count of those */
+    struct os_switches start_switches; /* how often it had left the CPU by then */
     uint32_t count;                    /* of samples since */
     uint32_t ticks[TICK_BIAS_WINDOW];  /* since the start */
 };
