@@ -95,7 +95,7 @@ static struct cpu_timer_plan choose_plan(void)
 
 static void resume_call(ucontext_t *context)
 {
-    restart_after_sample(context, actions_may_have_handled);
+    restart_after_sample(context, actions_handled_on_signal_stack);
 }
 
 static bool start_sampler(void)

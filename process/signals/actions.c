@@ -32,7 +32,8 @@ static struct entry {
 } table[NSIG];
 
 static struct lock lock;
-static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small_stack, was_any_set;
+static atomic_bool expects_samples, sees_all_stacks, has_signal_stack, has_small_stack;
+static _Atomic uint64_t ever_on_stack;
 
 static ARCH_ALIGNS_STACK void run_hidden(int number, siginfo_t *info, void *context)
 {
@@ -136,6 +137,14 @@ static void adapt(int number, struct kernel_sigaction *action)
     }
 }
 
+/* For the kernel's action, which keeps its flags when SA_RESETHAND takes the handler away. */
+static bool is_on_stack(int number, const struct kernel_sigaction *action)
+{
+    return action->flags & SA_ONSTACK && !is_fault(number) && number != SIGABRT &&
+           action->handler != (void *)run_hidden &&
+           (os_signal_is_handler(action->handler) || action->flags & SA_RESETHAND);
+}
+
 /* Returns whether a hidden handler is in force. */
 static bool renew_locked(int number)
 {
@@ -145,6 +154,8 @@ static bool renew_locked(int number)
     struct kernel_sigaction wanted = found;
     actions_hide(number, &wanted);
     adapt(number, &wanted);
+    if (is_on_stack(number, &wanted))
+        ever_on_stack |= os_signal_bit(number);
     bool is_in_force =
         !memcmp(&found, &wanted, sizeof found) || os_signal_replace(number, &found, &wanted);
     return is_in_force && wanted.handler == (void *)run_hidden;
@@ -205,19 +216,17 @@ bool actions_has_hidden(int number)
     return os_signal_is_valid(number) && table[number].hidden;
 }
 
-/* A handler that has just run may be gone again, so the kernel's table alone does not tell. */
-bool actions_may_have_handled(void)
+/* A handler that has just run may be gone again, and one may have been set past the wrappers. */
+uint64_t actions_handled_on_signal_stack(void)
 {
-    bool has_handler = was_any_set || !sees_all_stacks || reserved_signal_serves_glibc();
-    for (int number = 1; number < NSIG && !has_handler; number++) {
+    uint64_t signals = ever_on_stack | (reserved_signal_serves_glibc() ? RESERVED_BIT : 0);
+    for (int number = 1; number < NSIG; number++) {
         struct kernel_sigaction action = {0};
-        if (!is_the_programs(number))
-            continue;
-        has_handler = !os_signal_action(number, NULL, &action);
-        actions_hide(number, &action);
-        has_handler |= os_signal_is_handler(action.handler);
+        if (is_the_programs(number) &&
+            (!os_signal_action(number, NULL, &action) || is_on_stack(number, &action)))
+            signals |= os_signal_bit(number);
     }
-    return has_handler;
+    return signals;
 }
 
 static bool has_unseen_signal_stack(void)
@@ -314,7 +323,6 @@ void actions_before_setting(int number, const struct sigaction *action)
 
 void actions_after_setting(int number)
 {
-    was_any_set = true;
     if (!is_the_programs(number) || !(expects_samples || table[number].hidden) ||
         !identity_is_ours())
         return;

@@ -15,6 +15,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Runs with every signal blocked, maybe on a tiny stack: use side_stack_run, and keep errno. */
 typedef void hidden_handler(int number, siginfo_t *info, void *context);
@@ -27,8 +28,8 @@ bool actions_add_hidden(int number, hidden_handler *handler);
 void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler);
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);
-/* False if no handler of the program's can have run so far. */
-bool actions_may_have_handled(void);
+/* The signals whose handlers may have run on a signal stack so far, without those of a crash. */
+uint64_t actions_handled_on_signal_stack(void);
 
 /* Call before the first sample or hidden stack. Until then SA_ONSTACK changes nothing here. */
 void actions_expect_samples(void);

@@ -3,7 +3,9 @@
  * only if the stack pointer, the pc and all arguments are still the same. */
 #include "heapdump/scan/stop/restart.h"
 
+#include "base/arch/thread_state.h"
 #include "base/lookup.h"
+#include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
@@ -158,11 +160,51 @@ static bool is_on_timed_socket(const struct system_call *call)
     }
 }
 
-void restart_after_sample(ucontext_t *context, bool (*may_have_handled)(void))
+/* A handler that has just returned to the call has left its frame below the stack pointer, with the
+ * same stack pointer and pc side by side. Ours must lie elsewhere, and shows how large a frame is.
+ */
+static bool may_follow_handler_on_same_stack(const ucontext_t *context,
+                                             const struct system_call *call)
+{
+    uintptr_t start = (uintptr_t)context->uc_stack.ss_sp, bytes = context->uc_stack.ss_size;
+    if ((uintptr_t)context - start >= bytes || call->sp - start <= bytes)
+        return true;
+    size_t reach_bytes = 2 * (start + bytes - (uintptr_t)context) + ARCH_RED_ZONE_BYTES;
+    const uintptr_t pair[] = {call->sp, call->pc};
+    struct readable_range range = {0};
+    for (uintptr_t at = align_down(call->sp, sizeof *pair) - sizeof pair;
+         call->sp - at <= reach_bytes && readable_check(&range, at, sizeof pair);
+         at -= sizeof *pair) {
+        if (!memcmp((const void *)at, pair, sizeof pair))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t signals_open_in(const struct system_call *call, const ucontext_t *context)
+{
+    switch (call->number) {
+    case SYS_rt_sigsuspend:
+    case SYS_pselect6:
+    case SYS_ppoll:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_io_pgetevents:
+    case SYS_io_uring_enter:
+    case SYS_ioctl: /* a virtual CPU has a mask of its own */
+        return UINT64_MAX;
+    default:
+        return ~os_signal_bits(&context->uc_sigmask);
+    }
+}
+
+void restart_after_sample(ucontext_t *context, uint64_t (*handled_on_signal_stack)(void))
 {
     struct system_call call;
     if (!identify(context, &call))
         return;
-    if (!may_have_handled() || (os_cpu_timers_interrupt_calls() && is_on_timed_socket(&call)))
+    bool may_follow_handler = may_follow_handler_on_same_stack(context, &call) ||
+                              handled_on_signal_stack() & signals_open_in(&call, context);
+    if (!may_follow_handler || (os_cpu_timers_interrupt_calls() && is_on_timed_socket(&call)))
         restart_on_return(context, &call);
 }

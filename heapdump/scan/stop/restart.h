@@ -20,8 +20,9 @@ void restart_interrupted_call(ucontext_t *context);
 
 /* The same, on the caller's stack, for a signal that comes often, and so may meet an EINTR that was
  * meant for the program. It acts only if no handler can have caused that, or on older kernels for a
- * socket with a timeout, which is then merely delayed. */
-void restart_after_sample(ucontext_t *context, bool (*may_have_handled)(void));
+ * socket with a timeout, which is then merely delayed. A handler on the signal stack leaves no
+ * trace, so the callback gives the signals that may have had one. */
+void restart_after_sample(ucontext_t *context, uint64_t (*handled_on_signal_stack)(void));
 
 /* Call before listening for a timer's signal, which may come as a sleep goes on after a stop. */
 void restart_expect_timer_signals(void);

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 enum { SLEEPERS = 16, STOPS = 400, SLEEP_SECONDS = 1000, PAUSE_US = 1000 };
+enum { SIGNAL_STACK_BYTES = 128 * 1024 };
 
 static atomic_int interrupted;
 
@@ -27,7 +28,6 @@ static void do_nothing(int number)
 
 static void stop_by_scans(void)
 {
-    signal(SIGUSR1, do_nothing); /* so that an EINTR might be the program's own */
     __typeof__(hprof_check_leaks) *check = dlsym(RTLD_DEFAULT, "hprof_check_leaks");
     for (int i = 0; i < STOPS; i++)
         REQUIRE(check(&(struct hprof_leaks){0}) == 0);
@@ -45,8 +45,22 @@ static void stop_by_signals(void)
     REQUIRE(wait(NULL) > 0);
 }
 
+/* So that an EINTR might be the program's own. The sleepers block the one on the signal stack. */
+static void handle_signals(void)
+{
+    static char stack[SIGNAL_STACK_BYTES];
+    REQUIRE(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
+    signal(SIGUSR1, do_nothing);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_ONSTACK}, NULL);
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
 int main(int argc, char **argv)
 {
+    handle_signals();
     for (int i = 0; i < SLEEPERS; i++)
         REQUIRE(pthread_create(&(pthread_t){0}, NULL, sleep_on, NULL) == 0);
     if (argc > 1 && !strcmp(argv[1], "signal"))
