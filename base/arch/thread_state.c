@@ -12,16 +12,29 @@
 #include <sys/auxv.h>
 #include <sys/platform/x86.h>
 
-/* A system call could do it too, but a filter might kill for that. */
+/* The kernel must allow them. valgrind passes the kernel's word on, but lacks the instructions.
+ * A system call could stand in for them, but a filter might kill for that. */
+static bool has_base_instructions(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE && CPU_FEATURE_PRESENT(FSGSBASE);
+}
+
 uintptr_t arch_read_thread_pointer(void)
 {
     uintptr_t pointer;
-    /* The kernel must allow it. valgrind passes the kernel's word on, but lacks the instruction. */
-    if (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE && CPU_FEATURE_PRESENT(FSGSBASE))
+    if (has_base_instructions())
         __asm__ volatile("rdfsbase %0" : "=r"(pointer));
     else
         __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
+}
+
+bool arch_write_thread_pointer(uintptr_t pointer)
+{
+    if (!has_base_instructions())
+        return false;
+    __asm__ volatile("wrfsbase %0" : : "r"(pointer) : "memory");
+    return true;
 }
 
 enum { STACK_ALIGNMENT_BYTES = 16 };
@@ -71,7 +84,15 @@ void arch_signalled_jump(ucontext_t *context, void (*function)(void))
 
 uintptr_t arch_read_thread_pointer(void)
 {
-    return (uintptr_t)__builtin_thread_pointer();
+    uintptr_t pointer;
+    __asm__ volatile("mrs %0, tpidr_el0" : "=r"(pointer));
+    return pointer;
+}
+
+bool arch_write_thread_pointer(uintptr_t pointer)
+{
+    __asm__ volatile("msr tpidr_el0, %0" : : "r"(pointer) : "memory");
+    return true;
 }
 
 struct register_bytes arch_signalled_integers(const ucontext_t *context)

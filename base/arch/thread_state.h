@@ -1,4 +1,4 @@
-/* Reads the registers of a stopped thread. Safe anywhere. */
+/* The registers of a stopped thread, and the thread pointer. Safe anywhere. */
 #pragma once
 
 #include <elf.h>
@@ -35,6 +35,8 @@ struct register_bytes {
 
 /* The calling thread's. On x86-64, __builtin_thread_pointer reads memory there instead. */
 uintptr_t arch_read_thread_pointer(void);
+/* False if the CPU or the kernel does not let a program do that by itself. */
+bool arch_write_thread_pointer(uintptr_t pointer);
 
 /* For a thread in a signal handler. */
 struct register_bytes arch_signalled_integers(const ucontext_t *context);

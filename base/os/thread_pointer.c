@@ -26,6 +26,13 @@ void thread_pointer_prepare(void)
     pointers.is_ready = true;
 }
 
+static bool belongs_to(uintptr_t pointer, int thread_id)
+{
+    uintptr_t descriptor = pointer + pointers.descriptor_offset;
+    return readable_check(&(struct readable_range){0}, descriptor, DESCRIPTOR_START_BYTES) &&
+           os_libc_id_of((pthread_t)descriptor) == thread_id;
+}
+
 bool thread_pointer_is_libcs(void)
 {
     /* Which of the program's filters apply is itself thread-local. */
@@ -34,9 +41,17 @@ bool thread_pointer_is_libcs(void)
     uintptr_t pointer = arch_read_thread_pointer();
     int id = os_thread_id();
     /* After a vfork or a raw fork too, where libc still has the parent's id. */
-    if (pointer == pointers.first && id == os_process_id())
-        return true;
-    uintptr_t descriptor = pointer + pointers.descriptor_offset;
-    return readable_check(&(struct readable_range){0}, descriptor, DESCRIPTOR_START_BYTES) &&
-           os_libc_id_of((pthread_t)descriptor) == id;
+    return (pointer == pointers.first && id == os_process_id()) || belongs_to(pointer, id);
+}
+
+bool thread_pointer_run_under_first(void (*work)(void *), void *argument)
+{
+    uintptr_t foreign = arch_read_thread_pointer();
+    if (!belongs_to(pointers.first, os_thread_id()) || !arch_write_thread_pointer(pointers.first))
+        return false;
+    /* Or the compiler might look for the work's thread-local variables beforehand. */
+    __asm__ volatile("" : "+r"(work));
+    work(argument);
+    arch_write_thread_pointer(foreign);
+    return true;
 }

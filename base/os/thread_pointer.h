@@ -9,3 +9,7 @@ void thread_pointer_prepare(void);
 
 /* Two system calls. Uses no thread-local variable, not even errno. True if it cannot tell. */
 bool thread_pointer_is_libcs(void);
+
+/* If the caller is the thread that prepared, runs the work under the pointer that it had then.
+ * Every signal must be blocked. */
+bool thread_pointer_run_under_first(void (*work)(void *), void *argument);

@@ -55,6 +55,8 @@ void proxy_run_last_work(void (*work)(void *), void *argument)
         work(argument);
         return;
     }
+    if (thread_pointer_run_under_first(work, argument))
+        return;
     if (!identity_is_ours() || !reserved_signal_listen(take_offer))
         return;
     if (advance(UNUSED, PREPARING))

@@ -1,5 +1,6 @@
 /* Lets a dying process do its last work, whichever thread the signal has hit. A thread without
- * libc's thread pointer (see thread_pointer.h) hands the work to another. For signal handlers. */
+ * libc's thread pointer (see thread_pointer.h) takes it back, or else hands the work to another.
+ * For signal handlers. */
 #pragma once
 
 /* Returns when the work is done, or when no thread has taken it or finished it in time. The thread

@@ -71,10 +71,11 @@ def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
 
 
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGTERM])
-def test_fatal_signal_in_a_thread_that_libc_does_not_know_leaves_profiles(tmp_path, number):
+@pytest.mark.parametrize("way", ["clone", "guest"])
+def test_fatal_signal_without_libcs_thread_pointer_leaves_profiles(tmp_path, number, way):
     program = build("process/raw-thread-dies.c")
     launcher = ["prlimit", "--core=0", "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]
-    assert run(*launcher, program, int(number), cwd=tmp_path, **BOTH).returncode == -number
+    assert run(*launcher, program, int(number), way, cwd=tmp_path, **BOTH).returncode == -number
     assert pprof_file.read(tmp_path / "cpu.prof").fact("reason") == "signal"
     assert pprof_file.read(max(tmp_path.glob("*.heap"))).flat("keep_block") == BLOCK_BYTES
 

@@ -2,27 +2,13 @@
  * and a thread from clone that shares this one's thread-local variables. */
 #define _GNU_SOURCE
 #include "host.h"
+#include "thread_pointer.h"
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
-enum { AREA_BYTES = 1 << 20, SPINS = 300000000, HAS_FSGSBASE = 2 };
-
-static void *swap_thread_pointer(void *pointer)
-{
-    void *old;
-#if defined(__x86_64__)
-    __asm__ volatile("rdfsbase %0\n wrfsbase %1" : "=&r"(old) : "r"(pointer) : "memory");
-#else
-    __asm__ volatile("mrs %0, tpidr_el0\n msr tpidr_el0, %1"
-                     : "=&r"(old)
-                     : "r"(pointer)
-                     : "memory");
-#endif
-    return old;
-}
+enum { AREA_BYTES = 1 << 20, SPINS = 300000000 };
 
 static __attribute__((no_stack_protector)) int spin(void *unused)
 {
@@ -33,10 +19,8 @@ static __attribute__((no_stack_protector)) int spin(void *unused)
 
 static void run_guest(void)
 {
-#if defined(__x86_64__)
-    if (!(getauxval(AT_HWCAP2) & HAS_FSGSBASE))
+    if (!can_swap_thread_pointer())
         return;
-#endif
     char *area = mmap(NULL, AREA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(area != MAP_FAILED);
     void *own = swap_thread_pointer(area + AREA_BYTES / 2);

@@ -1,9 +1,13 @@
-/* raw-thread-dies SIGNAL: a thread from clone gets the signal. The main thread exits with 0 as soon
- * as anything interrupts its wait. */
+/* raw-thread-dies SIGNAL clone|guest: a thread from clone gets the signal, and the main thread
+ * exits with 0 as soon as anything interrupts its wait. Or the only thread gets it, under another
+ * thread pointer. */
 #define _GNU_SOURCE
+#include "../host/thread_pointer.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,7 +22,7 @@ __attribute__((noinline)) static void keep_block(void)
     block = malloc(BLOCK_BYTES);
 }
 
-static int die(void *unused)
+static __attribute__((no_stack_protector)) int die(void *unused)
 {
     if (number == SIGSEGV)
         *nowhere = 1;
@@ -31,6 +35,13 @@ int main(int argc, char **argv)
     static char stack[STACK_BYTES];
     number = argc > 1 ? (int)strtol(argv[1], NULL, 10) : SIGSEGV;
     keep_block();
+    if (argc > 2 && !strcmp(argv[2], "guest")) {
+        static char area[STACK_BYTES];
+        syscall(SYS_tgkill, getpid(), gettid(), 0); /* binds these while the loader still can */
+        if (can_swap_thread_pointer())
+            swap_thread_pointer(area + sizeof area / 2);
+        _exit(die(NULL));
+    }
     int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
     if (clone(die, stack + sizeof stack, flags, NULL) < 0)
         return 1;
