@@ -69,6 +69,7 @@ enum run_event {
     RUN_EVENT_HOST = 'h',      /* a skipped BINARY has loaded a library that would be selected */
     RUN_EVENT_LIBRARY = 'l',   /* a library BINARY that would be selected has run in this process */
     RUN_EVENT_STOPPED = 'k',   /* a signal that is no crash ends a BINARY before its leak check */
+    RUN_EVENT_LEAKED = '!',    /* a BINARY's check at exit has found leaks */
     /* These come from a selected program and the children that it forks. They have no BINARY. */
     RUN_EVENT_FORKED = 'f',    /* a child's first */
     RUN_EVENT_EXEC = 'x',      /* it tries one; for the program itself, there is then no launch */

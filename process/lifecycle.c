@@ -518,7 +518,8 @@ static void write_last_reports(void)
     profiles_tell_how_to_read(announced);
     run_record_begin_verdict();
     profiles_write_last_dump(leak_check_scan_at_exit());
-    leak_check_report_at_exit();
+    if (leak_check_report_at_exit())
+        run_record_leaks();
     run_record_end_verdict();
     profiles_abandon(PROFILE_HEAP);
     ending_thread = 0;

@@ -148,6 +148,12 @@ void run_record_stopped(void)
         side_stack_try(log_event_with_binary, &(enum run_event){RUN_EVENT_STOPPED});
 }
 
+void run_record_leaks(void)
+{
+    if (is_chosen)
+        side_stack_run(log_event_with_binary, &(enum run_event){RUN_EVENT_LEAKED});
+}
+
 void run_record_exec(void)
 {
     log_if_checked(RUN_EVENT_EXEC);

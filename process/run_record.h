@@ -46,3 +46,5 @@ bool run_record_has_verdict(void);
 void run_record_crash(int signal_number, int thread_id, const ucontext_t *context);
 /* For another signal that ends the process before its leak check. */
 void run_record_stopped(void);
+/* The check at exit has reported leaks. */
+void run_record_leaks(void);

@@ -266,7 +266,7 @@ struct heap_leaks leak_check_scan_at_exit(void)
                                findings_count(&at_exit.findings)};
 }
 
-void leak_check_report_at_exit(void)
+bool leak_check_report_at_exit(void)
 {
     if (at_exit.is_done)
         take_turn(report, &at_exit, true);
@@ -276,6 +276,7 @@ void leak_check_report_at_exit(void)
     bool is_unchecked = leak_check_is_due_at_exit() && !at_exit.is_done && !is_excused;
     has_failed =
         leak_check_is_exact() && (at_exit.leaked.blocks || leak_bad_free_count() || is_unchecked);
+    return at_exit.leaked.blocks != 0;
 }
 
 int leak_check_exit_status(int program_status)

@@ -234,8 +234,10 @@ static int run_and_summarize(const struct run *run)
                                     obstacle || child_never_started(status));
     if (run->checks_leaks)
         return add_verdict(run, status, leaves_orphans);
-    if (run->records)
+    if (run->records) {
         summary_name_gaps(run->records);
+        summary_name_leakers(run->profiles, run->records);
+    }
     return status;
 }
 

@@ -6,6 +6,7 @@ import fcntl
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pprof_file
@@ -382,6 +383,14 @@ def test_runs_that_share_a_folder_sum_up_only_their_own_files(tmp_path, task):
         first = process.communicate()[1]
     assert second.count("File: true\n") == first.count("File: dash\n") == 2
     assert "and 1 more" not in first + second
+
+
+def test_a_strangers_python_does_not_make_a_run_a_python_run(tmp_path):
+    python = [sys.executable, "-c", "sum(range(10**7))"]
+    stranger = ["env", "-i", TOOL, "run", f"--output={tmp_path}", "--", *python]
+    result = hprof("run", f"--output={tmp_path}", "--", "sh", "-c", '"$@"; :', "sh", *stranger)
+    assert result.stderr.count("allocation hot spots") == 2
+    assert result.stderr.count("memory in use at the peak") == 1
 
 
 def test_run_does_not_take_a_strangers_new_profiles_for_its_own(tmp_path):

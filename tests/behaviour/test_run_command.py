@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -37,6 +38,15 @@ def test_run_names_a_worker_that_a_signal_kept_from_its_leak_check(tmp_path, set
     script = '"$0" term; "$0" term; yes | head -1; "$0"; :'
     result = hprof("run", "bash", "-c", script, build("report/ends.c"), cwd=tmp_path, **settings)
     assert re.findall(r"no leak check of (\w+): a signal", result.stderr) == ["ends"] * lines
+
+
+@pytest.mark.parametrize("way, leakers", [("leak", ["ends"]), ("clean", [])])
+def test_run_ends_by_naming_what_leaked_under_a_clean_launcher(tmp_path, way, leakers):
+    command = ["timeout", "60", build("report/ends.c"), way]
+    last = hprof("run", "--output=a b", *command, cwd=tmp_path).stderr.splitlines()[-1]
+    assert re.findall(r"leaks were found in (\w+); to list them", last) == leakers
+    if leakers:
+        assert "lose_record" in hprof(*shlex.split(last.split(": hprof ")[1]), cwd=tmp_path).stdout
 
 
 def test_run_waits_a_moment_for_a_helper_that_outlives_the_command(tmp_path):

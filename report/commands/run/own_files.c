@@ -10,7 +10,7 @@
 static void add_file(struct own_files *own, const char *path, const char *records)
 {
     uint64_t run = stamp_run_of(path);
-    if (run & RUN_ID_OF_TOOL && run != run_id_of_records(records))
+    if (records && run & RUN_ID_OF_TOOL && run != run_id_of_records(records))
         own->has_others = true;
     else
         ARRAY_PUSH(&own->paths, path);

@@ -1,6 +1,7 @@
 #include "report/commands/run/python_run.h"
 
 #include "profile/python_format.h"
+#include "report/commands/run/own_files.h"
 #include "report/load/paths.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
@@ -43,16 +44,15 @@ void run_choose_python_allocators(char *const *command)
         setenv("ARROW_DEFAULT_MEMORY_POOL", "system", true);
 }
 
-bool run_is_mostly_python(const char *folder)
+bool run_is_mostly_python(const char *folder, const char *records)
 {
-    struct path_list paths = {0};
     struct error ignored; /* The summary itself reports what cannot be read. */
     char *path = checked_format("%s/%s", folder, RUN_CPU_NAME);
-    if (path_list_add(&paths, path, (struct path_request){.children = true}, &ignored))
-        path_list_resolve_children(&paths, true);
+    struct run_folder listing = {0};
+    struct own_files own = own_files_find(&listing, path, records);
     bool has_python = false;
     int64_t python_lead = 0;
-    ARRAY_EACH (file, &paths.profiles) {
+    ARRAY_EACH (file, &own.paths) {
         struct profile *profile = profile_read_file(*file, &ignored);
         if (!profile)
             continue;
@@ -62,7 +62,8 @@ bool run_is_mostly_python(const char *folder)
         has_python |= is_python;
         profile_free(profile);
     }
-    path_list_free(&paths);
+    free(own.paths.items);
+    run_folder_free(&listing);
     free(path);
     return has_python && python_lead >= 0;
 }

@@ -7,4 +7,4 @@
 void run_choose_python_allocators(char *const *command);
 
 /* Whether Python processes used at least half of the CPU time in the folder's profiles. */
-bool run_is_mostly_python(const char *folder);
+bool run_is_mostly_python(const char *folder, const char *records);

@@ -65,29 +65,39 @@ static void run_report(const path_array *arguments)
         sigprocmask(SIG_SETMASK, &none, NULL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         unsetenv("LD_PRELOAD");
-        execv("/proc/self/exe", (char *const *)arguments->items);
+        path_array command = {0};
+        ARRAY_PUSH(&command, "hprof");
+        ARRAY_PUSH(&command, "--nodecount=10");
+        ARRAY_EACH (argument, arguments)
+            ARRAY_PUSH(&command, *argument);
+        ARRAY_PUSH(&command, NULL);
+        execv("/proc/self/exe", (char *const *)command.items);
         _exit(STATUS_FAILED);
     }
     if (reporter > 0)
         waitpid(reporter, NULL, 0);
 }
 
-static void announce(const struct summary *summary, const char *path, bool is_python,
-                     const path_array *own)
+static void announce_command(const char *title, const path_array *arguments)
 {
-    const char *flag = summary->python_flag;
-    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
-    const char *title = is_wall ? "wall-clock time" : summary->title;
+    char *command = checked_strdup("hprof");
+    ARRAY_EACH (argument, arguments) {
+        char *word = text_shell_word(*argument), *longer = checked_format("%s %s", command, word);
+        free(word);
+        free(command);
+        command = longer;
+    }
+    notice("%s, from: %s", title, command);
+    free(command);
+}
+
+static void announce_files(const char *title, const path_array *files)
+{
     struct short_list list = {0};
-    ARRAY_EACH (file, own)
+    ARRAY_EACH (file, files)
         short_list_add(&list, *file);
-    char *text = own->count ? short_list_text(&list) : text_shell_word(path);
-    fputc('\n', stderr);
-    if (own->count)
-        notice("%s, from this run's part of a shared folder: %s", title, text);
-    else
-        notice("%s, from: hprof %s%s%s--children %s", title, flag ?: "", flag ? " " : "",
-               is_python ? "--own_python --lines " : "", text);
+    char *text = short_list_text(&list);
+    notice("%s, from this run's part of a shared folder: %s", title, text);
     free(text);
 }
 
@@ -95,13 +105,8 @@ static void announce(const struct summary *summary, const char *path, bool is_py
 static void print_hot_spots(const struct summary *summary, const char *path, bool is_python,
                             path_array own)
 {
-    announce(summary, path, is_python, &own);
-    const char *words[] = {"hprof",
-                           "--nodecount=10",
-                           is_python ? "--own_python" : NULL,
-                           is_python ? "--lines" : NULL,
-                           summary->python_flag,
-                           own.count ? NULL : "--children",
+    const char *words[] = {summary->python_flag, is_python ? "--own_python" : NULL,
+                           is_python ? "--lines" : NULL, own.count ? NULL : "--children",
                            own.count ? NULL : path};
     path_array arguments = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -110,7 +115,13 @@ static void print_hot_spots(const struct summary *summary, const char *path, boo
     }
     ARRAY_EACH (file, &own)
         ARRAY_PUSH(&arguments, *file);
-    ARRAY_PUSH(&arguments, NULL);
+    bool is_wall = strcmp(summary->name, RUN_CPU_NAME) == 0 && samples_wall_clock();
+    const char *title = is_wall ? "wall-clock time" : summary->title;
+    fputc('\n', stderr);
+    if (own.count)
+        announce_files(title, &own);
+    else
+        announce_command(title, &arguments);
     run_report(&arguments);
     free(arguments.items);
 }
@@ -121,8 +132,7 @@ static bool summarize(const struct summary *summary, const char *folder, const c
 {
     char *path = checked_format("%s/%s", folder, summary->name);
     struct run_folder listing = {0};
-    struct own_files own =
-        records ? own_files_find(&listing, path, records) : (struct own_files){0};
+    struct own_files own = own_files_find(&listing, path, records);
     bool has_any = own.paths.count || !own.has_others;
     if (has_any && is_shown)
         print_hot_spots(summary, path, is_python, own.has_others ? own.paths : (path_array){0});
@@ -145,7 +155,7 @@ struct summary_times summary_read_times(const char *folder)
 bool summary_print(const char *folder, const char *records, struct summary_times earlier,
                    bool has_crashed)
 {
-    bool any = false, is_python = !has_crashed && run_is_mostly_python(folder);
+    bool any = false, is_python = !has_crashed && run_is_mostly_python(folder, records);
     for (size_t i = 0; i < COUNT_OF(summaries); i++) {
         int64_t written_ns = last_written_ns(folder, summaries[i].name);
         if (!written_ns || written_ns == earlier.written_ns[i])
@@ -195,4 +205,26 @@ void summary_name_gaps(const char *records)
     launches_each_unseen(records, name_unprofiled, &lines);
     records_each_event(records, name_if_stopped, &lines);
     key_table_free(&lines);
+}
+
+static void note_if_leaked(enum run_event event, const char *id, const char *binary, void *names)
+{
+    (void)id;
+    if (event == RUN_EVENT_LEAKED)
+        key_table_intern(names, path_base_name(binary));
+}
+
+void summary_name_leakers(const char *folder, const char *records)
+{
+    struct key_table names = {0};
+    records_each_event(records, note_if_leaked, &names);
+    struct short_list list = {0};
+    ARRAY_EACH (name, &names.keys)
+        short_list_add(&list, name->bytes);
+    char *text = short_list_text(&list), *word = text_shell_word(folder);
+    if (list.count)
+        notice("leaks were found in %s; to list them: hprof --leaks --children %s", text, word);
+    free(text);
+    free(word);
+    key_table_free(&names);
 }

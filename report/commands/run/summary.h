@@ -23,3 +23,5 @@ bool summary_print(const char *folder, const char *records, struct summary_times
 /* Names the programs that were launched without the library, or that a signal ended before their
  * leak check. */
 void summary_name_gaps(const char *records);
+/* Their reports have scrolled away by then, and a launcher's clean verdict may have followed. */
+void summary_name_leakers(const char *folder, const char *records);
