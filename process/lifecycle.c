@@ -9,6 +9,7 @@
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
+#include "base/os/thread_pointer.h"
 #include "base/os/timers.h"
 #include "base/os/wait.h"
 #include "base/settings.h"
@@ -292,6 +293,7 @@ static void start_afresh_in_child(void)
     uint64_t mask = blocks ? os_signal_block_handlers() : 0;
     identity_adopt();
     os_libc_thread_id_after_fork_in_child();
+    thread_pointer_after_fork_in_child();
     reclaim_thread_after_fork_in_child();
     reserved_signal_after_fork_in_child();
     signal_stack_after_fork_in_child();

@@ -61,7 +61,7 @@ void own_filters_withdraw(struct own_filter *filter)
 
 bool own_filters_exist(void)
 {
-    return of_process || of_thread;
+    return own_filters_were_added && (of_process || of_thread);
 }
 
 /* The machine of classic BPF. The kernel may not have checked the code yet, so all is bounded. */

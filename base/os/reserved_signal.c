@@ -15,6 +15,7 @@ enum { MAX_LISTENERS = 8 };
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
 static _Atomic(reserved_signal_listener *) listeners[MAX_LISTENERS];
+static void (*_Atomic last_step)(ucontext_t *context);
 static _Atomic(signal_handler *) glibc_handler;
 static atomic_bool avoids_signal_stacks;
 static atomic_int execs_under_way;
@@ -28,6 +29,9 @@ static NOINLINE bool offer_to_listeners(const siginfo_t *info, ucontext_t *conte
         reserved_signal_listener *listener = listeners[i];
         is_taken = listener(info, context);
     }
+    void (*step)(ucontext_t *) = last_step;
+    if (step)
+        step(context);
     errno = saved_errno;
     return is_taken;
 }
@@ -89,6 +93,11 @@ bool reserved_signal_listen(reserved_signal_listener *listener)
             return install();
     }
     return false;
+}
+
+void reserved_signal_end_with(void (*step)(ucontext_t *context))
+{
+    last_step = step;
 }
 
 bool reserved_signal_intercept_action(const struct kernel_sigaction *action,

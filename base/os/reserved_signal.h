@@ -20,6 +20,8 @@ typedef bool reserved_signal_listener(const siginfo_t *info, ucontext_t *context
 /* Installs the handler, for good. A listener that is there already is not added again.
  * False when the kernel refuses, or there are too many listeners. */
 bool reserved_signal_listen(reserved_signal_listener *listener);
+/* The one step that follows the listeners, under the same rules. */
+void reserved_signal_end_with(void (*step)(ucontext_t *context));
 
 /* Stands in for the program's own rt_sigaction on the signal, so that our handler stays. False if
  * that is not installed. */

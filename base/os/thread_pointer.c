@@ -26,6 +26,11 @@ void thread_pointer_prepare(void)
     pointers.is_ready = true;
 }
 
+void thread_pointer_after_fork_in_child(void)
+{
+    pointers.first = (uintptr_t)__builtin_thread_pointer();
+}
+
 static bool belongs_to(uintptr_t pointer, int thread_id)
 {
     uintptr_t descriptor = pointer + pointers.descriptor_offset;

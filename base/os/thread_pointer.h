@@ -6,10 +6,11 @@
 
 /* Call from one of libc's threads, before the first handler is installed. */
 void thread_pointer_prepare(void);
+void thread_pointer_after_fork_in_child(void);
 
 /* Two system calls. Uses no thread-local variable, not even errno. True if it cannot tell. */
 bool thread_pointer_is_libcs(void);
 
-/* If the caller is the thread that prepared, runs the work under the pointer that it had then.
- * Every signal must be blocked. */
+/* If the caller is the thread that prepared or forked, runs the work under the pointer that it had
+ * then. Every signal must be blocked. */
 bool thread_pointer_run_under_first(void (*work)(void *), void *argument);

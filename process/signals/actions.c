@@ -137,10 +137,13 @@ static void adapt(int number, struct kernel_sigaction *action)
     }
 }
 
-/* For the kernel's action, which keeps its flags when SA_RESETHAND takes the handler away. */
+/* For the kernel's action, which keeps its flags when SA_RESETHAND takes the handler away. Nearly
+ * all handlers of crashes are on the signal stack, and hardly any returns to a sleep. They count
+ * only if they hold samples back, so that one is likely to be due when they return. */
 static bool is_on_stack(int number, const struct kernel_sigaction *action)
 {
-    return action->flags & SA_ONSTACK && !is_fault(number) && number != SIGABRT &&
+    bool is_for_crash = is_fault(number) || number == SIGABRT;
+    return action->flags & SA_ONSTACK && (!is_for_crash || action->mask & RESERVED_BIT) &&
            action->handler != (void *)run_hidden &&
            (os_signal_is_handler(action->handler) || action->flags & SA_RESETHAND);
 }

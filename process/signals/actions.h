@@ -28,7 +28,7 @@ bool actions_add_hidden(int number, hidden_handler *handler);
 void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler);
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);
-/* The signals whose handlers may have run on a signal stack so far, without those of a crash. */
+/* The signals whose handlers may have run on a signal stack so far. */
 uint64_t actions_handled_on_signal_stack(void);
 
 /* Call before the first sample or hidden stack. Until then SA_ONSTACK changes nothing here. */

@@ -202,14 +202,8 @@ static stack_id capture_or_repeat(const ucontext_t *context)
     return last;
 }
 
-static void take_sample(void *argument)
+static void capture_and_record(const struct interruption *interruption)
 {
-    const struct interruption *interruption = argument;
-    void (*resume)(ucontext_t *) = atomic_load_explicit(&resume_call, memory_order_relaxed);
-    if (resume)
-        resume(interruption->context);
-    if (interruption->code == SI_TIMER && is_spare_tick(interruption->thread_id))
-        return;
     const ucontext_t *context = interruption_skip_fresh_handlers(interruption->context);
     stack_id stack = capture_or_repeat(context);
     void (*after_sample)(void) = NULL;
@@ -224,6 +218,16 @@ static void take_sample(void *argument)
     lock_release(&lock);
     if (after_sample)
         after_sample();
+}
+
+static void take_sample(void *argument)
+{
+    const struct interruption *interruption = argument;
+    if (interruption->code != SI_TIMER || !is_spare_tick(interruption->thread_id))
+        capture_and_record(interruption);
+    void (*resume)(ucontext_t *) = atomic_load_explicit(&resume_call, memory_order_relaxed);
+    if (resume)
+        resume(interruption->context);
 }
 
 /* A thread cannot move to another process and keep its id, so the kernel is asked only once. */

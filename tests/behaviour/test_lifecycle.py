@@ -72,7 +72,7 @@ def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
 
 
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGTERM])
-@pytest.mark.parametrize("way", ["clone", "guest"])
+@pytest.mark.parametrize("way", ["clone", "guest", "second-guest"])
 def test_fatal_signal_without_libcs_thread_pointer_leaves_profiles(tmp_path, number, way):
     program = build("process/raw-thread-dies.c")
     launcher = ["prlimit", "--core=0", "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]

@@ -123,17 +123,15 @@ void restart_interrupted_call(ucontext_t *context)
     side_stack_try(identify_and_restart, context);
 }
 
-static bool save_restart(const siginfo_t *info, ucontext_t *context)
+static void save_restart(ucontext_t *context)
 {
-    (void)info;
     if (arch_signalled_before_restart(context))
         restart_interrupted_call(context);
-    return false;
 }
 
 void restart_expect_timer_signals(void)
 {
-    reserved_signal_listen(save_restart);
+    reserved_signal_end_with(save_restart);
 }
 
 static bool is_on_timed_socket(const struct system_call *call)
@@ -160,22 +158,28 @@ static bool is_on_timed_socket(const struct system_call *call)
     }
 }
 
-/* A handler that has just returned to the call has left its frame below the stack pointer, with the
- * same stack pointer and pc side by side. Ours must lie elsewhere, and shows how large a frame is.
- */
-static bool may_follow_handler_on_same_stack(const ucontext_t *context,
-                                             const struct system_call *call)
+/* The kernel writes these into every frame of a thread, and handlers that switch contexts keep
+ * them. */
+static bool is_like_frame(const ucontext_t *found, const ucontext_t *ours)
 {
+    return found->uc_flags == ours->uc_flags && found->uc_link == ours->uc_link &&
+           found->uc_stack.ss_size == ours->uc_stack.ss_size;
+}
+
+/* A handler that has interrupted the call has left its frame below the stack pointer. Ours must lie
+ * elsewhere, and shows how large a frame is. */
+static bool may_follow_handler_on_same_stack(const ucontext_t *context, uintptr_t sp)
+{
+    enum { HEAD_BYTES = offsetof(ucontext_t, uc_stack) + sizeof(stack_t) };
     uintptr_t start = (uintptr_t)context->uc_stack.ss_sp, bytes = context->uc_stack.ss_size;
-    if ((uintptr_t)context - start >= bytes || call->sp - start <= bytes)
+    if ((uintptr_t)context - start >= bytes || sp - start <= bytes)
         return true;
     size_t reach_bytes = 2 * (start + bytes - (uintptr_t)context) + ARCH_RED_ZONE_BYTES;
-    const uintptr_t pair[] = {call->sp, call->pc};
     struct readable_range range = {0};
-    for (uintptr_t at = align_down(call->sp, sizeof *pair) - sizeof pair;
-         call->sp - at <= reach_bytes && readable_check(&range, at, sizeof pair);
-         at -= sizeof *pair) {
-        if (!memcmp((const void *)at, pair, sizeof pair))
+    for (uintptr_t at = align_down(sp - HEAD_BYTES, _Alignof(ucontext_t));
+         sp - at <= reach_bytes && readable_check(&range, at, HEAD_BYTES);
+         at -= _Alignof(ucontext_t)) {
+        if (is_like_frame((const ucontext_t *)at, context))
             return true;
     }
     return false;
@@ -203,7 +207,7 @@ void restart_after_sample(ucontext_t *context, uint64_t (*handled_on_signal_stac
     struct system_call call;
     if (!identify(context, &call))
         return;
-    bool may_follow_handler = may_follow_handler_on_same_stack(context, &call) ||
+    bool may_follow_handler = may_follow_handler_on_same_stack(context, call.sp) ||
                               handled_on_signal_stack() & signals_open_in(&call, context);
     if (!may_follow_handler || (os_cpu_timers_interrupt_calls() && is_on_timed_socket(&call)))
         restart_on_return(context, &call);

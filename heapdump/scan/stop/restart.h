@@ -14,7 +14,8 @@ bool restart_complete_traced(struct system_call *call, const struct system_call 
 
 /* Both are for a handler of hprof's signal. The first makes a complete call again on return, unless
  * a signal of the program's is pending: that would have ended it too, and the program may be
- * waiting for just that. The second does all of the work, on a side stack of its own. */
+ * waiting for just that. So call them last. The second does all of the work, on a side stack of its
+ * own. */
 void restart_on_return(ucontext_t *context, const struct system_call *call);
 void restart_interrupted_call(ucontext_t *context);
 
