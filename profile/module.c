@@ -294,6 +294,12 @@ bool module_still_holds(module_id id, uintptr_t address)
     return id != MODULE_NONE && is_same(id, &candidate);
 }
 
+bool module_place_is_taken(module_id id)
+{
+    const struct module *module = module_get(id);
+    return module && find_candidate(module->code_start, &(struct candidate){0});
+}
+
 void module_note_unloads(void)
 {
     for (size_t id = ids_used - 1; id != MODULE_NONE; id--) {

@@ -48,5 +48,9 @@ bool module_table_is_full(void);
 /* Whether an earlier answer of module_find for this address still stands. Takes little stack. */
 bool module_still_holds(module_id id, uintptr_t address);
 
+/* Whether any module lies where this one did. It reads nothing there, so another thread may be
+ * unloading it. */
+bool module_place_is_taken(module_id id);
+
 /* Call after dlclose, so that a library without a build ID does not pass for an earlier one. */
 void module_note_unloads(void);

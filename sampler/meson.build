@@ -12,6 +12,7 @@ sampler_sources = files(
   'cpu/timers.c',
   'cpu/weights.c',
   'heap/byte_sampler.c',
+  'heap/site_unloads.c',
   'heap/site_walk.c',
   'python/code.c',
   'python/functions.c',

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/os/os.h"
+#include "sampler/heap/site_unloads.h"
 #include "sampler/stack/table.h"
 #include "sampler/stack/tree.h"
 #include "sampler/stack/walk.h"
@@ -21,9 +22,6 @@ enum { FRAME_COST = 4, FP_FRAME_COST = 3, THIN_FRAME_COST = 1, SITE_BUDGET = 4 *
  */
 enum { MOST_LONG_SITES = 16384 };
 static atomic_uint long_sites;
-
-/* Set once a cache may hold a frame whose code can be unloaded. */
-static atomic_bool has_unloadable_sites;
 
 static bool is_runtime(const struct module *module)
 {
@@ -120,25 +118,6 @@ static const struct frame *step(struct site_walk *site, const struct frame *fram
     return caller;
 }
 
-/* The loader allocates before it maps a library, which may take the place of an unloaded one. So
- * its own calls are never cached, and each may empty the caches. */
-static bool mind_loader(const struct frame *caller)
-{
-    const struct module *module = module_get(caller->module);
-    bool is_loader = module && module->is_loader;
-    if (is_loader && has_unloadable_sites && atomic_exchange(&has_unloadable_sites, false))
-        malloc_forget_sites();
-    return is_loader;
-}
-
-static void mind_unloading(const struct frame *const *frames, size_t depth)
-{
-    for (size_t i = 0; i < depth && !has_unloadable_sites; i++) {
-        if (frames[i]->may_unload)
-            has_unloadable_sites = true;
-    }
-}
-
 /* Thousands of frames stand right under the root, and a search for one would miss the cache at each
  * of a dozen steps. */
 static node_id outermost_node(const struct frame *frame)
@@ -219,7 +198,7 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
                           : pages_of_frames(call->sp, call->sp);
     const struct frame *frames[SITE_MAX_SLOTS + 1];
     const struct frame *frame = walk_frame(&site.walk, frame_table, site.position.address);
-    bool is_loader = frame && mind_loader(frame);
+    bool is_loader = frame && site_unloads_mind_loader(frame);
     if (!frame || !proof)
         return SITE_NONE;
     size_t depth = 0;
@@ -233,7 +212,7 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
         learn_stack(pages);
     proof->may_cache = !is_loader;
     if (proof->may_cache)
-        mind_unloading(frames, depth);
+        site_unloads_note_frames(frames, depth);
     stack_id first_new = stack_table_count(), stack = intern(frames, depth);
     if (stack >= first_new && reach.own_frames > SITE_BUDGET / FP_FRAME_COST + 1 &&
         ++long_sites == MOST_LONG_SITES)
