@@ -110,7 +110,7 @@ enum counting { COUNT_NOTHING, COUNT_SAMPLES, COUNT_EVERY_BLOCK, COUNTING_KINDS 
 #define SAMPLES .next_point = next_point, .accepts = byte_sampler_accepts
 #define MARKS .next_point = next_marked_point, .sampled = tag_block
 #define CHECKS_ALL .bad_free = forward_bad_free, .cleared_below_bytes = SIZE_MAX
-/* Clearing a large block would make it resident, and hide that the program uses little of it. */
+/* Every large block is a sample, and clearing each would cost too much time. */
 #define CLEARS_SMALL .cleared_below_bytes = WASTE_LARGE_BYTES
 
 /* By the mode's two halves. An entry without `sampled` stands for no observer. */

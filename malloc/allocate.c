@@ -4,6 +4,7 @@
 #include "base/os/os.h"
 #include "malloc/large.h"
 #include "malloc/libc_heap.h"
+#include "malloc/stale_bytes.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/reclaim.h"
 #include "malloc/threads/thread.h"
@@ -23,7 +24,7 @@ static bool shares_sampled_pages(const struct countdown_plan *plan)
            registry_threads() > (plan_is_sparse(plan) ? 1 : MAX_THREADS_WITH_SAMPLED_PAGES);
 }
 
-static void *take_small(struct heap *heap, size_t bin, size_t cleared_bytes)
+static void *take_small(struct heap *heap, size_t bin, size_t cleared_bytes, enum block_use use)
 {
     void *block = LIKELY(heap) ? cache_try_pop(heap, bin) : NULL;
     bool is_zero = false;
@@ -36,7 +37,9 @@ static void *take_small(struct heap *heap, size_t bin, size_t cleared_bytes)
             block = cache_refill(heap, bin);
         gate_leave(heap);
     }
-    return block && cleared_bytes && !is_zero ? memset(block, 0, cleared_bytes) : block;
+    if (block && cleared_bytes && !is_zero)
+        stale_bytes_clear_for(use, block, cleared_bytes);
+    return block;
 }
 
 ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_t bytes,
@@ -47,15 +50,16 @@ ALWAYS_INLINE void *take(struct heap *heap, const struct request *request, size_
     if (slack_bytes && request->alignment >= MIN_PROTECTED_BYTES)
         bytes = align_up(bytes, os_page_bytes());
     bytes += slack_bytes;
-    bool clears = request->use == USE_ZEROED || sampling_clears(decision, request->size);
+    enum block_use use = request->use != USE_ZEROED && sampling_clears(decision, request->size)
+                             ? USE_SCANNED
+                             : request->use;
     size_t size_class = request->alignment <= MIN_ALIGNMENT && bytes - 1 < SMALL_MAX_BYTES
                             ? size_class_of(bytes)
                             : size_class_aligned(bytes, request->alignment);
     if (size_class == NO_CLASS)
-        return large_take(heap, request->size, bytes, request->alignment,
-                          clears ? USE_ZEROED : request->use);
+        return large_take(heap, request->size, bytes, request->alignment, use);
     return take_small(heap, decision.observer ? size_class + CLASS_COUNT : size_class,
-                      clears ? request->size : 0);
+                      block_use_clears(use) ? request->size : 0, use);
 }
 
 static NOINLINE void *take_after_releasing(struct heap *heap, const struct request *request,

@@ -1,10 +1,9 @@
 #include "malloc/large.h"
 
+#include "malloc/stale_bytes.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/reclaim.h"
 #include "malloc/threads/spares.h"
-
-#include <string.h>
 
 enum { SPARE_MAX_BYTES = SPARE_MAX_UNITS * UNIT_BYTES, RESIZE_STEPS = 8 };
 
@@ -81,8 +80,8 @@ void *large_take(struct heap *heap, size_t size, size_t bytes, size_t alignment,
     count_room(heap, (ptrdiff_t)span->large.colour_room_bytes);
     span_set_colour(span, span->large.colour_room_bytes);
     void *block = (void *)span->first_block;
-    if (use == USE_ZEROED)
-        memset(block, 0, size_min(size, span->large.dirty_bytes));
+    if (block_use_clears(use))
+        stale_bytes_clear_for(use, block, size_min(size, span->large.dirty_bytes));
     span->large.requested_bytes = size;
     span->large.headroom_bytes = 0;
     span->large.note = 0;

@@ -14,6 +14,7 @@ malloc_sources = files(
   'site_cache.c',
   'sites.c',
   'size_class.c',
+  'stale_bytes.c',
   'survey.c',
   'pages/huge_pages.c',
   'pages/mapped_block.c',

@@ -5,6 +5,7 @@
 #include "malloc/large.h"
 #include "malloc/pages/huge_pages.h"
 #include "malloc/release.h"
+#include "malloc/stale_bytes.h"
 #include "malloc/threads/gate.h"
 #include "malloc/threads/thread.h"
 
@@ -82,7 +83,7 @@ static void *resize_own(void *block, struct block_identity identity, struct requ
     if (kept) {
         block_announce_end(block, identity, request->size);
         if (sampling_clears(decision, request->size) && stale_end > old_size)
-            memset(kept + old_size, 0, stale_end - old_size);
+            stale_bytes_clear_for(USE_SCANNED, kept + old_size, stale_end - old_size);
         if (span->kind == SPAN_LARGE) {
             large_note_headroom(span, request->size);
             span->large.requested_bytes = request->size;

@@ -1,6 +1,7 @@
 #include "malloc/sampled_path.h"
 
 #include "malloc/libc_heap.h"
+#include "malloc/stale_bytes.h"
 #include "malloc/threads/gate.h"
 
 #include <errno.h>
@@ -43,5 +44,7 @@ void *sampled_path_allocate(size_t size, size_t bin, bool zeroed, const struct c
     struct span *page = page_map_known_span((uintptr_t)block);
     span_notes(page)[span_block_index(page, (uintptr_t)block)] =
         note_make(page->block_bytes - size, tag);
-    return zeroed || observer->cleared_below_bytes ? memset(block, 0, size) : block;
+    if (zeroed || observer->cleared_below_bytes)
+        stale_bytes_clear_for(zeroed ? USE_ZEROED : USE_SCANNED, block, size);
+    return block;
 }

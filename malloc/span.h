@@ -21,8 +21,14 @@ enum {
 enum block_use {
     USE_PLAIN,
     USE_ZEROED,  /* the caller clears large.dirty_bytes */
+    USE_SCANNED, /* the same, for the leak check: see stale_bytes.h */
     USE_GROWING, /* by realloc, and huge_pages_suit_growth */
 };
+
+static inline bool block_use_clears(enum block_use use)
+{
+    return use == USE_ZEROED || use == USE_SCANNED;
+}
 
 enum span_kind { SPAN_SPARE, SPAN_PAGE, SPAN_LARGE };
 

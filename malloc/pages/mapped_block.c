@@ -45,7 +45,7 @@ static bool remap(struct span *span, size_t bytes)
 static void choose_pages(uintptr_t start, size_t bytes, size_t dirty_bytes, enum block_use use)
 {
     size_t fresh_bytes = bytes - dirty_bytes;
-    bool is_replacement = use != USE_ZEROED && fresh_bytes <= displaced_bytes;
+    bool is_replacement = !block_use_clears(use) && fresh_bytes <= displaced_bytes;
     displaced_bytes -= size_min(displaced_bytes, fresh_bytes);
     bool is_huge =
         use == USE_GROWING || is_replacement || huge_pages_grant_mapping(fresh_bytes / CHUNK_BYTES);
@@ -91,7 +91,7 @@ static struct span *map_new(size_t bytes, size_t alignment, enum block_use use)
 struct span *mapped_block_take(size_t bytes, size_t alignment, enum block_use use)
 {
     bytes = mapping_bytes(bytes);
-    bool may_reuse = use != USE_ZEROED && alignment <= os_page_bytes();
+    bool may_reuse = !block_use_clears(use) && alignment <= os_page_bytes();
     if (spare && !(may_reuse && reuse_check_passes(totals.blocks)))
         mapped_block_drop_spare();
     struct span *span = spare ? reuse_spare(bytes, use) : NULL;

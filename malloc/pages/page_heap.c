@@ -236,7 +236,7 @@ struct span *page_heap_take_block(size_t bytes, size_t alignment, enum block_use
     } else {
         huge_pages_note_live(page_heap_taken_bytes());
         span = mapped_block_take(size_max(bytes, 1), alignment, use);
-        if (span && use != USE_ZEROED)
+        if (span && !block_use_clears(use))
             fresh_bytes = bytes - size_min(bytes, span->large.dirty_bytes);
     }
     note_use(fresh_bytes);

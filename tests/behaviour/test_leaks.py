@@ -78,6 +78,14 @@ def test_the_heap_profiler_alone_finds_an_unsampled_leak_and_keeps_the_status(tm
     assert "[unsampled]" not in result.stderr and "HEAPCHECK=normal" in result.stderr
 
 
+@native
+@pytest.mark.parametrize("size", [60_000, 200_000])
+@pytest.mark.parametrize("settings", [{"HEAPCHECK": "normal"}, {"HEAPPROFILE": "heap"}])
+def test_a_check_does_not_make_barely_used_buffers_resident(size, settings, tmp_path):
+    result = preloaded(build("leak_checks/barely-used.c"), size, cwd=tmp_path, **settings)
+    assert int(result.stdout) < 50, result.stderr
+
+
 def test_registers_are_roots_at_a_direct_call_of_exit():
     assert last_line(checked(build("leaks/exit-from-deep-frame.c"), DIRECT_EXIT=1)) == NO_LEAKS
 
