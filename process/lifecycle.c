@@ -465,6 +465,22 @@ long lifecycle_ask_to_be_traced(long (*ask)(void))
     return result;
 }
 
+void lifecycle_before_memory_test(void)
+{
+    static atomic_bool has_begun;
+    if (!identity_is_ours() || atomic_exchange(&has_begun, true))
+        return;
+    int saved_errno = errno;
+    uint64_t mask = os_signal_block_handlers();
+    if (profiles_belong_here()) {
+        checkpoint_timer_detach();
+        cpu_profile_before_exec();
+    }
+    reclaim_thread_retire();
+    os_signal_mask(SIG_SETMASK, mask);
+    errno = saved_errno;
+}
+
 void lifecycle_before_daemon(void)
 {
     profiles_write_before_daemon();

@@ -34,6 +34,9 @@ void lifecycle_after_failed_exec(void);
 void lifecycle_before_jump(void);
 
 void lifecycle_before_daemon(void);
+/* The program has crashed, and will overwrite and restore all memory, hprof's too. From now on
+ * nothing of hprof's runs unless it is called. */
+void lifecycle_before_memory_test(void);
 
 /* Makes the program's PTRACE_TRACEME, and stops the timers as for the exec that mostly follows.
  * Each signal would stop the process, and a debugger does not wait for it yet. */

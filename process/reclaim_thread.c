@@ -3,6 +3,7 @@
 #include "base/arch/wipe.h"
 #include "base/lock.h"
 #include "base/lookup.h"
+#include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
 #include "base/os/tasks.h"
@@ -35,6 +36,7 @@ static struct {
     atomic_uint threads;        /* of the program's, that will tell of their end */
     atomic_uint unborn_threads; /* those of them that have not reached their launcher */
     atomic_int is_running;
+    atomic_bool is_retired;
     pthread_t thread;
     atomic_size_t stack_bytes;
     _Atomic int64_t next_start_ns;
@@ -127,7 +129,7 @@ static void start(void)
 
 static bool is_wanted(void)
 {
-    return !state.is_running && state.threads > 1 &&
+    return !state.is_running && !state.is_retired && state.threads > 1 &&
            (state.threads >= SEVERAL_THREADS ||
             os_clock_ns(CLOCK_MONOTONIC_COARSE) >= state.next_start_ns);
 }
@@ -153,6 +155,23 @@ static void stop_if_alone(void)
     PAST_SANITIZERS(pthread_join)(state.thread, NULL);
     tasks_set_own_thread(0);
     start_if_wanted();
+}
+
+/* The helper may be waiting for a lock that a crashed thread holds. */
+static void retire(void)
+{
+    state.is_retired = true;
+    if (!atomic_exchange(&state.is_running, false))
+        return;
+    os_wake_one(&state.is_running);
+    struct timespec deadline = {.tv_sec = os_clock_ns(CLOCK_REALTIME) / NS_PER_SECOND + 2};
+    if (PAST_SANITIZERS(pthread_timedjoin_np)(state.thread, NULL, &deadline) == 0)
+        tasks_set_own_thread(0);
+}
+
+void reclaim_thread_retire(void)
+{
+    run_locked(retire);
 }
 
 static bool is_cancelled_by_signal(void)

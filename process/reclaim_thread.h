@@ -11,5 +11,7 @@ void reclaim_thread_after_create(bool has_started);
 void reclaim_thread_in_launcher(void);
 
 bool reclaim_thread_is_running(void);
+/* Ends it for good, in a process that has crashed. Waits two seconds at most. */
+void reclaim_thread_retire(void);
 
 void reclaim_thread_after_fork_in_child(void);

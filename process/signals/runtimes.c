@@ -4,6 +4,7 @@
 #include "base/os/signals.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 static atomic_bool is_dotnet;
 
@@ -32,4 +33,13 @@ bool runtime_go_is_running(void)
     struct kernel_sigaction found = {0};
     return os_signal_action(SIGURG, NULL, &found) &&
            runtime_action_looks_like_go(found.flags, found.mask);
+}
+
+bool runtime_cancels_for_memory_test(pthread_t thread, const void *caller)
+{
+    enum { NAME_BYTES = 16 };
+    char name[NAME_BYTES];
+    return exports_exist_at(caller, "memtest_preserving_test") &&
+           pthread_getname_np(thread, name, sizeof name) == 0 &&
+           !strncmp(name, "bio_", strlen("bio_"));
 }

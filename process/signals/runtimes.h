@@ -1,7 +1,8 @@
-/* Recognises the two language runtimes whose use of signal stacks needs care. Safe from any thread
+/* Recognises the few programs and language runtimes whose signals need care. Safe from any thread
  * and in signal handlers. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -16,3 +17,7 @@ bool runtime_is_dotnet(void);
 bool runtime_action_looks_like_go(unsigned long flags, uint64_t mask);
 /* Without cgo it sets those past libc too, so this asks the kernel. */
 bool runtime_go_is_running(void);
+
+/* After a crash, Redis and its forks cancel their background threads, and then test all memory in
+ * place. They cancel other threads in normal use too. */
+bool runtime_cancels_for_memory_test(pthread_t thread, const void *caller);

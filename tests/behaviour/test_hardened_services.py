@@ -1,5 +1,6 @@
 """Every mode does its job under the filters and namespaces of a hardened systemd service."""
 
+import contextlib
 import signal
 import subprocess
 import time
@@ -166,13 +167,14 @@ def test_interpreters_run(tmp_path, command, settings):
         assert_profiled(tmp_path)
 
 
-@pytest.mark.parametrize("settings", [{}, BOTH], ids=["allocator", "both"])
-def test_redis_serves_and_saves(unit, tmp_path, settings):
+@contextlib.contextmanager
+def filled_redis(unit, folder, settings):
+    """Gives the server, a function that sends it a command, and one that waits for a condition."""
     options = ["--port", 0, "--unixsocket", "socket", "--enable-debug-command", "yes"]
     command = confined(unit, "redis-server", *options, **settings)
 
     def ask(*words):
-        return run("redis-cli", "-s", "socket", *words, cwd=tmp_path).stdout.strip()
+        return run("redis-cli", "-s", "socket", *words, cwd=folder).stdout.strip()
 
     def wait_until(condition):
         deadline = time.monotonic() + 60
@@ -180,16 +182,32 @@ def test_redis_serves_and_saves(unit, tmp_path, settings):
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(0.05)
 
-    with subprocess.Popen(command, cwd=tmp_path, env=environment()) as server:
-        try:
-            wait_until(lambda: ask("ping") == "PONG")
-            assert ask("debug", "populate", 200000, "key", 100) == "OK"
-            ask("bgsave")
-            wait_until((tmp_path / "dump.rdb").exists)
-            assert ask("dbsize") == "200000"
-            ask("shutdown", "nosave")
-            assert server.wait(60) == 0
-        finally:
-            server.kill()
+    with open(folder / "log", "w") as log:
+        with subprocess.Popen(command, cwd=folder, env=environment(), stdout=log) as server:
+            try:
+                wait_until(lambda: ask("ping") == "PONG")
+                assert ask("debug", "populate", 200000, "key", 100) == "OK"
+                yield server, ask, wait_until
+            finally:
+                server.kill()
+
+
+@pytest.mark.parametrize("settings", [{}, BOTH], ids=["allocator", "both"])
+def test_redis_serves_and_saves(unit, tmp_path, settings):
+    with filled_redis(unit, tmp_path, settings) as (server, ask, wait_until):
+        ask("bgsave")
+        wait_until((tmp_path / "dump.rdb").exists)
+        assert ask("dbsize") == "200000"
+        ask("shutdown", "nosave")
+        assert server.wait(60) == 0
     if settings:
         assert_profiled(tmp_path)
+
+
+def test_redis_tests_all_memory_after_a_crash_and_leaves_profiles(tmp_path):
+    with filled_redis("hardened", tmp_path, BOTH) as (server, ask, _):
+        ask("debug", "panic")
+        assert server.wait(60) == -signal.SIGABRT
+    assert "memory test PASSED" in (tmp_path / "log").read_text(errors="replace")
+    assert pprof_file.read(tmp_path / "cpu.prof").fact("reason") == "signal"
+    assert_profiled(tmp_path)
