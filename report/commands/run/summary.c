@@ -222,8 +222,10 @@ void summary_name_leakers(const char *folder, const char *records)
     ARRAY_EACH (name, &names.keys)
         short_list_add(&list, name->bytes);
     char *text = short_list_text(&list), *word = text_shell_word(folder);
-    if (list.count)
+    if (list.count && last_written_ns(folder, RUN_HEAP_NAME))
         notice("leaks were found in %s; to list them: hprof --leaks --children %s", text, word);
+    else if (list.count)
+        notice("leaks were found in %s", text);
     free(text);
     free(word);
     key_table_free(&names);
