@@ -2,8 +2,8 @@
  *
  * A plain small block keeps both in its last word, the trailer. A leak scan needs slack after each
  * block anyway, and a word rounds up to the same class as a byte does for most sizes. So the
- * trailer costs next to no memory, needs no look-up, and free never hears of it. A large block
- * keeps its trailer in its span, and a sampled one has a whole stack in its tag. */
+ * trailer costs little beyond that slack, needs no look-up, and free never hears of it. A large
+ * block keeps its trailer in its span, and a sampled one has a whole stack in its tag. */
 #pragma once
 
 #include "malloc/threads/cache.h"

@@ -5,41 +5,41 @@
 
 enum { PAGES_PER_QUESTION = 256 };
 
-/* Reading a page does not make it resident. Returns whether there was anything to clear. */
-static bool clear_if_used(uintptr_t start, size_t bytes)
+/* Reading an untouched page costs a fault, and the kernel then lists it as resident. So pages are
+ * read unasked only while the thread's blocks turn out to be filled. */
+static __thread bool expects_filled;
+
+/* Returns whether there was anything to clear. */
+static bool clear_if_used(uintptr_t start, uintptr_t end)
 {
     char *first = (char *)start;
-    bool is_used = bytes && (*first || memcmp(first, first + 1, bytes - 1) != 0);
+    bool is_used = *first || memcmp(first, first + 1, end - start - 1) != 0;
     if (is_used)
-        memset(first, 0, bytes);
+        memset(first, 0, end - start);
     return is_used;
 }
 
-/* Reading the others would cost a fault each, and the kernel would then list them as resident. */
-static void clear_resident(uintptr_t start, size_t pages)
+/* Returns whether all pages were resident. */
+static bool clear_resident(uintptr_t start, uintptr_t end)
 {
     size_t page_bytes = os_page_bytes();
+    uintptr_t first_page = align_down(start, page_bytes);
+    size_t bytes = align_up(end, page_bytes) - first_page;
     bool is_resident[PAGES_PER_QUESTION];
-    residency_of_pages(start, pages * page_bytes, is_resident);
-    for (size_t page = 0; page < pages; page++) {
-        if (is_resident[page])
-            clear_if_used(start + page * page_bytes, page_bytes);
+    size_t resident_bytes = residency_of_pages(first_page, bytes, is_resident);
+    for (uintptr_t page = first_page; page < end; page += page_bytes) {
+        if (is_resident[(page - first_page) / page_bytes])
+            clear_if_used(size_max(page, start), size_min(page + page_bytes, end));
     }
+    return resident_bytes == bytes;
 }
 
 void stale_bytes_clear_by_pages(void *start, size_t bytes)
 {
     size_t page_bytes = os_page_bytes();
-    uintptr_t end = (uintptr_t)start + bytes,
-              at = size_min(align_up((uintptr_t)start, page_bytes), end);
-    clear_if_used((uintptr_t)start, at - (uintptr_t)start);
-    /* A buffer that was filled needs no question. */
-    for (bool was_used = true; was_used && end - at >= page_bytes; at += page_bytes)
-        was_used = clear_if_used(at, page_bytes);
-    while (end - at >= page_bytes) {
-        size_t pages = size_min((end - at) / page_bytes, PAGES_PER_QUESTION);
-        clear_resident(at, pages);
-        at += pages * page_bytes;
+    for (uintptr_t at = (uintptr_t)start, end = at + bytes, next; at < end; at = next) {
+        size_t pages = expects_filled ? 1 : PAGES_PER_QUESTION;
+        next = size_min(align_down(at, page_bytes) + pages * page_bytes, end);
+        expects_filled = expects_filled ? clear_if_used(at, next) : clear_resident(at, next);
     }
-    clear_if_used(at, end - at);
 }

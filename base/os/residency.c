@@ -7,6 +7,7 @@
 #include "base/os/pagemap_bits.h"
 #include "base/os/whole_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +55,10 @@ static size_t by_mincore(uintptr_t start, size_t bytes, bool *is_resident)
     size_t page_bytes = os_page_bytes(), resident_pages = 0;
     for (size_t done = 0; done < bytes; done += PAGES_PER_CALL * page_bytes) {
         unsigned char pages[PAGES_PER_CALL] = {0};
-        OS_CALL(SYS_mincore, start + done, size_min(bytes - done, PAGES_PER_CALL * page_bytes),
-                pages);
+        long error = OS_CALL(SYS_mincore, start + done,
+                             size_min(bytes - done, PAGES_PER_CALL * page_bytes), pages);
+        if (error && error != -ENOMEM) /* that one is for a part that is not mapped */
+            return UNKNOWN;
         for (size_t page = 0; page < PAGES_PER_CALL; page++)
             resident_pages += pages[page] & 1;
         for (size_t page = 0;
@@ -77,15 +80,19 @@ static size_t by_page_table(uintptr_t start, size_t bytes, uint64_t flags, bool 
     size_t end = (start + bytes) / page_bytes;
     for (size_t page = start / page_bytes; page < end; page += PAGES_PER_CALL) {
         uint64_t entries[PAGES_PER_CALL] = {0};
-        OS_CALL(SYS_pread64, file, entries, size_min(end - page, PAGES_PER_CALL) * sizeof *entries,
-                page * sizeof *entries);
+        long wanted_bytes = (long)(size_min(end - page, PAGES_PER_CALL) * sizeof *entries);
+        if (OS_CALL(SYS_pread64, file, entries, wanted_bytes, page * sizeof *entries) !=
+            wanted_bytes) {
+            resident_pages = UNKNOWN;
+            break;
+        }
         for (size_t entry = 0; entry < PAGES_PER_CALL; entry++)
             resident_pages += (entries[entry] & flags) == flags;
         for (size_t entry = 0; is_resident && entry < size_min(end - page, PAGES_PER_CALL); entry++)
             *is_resident++ = (entries[entry] & flags) == flags;
     }
     descriptor_close((int)file);
-    return resident_pages * page_bytes;
+    return resident_pages == UNKNOWN ? UNKNOWN : resident_pages * page_bytes;
 }
 
 size_t residency_by_page_table(uintptr_t start, size_t bytes)

@@ -86,6 +86,13 @@ def test_a_check_does_not_make_barely_used_buffers_resident(size, settings, tmp_
     assert int(result.stdout) < 50, result.stderr
 
 
+@native
+def test_buffers_are_cleared_where_the_kernel_will_not_say_what_is_resident():
+    extras = [PROGRAMS / "leak_checks/refuse-pread.c", "-lseccomp"]
+    result = checked(build("leaks/recycled-buffers.c", *extras, name="recycled-without-pread"))
+    assert last_line(result) == leaked(*stated("recycled-buffers.c")[:2]), result.stderr
+
+
 def test_registers_are_roots_at_a_direct_call_of_exit():
     assert last_line(checked(build("leaks/exit-from-deep-frame.c"), DIRECT_EXIT=1)) == NO_LEAKS
 
