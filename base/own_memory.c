@@ -57,10 +57,40 @@ static bool record(uintptr_t start, size_t bytes)
     return false;
 }
 
+/* Never touched, so a leak scan finds nothing in it. */
+static struct {
+    uintptr_t start;
+    atomic_size_t bytes;
+    atomic_bool is_open;
+} reserve;
+
+void own_memory_keep_reserve(void)
+{
+    enum { MOST_BYTES = 8 * MIB, LIMIT_PER_BYTE = 64 };
+    size_t limit = os_memory_limit_bytes();
+    size_t bytes = align_down(size_min(limit / LIMIT_PER_BYTE, MOST_BYTES), os_page_bytes());
+    if (limit != SIZE_MAX && (reserve.start = (uintptr_t)os_map(bytes)))
+        reserve.bytes = bytes;
+}
+
+void own_memory_open_reserve(void)
+{
+    reserve.is_open = true;
+}
+
+/* A piece at a time, since the program's other threads would take all that is free. */
+static void *take_from_reserve(size_t bytes)
+{
+    size_t left = reserve.is_open ? reserve.bytes : 0;
+    while (bytes <= left && !atomic_compare_exchange_weak(&reserve.bytes, &left, left - bytes)) {
+    }
+    return bytes && bytes <= left ? (void *)(reserve.start + left - bytes) : NULL;
+}
+
 void *own_memory_map(size_t bytes)
 {
     bytes = align_up(bytes, os_page_bytes());
-    void *start = os_map(bytes);
+    void *start = os_map(bytes) ?: take_from_reserve(bytes);
     if (!start)
         return NULL;
     if (!record((uintptr_t)start, bytes)) {

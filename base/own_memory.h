@@ -26,3 +26,8 @@ typedef void address_range_visitor(uintptr_t start, uintptr_t end, void *context
 
 /* In no particular order. */
 void own_memory_each(address_range_visitor *visit, void *context);
+
+/* Under a limit on memory, sets some aside, so that a program that dies of the limit still gets its
+ * profiles. Call the first once. From the second on, the reserve serves when the kernel refuses. */
+void own_memory_keep_reserve(void);
+void own_memory_open_reserve(void);

@@ -12,6 +12,7 @@
 #include "base/os/thread_pointer.h"
 #include "base/os/timers.h"
 #include "base/os/wait.h"
+#include "base/own_memory.h"
 #include "base/settings.h"
 #include "base/side_stack.h"
 #include "base/tool_protocol.h"
@@ -35,6 +36,7 @@
 #include "process/schedule.h"
 #include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
+#include "process/signals/own_death.h"
 #include "process/signals/proxy.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
@@ -95,6 +97,7 @@ static void activate_locked(void)
     descriptor_make_room();
     /* Each profiler says for itself that it cannot write. */
     profile_writer_start();
+    own_memory_keep_reserve();
     from_settings_apply_labels();
     actions_add_fatal(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
     release_signals_if_immune();
@@ -517,13 +520,14 @@ static void on_main_thread_exit(void *unused)
     holder_files_write_at_exit();
 }
 
-/* The program may be ending because it has run out of descriptors. */
+/* The program may be ending because it has run out of descriptors or memory. */
 static bool begin_last_files(void)
 {
     if (!begin_ending())
         return false;
     message_release_stderr();
     descriptor_raise_limit();
+    own_memory_open_reserve();
     return true;
 }
 
@@ -633,6 +637,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
         number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == os_process_id();
     if (is_immune() && was_sent && !is_abort)
         return;
+    own_death_note_begun();
     /* An abort inside hprof's own work may hold the locks that writing needs. */
     if (!(is_abort && has_interrupted_own_work(context)))
         proxy_run_last_work(write_before_death, &(struct death){number, os_thread_id(), context});

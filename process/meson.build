@@ -31,6 +31,7 @@ process_sources = files(
   'signals/actions.c',
   'signals/checkpoint_timer.c',
   'signals/delivery.c',
+  'signals/own_death.c',
   'signals/proxy.c',
   'signals/runtimes.c',
   'signals/shared_stacks.c',

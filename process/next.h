@@ -12,7 +12,7 @@
 /* clang-format off */
 #define WRAPPED_FUNCTIONS(X)                                                                  \
     X(sigaction) X(signal) X(sysv_signal) X(sigset)                                           \
-    X(sigprocmask) X(pthread_sigmask) X(sigaltstack)                                          \
+    X(sigprocmask) X(pthread_sigmask) X(sigaltstack) X(kill)                                  \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)                        \
     X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(thrd_sleep) X(pause)                 \
     X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)                        \

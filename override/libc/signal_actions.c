@@ -2,6 +2,9 @@
 #include "base/os/signals.h"
 #include "process/next.h"
 #include "process/signals/actions.h"
+#include "process/signals/own_death.h"
+
+#include <errno.h>
 
 /* Programs still call what glibc has deprecated. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -64,3 +67,19 @@ EXPORT int __sigaction(int, const struct sigaction *, struct sigaction *) __THRO
     __attribute__((alias("sigaction")));
 EXPORT sighandler_t ssignal(int, sighandler_t) __attribute__((alias("signal")));
 EXPORT sighandler_t __sysv_signal(int, sighandler_t) __attribute__((alias("sysv_signal")));
+
+static int send_signal(pid_t target, int number)
+{
+    return actions_fatal_is_in_force(number) ? own_death_send(NEXT(kill), target, number)
+                                             : NEXT(kill)(target, number);
+}
+
+EXPORT int kill(pid_t target, int number)
+{
+    return send_signal(target, number);
+}
+
+EXPORT int killpg(pid_t group, int number)
+{
+    return group < 0 ? (int)next_result_with_errno(-EINVAL) : send_signal(-group, number);
+}

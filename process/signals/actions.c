@@ -7,6 +7,7 @@
 #include "base/os/threads.h"
 #include "process/identity.h"
 #include "process/signals/delivery.h"
+#include "process/signals/own_death.h"
 #include "process/signals/runtimes.h"
 #include "process/signals/stacks.h"
 
@@ -26,9 +27,9 @@ static struct entry {
     _Atomic(hidden_handler *) hidden;
     /* The program's, each while ours is in its place. */
     struct kernel_sigaction by_default, moved;
-    _Atomic(hidden_handler *) one_shot;
+    _Atomic(hidden_handler *) one_shot, for_abort;
     void *_Atomic flagged; /* the latest handler to get SA_ONSTACK after it was set */
-    atomic_bool is_fatal, is_masked, was_held_back;
+    atomic_bool is_fatal, is_masked, was_held_back, lacks_info;
 } table[NSIG];
 
 static struct lock lock;
@@ -48,6 +49,16 @@ static ARCH_ALIGNS_STACK void run_one_shot(int number, siginfo_t *info, void *co
     hidden_handler *handler = table[number].one_shot;
     actions_after_setting(number);
     handler(number, info, context);
+}
+
+static ARCH_ALIGNS_STACK void run_for_abort(int number, siginfo_t *info, void *context)
+{
+    hidden_handler *handler = table[number].for_abort;
+    handler(number, info, context);
+    if (thread_pointer_is_libcs() && own_death_is_by_abort(context)) {
+        os_signal_mask(SIG_SETMASK, OS_ALL_BUT_SIGSYS);
+        run_hidden(number, info, context);
+    }
 }
 
 static ARCH_ALIGNS_STACK void run_moved(int number, siginfo_t *info, void *context)
@@ -79,6 +90,10 @@ static bool is_held_back(const struct entry *entry, const struct kernel_sigactio
 void actions_hide(int number, struct kernel_sigaction *old)
 {
     const struct entry *entry = &table[number];
+    if (old->handler == (void *)run_for_abort) {
+        old->handler = entry->for_abort;
+        old->flags &= entry->lacks_info ? ~(unsigned long)SA_SIGINFO : ~0UL;
+    }
     if (is_held_back(entry, old))
         old->flags ^= HELD_BACK_FLAG | SA_ONSTACK;
     if (entry->is_masked)
@@ -133,6 +148,12 @@ static void adapt(int number, struct kernel_sigaction *action)
         if (action->flags & SA_RESETHAND && entry->hidden) {
             entry->one_shot = action->handler;
             action->handler = run_one_shot;
+        }
+        if (number == SIGABRT && entry->hidden && action->handler != (void *)actions_mover) {
+            entry->for_abort = action->handler;
+            entry->lacks_info = !(action->flags & SA_SIGINFO);
+            action->handler = run_for_abort;
+            action->flags |= SA_SIGINFO;
         }
     }
 }
@@ -217,6 +238,13 @@ void actions_remove_hidden(int number)
 bool actions_has_hidden(int number)
 {
     return os_signal_is_valid(number) && table[number].hidden;
+}
+
+bool actions_fatal_is_in_force(int number)
+{
+    struct kernel_sigaction found = {0};
+    return actions_has_hidden(number) && table[number].is_fatal &&
+           os_signal_action(number, NULL, &found) && found.handler == (void *)run_hidden;
 }
 
 /* A handler that has just run may be gone again, and one may have been set past the wrappers. */

@@ -2,6 +2,7 @@
  * which is what the program reads back:
  * - In place of the default action there may be a hidden handler of hprof's. It returns when the
  *   program sets the default again, or SA_RESETHAND does.
+ * - A handler of SIGABRT is followed by the hidden one if it returns to abort.
  * - While the program has no signal stack, SA_ONSTACK is held back. It would do nothing without
  *   hprof, and here it would take the handler to the hidden stack of stacks.h.
  * - Where it has one, a handler that got the flag only afterwards is moved: see delivery.h.
@@ -28,6 +29,7 @@ bool actions_add_hidden(int number, hidden_handler *handler);
 void actions_add_fatal(const int *numbers, size_t count, hidden_handler *handler);
 void actions_remove_hidden(int number);
 bool actions_has_hidden(int number);
+bool actions_fatal_is_in_force(int number);
 /* The signals whose handlers may have run on a signal stack so far. */
 uint64_t actions_handled_on_signal_stack(void);
 

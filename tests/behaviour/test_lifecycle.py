@@ -60,12 +60,16 @@ def test_profiles_are_complete_when_main_ends_by_pthread_exit(tmp_path):
         ("signal", signal.SIGXCPU),
         ("one-shot", signal.SIGTERM),
         ("raw-reset", signal.SIGTERM),
+        ("kill-in-thread", signal.SIGTERM),
         ("abort", signal.SIGABRT),
+        ("abort-handled", signal.SIGABRT),
+        ("abort-exhausted", signal.SIGABRT),
         ("fault", signal.SIGSEGV),
     ],
 )
 def test_fatal_signal_leaves_profiles_and_still_kills(tmp_path, how, number):
-    launcher = ["prlimit", "--core=0", "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]
+    limits = ["--core=0", *[f"--as={90 << 20}"] * (how == "abort-exhausted")]
+    launcher = ["prlimit", *limits, "env", "--default-signal", f"LD_PRELOAD={LIBRARY}"]
     result = run(*launcher, build("process/endings.c"), how, int(number), cwd=tmp_path, **BOTH)
     assert result.returncode == -number
     assert_complete(tmp_path)

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,6 +22,29 @@ static void exit_at_once(int number)
 static void raise_again(int number)
 {
     raise(number);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static void *kill_and_go_on(void *unused)
+{
+    kill(getpid(), SIGTERM);
+    mkdir("survived", S_IRWXU);
+    return unused;
+}
+
+/* Leaves not one page. */
+static void exhaust_memory(void)
+{
+    static void *volatile last;
+    while ((last = malloc(1000))) {
+    }
+    while (mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+           MAP_FAILED) {
+    }
 }
 
 static void *outlive_main(void *main_thread)
@@ -59,7 +84,13 @@ int main(int argc, char **argv)
         quick_exit(7);
     while (!strcmp(how, "no-descriptors") && dup(STDIN_FILENO) >= 0) {
     }
-    if (!strcmp(how, "abort"))
+    if (!strcmp(how, "abort-handled"))
+        signal(SIGABRT, do_nothing);
+    if (!strcmp(how, "abort-exhausted"))
+        exhaust_memory();
+    if (!strcmp(how, "kill-in-thread") && !pthread_create(&thread, NULL, kill_and_go_on, NULL))
+        pause();
+    if (!strncmp(how, "abort", strlen("abort")))
         abort();
     if (!strcmp(how, "fault"))
         *(volatile char *)(long)argc = 0;
