@@ -71,6 +71,11 @@ bool os_process_exists(int id)
     return id > 0 && OS_CALL(SYS_kill, id, 0) != -ESRCH;
 }
 
+int os_process_group_id(void)
+{
+    return (int)OS_CALL(SYS_getpgid, 0);
+}
+
 int os_process_id(void)
 {
     return (int)OS_CALL(SYS_getpid);

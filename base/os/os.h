@@ -28,6 +28,7 @@ int64_t os_clock_ns(clockid_t clock);
 /* Before the program makes the CPU's time counter fault, which the vDSO reads. */
 void os_clock_avoid_vdso(void);
 int os_process_id(void);
+int os_process_group_id(void);
 bool os_process_exists(int id);
 int os_thread_id(void);
 /* How many the calling thread may run on. */

@@ -55,7 +55,7 @@ static ARCH_ALIGNS_STACK void run_for_abort(int number, siginfo_t *info, void *c
 {
     hidden_handler *handler = table[number].for_abort;
     handler(number, info, context);
-    if (thread_pointer_is_libcs() && own_death_is_by_abort(context)) {
+    if (thread_pointer_is_libcs() && own_death_is_next(context)) {
         os_signal_mask(SIG_SETMASK, OS_ALL_BUT_SIGSYS);
         run_hidden(number, info, context);
     }
@@ -90,10 +90,11 @@ static bool is_held_back(const struct entry *entry, const struct kernel_sigactio
 void actions_hide(int number, struct kernel_sigaction *old)
 {
     const struct entry *entry = &table[number];
-    if (old->handler == (void *)run_for_abort) {
+    bool was_reset = old->handler == (void *)SIG_DFL && old->flags & SA_RESETHAND;
+    if (entry->lacks_info && (was_reset || old->handler == (void *)run_for_abort))
+        old->flags &= ~(unsigned long)SA_SIGINFO;
+    if (old->handler == (void *)run_for_abort)
         old->handler = entry->for_abort;
-        old->flags &= entry->lacks_info ? ~(unsigned long)SA_SIGINFO : ~0UL;
-    }
     if (is_held_back(entry, old))
         old->flags ^= HELD_BACK_FLAG | SA_ONSTACK;
     if (entry->is_masked)

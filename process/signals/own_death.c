@@ -2,6 +2,8 @@
 
 #include "base/lookup.h"
 #include "base/os/os.h"
+#include "base/os/reserved_signal.h"
+#include "base/os/signals.h"
 #include "base/os/tasks.h"
 #include "base/os/wait.h"
 #include "base/side_stack.h"
@@ -10,11 +12,11 @@
 
 #include <stdatomic.h>
 
-static atomic_bool has_begun;
+static atomic_int dying_id; /* of a process, since the child of a vfork shares this */
 
 void own_death_note_begun(void)
 {
-    has_begun = true;
+    dying_id = os_process_id();
 }
 
 struct takers {
@@ -51,17 +53,30 @@ static bool would_be_handled(int number)
 static bool includes_us(pid_t target)
 {
     return target == 0 || target == os_process_id() ||
-           (target < -1 && -(long)target == OS_CALL(SYS_getpgid, 0));
+           (target < -1 && -(long)target == os_process_group_id());
 }
 
-/* A thread that has just taken the signal blocks it, a moment before it says so. */
+static bool is_pending(int number)
+{
+    uint64_t mask = os_signal_mask(SIG_BLOCK, os_signal_bit(number));
+    uint64_t pending = task_pending_signals();
+    os_signal_mask(SIG_SETMASK, mask);
+    return pending & os_signal_bit(number);
+}
+
+/* A thread takes the signal a moment before it says so. It may be one in sigwait after all: /proc
+ * does not show that of a process that is not dumpable. */
 static void await_death(int number)
 {
-    enum { MOMENT_MS = 5, START_MS = 500, WRITING_MS = 10000 };
-    for (int ms = 0; !has_begun && ms < START_MS && (ms < MOMENT_MS || would_be_handled(number));
-         ms++)
+    enum { MOMENT_MS = 10, START_MS = 500, WRITING_MS = 10000 };
+    int id = os_process_id();
+    for (int ms = 0, untaken_ms = 0; dying_id != id && ms < START_MS && ms < untaken_ms + MOMENT_MS;
+         ms++) {
+        if (is_pending(number) && would_be_handled(number))
+            untaken_ms = ms;
         os_sleep_ns(NS_PER_MS);
-    for (int ms = 0; has_begun && ms < WRITING_MS; ms++)
+    }
+    for (int ms = 0; dying_id == id && ms < WRITING_MS; ms++)
         os_sleep_ns(NS_PER_MS);
 }
 
@@ -86,6 +101,10 @@ static void look_for_abort(void *argument)
     struct question *question = argument;
     struct unwinder_frame frame = {0};
     uintptr_t abort_start = (uintptr_t)lookup_in_libc("abort");
+    /* A pending signal comes first: the handler may have raised it for the one that it replaced. */
+    if (task_pending_signals() & ~os_signal_bits(&question->context->uc_sigmask) &
+        ~os_signal_bit(RESERVED_SIGNAL))
+        return;
     arch_context_registers(question->context, frame.registers);
     for (int depth = 0; depth < MAX_FRAMES && !question->is_by_abort; depth++) {
         if (!lookup_is_in_libc(--frame.registers[ARCH_PC]) ||
@@ -95,7 +114,7 @@ static void look_for_abort(void *argument)
     }
 }
 
-bool own_death_is_by_abort(const ucontext_t *context)
+bool own_death_is_next(const ucontext_t *context)
 {
     struct question question = {.context = context};
     side_stack_try(look_for_abort, &question);

@@ -14,6 +14,6 @@ void own_death_note_begun(void);
  * files, so the sender waits for that. */
 int own_death_send(int (*send)(pid_t, int), pid_t target, int number);
 
-/* Whether abort has raised the signal of this context. When the program's handler returns, abort
- * restores the default action past the wrappers, and raises it again. */
-bool own_death_is_by_abort(const ucontext_t *context);
+/* Whether the return from this handler leads straight into abort, which then restores the default
+ * action past the wrappers, and raises its signal again. */
+bool own_death_is_next(const ucontext_t *context);

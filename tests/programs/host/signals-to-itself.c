@@ -1,10 +1,12 @@
-/* Signals that a program sends to itself and survives: a SIGABRT whose handler returns, and a
- * SIGTERM with the default action that another thread waits for. */
+/* Signals that a program sends to itself and survives: a SIGABRT whose handler returns, an abort
+ * whose handler passes it on to an older one that jumps, and a SIGTERM with the default action that
+ * another thread waits for. */
 #define _GNU_SOURCE
 #include "host.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 
 enum { ROUNDS = 2000 };
@@ -16,6 +18,19 @@ static sem_t received;
 static void count(int number)
 {
     handled += number == SIGABRT;
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number)
+{
+    siglongjmp(recovery, number);
+}
+
+static void pass_on(int number)
+{
+    signal(number, recover);
+    raise(number);
 }
 
 static void *receive(void *unused)
@@ -32,7 +47,14 @@ int main(void)
     CHECK(raise(SIGABRT) == 0 && kill(getpid(), SIGABRT) == 0 && handled == 2);
     CHECK(sigaction(SIGABRT, NULL, &found) == 0);
     CHECK(found.sa_handler == count && !(found.sa_flags & SA_SIGINFO));
-    CHECK(signal(SIGABRT, SIG_DFL) == count);
+    CHECK(signal(SIGABRT, pass_on) == count);
+    if (!sigsetjmp(recovery, 1))
+        abort();
+
+    struct sigaction once = {.sa_handler = count, .sa_flags = SA_RESETHAND};
+    CHECK(sigaction(SIGABRT, &once, NULL) == 0 && raise(SIGABRT) == 0);
+    CHECK(sigaction(SIGABRT, NULL, &found) == 0);
+    CHECK(found.sa_handler == SIG_DFL && !(found.sa_flags & SA_SIGINFO));
 
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGTERM);
