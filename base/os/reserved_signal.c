@@ -3,6 +3,7 @@
 #include "base/arch/signal_frame.h"
 #include "base/os/os.h"
 #include "base/os/signals.h"
+#include "base/os/tasks.h"
 #include "base/os/thread_pointer.h"
 
 #include <errno.h>
@@ -114,6 +115,12 @@ bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
     if (old)
         *old = behind ? os_signal_handled_by(behind, false) : (struct kernel_sigaction){0};
     return true;
+}
+
+uint64_t reserved_signal_others_due(const ucontext_t *context)
+{
+    return task_pending_signals() & ~os_signal_bits(&context->uc_sigmask) &
+           ~os_signal_bit(RESERVED_SIGNAL);
 }
 
 bool reserved_signal_serves_glibc(void)

@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 enum { RESERVED_SIGNAL = 32 };
@@ -27,6 +28,9 @@ void reserved_signal_end_with(void (*step)(ucontext_t *context));
  * that is not installed. */
 bool reserved_signal_intercept_action(const struct kernel_sigaction *action,
                                       struct kernel_sigaction *old);
+
+/* The other signals that will arrive when the handler of this context returns. */
+uint64_t reserved_signal_others_due(const ucontext_t *context);
 
 /* Whether glibc has begun to use the signal, to cancel a thread. */
 bool reserved_signal_serves_glibc(void);

@@ -102,8 +102,7 @@ static void look_for_abort(void *argument)
     struct unwinder_frame frame = {0};
     uintptr_t abort_start = (uintptr_t)lookup_in_libc("abort");
     /* A pending signal comes first: the handler may have raised it for the one that it replaced. */
-    if (task_pending_signals() & ~os_signal_bits(&question->context->uc_sigmask) &
-        ~os_signal_bit(RESERVED_SIGNAL))
+    if (reserved_signal_others_due(question->context))
         return;
     arch_context_registers(question->context, frame.registers);
     for (int depth = 0; depth < MAX_FRAMES && !question->is_by_abort; depth++) {

@@ -10,7 +10,6 @@
 #include "base/os/readable.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
-#include "base/os/tasks.h"
 #include "base/os/timers.h"
 #include "base/side_stack.h"
 #include "sampler/stack/unwinder.h"
@@ -88,9 +87,7 @@ bool restart_complete_signalled(struct system_call *call, const ucontext_t *cont
 
 static bool program_handler_is_due(const ucontext_t *context)
 {
-    uint64_t pending = task_pending_signals() & ~os_signal_bits(&context->uc_sigmask) &
-                       ~os_signal_bit(RESERVED_SIGNAL);
-    for (; pending; pending &= pending - 1) {
+    for (uint64_t pending = reserved_signal_others_due(context); pending; pending &= pending - 1) {
         struct kernel_sigaction action = {0};
         os_signal_action(__builtin_ctzll(pending) + 1, NULL, &action);
         if (os_signal_is_handler(action.handler))
