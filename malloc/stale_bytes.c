@@ -1,5 +1,6 @@
 #include "malloc/stale_bytes.h"
 
+#include "base/os/memory.h"
 #include "base/os/os.h"
 #include "base/os/residency.h"
 
@@ -19,19 +20,40 @@ static bool clear_if_used(uintptr_t start, uintptr_t end)
     return is_used;
 }
 
+/* For pages that may be in swap. Parts of a page are shared with other blocks, and stay. */
+static void drop(uintptr_t start, uintptr_t end)
+{
+    uintptr_t low = size_min(align_up(start, os_page_bytes()), end);
+    uintptr_t high = size_max(align_down(end, os_page_bytes()), low);
+    if (start < low)
+        clear_if_used(start, low);
+    if (low < high && !os_purge_own(low, high - low))
+        clear_if_used(low, high);
+    if (high < end)
+        clear_if_used(high, end);
+}
+
 /* Returns whether all pages were resident. */
-static bool clear_resident(uintptr_t start, uintptr_t end)
+static bool ask_and_clear(uintptr_t start, uintptr_t end)
 {
     size_t page_bytes = os_page_bytes();
     uintptr_t first_page = align_down(start, page_bytes);
-    size_t bytes = align_up(end, page_bytes) - first_page;
+    size_t pages = (align_up(end, page_bytes) - first_page) / page_bytes;
     bool is_resident[PAGES_PER_QUESTION];
-    size_t resident_bytes = residency_of_pages(first_page, bytes, is_resident);
-    for (uintptr_t page = first_page; page < end; page += page_bytes) {
-        if (is_resident[(page - first_page) / page_bytes])
-            clear_if_used(size_max(page, start), size_min(page + page_bytes, end));
+    bool are_resident =
+        residency_of_pages(first_page, pages * page_bytes, is_resident) == pages * page_bytes;
+    bool may_be_swapped = !are_resident && residency_swap_is_used();
+    for (size_t page = 0, next = 1; page < pages; page = next++) {
+        while (!is_resident[page] && next < pages && !is_resident[next])
+            next++;
+        uintptr_t from = size_max(first_page + page * page_bytes, start);
+        uintptr_t to = size_min(first_page + next * page_bytes, end);
+        if (is_resident[page])
+            clear_if_used(from, to);
+        else if (may_be_swapped)
+            drop(from, to);
     }
-    return resident_bytes == bytes;
+    return are_resident;
 }
 
 void stale_bytes_clear_by_pages(void *start, size_t bytes)
@@ -40,6 +62,6 @@ void stale_bytes_clear_by_pages(void *start, size_t bytes)
     for (uintptr_t at = (uintptr_t)start, end = at + bytes, next; at < end; at = next) {
         size_t pages = expects_filled ? 1 : PAGES_PER_QUESTION;
         next = size_min(align_down(at, page_bytes) + pages * page_bytes, end);
-        expects_filled = expects_filled ? clear_if_used(at, next) : clear_resident(at, next);
+        expects_filled = expects_filled ? clear_if_used(at, next) : ask_and_clear(at, next);
     }
 }

@@ -9,8 +9,7 @@
 /* Writing this much costs less than asking the kernel about it. */
 #define STALE_UNASKED_BYTES (16 * KIB)
 
-/* Makes no page resident, since programs often use only a corner of a buffer. So it may miss one
- * that is in swap. */
+/* Makes no untouched page resident, since programs often use only a corner of a buffer. */
 void stale_bytes_clear_by_pages(void *start, size_t bytes);
 
 static inline void stale_bytes_clear_for(enum block_use use, void *start, size_t bytes)

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 enum { DECIMAL = 10, STATM_BYTES = 64 };
 
@@ -122,4 +123,10 @@ size_t residency_of_pages(uintptr_t start, size_t bytes, bool *is_resident)
 size_t residency_of_range(uintptr_t start, size_t bytes)
 {
     return residency_of_pages(start, bytes, NULL);
+}
+
+bool residency_swap_is_used(void)
+{
+    struct sysinfo system = {0};
+    return OS_CALL(SYS_sysinfo, &system) != 0 || system.freeswap != system.totalswap;
 }

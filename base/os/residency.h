@@ -23,3 +23,7 @@ size_t residency_by_page_table(uintptr_t start, size_t bytes);
 
 /* The same, without pages that were only read or that a fork shares, if the kernel tells. */
 size_t residency_of_written(uintptr_t start, size_t bytes);
+
+/* Whether the machine has any page in swap. If not, a page that is not resident reads as zero. True
+ * if the kernel will not say. */
+bool residency_swap_is_used(void);
