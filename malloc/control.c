@@ -191,6 +191,11 @@ void malloc_set_tended(bool is_tended)
     page_heap_set_tended(is_tended);
 }
 
+void malloc_join_mappings(void)
+{
+    region_join_mappings();
+}
+
 void malloc_set_retention(enum malloc_retention retention)
 {
     page_heap_set_retention(retention);

@@ -40,6 +40,9 @@ void malloc_release_surplus(enum malloc_surplus surplus);
 /* Says whether a thread calls malloc_release_unused every period. */
 void malloc_set_tended(bool is_tended);
 
+/* For a process that is about to die: leaves the heap in few mappings. Safe anywhere. */
+void malloc_join_mappings(void);
+
 void malloc_set_retention(enum malloc_retention retention);
 
 /* The usable size of the block that malloc(size) gives at this alignment; 0 if none can

@@ -480,6 +480,8 @@ void lifecycle_before_memory_test(void)
         cpu_profile_before_exec();
     }
     reclaim_thread_retire();
+    /* Redis lists the mappings in an array of 128, and does not check that bound. */
+    malloc_join_mappings();
     os_signal_mask(SIG_SETMASK, mask);
     errno = saved_errno;
 }

@@ -223,3 +223,25 @@ void region_end_huge_page(struct region *region, size_t chunk)
     if (region->is_huge[chunk] && regions.edges < 2 * MAX_EDGES)
         set_huge_page(region, chunk, false);
 }
+
+READS_UNLOCKED static void join_mappings_of(const struct region *region)
+{
+    size_t end = REGION_CHUNKS;
+    while (end > 0 && !region->mapped_units[end - 1])
+        end--;
+    for (size_t chunk = 0; chunk < end; chunk++) {
+        uintptr_t start = region_address(region, chunk * CHUNK_UNITS);
+        size_t mapped_bytes = (size_t)region->mapped_units[chunk] * UNIT_BYTES;
+        if (mapped_bytes == CHUNK_BYTES ||
+            os_map_at(start + mapped_bytes, CHUNK_BYTES - mapped_bytes))
+            os_set_huge_pages(start, CHUNK_BYTES, false);
+    }
+}
+
+READS_UNLOCKED void region_join_mappings(void)
+{
+    /* So few are not worth the memory that the holes may take. */
+    enum { MODEST_EDGES = 32 };
+    for (size_t index = 0; regions.edges > MODEST_EDGES && index < region_count(); index++)
+        join_mappings_of(region_at(index));
+}

@@ -64,6 +64,10 @@ void region_begin_huge_page(struct region *region, size_t chunk);
 /* Or the kernel would in time fill the holes that a purge leaves in the chunk. */
 void region_end_huge_page(struct region *region, size_t chunk);
 
+/* Maps the holes that purges have left and ends huge pages, so that the kernel joins neighbouring
+ * mappings. Takes no lock and records nothing: what is mapped this way later counts as a clash. */
+void region_join_mappings(void);
+
 static inline uintptr_t region_address(const struct region *region, size_t unit)
 {
     return region->start + unit * UNIT_BYTES;

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pprof_file
 import pytest
@@ -211,3 +212,15 @@ def test_redis_tests_all_memory_after_a_crash_and_leaves_profiles(tmp_path):
     assert "memory test PASSED" in (tmp_path / "log").read_text(errors="replace")
     assert pprof_file.read(tmp_path / "cpu.prof").fact("reason") == "signal"
     assert_profiled(tmp_path)
+
+
+def test_a_heap_full_of_holes_fits_the_memory_test_of_redis(tmp_path):
+    with filled_redis("hardened", tmp_path, {}) as (server, ask, wait_until):
+        fill = "for i = 1, 240 do redis.call('setrange', i, i % 2 == 0 and 4200000 or 1100000, 'x') end"
+        ask("eval", fill, 0)
+        ask("del", *range(2, 241, 2))
+        maps = Path(f"/proc/{server.pid}/maps")
+        wait_until(lambda: maps.read_text().count("rw-p 00000000 00:00") > 140)
+        ask("debug", "panic")
+        assert server.wait(60) == -signal.SIGABRT
+    assert "memory test PASSED" in (tmp_path / "log").read_text(errors="replace")
