@@ -27,6 +27,7 @@ static bool has_wrappers;
 static struct run {
     atomic_bool is_on;
     unsigned told_faults;
+    int64_t start_cpu_ns;
     struct cpu_profile_options options;
     char path[PATH_MAX];
     struct cpu_snapshot last;     /* between the last write and the stop */
@@ -131,6 +132,7 @@ bool cpu_profile_start(const char *path, const struct cpu_profile_options *optio
     if (!is_prepared)
         return false;
     run.told_faults = 0;
+    run.start_cpu_ns = os_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     run.options = *options;
     snprintf(run.path, sizeof run.path, "%s", path);
     run.is_on = start_sampler();
@@ -193,6 +195,11 @@ struct cpu_profile_state cpu_profile_state(void)
     if (!cpu_sampler_state(&state))
         return (struct cpu_profile_state){.path = ""};
     return (struct cpu_profile_state){true, state.start_ns, state.samples, run.path};
+}
+
+int64_t cpu_profile_covered_ns(void)
+{
+    return os_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - run.start_cpu_ns;
 }
 
 void cpu_profile_register_thread(void)

@@ -37,6 +37,8 @@ struct cpu_profile_state {
 };
 
 struct cpu_profile_state cpu_profile_state(void);
+/* The CPU time since the start. */
+int64_t cpu_profile_covered_ns(void);
 
 /* For ProfilerRegisterThread. Threads from pthread_create and thrd_create need no call. */
 void cpu_profile_register_thread(void);

@@ -12,6 +12,7 @@
 #include "heapdump/scan/stop/restart.h"
 #include "malloc/control.h"
 #include "process/files/claim.h"
+#include "process/files/earlier.h"
 #include "process/files/handover.h"
 #include "process/files/held.h"
 #include "process/identity.h"
@@ -27,6 +28,7 @@
 
 /* What a shell allocates between fork and exec is well below this. */
 #define WORTH_A_DUMP_BYTES (64 * KIB)
+#define WORTH_KEEPING_NS NS_PER_SECOND
 
 static atomic_bool is_enabled;
 atomic_bool profiles_have_schedule;
@@ -260,6 +262,21 @@ void profiles_write_last_dump(struct heap_leaks leaks)
         in_turn(run_and_fall_silent, &job);
 }
 
+/* A wrapper's CPU profile may give way to the real program's. A server that reloads by exec has
+ * done more, and its profile is worth keeping. */
+static void write_and_keep_from_next_program(void *context)
+{
+    struct job *job = context;
+    run_and_fall_silent(job);
+    const struct series *series = jobs_series(PROFILE_CPU);
+    char copy[PATH_MAX];
+    if (job->written & PROFILE_CPU && series->name.numbering == NUMBERING_NONE &&
+        cpu_profile_covered_ns() >= WORTH_KEEPING_NS &&
+        earlier_copy_before_exec(series->main.newest, &series->name, copy))
+        message_print("process %d starts another program; its CPU profile so far is kept as %s",
+                      os_process_id(), copy);
+}
+
 void profiles_write_before_exec(void)
 {
     bool is_fork_child = identity_is_fork_child();
@@ -270,7 +287,7 @@ void profiles_write_before_exec(void)
     if (!is_fork_child || heap_profiler_allocated_bytes() >= WORTH_A_DUMP_BYTES)
         job.kinds |= PROFILE_HEAP;
     if (job.kinds & profiles_running())
-        in_turn(run_and_fall_silent, &job);
+        in_turn(write_and_keep_from_next_program, &job);
 }
 
 static void offer_open_files(unsigned kinds, bool stay_open)

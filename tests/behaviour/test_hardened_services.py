@@ -216,8 +216,8 @@ def test_redis_tests_all_memory_after_a_crash_and_leaves_profiles(tmp_path):
 
 def test_a_heap_full_of_holes_fits_the_memory_test_of_redis(tmp_path):
     with filled_redis("hardened", tmp_path, {}) as (server, ask, wait_until):
-        fill = "for i = 1, 240 do redis.call('setrange', i, i % 2 == 0 and 4200000 or 1100000, 'x') end"
-        ask("eval", fill, 0)
+        size = "i % 2 == 0 and 4200000 or 1100000"
+        ask("eval", f"for i = 1, 240 do redis.call('setrange', i, {size}, 'x') end", 0)
         ask("del", *range(2, 241, 2))
         maps = Path(f"/proc/{server.pid}/maps")
         wait_until(lambda: maps.read_text().count("rw-p 00000000 00:00") > 140)

@@ -218,6 +218,13 @@ def test_exec_keeps_the_name_and_dump_numbers_go_on(tmp_path, form):
     assert cpu_work(tmp_path / "cpu.prof") == {"second_work"}
 
 
+def test_a_server_that_execs_anew_keeps_its_cpu_profile_so_far(tmp_path):
+    result = preloaded(build("process/family.c"), "execv", cwd=tmp_path, WORK_LONG=1, **BOTH)
+    (kept,) = tmp_path.glob("hprof-earlier/cpu.prof.cpu.*.exec/cpu.prof")
+    assert str(kept) in result.stderr
+    assert (cpu_work(kept), cpu_work(tmp_path / "cpu.prof")) == ({"first_work"}, {"second_work"})
+
+
 @pytest.mark.parametrize("path, error", [("/no/such/program", "ENOENT"), ("/dev/null", "EACCES")])
 def test_profiling_goes_on_after_a_failed_exec(tmp_path, path, error):
     result = preloaded(build("process/family.c"), "execl", path, cwd=tmp_path, **BOTH)

@@ -89,7 +89,7 @@ int main(int argc, char **argv)
     if (!strcmp(how, "second"))
         return be_second();
     char *path = argc > 2 ? argv[2] : argv[0];
-    first_work(0.1);
+    first_work(getenv("WORK_LONG") ? 1.1 : 0.1);
     if (chdir("/"))
         return 1;
     if (getenv("FORGET_NOTES") && (unsetenv("HPROF_CPU_OWNER") || unsetenv("HPROF_HEAP_OWNER")))
