@@ -6,6 +6,7 @@
 #include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
+#include "base/os/own_filters.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -196,6 +197,9 @@ void message_print(const char *format, ...)
 
 const char *message_error_text(long error)
 {
+    /* Filters answer with one of these two, and so does os_call in their place. */
+    if ((labs(error) == EPERM || labs(error) == ENOSYS) && own_filters_exist())
+        return "the program's seccomp filter forbids it";
     const char *text = strerrordesc_np((int)labs(error));
     return text ? text : "Unknown error";
 }

@@ -5,6 +5,7 @@
 #include "base/lookup.h"
 #include "base/numbers.h"
 #include "base/os/descriptor.h"
+#include "base/os/files.h"
 #include "base/own_memory.h"
 #include "base/side_task.h"
 
@@ -244,5 +245,22 @@ int gzip_stream_close(struct gzip_stream *stream)
         zlib.end(&stream->deflater);
     int error = stream->error;
     own_memory_unmap(stream);
+    return error;
+}
+
+int gzip_stream_pad_file(int descriptor, int64_t bytes)
+{
+    enum { MEMBER_BYTES = 20, MEMBERS_AT_ONCE = 200 };
+    /* A header, a last block with no data, and zeros for the sum and the size. */
+    static const char empty[MEMBER_BYTES] = "\x1f\x8b\x08\0\0\0\0\0\0\x03\x03";
+    char members[MEMBERS_AT_ONCE][MEMBER_BYTES];
+    for (size_t i = 0; i < MEMBERS_AT_ONCE; i++)
+        memcpy(members[i], empty, MEMBER_BYTES);
+    int64_t end = file_seek_end(descriptor);
+    int error = end < 0 ? (int)end : 0;
+    for (; !error && end < bytes; end += (int64_t)sizeof members) {
+        size_t count = size_min(MEMBERS_AT_ONCE, (size_t)(bytes - end - 1) / MEMBER_BYTES + 1);
+        error = descriptor_write(descriptor, members, count * MEMBER_BYTES);
+    }
     return error;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct gzip_stream;
 
@@ -21,3 +22,6 @@ void gzip_stream_write(struct gzip_stream *stream, const void *data, size_t byte
 
 /* Ends and frees the stream. Returns 0, or the errno of the first failure. */
 int gzip_stream_close(struct gzip_stream *stream);
+
+/* Lengthens a finished file to at least this size, with empty members. Returns 0 or -errno. */
+int gzip_stream_pad_file(int descriptor, int64_t bytes);

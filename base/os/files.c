@@ -130,17 +130,20 @@ int file_create_in_memory(const char *name)
     return descriptor_move_high((int)OS_CALL(SYS_memfd_create, name, MFD_CLOEXEC));
 }
 
-int file_create_under_any_filter(const char *name)
+int file_create_nameless(void)
 {
     /* Containers keep /dev/shm small. */
     static const char *const folders[] = {"/tmp", "/dev/shm", "/var/tmp", "."};
-    if (!os_has_call_filter())
-        return file_create_in_memory(name);
     long file = -ENOENT;
     for (size_t i = 0; i < COUNT_OF(folders) && file < 0; i++)
         file = OS_CALL(SYS_openat, AT_FDCWD, folders[i], O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC,
                        S_IRUSR | S_IWUSR);
     return descriptor_move_high((int)file);
+}
+
+int file_create_under_any_filter(const char *name)
+{
+    return os_has_call_filter() ? file_create_nameless() : file_create_in_memory(name);
 }
 
 int64_t file_seek(int descriptor, int64_t offset)

@@ -41,8 +41,9 @@ int file_rename_to_new(const char *from, const char *to);
 
 /* A file in memory, closed on exec, with a high number. */
 int file_create_in_memory(const char *name);
-/* The same where there is no call filter. Hardened services often forbid memfd_create, so under one
- * it is a nameless file in a folder for temporary files. */
+/* The same, but in a folder for temporary files. */
+int file_create_nameless(void);
+/* The first where there is no call filter, since hardened services often forbid memfd_create. */
 int file_create_under_any_filter(const char *name);
 /* These return the new position. */
 int64_t file_seek(int descriptor, int64_t offset);

@@ -4,6 +4,7 @@
 #include "base/os/os.h"
 #include "base/settings.h"
 #include "base/spool_format.h"
+#include "profile/gzip_stream.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,6 +40,9 @@ static int overwrite_held(struct series *series)
 {
     int spool = series->spool.number, file = series->main.file.number,
         held = series->main.held.number;
+    /* A sandbox may forbid it. The old file's end would then spoil a shorter one. */
+    if (file_truncate(held, file_seek_end(held)) != 0)
+        return gzip_stream_pad_file(file, file_seek_end(held)) ?: file_copy_to(file, held, 0);
     bool has_spool = own_descriptor_is_open(series->spool) && spool_lock(spool) == 0;
     struct spool_places copy = {0};
     const char *name = series->main.newest + stem_folder_length(series->main.newest);

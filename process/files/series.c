@@ -80,6 +80,13 @@ static int open_temporary(struct series *series, struct series_output *output)
     return descriptor;
 }
 
+/* A chroot has no folder for temporary files, and a sandbox may forbid files in memory. */
+static int open_scratch_file(void)
+{
+    int descriptor = file_create_in_memory("hprof-profile");
+    return descriptor < 0 ? file_create_nameless() : descriptor;
+}
+
 static int open_output(struct series *series, struct series_output *output)
 {
     output->temporary[0] = '\0';
@@ -88,7 +95,7 @@ static int open_output(struct series *series, struct series_output *output)
         return descriptor_open(series->stem, O_WRONLY | O_NONBLOCK);
     if (held_has_lost_folder(series))
         return own_descriptor_is_open(output->held) || own_descriptor_is_open(series->spool)
-                   ? file_create_in_memory("hprof-profile")
+                   ? open_scratch_file()
                    : -EACCES;
     int descriptor = open_temporary(series, output);
     if (descriptor == -ENOENT && file_make_folders(series->stem) == 0)

@@ -7,6 +7,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HPROF_BUILD", ROOT / "build")).absolute()
 LIBRARY = BUILD / "libhprof.so"
@@ -21,6 +23,8 @@ EMULATOR = shlex.split(os.environ.get("HPROF_TEST_EMULATOR", ""))
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 _SETTINGS = ("LD_PRELOAD", "CPUPROFILE", "HEAP", "HPROF_", "TCMALLOC_", "DEBUGINFOD_")
+
+needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can change users")
 
 
 def build(source, *flags, name=None):

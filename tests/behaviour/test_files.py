@@ -14,11 +14,10 @@ from itertools import pairwise
 
 import pprof_file
 import pytest
-from support import BUILD, LIBRARY, PROGRAMS, build, hprof, preloaded, run
+from support import BUILD, LIBRARY, PROGRAMS, build, hprof, needs_root, preloaded, run
 from test_servers import served, serving
 
 BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
-needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can give up its rights")
 
 
 def names_in(folder):

@@ -10,12 +10,11 @@ from pathlib import Path
 
 import pprof_file
 import pytest
-from support import LIBRARY, TOOL, build, environment, hprof, run
+from support import LIBRARY, TOOL, build, environment, hprof, needs_root, run
 from test_servers import served, serving
 
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 AS_STRANGER = ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups"]
-needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can change users")
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from support import LIBRARY, ROOT, TOOL, build, environment, hprof, run
+from support import LIBRARY, ROOT, TOOL, build, environment, hprof, needs_root, run
 
 
 def test_run_passes_on_streams_and_status_and_names_the_hot_spot(tmp_path):
@@ -79,7 +79,7 @@ def test_run_explains_a_static_program(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file away")
+@needs_root
 def test_run_explains_a_set_uid_program(tmp_path):
     program = shutil.copy("/bin/true", tmp_path)
     os.chown(program, 65534, -1)

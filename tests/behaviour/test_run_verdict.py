@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from support import BUILD, PROGRAMS, ROOT, build, hprof, preloaded, run
+from support import BUILD, PROGRAMS, ROOT, build, hprof, needs_root, preloaded, run
 
 
 @pytest.fixture
@@ -338,7 +338,7 @@ def test_without_a_merged_verdict_each_relative_fails_for_itself(project):
     assert result.returncode == 1 and result.stderr.count("leaked 500 bytes") == 1 + 8
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can chroot")
+@needs_root
 def test_a_forked_child_that_cannot_be_checked_keeps_its_status(project):
     result = preloaded(build("report/ends.c"), "jailed-child", cwd=project, HEAPCHECK="normal")
     assert result.returncode == 0 and "hprof: no leak check" in result.stderr

@@ -6,7 +6,7 @@ import platform
 import pprof_file
 import pytest
 from confinement import calls_in
-from support import LIBRARY, build, hprof, preloaded, run
+from support import LIBRARY, build, hprof, needs_root, preloaded, run
 from test_requests import asked
 
 MODES = {
@@ -47,6 +47,28 @@ def test_a_program_in_strict_mode_is_not_killed(tmp_path, mode):
         pytest.skip("the kernel refuses strict mode under a filter")
     result = preloaded(own_filter(), "strict", cwd=tmp_path, **MODES[mode])
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
+def run_jailed(folder, *forbidden):
+    program = build("confined/jailed-daemon.c", "-lseccomp")
+    settings = {"HEAPPROFILE": "heap", "HEAP_PROFILE_SAMPLE_INTERVAL": 1, "HEAPCHECK": "off"}
+    result = preloaded(program, *forbidden, cwd=folder, **settings)
+    assert result.returncode == 0
+    assert hprof("--text", "heap", cwd=folder).returncode == 0
+    return result.stderr, pprof_file.read(folder / "heap.0001.heap")
+
+
+@needs_root
+@pytest.mark.parametrize("call", ["memfd_create", "ftruncate"])
+def test_a_daemon_without_its_folder_writes_under_a_filter_that_forbids(tmp_path, call):
+    said, profile = run_jailed(tmp_path, call)
+    assert said == "" and profile.flat("late_work") == 8 << 20
+
+
+@needs_root
+def test_a_filter_that_costs_a_profile_is_named_as_the_cause(tmp_path):
+    said, profile = run_jailed(tmp_path, "memfd_create", "openat")
+    assert "seccomp filter forbids it" in said and profile.fact("reason") == "checkpoint"
 
 
 def test_a_profiled_child_without_leaks_leaves_its_standard_error_empty(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pprof_file
 import pytest
-from support import LIBRARY, ROOT, build, hprof, preloaded, run
+from support import LIBRARY, ROOT, build, hprof, needs_root, preloaded, run
 
 
 def test_docs_list_exactly_the_variables_of_the_table():
@@ -94,7 +94,7 @@ def test_tool_ignores_exported_variables(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can make a file another group's")
+@needs_root
 def test_set_gid_program_ignores_the_variables(tmp_path):
     no_new_privileges = "NoNewPrivs:\t1" in Path("/proc/self/status").read_text()
     if no_new_privileges or os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
