@@ -17,6 +17,7 @@ endif
 subdir('unit/library')
 test('library units', executable('unit-library', library_unit_sources,
   include_directories: includes, link_with: core,
+  link_args: '-Wl,--wrap=residency_of_pages,--wrap=residency_swap_is_used',
   dependencies: [criterion, zlib, cc.find_library('m'),
                  libunwind.partial_dependency(compile_args: true)],
 ), timeout: 600)

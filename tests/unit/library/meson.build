@@ -21,6 +21,7 @@ library_unit_sources = files(
   'test_sort.c',
   'test_stack_capture.c',
   'test_stack_profile.c',
+  'test_stale_bytes.c',
   'test_tag.c',
   'test_tick_bias.c',
   'test_unwind_rules.c',
