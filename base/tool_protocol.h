@@ -38,7 +38,12 @@ enum { PROFILE_MAX_DEPTH = 512 };
 #define STAMP_RUN " run="
 #define STAMP_STATE " state="
 enum { STAMP_OFFSET = 10, STAMP_BYTES = 80 };
-enum stamp_state { STAMP_RUNNING = 'r', STAMP_ENDED = 'e', STAMP_SIGNALLED = 's' };
+enum stamp_state {
+    STAMP_RUNNING = 'r',
+    STAMP_ENDED = 'e',
+    STAMP_KEPT = 'k', /* ended by an exec, and the next program must not replace it */
+    STAMP_SIGNALLED = 's',
+};
 
 /* Earlier runs lie in its folders NAME.KIND.TIME.ENDING, under their old names. */
 #define EARLIER_FOLDER "hprof-earlier"

@@ -12,7 +12,6 @@
 #include "heapdump/scan/stop/restart.h"
 #include "malloc/control.h"
 #include "process/files/claim.h"
-#include "process/files/earlier.h"
 #include "process/files/handover.h"
 #include "process/files/held.h"
 #include "process/identity.h"
@@ -268,13 +267,8 @@ static void write_and_keep_from_next_program(void *context)
 {
     struct job *job = context;
     run_and_fall_silent(job);
-    const struct series *series = jobs_series(PROFILE_CPU);
-    char copy[PATH_MAX];
-    if (job->written & PROFILE_CPU && series->name.numbering == NUMBERING_NONE &&
-        cpu_profile_covered_ns() >= WORTH_KEEPING_NS &&
-        earlier_copy_before_exec(series->main.newest, &series->name, copy))
-        message_print("process %d starts another program; its CPU profile so far is kept as %s",
-                      os_process_id(), copy);
+    if (job->written & PROFILE_CPU && cpu_profile_covered_ns() >= WORTH_KEEPING_NS)
+        series_keep_past_exec(jobs_series(PROFILE_CPU));
 }
 
 void profiles_write_before_exec(void)

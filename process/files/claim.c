@@ -70,7 +70,7 @@ static void claim_among(struct series *series, const struct family *family,
     for (size_t i = 0; i < family->count; i++) {
         const struct family_member *member = &family->members[i];
         if (member->stamp.run == name->run && stem_is_own(series, &member->stamp))
-            own = member;
+            own = own && member->stamp.is_kept ? own : member;
         else if (member->stamp.run != name->run && member->stamp.is_live)
             live = live ?: member;
         last_plain = member->tag.pid ? last_plain : member;

@@ -1,24 +1,21 @@
 #include "process/files/earlier.h"
 
 #include "base/numbers.h"
-#include "base/os/descriptor.h"
 #include "base/os/files.h"
 #include "base/os/folder.h"
-#include "base/os/os.h"
 #include "base/settings.h"
 #include "base/sort.h"
 #include "process/files/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { MAX_RUNS_A_SECOND = 1000, RUN_TIME_BYTES = sizeof "20261229-213227-000" };
 
 /* Each has its own bound, so that no run pushes out one that ended worse. */
-enum ending { BY_EXEC, ENDED, CHILD_CRASHED, CRASHED };
-static const char *const ending_names[] = {"exec", "ended", "child-crashed", "crashed"};
+enum ending { ENDED, CHILD_CRASHED, CRASHED };
+static const char *const ending_names[] = {"ended", "child-crashed", "crashed"};
 
 struct shelf {
     char folder[PATH_MAX];
@@ -85,11 +82,8 @@ static void remove_oldest(struct shelf *shelf, const char *kept_time)
 }
 
 /* Runs that end in one second are counted, from after the last that is there. */
-static void choose_time(struct shelf *shelf, int64_t last_ns, char time[RUN_TIME_BYTES])
+static void choose_time(const struct shelf *shelf, int64_t last_ns, char time[RUN_TIME_BYTES])
 {
-    folder_each(shelf->folder, note_run, shelf);
-    sort_in_place(shelf->times.data, shelf->times.bytes / RUN_TIME_BYTES, RUN_TIME_BYTES,
-                  compare_times);
     char second[NAME_TIME_BYTES];
     name_format_time(second, last_ns);
     const char *newest =
@@ -162,41 +156,13 @@ void earlier_move_aside(const struct family *family, const struct family_name *n
         return;
     if (shelf.ending == ENDED && spool_has_crash(name))
         shelf.ending = CHILD_CRASHED;
+    folder_each(shelf.folder, note_run, &shelf);
+    sort_in_place(shelf.times.data, shelf.times.bytes / RUN_TIME_BYTES, RUN_TIME_BYTES,
+                  compare_times);
     char time[RUN_TIME_BYTES];
     choose_time(&shelf, last_ns, time);
     /* What cannot be moved stays, and this run then takes another name. */
     if (move_members(family, name, &shelf, time) == 0)
         remove_oldest(&shelf, time);
     own_array_free(&shelf.times);
-}
-
-static bool copy_to_new_file(const char *from, const char *to)
-{
-    int source = descriptor_open(from, O_RDONLY | O_NONBLOCK);
-    if (source < 0)
-        return false;
-    int copy = file_make_folders(to) ?: descriptor_open(to, O_WRONLY | O_CREAT | O_EXCL);
-    bool is_whole = copy >= 0 && file_copy_to(source, copy, 0) == 0;
-    descriptor_close(source);
-    if (copy >= 0)
-        descriptor_close(copy);
-    if (copy >= 0 && !is_whole)
-        file_remove(to);
-    return is_whole;
-}
-
-bool earlier_copy_before_exec(const char *path, const struct family_name *name, char copy[PATH_MAX])
-{
-    struct shelf shelf = {.ending = BY_EXEC};
-    if (!find_shelf(&shelf, name))
-        return false;
-    char time[RUN_TIME_BYTES];
-    choose_time(&shelf, os_clock_ns(CLOCK_REALTIME), time);
-    const char *slash = strrchr(path, '/');
-    bool is_kept =
-        run_path(copy, &shelf, time, slash ? slash + 1 : path) && copy_to_new_file(path, copy);
-    if (is_kept)
-        remove_oldest(&shelf, time);
-    own_array_free(&shelf.times);
-    return is_kept;
 }

@@ -7,7 +7,3 @@
 
 /* Moves the members that are not of the name's own run. None may be live. */
 void earlier_move_aside(const struct family *family, const struct family_name *name);
-
-/* Keeps a copy of a file that the process's next program will replace, and gives its path. */
-bool earlier_copy_before_exec(const char *path, const struct family_name *name,
-                              char copy[PATH_MAX]);

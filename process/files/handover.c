@@ -27,7 +27,7 @@ void handover_offer(const struct series *series, bool stays_open, bool is_vfork_
                         file_access(series->spool_path, F_OK) == -ENOENT)))
         return;
     offer(series->spool, stays_open);
-    if (!is_vfork_child && !series->tag.repeat)
+    if (!is_vfork_child && !series->tag.repeat && !series->is_kept)
         offer(series->main.held, stays_open);
 }
 

@@ -143,6 +143,26 @@ static bool may_replace(const struct series *series, const struct series_output 
                  : stem_is_own(series, &stamp) || (stamp.is_empty && !stamp.is_live);
 }
 
+/* The file of this process's last program gets the kind of name that a child's has. */
+static bool move_aside_if_kept(const struct series *series, const char *path)
+{
+    struct stamp stamp;
+    if (series->main.newest[0] || stamp_read(path, &stamp) != 0 || !stamp.is_kept)
+        return true;
+    char other[PATH_MAX];
+    struct name_tag tag = series->tag;
+    int error = -EEXIST;
+    for (int tries = 0; tries < STEM_MAX_TRIES && error == -EEXIST; tries++) {
+        tag = stem_tag_after(tag);
+        name_make_stem(other, series->name.pattern, tag, series->name.run_start_ns);
+        error = file_rename_to_new(path, other);
+    }
+    if (!error && !series->tag.pid)
+        message_print("the CPU profile from before process %d's exec is kept as %s",
+                      os_process_id(), other);
+    return !error;
+}
+
 static int rename_into_place(struct series *series, struct series_output *output,
                              char path[PATH_MAX])
 {
@@ -151,7 +171,8 @@ static int rename_into_place(struct series *series, struct series_output *output
         int error = file_rename_to_new(output->temporary, path);
         if (error != -EEXIST)
             return error;
-        if (file_type_at(path) == S_IFDIR || may_replace(series, output, path))
+        if (file_type_at(path) == S_IFDIR ||
+            (may_replace(series, output, path) && move_aside_if_kept(series, path)))
             return file_rename(output->temporary, path);
         stem_take_next_tag(series);
     }
@@ -221,6 +242,7 @@ bool series_commit(struct series *series, int error, bool uses_up_number)
     uses_up_number &= series->main.temporary[0] || series->is_in_place;
     series->number += uses_up_number;
     series->is_unfinished = !uses_up_number;
+    series->is_kept = false;
     remove_ahead(series);
     return true;
 }
@@ -242,7 +264,15 @@ void series_write_ahead(struct series *series, int (*write)(int descriptor, unsi
 void series_mark_ended(const struct series *series)
 {
     if (!series->is_in_place)
-        stamp_mark_ended(series->ahead.newest[0] ? series->ahead.newest : series->main.newest);
+        stamp_mark(series->ahead.newest[0] ? series->ahead.newest : series->main.newest,
+                   STAMP_ENDED);
+}
+
+void series_keep_past_exec(struct series *series)
+{
+    series->is_kept = series->name.numbering == NUMBERING_NONE;
+    if (series->is_kept)
+        stamp_mark(series->main.newest, STAMP_KEPT);
 }
 
 bool series_remove(struct series *series, unsigned number)

@@ -27,6 +27,8 @@ bool series_can_write_ahead(const struct series *series);
 
 /* For a run that ends well, but without a last file. */
 void series_mark_ended(const struct series *series);
+/* Stops the next program from replacing the newest file. A numbered one is safe anyway. */
+void series_keep_past_exec(struct series *series);
 bool series_remove(struct series *series, unsigned number);
 /* The profiler has stopped, and the name is free for another run. */
 void series_release(struct series *series);

@@ -45,7 +45,8 @@ int stamp_read(const char *path, struct stamp *stamp)
         return descriptor;
     char text[STAMP_BYTES];
     read_text(descriptor, text);
-    const char *state = strstr(text, STAMP_STATE);
+    const char *field = strstr(text, STAMP_STATE);
+    enum stamp_state state = field ? (enum stamp_state)field[strlen(STAMP_STATE)] : STAMP_ENDED;
     bool is_locked = file_lock(descriptor, true) == -EWOULDBLOCK;
     struct file_status opened, named;
     file_status_of(descriptor, &opened);
@@ -54,7 +55,8 @@ int stamp_read(const char *path, struct stamp *stamp)
         .pid = (unsigned)number_after(text, STAMP_START, DECIMAL),
         .process = number_after(text, " process=", HEXADECIMAL),
         .run = number_after(text, STAMP_RUN, HEXADECIMAL),
-        .state = state ? (enum stamp_state)state[strlen(STAMP_STATE)] : STAMP_ENDED,
+        .state = state == STAMP_KEPT ? STAMP_ENDED : state,
+        .is_kept = state == STAMP_KEPT,
         /* A writer lets go of a file as it replaces it. */
         .is_live = is_locked || named.identity.inode != opened.identity.inode,
         .is_empty = !opened.bytes && opened.type == S_IFREG,
@@ -71,7 +73,7 @@ uint64_t stamp_read_writer(int descriptor)
     return number_after(text, " process=", HEXADECIMAL);
 }
 
-void stamp_mark_ended(const char *path)
+void stamp_mark(const char *path, enum stamp_state new_state)
 {
     int descriptor = descriptor_open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);
     if (descriptor < 0)
@@ -81,6 +83,6 @@ void stamp_mark_ended(const char *path)
     const char *state = strstr(text, STAMP_STATE);
     if (state && number_after(text, " process=", HEXADECIMAL) == identity_token() &&
         file_seek(descriptor, STAMP_OFFSET + (state - text) + (long)strlen(STAMP_STATE)) > 0)
-        descriptor_write(descriptor, &(char){STAMP_ENDED}, 1);
+        descriptor_write(descriptor, &(char){(char)new_state}, 1);
     descriptor_close(descriptor);
 }

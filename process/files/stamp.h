@@ -13,7 +13,8 @@
 struct stamp {
     unsigned pid;
     uint64_t process, run;
-    enum stamp_state state;
+    enum stamp_state state; /* STAMP_ENDED where the file says STAMP_KEPT */
+    bool is_kept;
     bool is_live;
     bool is_empty;
     int64_t modified_ns;
@@ -28,4 +29,4 @@ int stamp_read(const char *path, struct stamp *stamp);
 uint64_t stamp_read_writer(int descriptor);
 
 /* For a file of this process's. */
-void stamp_mark_ended(const char *path);
+void stamp_mark(const char *path, enum stamp_state new_state);

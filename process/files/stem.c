@@ -36,18 +36,23 @@ void stem_take_tag(struct series *series, struct name_tag tag)
     series->is_in_place = !tag.pid && is_special(series->stem);
 }
 
-void stem_take_next_tag(struct series *series)
+struct name_tag stem_tag_after(struct name_tag tag)
 {
     enum { FIRST_REPEAT = 2 };
-    struct name_tag tag = {.pid = (unsigned)os_process_id()};
-    if (series->tag.pid)
-        tag.repeat = series->tag.repeat ? series->tag.repeat + 1 : FIRST_REPEAT;
-    stem_take_tag(series, tag);
+    struct name_tag next = {.pid = (unsigned)os_process_id()};
+    if (tag.pid)
+        next.repeat = tag.repeat ? tag.repeat + 1 : FIRST_REPEAT;
+    return next;
+}
+
+void stem_take_next_tag(struct series *series)
+{
+    stem_take_tag(series, stem_tag_after(series->tag));
 }
 
 void stem_begin_files(struct series *series, bool has_pid)
 {
-    series->is_settled = series->is_unfinished = false;
+    series->is_settled = series->is_unfinished = series->is_kept = false;
     series->main.newest[0] = series->ahead.newest[0] = '\0';
     stem_take_tag(series, (struct name_tag){.pid = has_pid ? (unsigned)os_process_id() : 0});
 }

@@ -38,6 +38,7 @@ struct series {
 
     struct series_output main;
     bool is_unfinished;         /* its newest file is a checkpoint */
+    bool is_kept;               /* see series_keep_past_exec */
     struct series_output ahead; /* of series_write_ahead */
     bool is_overtaken;          /* that came after the last series_open */
 
@@ -51,6 +52,7 @@ struct series {
 /* Starts again from the first number, with no file yet. */
 void stem_begin_files(struct series *series, bool has_pid);
 void stem_take_tag(struct series *series, struct name_tag tag);
+struct name_tag stem_tag_after(struct name_tag tag);
 void stem_take_next_tag(struct series *series);
 
 unsigned stem_next_number(const struct series *series, const struct series_output *output);

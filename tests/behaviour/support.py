@@ -24,6 +24,9 @@ NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 _SETTINGS = ("LD_PRELOAD", "CPUPROFILE", "HEAP", "HPROF_", "TCMALLOC_", "DEBUGINFOD_")
 
+# Followed by the process's CPU seconds to reach, and by a command.
+WORK_THEN_EXEC = ["perl", "-e", "$s = shift; 1 until (times)[0] + (times)[1] > $s; exec @ARGV"]
+
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can change users")
 
 

@@ -14,7 +14,17 @@ from itertools import pairwise
 
 import pprof_file
 import pytest
-from support import BUILD, LIBRARY, PROGRAMS, build, hprof, needs_root, preloaded, run
+from support import (
+    BUILD,
+    LIBRARY,
+    PROGRAMS,
+    WORK_THEN_EXEC,
+    build,
+    hprof,
+    needs_root,
+    preloaded,
+    run,
+)
 from test_servers import served, serving
 
 BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
@@ -220,6 +230,13 @@ def test_program_that_is_started_after_giving_up_rights_has_the_files(tmp_path, 
     assert "cannot write" not in result.stderr
     for name in "cpu.prof", "heap":
         assert "last_work" in hprof("--text", name, cwd=tmp_path).stdout
+
+
+@needs_root
+def test_a_server_without_rights_keeps_its_cpu_profile_from_before_an_exec(tmp_path):
+    as_nobody(tmp_path, *WORK_THEN_EXEC, 1.2, "survivor", "works")
+    shown = hprof("--text", "--children", "cpu.prof", cwd=tmp_path).stdout.split()
+    assert {"Perl_pp_tms", "last_work"} <= set(shown)
 
 
 @needs_root

@@ -11,7 +11,17 @@ import time
 
 import pprof_file
 import pytest
-from support import LIBRARY, PROGRAMS, TOOL, build, environment, hprof, preloaded, run
+from support import (
+    LIBRARY,
+    PROGRAMS,
+    TOOL,
+    WORK_THEN_EXEC,
+    build,
+    environment,
+    hprof,
+    preloaded,
+    run,
+)
 
 BOTH = {"CPUPROFILE": "cpu.prof", "HEAPPROFILE": "heap"}
 BLOCK_BYTES = 8 << 20
@@ -220,9 +230,33 @@ def test_exec_keeps_the_name_and_dump_numbers_go_on(tmp_path, form):
 
 def test_a_server_that_execs_anew_keeps_its_cpu_profile_so_far(tmp_path):
     result = preloaded(build("process/family.c"), "execv", cwd=tmp_path, WORK_LONG=1, **BOTH)
-    (kept,) = tmp_path.glob("hprof-earlier/cpu.prof.cpu.*.exec/cpu.prof")
+    kept = tmp_path / f"cpu.prof_{int(result.stdout)}"
     assert str(kept) in result.stderr
     assert (cpu_work(kept), cpu_work(tmp_path / "cpu.prof")) == ({"first_work"}, {"second_work"})
+
+
+def test_each_reload_keeps_a_cpu_profile_and_a_wrapper_between_them_does_not(tmp_path):
+    command = [
+        *WORK_THEN_EXEC,
+        1.2,
+        "env",
+        *WORK_THEN_EXEC,
+        2.4,
+        build("process/family.c"),
+        "second",
+    ]
+    pid = int(preloaded(*command, cwd=tmp_path, CPUPROFILE="cpu").stdout)
+    assert names_in(tmp_path) == ["cpu", f"cpu_{pid}", f"cpu_{pid}-2"]
+    assert cpu_work(tmp_path / "cpu") == {"second_work"}
+
+
+def test_a_server_whose_exec_fails_has_its_cpu_time_once(tmp_path):
+    garbage = tmp_path / "garbage"
+    garbage.touch(mode=0o755)
+    program = build("process/family.c")
+    result = preloaded(program, "execl", garbage, cwd=tmp_path, WORK_LONG=1, CPUPROFILE="cpu")
+    assert (result.stdout.strip(), names_in(tmp_path)) == ("ENOEXEC", ["cpu", "garbage"])
+    assert cpu_work(tmp_path / "cpu") == {"first_work", "last_work"}
 
 
 @pytest.mark.parametrize("path, error", [("/no/such/program", "ENOENT"), ("/dev/null", "EACCES")])
