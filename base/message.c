@@ -199,7 +199,8 @@ const char *message_error_text(long error)
 {
     /* Filters answer with one of these two, and so does os_call in their place. */
     if ((labs(error) == EPERM || labs(error) == ENOSYS) && own_filters_exist())
-        return "the program's seccomp filter forbids it";
+        return labs(error) == EPERM ? "not permitted, perhaps by the program's seccomp filter"
+                                    : "the program's seccomp filter forbids it";
     const char *text = strerrordesc_np((int)labs(error));
     return text ? text : "Unknown error";
 }

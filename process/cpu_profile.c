@@ -55,8 +55,9 @@ static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_b
                          "PROFILE: interrupts/evictions/bytes = %" PRId64 "/%" PRId64 "/%ld\n",
                          snapshot->table->samples, snapshot->table->overflowed_samples, file_bytes);
     message_write(text, (size_t)bytes);
-    /* A program that a signal cut short needs no advice to run longer. */
-    if (!run.was_cut_short && cpu_warn_of_few_samples(snapshot, text))
+    /* Neither a launcher nor a program that a signal cut short needs advice to run longer. */
+    bool is_launcher = os_children_cpu_ns() >= CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns;
+    if (!run.was_cut_short && !is_launcher && cpu_warn_of_few_samples(snapshot, text))
         message_print("%s", text);
 }
 

@@ -85,7 +85,7 @@ static bool is_small_fork_child(const struct job *job)
 /* In continuous mode every numbered file ends an interval, so that no sample is in two. */
 static bool ends_interval(const struct job *job, const struct series *series)
 {
-    return has_intervals(series) && !job->is_checkpoint && !held_has_lost_folder(series);
+    return has_intervals(series) && !job->is_checkpoint && held_can_add_files(series);
 }
 
 static int write_profile(enum profile_kind kind, int descriptor, const struct job *job, bool resets)

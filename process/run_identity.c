@@ -19,10 +19,9 @@
 enum { NUMBERS_BYTES = 64 };
 
 static const char *const note_names[NOTE_COUNT] = {
-    [NOTE_CPU_OWNER] = CPU_OWNER_VARIABLE,
-    [NOTE_HEAP_OWNER] = HEAP_OWNER_VARIABLE,
-    [NOTE_LOG_OWNER] = LOG_OWNER_VARIABLE,
-    [NOTE_WARNED] = WARNED_VARIABLE,
+    [NOTE_CPU_OWNER] = CPU_OWNER_VARIABLE,   [NOTE_HEAP_OWNER] = HEAP_OWNER_VARIABLE,
+    [NOTE_LOG_OWNER] = LOG_OWNER_VARIABLE,   [NOTE_WARNED] = WARNED_VARIABLE,
+    [NOTE_RUN_FOLDER] = RUN_FOLDER_VARIABLE, [NOTE_RUN_OUTPUT] = RUN_OUTPUT_VARIABLE,
 };
 
 static const char *const subjects[] = {
@@ -166,8 +165,11 @@ bool run_identity_name_files(struct family_name *name, enum run_identity_note no
     /* Or such a child, or a rank, would take its finished siblings for an earlier run. */
     const char *output = look_up(environment, RUN_OUTPUT_VARIABLE);
     name->is_of_hprof_run = records && output && after(value, output);
-    if (name->is_of_hprof_run)
+    if (name->is_of_hprof_run) {
         name->run = run_id_of_records(records);
+        snprintf(notes[NOTE_RUN_FOLDER], sizeof notes[0], RUN_FOLDER_VARIABLE "=%s", records);
+        snprintf(notes[NOTE_RUN_OUTPUT], sizeof notes[0], RUN_OUTPUT_VARIABLE "=%s", output);
+    }
     name->has_peers = has_mpi_rank(environment) || look_up(environment, "SLURM_STEP_ID");
     if (records)
         snprintf(run_token, sizeof run_token, "%x", text_hash(records));
@@ -269,11 +271,21 @@ void run_identity_publish(void)
     make_room_above_stack();
 }
 
+/* `hprof run` answers for every program that writes under its names. */
+static bool needs_note(char *const *environment, enum run_identity_note note)
+{
+    if (note != NOTE_RUN_FOLDER && note != NOTE_RUN_OUTPUT)
+        return note < COUNT_OF(subjects) && look_up(environment, subjects[note]);
+    const char *output = value_if_named(notes[NOTE_RUN_OUTPUT], RUN_OUTPUT_VARIABLE);
+    return after(look_up(environment, subjects[NOTE_CPU_OWNER]), output) ||
+           after(look_up(environment, subjects[NOTE_HEAP_OWNER]), output);
+}
+
 static unsigned missing_notes(char *const *environment)
 {
     unsigned missing = 0;
-    for (size_t note = 0; environment && note < COUNT_OF(subjects); note++) {
-        if (notes[note][0] && look_up(environment, subjects[note]) &&
+    for (int note = 0; environment && note < NOTE_COUNT; note++) {
+        if (notes[note][0] && needs_note(environment, note) &&
             !look_up(environment, note_names[note]))
             missing |= 1U << note;
     }

@@ -11,7 +11,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum run_identity_note { NOTE_CPU_OWNER, NOTE_HEAP_OWNER, NOTE_LOG_OWNER, NOTE_WARNED, NOTE_COUNT };
+enum run_identity_note {
+    NOTE_CPU_OWNER,
+    NOTE_HEAP_OWNER,
+    NOTE_LOG_OWNER,
+    NOTE_WARNED,
+    NOTE_RUN_FOLDER,
+    NOTE_RUN_OUTPUT,
+    NOTE_COUNT,
+};
 
 /* Fills in the name for a variable's value. True if this is the first process of its run, whose
  * files have no PID in their names. */

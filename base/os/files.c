@@ -23,6 +23,7 @@ static int status_at(int folder, const char *path, int flags, struct file_status
         .type = found.st_mode & S_IFMT,
         .owner = found.st_uid,
         .links = (unsigned)found.st_nlink,
+        .is_sticky = found.st_mode & S_ISVTX,
         .bytes = found.st_size,
         .modified_ns = found.st_mtim.tv_sec * NS_PER_SECOND + found.st_mtim.tv_nsec,
     };
@@ -42,6 +43,14 @@ int file_status_of(int descriptor, struct file_status *status)
 bool file_may_be_ours(const struct file_status *status)
 {
     return !status->owner || status->owner == (unsigned)OS_CALL(SYS_geteuid);
+}
+
+bool file_is_stuck(const struct file_status *folder, int descriptor)
+{
+    struct file_status file;
+    unsigned user = folder->is_sticky ? (unsigned)OS_CALL(SYS_geteuid) : 0;
+    return user && user != folder->owner && file_status_of(descriptor, &file) == 0 &&
+           user != file.owner;
 }
 
 int file_access(const char *path, int mode)

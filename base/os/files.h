@@ -11,6 +11,7 @@ struct file_status {
     struct file_identity identity;
     unsigned type; /* S_IFREG and its kin */
     unsigned owner, links;
+    bool is_sticky;
     int64_t bytes;
     int64_t modified_ns;
 };
@@ -18,6 +19,8 @@ struct file_status {
 /* Follows links. */
 int file_status_at(const char *path, struct file_status *status);
 int file_status_of(int descriptor, struct file_status *status);
+/* In a sticky folder such as /tmp, a user may not replace another's file. */
+bool file_is_stuck(const struct file_status *folder, int descriptor);
 
 /* Whether root or the effective user owns it. */
 bool file_may_be_ours(const struct file_status *status);

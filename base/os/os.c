@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -64,6 +65,14 @@ int64_t os_clock_ns(clockid_t clock)
     struct timespec now = {0};
     reader_of(clock)(clock, &now);
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+int64_t os_children_cpu_ns(void)
+{
+    struct rusage usage = {0};
+    OS_CALL(SYS_getrusage, RUSAGE_CHILDREN, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
 }
 
 bool os_process_exists(int id)

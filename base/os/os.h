@@ -27,6 +27,8 @@ size_t os_page_bytes(void);
 int64_t os_clock_ns(clockid_t clock);
 /* Before the program makes the CPU's time counter fault, which the vDSO reads. */
 void os_clock_avoid_vdso(void);
+/* Of those that have ended and been waited for. */
+int64_t os_children_cpu_ns(void);
 int os_process_id(void);
 int os_process_group_id(void);
 bool os_process_exists(int id);

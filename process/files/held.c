@@ -102,15 +102,32 @@ bool held_go_on_after_exec(struct series *series)
     return true;
 }
 
-bool held_has_lost_folder(const struct series *series)
+enum reach { REACH_NONE, REACH_NEW_FILES, REACH_ALL };
+
+static enum reach find_reach(const struct series *series)
 {
     char folder[PATH_MAX];
     struct file_status status;
     if (!series->main.held.identity.inode && !series->spool.identity.inode)
-        return false;
+        return REACH_ALL;
     stem_find_folder(series, folder);
-    return file_status_at(folder, &status) != 0 || status.identity.inode != series->folder.inode ||
-           status.identity.device != series->folder.device || file_access(folder, W_OK) != 0;
+    if (file_status_at(folder, &status) != 0 || status.identity.inode != series->folder.inode ||
+        status.identity.device != series->folder.device || file_access(folder, W_OK) != 0)
+        return REACH_NONE;
+    return own_descriptor_is_open(series->main.held) &&
+                   file_is_stuck(&status, series->main.held.number)
+               ? REACH_NEW_FILES
+               : REACH_ALL;
+}
+
+bool held_has_lost_folder(const struct series *series)
+{
+    return find_reach(series) != REACH_ALL;
+}
+
+bool held_can_add_files(const struct series *series)
+{
+    return find_reach(series) != REACH_NONE;
 }
 
 static void forget_own_files(struct series *series)

@@ -11,6 +11,8 @@ void held_begin(struct series *series);
  * the folder is within reach. */
 bool held_go_on_after_exec(struct series *series);
 bool held_has_lost_folder(const struct series *series);
+/* In a sticky folder it can, though the folder is lost for as long as the held file is open. */
+bool held_can_add_files(const struct series *series);
 void held_end(struct series *series);
 
 /* Stores the output's file, which is in memory. Returns 0 or -errno. */

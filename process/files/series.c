@@ -171,9 +171,12 @@ static int rename_into_place(struct series *series, struct series_output *output
         int error = file_rename_to_new(output->temporary, path);
         if (error != -EEXIST)
             return error;
-        if (file_type_at(path) == S_IFDIR ||
-            (may_replace(series, output, path) && move_aside_if_kept(series, path)))
-            return file_rename(output->temporary, path);
+        if (file_type_at(path) == S_IFDIR)
+            return -EISDIR;
+        /* A sticky folder refuses with EPERM if another user wrote the file. */
+        if (may_replace(series, output, path) && move_aside_if_kept(series, path) &&
+            (error = file_rename(output->temporary, path)) != -EPERM)
+            return error;
         stem_take_next_tag(series);
     }
     return -EEXIST;
@@ -239,7 +242,10 @@ bool series_commit(struct series *series, int error, bool uses_up_number)
     if (!end_file(series, &series->main, -error))
         return false;
     /* Without the folder, each file replaces the last. */
-    uses_up_number &= series->main.temporary[0] || series->is_in_place;
+    bool is_in_held_file = !series->main.temporary[0] && !series->is_in_place;
+    uses_up_number = uses_up_number && (!is_in_held_file || held_can_add_files(series));
+    if (uses_up_number && is_in_held_file)
+        own_descriptor_close(&series->main.held);
     series->number += uses_up_number;
     series->is_unfinished = !uses_up_number;
     series->is_kept = false;

@@ -7,7 +7,7 @@ from pathlib import Path
 import pprof_file
 import pytest
 from pytest import approx
-from support import EMULATOR, LIBRARY, NO_TABLES, build, preloaded, run
+from support import EMULATOR, LIBRARY, NO_TABLES, WORK_THEN_EXEC, build, preloaded, run
 
 MS = 1_000_000
 # Each change of function blurs by a period, and by some ticks more on a busy machine.
@@ -275,6 +275,12 @@ def test_tiny_children_of_a_script_stay_quiet(tmp_path):
     script = "/bin/true; /bin/true; /bin/true; :"
     result = preloaded("sh", "-c", script, cwd=tmp_path, CPUPROFILE="cpu.prof")
     assert result.stderr.count("too short") == result.stderr.count("PROFILE:") == 1
+
+
+def test_a_launcher_is_not_told_to_work_longer(tmp_path):
+    command = ["sh", "-c", '"$@"; :', "sh", *WORK_THEN_EXEC, 0.3, "true"]
+    result = preloaded(*command, cwd=tmp_path, CPUPROFILE="cpu.prof")
+    assert "PROFILE:" in result.stderr and "too short" not in result.stderr
 
 
 def test_program_that_exports_its_own_zlib_gets_a_profile(tmp_path):

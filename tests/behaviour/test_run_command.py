@@ -62,6 +62,13 @@ def test_a_child_that_got_the_first_environment_counts_for_the_run(tmp_path):
     assert result.returncode == 0 and "the sum of out/cpu.prof and 1 more" in result.stderr
 
 
+def test_a_child_that_got_only_the_users_variables_counts_for_the_run(tmp_path):
+    script = 'env -i "LD_PRELOAD=$LD_PRELOAD" "CPUPROFILE=$CPUPROFILE" "$0" second; true'
+    command = ["sh", "-c", script, build("process/family.c")]
+    said = hprof("run", "--output=out", "--", *command, cwd=tmp_path).stderr
+    assert "second_work" in said and "no profile of" not in said
+
+
 def test_the_command_gains_no_descriptor(tmp_path):
     command = ["ls", "/proc/self/fd"]
     assert hprof("run", "--", *command, cwd=tmp_path).stdout == run(*command).stdout != ""

@@ -68,7 +68,7 @@ def test_a_daemon_without_its_folder_writes_under_a_filter_that_forbids(tmp_path
 @needs_root
 def test_a_filter_that_costs_a_profile_is_named_as_the_cause(tmp_path):
     said, profile = run_jailed(tmp_path, "memfd_create", "openat")
-    assert "seccomp filter forbids it" in said and profile.fact("reason") == "checkpoint"
+    assert "the program's seccomp filter" in said and profile.fact("reason") == "checkpoint"
 
 
 def test_a_profiled_child_without_leaks_leaves_its_standard_error_empty(tmp_path):
