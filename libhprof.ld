@@ -36,6 +36,7 @@ SECTIONS {
         *crt*.o(.bss) *process_lifecycle.*(.bss*) *process_next.*(.bss*)
         *process_libc_symbols.*(.bss*) *process_from_settings.*(.bss*) *process_program.*(.bss*)
         *process_identity.*(.bss*) *process_profiles.*(.bss*) *process_run_*(.bss*)
+        *process_due_files.*(.bss*) *process_turn.*(.bss*)
         *base_message.*(.bss*) *base_os_*(.bss*) *malloc_*.o(.bss*) *base_own_memory.*(.bss*)
     }
 } INSERT BEFORE .bss;

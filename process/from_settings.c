@@ -9,6 +9,8 @@
 #include "heapdump/leaks/check.h"
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
+#include "process/due_files.h"
+#include "process/profile_start.h"
 #include "process/profiles.h"
 #include "process/program.h"
 #include "process/run_identity.h"
@@ -79,12 +81,12 @@ static void name_files(enum profile_kind kind, const char *value, bool with_pid,
     named_here |= run_identity_is_new(note) ? kind : 0;
     with_pid |= run_identity_needs_pid(environment);
     claimed_for_run |= settings.program && (!with_pid || name.is_of_hprof_run) ? kind : 0;
-    profiles_name(kind, &name, !is_first || with_pid);
+    profile_start_name(kind, &name, !is_first || with_pid);
 }
 
 static void claim_name(enum profile_kind kind)
 {
-    profiles_claim_name(kind, first_of & kind, named_here & kind, claimed_for_run & kind);
+    profile_start_claim_name(kind, first_of & kind, named_here & kind, claimed_for_run & kind);
 }
 
 static bool wants_profilers(void)
@@ -158,7 +160,7 @@ bool from_settings_start_early(void)
     else if (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF)
         heap_observer_prepare_check(CHECKING_SITES, NULL);
     if (settings.heap_profile)
-        profiles_start(PROFILE_HEAP);
+        profile_start_as_named(PROFILE_HEAP);
     else if (settings.tcmalloc_sample_interval_bytes)
         heap_profiler_sample_in_memory((uint64_t)settings.tcmalloc_sample_interval_bytes);
     return wants_profilers();
@@ -168,7 +170,7 @@ static void on_cpu_signal(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info, (void)context;
     if (profiles_belong_here())
-        profiles_toggle_cpu();
+        profile_start_toggle_cpu();
 }
 
 static void on_heap_signal(int number, siginfo_t *info, void *context)
@@ -212,11 +214,11 @@ void from_settings_start(void)
     if (settings.heap_profile)
         claim_name(PROFILE_HEAP);
     bool samples_cpu =
-        settings.cpu_profile && !settings.cpu_toggle_signal && profiles_start(PROFILE_CPU);
+        settings.cpu_profile && !settings.cpu_toggle_signal && profile_start_as_named(PROFILE_CPU);
     if (settings.cpu_profile)
         claim_name(PROFILE_CPU);
     if (settings.heap_profile && !samples_cpu)
-        profiles_start_checkpoint_timer();
+        due_files_start_timer();
 }
 
 static const char *copy_into(char **space, struct text text)

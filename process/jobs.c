@@ -215,6 +215,12 @@ void jobs_run(struct job *job)
     carry_out(job);
 }
 
+void jobs_write_checkpoint(unsigned kinds)
+{
+    jobs_run(&(struct job){
+        .kinds = kinds, .reason = "checkpoint", .state = STAMP_RUNNING, .is_checkpoint = true});
+}
+
 /* A live checkpoint cannot tell how much of a mapping counts. */
 bool jobs_heap_is_slow_to_write(void)
 {

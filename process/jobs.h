@@ -32,6 +32,7 @@ void jobs_stop_profiler(enum profile_kind kind, int64_t file_bytes);
 
 /* Ends the sliced jobs first. */
 void jobs_run(struct job *job);
+void jobs_write_checkpoint(unsigned kinds);
 
 /* Each kind is written apart, so that neither waits for the other. None of them may be pending. */
 void jobs_begin_sliced(struct job job);

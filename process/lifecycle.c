@@ -235,7 +235,7 @@ bool lifecycle_start_profiler(struct profile_start wanted)
         return false;
     lifecycle_activate();
     struct own_work work = begin_own_work();
-    bool started = profiles_start_named(wanted);
+    bool started = profile_start_on_request(wanted);
     end_own_work(work);
     return started;
 }

@@ -2,6 +2,7 @@
  * header is for the entry points that lead into them. All functions keep errno. */
 #pragma once
 
+#include "process/profile_start.h"
 #include "process/profiles.h"
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
 process_sources = files(
   'cpu_profile.c',
+  'due_files.c',
   'files/claim.c',
   'files/earlier.c',
   'files/family.c',
@@ -25,9 +26,11 @@ process_sources = files(
   'run_identity.c',
   'run_record.c',
   'next.c',
+  'profile_start.c',
   'profiles.c',
   'reclaim_thread.c',
   'program.c',
+  'turn.c',
   'signals/actions.c',
   'signals/checkpoint_timer.c',
   'signals/delivery.c',

@@ -10,6 +10,7 @@
 #include "heapdump/scan/roots.h"
 #include "malloc/control.h"
 #include "process/holder_files.h"
+#include "process/profile_start.h"
 #include "process/profiles.h"
 #include "process/program.h"
 #include "process/request_channel.h"
@@ -59,7 +60,7 @@ static void start_all_or_none(void *request)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(kinds_named(request) & kind))
             continue;
-        if (!profiles_start_named(
+        if (!profile_start_on_request(
                 (struct profile_start){.kind = kind, .name = path_in(request, kind)})) {
             profiles_abandon(started);
             return;
@@ -67,7 +68,7 @@ static void start_all_or_none(void *request)
         started |= kind;
         profiles_copy_name(kind, path_in(request, kind));
     }
-    profiles_take_names(started);
+    profile_start_take_names(started);
 }
 
 static enum request_outcome start(struct request *request)

@@ -8,8 +8,8 @@
 #include "base/arch/wipe.h"
 #include "malloc/control.h"
 #include "override/libc/long_waits.h"
+#include "process/due_files.h"
 #include "process/next.h"
-#include "process/profiles.h"
 #include "process/reclaim_thread.h"
 #include "process/signals/delivery.h"
 #include "sampler/cpu/sampler.h"
@@ -34,7 +34,7 @@
 #define WAIT_BODY(call, type, name)                                                               \
     {                                                                                             \
         arch_wipe_traces(NULL);                                                                   \
-        bool is_scheduled = atomic_load_explicit(&profiles_have_schedule, memory_order_relaxed);  \
+        bool is_scheduled = atomic_load_explicit(&due_files_have_schedule, memory_order_relaxed); \
         bool holds =                                                                              \
             is_scheduled && atomic_load_explicit(&cpu_sampler_holds_waits, memory_order_relaxed); \
         if (holds)                                                                                \
@@ -44,7 +44,7 @@
         if (holds)                                                                                \
             cpu_sampler_end_wait();                                                               \
         if (is_scheduled)                                                                         \
-            profiles_catch_up();                                                                  \
+            due_files_catch_up();                                                                 \
         if (!reclaim_thread_is_running())                                                         \
             malloc_release_unused();                                                              \
         return result;                                                                            \
