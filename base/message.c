@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
+#include "base/os/call_filter.h"
 #include "base/os/descriptor.h"
 #include "base/os/files.h"
 #include "base/os/os.h"
@@ -198,9 +199,10 @@ void message_print(const char *format, ...)
 const char *message_error_text(long error)
 {
     /* Filters answer with one of these two, and so does os_call in their place. */
-    if ((labs(error) == EPERM || labs(error) == ENOSYS) && own_filters_exist())
-        return labs(error) == EPERM ? "not permitted, perhaps by the program's seccomp filter"
-                                    : "the program's seccomp filter forbids it";
+    if (labs(error) == ENOSYS && (own_filters_exist() || os_has_call_filter()))
+        return "the program's seccomp filter forbids it";
+    if (labs(error) == EPERM && own_filters_exist())
+        return "not permitted, perhaps by the program's seccomp filter";
     const char *text = strerrordesc_np((int)labs(error));
     return text ? text : "Unknown error";
 }

@@ -71,6 +71,13 @@ def test_a_filter_that_costs_a_profile_is_named_as_the_cause(tmp_path):
     assert "the program's seccomp filter" in said and profile.fact("reason") == "checkpoint"
 
 
+def test_an_inherited_filter_is_named_as_the_cause_too(tmp_path):
+    launcher = build("confined/without-timers.c", "-lseccomp")
+    command = [launcher, "env", f"LD_PRELOAD={LIBRARY}", "true"]
+    said = run(*command, cwd=tmp_path, CPUPROFILE="cpu").stderr
+    assert "cannot start a timer: the program's seccomp filter forbids it" in said
+
+
 def test_a_profiled_child_without_leaks_leaves_its_standard_error_empty(tmp_path):
     """Tcl's exec, for one, takes any text there for a failure."""
     script = "/bin/echo hello 2> errors; :"
