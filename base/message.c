@@ -29,6 +29,7 @@ static struct file_identity followed_identity;
 static char stderr_path[PATH_MAX];
 static const char *log_path;
 static struct file_identity first_log_identity;
+static struct own_descriptor held_log;
 static atomic_int held = NO_DESCRIPTOR;
 
 static atomic_int diverted_thread;
@@ -145,12 +146,23 @@ static int sharing_the_programs_offset(int descriptor)
     return descriptor;
 }
 
-/* Opened for each message, so that the program never sees a descriptor of ours. */
+void message_hold_log(void)
+{
+    if (!log_path || own_descriptor_is_open(held_log) || names_a_descriptor(log_path) ||
+        file_type_at(log_path) != S_IFREG)
+        return;
+    int descriptor = open_log(log_path);
+    if (descriptor >= 0)
+        held_log = (struct own_descriptor){descriptor, descriptor_identity(descriptor)};
+}
+
+/* Opened for each message, so that the program seldom sees a descriptor of ours. */
 static bool write_to_log(const char *text, size_t bytes)
 {
     int descriptor = log_path ? open_log(log_path) : NO_DESCRIPTOR;
     if (descriptor < 0)
-        return false;
+        return own_descriptor_is_open(held_log) &&
+               descriptor_write(sharing_the_programs_offset(held_log.number), text, bytes) == 0;
     bool is_log = !names_a_descriptor(log_path) || descriptor_is(descriptor, first_log_identity);
     bool written =
         is_log && descriptor_write(sharing_the_programs_offset(descriptor), text, bytes) == 0;

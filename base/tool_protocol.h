@@ -45,7 +45,8 @@ enum stamp_state {
     STAMP_SIGNALLED = 's',
 };
 
-/* Earlier runs lie in its folders NAME.KIND.TIME.ENDING, under their old names. */
+/* Earlier runs lie in its folders NAME.KIND.TIME.ENDING, under their old names. A user who cannot
+ * write to it has another, with "-UID" appended. */
 #define EARLIER_FOLDER "hprof-earlier"
 
 /* `hprof run` names a folder in this variable. Each program that starts appends "EVENT ID BINARY"

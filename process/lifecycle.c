@@ -427,6 +427,7 @@ static void end_own_exec(void)
     }
     int self = os_thread_id();
     if (ending_thread == self) {
+        profiles_after_failed_exec();
         is_ending_by_exec = false;
         schedule_set_silent(false);
         atomic_compare_exchange_strong(&ending_thread, &self, 0); /* unless it was taken over */

@@ -90,7 +90,7 @@ static void abandon(void *kinds)
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         if (!(*(unsigned *)kinds & jobs_running_kinds() & kind))
             continue;
-        series_mark_ended(jobs_series(kind));
+        series_mark(jobs_series(kind), STAMP_ENDED);
         jobs_stop_profiler(kind, -1);
     }
 }
@@ -154,9 +154,24 @@ void profiles_hand_over(unsigned kinds)
     offer_open_files(kinds, true);
 }
 
+static void mark_running(void *unused)
+{
+    (void)unused;
+    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
+        if (jobs_running_kinds() & kind)
+            series_mark(jobs_series(kind), STAMP_RUNNING);
+    }
+}
+
 void profiles_take_back(void)
 {
     offer_open_files(PROFILE_BOTH, false);
+}
+
+void profiles_after_failed_exec(void)
+{
+    if (profiles_running())
+        turn_run(mark_running, NULL);
 }
 
 void profiles_write_before_daemon(void)
@@ -164,25 +179,31 @@ void profiles_write_before_daemon(void)
     run((struct job){.kinds = PROFILE_BOTH, .reason = "exit", .state = STAMP_ENDED});
 }
 
-static void hold_files(void *unused)
+static void hold_files(void *next_user)
 {
-    (void)unused;
+    message_hold_log();
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
+        if (!(jobs_running_kinds() & kind))
+            continue;
         bool is_ready =
             series->main.holds_newest && series->is_unfinished && !series->ahead.newest[0];
-        if (!(jobs_running_kinds() & kind) || is_ready)
-            continue;
+        /* With a spool, the path may already lead into a chroot. */
+        if (!series->main.holds_newest && !series->spool.identity.inode)
+            series_make_folder(series);
         if (!series->main.holds_newest)
             held_begin(series);
-        jobs_write_checkpoint(kind);
+        if (!is_ready)
+            jobs_write_checkpoint(kind);
+        if (*(uid_t *)next_user != SAME_USER)
+            held_give_to(series, *(uid_t *)next_user);
     }
 }
 
-void profiles_before_losing_rights(void)
+void profiles_before_losing_rights(uid_t next_user)
 {
-    if (profiles_running())
-        turn_run(hold_files, NULL);
+    if (profiles_belong_here())
+        turn_run(hold_files, &next_user);
 }
 
 static void let_go_if_needless(void *unused)

@@ -7,6 +7,7 @@
 #include "process/jobs.h"
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Until this call nothing is written, and profiles_belong_here is false. It is false too where
  * identity_is_ours is. */
@@ -40,13 +41,16 @@ void profiles_abandon(unsigned kinds);
 /* For an exec or daemon(), which may yet fail: writes what is worth keeping, and stops nothing. */
 void profiles_write_before_exec(void);
 void profiles_write_before_daemon(void);
+/* Those files were not the last after all, so a kill from here on counts as a crash. */
+void profiles_after_failed_exec(void);
 
 /* Around an exec; see files/handover.h. Safe in the child of a vfork. */
 void profiles_hand_over(unsigned kinds);
 void profiles_take_back(void);
 
 /* Around setuid, chroot and their kin, after which the folder may be out of reach. */
-void profiles_before_losing_rights(void);
+#define SAME_USER ((uid_t)(-1))
+void profiles_before_losing_rights(uid_t next_user);
 void profiles_after_losing_rights(void);
 
 void profiles_after_fork_in_child(void);

@@ -63,6 +63,7 @@ tool_sources = files(
   'load/intervals.c',
   'load/naming.c',
   'load/other_runs.c',
+  'load/earlier_runs.c',
   'load/paths.c',
   'load/run_files.c',
   'load/source.c',

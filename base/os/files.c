@@ -42,13 +42,18 @@ int file_status_of(int descriptor, struct file_status *status)
 
 bool file_may_be_ours(const struct file_status *status)
 {
-    return !status->owner || status->owner == (unsigned)OS_CALL(SYS_geteuid);
+    return !status->owner || status->owner == os_user_id();
+}
+
+int file_give_to(int descriptor, unsigned user)
+{
+    return (int)OS_CALL(SYS_fchown, descriptor, user, -1);
 }
 
 bool file_is_stuck(const struct file_status *folder, int descriptor)
 {
     struct file_status file;
-    unsigned user = folder->is_sticky ? (unsigned)OS_CALL(SYS_geteuid) : 0;
+    unsigned user = folder->is_sticky ? os_user_id() : 0;
     return user && user != folder->owner && file_status_of(descriptor, &file) == 0 &&
            user != file.owner;
 }

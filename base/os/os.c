@@ -75,6 +75,11 @@ int64_t os_children_cpu_ns(void)
            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
 }
 
+unsigned os_user_id(void)
+{
+    return (unsigned)OS_CALL(SYS_geteuid);
+}
+
 bool os_process_exists(int id)
 {
     return id > 0 && OS_CALL(SYS_kill, id, 0) != -ESRCH;

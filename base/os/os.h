@@ -30,6 +30,8 @@ void os_clock_avoid_vdso(void);
 /* Of those that have ended and been waited for. */
 int64_t os_children_cpu_ns(void);
 int os_process_id(void);
+/* The effective one. */
+unsigned os_user_id(void);
 int os_process_group_id(void);
 bool os_process_exists(int id);
 int os_thread_id(void);

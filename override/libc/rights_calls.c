@@ -5,8 +5,6 @@
 
 #include <unistd.h>
 
-enum { UNCHANGED = -1 };
-
 /* A server that switches users for each request keeps the files open, or each switch would write.
  */
 static int after_change(bool is_for_good, int result)
@@ -18,8 +16,8 @@ static int after_change(bool is_for_good, int result)
 
 static void before_change(uid_t effective)
 {
-    if (effective != (uid_t)UNCHANGED && profiles_belong_here() && effective != geteuid())
-        profiles_before_losing_rights();
+    if (effective != SAME_USER && profiles_belong_here() && effective != geteuid())
+        profiles_before_losing_rights(effective);
 }
 
 EXPORT int setuid(uid_t user)
@@ -48,6 +46,6 @@ EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved)
 
 EXPORT int chroot(const char *path)
 {
-    profiles_before_losing_rights();
+    profiles_before_losing_rights(SAME_USER);
     return after_change(true, NEXT(chroot)(path));
 }

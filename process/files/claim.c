@@ -90,7 +90,11 @@ static void claim_among(struct series *series, const struct family *family,
         series->number = last_plain ? last_plain->number + 1 : 1;
         series->is_settled = true;
     } else {
-        earlier_move_aside(family, name);
+        int error = earlier_move_aside(family, name);
+        if (error)
+            message_print("cannot move an earlier run's files of %s aside: %s; this run adds its "
+                          "PID to that name",
+                          series->stem, message_error_text(error));
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/os/files.h"
 #include "base/os/folder.h"
+#include "base/os/os.h"
 #include "base/settings.h"
 #include "base/sort.h"
 #include "process/files/spool.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_RUNS_A_SECOND = 1000, RUN_TIME_BYTES = sizeof "20261229-213227-000" };
 
@@ -103,8 +105,12 @@ static bool find_shelf(struct shelf *shelf, const struct family_name *name)
     /* A CPU profile and a heap prefix may have one name. */
     snprintf(shelf->label, sizeof shelf->label, "%.200s.%s", last,
              name->numbering == NUMBERING_HEAP ? "heap" : "cpu");
-    return snprintf(shelf->folder, PATH_MAX, "%.*s" EARLIER_FOLDER, (int)(last - stem), stem) <
-           PATH_MAX;
+    int length = snprintf(shelf->folder, PATH_MAX, "%.*s" EARLIER_FOLDER, (int)(last - stem), stem);
+    /* In /tmp, or after a run under sudo, the usual one is another user's. */
+    if (length < PATH_MAX && file_access(shelf->folder, W_OK) == -EACCES)
+        length +=
+            snprintf(shelf->folder + length, (size_t)(PATH_MAX - length), "-%u", os_user_id());
+    return length < PATH_MAX;
 }
 
 /* A file that is not there is no failure. */
@@ -138,7 +144,7 @@ static int move_members(const struct family *family, const struct family_name *n
     return error;
 }
 
-void earlier_move_aside(const struct family *family, const struct family_name *name)
+int earlier_move_aside(const struct family *family, const struct family_name *name)
 {
     struct shelf shelf = {.ending = ENDED};
     int64_t last_ns = -1;
@@ -153,7 +159,7 @@ void earlier_move_aside(const struct family *family, const struct family_name *n
         last_ns = member->stamp.modified_ns > last_ns ? member->stamp.modified_ns : last_ns;
     }
     if (last_ns < 0 || !find_shelf(&shelf, name))
-        return;
+        return 0;
     if (shelf.ending == ENDED && spool_has_crash(name))
         shelf.ending = CHILD_CRASHED;
     folder_each(shelf.folder, note_run, &shelf);
@@ -162,7 +168,9 @@ void earlier_move_aside(const struct family *family, const struct family_name *n
     char time[RUN_TIME_BYTES];
     choose_time(&shelf, last_ns, time);
     /* What cannot be moved stays, and this run then takes another name. */
-    if (move_members(family, name, &shelf, time) == 0)
+    int error = move_members(family, name, &shelf, time);
+    if (!error)
         remove_oldest(&shelf, time);
     own_array_free(&shelf.times);
+    return error;
 }

@@ -5,5 +5,5 @@
 
 #include "process/files/family.h"
 
-/* Moves the members that are not of the name's own run. None may be live. */
-void earlier_move_aside(const struct family *family, const struct family_name *name);
+/* Moves the members that are not of the name's own run. None may be live. Returns 0 or -errno. */
+int earlier_move_aside(const struct family *family, const struct family_name *name);

@@ -1,5 +1,6 @@
 #include "process/files/held.h"
 
+#include "base/os/call_filter.h"
 #include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/settings.h"
@@ -128,6 +129,31 @@ bool held_has_lost_folder(const struct series *series)
 bool held_can_add_files(const struct series *series)
 {
     return find_reach(series) != REACH_NONE;
+}
+
+void held_give_to(const struct series *series, unsigned user)
+{
+    char folder[PATH_MAX];
+    struct file_status status;
+    stem_find_folder(series, folder);
+    /* Filters that allow setuid often forbid fchown. */
+    if (file_status_at(folder, &status) == 0 && status.is_sticky &&
+        own_descriptor_is_open(series->main.held) && !os_has_call_filter())
+        file_give_to(series->main.held.number, user);
+}
+
+static void close_if_removed(struct own_descriptor *descriptor)
+{
+    struct file_status status;
+    if (own_descriptor_is_open(*descriptor) && file_status_of(descriptor->number, &status) == 0 &&
+        !status.links)
+        own_descriptor_close(descriptor);
+}
+
+void held_forget_removed(struct series *series)
+{
+    close_if_removed(&series->main.held);
+    close_if_removed(&series->spool);
 }
 
 static void forget_own_files(struct series *series)

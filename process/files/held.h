@@ -13,6 +13,10 @@ bool held_go_on_after_exec(struct series *series);
 bool held_has_lost_folder(const struct series *series);
 /* In a sticky folder it can, though the folder is lost for as long as the held file is open. */
 bool held_can_add_files(const struct series *series);
+/* In a sticky folder, tries to make the held file the next user's, who can then replace it. */
+void held_give_to(const struct series *series, unsigned user);
+/* What went into a file that a clean-up has removed would be lost without a word. */
+void held_forget_removed(struct series *series);
 void held_end(struct series *series);
 
 /* Stores the output's file, which is in memory. Returns 0 or -errno. */

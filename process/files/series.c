@@ -105,6 +105,7 @@ static int open_output(struct series *series, struct series_output *output)
 
 static int begin_file(struct series *series, struct series_output *output, enum stamp_state state)
 {
+    held_forget_removed(series);
     if (!series->is_settled)
         claim_settle(series);
     if (!series->stem[0])
@@ -173,10 +174,13 @@ static int rename_into_place(struct series *series, struct series_output *output
             return error;
         if (file_type_at(path) == S_IFDIR)
             return -EISDIR;
-        /* A sticky folder refuses with EPERM if another user wrote the file. */
-        if (may_replace(series, output, path) && move_aside_if_kept(series, path) &&
-            (error = file_rename(output->temporary, path)) != -EPERM)
-            return error;
+        if (may_replace(series, output, path) && move_aside_if_kept(series, path)) {
+            /* A sticky folder protects what was written as another user. An earlier program's file
+             * can stay, but beside a checkpoint of this one's, the work would count twice. */
+            error = file_rename(output->temporary, path);
+            if (error != -EPERM || series->main.newest[0])
+                return error;
+        }
         stem_take_next_tag(series);
     }
     return -EEXIST;
@@ -267,18 +271,18 @@ void series_write_ahead(struct series *series, int (*write)(int descriptor, unsi
         series->is_overtaken = true;
 }
 
-void series_mark_ended(const struct series *series)
+void series_mark(const struct series *series, enum stamp_state state)
 {
     if (!series->is_in_place)
-        stamp_mark(series->ahead.newest[0] ? series->ahead.newest : series->main.newest,
-                   STAMP_ENDED);
+        stamp_mark(series->ahead.newest[0] ? series->ahead.newest : series->main.newest, state);
 }
 
 void series_keep_past_exec(struct series *series)
 {
-    series->is_kept = series->name.numbering == NUMBERING_NONE;
-    if (series->is_kept)
-        stamp_mark(series->main.newest, STAMP_KEPT);
+    /* A finished file with a number is safe anyway. */
+    series->is_kept = series->is_unfinished;
+    if (series->name.numbering == NUMBERING_NONE)
+        series_mark(series, STAMP_KEPT);
 }
 
 bool series_remove(struct series *series, unsigned number)

@@ -25,9 +25,10 @@ bool series_commit(struct series *series, int error, bool uses_up_number);
 void series_write_ahead(struct series *series, int (*write)(int descriptor, unsigned number));
 bool series_can_write_ahead(const struct series *series);
 
-/* For a run that ends well, but without a last file. */
-void series_mark_ended(const struct series *series);
-/* Stops the next program from replacing the newest file. A numbered one is safe anyway. */
+/* Changes what the newest file says of its writer, as for a run that ends well without a last one.
+ */
+void series_mark(const struct series *series, enum stamp_state state);
+/* Stops the next program from replacing the newest file. */
 void series_keep_past_exec(struct series *series);
 bool series_remove(struct series *series, unsigned number);
 /* The profiler has stopped, and the name is free for another run. */

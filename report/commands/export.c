@@ -2,6 +2,7 @@
 
 #include "base/tool_protocol.h"
 #include "report/commands/export/request.h"
+#include "report/load/earlier_runs.h"
 #include "report/load/naming.h"
 #include "report/read/read.h"
 #include "report/util/text.h"
@@ -93,16 +94,18 @@ static bool read_done_list(struct exporter *exporter)
 {
     char *entry = NULL;
     bool has_stale = false;
+    struct earlier_runs earlier = {0};
     rewind(exporter->done_list);
     for (size_t capacity = 0; getdelim(&entry, &capacity, '\0', exporter->done_list) >= 0;) {
         const char *space = strchr(entry, ' ');
-        if (space &&
-            (path_is_regular(space + 1) || errno != ENOENT || path_was_moved_aside(space + 1)))
+        if (space && (path_is_regular(space + 1) || errno != ENOENT ||
+                      earlier_runs_have(&earlier, space + 1)))
             key_table_intern(&exporter->done, entry);
         else
             has_stale = true;
     }
     free(entry);
+    earlier_runs_free(&earlier);
     bool ok = !has_stale || ftruncate(fileno(exporter->done_list), 0) == 0;
     for (size_t i = 0; ok && has_stale && i < exporter->done.keys.count; i++)
         ok = list_as_done(exporter, exporter->done.keys.items[i].bytes);
@@ -149,7 +152,7 @@ static char *entry_for(const char *path, int64_t modified_ns)
     char *name = strrchr(absolute, '/'),
          *run = name ? memrchr(absolute, '/', name - absolute) : NULL;
     char *shelf = run ? memrchr(absolute, '/', run - absolute) : NULL;
-    if (shelf && text_starts_with(shelf, "/" EARLIER_FOLDER "/"))
+    if (shelf && text_starts_with(shelf, "/" EARLIER_FOLDER))
         memmove(shelf, name, strlen(name) + 1);
     char *entry = checked_format("%" PRId64 " %s", modified_ns, absolute);
     free(absolute);

@@ -1,5 +1,6 @@
 #include "report/load/other_runs.h"
 
+#include "report/load/stamp.h"
 #include "report/read/read.h"
 #include "report/util/spooled.h"
 
@@ -57,12 +58,13 @@ static void mark(const struct process *process)
         file->is_of_other_run = process->origin.is_known;
 }
 
-/* Whether the ranks ran wholly before or after the first process's run, and so are not its own. */
-static bool are_apart(const process_array *ranks, const struct origin *first)
+/* Whether the processes ran wholly before or after the first process's run, and so are not its own.
+ */
+static bool are_apart(const process_array *processes, const struct origin *first)
 {
     bool are_before = true, are_after = first->has_exited;
-    ARRAY_EACH (rank, ranks) {
-        const struct origin *origin = &rank->origin;
+    ARRAY_EACH (process, processes) {
+        const struct origin *origin = &process->origin;
         are_before &= origin->end_ns < time_in(first->run);
         are_after &= origin->start_ns > first->end_ns && origin->run != first->run;
     }
@@ -92,6 +94,18 @@ static void mark_earlier_jobs(const process_array *ranks, bool marks_all)
     key_table_free(&jobs);
 }
 
+/* A stamp is much quicker to read than a profile. */
+static void keep_doubtful(process_array *children, const char *first_process)
+{
+    uint64_t run = first_process && children->count ? stamp_run_of(first_process) : 0;
+    size_t count = first_process ? children->count : 0;
+    children->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!run || stamp_run_of(children->items[i].newest->path) != run)
+            children->items[children->count++] = children->items[i];
+    }
+}
+
 void other_runs_mark(run_file_array *files, bool is_heap, const char *named)
 {
     process_array ranks = {0}, children = {0};
@@ -106,9 +120,10 @@ void other_runs_mark(run_file_array *files, bool is_heap, const char *named)
             ARRAY_PUSH(&ranks, process);
         else if (!run_file_is_childs(file))
             first_process = named ?: file->path;
-        else if (named && !is_heap)
+        else
             ARRAY_PUSH(&children, process);
     }
+    keep_doubtful(&children, first_process);
     struct key_table tokens = {0};
     struct origin origin =
         read_origin(ranks.count || children.count ? first_process : NULL, &tokens);
@@ -116,7 +131,10 @@ void other_runs_mark(run_file_array *files, bool is_heap, const char *named)
     /* Runs that overlap share a folder, and older versions left their children's CPU profiles. */
     ARRAY_EACH (child, &children) {
         child->origin = read_origin(run ? child->newest->path : NULL, &tokens);
-        if (child->origin.run && child->origin.run != run)
+        /* The numbered files of replicas that run side by side are meant to be summed. */
+        bool is_replica = (is_heap || !named) &&
+                          !are_apart(&(process_array){.items = child, .count = 1}, &origin);
+        if (child->origin.run && child->origin.run != run && !is_replica)
             mark(child);
     }
     /* Each rank begins a run of its own, as its launcher may be on another machine. */

@@ -1,17 +1,15 @@
 #include "report/load/paths.h"
 
 #include "base/tool_protocol.h"
+#include "report/load/earlier_runs.h"
 #include "report/load/other_runs.h"
 #include "report/util/spooled.h"
 #include "report/util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-typedef ARRAY(char *) owned_paths;
 
 static bool has_newer_dump(const run_file_array *files, const struct run_file *file)
 {
@@ -120,45 +118,19 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
                 strerror(cause), word);
 }
 
-/* Where a file or prefix would be in each run that was moved aside. The caller frees all. */
-static owned_paths earlier_places(const char *path)
-{
-    const char *name = path_base_name(path);
-    char *shelf = checked_format("%.*s" EARLIER_FOLDER, (int)(name - path), path);
-    struct dirent **runs = NULL;
-    owned_paths places = {0};
-    int count = *name ? scandir(shelf, &runs, NULL, alphasort) : 0;
-    for (int i = 0; i < count; i++) {
-        if (runs[i]->d_name[0] != '.')
-            ARRAY_PUSH(&places, checked_format("%s/%s/%s", shelf, runs[i]->d_name, name));
-        free(runs[i]);
-    }
-    free(runs);
-    free(shelf);
-    return places;
-}
-
 void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
                                 struct path_request request)
 {
-    owned_paths places = earlier_places(prefix);
-    ARRAY_EACH (place, &places) {
-        add_prefix(list, *place, request);
-        free(*place);
+    const char *name = path_base_name(prefix);
+    struct earlier_runs runs = {0};
+    if (*name)
+        earlier_runs_find(&runs, prefix);
+    ARRAY_EACH (run, &runs.paths) {
+        char *place = path_within(*run, name);
+        add_prefix(list, place, request);
+        free(place);
     }
-    free(places.items);
-}
-
-bool path_was_moved_aside(const char *path)
-{
-    bool is_there = false;
-    owned_paths places = earlier_places(path);
-    ARRAY_EACH (place, &places) {
-        is_there = is_there || path_is_regular(*place);
-        free(*place);
-    }
-    free(places.items);
-    return is_there;
+    earlier_runs_free(&runs);
 }
 
 void path_list_resolve_children(struct path_list *list, bool take)

@@ -36,7 +36,6 @@ bool path_list_add(struct path_list *list, const char *word, struct path_request
 /* The numbered files of this name in the runs that were moved aside, if there are any. */
 void path_list_add_earlier_runs(struct path_list *list, const char *prefix,
                                 struct path_request request);
-bool path_was_moved_aside(const char *path);
 /* Call after the last word, so that a child's file that was also named counts once. */
 void path_list_resolve_children(struct path_list *list, bool take);
 void path_list_free(struct path_list *list);

@@ -11,7 +11,6 @@ import stat
 import subprocess
 import tempfile
 from itertools import pairwise
-from pathlib import Path
 
 import pprof_file
 import pytest
@@ -172,32 +171,6 @@ def test_worker_that_gives_up_its_rights_still_writes(tmp_path, how):
 
 
 @needs_root
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", 'exec "$@"', "sh"], [*WORK_THEN_EXEC, 1.2]])
-def test_root_server_that_gives_up_its_rights_in_a_sticky_folder_still_writes(tmp_path, wrapper):
-    settings = {"HEAP_PROFILE_ALLOCATION_INTERVAL": 1 << 20, "folder_mode": 0o1777}
-    result = as_nobody(tmp_path, *wrapper, "survivor", "works", by=SETUID, **settings)
-    assert "cannot write" not in result.stderr
-    for name in "cpu.prof", "heap":
-        assert "last_work" in hprof("--text", "--children", name, cwd=tmp_path).stdout
-    assert len(list(tmp_path.glob("cpu.prof_*"))) == (1.2 in wrapper)
-    reasons = [
-        pprof_file.read(path).fact("reason") for path in sorted(tmp_path.glob("heap*[0-9].heap"))
-    ]
-    assert reasons[-2:] == ["interval", "exit"] and "checkpoint" not in reasons
-
-
-@needs_root
-def test_intervals_in_a_sticky_folder_count_no_time_twice():
-    script = "POSIX::setuid(65534); 1 until (times)[0] + (times)[1] > 2.5"
-    with tempfile.TemporaryDirectory() as public:
-        os.chmod(public, 0o1777)
-        settings = {"CPUPROFILE": "cpu", "HPROF_INTERVAL": "1s"}
-        preloaded("perl", "-MPOSIX", "-e", script, cwd=public, **settings)
-        intervals = [pprof_file.read(path).total("cpu") for path in Path(public).glob("*.cpu")]
-    assert len(intervals) >= 3 and 2.4e9 < sum(intervals) < 2.6e9
-
-
-@needs_root
 def test_an_exec_that_will_lose_the_library_says_so(tmp_path):
     for flag in "--euid", "--reuid":
         said = preloaded("setpriv", f"{flag}=65534", "true", cwd=tmp_path, **BOTH).stderr
@@ -236,20 +209,14 @@ def test_children_forked_after_giving_up_rights_keep_their_profiles(tmp_path, ho
     assert child_count(earlier) == 5 and not list(tmp_path.glob("*.spool"))
 
 
-SETPRIV = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-# Unlike setpriv, it has no capability left when it execs.
-SETUID = ["perl", "-MPOSIX", "-e", "POSIX::setuid(65534); exec @ARGV"]
-
-
-def as_nobody(folder, *command, by=SETPRIV, folder_mode=0o755, **settings):
+def as_nobody(folder, *command, **settings):
     """The library and the program are copied to where that user can reach them."""
     with tempfile.TemporaryDirectory() as public:
         os.chmod(public, 0o755)
         library = shutil.copy(LIBRARY, public)
         shutil.copy(build("process/survivor.c"), public)
         os.mkdir(f"{public}/out")
-        os.chmod(f"{public}/out", folder_mode)
-        words = [*by, *command]
+        words = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
         path = f"{public}:/usr/bin:/bin"
         result = run(*words, cwd=f"{public}/out", LD_PRELOAD=library, PATH=path, **BOTH, **settings)
         shutil.copytree(f"{public}/out", folder, dirs_exist_ok=True)

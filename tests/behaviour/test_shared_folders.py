@@ -1,0 +1,133 @@
+"""Folders that several users write to, or that are cleaned while a server runs."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pprof_file
+import pytest
+from support import LIBRARY, hprof, needs_root, run
+
+pytestmark = needs_root
+
+BOTH = {"CPUPROFILE": "cpu", "HEAPPROFILE": "heap", "HEAPCHECK": "off"}
+STICKY = 0o1777
+NOBODY = 65534
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+WITHOUT_CHOWN = ["setpriv", "--bounding-set=-chown"]
+DROP = f"POSIX::setuid({NOBODY});"
+CLOSE_ALL = "POSIX::close($_) for 3 .. 2047;"
+
+
+@pytest.fixture
+def folder():
+    """Unlike tmp_path, every user can reach it, and the library beside it."""
+    with tempfile.TemporaryDirectory() as public:
+        os.chmod(public, 0o755)
+        shutil.copy(LIBRARY, Path(public, "libhprof.so"))
+        Path(public, "out").mkdir(mode=0o755)
+        yield Path(public, "out")
+
+
+def work_until(seconds):
+    return f"1 until (times)[0] + (times)[1] > {seconds};"
+
+
+def perl(folder, script, *arguments, under=(), **settings):
+    command = ["env", f"LD_PRELOAD={folder.parent}/libhprof.so", "perl", "-MPOSIX", "-e", script]
+    return run(*under, *command, *arguments, cwd=folder, **{**BOTH, **settings}).stderr
+
+
+def cpu_seconds(folder):
+    merged = folder.parent / "merged"
+    result = hprof("--proto", "--children", f"--output={merged}", folder / "cpu")
+    assert result.returncode == 0, result.stderr
+    return pprof_file.read(merged).total("cpu") / 1e9
+
+
+def about(seconds):
+    """Perl's clock counts hundredths, twice, and each program's start is not profiled."""
+    return pytest.approx(seconds, abs=0.15)
+
+
+def endings(shelf):
+    return sorted(path.suffix for path in shelf.iterdir())
+
+
+@pytest.mark.parametrize("under", [[], WITHOUT_CHOWN], ids=["root", "without-chown"])
+@pytest.mark.parametrize("settings", [{}, {"HPROF_INTERVAL": "1s"}], ids=["whole", "intervals"])
+def test_a_server_that_gives_up_root_in_a_sticky_folder_has_its_time_once(folder, under, settings):
+    folder.chmod(STICKY)
+    said = perl(folder, work_until(0.3) + DROP + work_until(2.3), under=under, **settings)
+    assert "cannot write" not in said and cpu_seconds(folder) == about(2.3)
+    dumps = [pprof_file.read(path).fact("reason") for path in sorted(folder.glob("*.heap"))]
+    assert set(dumps[:-1]) == ({"interval"} if settings else set()) and dumps[-1] == "exit"
+
+
+@pytest.mark.parametrize("under", [[], WITHOUT_CHOWN], ids=["root", "without-chown"])
+@pytest.mark.parametrize("before_s", [0, 1.3])
+def test_the_next_program_in_a_sticky_folder_has_a_profile_too(folder, under, before_s):
+    folder.chmod(STICKY)
+    script = DROP + work_until(before_s) + "exec 'perl', '-e', @ARGV"
+    said = perl(folder, script, work_until(before_s + 0.4), under=under)
+    assert "cannot write" not in said and cpu_seconds(folder) == about(before_s + 0.4)
+
+
+@pytest.mark.parametrize("under", [[], WITHOUT_CHOWN], ids=["root", "without-chown"])
+def test_closing_all_descriptors_in_a_sticky_folder_counts_nothing_twice(folder, under):
+    folder.chmod(STICKY)
+    said = perl(folder, work_until(0.4) + DROP + CLOSE_ALL + work_until(0.8), under=under)
+    can_chown = not under and "Seccomp:\t0" in Path("/proc/self/status").read_text()
+    assert ("cannot write" not in said) == can_chown
+    assert cpu_seconds(folder) == about(0.8 if can_chown else 0.4)
+
+
+def test_a_profile_that_was_cleaned_away_is_written_again(folder):
+    folder.chmod(STICKY)
+    remove = "if (!fork) { POSIX::read($r, $b, 1); unlink 'cpu'; POSIX::_exit(0) }"
+    script = "($r, $w) = POSIX::pipe();" + remove + DROP + "POSIX::write($w, 'x', 1); wait;"
+    said = perl(folder, script + work_until(0.4), under=WITHOUT_CHOWN)
+    assert "cannot write" not in said and pprof_file.read(folder / "cpu").fact("reason") == "exit"
+
+
+def test_a_folder_that_was_removed_before_the_change_of_user_is_made_again(folder):
+    script = "unlink <inner/*>; rmdir 'inner' or die;" + DROP + work_until(0.4)
+    said = perl(folder, script, CPUPROFILE="inner/cpu")
+    assert "cannot write" not in said and cpu_seconds(folder / "inner") == about(0.4)
+
+
+def test_intervals_from_before_an_exec_stay_without_the_folder(folder):
+    script = DROP + work_until(1.3) + "exec 'perl', '-e', @ARGV"
+    perl(folder, script, work_until(1.7), HPROF_INTERVAL="60s")
+    assert cpu_seconds(folder) == about(1.7)
+
+
+def test_the_log_goes_on_after_a_change_of_user(folder):
+    said = perl(folder, DROP, HPROF_LOG="log")
+    assert said == "" and "PROFILE:" in (folder / "log").read_text()
+
+
+def test_runs_move_aside_after_root_has_used_the_folder(folder):
+    os.chown(folder, NOBODY, NOBODY)
+    for under in [], [], AS_NOBODY:
+        perl(folder, "1", under=under)
+    assert not list(folder.glob("*_*"))
+    assert endings(folder / f"hprof-earlier-{NOBODY}") == [".ended", ".ended"]
+
+
+def test_runs_that_cannot_move_aside_say_so_and_are_not_summed(folder):
+    folder.chmod(STICKY)
+    perl(folder, "1")
+    assert "cannot move an earlier run's files" in perl(folder, "1", under=AS_NOBODY)
+    for name in "cpu", "heap":
+        result = hprof("--text", "--children", name, cwd=folder)
+        assert "another run" in result.stderr and "the sum of" not in result.stdout
+
+
+def test_a_kill_after_a_failed_exec_is_a_crash(folder):
+    (folder / "garbage").write_text("#!/no/such/interpreter\n")
+    (folder / "garbage").chmod(0o755)
+    perl(folder, "exec {'./garbage'} 'garbage'; kill 'KILL', $$")
+    perl(folder, "1")
+    assert endings(folder / "hprof-earlier") == [".crashed", ".crashed"]
