@@ -124,14 +124,28 @@ static void note_load_segment(struct module *module, const Elf64_Phdr *segment)
         module->eh_frame_start = align_down(start, os_page_bytes());
         module->eh_frame_end = end;
     }
-    if (!(segment->p_flags & PF_X))
+    if (!(segment->p_flags & PF_X) || module->code_count == MAX_CODE_SEGMENTS)
         return;
-    module->has_plain_code = !module->code_end && (segment->p_flags & PF_R);
-    if (!module->code_end) {
-        module->code_start = align_down(start, os_page_bytes());
-        module->code_file_offset = segment->p_offset - (start - module->code_start);
-    }
+    module->has_plain_code = !module->code_count && (segment->p_flags & PF_R);
+    uintptr_t first_page = align_down(start, os_page_bytes());
+    module->code[module->code_count++] =
+        (struct code_segment){first_page, end, segment->p_offset - (start - first_page)};
+    module->code_start = module->code[0].start;
     module->code_end = end;
+}
+
+const struct code_segment *module_segment_at(const struct module *module, uintptr_t address)
+{
+    size_t index = 0;
+    while (index + 1 < module->code_count && address >= module->code[index + 1].start)
+        index++;
+    return &module->code[index];
+}
+
+uint64_t module_file_offset(const struct module *module, uintptr_t address)
+{
+    const struct code_segment *segment = module_segment_at(module, address);
+    return address - segment->start + segment->file_offset;
 }
 
 static bool holds_code_at(const struct module *module, uintptr_t address)
@@ -146,7 +160,7 @@ static bool note_file(struct module *module, const char *name)
     if (module->is_vdso) {
         module->path = "[vdso]";
     } else if (name[0] != '/') {
-        own_files_mapped_path(module->code_start, module->code_end, name, path);
+        own_files_mapped_path(module->code[0].start, module->code[0].end, name, path);
         module->path = keep_text(path);
     }
     if (!module->path || !module->loader_name)

@@ -12,15 +12,25 @@
 typedef uint16_t module_id;
 enum { MODULE_NONE, MODULE_LIMIT = 8192, MAX_BUILD_ID_BYTES = 64 };
 
+/* Most files have one, and BOLT adds another. Code in further ones counts as generated. */
+enum { MAX_CODE_SEGMENTS = 8 };
+
+/* Whole pages. */
+struct code_segment {
+    uintptr_t start, end;
+    uint64_t file_offset;
+};
+
 struct module {
     const char *path;
-    const char *loader_name; /* the link map's, which may be relative or empty */
-    uintptr_t header;        /* where the ELF header is mapped */
-    uintptr_t end;           /* of the last segment */
-    uintptr_t bias;          /* an address in memory minus the same address in the file */
-    uintptr_t dynamic;       /* where the dynamic section is mapped */
-    uintptr_t code_start, code_end;
-    uint64_t code_file_offset;
+    const char *loader_name;        /* the link map's, which may be relative or empty */
+    uintptr_t header;               /* where the ELF header is mapped */
+    uintptr_t end;                  /* of the last segment */
+    uintptr_t bias;                 /* an address in memory minus the same address in the file */
+    uintptr_t dynamic;              /* where the dynamic section is mapped */
+    uintptr_t code_start, code_end; /* around all of `code` */
+    struct code_segment code[MAX_CODE_SEGMENTS];
+    size_t code_count;
     const void *eh_frame_header;
     uintptr_t eh_frame_start, eh_frame_end; /* the pages of the segment that holds it */
     const uint8_t *loaded_build_id;         /* valid only while the module is loaded */
@@ -41,6 +51,10 @@ module_id module_find_program(void);
 bool module_find_known(uintptr_t address, module_id *id);
 
 const struct module *module_get(module_id id);
+
+/* For an address of the module's code. */
+const struct code_segment *module_segment_at(const struct module *module, uintptr_t address);
+uint64_t module_file_offset(const struct module *module, uintptr_t address);
 
 /* Whether new modules go unrecorded from now on. */
 bool module_table_is_full(void);

@@ -266,32 +266,44 @@ void profile_writer_sample(struct profile_writer *writer, const int64_t *values,
     finish_message(writer, sample);
 }
 
-static void write_mapping_once(struct profile_writer *writer, module_id id)
+static void write_mapping(struct profile_writer *writer, const struct module *module,
+                          const struct code_segment *segment)
 {
-    if (id == MODULE_NONE || writer->mapping_of_module[id])
-        return;
-    writer->mapping_of_module[id] = ++writer->mapping_count;
-    const struct module *module = module_get(id);
     struct protobuf *message = &writer->message;
     size_t opened = protobuf_open(message, PROFILE_MAPPING);
-    protobuf_number(message, MAPPING_ID, writer->mapping_count);
-    protobuf_number(message, MAPPING_START, module->code_start);
-    protobuf_number(message, MAPPING_LIMIT, module->code_end);
-    protobuf_number(message, MAPPING_OFFSET, module->code_file_offset);
+    protobuf_number(message, MAPPING_ID, ++writer->mapping_count);
+    protobuf_number(message, MAPPING_START, segment->start);
+    protobuf_number(message, MAPPING_LIMIT, segment->end);
+    protobuf_number(message, MAPPING_OFFSET, segment->file_offset);
     protobuf_number(message, MAPPING_PATH, add_string(writer, module->path));
     protobuf_number(message, MAPPING_BUILD_ID, add_string(writer, module->build_id_text));
     protobuf_number(message, MAPPING_HAS_FUNCTIONS, true);
     finish_message(writer, opened);
 }
 
+/* Writes a module's mappings, one for each segment of code, when it is first asked for. */
+static uint64_t find_mapping(struct profile_writer *writer, module_id id, uintptr_t address)
+{
+    if (id == MODULE_NONE)
+        return 0;
+    const struct module *module = module_get(id);
+    if (!writer->mapping_of_module[id]) {
+        writer->mapping_of_module[id] = writer->mapping_count + 1;
+        for (size_t i = 0; i < module->code_count; i++)
+            write_mapping(writer, module, &module->code[i]);
+    }
+    return writer->mapping_of_module[id] +
+           (uint64_t)(module_segment_at(module, address) - module->code);
+}
+
 static void write_location(struct profile_writer *writer, location_id id,
                            const struct location *location)
 {
-    write_mapping_once(writer, location->module);
+    uint64_t mapping = find_mapping(writer, location->module, location->address);
     struct protobuf *message = &writer->message;
     size_t opened = protobuf_open(message, PROFILE_LOCATION);
     protobuf_number(message, LOCATION_ID, id);
-    protobuf_number(message, LOCATION_MAPPING, writer->mapping_of_module[location->module]);
+    protobuf_number(message, LOCATION_MAPPING, mapping);
     protobuf_number(message, LOCATION_ADDRESS, location->address);
     if (location->function) {
         size_t line = protobuf_open(message, LOCATION_LINE);
@@ -367,7 +379,7 @@ static void write_python_location(struct profile_writer *writer, const struct lo
 
 int profile_writer_close(struct profile_writer *writer, const struct locations *locations)
 {
-    write_mapping_once(writer, module_find_program());
+    find_mapping(writer, module_find_program(), 0);
     for (location_id id = 1; id <= locations_count(locations); id++) {
         if (locations_get(locations, id)->python)
             write_python_location(writer, locations, id);

@@ -51,21 +51,31 @@ bool python_is_interpreter(uintptr_t address)
     return false;
 }
 
-void python_describe_interpreters(struct profile_writer *writer)
+/* As offsets in the file, where the segments may lie closer together. */
+static void describe_range(struct profile_writer *writer, const struct module *module,
+                           struct code_range range)
 {
     enum { NUMBERS_BYTES = 48 };
+    for (size_t i = 0; i < module->code_count; i++) {
+        uintptr_t start = size_max(range.start, module->code[i].start);
+        uintptr_t end = size_min(range.end, module->code[i].end);
+        if (start >= end)
+            continue;
+        uint64_t offset = module_file_offset(module, start);
+        char text[NUMBERS_BYTES + PATH_MAX];
+        snprintf(text, sizeof text, "%" PRIu64 " %" PRIu64 " %s", offset, offset + (end - start),
+                 module->path);
+        profile_writer_comment(writer, PYTHON_INTERPRETER_FACT, text);
+    }
+}
+
+void python_describe_interpreters(struct profile_writer *writer)
+{
     const struct python_interpreter *interpreter;
     for (size_t i = 0; (interpreter = python_interpreter_at(i)); i++) {
         for (size_t range = 0; interpreter->layout && range < interpreter->code_range_count;
-             range++) {
-            const struct module *module = module_get(interpreter->module);
-            uint64_t to_file = module->code_file_offset - module->code_start;
-            char text[NUMBERS_BYTES + PATH_MAX];
-            snprintf(text, sizeof text, "%" PRIu64 " %" PRIu64 " %s",
-                     interpreter->code[range].start + to_file,
-                     interpreter->code[range].end + to_file, module->path);
-            profile_writer_comment(writer, PYTHON_INTERPRETER_FACT, text);
-        }
+             range++)
+            describe_range(writer, module_get(interpreter->module), interpreter->code[range]);
     }
 }
 

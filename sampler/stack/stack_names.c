@@ -114,7 +114,7 @@ static struct named_frame describe(const struct locations *locations, location_i
     if (module) {
         frame.module = module->path;
         frame.offset = location->address - module->bias;
-        frame.file_offset = location->address - module->code_start + module->code_file_offset;
+        frame.file_offset = module_file_offset(module, location->address);
         frame.build_id = module->build_id_text;
         frame.version = module->build_id_bytes ? NULL : &module->version;
     }
