@@ -159,9 +159,12 @@ void message_hold_log(void)
 /* Opened for each message, so that the program seldom sees a descriptor of ours. */
 static bool write_to_log(const char *text, size_t bytes)
 {
-    int descriptor = log_path ? open_log(log_path) : NO_DESCRIPTOR;
+    bool is_held = own_descriptor_is_open(held_log);
+    /* A new file might land in a chroot. */
+    bool uses_name = log_path && (!is_held || file_type_at(log_path) == S_IFREG);
+    int descriptor = uses_name ? open_log(log_path) : NO_DESCRIPTOR;
     if (descriptor < 0)
-        return own_descriptor_is_open(held_log) &&
+        return is_held &&
                descriptor_write(sharing_the_programs_offset(held_log.number), text, bytes) == 0;
     bool is_log = !names_a_descriptor(log_path) || descriptor_is(descriptor, first_log_identity);
     bool written =

@@ -179,8 +179,9 @@ void profiles_write_before_daemon(void)
     run((struct job){.kinds = PROFILE_BOTH, .reason = "exit", .state = STAMP_ENDED});
 }
 
-static void hold_files(void *next_user)
+static void hold_files(void *context)
 {
+    const struct rights_change *change = context;
     message_hold_log();
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
@@ -188,22 +189,22 @@ static void hold_files(void *next_user)
             continue;
         bool is_ready =
             series->main.holds_newest && series->is_unfinished && !series->ahead.newest[0];
-        /* With a spool, the path may already lead into a chroot. */
-        if (!series->main.holds_newest && !series->spool.identity.inode)
+        if (!series->main.holds_newest && !series->is_jailed)
             series_make_folder(series);
         if (!series->main.holds_newest)
             held_begin(series);
         if (!is_ready)
             jobs_write_checkpoint(kind);
-        if (*(uid_t *)next_user != SAME_USER)
-            held_give_to(series, *(uid_t *)next_user);
+        if (change->last_user)
+            held_give_to(series, change->last_user);
+        series->is_jailed |= change->is_chroot;
     }
 }
 
-void profiles_before_losing_rights(uid_t next_user)
+void profiles_before_losing_rights(struct rights_change change)
 {
     if (profiles_belong_here())
-        turn_run(hold_files, &next_user);
+        turn_run(hold_files, &change);
 }
 
 static void let_go_if_needless(void *unused)

@@ -49,8 +49,12 @@ void profiles_hand_over(unsigned kinds);
 void profiles_take_back(void);
 
 /* Around setuid, chroot and their kin, after which the folder may be out of reach. */
-#define SAME_USER ((uid_t)(-1))
-void profiles_before_losing_rights(uid_t next_user);
+struct rights_change {
+    bool is_chroot;
+    uid_t last_user; /* whom the process becomes for good, or 0 */
+};
+
+void profiles_before_losing_rights(struct rights_change change);
 void profiles_after_losing_rights(void);
 
 void profiles_after_fork_in_child(void);

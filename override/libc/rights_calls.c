@@ -5,6 +5,15 @@
 
 #include <unistd.h>
 
+enum { UNCHANGED = -1 };
+
+static void before_change(uid_t effective, bool is_for_good)
+{
+    if (effective != (uid_t)UNCHANGED && profiles_belong_here() && effective != geteuid())
+        profiles_before_losing_rights(
+            (struct rights_change){.last_user = is_for_good ? effective : 0});
+}
+
 /* A server that switches users for each request keeps the files open, or each switch would write.
  */
 static int after_change(bool is_for_good, int result)
@@ -14,38 +23,34 @@ static int after_change(bool is_for_good, int result)
     return result;
 }
 
-static void before_change(uid_t effective)
-{
-    if (effective != SAME_USER && profiles_belong_here() && effective != geteuid())
-        profiles_before_losing_rights(effective);
-}
-
 EXPORT int setuid(uid_t user)
 {
-    before_change(user);
+    before_change(user, true);
     return after_change(true, NEXT(setuid)(user));
 }
 
 EXPORT int seteuid(uid_t effective)
 {
-    before_change(effective);
+    before_change(effective, false);
     return NEXT(seteuid)(effective);
 }
 
 EXPORT int setreuid(uid_t real, uid_t effective)
 {
-    before_change(effective);
-    return after_change(real == effective && real != 0, NEXT(setreuid)(real, effective));
+    bool is_for_good = real == effective && real != 0;
+    before_change(effective, is_for_good);
+    return after_change(is_for_good, NEXT(setreuid)(real, effective));
 }
 
 EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved)
 {
-    before_change(effective);
-    return after_change(effective == saved && saved != 0, NEXT(setresuid)(real, effective, saved));
+    bool is_for_good = effective == saved && saved != 0;
+    before_change(effective, is_for_good);
+    return after_change(is_for_good, NEXT(setresuid)(real, effective, saved));
 }
 
 EXPORT int chroot(const char *path)
 {
-    profiles_before_losing_rights(SAME_USER);
+    profiles_before_losing_rights((struct rights_change){.is_chroot = true});
     return after_change(true, NEXT(chroot)(path));
 }

@@ -109,7 +109,8 @@ static enum reach find_reach(const struct series *series)
 {
     char folder[PATH_MAX];
     struct file_status status;
-    if (!series->main.held.identity.inode && !series->spool.identity.inode)
+    if (!series->main.held.identity.inode && !series->spool.identity.inode &&
+        !(series->is_jailed && series->folder.inode))
         return REACH_ALL;
     stem_find_folder(series, folder);
     if (file_status_at(folder, &status) != 0 || status.identity.inode != series->folder.inode ||
@@ -166,6 +167,7 @@ static void forget_own_files(struct series *series)
 void held_end(struct series *series)
 {
     bool had_spool = series->spool.identity.inode;
+    series->is_jailed = false;
     forget_own_files(series);
     own_descriptor_close(&series->spool);
     if (had_spool)

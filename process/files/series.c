@@ -273,7 +273,9 @@ void series_write_ahead(struct series *series, int (*write)(int descriptor, unsi
 
 void series_mark(const struct series *series, enum stamp_state state)
 {
-    if (!series->is_in_place)
+    if (!series->ahead.newest[0] && own_descriptor_is_open(series->main.held))
+        stamp_mark_open(series->main.held.number, state);
+    else if (!series->is_in_place)
         stamp_mark(series->ahead.newest[0] ? series->ahead.newest : series->main.newest, state);
 }
 

@@ -73,16 +73,21 @@ uint64_t stamp_read_writer(int descriptor)
     return number_after(text, " process=", HEXADECIMAL);
 }
 
-void stamp_mark(const char *path, enum stamp_state new_state)
+void stamp_mark_open(int descriptor, enum stamp_state new_state)
 {
-    int descriptor = descriptor_open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);
-    if (descriptor < 0)
-        return;
     char text[STAMP_BYTES];
     read_text(descriptor, text);
     const char *state = strstr(text, STAMP_STATE);
     if (state && number_after(text, " process=", HEXADECIMAL) == identity_token() &&
         file_seek(descriptor, STAMP_OFFSET + (state - text) + (long)strlen(STAMP_STATE)) > 0)
         descriptor_write(descriptor, &(char){(char)new_state}, 1);
+}
+
+void stamp_mark(const char *path, enum stamp_state new_state)
+{
+    int descriptor = descriptor_open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);
+    if (descriptor < 0)
+        return;
+    stamp_mark_open(descriptor, new_state);
     descriptor_close(descriptor);
 }

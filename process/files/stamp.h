@@ -30,3 +30,4 @@ uint64_t stamp_read_writer(int descriptor);
 
 /* For a file of this process's. */
 void stamp_mark(const char *path, enum stamp_state new_state);
+void stamp_mark_open(int descriptor, enum stamp_state new_state);

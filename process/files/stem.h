@@ -47,6 +47,7 @@ struct series {
     char spool_path[PATH_MAX];
     bool has_spool_tag;
     struct file_identity folder;
+    bool is_jailed; /* its path may lead into a chroot */
 };
 
 /* Starts again from the first number, with no file yet. */

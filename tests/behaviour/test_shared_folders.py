@@ -108,6 +108,15 @@ def test_the_log_goes_on_after_a_change_of_user(folder):
     assert said == "" and "PROFILE:" in (folder / "log").read_text()
 
 
+def test_nothing_is_created_in_a_chroot_after_a_clean_up(folder):
+    jail = folder.parent / "jail"
+    (jail / folder.relative_to("/")).mkdir(parents=True)
+    script = f"use File::Glob; chroot '{jail}' or die; unlink <cpu* heap*>"
+    perl(folder, script, HPROF_LOG="log")
+    assert not [path for path in jail.rglob("*") if path.is_file()]
+    assert "cannot write" in (folder / "log").read_text()
+
+
 def test_runs_move_aside_after_root_has_used_the_folder(folder):
     os.chown(folder, NOBODY, NOBODY)
     for under in [], [], AS_NOBODY:
@@ -125,9 +134,10 @@ def test_runs_that_cannot_move_aside_say_so_and_are_not_summed(folder):
         assert "another run" in result.stderr and "the sum of" not in result.stdout
 
 
-def test_a_kill_after_a_failed_exec_is_a_crash(folder):
+@pytest.mark.parametrize("first", ["", DROP], ids=["root", "without-the-folder"])
+def test_a_kill_after_a_failed_exec_is_a_crash(folder, first):
     (folder / "garbage").write_text("#!/no/such/interpreter\n")
     (folder / "garbage").chmod(0o755)
-    perl(folder, "exec {'./garbage'} 'garbage'; kill 'KILL', $$")
+    perl(folder, first + "exec {'./garbage'} 'garbage'; kill 'KILL', $$")
     perl(folder, "1")
     assert endings(folder / "hprof-earlier") == [".crashed", ".crashed"]
