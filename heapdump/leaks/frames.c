@@ -95,6 +95,12 @@ size_t leak_frames_shown_depth(struct code_point *const *points, size_t depth)
         if (function && (!strcmp(function, "main") || !strcmp(function, "Py_BytesMain")))
             return shown;
     }
+    /* In a stripped program, main is what libc's one or two starting frames call. */
+    for (size_t at = depth; at-- > 2;) {
+        const struct named_frame *named = &points[at]->named;
+        if (named->function && !strcmp(named->function, "__libc_start_main"))
+            return at - (points[at - 1]->named.module == named->module);
+    }
     return depth;
 }
 

@@ -399,3 +399,9 @@ def test_code_in_a_second_executable_segment_has_its_own_lines(tmp_path, address
     table = hprof("--text", "--lines", "heap", cwd=tmp_path).stdout
     for text in said, table:
         assert re.search(rf" hot \S*two-segments.c:{line}$", text, re.MULTILINE), text
+
+
+def test_a_stripped_programs_leak_ends_at_main_too(tmp_path):
+    tool("gcc", "-s", SOURCES / "two-segments.c", "-o", tmp_path / "program")
+    said = preloaded(tmp_path / "program", cwd=tmp_path, HEAPPROFILE="heap").stderr
+    assert re.findall(r"#\d+ .*?(\w+)\+0x", said) == ["program", "program"] and "libc" not in said
