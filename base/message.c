@@ -30,6 +30,7 @@ static char stderr_path[PATH_MAX];
 static const char *log_path;
 static struct file_identity first_log_identity;
 static struct own_descriptor held_log;
+static bool log_may_be_jailed;
 static atomic_int held = NO_DESCRIPTOR;
 
 static atomic_int diverted_thread;
@@ -146,8 +147,9 @@ static int sharing_the_programs_offset(int descriptor)
     return descriptor;
 }
 
-void message_hold_log(void)
+void message_hold_log(bool is_for_chroot)
 {
+    log_may_be_jailed |= is_for_chroot;
     if (!log_path || own_descriptor_is_open(held_log) || names_a_descriptor(log_path) ||
         file_type_at(log_path) != S_IFREG)
         return;
@@ -160,8 +162,7 @@ void message_hold_log(void)
 static bool write_to_log(const char *text, size_t bytes)
 {
     bool is_held = own_descriptor_is_open(held_log);
-    /* A new file might land in a chroot. */
-    bool uses_name = log_path && (!is_held || file_type_at(log_path) == S_IFREG);
+    bool uses_name = log_path && !(is_held && log_may_be_jailed);
     int descriptor = uses_name ? open_log(log_path) : NO_DESCRIPTOR;
     if (descriptor < 0)
         return is_held &&

@@ -26,7 +26,7 @@ void message_note_stderr_path(void);
  * stays valid. Start-up only. Returns 0 or -errno. */
 int message_use_log(const char *path);
 /* Keeps it open, for a process that is about to lose the right to open it. */
-void message_hold_log(void);
+void message_hold_log(bool is_for_chroot);
 
 /* The program has redirected standard error on purpose. Messages follow it to a regular file, but
  * not to a socket or pipe, whose reader may speak a protocol. */

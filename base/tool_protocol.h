@@ -33,6 +33,9 @@ enum { PROFILE_MAX_DEPTH = 512 };
 #define LOG_OWNER_VARIABLE "HPROF_LOG_OWNER"
 #define WARNED_VARIABLE "HPROF_WARNED"
 
+/* Ends a module's path, as in /proc, if what is there now is not the file that was loaded. */
+#define DELETED_MARK " (deleted)"
+
 /* A file's stamp: see process/files/stamp.h. */
 #define STAMP_START "hprof pid="
 #define STAMP_RUN " run="

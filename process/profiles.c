@@ -182,7 +182,7 @@ void profiles_write_before_daemon(void)
 static void hold_files(void *context)
 {
     const struct rights_change *change = context;
-    message_hold_log();
+    message_hold_log(change->is_chroot);
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
         if (!(jobs_running_kinds() & kind))

@@ -74,13 +74,24 @@ static bool is_permanent(const struct link_map *wanted)
     return false;
 }
 
+/* BOLT moves the segment table far from the header. */
+static uintptr_t find_program_header(uintptr_t bias)
+{
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    for (size_t i = 0; i < getauxval(AT_PHNUM); i++) {
+        if (segments[i].p_type == PT_LOAD && segments[i].p_offset < os_page_bytes())
+            return bias + segments[i].p_vaddr - segments[i].p_offset;
+    }
+    return 0;
+}
+
 /* The loader reports a module with gaps between its segments one segment at a time. */
 static const Elf64_Ehdr *find_header(const struct dl_find_object *found)
 {
     const uintptr_t candidates[] = {
         (uintptr_t)found->dlfo_map_start,
         found->dlfo_link_map->l_addr,
-        found->dlfo_link_map == _r_debug.r_map ? align_down(getauxval(AT_PHDR), os_page_bytes())
+        found->dlfo_link_map == _r_debug.r_map ? find_program_header(found->dlfo_link_map->l_addr)
                                                : 0,
     };
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
@@ -153,6 +164,12 @@ static bool holds_code_at(const struct module *module, uintptr_t address)
     return address >= module->code_start && address < module->code_end;
 }
 
+bool module_lost_its_file(const struct module *module, char marked_path[PATH_MAX])
+{
+    return !module->build_id_bytes &&
+           own_files_mapping_is_deleted(module->code[0].start, module->code[0].end, marked_path);
+}
+
 static bool note_file(struct module *module, const char *name)
 {
     char path[PATH_MAX];
@@ -165,9 +182,17 @@ static bool note_file(struct module *module, const char *name)
     }
     if (!module->path || !module->loader_name)
         return false;
-    if (!module->build_id_bytes)
+    if (module->build_id_bytes)
+        return true;
+    if (!module_lost_its_file(module, path)) {
         module->version = file_version_at(module->path);
-    return true;
+        return true;
+    }
+    /* AT_BASE is 0 where the loader was run as the program. */
+    if (module->is_program && getauxval(AT_BASE))
+        module->version = file_version_at(OWN_PROGRAM_LINK);
+    module->path = keep_text(path);
+    return module->path;
 }
 
 static bool describe(struct module *module, const struct dl_find_object *found)
@@ -297,7 +322,8 @@ bool module_find_known(uintptr_t address, module_id *id)
 
 module_id module_find_program(void)
 {
-    return find_or_add((uintptr_t)_r_debug.r_map->l_ld);
+    /* patchelf may leave the dynamic section outside all segments. */
+    return find_or_add((uintptr_t)_r_debug.r_map->l_ld) ?: find_or_add(getauxval(AT_ENTRY));
 }
 
 bool module_still_holds(module_id id, uintptr_t address)

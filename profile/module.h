@@ -5,6 +5,7 @@
 
 #include "base/os/file_reading.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -55,6 +56,9 @@ const struct module *module_get(module_id id);
 /* For an address of the module's code. */
 const struct code_segment *module_segment_at(const struct module *module, uintptr_t address);
 uint64_t module_file_offset(const struct module *module, uintptr_t address);
+
+/* For a loaded module without a build ID, which nothing else tells from its file's successor. */
+bool module_lost_its_file(const struct module *module, char marked_path[PATH_MAX]);
 
 /* Whether new modules go unrecorded from now on. */
 bool module_table_is_full(void);

@@ -3,6 +3,7 @@
 #include "base/os/descriptor.h"
 #include "base/os/files.h"
 #include "base/os/os.h"
+#include "base/tool_protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,26 +12,41 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-static bool read_link(const char *link, char path[PATH_MAX])
+enum link_state { LINK_UNREADABLE, LINK_PRESENT, LINK_DELETED };
+
+static enum link_state read_link(const char *link, char path[PATH_MAX])
 {
-    static const char deleted[] = " (deleted)";
     long length = OS_CALL(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
     if (length <= 0)
-        return false;
+        return LINK_UNREADABLE;
     path[length] = '\0';
-    long suffix = length - (long)strlen(deleted);
-    if (suffix > 0 && strcmp(path + suffix, deleted) == 0)
-        path[suffix] = '\0';
-    return true;
+    long suffix = length - (long)strlen(DELETED_MARK);
+    if (suffix <= 0 || strcmp(path + suffix, DELETED_MARK) != 0)
+        return LINK_PRESENT;
+    path[suffix] = '\0';
+    return LINK_DELETED;
+}
+
+static enum link_state read_mapping(uintptr_t start, uintptr_t end, char path[PATH_MAX])
+{
+    char link[sizeof "/proc/self/map_files/0123456789abcdef-0123456789abcdef"];
+    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start, end);
+    return read_link(link, path);
 }
 
 void own_files_mapped_path(uintptr_t start, uintptr_t end, const char *name, char path[PATH_MAX])
 {
-    char link[sizeof "/proc/self/map_files/0123456789abcdef-0123456789abcdef"];
-    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start, end);
-    if (read_link(link, path) || (!name[0] && read_link(OWN_PROGRAM_LINK, path)))
+    if (read_mapping(start, end, path) || (!name[0] && read_link(OWN_PROGRAM_LINK, path)))
         return;
     file_absolute_path(name[0] ? name : (const char *)getauxval(AT_EXECFN), path);
+}
+
+bool own_files_mapping_is_deleted(uintptr_t start, uintptr_t end, char marked_path[PATH_MAX])
+{
+    if (read_mapping(start, end, marked_path) != LINK_DELETED)
+        return false;
+    marked_path[strlen(marked_path)] = DELETED_MARK[0];
+    return true;
 }
 
 bool own_files_command_line(struct own_array *text)

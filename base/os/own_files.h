@@ -20,5 +20,8 @@
  * path, or an empty one for the program. */
 void own_files_mapped_path(uintptr_t start, uintptr_t end, const char *name, char path[PATH_MAX]);
 
+/* Whether that file was removed or replaced. If so, gives its path with DELETED_MARK. */
+bool own_files_mapping_is_deleted(uintptr_t start, uintptr_t end, char marked_path[PATH_MAX]);
+
 /* Appends the arguments, joined by spaces and ended by a zero. False when out of memory. */
 bool own_files_command_line(struct own_array *text);

@@ -30,12 +30,21 @@ static void append(struct listing *listing, struct own_array *array, const void 
     listing->is_out_of_memory |= !own_array_append(array, data, bytes);
 }
 
+/* In a program with gaps, the loader does not know the bytes of a page before its segment. */
+static module_id module_of_mapping(const struct mapping *mapping)
+{
+    module_id id = module_find_program();
+    bool is_program = id != MODULE_NONE &&
+                      module_segment_at(module_get(id), mapping->start)->start == mapping->start;
+    return is_program ? id : module_find(mapping->start);
+}
+
 static void put_modules(struct listing *listing)
 {
     module_id previous = MODULE_NONE;
     for (const struct mapping *at = memory_map_begin(listing->map);
          at < memory_map_end(listing->map); at++) {
-        module_id id = at->is_executable ? module_find(at->start) : MODULE_NONE;
+        module_id id = at->is_executable ? module_of_mapping(at) : MODULE_NONE;
         if (id == MODULE_NONE || id == previous)
             continue;
         previous = id;
@@ -47,7 +56,9 @@ static void put_modules(struct listing *listing)
         append(listing, &listing->modules, &range, sizeof range);
         HOLDERS_PUT(listing->stream, HOLDERS_MODULE, module->is_program, module->bias, range.start,
                     range.end);
-        holders_stream_text(listing->stream, module->path);
+        char marked_path[PATH_MAX];
+        holders_stream_text(listing->stream,
+                            module_lost_its_file(module, marked_path) ? marked_path : module->path);
         holders_stream_text(listing->stream, module->build_id_text);
     }
 }

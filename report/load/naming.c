@@ -106,6 +106,7 @@ static void gather_queries(struct batches *batches, const struct source *source,
         const struct mapping *mapping = &profile->mappings.items[location->mapping];
         struct symbolizer_query query = {
             .file_offset = location->address - mapping->start + mapping->file_offset,
+            .address = location->address,
             .shares = shares[i],
         };
         if (location->line_count)
@@ -229,6 +230,14 @@ void sources_name(const struct source *const *sources, size_t count, const char 
         set_display_names(sources[i]->profile, options);
 }
 
+static bool has_module_named(const struct profile *profile, const char *path)
+{
+    ARRAY_EACH (mapping, &profile->mappings)
+        if (!strcmp(path_base_name(mapping->path), path_base_name(path)))
+            return true;
+    return false;
+}
+
 /* Whether a module that has lines in one profile was sampled without them in the other. */
 static bool has_more_detail(const struct profile *detailed, const struct profile *other)
 {
@@ -241,6 +250,9 @@ static bool has_more_detail(const struct profile *detailed, const struct profile
                          path_base_name(detailed->mappings.items[location->mapping].path));
         program_has_lines |= location->mapping == 0;
     }
+    /* The two programs may have different names, but a sum's first one may be just a launcher. */
+    program_has_lines =
+        program_has_lines && !has_module_named(other, detailed->mappings.items[0].path);
     ARRAY_EACH (location, &other->locations) {
         if (location->mapping == NO_INDEX || other->mappings.items[location->mapping].has_lines ||
             (location->line_count && location->lines[0].number))

@@ -94,12 +94,26 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 }
 
 /* objcopy empties a debug file's segments, and their offsets go with the bytes. */
-static bool lost_its_offsets(Elf *elf)
+static bool lost_its_offsets(const struct elf_file *file)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
             segment.p_filesz < segment.p_memsz)
+            return !elf_file_section_named(file, ".text"); /* code may share a segment with .bss */
+    }
+    return false;
+}
+
+bool elf_file_has_fixed_code_at(const struct elf_file *file, uint64_t address)
+{
+    GElf_Ehdr header;
+    GElf_Phdr segment;
+    if (!gelf_getehdr(file->elf, &header) || header.e_type != ET_EXEC)
+        return false;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+            address - segment.p_vaddr < segment.p_memsz)
             return true;
     }
     return false;
@@ -107,7 +121,7 @@ static bool lost_its_offsets(Elf *elf)
 
 bool elf_file_address_of(const struct elf_file *file, uint64_t file_offset, uint64_t *address)
 {
-    bool lay_out_again = lost_its_offsets(file->elf);
+    bool lay_out_again = lost_its_offsets(file);
     uint64_t previous_end = 0;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {

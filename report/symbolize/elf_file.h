@@ -24,6 +24,9 @@ Elf_Scn *elf_file_section_named(const struct elf_file *file, const char *name);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
 
+/* Whether this is a program that is not position-independent, with code at that address. */
+bool elf_file_has_fixed_code_at(const struct elf_file *file, uint64_t address);
+
 /* Gives the link-time address of an offset in the program or library. The file may be that binary
  * or its separate debug file. Returns false for an offset that is not loaded. */
 bool elf_file_address_of(const struct elf_file *file, uint64_t file_offset, uint64_t *address);

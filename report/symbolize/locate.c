@@ -1,5 +1,6 @@
 #include "report/symbolize/locate.h"
 
+#include "base/tool_protocol.h"
 #include "report/util/text.h"
 
 #include <ctype.h>
@@ -9,7 +10,6 @@
 #include <string.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-#define DELETED_MARK " (deleted)"
 
 enum { BUILD_ID_FOLDER_DIGITS = 2 };
 
@@ -93,6 +93,13 @@ static void add_binary_paths(path_list *paths, const struct locator *locator, co
     }
 }
 
+static void add_in_users_folders(path_list *paths, const struct locator *locator, const char *name)
+{
+    ARRAY_EACH (root, &locator->roots)
+        if (**root)
+            add_rooted(paths, *root, name);
+}
+
 static char *lower_case(const char *text)
 {
     char *copy = checked_strdup(text ? text : "");
@@ -122,7 +129,8 @@ struct elf_file *locate_binary(const struct locator *locator,
 {
     char *id = lower_case(module->build_id);
     char *path = checked_strdup(module->path);
-    if (text_ends_with(path, DELETED_MARK))
+    bool was_deleted = text_ends_with(path, DELETED_MARK);
+    if (was_deleted)
         path[strlen(path) - strlen(DELETED_MARK)] = '\0';
 
     path_list paths = {0};
@@ -130,7 +138,11 @@ struct elf_file *locate_binary(const struct locator *locator,
     if (program &&
         (module->is_program || strcmp(path_base_name(program), path_base_name(path)) == 0))
         ARRAY_PUSH(&paths, checked_strdup(program));
-    add_binary_paths(&paths, locator, path, id);
+    /* Only a build ID could show that a deleted file's successor is the same. */
+    if (*id || !was_deleted)
+        add_binary_paths(&paths, locator, path, id);
+    else
+        add_in_users_folders(&paths, locator, path_base_name(path));
     add_build_id_paths(&paths, locator, id);
 
     *other_build = NULL;

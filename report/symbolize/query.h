@@ -35,6 +35,7 @@ struct profile_shares {
 
 struct symbolizer_query {
     uint64_t file_offset; /* address - mapping start + mapping offset; inside the instruction */
+    uint64_t address;     /* In the process; 0 if unknown */
     const char *symbol; /* What the profile calls the function, or NULL. It names the last frame */
     struct profile_shares shares;
 

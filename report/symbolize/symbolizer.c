@@ -56,8 +56,10 @@ static void place_queries(struct resolution *work, struct symbolizer_query *quer
 {
     ARRAY_RESERVE(&work->placed, count);
     for (size_t i = 0; i < count; i++) {
-        uint64_t address;
-        if (elf_file_address_of(work->binary, queries[i].file_offset, &address))
+        /* patchelf moves the offsets of such a program, but neither its addresses nor its ID. */
+        uint64_t address = queries[i].address;
+        if (elf_file_has_fixed_code_at(work->binary, address) ||
+            elf_file_address_of(work->binary, queries[i].file_offset, &address))
             ARRAY_PUSH(&work->placed, (struct placed_query){address, &queries[i]});
     }
     qsort(work->placed.items, work->placed.count, sizeof(struct placed_query), compare_placed);

@@ -108,6 +108,11 @@ def test_the_log_goes_on_after_a_change_of_user(folder):
     assert said == "" and "PROFILE:" in (folder / "log").read_text()
 
 
+def test_a_removed_log_is_made_again_after_a_change_of_user(folder):
+    perl(folder, f"$> = {NOBODY}; $> = 0; unlink 'log'", HPROF_LOG="log")
+    assert "PROFILE:" in (folder / "log").read_text()
+
+
 def test_nothing_is_created_in_a_chroot_after_a_clean_up(folder):
     jail = folder.parent / "jail"
     (jail / folder.relative_to("/")).mkdir(parents=True)

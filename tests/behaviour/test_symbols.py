@@ -10,7 +10,7 @@ from pathlib import Path
 import address_profile
 import pytest
 from address_profile import LOAD_ADDRESS, build_id, code_addresses
-from support import PROGRAMS, hprof, preloaded, run
+from support import PROGRAMS, hprof, run
 
 SOURCES = PROGRAMS / "symbols"
 C_SOURCES = [SOURCES / "plain.c", SOURCES / "other.c"]
@@ -388,20 +388,3 @@ def test_a_damaged_section_is_mentioned_and_leaves_the_symbols(tmp_path, compres
         file.write(bytes(40))
     names, stderr = case.names()
     assert "hidden_worker" in names and "damaged" in stderr
-
-
-@pytest.mark.parametrize("address", [0x20000, 0x800000])
-def test_code_in_a_second_executable_segment_has_its_own_lines(tmp_path, address):
-    source = SOURCES / "two-segments.c"
-    line = next(n for n, text in enumerate(source.open(), 1) if "the line" in text)
-    tool("gcc", "-g", f"-Wl,--section-start=.hot={address:#x}", source, "-o", tmp_path / "program")
-    said = preloaded(tmp_path / "program", cwd=tmp_path, HEAPPROFILE="heap").stderr
-    table = hprof("--text", "--lines", "heap", cwd=tmp_path).stdout
-    for text in said, table:
-        assert re.search(rf" hot \S*two-segments.c:{line}$", text, re.MULTILINE), text
-
-
-def test_a_stripped_programs_leak_ends_at_main_too(tmp_path):
-    tool("gcc", "-s", SOURCES / "two-segments.c", "-o", tmp_path / "program")
-    said = preloaded(tmp_path / "program", cwd=tmp_path, HEAPPROFILE="heap").stderr
-    assert re.findall(r"#\d+ .*?(\w+)\+0x", said) == ["program", "program"] and "libc" not in said

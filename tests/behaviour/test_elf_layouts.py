@@ -1,0 +1,103 @@
+"""Binaries as other linkers, optimisers and packagers leave them, and those that are replaced."""
+
+import re
+import shutil
+import struct
+
+import pytest
+from support import PROGRAMS, TOOL, hprof, preloaded, run
+
+TWO_SEGMENTS = PROGRAMS / "symbols/two-segments.c"
+HOLDER = PROGRAMS / "symbols/waits-with-block.c"
+ASK_HOLDERS = f"env -u LD_PRELOAD '{TOOL}' holders $PPID 2>&1"
+PAGE_BYTES = 4096
+PT_LOAD, PT_NOTE, PT_PHDR, PF_R = 1, 4, 6, 4
+SEGMENT = struct.Struct("<IIQQQQQQ")  # type, flags, offset, two addresses, two sizes, alignment
+TABLE_OFFSET_AT, TABLE_COUNT_AT = 32, 56
+
+
+def link(binary, source, *flags):
+    result = run("gcc", "-g", *flags, source, "-o", binary)
+    assert result.returncode == 0, result.stderr
+    return binary
+
+
+def has_the_line(text, function, source):
+    lines = source.read_text().splitlines()
+    line = next(number for number, code in enumerate(lines, 1) if "the line" in code)
+    return re.search(rf" {function} \S*{source.name}:{line}$", text, re.MULTILINE)
+
+
+def heap_by_lines(folder, *flags):
+    return hprof("--text", "--lines", *flags, "heap", cwd=folder).stdout
+
+
+@pytest.mark.parametrize("address", [0x20000, 0x800000])
+def test_code_in_a_second_executable_segment_has_its_own_lines(tmp_path, address):
+    program = link(tmp_path / "program", TWO_SEGMENTS, f"-Wl,--section-start=.hot={address:#x}")
+    said = preloaded(program, cwd=tmp_path, HEAPPROFILE="heap").stderr
+    for text in said, heap_by_lines(tmp_path):
+        assert has_the_line(text, "hot", TWO_SEGMENTS), text
+
+
+def test_a_stripped_programs_leak_ends_at_main_too(tmp_path):
+    said = preloaded(link(tmp_path / "program", HOLDER, "-s"), cwd=tmp_path, HEAPPROFILE="h").stderr
+    assert re.findall(r"#\d+ .*?(\w+)\+0x", said) == ["program", "program"] and "libc" not in said
+
+
+def move_segment_table_far_away(binary):
+    """As BOLT does. A note's entry gives way to that of the table's new segment."""
+    distance = 2 << 20
+    data = bytearray(binary.read_bytes())
+    (offset,) = struct.unpack_from("<Q", data, TABLE_OFFSET_AT)
+    (count,) = struct.unpack_from("<H", data, TABLE_COUNT_AT)
+    table = list(SEGMENT.iter_unpack(data[offset : offset + count * SEGMENT.size]))
+    address = distance + next(entry[3] for entry in table if entry[0] == PT_LOAD)
+    place = (PF_R, distance, address, address, count * SEGMENT.size, count * SEGMENT.size)
+    table.remove(next(entry for entry in table if entry[0] == PT_NOTE))
+    table = [(PT_PHDR, *place, 8), *table[1:], (PT_LOAD, *place, PAGE_BYTES)]
+    struct.pack_into("<Q", data, TABLE_OFFSET_AT, distance)
+    binary.write_bytes(data.ljust(distance, b"\0") + b"".join(SEGMENT.pack(*e) for e in table))
+
+
+def test_a_program_whose_segment_table_was_moved_is_recognised(tmp_path):
+    program = link(tmp_path / "program", HOLDER, "-no-pie")
+    move_segment_table_far_away(program)
+    said = preloaded(program, cwd=tmp_path, HEAPPROFILE="heap").stderr
+    assert has_the_line(said, "lose_block", HOLDER), said
+
+
+def test_a_patched_program_has_its_lines_from_the_original(tmp_path):
+    (tmp_path / "original").mkdir()
+    original = link(tmp_path / "original/program", HOLDER, "-no-pie", "-DPADDED")
+    program = shutil.copy(original, tmp_path)
+    assert run("patchelf", "--set-rpath", "/opt" * 100, program).returncode == 0
+    preloaded(program, cwd=tmp_path, HEAPPROFILE="heap")
+    assert has_the_line(heap_by_lines(tmp_path, "--lib_prefix=original"), "lose_block", HOLDER)
+
+
+def test_holders_knows_a_program_whose_code_begins_inside_a_page(tmp_path):
+    flags = ["-Wl,-z,max-page-size=65536", "-Wl,--section-start=.init=0x20400"]
+    shown = preloaded(link(tmp_path / "program", HOLDER, *flags), ASK_HOLDERS, cwd=tmp_path).stdout
+    assert "the_holder" in shown, shown
+
+
+def test_a_replaced_file_without_a_build_id_lends_no_names(tmp_path):
+    library = ["-shared", "-fPIC", "-Wl,--build-id=none"]
+    link(tmp_path / "libmain.so", HOLDER, *library, "-Dmain=work")
+    link(tmp_path / "next.so", HOLDER, *library, "-DPADDED")
+    script = (
+        "import ctypes, os; old = ctypes.CDLL('./libmain.so'); os.rename('next.so', 'libmain.so')"
+    )
+    script += f"; old.work(2, (ctypes.c_char_p * 2)(None, {ASK_HOLDERS.encode()!r}))"
+    result = preloaded("/usr/bin/python3", "-c", script, cwd=tmp_path, HEAPPROFILE="heap")
+    assert "libmain.so (deleted)" in result.stdout
+    for text in result.stderr, heap_by_lines(tmp_path):
+        assert " work" in text and "padding" not in text, text
+
+
+def test_a_sum_under_a_launcher_compares_by_lines(tmp_path):
+    program = link(tmp_path / "program", HOLDER)
+    preloaded(program, cwd=tmp_path, HEAPPROFILE="base")
+    preloaded("sh", "-c", '"$0"; "$0"; :', program, cwd=tmp_path, HEAPPROFILE="heap")
+    assert has_the_line(heap_by_lines(tmp_path, "--base=base", "--children"), "lose_block", HOLDER)
