@@ -235,8 +235,8 @@ def test_program_that_is_started_after_giving_up_rights_has_the_files(tmp_path, 
 @needs_root
 def test_a_server_without_rights_keeps_its_cpu_profile_from_before_an_exec(tmp_path):
     as_nobody(tmp_path, *WORK_THEN_EXEC, 1.2, "survivor", "works")
-    shown = hprof("--text", "--children", "cpu.prof", cwd=tmp_path).stdout.split()
-    assert {"Perl_pp_tms", "last_work"} <= set(shown)
+    assert pprof_file.read(tmp_path / "cpu.prof").total("cpu") > 1e9
+    assert "last_work" in hprof("--text", "--children", "cpu.prof", cwd=tmp_path).stdout
 
 
 @needs_root
