@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/numbers.h"
+#include "base/os/files.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/os/readable.h"
@@ -170,6 +171,13 @@ bool module_lost_its_file(const struct module *module, char marked_path[PATH_MAX
            own_files_mapping_is_deleted(module->code[0].start, module->code[0].end, marked_path);
 }
 
+/* As /proc/self/fd/N is, for a file in memory. */
+static bool is_link_to(const char *link, const char *path)
+{
+    char target[PATH_MAX];
+    return file_read_link(link, target) > 0 && !strcmp(target, path);
+}
+
 static bool note_file(struct module *module, const char *name)
 {
     char path[PATH_MAX];
@@ -184,15 +192,15 @@ static bool note_file(struct module *module, const char *name)
         return false;
     if (module->build_id_bytes)
         return true;
-    if (!module_lost_its_file(module, path)) {
+    if (!module_lost_its_file(module, path) || is_link_to(module->path, path)) {
         module->version = file_version_at(module->path);
         return true;
     }
     /* AT_BASE is 0 where the loader was run as the program. */
     if (module->is_program && getauxval(AT_BASE))
         module->version = file_version_at(OWN_PROGRAM_LINK);
-    module->path = keep_text(path);
-    return module->path;
+    module->was_deleted = true;
+    return true;
 }
 
 static bool describe(struct module *module, const struct dl_find_object *found)

@@ -41,6 +41,7 @@ struct module {
     struct file_version version; /* only without a build ID */
     bool is_program, is_loader, is_vdso;
     bool is_hprof;
+    bool was_deleted;    /* it has no build ID, and `path` led elsewhere when it was first seen */
     bool has_plain_code; /* all of it is readable, with no gap */
     bool is_permanent;   /* loaded with the program, so it cannot be unloaded */
 };

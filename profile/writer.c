@@ -1,6 +1,7 @@
 /* Protobuf allows fields in any order, so each string and message goes out as soon as it is known.
  * Only the locations wait for the end. */
 #include "profile/writer.h"
+#include "base/tool_protocol.h"
 
 #include "base/numbers.h"
 #include "base/os/os.h"
@@ -19,7 +20,7 @@
 
 #define FORMAT_VERSION "1"
 
-enum { RECENT_LABELS = 64, RECENT_LABEL_BYTES = 56, MAX_NUMBER_BYTES = 48, STAMP_BYTES = 96 };
+enum { RECENT_LABELS = 64, RECENT_LABEL_BYTES = 56, MAX_NUMBER_BYTES = 48 };
 
 struct profile_writer {
     struct gzip_stream *output;
@@ -269,13 +270,15 @@ void profile_writer_sample(struct profile_writer *writer, const int64_t *values,
 static void write_mapping(struct profile_writer *writer, const struct module *module,
                           const struct code_segment *segment)
 {
+    char path[PATH_MAX + sizeof DELETED_MARK];
+    snprintf(path, sizeof path, "%s%s", module->path, module->was_deleted ? DELETED_MARK : "");
     struct protobuf *message = &writer->message;
     size_t opened = protobuf_open(message, PROFILE_MAPPING);
     protobuf_number(message, MAPPING_ID, ++writer->mapping_count);
     protobuf_number(message, MAPPING_START, segment->start);
     protobuf_number(message, MAPPING_LIMIT, segment->end);
     protobuf_number(message, MAPPING_OFFSET, segment->file_offset);
-    protobuf_number(message, MAPPING_PATH, add_string(writer, module->path));
+    protobuf_number(message, MAPPING_PATH, add_string(writer, path));
     protobuf_number(message, MAPPING_BUILD_ID, add_string(writer, module->build_id_text));
     protobuf_number(message, MAPPING_HAS_FUNCTIONS, true);
     finish_message(writer, opened);

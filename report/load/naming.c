@@ -1,5 +1,6 @@
 #include "report/load/naming.h"
 
+#include "base/tool_protocol.h"
 #include "report/symbolize/symbolizer.h"
 #include "report/util/file.h"
 #include "report/util/text.h"
@@ -221,13 +222,29 @@ static void set_display_names(struct profile *profile, const struct options *opt
     free(is_python);
 }
 
+/* A module is the same one in a comparison, whether or not its file was still there. */
+static void drop_deleted_marks(struct profile *profile)
+{
+    ARRAY_EACH (mapping, &profile->mappings) {
+        if (!text_ends_with(mapping->path, DELETED_MARK))
+            continue;
+        char *path = checked_format("%.*s", (int)(strlen(mapping->path) - strlen(DELETED_MARK)),
+                                    mapping->path);
+        mapping->path = profile_intern(profile, path);
+        free(path);
+    }
+}
+
 void sources_name(const struct source *const *sources, size_t count, const char *program,
                   const struct options *options)
 {
     if (options->symbolize)
         symbolize(sources, count, program, options);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         set_display_names(sources[i]->profile, options);
+        if (options->format != FORMAT_PROTO)
+            drop_deleted_marks(sources[i]->profile);
+    }
 }
 
 static bool has_module_named(const struct profile *profile, const char *path)

@@ -93,11 +93,15 @@ static void add_binary_paths(path_list *paths, const struct locator *locator, co
     }
 }
 
-static void add_in_users_folders(path_list *paths, const struct locator *locator, const char *name)
+/* Leaves out the place itself, also as seen through a process's root. */
+static void add_copies(path_list *paths, const struct locator *locator, const char *path)
 {
-    ARRAY_EACH (root, &locator->roots)
-        if (**root)
-            add_rooted(paths, *root, name);
+    ARRAY_EACH (root, &locator->roots) {
+        if (!**root || text_starts_with(*root, "/proc/"))
+            continue;
+        add_rooted(paths, *root, path);
+        add_rooted(paths, *root, path_base_name(path));
+    }
 }
 
 static char *lower_case(const char *text)
@@ -142,7 +146,7 @@ struct elf_file *locate_binary(const struct locator *locator,
     if (*id || !was_deleted)
         add_binary_paths(&paths, locator, path, id);
     else
-        add_in_users_folders(&paths, locator, path_base_name(path));
+        add_copies(&paths, locator, path);
     add_build_id_paths(&paths, locator, id);
 
     *other_build = NULL;

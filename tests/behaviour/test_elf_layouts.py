@@ -96,6 +96,42 @@ def test_a_replaced_file_without_a_build_id_lends_no_names(tmp_path):
         assert " work" in text and "padding" not in text, text
 
 
+def lose_in_library(folder, load, **settings):
+    link(folder / "libmain.so", HOLDER, "-shared", "-fPIC", "-Wl,--build-id=none", "-Dmain=work")
+    script = f"import ctypes, os; {load}; library.work(1, None)"
+    return preloaded("/usr/bin/python3", "-c", script, cwd=folder, **settings).stderr
+
+
+KEPT = "library = ctypes.CDLL(os.path.abspath('libmain.so'))"
+DELETED = KEPT + "; os.unlink('libmain.so')"
+
+
+def test_a_library_in_memory_keeps_its_names(tmp_path):
+    load = "file = os.memfd_create('plug'); os.write(file, open('libmain.so', 'rb').read())"
+    load += "; library = ctypes.CDLL(f'/proc/self/fd/{file}')"
+    assert "#0 lose_block" in lose_in_library(tmp_path, load, HEAPPROFILE="heap")
+
+
+def test_a_deleted_library_keeps_its_name_in_suppressions_and_comparisons(tmp_path):
+    (tmp_path / "known").write_text("leak:libmain.so$\n")
+    said = lose_in_library(tmp_path, DELETED, HEAPPROFILE="heap", HEAP_CHECK_SUPPRESSIONS="known")
+    assert "leak check of" in said and "leak of 1048576 bytes" not in said
+    lose_in_library(tmp_path, KEPT, HEAPPROFILE="base")
+    said = hprof("--text", "--lines", "--base=base", "heap", cwd=tmp_path).stderr
+    assert "only one side of the comparison has files and lines" in said
+
+
+def test_a_deleted_library_is_found_in_a_sysroot(tmp_path):
+    copy = tmp_path / "root" / tmp_path.relative_to("/")
+    copy.mkdir(parents=True)
+    lose_in_library(
+        tmp_path,
+        KEPT + f"; os.link('libmain.so', '{copy}/libmain.so'); os.unlink('libmain.so')",
+        HEAPPROFILE="heap",
+    )
+    assert has_the_line(heap_by_lines(tmp_path, "--lib_prefix=root"), "lose_block", HOLDER)
+
+
 def test_a_sum_under_a_launcher_compares_by_lines(tmp_path):
     program = link(tmp_path / "program", HOLDER)
     preloaded(program, cwd=tmp_path, HEAPPROFILE="base")
