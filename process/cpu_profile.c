@@ -48,6 +48,11 @@ static bool deserves_closing_lines(const struct cpu_snapshot *snapshot)
     return run_identity_is_first() || snapshot->table->samples >= CPU_ENOUGH_SAMPLES;
 }
 
+static bool is_launcher(const struct cpu_snapshot *snapshot)
+{
+    return os_children_cpu_ns() >= CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns;
+}
+
 static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_bytes)
 {
     char text[CPU_WARNING_BYTES];
@@ -56,8 +61,7 @@ static void print_closing_lines(const struct cpu_snapshot *snapshot, long file_b
                          snapshot->table->samples, snapshot->table->overflowed_samples, file_bytes);
     message_write(text, (size_t)bytes);
     /* Neither a launcher nor a program that a signal cut short needs advice to run longer. */
-    bool is_launcher = os_children_cpu_ns() >= CPU_ENOUGH_SAMPLES * snapshot->plan.period_ns;
-    if (!run.was_cut_short && !is_launcher && cpu_warn_of_few_samples(snapshot, text))
+    if (!run.was_cut_short && cpu_warn_of_few_samples(snapshot, text) && !is_launcher(snapshot))
         message_print("%s", text);
 }
 

@@ -1,13 +1,13 @@
 /* Protobuf allows fields in any order, so each string and message goes out as soon as it is known.
  * Only the locations wait for the end. */
 #include "profile/writer.h"
-#include "base/tool_protocol.h"
 
 #include "base/numbers.h"
 #include "base/os/os.h"
 #include "base/os/own_files.h"
 #include "base/own_memory.h"
 #include "base/side_stack.h"
+#include "base/tool_protocol.h"
 #include "profile/gzip_stream.h"
 #include "profile/pprof_fields.h"
 #include "profile/protobuf.h"

@@ -61,7 +61,7 @@ bool file_is_stuck(const struct file_status *folder, int descriptor)
 int file_access(const char *path, int mode)
 {
     /* Old kernels and container runtimes lack the newer call, and mostly the users are the same. */
-    if (mode != F_OK && OS_CALL(SYS_getuid) != OS_CALL(SYS_geteuid)) {
+    if (mode != F_OK && OS_CALL(SYS_getuid) != os_user_id()) {
         int error = (int)OS_CALL(SYS_faccessat2, AT_FDCWD, path, mode, AT_EACCESS);
         if (error != -ENOSYS && error != -EPERM)
             return error;

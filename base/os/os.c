@@ -137,6 +137,5 @@ void os_unmap(void *start, size_t bytes)
 
 bool os_has_mixed_ids(void)
 {
-    return OS_CALL(SYS_getuid) != OS_CALL(SYS_geteuid) ||
-           OS_CALL(SYS_getgid) != OS_CALL(SYS_getegid);
+    return OS_CALL(SYS_getuid) != os_user_id() || OS_CALL(SYS_getgid) != OS_CALL(SYS_getegid);
 }

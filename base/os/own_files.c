@@ -12,41 +12,35 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum link_state { LINK_UNREADABLE, LINK_PRESENT, LINK_DELETED };
-
-static enum link_state read_link(const char *link, char path[PATH_MAX])
-{
-    long length = OS_CALL(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
-    if (length <= 0)
-        return LINK_UNREADABLE;
-    path[length] = '\0';
-    long suffix = length - (long)strlen(DELETED_MARK);
-    if (suffix <= 0 || strcmp(path + suffix, DELETED_MARK) != 0)
-        return LINK_PRESENT;
-    path[suffix] = '\0';
-    return LINK_DELETED;
-}
-
-static enum link_state read_mapping(uintptr_t start, uintptr_t end, char path[PATH_MAX])
+static bool read_mapped_path(uintptr_t start, uintptr_t end, char path[PATH_MAX])
 {
     char link[sizeof "/proc/self/map_files/0123456789abcdef-0123456789abcdef"];
     snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start, end);
-    return read_link(link, path);
+    return file_read_link(link, path) > 0;
+}
+
+/* NULL if the path does not end in it. */
+static char *find_deleted_mark(char *path)
+{
+    long at = (long)strlen(path) - (long)strlen(DELETED_MARK);
+    return at > 0 && !strcmp(path + at, DELETED_MARK) ? path + at : NULL;
 }
 
 void own_files_mapped_path(uintptr_t start, uintptr_t end, const char *name, char path[PATH_MAX])
 {
-    if (read_mapping(start, end, path) || (!name[0] && read_link(OWN_PROGRAM_LINK, path)))
+    if (!read_mapped_path(start, end, path) &&
+        (name[0] || file_read_link(OWN_PROGRAM_LINK, path) <= 0)) {
+        file_absolute_path(name[0] ? name : (const char *)getauxval(AT_EXECFN), path);
         return;
-    file_absolute_path(name[0] ? name : (const char *)getauxval(AT_EXECFN), path);
+    }
+    char *mark = find_deleted_mark(path);
+    if (mark)
+        *mark = '\0';
 }
 
 bool own_files_mapping_is_deleted(uintptr_t start, uintptr_t end, char marked_path[PATH_MAX])
 {
-    if (read_mapping(start, end, marked_path) != LINK_DELETED)
-        return false;
-    marked_path[strlen(marked_path)] = DELETED_MARK[0];
-    return true;
+    return read_mapped_path(start, end, marked_path) && find_deleted_mark(marked_path);
 }
 
 bool own_files_command_line(struct own_array *text)

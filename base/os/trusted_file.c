@@ -36,7 +36,7 @@ static int check(int descriptor)
 {
     struct stat status = {0};
     OS_CALL(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH);
-    if (!S_ISREG(status.st_mode) || status.st_uid != OS_CALL(SYS_geteuid))
+    if (!S_ISREG(status.st_mode) || status.st_uid != os_user_id())
         return -EPERM;
     return file_version_of(descriptor).modified_ns < process_start_ns() ? -ESTALE : 0;
 }

@@ -31,20 +31,20 @@ static void append(struct listing *listing, struct own_array *array, const void 
 }
 
 /* In a program with gaps, the loader does not know the bytes of a page before its segment. */
-static module_id module_of_mapping(const struct mapping *mapping)
+static module_id module_of_mapping(const struct mapping *mapping, module_id program)
 {
-    module_id id = module_find_program();
-    bool is_program = id != MODULE_NONE &&
-                      module_segment_at(module_get(id), mapping->start)->start == mapping->start;
-    return is_program ? id : module_find(mapping->start);
+    bool is_program =
+        program != MODULE_NONE &&
+        module_segment_at(module_get(program), mapping->start)->start == mapping->start;
+    return is_program ? program : module_find(mapping->start);
 }
 
 static void put_modules(struct listing *listing)
 {
-    module_id previous = MODULE_NONE;
+    module_id program = module_find_program(), previous = MODULE_NONE;
     for (const struct mapping *at = memory_map_begin(listing->map);
          at < memory_map_end(listing->map); at++) {
-        module_id id = at->is_executable ? module_of_mapping(at) : MODULE_NONE;
+        module_id id = at->is_executable ? module_of_mapping(at, program) : MODULE_NONE;
         if (id == MODULE_NONE || id == previous)
             continue;
         previous = id;
