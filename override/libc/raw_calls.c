@@ -4,6 +4,7 @@
 #include "base/os/reserved_signal.h"
 #include "override/libc/clone_calls.h"
 #include "override/libc/filter_calls.h"
+#include "override/libc/rights_calls.h"
 #include "override/libc/waits.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
@@ -79,6 +80,11 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
         return filter_calls_seccomp((unsigned)a, (unsigned)b, (void *)c);
     case SYS_prctl:
         return filter_calls_prctl((int)a, b, c, d, e);
+    case SYS_setuid:
+    case SYS_setreuid:
+    case SYS_setresuid:
+        rights_calls_before_raw_change((uid_t)(number == SYS_setuid ? a : b));
+        break;
     case SYS_ptrace:
         if (a == PTRACE_TRACEME)
             return lifecycle_ask_to_be_traced(ask_to_be_traced);

@@ -1,5 +1,7 @@
 /* Stands in front of the calls by which a server gives up its right to the profiles' folder. They
  * are as safe in signal handlers and vfork children as libc's. */
+#include "override/libc/rights_calls.h"
+
 #include "process/next.h"
 #include "process/profiles.h"
 
@@ -12,6 +14,11 @@ static void before_change(uid_t effective, bool is_for_good)
     if (effective != (uid_t)UNCHANGED && profiles_belong_here() && effective != geteuid())
         profiles_before_losing_rights(
             (struct rights_change){.last_user = is_for_good ? effective : 0});
+}
+
+void rights_calls_before_raw_change(uid_t effective)
+{
+    before_change(effective, false);
 }
 
 /* A server that switches users for each request keeps the files open, or each switch would write.

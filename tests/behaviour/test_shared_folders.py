@@ -1,6 +1,7 @@
 """Folders that several users write to, or that are cleaned while a server runs."""
 
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -81,6 +82,17 @@ def test_closing_all_descriptors_in_a_sticky_folder_counts_nothing_twice(folder,
     can_chown = not under and "Seccomp:\t0" in Path("/proc/self/status").read_text()
     assert ("cannot write" not in said) == can_chown
     assert cpu_seconds(folder) == about(0.8 if can_chown else 0.4)
+
+
+@pytest.mark.parametrize("mode", [0o755, STICKY], ids=["roots", "sticky"])
+@pytest.mark.parametrize("call, users", [("setuid", 1), ("setreuid", 2), ("setresuid", 3)])
+def test_a_change_of_user_through_syscall_loses_no_profile(folder, mode, call, users):
+    folder.chmod(mode)
+    numbers = run("cpp", "-dM", "-include", "sys/syscall.h", "/dev/null").stdout
+    number = re.search(rf"__NR_{call} (\d+)", numbers)[1]
+    change = f"syscall({number}{f', {NOBODY}' * users}) == 0 or die;"
+    said = perl(folder, work_until(0.2) + change + work_until(0.6))
+    assert "cannot write" not in said and cpu_seconds(folder) == about(0.6)
 
 
 def test_a_profile_that_was_cleaned_away_is_written_again(folder):
