@@ -158,6 +158,11 @@ void message_hold_log(bool is_for_chroot)
         held_log = (struct own_descriptor){descriptor, descriptor_identity(descriptor)};
 }
 
+struct own_descriptor message_held_log(void)
+{
+    return held_log;
+}
+
 /* Opened for each message, so that the program seldom sees a descriptor of ours. */
 static bool write_to_log(const char *text, size_t bytes)
 {

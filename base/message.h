@@ -4,6 +4,8 @@
  * signal. */
 #pragma once
 
+#include "base/os/descriptor.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -27,6 +29,7 @@ void message_note_stderr_path(void);
 int message_use_log(const char *path);
 /* Keeps it open, for a process that is about to lose the right to open it. */
 void message_hold_log(bool is_for_chroot);
+struct own_descriptor message_held_log(void);
 
 /* The program has redirected standard error on purpose. Messages follow it to a regular file, but
  * not to a socket or pipe, whose reader may speak a protocol. */

@@ -26,6 +26,7 @@
 #include "process/holder_files.h"
 #include "process/identity.h"
 #include "process/libc_symbols.h"
+#include "process/lost_rights.h"
 #include "process/next.h"
 #include "process/program.h"
 #include "process/reclaim_thread.h"
@@ -317,6 +318,7 @@ static void start_afresh_in_child(void)
         run_identity_after_fork_in_child();
         run_record_after_fork_in_child();
         profiles_after_fork_in_child();
+        lost_rights_after_fork_in_child();
     }
     if (blocks)
         os_signal_mask(SIG_SETMASK, mask);
@@ -400,7 +402,7 @@ static void prepare_exec(bool may_succeed, char *const *environment, bool owns_m
                 "what process %d runs next is not profiled: its real and effective IDs differ, "
                 "so the loader will ignore LD_PRELOAD",
                 os_process_id());
-        profiles_hand_over(kinds);
+        lost_rights_before_exec(kinds);
     }
     reserved_signal_before_exec(owns_memory);
     execs.prepared += owns_memory;
@@ -438,7 +440,7 @@ void lifecycle_after_failed_exec(void)
 {
     uint64_t mask = os_signal_block_handlers();
     if (is_active)
-        profiles_take_back();
+        lost_rights_after_failed_exec();
     run_record_failed_exec();
     if (identity_is_ours())
         end_own_exec();

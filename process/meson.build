@@ -23,6 +23,7 @@ process_sources = files(
   'from_settings.c',
   'libc_symbols.c',
   'lifecycle.c',
+  'lost_rights.c',
   'run_identity.c',
   'run_record.c',
   'next.c',

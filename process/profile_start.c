@@ -9,6 +9,7 @@
 #include "process/files/claim.h"
 #include "process/files/handover.h"
 #include "process/identity.h"
+#include "process/lost_rights.h"
 #include "process/program.h"
 #include "process/turn.h"
 
@@ -108,7 +109,10 @@ static void claim_name(void *context)
     const struct start *start = context;
     tell_if_blind(start->kind);
     struct series *series = jobs_series(start->kind);
-    if (start->is_named_here || !handover_take(series)) {
+    bool has_open_files = !start->is_named_here && handover_take(series);
+    if (has_open_files) {
+        lost_rights_may_hold_files = true;
+    } else {
         series_make_folder(series);
         /* One line is enough for all the commands of a script, but an exec may lose rights. */
         if (!series_check(series, start->is_named_here || settings.program ? COMPLAIN_ALWAYS

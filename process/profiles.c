@@ -4,8 +4,6 @@
 #include "base/numbers.h"
 #include "base/side_stack.h"
 #include "heapdump/profiler.h"
-#include "process/files/handover.h"
-#include "process/files/held.h"
 #include "process/identity.h"
 #include "process/turn.h"
 
@@ -141,19 +139,6 @@ void profiles_write_before_exec(void)
         turn_run(write_and_keep_from_next_program, &job);
 }
 
-static void offer_open_files(unsigned kinds, bool stay_open)
-{
-    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
-        if (kinds & kind)
-            handover_offer(jobs_series(kind), stay_open, !identity_is_ours());
-    }
-}
-
-void profiles_hand_over(unsigned kinds)
-{
-    offer_open_files(kinds, true);
-}
-
 static void mark_running(void *unused)
 {
     (void)unused;
@@ -161,11 +146,6 @@ static void mark_running(void *unused)
         if (jobs_running_kinds() & kind)
             series_mark(jobs_series(kind), STAMP_RUNNING);
     }
-}
-
-void profiles_take_back(void)
-{
-    offer_open_files(PROFILE_BOTH, false);
 }
 
 void profiles_after_failed_exec(void)
@@ -177,51 +157,6 @@ void profiles_after_failed_exec(void)
 void profiles_write_before_daemon(void)
 {
     run((struct job){.kinds = PROFILE_BOTH, .reason = "exit", .state = STAMP_ENDED});
-}
-
-static void hold_files(void *context)
-{
-    const struct rights_change *change = context;
-    message_hold_log(change->is_chroot);
-    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
-        struct series *series = jobs_series(kind);
-        if (!(jobs_running_kinds() & kind))
-            continue;
-        bool is_ready =
-            series->main.holds_newest && series->is_unfinished && !series->ahead.newest[0];
-        if (!series->main.holds_newest && !series->is_jailed)
-            series_make_folder(series);
-        if (!series->main.holds_newest)
-            held_begin(series);
-        if (!is_ready)
-            jobs_write_checkpoint(kind);
-        if (change->last_user)
-            held_give_to(series, change->last_user);
-        series->is_jailed |= change->is_chroot;
-    }
-}
-
-void profiles_before_losing_rights(struct rights_change change)
-{
-    if (profiles_belong_here())
-        turn_run(hold_files, &change);
-}
-
-static void let_go_if_needless(void *unused)
-{
-    (void)unused;
-    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
-        struct series *series = jobs_series(kind);
-        /* A live checkpoint in the spool has yet to be removed from there. */
-        if (!held_has_lost_folder(series) && !series->ahead.newest[0])
-            held_end(series);
-    }
-}
-
-void profiles_after_losing_rights(void)
-{
-    if (profiles_running())
-        turn_run(let_go_if_needless, NULL);
 }
 
 void profiles_copy_name(enum profile_kind kind, char path[PATH_MAX])

@@ -7,7 +7,6 @@
 #include "process/jobs.h"
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 /* Until this call nothing is written, and profiles_belong_here is false. It is false too where
  * identity_is_ours is. */
@@ -43,18 +42,5 @@ void profiles_write_before_exec(void);
 void profiles_write_before_daemon(void);
 /* Those files were not the last after all, so a kill from here on counts as a crash. */
 void profiles_after_failed_exec(void);
-
-/* Around an exec; see files/handover.h. Safe in the child of a vfork. */
-void profiles_hand_over(unsigned kinds);
-void profiles_take_back(void);
-
-/* Around setuid, chroot and their kin, after which the folder may be out of reach. */
-struct rights_change {
-    bool is_chroot;
-    uid_t last_user; /* whom the process becomes for good, or 0 */
-};
-
-void profiles_before_losing_rights(struct rights_change change);
-void profiles_after_losing_rights(void);
 
 void profiles_after_fork_in_child(void);

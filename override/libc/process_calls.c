@@ -1,8 +1,6 @@
 /* Stands in front of libc's fork, exec and exit functions, to tell lifecycle.c. They are as safe in
- * signal handlers and vfork children as libc's. system and popen need nothing: their child has no
- * timers, and starts afresh from the environment. */
+ * signal handlers and vfork children as libc's. */
 #include "base/compiler.h"
-#include "base/lookup.h"
 #include "base/os/files.h"
 #include "base/os/tasks.h"
 #include "process/glibc_private.h"
@@ -16,7 +14,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,51 +95,6 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
     lifecycle_before_exec(true, environment);
     return after_exec(name, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
-
-struct spawn_form {
-    __typeof__(posix_spawn) *next;
-    bool searches;
-    pid_t (*pid_of)(int child); /* where the call gives a descriptor */
-};
-
-static int spawn(struct spawn_form form, int *child, const char *path,
-                 const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
-                 char *const arguments[], char *const environment[])
-{
-    RUN_IDENTITY_COMPLETE(environment);
-    struct program_name name = {.text = path, .is_searched = form.searches};
-    bool may_move = actions && run_record_needs_child(name);
-    if (!may_move)
-        run_record_launch(name, false);
-    int unwanted_pid;
-    if (!child && !form.pid_of)
-        child = &unwanted_pid;
-    int failure = form.next(child, path, actions, attributes, arguments, environment);
-    if (may_move && !failure && child)
-        run_record_spawned(name, form.pid_of ? form.pid_of(*child) : *child);
-    if (!may_move && failure)
-        run_record_failed_launch(name, false);
-    return failure;
-}
-
-/* glibc has the pidfd forms from 2.39 on, so they are looked up only when called. Their callers
- * expect ENOSYS, which an old kernel gives too. */
-#define DEFINE_SPAWN_FORM(name, ...)                                                             \
-    EXPORT int name(int *child, const char *path, const posix_spawn_file_actions_t *actions,     \
-                    const posix_spawnattr_t *attributes, char *const arguments[],                \
-                    char *const environment[])                                                   \
-    {                                                                                            \
-        struct spawn_form form = {__VA_ARGS__};                                                  \
-        return form.next ? spawn(form, child, path, actions, attributes, arguments, environment) \
-                         : ENOSYS;                                                               \
-    }
-
-DEFINE_SPAWN_FORM(posix_spawn, .next = NEXT(posix_spawn))
-DEFINE_SPAWN_FORM(posix_spawnp, .next = NEXT(posix_spawnp), .searches = true)
-DEFINE_SPAWN_FORM(pidfd_spawn, .next = lookup_next("pidfd_spawn"),
-                  .pid_of = lookup_next("pidfd_getpid"))
-DEFINE_SPAWN_FORM(pidfd_spawnp, .next = lookup_next("pidfd_spawnp"), .searches = true,
-                  .pid_of = lookup_next("pidfd_getpid"))
 
 enum list_form { PLAIN, SEARCHING, WITH_ENVIRONMENT };
 

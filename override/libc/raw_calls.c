@@ -3,6 +3,7 @@
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "override/libc/clone_calls.h"
+#include "override/libc/close_calls.h"
 #include "override/libc/filter_calls.h"
 #include "override/libc/rights_calls.h"
 #include "override/libc/waits.h"
@@ -80,10 +81,17 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
         return filter_calls_seccomp((unsigned)a, (unsigned)b, (void *)c);
     case SYS_prctl:
         return filter_calls_prctl((int)a, b, c, d, e);
+    case SYS_close:
+        return close_calls_raw_close((int)a);
+    case SYS_close_range:
+        return close_calls_raw_close_range((unsigned)a, (unsigned)b, (int)c);
     case SYS_setuid:
+    case SYS_setfsuid:
+        rights_calls_before_raw_change((uid_t)a);
+        break;
     case SYS_setreuid:
     case SYS_setresuid:
-        rights_calls_before_raw_change((uid_t)(number == SYS_setuid ? a : b));
+        rights_calls_before_raw_change((uid_t)b);
         break;
     case SYS_ptrace:
         if (a == PTRACE_TRACEME)

@@ -2,9 +2,11 @@
  * are as safe in signal handlers and vfork children as libc's. */
 #include "override/libc/rights_calls.h"
 
+#include "process/lost_rights.h"
 #include "process/next.h"
 #include "process/profiles.h"
 
+#include <sys/fsuid.h>
 #include <unistd.h>
 
 enum { UNCHANGED = -1 };
@@ -12,8 +14,7 @@ enum { UNCHANGED = -1 };
 static void before_change(uid_t effective, bool is_for_good)
 {
     if (effective != (uid_t)UNCHANGED && profiles_belong_here() && effective != geteuid())
-        profiles_before_losing_rights(
-            (struct rights_change){.last_user = is_for_good ? effective : 0});
+        lost_rights_before_change((struct rights_change){.last_user = is_for_good ? effective : 0});
 }
 
 void rights_calls_before_raw_change(uid_t effective)
@@ -26,7 +27,7 @@ void rights_calls_before_raw_change(uid_t effective)
 static int after_change(bool is_for_good, int result)
 {
     if (is_for_good)
-        profiles_after_losing_rights();
+        lost_rights_after_change();
     return result;
 }
 
@@ -56,8 +57,14 @@ EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved)
     return after_change(is_for_good, NEXT(setresuid)(real, effective, saved));
 }
 
+EXPORT int setfsuid(uid_t user)
+{
+    before_change(user, false);
+    return NEXT(setfsuid)(user);
+}
+
 EXPORT int chroot(const char *path)
 {
-    profiles_before_losing_rights((struct rights_change){.is_chroot = true});
+    lost_rights_before_change((struct rights_change){.is_chroot = true});
     return after_change(true, NEXT(chroot)(path));
 }

@@ -19,7 +19,7 @@ static void offer(struct own_descriptor descriptor, bool stays_open)
         descriptor_keep_across_exec(descriptor.number, stays_open);
 }
 
-void handover_offer(const struct series *series, bool stays_open, bool is_vfork_child)
+void handover_offer(const struct series *series, bool stays_open, bool is_for_child)
 {
     /* What the next program cannot find, it would never close. */
     if (!series->spool.identity.inode ||
@@ -27,7 +27,7 @@ void handover_offer(const struct series *series, bool stays_open, bool is_vfork_
                         file_access(series->spool_path, F_OK) == -ENOENT)))
         return;
     offer(series->spool, stays_open);
-    if (!is_vfork_child && !series->tag.repeat && !series->is_kept)
+    if (!is_for_child && !series->tag.repeat && !series->is_kept)
         offer(series->main.held, stays_open);
 }
 

@@ -4,9 +4,10 @@
 
 #include "process/files/series.h"
 
-/* Says whether they stay open. A child of vfork passes on the spool alone, as the newest file is
- * its parent's. Safe there and in signal handlers; writes no memory but the stack. */
-void handover_offer(const struct series *series, bool stays_open, bool is_vfork_child);
+/* Says whether they stay open. A child of vfork or posix_spawn gets the spool alone, as the newest
+ * file is its parent's. Safe in such a child and in signal handlers; writes no memory but the
+ * stack. */
+void handover_offer(const struct series *series, bool stays_open, bool is_for_child);
 
 /* At start, on a side stack. True if the folder is out of reach and the series now has open files
  * in its place. */

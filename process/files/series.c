@@ -93,14 +93,15 @@ static int open_output(struct series *series, struct series_output *output)
     /* Without O_NONBLOCK, a pipe that nobody reads would hang the program. */
     if (series->is_in_place)
         return descriptor_open(series->stem, O_WRONLY | O_NONBLOCK);
-    if (held_has_lost_folder(series))
-        return own_descriptor_is_open(output->held) || own_descriptor_is_open(series->spool)
-                   ? open_scratch_file()
-                   : -EACCES;
-    int descriptor = open_temporary(series, output);
+    /* The folder may seem within reach and not be, as under setfsuid. */
+    int descriptor = held_has_lost_folder(series) ? -EACCES : open_temporary(series, output);
     if (descriptor == -ENOENT && file_make_folders(series->stem) == 0)
         descriptor = open_temporary(series, output);
-    return descriptor;
+    if (descriptor != -EACCES ||
+        !(own_descriptor_is_open(output->held) || own_descriptor_is_open(series->spool)))
+        return descriptor;
+    output->temporary[0] = '\0';
+    return open_scratch_file();
 }
 
 static int begin_file(struct series *series, struct series_output *output, enum stamp_state state)
@@ -227,12 +228,18 @@ static void remove_ahead(struct series *series)
 /* `error` is 0 or -errno. */
 static bool end_file(struct series *series, struct series_output *output, int error)
 {
-    if (!error && output->temporary[0])
+    if (!error && output->temporary[0]) {
         error = publish(series, output);
-    else if (!error && series->is_in_place)
+        if (error == -EPERM && own_descriptor_is_open(output->held)) {
+            file_remove(output->temporary);
+            output->temporary[0] = '\0';
+            error = held_store(series, output);
+        }
+    } else if (!error && series->is_in_place) {
         stem_next_path(series, output, output->newest);
-    else if (!error)
+    } else if (!error) {
         error = held_store(series, output);
+    }
     own_descriptor_close(&output->file);
     if (error && output->temporary[0])
         file_remove(output->temporary);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pprof_file
 import pytest
-from support import LIBRARY, hprof, needs_root, run
+from support import LIBRARY, build, hprof, needs_root, run
 
 pytestmark = needs_root
 
@@ -79,9 +79,47 @@ def test_the_next_program_in_a_sticky_folder_has_a_profile_too(folder, under, be
 def test_closing_all_descriptors_in_a_sticky_folder_counts_nothing_twice(folder, under):
     folder.chmod(STICKY)
     said = perl(folder, work_until(0.4) + DROP + CLOSE_ALL + work_until(0.8), under=under)
-    can_chown = not under and "Seccomp:\t0" in Path("/proc/self/status").read_text()
-    assert ("cannot write" not in said) == can_chown
-    assert cpu_seconds(folder) == about(0.8 if can_chown else 0.4)
+    assert "cannot write" not in said and cpu_seconds(folder) == about(0.8)
+
+
+def run_nobody(folder, step):
+    program = shutil.copy(build("process/nobody.c"), folder.parent)
+    preload = f"LD_PRELOAD={folder.parent}/libhprof.so"
+    result = run("env", preload, program, step, cwd=folder, timeout=20, **BOTH)
+    assert result.returncode == 0
+    return result.stderr
+
+
+@pytest.mark.parametrize(
+    "call", ["close", "closefrom", "close_range", "raw_close", "raw_close_range"]
+)
+def test_a_daemon_that_closes_all_descriptors_keeps_its_profiles_and_none_of_its_own(folder, call):
+    assert "cannot write" not in run_nobody(folder, call)
+    assert cpu_seconds(folder) == about(0.3)
+    assert pprof_file.read(folder / "heap.0001.heap").fact("reason") == "exit"
+
+
+def test_a_daemon_that_closes_descriptors_until_none_is_left_comes_to_an_end(folder):
+    assert "cannot write" in run_nobody(folder, "close_until_none")
+
+
+@pytest.mark.parametrize("call", ["posix_spawn", "system", "popen"])
+def test_a_child_that_libc_starts_without_the_folder_has_a_profile(folder, call):
+    assert "cannot write" not in run_nobody(folder, call)
+    assert cpu_seconds(folder) == about(0.6)
+
+
+def test_a_child_that_closes_descriptors_before_its_exec_has_a_profile(folder):
+    script = DROP + "if (!fork) {" + CLOSE_ALL + "exec 'perl', '-e', @ARGV } wait"
+    assert "cannot write" not in perl(folder, script, work_until(0.4))
+    assert cpu_seconds(folder) == about(0.4)
+
+
+@pytest.mark.parametrize("mode", [0o755, STICKY], ids=["roots", "sticky"])
+def test_a_server_that_ends_under_setfsuid_keeps_its_profiles(folder, mode):
+    folder.chmod(mode)
+    assert "cannot write" not in run_nobody(folder, "setfsuid")
+    assert cpu_seconds(folder) == about(0.3)
 
 
 @pytest.mark.parametrize("mode", [0o755, STICKY], ids=["roots", "sticky"])
