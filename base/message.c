@@ -51,7 +51,7 @@ void message_note_stderr_path(void)
 
 static int open_log(const char *path)
 {
-    return descriptor_open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK);
+    return descriptor_open(path, MESSAGE_LOG_FLAGS | O_CREAT);
 }
 
 int message_use_log(const char *path)
@@ -161,6 +161,17 @@ void message_hold_log(bool is_for_chroot)
 struct own_descriptor message_held_log(void)
 {
     return held_log;
+}
+
+bool message_needs_held_log(void)
+{
+    return held_log.identity.inode && file_access(log_path, W_OK) == -EACCES;
+}
+
+void message_use_held_log(const char *path, int descriptor)
+{
+    held_log = (struct own_descriptor){descriptor, descriptor_identity(descriptor)};
+    log_path = path;
 }
 
 /* Opened for each message, so that the program seldom sees a descriptor of ours. */

@@ -6,6 +6,7 @@
 
 #include "base/os/descriptor.h"
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -24,12 +25,18 @@ void message_start(void);
 /* Notes its name too, so that a file or terminal can be reached after the program closes it. */
 void message_note_stderr_path(void);
 
+#define MESSAGE_LOG_FLAGS (O_WRONLY | O_APPEND | O_NONBLOCK)
+
 /* Appends messages to this file from now on, whenever it can be written. The path is absolute, and
  * stays valid. Start-up only. Returns 0 or -errno. */
 int message_use_log(const char *path);
 /* Keeps it open, for a process that is about to lose the right to open it. */
 void message_hold_log(bool is_for_chroot);
 struct own_descriptor message_held_log(void);
+/* Whether that is the only way to it. */
+bool message_needs_held_log(void);
+/* As message_use_log, for one that an earlier program has left open. */
+void message_use_held_log(const char *path, int descriptor);
 
 /* The program has redirected standard error on purpose. Messages follow it to a regular file, but
  * not to a socket or pipe, whose reader may speak a protocol. */

@@ -38,6 +38,7 @@ enum { PROFILE_MAX_DEPTH = 512 };
 
 /* A file's stamp: see process/files/stamp.h. */
 #define STAMP_START "hprof pid="
+#define STAMP_PROCESS " process="
 #define STAMP_RUN " run="
 #define STAMP_STATE " state="
 enum { STAMP_OFFSET = 10, STAMP_BYTES = 80 };

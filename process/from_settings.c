@@ -10,6 +10,8 @@
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
 #include "process/due_files.h"
+#include "process/files/handover.h"
+#include "process/lost_rights.h"
 #include "process/profile_start.h"
 #include "process/profiles.h"
 #include "process/program.h"
@@ -100,7 +102,9 @@ static void start_log(char *const *environment)
     static char path[PATH_MAX];
     bool is_first = run_identity_name_log(path, settings.log_path, environment);
     int error = path[0] ? message_use_log(path) : 0;
-    if (error && is_first)
+    if (error == -EACCES && handover_take_log(path))
+        lost_rights_may_hold_files = true;
+    else if (error && is_first)
         message_print("HPROF_LOG: cannot write %s: %s; messages go to standard error", path,
                       message_error_text(error));
 }
@@ -249,13 +253,4 @@ bool from_settings_announces_files(void)
     return run_identity_is_first() && !settings.run_folder &&
            (settings.cpu_profile ||
             (settings.heap_profile && settings.heap_check != HEAP_CHECK_OFF));
-}
-
-unsigned from_settings_kinds_passed_on(char *const *environment)
-{
-    /* HPROF_PROGRAM may leave the next program out. */
-    if (settings.program)
-        return 0;
-    return (run_identity_is_passed_on(NOTE_CPU_OWNER, environment) ? PROFILE_CPU : 0) |
-           (run_identity_is_passed_on(NOTE_HEAP_OWNER, environment) ? PROFILE_HEAP : 0);
 }

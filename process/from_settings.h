@@ -18,6 +18,3 @@ void from_settings_apply_labels(void);
 
 /* Whether a line at exit says how to read the profiles. */
 bool from_settings_announces_files(void);
-
-/* The profiles that a program with this environment will write too. Safe anywhere. */
-unsigned from_settings_kinds_passed_on(char *const *environment);

@@ -381,7 +381,8 @@ static bool begin_ending(void)
     return false;
 }
 
-static void prepare_exec(bool may_succeed, char *const *environment, bool owns_memory)
+static void prepare_exec(bool may_succeed, struct program_name name, char *const *environment,
+                         bool owns_memory)
 {
     execs.begun += owns_memory;
     if (may_succeed)
@@ -396,26 +397,27 @@ static void prepare_exec(bool may_succeed, char *const *environment, bool owns_m
     if (profiles_belong_here())
         cpu_profile_before_exec();
     if (is_active) {
-        unsigned kinds = from_settings_kinds_passed_on(environment);
-        if (kinds && may_succeed && os_has_mixed_ids())
+        bool is_passed_on = run_identity_is_passed_on(NOTE_CPU_OWNER, environment) ||
+                            run_identity_is_passed_on(NOTE_HEAP_OWNER, environment);
+        if (is_passed_on && may_succeed && os_has_mixed_ids())
             message_print(
                 "what process %d runs next is not profiled: its real and effective IDs differ, "
                 "so the loader will ignore LD_PRELOAD",
                 os_process_id());
-        lost_rights_before_exec(kinds);
+        lost_rights_before_exec(name, environment);
     }
     reserved_signal_before_exec(owns_memory);
     execs.prepared += owns_memory;
     os_signal_mask(SIG_SETMASK, mask);
 }
 
-void lifecycle_before_exec(bool may_succeed, char *const *environment)
+void lifecycle_before_exec(bool may_succeed, struct program_name name, char *const *environment)
 {
     bool owns_memory = identity_is_ours();
-    prepare_exec(may_succeed, environment, owns_memory);
+    prepare_exec(may_succeed, name, environment, owns_memory);
     /* Handlers that were held back have just run. One may have jumped, but only within itself. */
     while (owns_memory && !execs.prepared)
-        prepare_exec(false, environment, owns_memory);
+        prepare_exec(false, name, environment, owns_memory);
 }
 
 static void end_own_exec(void)

@@ -2,6 +2,8 @@
  * header is for the entry points that lead into them. All functions keep errno. */
 #pragma once
 
+#include "base/os/program_file.h"
+
 #include "process/profile_start.h"
 #include "process/profiles.h"
 
@@ -29,7 +31,7 @@ void lifecycle_before_lone_fork(void);
 void lifecycle_after_raw_fork_in_child(bool is_profiled);
 
 /* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */
-void lifecycle_before_exec(bool may_succeed, char *const *environment);
+void lifecycle_before_exec(bool may_succeed, struct program_name name, char *const *environment);
 void lifecycle_after_failed_exec(void);
 /* For longjmp and its kin, by which a handler may leave an exec. */
 void lifecycle_before_jump(void);

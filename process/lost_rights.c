@@ -2,14 +2,25 @@
 
 #include "base/message.h"
 #include "base/numbers.h"
+#include "base/side_stack.h"
 #include "process/files/handover.h"
 #include "process/files/held.h"
 #include "process/identity.h"
 #include "process/profiles.h"
+#include "process/run_identity.h"
 #include "process/turn.h"
 
 atomic_bool lost_rights_may_hold_files;
-static unsigned spawns_under_way; /* under the turn lock */
+
+/* Sets of files have a bit for each note, up to the log's. */
+enum { FILE_COUNT = NOTE_LOG_OWNER + 1, LOAN_IS_COUNTED = 1 << FILE_COUNT };
+
+/* Threads share the flags of their descriptors, so a file stays open across an exec only while
+ * every spawn that is under way wants it. The lock is held on a side stack. */
+static struct {
+    struct lock lock;
+    int count, wanting[FILE_COUNT];
+} spawns;
 
 static void hold_files(void *context)
 {
@@ -74,53 +85,93 @@ int lost_rights_find_held(unsigned first, unsigned last)
     return lowest;
 }
 
-static void offer(unsigned kinds, bool is_for_child)
+static void offer(unsigned files, bool is_for_child)
 {
-    for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++)
-        handover_offer(jobs_series(kind), kinds & kind, is_for_child);
+    handover_offer(jobs_series(PROFILE_CPU), files & 1 << NOTE_CPU_OWNER, is_for_child);
+    handover_offer(jobs_series(PROFILE_HEAP), files & 1 << NOTE_HEAP_OWNER, is_for_child);
+    handover_offer_log(files & 1 << NOTE_LOG_OWNER);
 }
 
-void lost_rights_before_exec(unsigned kinds)
+struct launch {
+    struct program_name name;
+    char *const *environment;
+    unsigned files;
+};
+
+/* A program without the library would keep them open for good, and could write to them. */
+static void choose_files(struct launch *launch)
+{
+    for (int note = 0; note < FILE_COUNT; note++)
+        launch->files |= run_identity_is_passed_on(note, launch->environment) ? 1 << note : 0;
+    if (!launch->files || lost_rights_find_held(0, UINT_MAX) < 0 ||
+        !run_identity_library_is_readable(launch->environment) ||
+        !program_file_takes_preloads(launch->name))
+        launch->files = 0;
+}
+
+static void offer_for_exec(void *context)
+{
+    struct launch *launch = context;
+    choose_files(launch);
+    offer(launch->files, !identity_is_ours());
+}
+
+void lost_rights_before_exec(struct program_name name, char *const *environment)
 {
     if (lost_rights_may_hold_files)
-        offer(kinds, !identity_is_ours());
+        side_stack_run(offer_for_exec, &(struct launch){name, environment, 0});
 }
 
 void lost_rights_after_failed_exec(void)
 {
-    lost_rights_before_exec(0);
+    if (lost_rights_may_hold_files)
+        offer(0, !identity_is_ours());
 }
 
-static void begin_spawn(void *kinds)
+static void count_spawn(unsigned files, int step)
 {
-    spawns_under_way++;
-    offer(*(unsigned *)kinds, true);
+    lock_acquire(&spawns.lock);
+    spawns.count += step;
+    unsigned wanted_by_all = 0;
+    for (int note = 0; note < FILE_COUNT; note++) {
+        spawns.wanting[note] += files & 1 << note ? step : 0;
+        wanted_by_all |= spawns.count > 0 && spawns.wanting[note] == spawns.count ? 1 << note : 0;
+    }
+    offer(wanted_by_all, true);
+    lock_release(&spawns.lock);
 }
 
-void lost_rights_before_spawn(unsigned kinds)
+static void begin_spawn(void *context)
 {
-    if (profiles_belong_here())
-        turn_run(begin_spawn, &kinds);
+    struct launch *launch = context;
+    choose_files(launch);
+    count_spawn(launch->files, 1);
+    launch->files |= LOAN_IS_COUNTED;
 }
 
-static void end_spawn(void *unused)
+unsigned lost_rights_before_spawn(struct program_name name, char *const *environment)
 {
-    (void)unused;
-    spawns_under_way -= spawns_under_way > 0;
-    if (!spawns_under_way)
-        offer(0, true);
+    struct launch launch = {name, environment, 0};
+    if (lost_rights_may_hold_files && profiles_belong_here())
+        side_stack_run(begin_spawn, &launch);
+    return launch.files;
 }
 
-void lost_rights_after_spawn(void)
+static void end_spawn(void *loan)
 {
-    if (profiles_belong_here())
-        turn_run(end_spawn, NULL);
+    count_spawn(*(unsigned *)loan, -1);
+}
+
+void lost_rights_after_spawn(unsigned loan)
+{
+    if (loan)
+        side_stack_run(end_spawn, &loan);
 }
 
 void lost_rights_after_fork_in_child(void)
 {
-    if (spawns_under_way) {
-        spawns_under_way = 0;
-        end_spawn(NULL);
+    if (spawns.count || lock_is_held(&spawns.lock)) {
+        spawns = (__typeof__(spawns)){0};
+        offer(0, true);
     }
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/os/program_file.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -24,12 +25,13 @@ extern HIDDEN atomic_bool lost_rights_may_hold_files;
 /* The lowest descriptor in the range that holds such a file, or -1. */
 int lost_rights_find_held(unsigned first, unsigned last);
 
-/* Around an exec that passes these kinds on; see files/handover.h. */
-void lost_rights_before_exec(unsigned kinds);
+/* Around an exec. The next program gets the files that it will take; see files/handover.h. */
+void lost_rights_before_exec(struct program_name name, char *const *environment);
 void lost_rights_after_failed_exec(void);
 
-/* Around posix_spawn and its kin, whose child goes past the wrappers. */
-void lost_rights_before_spawn(unsigned kinds);
-void lost_rights_after_spawn(void);
+/* Likewise around posix_spawn and its kin, whose child goes past the wrappers. The second call
+ * takes the result of the first. */
+unsigned lost_rights_before_spawn(struct program_name name, char *const *environment);
+void lost_rights_after_spawn(unsigned loan);
 
 void lost_rights_after_fork_in_child(void);

@@ -3,10 +3,12 @@
 #include "base/compiler.h"
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "base/os/files.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
 #include "base/run_id.h"
 #include "base/setting_value.h"
+#include "base/settings.h"
 #include "base/tool_protocol.h"
 #include "profile/writer.h"
 
@@ -292,10 +294,30 @@ static unsigned missing_notes(char *const *environment)
     return missing;
 }
 
-bool run_identity_is_passed_on(enum run_identity_note note, char *const *environment)
+#define PRELOAD_SEPARATORS ": "
+
+static const char *find_library(char *const *environment)
 {
     const char *preloads = environment ? look_up(environment, "LD_PRELOAD") : NULL;
-    return preloads && strstr(preloads, "libhprof") && look_up(environment, subjects[note]);
+    const char *entry = preloads ? strstr(preloads, "libhprof") : NULL;
+    while (entry && entry > preloads && !strchr(PRELOAD_SEPARATORS, entry[-1]))
+        entry--;
+    return entry;
+}
+
+bool run_identity_is_passed_on(enum run_identity_note note, char *const *environment)
+{
+    /* HPROF_PROGRAM may leave the next program out. */
+    return !settings.program && find_library(environment) && look_up(environment, subjects[note]);
+}
+
+bool run_identity_library_is_readable(char *const *environment)
+{
+    const char *entry = find_library(environment) ?: "";
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)strcspn(entry, PRELOAD_SEPARATORS), entry);
+    /* The loader searches for a bare name, and expands $LIB. */
+    return !strchr(path, '/') || strchr(path, '$') || file_access(path, R_OK) == 0;
 }
 
 size_t run_identity_completed_bytes(char *const *environment)

@@ -61,6 +61,8 @@ char *const *run_identity_complete(char *const *environment, char **copy);
 /* Whether a program with this environment gets the library and the note's variable. Safe anywhere.
  */
 bool run_identity_is_passed_on(enum run_identity_note note, char *const *environment);
+/* Safe on any side stack. */
+bool run_identity_library_is_readable(char *const *environment);
 
 /* False in a descendant of the process that began the run. Safe anywhere. */
 bool run_identity_is_first(void);

@@ -40,10 +40,10 @@ bool descriptor_has_timeout(int descriptor, bool is_for_sending)
     return time.tv_sec || time.tv_usec;
 }
 
-bool descriptor_reads_and_writes(int descriptor)
+bool descriptor_has_flags(int descriptor, int wanted)
 {
     long flags = OS_CALL(SYS_fcntl, descriptor, F_GETFL);
-    return flags >= 0 && (flags & O_ACCMODE) == O_RDWR;
+    return flags >= 0 && (flags & (O_ACCMODE | wanted)) == wanted;
 }
 
 void descriptor_keep_across_exec(int descriptor, bool keeps)

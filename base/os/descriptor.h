@@ -17,7 +17,8 @@ bool descriptor_is(int descriptor, struct file_identity identity);
 /* False for anything but a socket. */
 bool descriptor_has_timeout(int descriptor, bool is_for_sending);
 
-bool descriptor_reads_and_writes(int descriptor);
+/* Whether it was opened for this access, and with at least these other flags. */
+bool descriptor_has_flags(int descriptor, int wanted);
 void descriptor_keep_across_exec(int descriptor, bool keeps);
 
 /* A close-on-exec copy, numbered far above what the program's next open expects. */

@@ -24,6 +24,7 @@ static int status_at(int folder, const char *path, int flags, struct file_status
         .owner = found.st_uid,
         .links = (unsigned)found.st_nlink,
         .is_sticky = found.st_mode & S_ISVTX,
+        .sets_id = found.st_mode & (S_ISUID | S_ISGID),
         .bytes = found.st_size,
         .modified_ns = found.st_mtim.tv_sec * NS_PER_SECOND + found.st_mtim.tv_nsec,
     };

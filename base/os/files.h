@@ -11,7 +11,7 @@ struct file_status {
     struct file_identity identity;
     unsigned type; /* S_IFREG and its kin */
     unsigned owner, links;
-    bool is_sticky;
+    bool is_sticky, sets_id;
     int64_t bytes;
     int64_t modified_ns;
 };

@@ -39,7 +39,7 @@ static int exec_path(const char *path, char *const arguments[], char *const envi
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = path};
     run_record_launch(name, true);
-    lifecycle_before_exec(profiles_belong_here() && may_exist(path), environment);
+    lifecycle_before_exec(profiles_belong_here() && may_exist(path), name, environment);
     return after_exec(name, NEXT(execve)(path, arguments, environment));
 }
 
@@ -50,7 +50,7 @@ static int exec_search(const char *file, char *const arguments[], char *const en
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = file, .is_searched = true};
     run_record_launch(name, true);
-    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)),
+    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)), name,
                           environment);
     return after_exec(name, is_execvp && environment == environ
                                 ? NEXT(execvp)(file, arguments)
@@ -82,7 +82,7 @@ EXPORT int fexecve(int descriptor, char *const arguments[], char *const environm
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = "", .has_folder = true, .folder = descriptor};
     run_record_launch(name, true);
-    lifecycle_before_exec(true, environment);
+    lifecycle_before_exec(true, name, environment);
     return after_exec(name, NEXT(fexecve)(descriptor, arguments, environment));
 }
 
@@ -92,7 +92,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = path, .has_folder = folder != AT_FDCWD, .folder = folder};
     run_record_launch(name, true);
-    lifecycle_before_exec(true, environment);
+    lifecycle_before_exec(true, name, environment);
     return after_exec(name, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 

@@ -13,6 +13,7 @@
 #include "process/signals/actions.h"
 #include "process/signals/stacks.h"
 
+#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -39,7 +40,9 @@ static NOINLINE long raw_exec(long number, int folder, long path, long arguments
                               char *const *environment, int flags)
 {
     RUN_IDENTITY_COMPLETE(environment);
-    lifecycle_before_exec(true, environment);
+    struct program_name name = {
+        .text = (const char *)path, .has_folder = folder != AT_FDCWD, .folder = folder};
+    lifecycle_before_exec(true, name, environment);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
                       : NEXT(syscall)(number, folder, path, arguments, environment, flags);
@@ -72,7 +75,7 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
         actions_before_signal_stack((const stack_t *)a, __builtin_return_address(0));
         return signal_stack_change(next_sigaltstack, (const stack_t *)a, (stack_t *)b);
     case SYS_execve:
-        return raw_exec(number, 0, a, b, (char *const *)c, 0);
+        return raw_exec(number, AT_FDCWD, a, b, (char *const *)c, 0);
     case SYS_execveat:
         return raw_exec(number, (int)a, b, c, (char *const *)d, (int)e);
     case SYS_exit_group:

@@ -1,13 +1,14 @@
 /* Stands in front of the calls whose child goes from clone to exec inside libc. It has no timers,
  * and starts afresh from the environment. */
 #include "base/lookup.h"
-#include "process/from_settings.h"
 #include "process/lost_rights.h"
 #include "process/next.h"
 #include "process/run_identity.h"
 #include "process/run_record.h"
 
 #include <errno.h>
+#include <paths.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,12 +32,9 @@ static int spawn(struct spawn_form form, int *child, const char *path,
     int unwanted_pid;
     if (!child && !form.pid_of)
         child = &unwanted_pid;
-    bool is_lent = lost_rights_may_hold_files;
-    if (is_lent)
-        lost_rights_before_spawn(from_settings_kinds_passed_on(environment));
+    unsigned loan = lost_rights_before_spawn(name, environment);
     int failure = form.next(child, path, actions, attributes, arguments, environment);
-    if (is_lent)
-        lost_rights_after_spawn();
+    lost_rights_after_spawn(loan);
     if (may_move && !failure && child)
         run_record_spawned(name, form.pid_of ? form.pid_of(*child) : *child);
     if (!may_move && failure)
@@ -63,22 +61,34 @@ DEFINE_SPAWN_FORM(pidfd_spawn, .next = lookup_next("pidfd_spawn"),
 DEFINE_SPAWN_FORM(pidfd_spawnp, .next = lookup_next("pidfd_spawnp"), .searches = true,
                   .pid_of = lookup_next("pidfd_getpid"))
 
+static const struct program_name shell = {.text = _PATH_BSHELL};
+
+static void end_loan(void *loan)
+{
+    lost_rights_after_spawn(*(unsigned *)loan);
+}
+
+static NOINLINE int system_with_loan(const char *command)
+{
+    unsigned loan = lost_rights_before_spawn(shell, environ);
+    int status;
+    pthread_cleanup_push(end_loan, &loan);
+    status = NEXT(system)(command);
+    pthread_cleanup_pop(true);
+    return status;
+}
+
 EXPORT int system(const char *command)
 {
-    if (!lost_rights_may_hold_files)
-        return NEXT(system)(command);
-    lost_rights_before_spawn(from_settings_kinds_passed_on(environ));
-    int status = NEXT(system)(command);
-    lost_rights_after_spawn();
-    return status;
+    return lost_rights_may_hold_files ? system_with_loan(command) : NEXT(system)(command);
 }
 
 EXPORT FILE *popen(const char *command, const char *mode)
 {
     if (!lost_rights_may_hold_files)
         return NEXT(popen)(command, mode);
-    lost_rights_before_spawn(from_settings_kinds_passed_on(environ));
+    unsigned loan = lost_rights_before_spawn(shell, environ);
     FILE *stream = NEXT(popen)(command, mode);
-    lost_rights_after_spawn();
+    lost_rights_after_spawn(loan);
     return stream;
 }

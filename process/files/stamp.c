@@ -17,7 +17,7 @@ enum { DECIMAL = 10, HEXADECIMAL = 16 };
 void stamp_format(char text[STAMP_BYTES], uint64_t run, enum stamp_state state)
 {
     snprintf(text, STAMP_BYTES,
-             STAMP_START "%d process=%" PRIx64 STAMP_RUN "%" PRIx64 STAMP_STATE "%c",
+             STAMP_START "%d" STAMP_PROCESS "%" PRIx64 STAMP_RUN "%" PRIx64 STAMP_STATE "%c",
              os_process_id(), identity_token(), run, state);
 }
 
@@ -53,7 +53,7 @@ int stamp_read(const char *path, struct stamp *stamp)
     file_status_at(path, &named);
     *stamp = (struct stamp){
         .pid = (unsigned)number_after(text, STAMP_START, DECIMAL),
-        .process = number_after(text, " process=", HEXADECIMAL),
+        .process = number_after(text, STAMP_PROCESS, HEXADECIMAL),
         .run = number_after(text, STAMP_RUN, HEXADECIMAL),
         .state = state == STAMP_KEPT ? STAMP_ENDED : state,
         .is_kept = state == STAMP_KEPT,
@@ -70,7 +70,7 @@ uint64_t stamp_read_writer(int descriptor)
 {
     char text[STAMP_BYTES];
     read_text(descriptor, text);
-    return number_after(text, " process=", HEXADECIMAL);
+    return number_after(text, STAMP_PROCESS, HEXADECIMAL);
 }
 
 void stamp_mark_open(int descriptor, enum stamp_state new_state)
@@ -78,7 +78,7 @@ void stamp_mark_open(int descriptor, enum stamp_state new_state)
     char text[STAMP_BYTES];
     read_text(descriptor, text);
     const char *state = strstr(text, STAMP_STATE);
-    if (state && number_after(text, " process=", HEXADECIMAL) == identity_token() &&
+    if (state && number_after(text, STAMP_PROCESS, HEXADECIMAL) == identity_token() &&
         file_seek(descriptor, STAMP_OFFSET + (state - text) + (long)strlen(STAMP_STATE)) > 0)
         descriptor_write(descriptor, &(char){(char)new_state}, 1);
 }

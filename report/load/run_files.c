@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/spool_format.h"
 #include "base/tool_protocol.h"
+#include "report/load/stamp.h"
 #include "report/util/error.h"
 #include "report/util/spooled.h"
 #include "report/util/text.h"
@@ -104,6 +105,20 @@ static size_t first_name_from(const path_array *names, const char *name)
     return first;
 }
 
+/* In a spool, each program of a process has a name of its own, but only the last has a heap. */
+static void join_programs(run_file_array *files)
+{
+    for (size_t i = 1; i < files->count; i++) {
+        struct run_file *file = &files->items[i], *before = file - 1;
+        if (!before->is_heap || file->pid != before->pid || file->repeat == before->repeat ||
+            !spooled_find(file->path))
+            continue;
+        uint64_t writer = stamp_writer_of(file->path);
+        if (writer && writer == stamp_writer_of(before->path))
+            file->repeat = before->repeat;
+    }
+}
+
 run_file_array run_files_find(struct run_folder *folder, const char *stem)
 {
     run_file_array files = {0};
@@ -123,6 +138,7 @@ run_file_array run_files_find(struct run_folder *folder, const char *stem)
     }
     if (files.count)
         qsort(files.items, files.count, sizeof(struct run_file), compare_run_files);
+    join_programs(&files);
     return files;
 }
 

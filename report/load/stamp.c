@@ -3,6 +3,7 @@
 #include "base/tool_protocol.h"
 #include "report/util/file.h"
 #include "report/util/memory.h"
+#include "report/util/spooled.h"
 #include "report/util/text.h"
 
 #include <fcntl.h>
@@ -25,12 +26,18 @@ static bool has_successor(const char *path)
     return exists;
 }
 
-/* Leaves the text empty if there is no stamp. Returns the open file, or -1. */
+/* Leaves the text empty if there is no stamp. Returns the open file, or -1, as for a spooled one.
+ */
 static int read_stamp(const char *path, char text[STAMP_BYTES])
 {
     int file = path_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     memset(text, 0, STAMP_BYTES);
-    if (file < 0 || pread(file, text, STAMP_BYTES - 1, STAMP_OFFSET) <= 0 ||
+    size_t bytes = 0;
+    char *spooled = file < 0 ? spooled_read(path, SIZE_MAX, &bytes) : NULL;
+    if (bytes >= STAMP_OFFSET + STAMP_BYTES && spooled)
+        memcpy(text, spooled + STAMP_OFFSET, STAMP_BYTES - 1);
+    free(spooled);
+    if ((file >= 0 && pread(file, text, STAMP_BYTES - 1, STAMP_OFFSET) <= 0) ||
         !text_starts_with(text, STAMP_START))
         text[0] = '\0';
     return file;
@@ -49,13 +56,23 @@ bool stamp_lacks_ending(const char *newest_path)
     return is_missing && !has_successor(newest_path);
 }
 
-uint64_t stamp_run_of(const char *path)
+static uint64_t read_token(const char *path, const char *key)
 {
     enum { HEXADECIMAL = 16 };
     char text[STAMP_BYTES];
     int file = read_stamp(path, text);
     if (file >= 0)
         close(file);
-    const char *run = strstr(text, STAMP_RUN);
-    return run ? strtoull(run + strlen(STAMP_RUN), NULL, HEXADECIMAL) : 0;
+    const char *token = strstr(text, key);
+    return token ? strtoull(token + strlen(key), NULL, HEXADECIMAL) : 0;
+}
+
+uint64_t stamp_run_of(const char *path)
+{
+    return read_token(path, STAMP_RUN);
+}
+
+uint64_t stamp_writer_of(const char *path)
+{
+    return read_token(path, STAMP_PROCESS);
 }

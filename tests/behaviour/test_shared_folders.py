@@ -115,6 +115,36 @@ def test_a_child_that_closes_descriptors_before_its_exec_has_a_profile(folder):
     assert cpu_seconds(folder) == about(0.4)
 
 
+@pytest.mark.parametrize("kind", ["static", "set-gid", "script", "unreadable-library"])
+def test_a_program_that_will_not_load_the_library_inherits_no_file(folder, kind):
+    flags = ["-static"] if kind in ("static", "script") else []
+    name = "count-descriptors" + "".join(flags)
+    program = Path(shutil.copy(build("process/count-descriptors.c", *flags, name=name), folder))
+    if kind == "set-gid":
+        os.chown(program, 0, NOBODY)
+        program.chmod(0o2755)
+    if kind == "script":
+        (folder / "script").write_text(f"#! {program} argument\n")
+        program = folder / "script"
+        program.chmod(0o755)
+    if kind == "unreadable-library":
+        (folder.parent / "libhprof.so").chmod(0o700)
+    assert "inherited: 0\n" in perl(folder, DROP + "exec @ARGV", program)
+
+
+def test_a_child_without_the_folder_has_one_heap_however_often_it_execs(folder):
+    child = "$held = 'x' x $ARGV[0]; exec 'perl', '-e', '1'"
+    perl(folder, DROP + "if (!fork) {" + child + "} wait", 50 << 20)
+    merged = folder.parent / "merged"
+    assert hprof("--proto", "--children", f"--output={merged}", folder / "heap").returncode == 0
+    assert pprof_file.read(merged).total("inuse_space") < 10 << 20
+
+
+def test_the_log_goes_on_in_the_next_program(folder):
+    said = perl(folder, DROP + "exec 'perl', '-e', '1'", HPROF_LOG="log")
+    assert said == "" and (folder / "log").read_text().count("PROFILE:") == 1
+
+
 @pytest.mark.parametrize("mode", [0o755, STICKY], ids=["roots", "sticky"])
 def test_a_server_that_ends_under_setfsuid_keeps_its_profiles(folder, mode):
     folder.chmod(mode)
