@@ -105,7 +105,7 @@ static void choose_files(struct launch *launch)
         launch->files |= run_identity_is_passed_on(note, launch->environment) ? 1 << note : 0;
     if (!launch->files || lost_rights_find_held(0, UINT_MAX) < 0 ||
         !run_identity_library_is_readable(launch->environment) ||
-        !program_file_takes_preloads(launch->name))
+        program_file_ignores_preloads(launch->name))
         launch->files = 0;
 }
 

@@ -26,6 +26,7 @@ process_sources = files(
   'lost_rights.c',
   'run_identity.c',
   'run_record.c',
+  'namespaces.c',
   'next.c',
   'profile_start.c',
   'profiles.c',

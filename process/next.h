@@ -23,7 +23,7 @@
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(daemon)      \
     X(execvp) X(_Fork) X(dup2) X(dup3) X(freopen) X(freopen64) X(dlclose)                     \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(prctl) X(clone)                 \
-    X(setfsuid) X(close) X(close_range) X(closefrom) X(system) X(popen)                       \
+    X(setfsuid) X(close) X(close_range) X(closefrom) X(system) X(popen) X(dlmopen)            \
     X(mmap) X(mmap64) X(munmap) X(mremap) X(sbrk)                                             \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext) X(pthread_exit)       \
     X(fclose) X(exit) X(_exit) X(on_exit) X(__register_atfork) X(syscall) X(ptrace)

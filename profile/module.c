@@ -171,6 +171,18 @@ bool module_lost_its_file(const struct module *module, char marked_path[PATH_MAX
            own_files_mapping_is_deleted(module->code[0].start, module->code[0].end, marked_path);
 }
 
+bool module_path_misleads(module_id id)
+{
+    const struct module *module = module_get(id);
+    if (module->was_deleted || module->build_id_bytes)
+        return module->was_deleted;
+    /* A file that is merely out of reach, or was touched, is still the right one. */
+    struct file_version now = file_version_at(module->path);
+    char path[PATH_MAX];
+    return now.inode && memcmp(&now, &module->version, sizeof now) != 0 &&
+           (was_unloaded[id] || module_lost_its_file(module, path));
+}
+
 /* As /proc/self/fd/N is, for a file in memory. */
 static bool is_link_to(const char *link, const char *path)
 {

@@ -267,11 +267,12 @@ void profile_writer_sample(struct profile_writer *writer, const int64_t *values,
     finish_message(writer, sample);
 }
 
-static void write_mapping(struct profile_writer *writer, const struct module *module,
+static void write_mapping(struct profile_writer *writer, module_id id,
                           const struct code_segment *segment)
 {
+    const struct module *module = module_get(id);
     char path[PATH_MAX + sizeof DELETED_MARK];
-    snprintf(path, sizeof path, "%s%s", module->path, module->was_deleted ? DELETED_MARK : "");
+    snprintf(path, sizeof path, "%s%s", module->path, module_path_misleads(id) ? DELETED_MARK : "");
     struct protobuf *message = &writer->message;
     size_t opened = protobuf_open(message, PROFILE_MAPPING);
     protobuf_number(message, MAPPING_ID, ++writer->mapping_count);
@@ -293,7 +294,7 @@ static uint64_t find_mapping(struct profile_writer *writer, module_id id, uintpt
     if (!writer->mapping_of_module[id]) {
         writer->mapping_of_module[id] = writer->mapping_count + 1;
         for (size_t i = 0; i < module->code_count; i++)
-            write_mapping(writer, module, &module->code[i]);
+            write_mapping(writer, id, &module->code[i]);
     }
     return writer->mapping_of_module[id] +
            (uint64_t)(module_segment_at(module, address) - module->code);

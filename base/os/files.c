@@ -220,6 +220,13 @@ int file_lock_for_process(int descriptor, bool takes)
     return (int)OS_CALL(SYS_fcntl, descriptor, F_SETLK, &whole);
 }
 
+bool file_is_locked_by_process(int descriptor)
+{
+    struct flock whole = {.l_type = F_WRLCK};
+    return OS_CALL(SYS_fcntl, descriptor, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK &&
+           whole.l_pid == os_process_id();
+}
+
 static void *keep_open(int descriptor)
 {
     long start = OS_CALL(SYS_mmap, 0, os_page_bytes(), PROT_NONE, MAP_PRIVATE, descriptor);

@@ -67,6 +67,8 @@ int file_lock(int descriptor, bool is_shared);
 /* Takes or drops fcntl's lock without waiting. Unlike flock's, it keeps out a process that has
  * inherited the descriptor. */
 int file_lock_for_process(int descriptor, bool takes);
+/* Whether the first such lock on the file is this process's. Any close of the file ends it. */
+bool file_is_locked_by_process(int descriptor);
 /* Takes a read lock that lasts until this process and all that it forks have ended or made an exec.
  * The descriptor may be closed. */
 void file_lock_byte_for_life(int descriptor, int64_t offset);

@@ -8,8 +8,8 @@
 #include "base/os/search_path.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <paths.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,9 +32,17 @@ static bool is_relative_or_runs(const char *path)
     return is_relative(path) || can_run(path);
 }
 
+/* For a bad pointer, the program must get its EFAULT. */
+static bool is_readable(const char *text)
+{
+    return text && file_access(text, F_OK) != -EFAULT;
+}
+
 bool program_name_is_relative(struct program_name name)
 {
     char path[PATH_MAX];
+    if (!is_readable(name.text))
+        return false;
     if (!name.is_searched || strchr(name.text, '/'))
         return is_relative(name.text);
     return search_path_find(name.text, is_relative_or_runs, path) && is_relative(path);
@@ -42,6 +50,8 @@ bool program_name_is_relative(struct program_name name)
 
 static bool locate(struct program_name name, char path[PATH_MAX])
 {
+    if (!is_readable(name.text))
+        return false;
     if (name.is_searched && !strchr(name.text, '/'))
         return search_path_find(name.text, can_run, path);
     if (name.has_folder && name.text[0] != '/')
@@ -52,29 +62,52 @@ static bool locate(struct program_name name, char path[PATH_MAX])
     return can_run(path);
 }
 
+/* A script may lock itself, and closing it here would end that lock, as descriptor_open would.
+ * So it stays open. */
+static struct own_descriptor locked_file;
+
+static int open_program(const char *path)
+{
+    struct file_status status;
+    return own_descriptor_is_open(locked_file) && file_status_at(path, &status) == 0 &&
+                   descriptor_is(locked_file.number, status.identity)
+               ? locked_file.number
+               : (int)OS_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static void close_program(int file)
+{
+    if (file_is_locked_by_process(file)) {
+        locked_file = (struct own_descriptor){file, descriptor_identity(file)};
+        descriptor_keep_across_exec(file, true);
+    } else if (file != locked_file.number || !own_descriptor_is_open(locked_file)) {
+        descriptor_close(file);
+    }
+}
+
 bool program_file_find(struct program_name name, char binary[PATH_MAX])
 {
     char path[PATH_MAX], magic[SELFMAG];
-    int file = locate(name, path) ? descriptor_open(path, O_RDONLY) : -1;
+    int file = locate(name, path) ? open_program(path) : -1;
     if (file < 0)
         return false;
     snprintf(path, sizeof path, OWN_DESCRIPTORS_FOLDER "/%d", file);
     bool is_binary = file_read_at(file, 0, magic, SELFMAG) == SELFMAG &&
                      !memcmp(magic, ELFMAG, SELFMAG) && file_read_link(path, binary) > 0;
-    descriptor_close(file);
+    close_program(file);
     return is_binary;
 }
 
-static bool gains_rights(int file)
+static bool gains_rights(const char *path)
 {
     struct file_status status;
     /* A filter might kill for that call, and mostly comes with a ban on new rights. */
-    return file_status_of(file, &status) != 0 || status.sets_id ||
+    return (file_status_at(path, &status) == 0 && status.sets_id) ||
            (!os_has_call_filter() &&
-            OS_CALL(SYS_fgetxattr, file, "security.capability", NULL, 0) > 0);
+            OS_CALL(SYS_getxattr, path, "security.capability", NULL, 0) > 0);
 }
 
-static bool names_a_loader(int file, const Elf64_Ehdr *header)
+static bool has_loader(const char *path, int file, const Elf64_Ehdr *header)
 {
     for (size_t i = 0; header->e_ident[EI_CLASS] == ELFCLASS64 && i < header->e_phnum; i++) {
         Elf64_Phdr segment = {0};
@@ -82,32 +115,30 @@ static bool names_a_loader(int file, const Elf64_Ehdr *header)
         if (segment.p_type == PT_INTERP)
             return true;
     }
-    return false;
+    return strstr(path, "/ld-linux") || strstr(path, "/ld.so");
 }
 
-bool program_file_takes_preloads(struct program_name name)
+bool program_file_ignores_preloads(struct program_name name)
 {
     enum { MAX_INTERPRETERS = 4, FIRST_LINE_BYTES = 256 }; /* the kernel's limits */
     char path[PATH_MAX];
-    if (!name.text || os_has_mixed_ids() || !locate(name, path))
-        return false;
-    for (int left = MAX_INTERPRETERS; left >= 0; left--) {
+    if (os_has_mixed_ids())
+        return true;
+    for (int left = locate(name, path) ? MAX_INTERPRETERS : -1; left >= 0; left--) {
         union {
             Elf64_Ehdr header;
             char text[FIRST_LINE_BYTES + 1];
         } start = {.text = ""};
-        int file = descriptor_open(path, O_RDONLY | O_NONBLOCK);
+        int file = open_program(path);
         if (file < 0)
-            return false;
+            return gains_rights(path);
         file_read_at(file, 0, start.text, FIRST_LINE_BYTES);
-        bool is_binary = !memcmp(start.text, ELFMAG, SELFMAG);
-        bool takes_them = is_binary && !gains_rights(file) && names_a_loader(file, &start.header);
-        descriptor_close(file);
-        if (is_binary)
-            return takes_them;
-        /* libc and shells give a script without that line to the shell. */
-        const char *word = strncmp(start.text, "#!", 2) ? _PATH_BSHELL : start.text + 2;
-        word += strspn(word, " \t");
+        bool ignores_them = !memcmp(start.text, ELFMAG, SELFMAG) &&
+                            (gains_rights(path) || !has_loader(path, file, &start.header));
+        close_program(file);
+        if (strncmp(start.text, "#!", 2) != 0)
+            return ignores_them;
+        const char *word = start.text + 2 + strspn(start.text + 2, " \t");
         snprintf(path, sizeof path, "%.*s", (int)strcspn(word, " \t\n"), word);
     }
     return false;

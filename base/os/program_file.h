@@ -18,5 +18,5 @@ bool program_name_is_relative(struct program_name name);
 /* Gives its path as /proc/self/exe will. False for a script, and where the exec would fail. */
 bool program_file_find(struct program_name name, char binary[PATH_MAX]);
 
-/* Whether it, or its interpreter, has a loader that will obey LD_PRELOAD. False if in doubt. */
-bool program_file_takes_preloads(struct program_name name);
+/* Whether it, or its interpreter, is known to be static or to run in the loader's secure mode. */
+bool program_file_ignores_preloads(struct program_name name);

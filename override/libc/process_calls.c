@@ -5,6 +5,7 @@
 #include "base/os/tasks.h"
 #include "process/glibc_private.h"
 #include "process/lifecycle.h"
+#include "process/namespaces.h"
 #include "process/next.h"
 #include "process/run_identity.h"
 #include "process/run_record.h"
@@ -184,6 +185,14 @@ EXPORT void _exit(int status)
 }
 
 EXPORT void _Exit(int status) __attribute__((alias("_exit")));
+
+/* It must end in a jump, since the loader searches by the caller's RUNPATH and $ORIGIN. */
+EXPORT void *dlmopen(Lmid_t namespace, const char *file, int mode)
+{
+    if (namespace == LM_ID_NEWLM)
+        namespaces_before_new();
+    return NEXT(dlmopen)(namespace, file, mode);
+}
 
 /* Lua, for one, unloads its modules before it exits. */
 EXPORT int dlclose(void *module)

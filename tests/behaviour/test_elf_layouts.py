@@ -1,5 +1,6 @@
 """Binaries as other linkers, optimisers and packagers leave them, and those that are replaced."""
 
+import gzip
 import re
 import shutil
 import struct
@@ -96,6 +97,18 @@ def test_a_replaced_file_without_a_build_id_lends_no_names(tmp_path):
         assert " work" in text and "padding" not in text, text
 
 
+@pytest.mark.parametrize("unload", ["_ctypes.dlclose(old._handle)", "pass"])
+def test_a_file_that_is_replaced_after_its_samples_lends_no_names(tmp_path, unload):
+    library = ["-shared", "-fPIC", "-Wl,--build-id=none"]
+    link(tmp_path / "libmain.so", HOLDER, *library, "-Dmain=work")
+    link(tmp_path / "next.so", HOLDER, *library, "-DPADDED")
+    script = "import _ctypes, ctypes, os; old = ctypes.CDLL('./libmain.so'); old.work(1, None);"
+    script += f"{unload}; os.rename('next.so', 'libmain.so')"
+    preloaded("/usr/bin/python3", "-c", script, cwd=tmp_path, HEAPPROFILE="heap")
+    assert b"libmain.so (deleted)" in gzip.decompress((tmp_path / "heap.0001.heap").read_bytes())
+    assert "padding" not in heap_by_lines(tmp_path, "--nodefraction=0")
+
+
 def lose_in_library(folder, load, **settings):
     link(folder / "libmain.so", HOLDER, "-shared", "-fPIC", "-Wl,--build-id=none", "-Dmain=work")
     script = f"import ctypes, os; {load}; library.work(1, None)"
@@ -137,3 +150,13 @@ def test_a_sum_under_a_launcher_compares_by_lines(tmp_path):
     preloaded(program, cwd=tmp_path, HEAPPROFILE="base")
     preloaded("sh", "-c", '"$0"; "$0"; :', program, cwd=tmp_path, HEAPPROFILE="heap")
     assert has_the_line(heap_by_lines(tmp_path, "--base=base", "--children"), "lose_block", HOLDER)
+
+
+@pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap"}, {"HEAPCHECK": "normal"}])
+def test_a_new_namespace_may_start_threads_that_have_variables(tmp_path, settings):
+    source = PROGRAMS / "process/namespace-threads.c"
+    link(tmp_path / "plugin.so", source, "-shared", "-fPIC")
+    program = link(tmp_path / "program", source, "-Wl,-rpath,$ORIGIN")
+    result = preloaded(program, "plugin.so", cwd=tmp_path, **settings)
+    assert result.returncode == 0, result.stderr
+    assert ("calls dlmopen" in result.stderr) == bool(settings)

@@ -132,6 +132,33 @@ def test_a_program_that_will_not_load_the_library_inherits_no_file(folder, kind)
     assert "inherited: 0\n" in perl(folder, DROP + "exec @ARGV", program)
 
 
+@pytest.mark.parametrize("how", ["unreadable", "by-the-loader"])
+def test_a_program_that_is_not_plainly_dynamic_still_gets_the_files(folder, how):
+    program = Path(shutil.copy(shutil.which("perl"), folder))
+    program.chmod(0o711 if how == "unreadable" else 0o755)
+    loader = re.findall(r"/\S+/ld-linux\S+", run("ldd", program).stdout)[-1:]
+    command = [*(loader if how == "by-the-loader" else []), program, "-e", work_until(0.4)]
+    assert "cannot write" not in perl(folder, DROP + "exec @ARGV", *command)
+    assert cpu_seconds(folder) == about(0.4)
+
+
+def test_an_exec_of_a_bad_pointer_fails_as_on_glibc(folder):
+    assert "cannot write" not in run_nobody(folder, "bad-exec")
+
+
+def test_a_script_that_has_locked_itself_keeps_the_lock_when_it_spawns_itself(folder):
+    (folder / "script").write_text("#!/bin/sh\n")
+    (folder / "script").chmod(0o755)
+    spawn = (
+        "import fcntl, os; script = open('script'); fcntl.lockf(script, fcntl.LOCK_SH);"
+        f"os.setuid({NOBODY}); os.waitpid(os.posix_spawn('./script', ['script'], os.environ), 0);"
+        "print(open(f'/proc/self/fdinfo/{script.fileno()}').read())"
+    )
+    preload = f"LD_PRELOAD={folder.parent}/libhprof.so"
+    result = run("env", preload, "/usr/bin/python3", "-c", spawn, cwd=folder, **BOTH)
+    assert "POSIX" in result.stdout, result.stderr
+
+
 def test_a_child_without_the_folder_has_one_heap_however_often_it_execs(folder):
     child = "$held = 'x' x $ARGV[0]; exec 'perl', '-e', '1'"
     perl(folder, DROP + "if (!fork) {" + child + "} wait", 50 << 20)

@@ -38,7 +38,7 @@ def plugin_samples(profile):
         sample
         for sample in profile.allocations
         if sample.frames[0].mapping
-        and re.search(r"/(left|rite)\.so$", sample.frames[0].mapping.path)
+        and re.search(r"/(left|rite)\.so( \(deleted\))?$", sample.frames[0].mapping.path)
     ]
 
 

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "work.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
@@ -62,15 +63,19 @@ static bool start_child(const char *how, char *program)
     return status == 0 && !count_open(false);
 }
 
+static bool take_step(const char *how, char *program)
+{
+    if (!strcmp(how, "bad-exec"))
+        return syscall(SYS_execve, 1L, (char *[]){program, NULL}, environ) < 0 && errno == EFAULT;
+    return strstr(how, "close") ? close_all(how) : start_child(how, program);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && !strcmp(argv[1], "setfsuid"))
         setfsuid(NOBODY);
-    else if (setuid(NOBODY) != 0)
+    else if (setuid(NOBODY) != 0 || (argc > 1 && !take_step(argv[1], argv[0])))
         return 1;
-    else if (argc > 1 &&
-             !(strstr(argv[1], "close") ? close_all(argv[1]) : start_child(argv[1], argv[0])))
-        return 2;
     serve(0.3);
     return 0;
 }
