@@ -4,6 +4,7 @@
 #include "report/util/text.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
 #include <stdlib.h>
@@ -38,6 +39,10 @@ void locator_free(struct locator *locator)
     for (size_t i = 0; i < locator->roots.count; i++)
         free(locator->roots.items[i]);
     free(locator->roots.items);
+    ARRAY_EACH (path, &locator->listed_paths)
+        free(*path);
+    free(locator->listed_paths.items);
+    key_table_free(&locator->listed_ids);
 }
 
 static void free_paths(path_list *paths)
@@ -128,8 +133,35 @@ static struct elf_file *open_build(const path_list *paths, const char *id, char 
     return NULL;
 }
 
-struct elf_file *locate_binary(const struct locator *locator,
-                               const struct symbolizer_module *module, char **other_build)
+static void list_folder(struct locator *locator, const char *folder)
+{
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return;
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        char *path = checked_format("%s/%s", folder, entry->d_name);
+        struct elf_file *file = elf_file_open(path);
+        if (file && key_table_add(&locator->listed_ids, file->build_id, strlen(file->build_id)) ==
+                        locator->listed_paths.count)
+            ARRAY_PUSH(&locator->listed_paths, checked_strdup(path));
+        elf_file_close(file);
+        free(path);
+    }
+    closedir(stream);
+}
+
+/* A library that was unpacked or loaded from memory had a name that its original has not. */
+static struct elf_file *open_under_any_name(struct locator *locator, const char *id)
+{
+    for (size_t i = 0; !locator->is_listed && i < locator->roots.count; i++)
+        list_folder(locator, locator->roots.items[i]);
+    locator->is_listed = true;
+    uint32_t index = key_table_find(&locator->listed_ids, id, strlen(id));
+    return index == NO_INDEX ? NULL : elf_file_open(locator->listed_paths.items[index]);
+}
+
+struct elf_file *locate_binary(struct locator *locator, const struct symbolizer_module *module,
+                               char **other_build)
 {
     char *id = lower_case(module->build_id);
     char *path = checked_strdup(module->path);
@@ -151,6 +183,8 @@ struct elf_file *locate_binary(const struct locator *locator,
 
     *other_build = NULL;
     struct elf_file *file = open_build(&paths, id, other_build);
+    if (!file && *id && *path != '[')
+        file = open_under_any_name(locator, id);
     free_paths(&paths);
     free(path);
     free(id);

@@ -3,11 +3,16 @@
 
 #include "report/symbolize/elf_file.h"
 #include "report/symbolize/query.h"
+#include "report/util/key_table.h"
 #include "report/util/memory.h"
 
 struct locator {
     const char *program;
     ARRAY(char *) roots; /* The user's folders, then "" for this machine's own files */
+    /* The files that lie directly in those folders, listed when first needed */
+    bool is_listed;
+    struct key_table listed_ids;
+    ARRAY(char *) listed_paths; /* by the number of their build ID */
 };
 
 void locator_init(struct locator *locator, const struct symbolizer_options *options);
@@ -15,8 +20,8 @@ void locator_free(struct locator *locator);
 
 /* Returns the module's binary, or failing that its debug file, or NULL. `*other_build` becomes the
  * path of the first file that was passed over for its build ID, or NULL; the caller frees it. */
-struct elf_file *locate_binary(const struct locator *locator,
-                               const struct symbolizer_module *module, char **other_build);
+struct elf_file *locate_binary(struct locator *locator, const struct symbolizer_module *module,
+                               char **other_build);
 
 /* Returns another file that has the binary's DWARF, or else its symbol table, or NULL. */
 struct elf_file *locate_debug_file(const struct locator *locator, const struct elf_file *binary);

@@ -109,6 +109,17 @@ def test_a_file_that_is_replaced_after_its_samples_lends_no_names(tmp_path, unlo
     assert "padding" not in heap_by_lines(tmp_path, "--nodefraction=0")
 
 
+def test_a_library_that_was_unpacked_under_another_name_is_found_by_its_build_id(tmp_path):
+    (tmp_path / "jar").mkdir()
+    original = link(tmp_path / "jar/libmain.so", HOLDER, "-shared", "-fPIC", "-Dmain=work")
+    shutil.copy(original, tmp_path / "unpacked-123.so")
+    script = "import ctypes, os; ctypes.CDLL('./unpacked-123.so').work(1, None)"
+    preloaded("/usr/bin/python3", "-c", script, cwd=tmp_path, HEAPPROFILE="heap")
+    (tmp_path / "unpacked-123.so").unlink()
+    assert HOLDER.name not in heap_by_lines(tmp_path, "--nodefraction=0")
+    assert HOLDER.name in heap_by_lines(tmp_path, "--nodefraction=0", "--lib_prefix=jar")
+
+
 def lose_in_library(folder, load, **settings):
     link(folder / "libmain.so", HOLDER, "-shared", "-fPIC", "-Wl,--build-id=none", "-Dmain=work")
     script = f"import ctypes, os; {load}; library.work(1, None)"
