@@ -170,3 +170,26 @@ bool exports_exist(const char *name)
 {
     return dl_iterate_phdr(look_for, (void *)name);
 }
+
+static int look_for_import(struct dl_phdr_info *module, size_t bytes, void *name)
+{
+    (void)bytes;
+    const struct link_map *map = exports_module_at(module->dlpi_phdr);
+    struct exports exports;
+    if (!map || !exports_open(&exports, map->l_addr, map->l_ld))
+        return false;
+    /* A GNU table leaves out the undefined symbols, which come first. */
+    uint32_t end = exports.hash_table ? header_of(&exports)->first_symbol
+                                      : exports.old_hash_table[OLD_SYMBOL_COUNT];
+    for (uint32_t i = 1; i < end; i++) {
+        const Elf64_Sym *symbol = &exports.symbols[i];
+        if (symbol->st_shndx == SHN_UNDEF && !strcmp(exports.names + symbol->st_name, name))
+            return true;
+    }
+    return false;
+}
+
+bool exports_is_imported(const char *name)
+{
+    return dl_iterate_phdr(look_for_import, (void *)name);
+}

@@ -39,3 +39,5 @@ bool exports_exist_at(const void *address, const char *name);
 /* Whether any loaded module exports the name. It takes a lock, but not the one that dlopen holds
  * while constructors run. Not for signal handlers. */
 bool exports_exist(const char *name);
+/* Likewise, whether any imports it. */
+bool exports_is_imported(const char *name);

@@ -54,6 +54,14 @@ static void give_loader_libcs_malloc(void)
         dl_iterate_phdr(swap_in_loader, &swap);
 }
 
+/* A namespace may take over the stack of a thread that ran before it was made. */
+void namespaces_before_thread(void)
+{
+    static atomic_bool has_looked;
+    if (!has_looked && !atomic_exchange(&has_looked, true) && exports_is_imported("dlmopen"))
+        give_loader_libcs_malloc();
+}
+
 void namespaces_before_new(void)
 {
     static atomic_bool has_one;

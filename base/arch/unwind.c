@@ -18,6 +18,8 @@ uintptr_t arch_context_register(const ucontext_t *context, int number)
 static const uint8_t signal_return[ARCH_CODE_WINDOW_BYTES] = {0x48, 0xc7, 0xc0, 0x0f,
                                                               0x00, 0x00, 0x00, 0x0f};
 static const uint8_t system_call[ARCH_SYSTEM_CALL_BYTES] = {0x0f, 0x05};
+/* jmp *%rbx */
+static const uint8_t before_fiber_end[] = {0xff, 0xe3};
 
 const ucontext_t *arch_signal_context(uintptr_t sp)
 {
@@ -51,6 +53,8 @@ uintptr_t arch_context_register(const ucontext_t *context, int number)
 static const uint8_t signal_return[ARCH_CODE_WINDOW_BYTES] = {0x68, 0x11, 0x80, 0xd2,
                                                               0x01, 0x00, 0x00, 0xd4};
 static const uint8_t system_call[ARCH_SYSTEM_CALL_BYTES] = {0x01, 0x00, 0x00, 0xd4};
+/* ret */
+static const uint8_t before_fiber_end[] = {0xc0, 0x03, 0x5f, 0xd6};
 
 const ucontext_t *arch_signal_context(uintptr_t sp)
 {
@@ -77,6 +81,12 @@ static uintptr_t return_address_at_entry(const ucontext_t *context)
 bool arch_is_signal_return(const uint8_t code[ARCH_CODE_WINDOW_BYTES])
 {
     return memcmp(code, signal_return, sizeof signal_return) == 0;
+}
+
+bool arch_is_fiber_end(uintptr_t return_address)
+{
+    return memcmp((const uint8_t *)return_address - sizeof before_fiber_end, before_fiber_end,
+                  sizeof before_fiber_end) == 0;
 }
 
 bool arch_is_system_call(const uint8_t code[ARCH_SYSTEM_CALL_BYTES])

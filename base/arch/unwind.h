@@ -54,6 +54,10 @@ enum { ARCH_LINK_REGISTER = -1, ARCH_CALL_PUSHES_BYTES = 8 };
 enum { ARCH_LINK_REGISTER = 30, ARCH_CALL_PUSHES_BYTES = 0 };
 #endif
 
+/* Whether it is where Boost.Context's fibers return to, which follows a jump and no call. Reads the
+ * window of code before it. */
+bool arch_is_fiber_end(uintptr_t return_address);
+
 /* Whether these bytes start the code that signal handlers return to. */
 bool arch_is_signal_return(const uint8_t code[ARCH_CODE_WINDOW_BYTES]);
 

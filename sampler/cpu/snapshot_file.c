@@ -188,8 +188,7 @@ static void add_unshared_pools(struct stack_profile *profile, const struct cpu_s
         if (table->pool_ns[routine_id] <= 0)
             continue;
         uintptr_t routine = cpu_routine_address(routine_id);
-        stack_id stack =
-            routine ? stack_table_push(STACK_TRUNCATED_ID, routine) : STACK_UNSAMPLED_ID;
+        stack_id stack = routine ? stack_table_root(routine) : STACK_UNSAMPLED_ID;
         add_time(profile, stack, table->pool_ns[routine_id]);
     }
 }

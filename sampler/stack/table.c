@@ -44,18 +44,33 @@ const struct frame *stack_table_python_frame(stack_id stack)
     return NULL;
 }
 
+static const struct frame *frame_at(uintptr_t address)
+{
+    if (!frames_prepare() || !tree_prepare())
+        return NULL;
+    const struct frame *frame = frames_find(frame_table, address);
+    return frame && (!frame->may_unload || frames_is_current(frame)) ? frame
+                                                                     : frames_learn(address);
+}
+
+static stack_id add_leaf(node_id parent, const struct frame *frame)
+{
+    stack_id stack = tree_stack(tree_child(parent, frame));
+    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(&frame, 1);
+}
+
 stack_id stack_table_push(stack_id callers, uintptr_t address)
 {
     if (callers < STACK_FIRST_CAPTURED_ID && callers != STACK_TRUNCATED_ID)
         return callers;
-    if (!frames_prepare() || !tree_prepare())
-        return STACK_OVERFLOW_ID;
-    const struct frame *frame = frames_find(frame_table, address);
-    if (!frame || (frame->may_unload && !frames_is_current(frame)))
-        frame = frames_learn(address);
+    const struct frame *frame = frame_at(address);
     if (!frame)
         return STACK_OVERFLOW_ID;
-    node_id parent = callers == STACK_TRUNCATED_ID ? NODE_TRUNCATED : tree_leaf(callers);
-    stack_id stack = tree_stack(tree_child(parent, frame));
-    return stack != STACK_OVERFLOW_ID ? stack : tree_add_innermost(&frame, 1);
+    return add_leaf(callers == STACK_TRUNCATED_ID ? NODE_TRUNCATED : tree_leaf(callers), frame);
+}
+
+stack_id stack_table_root(uintptr_t address)
+{
+    const struct frame *frame = frame_at(address);
+    return frame ? add_leaf(NODE_COMPLETE, frame) : STACK_OVERFLOW_ID;
 }

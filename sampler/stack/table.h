@@ -32,3 +32,5 @@ const struct frame *stack_table_python_frame(stack_id stack);
 /* The same stack with one more frame as its leaf. The address lies inside the instruction. Of the
  * stacks of one marker, only STACK_TRUNCATED_ID takes frames. */
 stack_id stack_table_push(stack_id callers, uintptr_t address);
+/* A whole stack of one frame. */
+stack_id stack_table_root(uintptr_t address);

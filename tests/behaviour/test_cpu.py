@@ -152,6 +152,11 @@ def test_threads_of_a_millisecond_get_their_share(rate, tmp_path):
     Run(tmp_path, "short_threads", CPUPROFILE_FREQUENCY=rate).assert_is_right("second_thread")
 
 
+def test_the_time_of_threads_without_a_sample_is_not_called_truncated(tmp_path):
+    profile = Run(tmp_path, "short_threads", CPUPROFILE_FREQUENCY=1).profile
+    assert profile.cum("second_thread") > 0 and profile.cum("[truncated]") == 0
+
+
 def test_short_threads_of_one_routine_are_told_apart(tmp_path):
     result = Run(tmp_path, "short_threads_of_one_routine", **FAST)
     result.skip_without_perf()

@@ -164,10 +164,12 @@ def test_a_sum_under_a_launcher_compares_by_lines(tmp_path):
 
 
 @pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap"}, {"HEAPCHECK": "normal"}])
-def test_a_new_namespace_may_start_threads_that_have_variables(tmp_path, settings):
+@pytest.mark.parametrize("when", [[], ["later"]], ids=["first", "later"])
+def test_a_new_namespace_may_start_threads_that_have_variables(tmp_path, settings, when):
     source = PROGRAMS / "process/namespace-threads.c"
     link(tmp_path / "plugin.so", source, "-shared", "-fPIC")
     program = link(tmp_path / "program", source, "-Wl,-rpath,$ORIGIN")
-    result = preloaded(program, "plugin.so", cwd=tmp_path, **settings)
+    result = preloaded(program, "plugin.so", *when, cwd=tmp_path, **settings)
     assert result.returncode == 0, result.stderr
-    assert ("calls dlmopen" in result.stderr) == bool(settings)
+    for words in "calls dlmopen", "no leaks found":
+        assert (words in result.stderr) == bool(settings), result.stderr

@@ -234,3 +234,8 @@ def test_pprof_reads_the_names_without_the_program(tmp_path):
     (tmp_path / "shapes").unlink()
     result = run("go", "tool", "pprof", "-top", "-unit=B", max(tmp_path.glob("heap.*.heap")))
     assert re.search(r"^ *2000B .* allocate$", result.stdout, re.M), result.stdout + result.stderr
+
+
+def test_a_fiber_that_was_entered_by_a_jump_has_a_whole_stack(tmp_path):
+    profile, _ = heap_profile(tmp_path, build("stack/jumped_fiber.c"))
+    assert [row.names for row in profile.allocations if "in_fiber" in row.names] == [["in_fiber"]]
