@@ -69,16 +69,24 @@ void malloc_observe(const struct malloc_observer *observer);
 
 /* A stack slot's distance in words from a call's stack pointer, above the address that it held. */
 typedef uint64_t site_slot;
-enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 35 };
+enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = INT16_MAX, SITE_MAX_SLOTS = 35 };
+/* The word is an address on the stack, and counts from the stack pointer too. */
+#define SITE_SLOT_IS_RELATIVE (UINT64_C(1) << 63)
 
 static inline site_slot site_slot_make(uint64_t words, uintptr_t held)
 {
     return words << SITE_SLOT_SHIFT | (held & ((UINT64_C(1) << SITE_SLOT_SHIFT) - 1));
 }
 
-static inline const uintptr_t *site_slot_address(site_slot slot, uintptr_t sp)
+static inline size_t site_slot_offset_bytes(site_slot slot)
 {
-    return (const uintptr_t *)sp + (slot >> SITE_SLOT_SHIFT);
+    return (slot >> SITE_SLOT_SHIFT & SITE_MAX_SLOT_WORDS) * sizeof(uintptr_t);
+}
+
+static inline uintptr_t site_slot_read(site_slot slot, uintptr_t sp)
+{
+    return *(const uintptr_t *)(sp + site_slot_offset_bytes(slot)) -
+           (slot & SITE_SLOT_IS_RELATIVE ? sp : 0);
 }
 
 static inline bool site_slot_holds(site_slot slot, uintptr_t word)
@@ -90,7 +98,11 @@ static inline bool site_slot_holds(site_slot slot, uintptr_t word)
  * slots hold the same. */
 struct site_proof {
     bool may_cache;
-    bool needs_fp; /* and if the frame pointer register is the same */
+    bool needs_fp; /* and if the frame pointer is as far from the stack pointer */
+    /* The slots also show why the site ends there, so it is the same at any stack pointer. */
+    bool is_whole;
+    /* Stack pointers of the thread's that have at least a page of its frames above them. */
+    uintptr_t deep_start, deep_bytes;
     uint32_t slot_count;
     site_slot slots[SITE_MAX_SLOTS]; /* innermost first */
 };

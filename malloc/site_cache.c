@@ -10,6 +10,7 @@
 /* Of the entries alone. */
 #define FIRST_BYTES (2 * KIB)
 #define MOST_BYTES MIB
+#define LARGE_BYTES (64 * KIB)
 /* What all threads together may add to their first sizes. */
 #define ALL_GROWTH_BYTES (8 * MIB)
 enum { GROWTH_FACTOR = 2 };
@@ -78,36 +79,73 @@ static void count_miss(struct site_cache *cache)
         grown_bytes += larger_bytes - bytes;
 }
 
-static void add(struct site_cache *cache, uint64_t key, const struct call_site *call, site_id site,
-                const struct site_proof *proof)
+/* Inner slots are compared as they are, which for a relative one holds only at one stack pointer.
+ */
+static size_t inner_count_of(const struct site_proof *proof, bool has_sp)
+{
+    size_t count = 0;
+    while (count < size_min(proof->slot_count, SITE_INNER_SLOTS) &&
+           (has_sp || !(proof->slots[count] & SITE_SLOT_IS_RELATIVE)))
+        count++;
+    return count;
+}
+
+static bool suits_any_sp(const struct site_proof *proof)
+{
+    size_t inner_count = inner_count_of(proof, false);
+    return proof->is_whole && inner_count &&
+           proof->slot_count - inner_count <= SITE_MAX_SLOTS - SITE_INNER_SLOTS;
+}
+
+static void add(struct site_cache *cache, struct site_key key, const struct call_site *call,
+                site_id site, struct site_proof *proof)
 {
     static const uintptr_t always_zero;
+    if (!key.has_sp && !suits_any_sp(proof)) {
+        store(cache, &(struct site_entry){.key = key.hash, .fp_offset = SITE_ASKS_FOR_SP}, NULL);
+        key = (struct site_key){site_key_after(key.hash, call->sp), true};
+    }
+    size_t inner_count = inner_count_of(proof, key.has_sp);
     struct site_entry entry = {
-        .key = key,
-        .outer_count = size_max(proof->slot_count, SITE_INNER_SLOTS) - SITE_INNER_SLOTS,
+        .key = key.hash,
+        .outer_count = proof->slot_count - inner_count,
         .site = site,
         .fp_offset = proof->needs_fp ? call->fp - call->sp + 1 : 0,
     };
     for (size_t i = 0; i < SITE_INNER_SLOTS; i++) {
-        entry.inner[i].address =
-            i < proof->slot_count ? site_slot_address(proof->slots[i], call->sp) : &always_zero;
-        entry.inner[i].word = *entry.inner[i].address;
+        entry.inner[i].offset = inner_count
+                                    ? site_slot_offset_bytes(proof->slots[i < inner_count ? i : 0])
+                                    : (uintptr_t)&always_zero - call->sp;
+        entry.inner[i].word = *(const uintptr_t *)(call->sp + entry.inner[i].offset);
     }
-    store(cache, &entry, proof->slots + SITE_INNER_SLOTS);
+    site_slot *outer = proof->slots + inner_count;
+    for (size_t i = 0; i < entry.outer_count; i++) {
+        size_t offset = site_slot_offset_bytes(outer[i]);
+        if (key.has_sp) /* which makes them quicker to compare */
+            outer[i] =
+                site_slot_make(offset / sizeof(uintptr_t), *(uintptr_t *)(call->sp + offset));
+        entry.has_relative_slots |= (outer[i] & SITE_SLOT_IS_RELATIVE) != 0;
+    }
+    store(cache, &entry, outer);
 }
 
 site_id site_cache_find(struct site_cache *cache, site_finder *finder, const struct call_site *call)
 {
-    uint64_t key = 0;
+    struct site_key key = {0};
     const struct site_entry *entry =
         cache && cache->entries ? site_cache_search(cache, *call, &key) : NULL;
     if (entry)
         return entry->site;
     struct site_proof proof;
     site_id site = finder(call, &proof);
-    if (key && proof.may_cache && !(proof.needs_fp && call->fp - call->sp >= UINT32_MAX)) {
-        add(cache, key, call, site, &proof);
-        count_miss(cache);
+    if (!key.hash || !proof.may_cache ||
+        (proof.needs_fp && call->fp - call->sp >= SITE_ASKS_FOR_SP - 1))
+        return site;
+    add(cache, key, call, site, &proof);
+    count_miss(cache);
+    if (site_cache_bytes(cache) >= LARGE_BYTES) {
+        cache->deep_start = proof.deep_start;
+        cache->deep_bytes = proof.deep_bytes;
     }
     return site;
 }

@@ -93,7 +93,7 @@ ALWAYS_INLINE bool sites_path_is_open(size_t size)
 /* SITE_NONE means that allocate() must be asked. */
 ALWAYS_INLINE site_id sites_find_quickly(size_t size, struct call_site call)
 {
-    uint64_t key;
+    struct site_key key;
     const struct site_entry *entry =
         sites_path_is_open(size) ? site_cache_search(&current_heap->sites, call, &key) : NULL;
     return LIKELY(entry) ? entry->site : SITE_NONE;

@@ -75,13 +75,16 @@ struct site_walk {
     bool is_fp_proven;
 };
 
-static bool prove_slot(struct site_walk *site, uintptr_t address)
+static bool prove_slot(struct site_walk *site, uintptr_t address, site_slot kind)
 {
     struct site_proof *proof = site->proof;
     size_t words = (address - site->walk.site->sp) / sizeof address;
     if (proof->slot_count == SITE_MAX_SLOTS || words > SITE_MAX_SLOT_WORDS)
         return false;
-    proof->slots[proof->slot_count++] = site_slot_make(words, *(const uintptr_t *)address);
+    proof->slots[proof->slot_count++] =
+        site_slot_make(words,
+                       site_slot_read(site_slot_make(words, 0) | kind, site->walk.site->sp)) |
+        kind;
     return true;
 }
 
@@ -91,14 +94,15 @@ static bool prove_fp(struct site_walk *site)
         return true;
     site->is_fp_proven = true;
     site->proof->needs_fp |= !site->fp_slot;
-    return site->fp_slot ? prove_slot(site, site->fp_slot) : site->position.fp != 0;
+    return site->fp_slot ? prove_slot(site, site->fp_slot, SITE_SLOT_IS_RELATIVE)
+                         : site->position.fp != 0;
 }
 
-/* Steps to the caller if unwind tables say where it is, and proves the step. */
+/* Steps to the caller by a plain rule, and proves the step. */
 static const struct frame *step(struct site_walk *site, const struct frame *frame)
 {
     struct position outer = site->position;
-    if (frame->kind > RULE_REALIGNED || walk_step(&site->walk, frame, &outer) != WALK_STEPPED)
+    if (walk_step(&site->walk, frame, &outer) != WALK_STEPPED)
         return NULL;
     bool is_realigned = frame->kind == RULE_REALIGNED;
     uintptr_t fp = site->position.fp;
@@ -107,8 +111,8 @@ static const struct frame *step(struct site_walk *site, const struct frame *fram
     const struct frame *caller = walk_frame(&site->walk, frame_table, outer.address);
     if (!caller || caller->module == MODULE_NONE || caller->kind == RULE_MISSING ||
         (frame->kind != RULE_FROM_SP && !prove_fp(site)) ||
-        (is_realigned && !prove_slot(site, fp + frame->rule.cfa_offset)) ||
-        !prove_slot(site, outer.sp + frame->rule.return_offset))
+        (is_realigned && !prove_slot(site, fp + frame->rule.cfa_offset, SITE_SLOT_IS_RELATIVE)) ||
+        !prove_slot(site, outer.sp + frame->rule.return_offset, 0))
         return NULL;
     if (frame->rule.fp_offset != RULE_FP_UNCHANGED) {
         site->fp_slot = (is_realigned ? fp : outer.sp) + frame->rule.fp_offset;
@@ -205,11 +209,14 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     struct reach reach = {.counts_in_full = long_sites >= MOST_LONG_SITES};
     while (frame) {
         frames[depth++] = frame;
-        frame = reaches_past(&reach, frames, depth) ? step(&site, frame) : NULL;
+        proof->is_whole = !reaches_past(&reach, frames, depth) || frame->kind > RULE_REALIGNED;
+        frame = proof->is_whole ? NULL : step(&site, frame);
     }
     struct readable_range pages = pages_of_frames(call->sp, site.position.sp);
     if (readable_covers(&site.walk.stack, pages.start, pages.bytes))
         learn_stack(pages);
+    proof->deep_start = known_stack.start;
+    proof->deep_bytes = known_stack.bytes - size_min(known_stack.bytes, os_page_bytes());
     proof->may_cache = !is_loader;
     if (proof->may_cache)
         site_unloads_note_frames(frames, depth);

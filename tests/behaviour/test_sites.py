@@ -141,13 +141,15 @@ def test_every_frame_of_a_site_is_true_on_thousands_of_paths(tmp_path, level):
     profiled(tmp_path, build("sites/paths.c", level, "-pthread", name=f"paths{level}"))
     dump = pprof_file.read(tmp_path / "heap.0001.heap")
     found = [s for s in dump.samples if s.values["leaked_objects"] and "lose" in s.names]
-    assert sum(sample.values["leaked_objects"] for sample in found) == 4 * 3000
+    assert sum(sample.values["leaked_objects"] for sample in found) == 4 * 9000
     for sample in found:
         callers = [name.split(".")[0] for name in sample.names[1:-1][:5]]
         assert len(callers) >= 3
         for size in sample.labels["min_size"], sample.labels["max_size"]:
             path = [kinds[(size - 1) >> 2 * step & 3] for step in reversed(range(5))]
             assert callers == path[: len(callers)]
+    late = [s for s in dump.samples if s.names[:3] == ["lose_late", "call_late", "at_any_depth"]]
+    assert sum(sample.values["leaked_objects"] for sample in late) in range(4 * 99, 4 * 100 + 1)
 
 
 def dump_of_a_child(folder, **settings):

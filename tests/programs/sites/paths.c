@@ -6,7 +6,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { THREADS = 4, BLOCKS = 3000, SPELT = 5, MOST_STEPS = 8 };
+enum { THREADS = 4, BLOCKS = 9000, SPELT = 5, MOST_STEPS = 8, DEPTHS = 4000 };
+enum { LATE_BYTES = 2000, LATE_BLOCKS = 100 };
 
 typedef void step(unsigned path, int left, unsigned spelt);
 static step *const steps[4];
@@ -56,13 +57,58 @@ static SEPARATE void realigned(unsigned path, int left, unsigned spelt)
 
 static step *const steps[4] = {plain, twin, varying, realigned};
 
+static SEPARATE void take_a_path(void)
+{
+    unsigned path = rand_r(&seed);
+    steps[path & 3](path >> 2, SPELT + rand_r(&seed) % (MOST_STEPS - SPELT), 0);
+    KEEP(0);
+}
+
+static SEPARATE void at_any_depth(void (*function)(void))
+{
+    KEEP(alloca((size_t)(rand_r(&seed) % DEPTHS) * 16));
+    function();
+    KEEP(0);
+}
+
+static SEPARATE void lose_late(void)
+{
+    KEEP(malloc(LATE_BYTES));
+}
+
+static SEPARATE void call_late(void)
+{
+    lose_late();
+    KEEP(0);
+}
+
+/* A site that such a caller cuts short must not stand for those of other callers. */
+void call_without_tables(void (*function)(void));
+#ifdef __x86_64__
+__asm__(".text; call_without_tables: push %rax; call *%rdi; pop %rax; ret");
+#else
+__asm__(".text; call_without_tables: str x30, [sp, -16]!; blr x0; ldr x30, [sp], 16; ret");
+#endif
+
+static SEPARATE void call_late_without_tables(void)
+{
+    KEEP(alloca(DEPTHS * 8 + rand_r(&seed) % 2));
+    call_without_tables(call_late);
+    KEEP(0);
+}
+
 static void *work(void *number)
 {
     seed = (uintptr_t)number;
     for (int i = 0; i < BLOCKS; i++) {
-        unsigned path = rand_r(&seed);
-        steps[path & 3](path >> 2, SPELT + rand_r(&seed) % (MOST_STEPS - SPELT), 0);
+        if (i < BLOCKS / 3)
+            take_a_path();
+        else
+            at_any_depth(take_a_path);
     }
+    call_late_without_tables();
+    for (int i = 0; i < LATE_BLOCKS; i++)
+        at_any_depth(call_late);
     return NULL;
 }
 
