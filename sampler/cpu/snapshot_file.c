@@ -59,7 +59,7 @@ static bool warn_of_unsampled_time(const struct cpu_snapshot *snapshot,
         return false;
     snprintf(text, CPU_WARNING_BYTES,
              "%" PRId64 " ms are shown as [unsampled]: threads spent them while starting or "
-             "ending, or out of the timers' reach%s",
+             "ending, or out of the timers' reach, as io_uring's workers are%s",
              ns / NS_PER_MS,
              itimer_may_help ? "; if libc or a library from dlmopen starts threads, set "
                                "CPUPROFILE_PER_THREAD_TIMERS=0"
