@@ -171,6 +171,25 @@ bool exports_exist(const char *name)
     return dl_iterate_phdr(look_for, (void *)name);
 }
 
+/* The count of dynamic symbols is stored nowhere, so it goes by the relocations. */
+static bool relocations_name(const struct exports *exports, const Elf64_Rela *table, size_t first,
+                             size_t bytes, const char *name)
+{
+    for (size_t i = first; i < bytes / sizeof *table; i++) {
+        const Elf64_Sym *symbol = &exports->symbols[ELF64_R_SYM(table[i].r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && !strcmp(exports->names + symbol->st_name, name))
+            return true;
+    }
+    return false;
+}
+
+static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag)
+{
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
 static int look_for_import(struct dl_phdr_info *module, size_t bytes, void *name)
 {
     (void)bytes;
@@ -178,15 +197,14 @@ static int look_for_import(struct dl_phdr_info *module, size_t bytes, void *name
     struct exports exports;
     if (!map || !exports_open(&exports, map->l_addr, map->l_ld))
         return false;
-    /* A GNU table leaves out the undefined symbols, which come first. */
-    uint32_t end = exports.hash_table ? header_of(&exports)->first_symbol
-                                      : exports.old_hash_table[OLD_SYMBOL_COUNT];
-    for (uint32_t i = 1; i < end; i++) {
-        const Elf64_Sym *symbol = &exports.symbols[i];
-        if (symbol->st_shndx == SHN_UNDEF && !strcmp(exports.names + symbol->st_name, name))
-            return true;
-    }
-    return false;
+    const Elf64_Dyn *dynamic = map->l_ld;
+    uintptr_t calls =
+        dynamic_value(dynamic, DT_JMPREL) + (has_bias_added(dynamic) ? 0 : map->l_addr);
+    return relocations_name(&exports, (const Elf64_Rela *)calls, 0,
+                            dynamic_value(dynamic, DT_PLTRELSZ), name) ||
+           relocations_name(&exports, (const Elf64_Rela *)exports.relocations,
+                            dynamic_value(dynamic, DT_RELACOUNT), dynamic_value(dynamic, DT_RELASZ),
+                            name);
 }
 
 bool exports_is_imported(const char *name)

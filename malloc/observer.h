@@ -69,18 +69,18 @@ void malloc_observe(const struct malloc_observer *observer);
 
 /* A stack slot's distance in words from a call's stack pointer, above the address that it held. */
 typedef uint64_t site_slot;
-enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = INT16_MAX, SITE_MAX_SLOTS = 35 };
+enum { SITE_SLOT_SHIFT = 48, SITE_MAX_SLOT_WORDS = UINT16_MAX, SITE_MAX_SLOTS = 35 };
 /* The word is an address on the stack, and counts from the stack pointer too. */
-#define SITE_SLOT_IS_RELATIVE (UINT64_C(1) << 63)
+#define SITE_SLOT_IS_RELATIVE (UINT64_C(1) << (SITE_SLOT_SHIFT - 1))
 
 static inline site_slot site_slot_make(uint64_t words, uintptr_t held)
 {
-    return words << SITE_SLOT_SHIFT | (held & ((UINT64_C(1) << SITE_SLOT_SHIFT) - 1));
+    return words << SITE_SLOT_SHIFT | (held & (SITE_SLOT_IS_RELATIVE - 1));
 }
 
 static inline size_t site_slot_offset_bytes(site_slot slot)
 {
-    return (slot >> SITE_SLOT_SHIFT & SITE_MAX_SLOT_WORDS) * sizeof(uintptr_t);
+    return (slot >> SITE_SLOT_SHIFT) * sizeof(uintptr_t);
 }
 
 static inline uintptr_t site_slot_read(site_slot slot, uintptr_t sp)
@@ -91,7 +91,7 @@ static inline uintptr_t site_slot_read(site_slot slot, uintptr_t sp)
 
 static inline bool site_slot_holds(site_slot slot, uintptr_t word)
 {
-    return !((word ^ slot) << (sizeof slot * CHAR_BIT - SITE_SLOT_SHIFT));
+    return !((word ^ slot) << (sizeof slot * CHAR_BIT - SITE_SLOT_SHIFT + 1));
 }
 
 /* A later call has the same site if it has the same return address and stack pointer, and these
@@ -101,8 +101,7 @@ struct site_proof {
     bool needs_fp; /* and if the frame pointer is as far from the stack pointer */
     /* The slots also show why the site ends there, so it is the same at any stack pointer. */
     bool is_whole;
-    /* Stack pointers of the thread's that have at least a page of its frames above them. */
-    uintptr_t deep_start, deep_bytes;
+    uintptr_t own_stack_start, own_stack_bytes; /* stays mapped while the thread lives */
     uint32_t slot_count;
     site_slot slots[SITE_MAX_SLOTS]; /* innermost first */
 };

@@ -144,8 +144,8 @@ site_id site_cache_find(struct site_cache *cache, site_finder *finder, const str
     add(cache, key, call, site, &proof);
     count_miss(cache);
     if (site_cache_bytes(cache) >= LARGE_BYTES) {
-        cache->deep_start = proof.deep_start;
-        cache->deep_bytes = proof.deep_bytes;
+        cache->own_stack_start = proof.own_stack_start;
+        cache->own_stack_bytes = proof.own_stack_bytes;
     }
     return site;
 }

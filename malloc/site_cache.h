@@ -6,8 +6,8 @@
  * the site. Where a slot holds another word, that word and the key make the next key to try.
  *
  * A recursive program meets each site at many depths. So once the cache is large, the first key
- * leaves the stack pointer out, at the price of a few more tries. That is done only deep in one
- * stack: near a fiber's top, false unwind tables could lead the reads off its end. */
+ * leaves the stack pointer out, at the price of a few more tries. That is done only on the
+ * thread's own stack: near a fiber's top, false unwind tables could lead the reads off its end. */
 #pragma once
 
 #include "base/compiler.h"
@@ -39,11 +39,11 @@ struct site_outer_slots {
 
 /* Starts as all zero, and grows with its misses. */
 struct site_cache {
-    struct site_entry *entries;       /* followed by as many site_outer_slots */
-    size_t mask_bytes;                /* of an entry's offset */
-    uintptr_t deep_start, deep_bytes; /* the stack pointers that first keys leave out */
-    uint32_t misses;                  /* since it last grew */
-    uint32_t unloads;                 /* what site_cache_refresh last saw */
+    struct site_entry *entries;                 /* followed by as many site_outer_slots */
+    size_t mask_bytes;                          /* of an entry's offset */
+    uintptr_t own_stack_start, own_stack_bytes; /* empty until the cache is large */
+    uint32_t misses;                            /* since it last grew */
+    uint32_t unloads;                           /* what site_cache_refresh last saw */
 };
 
 ALWAYS_INLINE size_t site_cache_bytes(const struct site_cache *cache)
@@ -117,7 +117,7 @@ ALWAYS_INLINE uint64_t site_key_after(uint64_t hash, uintptr_t word)
 ALWAYS_INLINE const struct site_entry *
 site_cache_search(const struct site_cache *cache, struct call_site call, struct site_key *key)
 {
-    key->has_sp = call.sp - cache->deep_start >= cache->deep_bytes;
+    key->has_sp = call.sp - cache->own_stack_start >= cache->own_stack_bytes;
     key->hash = key->has_sp ? site_key_after(0, call.sp) : 0;
     for (uintptr_t word = call.pc;;) {
         key->hash = site_key_after(key->hash, word);

@@ -18,8 +18,6 @@ uintptr_t arch_context_register(const ucontext_t *context, int number)
 static const uint8_t signal_return[ARCH_CODE_WINDOW_BYTES] = {0x48, 0xc7, 0xc0, 0x0f,
                                                               0x00, 0x00, 0x00, 0x0f};
 static const uint8_t system_call[ARCH_SYSTEM_CALL_BYTES] = {0x0f, 0x05};
-/* jmp *%rbx */
-static const uint8_t before_fiber_end[] = {0xff, 0xe3};
 
 const ucontext_t *arch_signal_context(uintptr_t sp)
 {
@@ -33,6 +31,15 @@ uintptr_t arch_call_target(uintptr_t return_address)
     const uint8_t *operand = (const uint8_t *)return_address - sizeof distance;
     memcpy(&distance, operand, sizeof distance);
     return operand[-1] == CALL ? return_address + distance : 0;
+}
+
+bool arch_is_fiber_end(uintptr_t return_address)
+{
+    /* jmp *%rbx, and then xor %rdi, %rdi or endbr64 */
+    static const uint8_t plain[] = {0xff, 0xe3, 0x48, 0x31, 0xff};
+    static const uint8_t with_landing[] = {0xff, 0xe3, 0xf3, 0x0f, 0x1e, 0xfa};
+    const uint8_t *jump = (const uint8_t *)return_address - 2;
+    return !memcmp(jump, plain, sizeof plain) || !memcmp(jump, with_landing, sizeof with_landing);
 }
 
 static uintptr_t return_address_at_entry(const ucontext_t *context)
@@ -53,8 +60,6 @@ uintptr_t arch_context_register(const ucontext_t *context, int number)
 static const uint8_t signal_return[ARCH_CODE_WINDOW_BYTES] = {0x68, 0x11, 0x80, 0xd2,
                                                               0x01, 0x00, 0x00, 0xd4};
 static const uint8_t system_call[ARCH_SYSTEM_CALL_BYTES] = {0x01, 0x00, 0x00, 0xd4};
-/* ret */
-static const uint8_t before_fiber_end[] = {0xc0, 0x03, 0x5f, 0xd6};
 
 const ucontext_t *arch_signal_context(uintptr_t sp)
 {
@@ -71,6 +76,12 @@ uintptr_t arch_call_target(uintptr_t return_address)
     return instruction >> OPERAND_BITS == BL ? call + instructions * sizeof instruction : 0;
 }
 
+bool arch_is_fiber_end(uintptr_t return_address)
+{
+    static const uint8_t ret[] = {0xc0, 0x03, 0x5f, 0xd6};
+    return !memcmp((const uint8_t *)return_address - sizeof ret, ret, sizeof ret);
+}
+
 static uintptr_t return_address_at_entry(const ucontext_t *context)
 {
     return arch_context_register(context, ARCH_LINK_REGISTER);
@@ -81,12 +92,6 @@ static uintptr_t return_address_at_entry(const ucontext_t *context)
 bool arch_is_signal_return(const uint8_t code[ARCH_CODE_WINDOW_BYTES])
 {
     return memcmp(code, signal_return, sizeof signal_return) == 0;
-}
-
-bool arch_is_fiber_end(uintptr_t return_address)
-{
-    return memcmp((const uint8_t *)return_address - sizeof before_fiber_end, before_fiber_end,
-                  sizeof before_fiber_end) == 0;
 }
 
 bool arch_is_system_call(const uint8_t code[ARCH_SYSTEM_CALL_BYTES])

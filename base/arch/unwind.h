@@ -55,7 +55,7 @@ enum { ARCH_LINK_REGISTER = 30, ARCH_CALL_PUSHES_BYTES = 0 };
 #endif
 
 /* Whether it is where Boost.Context's fibers return to, which follows a jump and no call. Reads the
- * window of code before it. */
+ * window of code on each side. */
 bool arch_is_fiber_end(uintptr_t return_address);
 
 /* Whether these bytes start the code that signal handlers return to. */

@@ -57,6 +57,7 @@ struct heap *registry_attach(void)
     else if ((heap = create_heap()))
         retention_note_new_heap();
     if (heap) {
+        heap->sites.own_stack_bytes = 0;
         struct arena *arena = arena_join(heap->arena);
         if (arena != heap->arena)
             heap_close_fast_paths(heap);

@@ -133,6 +133,18 @@ static struct elf_file *open_build(const path_list *paths, const char *id, char 
     return NULL;
 }
 
+static void list_file(struct locator *locator, const struct elf_file *file)
+{
+    uint32_t index = key_table_add(&locator->listed_ids, file->build_id, strlen(file->build_id));
+    if (index == locator->listed_paths.count)
+        ARRAY_PUSH(&locator->listed_paths, NULL);
+    char **path = &locator->listed_paths.items[index];
+    if (!*path || elf_file_has_dwarf(file)) {
+        free(*path);
+        *path = checked_strdup(file->path);
+    }
+}
+
 static void list_folder(struct locator *locator, const char *folder)
 {
     DIR *stream = opendir(folder);
@@ -141,9 +153,8 @@ static void list_folder(struct locator *locator, const char *folder)
     for (const struct dirent *entry; (entry = readdir(stream));) {
         char *path = checked_format("%s/%s", folder, entry->d_name);
         struct elf_file *file = elf_file_open(path);
-        if (file && key_table_add(&locator->listed_ids, file->build_id, strlen(file->build_id)) ==
-                        locator->listed_paths.count)
-            ARRAY_PUSH(&locator->listed_paths, checked_strdup(path));
+        if (file)
+            list_file(locator, file);
         elf_file_close(file);
         free(path);
     }

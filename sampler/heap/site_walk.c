@@ -9,6 +9,7 @@
 #include "sampler/stack/walk.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 _Static_assert((int)STACK_ID_BITS <= (int)SITE_ID_BITS && (int)STACK_UNSAMPLED_ID == SITE_NONE,
                "a site is a stack id");
@@ -167,25 +168,39 @@ static stack_id intern(const struct frame *const *frames, size_t depth)
     return stack;
 }
 
-/* Pages that this thread's frames have been found in, to save system calls. A walk trusts them only
- * if it starts there, since they may be a fiber's that is gone. */
-static _Thread_local struct readable_range known_stack;
+/* The part of the thread's own stack that has been found readable, to save system calls. A fiber's
+ * is never remembered: it may give way to a guard page, into which false unwind tables lead. */
+static _Thread_local struct readable_range own_stack;
 
-static struct readable_range pages_of_frames(uintptr_t inner_sp, uintptr_t outer_sp)
+static bool is_just_below(uintptr_t sp, uintptr_t address)
 {
-    uintptr_t start = align_down(inner_sp - 1, os_page_bytes());
-    return (struct readable_range){start, align_up(outer_sp, os_page_bytes()) - start};
+    return address - sp <= MIB;
 }
 
-static void learn_stack(struct readable_range pages)
+static void learn_own_stack(uintptr_t sp)
 {
-    uintptr_t start = size_min(pages.start, known_stack.start);
-    size_t bytes =
-        size_max(pages.start + pages.bytes, known_stack.start + known_stack.bytes) - start;
-    if (bytes < pages.bytes + known_stack.bytes)
-        known_stack = (struct readable_range){start, bytes};
-    else if (pages.bytes >= known_stack.bytes)
-        known_stack = pages;
+    if (!own_stack.bytes) {
+        /* libc puts a thread's variables at the top of its stack, and the kernel those bytes. */
+        uintptr_t top = getauxval(AT_RANDOM);
+        if (is_just_below(sp, (uintptr_t)&own_stack) && os_thread_id() != os_process_id())
+            top = (uintptr_t)&own_stack;
+        if (!is_just_below(sp, top))
+            return;
+        own_stack = (struct readable_range){align_down(top, os_page_bytes()), os_page_bytes()};
+    }
+    while (is_just_below(sp, own_stack.start) &&
+           readable_extend(&own_stack, own_stack.start - 1, 1)) {
+    }
+}
+
+static struct readable_range readable_around(uintptr_t sp)
+{
+    if (!readable_covers(&own_stack, sp - 1, 1))
+        learn_own_stack(sp);
+    if (readable_covers(&own_stack, sp - 1, 1))
+        return own_stack;
+    uintptr_t start = align_down(sp - 1, os_page_bytes());
+    return (struct readable_range){start, align_up(sp, os_page_bytes()) - start};
 }
 
 site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
@@ -197,14 +212,12 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     if (!frames_prepare() || !tree_prepare())
         return SITE_NONE;
     struct site_walk site = {{.site = call}, walk_position_of_site(call), .proof = proof};
-    site.walk.stack = readable_covers(&known_stack, call->sp - 1, 1)
-                          ? known_stack
-                          : pages_of_frames(call->sp, call->sp);
     const struct frame *frames[SITE_MAX_SLOTS + 1];
     const struct frame *frame = walk_frame(&site.walk, frame_table, site.position.address);
     bool is_loader = frame && site_unloads_mind_loader(frame);
     if (!frame || !proof)
         return SITE_NONE;
+    site.walk.stack = readable_around(call->sp);
     size_t depth = 0;
     struct reach reach = {.counts_in_full = long_sites >= MOST_LONG_SITES};
     while (frame) {
@@ -212,11 +225,8 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
         proof->is_whole = !reaches_past(&reach, frames, depth) || frame->kind > RULE_REALIGNED;
         frame = proof->is_whole ? NULL : step(&site, frame);
     }
-    struct readable_range pages = pages_of_frames(call->sp, site.position.sp);
-    if (readable_covers(&site.walk.stack, pages.start, pages.bytes))
-        learn_stack(pages);
-    proof->deep_start = known_stack.start;
-    proof->deep_bytes = known_stack.bytes - size_min(known_stack.bytes, os_page_bytes());
+    proof->own_stack_start = own_stack.start;
+    proof->own_stack_bytes = own_stack.bytes;
     proof->may_cache = !is_loader;
     if (proof->may_cache)
         site_unloads_note_frames(frames, depth);

@@ -80,7 +80,7 @@ const struct frame *frames_learn(uintptr_t address)
     const struct module *module = module_get(frame.module);
     frame.kind = rule_learn(address, module, &frame.rule, &frame.thin_offset);
     frame.hidden = frame.kind == RULE_NO_FRAME || (module && module->is_hprof);
-    frame.may_unload = frame.kind != RULE_NO_FRAME && !(module && module->is_permanent);
+    frame.may_unload = module ? !module->is_permanent : frame.kind != RULE_NO_FRAME;
     python_notice_module(frame.module);
     if (python_is_loaded && !module && python_trampoline_rule(address, &frame.rule)) {
         frame.kind = RULE_FROM_SP;

@@ -101,6 +101,7 @@ enum rule_kind rule_learn(uintptr_t address, const struct module *module, struct
     case EH_FRAME_MISSING:
         if (module && module->has_plain_code &&
             return_address - module->code_start >= ARCH_CODE_WINDOW_BYTES &&
+            return_address + ARCH_CODE_WINDOW_BYTES <= module->code_end &&
             arch_is_fiber_end(return_address))
             return RULE_NO_FRAME;
         /* The loader's entry point, which runs the libraries' constructors, has no table. */

@@ -113,6 +113,8 @@ def test_a_library_that_was_unpacked_under_another_name_is_found_by_its_build_id
     (tmp_path / "jar").mkdir()
     original = link(tmp_path / "jar/libmain.so", HOLDER, "-shared", "-fPIC", "-Dmain=work")
     shutil.copy(original, tmp_path / "unpacked-123.so")
+    for name in "abcdefgh":
+        run("strip", original, "-o", tmp_path / "jar" / name)
     script = "import ctypes, os; ctypes.CDLL('./unpacked-123.so').work(1, None)"
     preloaded("/usr/bin/python3", "-c", script, cwd=tmp_path, HEAPPROFILE="heap")
     (tmp_path / "unpacked-123.so").unlink()
@@ -165,10 +167,11 @@ def test_a_sum_under_a_launcher_compares_by_lines(tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap"}, {"HEAPCHECK": "normal"}])
 @pytest.mark.parametrize("when", [[], ["later"]], ids=["first", "later"])
-def test_a_new_namespace_may_start_threads_that_have_variables(tmp_path, settings, when):
+@pytest.mark.parametrize("flag", ["-no-pie", "-fno-plt"])
+def test_a_new_namespace_may_start_threads_that_have_variables(tmp_path, settings, when, flag):
     source = PROGRAMS / "process/namespace-threads.c"
-    link(tmp_path / "plugin.so", source, "-shared", "-fPIC")
-    program = link(tmp_path / "program", source, "-Wl,-rpath,$ORIGIN")
+    link(tmp_path / "plugin.so", source, "-shared", "-fPIC", "-DPLUGIN")
+    program = link(tmp_path / "program", source, "-Wl,-rpath,$ORIGIN", flag)
     result = preloaded(program, "plugin.so", *when, cwd=tmp_path, **settings)
     assert result.returncode == 0, result.stderr
     for words in "calls dlmopen", "no leaks found":

@@ -152,6 +152,10 @@ def test_every_frame_of_a_site_is_true_on_thousands_of_paths(tmp_path, level):
     assert sum(sample.values["leaked_objects"] for sample in late) in range(4 * 99, 4 * 100 + 1)
 
 
+def test_a_site_is_not_looked_for_where_an_earlier_fibers_stack_was(tmp_path):
+    assert "no leaks found" in profiled(tmp_path, build("sites/reused-fiber-stack.c")).stderr
+
+
 def dump_of_a_child(folder, **settings):
     script = "@a = map { 'x' x 200 } 1..20000; fork ? wait : exit"
     preloaded("perl", "-e", script, HEAPPROFILE=folder / "heap", **settings)

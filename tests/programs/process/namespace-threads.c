@@ -1,5 +1,5 @@
 /* namespace-threads PLUGIN [later]: a new namespace's libc starts threads, one after another, that
- * use a thread-local variable, perhaps after the first libc has. Built as a shared object, this
+ * use a thread-local variable, perhaps after the first libc has. With PLUGIN defined, this
  * file is the plugin. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -25,6 +25,7 @@ int run_threads(void)
     return 0;
 }
 
+#ifndef PLUGIN
 static int run_in(void *plugin)
 {
     __typeof__(run_threads) *run = plugin ? dlsym(plugin, "run_threads") : NULL;
@@ -37,3 +38,4 @@ int main(int argc, char **argv)
         return 2;
     return run_in(dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW));
 }
+#endif

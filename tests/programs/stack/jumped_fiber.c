@@ -15,7 +15,7 @@ void enter(char *top, void (*function)(void));
 
 #ifdef __x86_64__
 __asm__(".text; enter: mov %rdi, %rsp; mov %rsi, %rbx; lea 1f(%rip), %rbp; push %rbp; jmp *%rbx;"
-        "1: hlt");
+        "1: xor %rdi, %rdi; hlt");
 #else
 __asm__(".text; enter: mov sp, x0; mov x29, 0; adr x30, 1f; br x1; ret; 1: brk 0");
 #endif
