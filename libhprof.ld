@@ -14,11 +14,14 @@ SECTIONS {
           .text.identity_adopt .text.program_examine .text.program_has_* .text.look_for_note
           .text.thread_setup_prepare .text.python_small_objects_prepare .text.requests_listen
           .text.request_channel_listen .text.profiles_belong_here .text.run_record_start
-          .text.run_identity_publish .text.program_needs_no_library .text.thread_pointer_prepare)
+          .text.run_identity_publish .text.program_needs_no_library .text.thread_pointer_prepare
+          .text.close)
     }
     .rodata.always : {
         *base_settings.*(.rodata*) *process_next.*(.rodata*) *process_libc_symbols.*(.rodata*)
-        *process_program.*(.rodata*) *malloc_libc_heap.*(.rodata*) *malloc_*.o(.rodata*)
+        *process_program.*(.rodata*) *malloc_libc_heap.*(.rodata*)
+        /* The large table comes last, since most processes read only its start. */
+        EXCLUDE_FILE(*malloc_size_class.*) *malloc_*.o(.rodata*) *malloc_size_class.*(.rodata*)
     }
 } INSERT BEFORE .text;
 
@@ -36,7 +39,7 @@ SECTIONS {
         *crt*.o(.bss) *process_lifecycle.*(.bss*) *process_next.*(.bss*)
         *process_libc_symbols.*(.bss*) *process_from_settings.*(.bss*) *process_program.*(.bss*)
         *process_identity.*(.bss*) *process_profiles.*(.bss*) *process_run_*(.bss*)
-        *process_due_files.*(.bss*) *process_turn.*(.bss*)
+        *process_due_files.*(.bss*) *process_turn.*(.bss*) *process_lost_rights.*(.bss*)
         *base_message.*(.bss*) *base_os_*(.bss*) *malloc_*.o(.bss*) *base_own_memory.*(.bss*)
     }
 } INSERT BEFORE .bss;
