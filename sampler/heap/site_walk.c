@@ -168,8 +168,7 @@ static stack_id intern(const struct frame *const *frames, size_t depth)
     return stack;
 }
 
-/* The part of the thread's own stack that has been found readable, to save system calls. A fiber's
- * is never remembered: it may give way to a guard page, into which false unwind tables lead. */
+/* The run of readable pages from the top of the thread's own stack down to its deepest call. */
 static _Thread_local struct readable_range own_stack;
 
 static bool is_just_below(uintptr_t sp, uintptr_t address)
@@ -193,12 +192,10 @@ static void learn_own_stack(uintptr_t sp)
     }
 }
 
-static struct readable_range readable_around(uintptr_t sp)
+/* A walk asks about any other page anew: false unwind tables lead off a fiber's top, where a guard
+ * page may have been put since, even within the thread's own stack. */
+static struct readable_range pages_in_use_at(uintptr_t sp)
 {
-    if (!readable_covers(&own_stack, sp - 1, 1))
-        learn_own_stack(sp);
-    if (readable_covers(&own_stack, sp - 1, 1))
-        return own_stack;
     uintptr_t start = align_down(sp - 1, os_page_bytes());
     return (struct readable_range){start, align_up(sp, os_page_bytes()) - start};
 }
@@ -217,7 +214,7 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
     bool is_loader = frame && site_unloads_mind_loader(frame);
     if (!frame || !proof)
         return SITE_NONE;
-    site.walk.stack = readable_around(call->sp);
+    site.walk.stack = pages_in_use_at(call->sp);
     size_t depth = 0;
     struct reach reach = {.counts_in_full = long_sites >= MOST_LONG_SITES};
     while (frame) {
@@ -225,6 +222,7 @@ site_id site_walk_find(const struct call_site *call, struct site_proof *proof)
         proof->is_whole = !reaches_past(&reach, frames, depth) || frame->kind > RULE_REALIGNED;
         frame = proof->is_whole ? NULL : step(&site, frame);
     }
+    learn_own_stack(call->sp);
     proof->own_stack_start = own_stack.start;
     proof->own_stack_bytes = own_stack.bytes;
     proof->may_cache = !is_loader;

@@ -40,15 +40,24 @@ static void go_deep(void)
     recurse(450);
 }
 
-int main(void)
+static __attribute__((noinline)) void run_fibers(char *start)
 {
-    char *start = mmap(NULL, LARGE_BYTES + GUARD_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(start + LARGE_BYTES, GUARD_BYTES, PROT_NONE);
     run_on(go_deep, start + LARGE_BYTES);
     for (char *top = start + LARGE_BYTES / 2; top > start; top -= SMALL_BYTES + GUARD_BYTES) {
         mprotect(top, GUARD_BYTES, PROT_NONE);
         run_on(allocate, top);
     }
+    mprotect(start, LARGE_BYTES + GUARD_BYTES, PROT_READ | PROT_WRITE);
+}
+
+int main(void)
+{
+    run_fibers(mmap(NULL, LARGE_BYTES + GUARD_BYTES, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    /* Once more within the thread's own stack, which a first call makes known. */
+    char pool[LARGE_BYTES + 2 * GUARD_BYTES];
+    allocate();
+    run_fibers(pool + (GUARD_BYTES - (size_t)pool % GUARD_BYTES));
     return 0;
 }
