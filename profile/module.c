@@ -176,10 +176,11 @@ bool module_path_misleads(module_id id)
     const struct module *module = module_get(id);
     if (module->was_deleted || module->build_id_bytes)
         return module->was_deleted;
-    /* A file that is merely out of reach, or was touched, is still the right one. */
+    /* A loaded module's file that is merely out of reach, or was touched, is still the right one.
+     */
     struct file_version now = file_version_at(module->path);
     char path[PATH_MAX];
-    return now.inode && memcmp(&now, &module->version, sizeof now) != 0 &&
+    return memcmp(&now, &module->version, sizeof now) != 0 &&
            (was_unloaded[id] || module_lost_its_file(module, path));
 }
 

@@ -61,7 +61,7 @@ uint64_t module_file_offset(const struct module *module, uintptr_t address);
 /* For a loaded module without a build ID, which nothing else tells from its file's successor. */
 bool module_lost_its_file(const struct module *module, char marked_path[PATH_MAX]);
 
-/* Whether it has no build ID, and its path leads to another file by now. */
+/* Whether it has no build ID, and its path no longer leads to its file. */
 bool module_path_misleads(module_id id);
 
 /* Whether new modules go unrecorded from now on. */

@@ -109,6 +109,18 @@ def test_a_file_that_is_replaced_after_its_samples_lends_no_names(tmp_path, unlo
     assert "padding" not in heap_by_lines(tmp_path, "--nodefraction=0")
 
 
+@pytest.mark.parametrize("unload", ["_ctypes.dlclose(old._handle)", "pass"])
+def test_a_file_that_is_removed_after_its_samples_takes_no_names_from_a_rebuild(tmp_path, unload):
+    library = ["-shared", "-fPIC", "-Wl,--build-id=none", "-Dmain=work"]
+    link(tmp_path / "libmain.so", HOLDER, *library)
+    script = "import _ctypes, ctypes, os; old = ctypes.CDLL('./libmain.so'); old.work(1, None);"
+    script += f"{unload}; os.unlink('libmain.so')"
+    preloaded("/usr/bin/python3", "-c", script, cwd=tmp_path, HEAPPROFILE="heap")
+    link(tmp_path / "libmain.so", HOLDER, *library, "-Dlose_block=never_ran")
+    text = heap_by_lines(tmp_path, "--all_frames")
+    assert "[libmain.so]" in text and "never_ran" not in text, text
+
+
 def test_a_library_that_was_unpacked_under_another_name_is_found_by_its_build_id(tmp_path):
     (tmp_path / "jar").mkdir()
     original = link(tmp_path / "jar/libmain.so", HOLDER, "-shared", "-fPIC", "-Dmain=work")
