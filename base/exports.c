@@ -55,13 +55,18 @@ const struct link_map *exports_module_at(const void *address)
     return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
 
+static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag)
+{
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
 /* The loader adds the bias to the section's addresses only where it is writable. */
 static bool has_bias_added(const Elf64_Dyn *dynamic)
 {
-    const Elf64_Dyn *entry = dynamic;
-    while (entry->d_tag != DT_NULL && entry->d_tag != DT_SYMTAB)
-        entry++;
-    return exports_module_at((const void *)entry->d_un.d_ptr) == exports_module_at(dynamic);
+    return exports_module_at((const void *)dynamic_value(dynamic, DT_SYMTAB)) ==
+           exports_module_at(dynamic);
 }
 
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic)
@@ -181,13 +186,6 @@ static bool relocations_name(const struct exports *exports, const Elf64_Rela *ta
             return true;
     }
     return false;
-}
-
-static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag)
-{
-    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
-        entry++;
-    return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
 static int look_for_import(struct dl_phdr_info *module, size_t bytes, void *name)

@@ -101,7 +101,7 @@ struct site_proof {
     bool needs_fp; /* and if the frame pointer is as far from the stack pointer */
     /* The slots also show why the site ends there, so it is the same at any stack pointer. */
     bool is_whole;
-    uintptr_t own_stack_start, own_stack_bytes; /* stays mapped while the thread lives */
+    uintptr_t own_stack_start, own_stack_bytes; /* the known part of the thread's own stack */
     uint32_t slot_count;
     site_slot slots[SITE_MAX_SLOTS]; /* innermost first */
 };

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/os/program_file.h"
-
 #include "process/profile_start.h"
 #include "process/profiles.h"
 

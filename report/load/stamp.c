@@ -26,18 +26,12 @@ static bool has_successor(const char *path)
     return exists;
 }
 
-/* Leaves the text empty if there is no stamp. Returns the open file, or -1, as for a spooled one.
- */
+/* Leaves the text empty if there is no stamp. Returns the open file, or -1. */
 static int read_stamp(const char *path, char text[STAMP_BYTES])
 {
     int file = path_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     memset(text, 0, STAMP_BYTES);
-    size_t bytes = 0;
-    char *spooled = file < 0 ? spooled_read(path, SIZE_MAX, &bytes) : NULL;
-    if (bytes >= STAMP_OFFSET + STAMP_BYTES && spooled)
-        memcpy(text, spooled + STAMP_OFFSET, STAMP_BYTES - 1);
-    free(spooled);
-    if ((file >= 0 && pread(file, text, STAMP_BYTES - 1, STAMP_OFFSET) <= 0) ||
+    if (file < 0 || pread(file, text, STAMP_BYTES - 1, STAMP_OFFSET) <= 0 ||
         !text_starts_with(text, STAMP_START))
         text[0] = '\0';
     return file;
@@ -56,6 +50,16 @@ bool stamp_lacks_ending(const char *newest_path)
     return is_missing && !has_successor(newest_path);
 }
 
+static void read_spooled_stamp(const char *path, char text[STAMP_BYTES])
+{
+    size_t bytes = 0;
+    char *file = spooled_read(path, SIZE_MAX, &bytes);
+    if (file && bytes >= STAMP_OFFSET + STAMP_BYTES &&
+        !strncmp(file + STAMP_OFFSET, STAMP_START, strlen(STAMP_START)))
+        memcpy(text, file + STAMP_OFFSET, STAMP_BYTES - 1);
+    free(file);
+}
+
 static uint64_t read_token(const char *path, const char *key)
 {
     enum { HEXADECIMAL = 16 };
@@ -63,6 +67,8 @@ static uint64_t read_token(const char *path, const char *key)
     int file = read_stamp(path, text);
     if (file >= 0)
         close(file);
+    else
+        read_spooled_stamp(path, text);
     const char *token = strstr(text, key);
     return token ? strtoull(token + strlen(key), NULL, HEXADECIMAL) : 0;
 }

@@ -82,10 +82,8 @@ static bool prove_slot(struct site_walk *site, uintptr_t address, site_slot kind
     size_t words = (address - site->walk.site->sp) / sizeof address;
     if (proof->slot_count == SITE_MAX_SLOTS || words > SITE_MAX_SLOT_WORDS)
         return false;
-    proof->slots[proof->slot_count++] =
-        site_slot_make(words,
-                       site_slot_read(site_slot_make(words, 0) | kind, site->walk.site->sp)) |
-        kind;
+    uintptr_t held = *(const uintptr_t *)address - (kind ? site->walk.site->sp : 0);
+    proof->slots[proof->slot_count++] = site_slot_make(words, held) | kind;
     return true;
 }
 
