@@ -8,7 +8,7 @@ SECTIONS {
         *base_exports.*(.text*) *base_lookup.*(.text*) *base_lock.*(.text*)
         *base_own_memory.*(.text*) *base_os_os.*(.text*) *base_os_memory.*(.text*)
         *process_next.*(.text*) *process_libc_symbols.*(.text*) *process_lifecycle.*(.text*)
-        *base_os_signals.*(.text*) *base_os_reserved_signal.*(.text*)
+        *process_symbol_edit.*(.text*) *base_os_signals.*(.text*) *base_os_reserved_signal.*(.text*)
         *(.text.arch_set_signal_return .text.own_filters_exist .text.descriptor_identity
           .text.message_start .text.settings_load .text.settings_parse .text.from_settings_*early
           .text.identity_adopt .text.program_examine .text.program_has_* .text.look_for_note

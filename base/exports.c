@@ -94,6 +94,11 @@ bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dyna
            bucket_count(exports);
 }
 
+bool exports_open_module(struct exports *exports, const struct link_map *module)
+{
+    return module && exports_open(exports, module->l_addr, module->l_ld);
+}
+
 static uint32_t hash_of(const char *name)
 {
     enum { SEED = 5381, FACTOR = 33 };
@@ -134,6 +139,12 @@ const Elf64_Sym *exports_find_function(const struct exports *exports, const char
     return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? symbol : NULL;
 }
 
+void *exports_find_variable(const struct exports *exports, const char *name, size_t bytes)
+{
+    const Elf64_Sym *symbol = find_symbol(exports, name, NULL);
+    return symbol && symbol->st_size == bytes ? (void *)(exports->bias + symbol->st_value) : NULL;
+}
+
 uintptr_t exports_find(const struct exports *exports, const char *name)
 {
     const Elf64_Sym *symbol = find_symbol(exports, name, NULL);
@@ -162,7 +173,7 @@ bool exports_exist_at(const void *address, const char *name)
 {
     const struct link_map *map = exports_module_at(address);
     struct exports exports;
-    return map && exports_open(&exports, map->l_addr, map->l_ld) && exports_find(&exports, name);
+    return exports_open_module(&exports, map) && exports_find(&exports, name);
 }
 
 static int look_for(struct dl_phdr_info *module, size_t bytes, void *name)
@@ -174,38 +185,4 @@ static int look_for(struct dl_phdr_info *module, size_t bytes, void *name)
 bool exports_exist(const char *name)
 {
     return dl_iterate_phdr(look_for, (void *)name);
-}
-
-/* The count of dynamic symbols is stored nowhere, so it goes by the relocations. */
-static bool relocations_name(const struct exports *exports, const Elf64_Rela *table, size_t first,
-                             size_t bytes, const char *name)
-{
-    for (size_t i = first; i < bytes / sizeof *table; i++) {
-        const Elf64_Sym *symbol = &exports->symbols[ELF64_R_SYM(table[i].r_info)];
-        if (symbol->st_shndx == SHN_UNDEF && !strcmp(exports->names + symbol->st_name, name))
-            return true;
-    }
-    return false;
-}
-
-static int look_for_import(struct dl_phdr_info *module, size_t bytes, void *name)
-{
-    (void)bytes;
-    const struct link_map *map = exports_module_at(module->dlpi_phdr);
-    struct exports exports;
-    if (!map || !exports_open(&exports, map->l_addr, map->l_ld))
-        return false;
-    const Elf64_Dyn *dynamic = map->l_ld;
-    uintptr_t calls =
-        dynamic_value(dynamic, DT_JMPREL) + (has_bias_added(dynamic) ? 0 : map->l_addr);
-    return relocations_name(&exports, (const Elf64_Rela *)calls, 0,
-                            dynamic_value(dynamic, DT_PLTRELSZ), name) ||
-           relocations_name(&exports, (const Elf64_Rela *)exports.relocations,
-                            dynamic_value(dynamic, DT_RELACOUNT), dynamic_value(dynamic, DT_RELASZ),
-                            name);
-}
-
-bool exports_is_imported(const char *name)
-{
-    return dl_iterate_phdr(look_for_import, (void *)name);
 }

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct exports {
@@ -21,11 +22,15 @@ const struct link_map *exports_module_at(const void *address);
 
 /* False if the module has no such tables. */
 bool exports_open(struct exports *exports, uintptr_t bias, const Elf64_Dyn *dynamic);
+/* Likewise, and for NULL. */
+bool exports_open_module(struct exports *exports, const struct link_map *module);
 
 /* A function that the module defines, and that has no IFUNC resolver; or NULL. Of several
  * versions it is the one at `address`, or the default if that is NULL. */
 const Elf64_Sym *exports_find_function(const struct exports *exports, const char *name,
                                        const void *address);
+/* NULL unless it has that size. */
+void *exports_find_variable(const struct exports *exports, const char *name, size_t bytes);
 /* The address that the loader would bind a new program to, or 0. */
 uintptr_t exports_find(const struct exports *exports, const char *name);
 
@@ -39,5 +44,3 @@ bool exports_exist_at(const void *address, const char *name);
 /* Whether any loaded module exports the name. It takes a lock, but not the one that dlopen holds
  * while constructors run. Not for signal handlers. */
 bool exports_exist(const char *name);
-/* Likewise, whether any imports it. */
-bool exports_is_imported(const char *name);

@@ -10,7 +10,7 @@ static const struct link_map *own_module(void)
 }
 
 /* By its data, since the address of a function may be that of a stub in the program. */
-static const struct link_map *libc_module(void)
+const struct link_map *lookup_libc_module(void)
 {
     return exports_module_at(gnu_get_libc_version());
 }
@@ -22,16 +22,12 @@ static bool comes_before(const struct link_map *first, const struct link_map *se
     return second;
 }
 
-static bool open_exports(struct exports *exports, const struct link_map *module)
-{
-    return module && exports_open(exports, module->l_addr, module->l_ld);
-}
-
 static void *search(const struct link_map *module, const struct link_map *last, const char *name)
 {
     for (; module; module = module == last ? NULL : module->l_next) {
         struct exports exports;
-        uintptr_t address = open_exports(&exports, module) ? exports_find(&exports, name) : 0;
+        uintptr_t address =
+            exports_open_module(&exports, module) ? exports_find(&exports, name) : 0;
         if (address)
             return (void *)address;
     }
@@ -40,7 +36,7 @@ static void *search(const struct link_map *module, const struct link_map *last, 
 
 void *lookup_first(const char *name)
 {
-    const struct link_map *libc = libc_module(), *program = libc;
+    const struct link_map *libc = lookup_libc_module(), *program = libc;
     while (program && program->l_prev)
         program = program->l_prev;
     return search(program, libc, name);
@@ -48,23 +44,23 @@ void *lookup_first(const char *name)
 
 void *lookup_next(const char *name)
 {
-    const struct link_map *libc = libc_module(), *own = own_module();
+    const struct link_map *libc = lookup_libc_module(), *own = own_module();
     return search(comes_before(own, libc) ? own->l_next : libc, libc, name);
 }
 
 void *lookup_in_libc(const char *name)
 {
-    const struct link_map *libc = libc_module();
+    const struct link_map *libc = lookup_libc_module();
     return search(libc, libc, name);
 }
 
 bool lookup_is_in_libc(uintptr_t address)
 {
-    return exports_module_at((const void *)address) == libc_module();
+    return exports_module_at((const void *)address) == lookup_libc_module();
 }
 
-bool lookup_open_own_and_libc(struct exports *own, struct exports *libc)
+bool lookup_open_own_before_libc(struct exports *own)
 {
-    return open_exports(own, own_module()) && open_exports(libc, libc_module()) &&
-           comes_before(own_module(), libc_module());
+    return exports_open_module(own, own_module()) &&
+           comes_before(own_module(), lookup_libc_module());
 }

@@ -11,7 +11,8 @@ void *lookup_first(const char *name);
 void *lookup_next(const char *name);
 void *lookup_in_libc(const char *name);
 
+const struct link_map *lookup_libc_module(void);
 bool lookup_is_in_libc(uintptr_t address);
 
 /* False if libc comes before this library, as after dlopen. */
-bool lookup_open_own_and_libc(struct exports *own, struct exports *libc);
+bool lookup_open_own_before_libc(struct exports *own);

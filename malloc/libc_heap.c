@@ -34,9 +34,10 @@ void libc_heap_keep_usable_size(void)
     libc_function(USABLE_SIZE);
 }
 
+static atomic_bool is_used;
+
 bool libc_heap_is_used(void)
 {
-    static atomic_bool is_used;
     if (libc_heap_takes_all())
         return true;
     if (!atomic_load_explicit(&is_used, memory_order_relaxed)) {
@@ -56,6 +57,12 @@ void libc_heap_prepare(void)
     if (!is_prepared)
         libc_heap_is_used();
     is_prepared = true;
+}
+
+void libc_heap_expect_blocks(void)
+{
+    libc_heap_prepare();
+    is_used = true;
 }
 
 void *libc_heap_allocate(size_t size, size_t alignment)

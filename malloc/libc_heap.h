@@ -27,6 +27,8 @@ void libc_heap_prepare(void);
 
 /* Whether it has ever had memory to hand out, and so whether a strange pointer can be its. */
 bool libc_heap_is_used(void);
+/* For those of a second libc, which would be handed to this one without hprof too. */
+void libc_heap_expect_blocks(void);
 
 void *libc_heap_allocate(size_t size, size_t alignment);
 void libc_heap_free(void *block);

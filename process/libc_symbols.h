@@ -11,7 +11,8 @@
 
 /* Once, as early as possible. Each changed symbol costs a page fault, so without `serves_all`, or
  * if the program has a free of its own, libc goes on allocating: only free, malloc_usable_size and
- * the realloc of our blocks are redirected. Ours accept libc's blocks too. */
+ * the realloc of our blocks are redirected. Ours accept libc's blocks too. So is dlmopen, whose
+ * libc is handed our blocks as well. */
 void libc_symbols_redirect_allocator(bool serves_all);
 
 /* The functions of next.h, through which profilers see threads, waits and signals. */

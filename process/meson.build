@@ -32,6 +32,7 @@ process_sources = files(
   'profiles.c',
   'reclaim_thread.c',
   'program.c',
+  'symbol_edit.c',
   'turn.c',
   'signals/actions.c',
   'signals/checkpoint_timer.c',

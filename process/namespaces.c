@@ -1,5 +1,6 @@
 #include "process/namespaces.h"
 
+#include "base/compiler.h"
 #include "base/lookup.h"
 #include "base/message.h"
 #include "base/numbers.h"
@@ -7,20 +8,141 @@
 #include "base/os/os.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/profiler.h"
+#include "malloc/control.h"
 #include "malloc/libc_heap.h"
+#include "process/reclaim_thread.h"
+#include "process/signals/threads.h"
+#include "process/symbol_edit.h"
 
+#include <gnu/lib-names.h>
+#include <limits.h>
 #include <link.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
-struct swap {
-    uintptr_t old, new;
+/* glibc has room for 16, with the program's. */
+#define EACH_NAMESPACE(X) \
+    X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14)
+
+struct heap_calls {
+    __typeof__(free) *free;
+    __typeof__(realloc) *realloc;
 };
 
-static int swap_in_loader(struct dl_phdr_info *module, size_t size, void *context)
+/* An entry of libc's __pthread_keys. An odd sequence number means that the key is taken. */
+struct key {
+    uintptr_t sequence;
+    const void *destructor;
+};
+
+#define COUNT_ONE(index) +1 /* NOLINT(bugprone-macro-parentheses) */
+static struct {
+    struct heap_calls libc;
+    struct symbol_copy copy;
+} namespaces[EACH_NAMESPACE(COUNT_ONE)];
+
+static struct heap_calls own;
+static uintptr_t own_usable_size;
+static const struct key *first_libcs_keys;
+static const struct r_debug_extended *first_namespace;
+static __typeof__(calloc) *loaders_calloc;
+
+static const struct heap_calls *heap_of(const void *block, size_t index)
 {
-    (void)size;
-    const struct swap *swap = context;
+    return malloc_owns(block) ? &own : &namespaces[index].libc;
+}
+
+#define DEFINE_ROUTES(index)                                     \
+    static void route_free_##index(void *block)                  \
+    {                                                            \
+        heap_of(block, index)->free(block);                      \
+    }                                                            \
+    static void *route_realloc_##index(void *block, size_t size) \
+    {                                                            \
+        return heap_of(block, index)->realloc(block, size);      \
+    }
+#define NAME_ROUTES(index) {route_free_##index, route_realloc_##index},
+EACH_NAMESPACE(DEFINE_ROUTES)
+static const struct heap_calls routes[] = {EACH_NAMESPACE(NAME_ROUTES)};
+
+static void route_blocks(const struct link_map *libc, const struct exports *exports, size_t index)
+{
+    struct heap_calls calls = {(void *)exports_find(exports, "__libc_free"),
+                               (void *)exports_find(exports, "__libc_realloc")};
+    struct symbol_edit edit;
+    if (libc_heap_takes_all() || !calls.free || !calls.realloc ||
+        !symbol_edit_begin(&edit, libc, &namespaces[index].copy))
+        return;
+    namespaces[index].libc = calls;
+    symbol_edit_point(&edit, "free", NULL, (uintptr_t)routes[index].free);
+    symbol_edit_point(&edit, "realloc", NULL, (uintptr_t)routes[index].realloc);
+    symbol_edit_point(&edit, "malloc_usable_size", NULL, own_usable_size);
+    symbol_edit_end(&edit);
+}
+
+static struct key *keys_of(const struct exports *libc)
+{
+    return exports_find_variable(libc, "__pthread_keys", PTHREAD_KEYS_MAX * sizeof(struct key));
+}
+
+/* That libc then skips hprof's keys, and its threads run their destructors. */
+static void share_keys(const struct exports *libc)
+{
+    struct key *keys = keys_of(libc);
+    for (size_t i = 0; keys && first_libcs_keys && i < PTHREAD_KEYS_MAX; i++) {
+        struct key key = first_libcs_keys[i];
+        if (key.sequence % 2 && !keys[i].sequence &&
+            exports_module_at(key.destructor) == exports_module_at(routes))
+            keys[i] = key;
+    }
+}
+
+/* It runs several times for each libc. */
+static void prepare_libc(const struct link_map *module, size_t index)
+{
+    struct exports exports;
+    for (; module; module = module->l_next) {
+        if (strcmp(basename(module->l_name), LIBC_SO) == 0 &&
+            exports_open_module(&exports, module)) {
+            route_blocks(module, &exports, index);
+            share_keys(&exports);
+        }
+    }
+}
+
+/* dl_iterate_phdr's lock keeps the lists of all namespaces still. */
+static int prepare_locked(struct dl_phdr_info *unused, size_t size, void *context)
+{
+    (void)unused, (void)size, (void)context;
+    const struct r_debug_extended *namespace = first_namespace->r_next;
+    for (size_t i = 0; namespace && i < COUNT_OF(routes); namespace = namespace->r_next, i++) {
+        if (namespace->base.r_state == RT_ADD)
+            prepare_libc(namespace->base.r_map, i);
+    }
+    return 1;
+}
+
+static bool is_loading(void)
+{
+    const struct r_debug_extended *namespace = first_namespace->r_next;
+    while (namespace && namespace->base.r_state != RT_ADD)
+    namespace = namespace->r_next;
+    return namespace;
+}
+
+/* It must end in a jump, since the leak check knows the loader's blocks by their caller. */
+static void *calloc_for_loader(size_t count, size_t size)
+{
+    if (is_loading())
+        dl_iterate_phdr(prepare_locked, NULL);
+    return loaders_calloc(count, size);
+}
+
+static int swap_calloc(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size, (void)context;
     for (int i = 0; module->dlpi_addr == _r_debug.r_ldbase && i < module->dlpi_phnum; i++) {
         const Elf64_Phdr *segment = &module->dlpi_phdr[i];
         uintptr_t start = module->dlpi_addr + segment->p_vaddr;
@@ -29,10 +151,10 @@ static int swap_in_loader(struct dl_phdr_info *module, size_t size, void *contex
         for (uintptr_t at = align_up(start, sizeof at);
              segment->p_type == PT_GNU_RELRO && at < start + segment->p_memsz; at += sizeof at) {
             uintptr_t page = align_down(at, os_page_bytes());
-            if (*(uintptr_t *)at != swap->old ||
+            if (*(uintptr_t *)at != (uintptr_t)loaders_calloc ||
                 !os_protect(page, os_page_bytes(), PROT_READ | PROT_WRITE))
                 continue;
-            *(_Atomic uintptr_t *)at = swap->new;
+            *(_Atomic uintptr_t *)at = (uintptr_t)calloc_for_loader;
             if (page < protected_end)
                 os_protect(page, os_page_bytes(), PROT_READ);
         }
@@ -40,35 +162,36 @@ static int swap_in_loader(struct dl_phdr_info *module, size_t size, void *contex
     return 0;
 }
 
-/* The loader gets a thread's variables from malloc, and whichever libc next takes that thread's
- * stack gives them to its own free. So they must be blocks of glibc's. The loader keeps malloc's
- * address among its read-only data; if it is not there, nothing changes. */
-static void give_loader_libcs_malloc(void)
+/* Under that lock too, so that a second thread's dlmopen waits for it. */
+static int watch_loader_locked(struct dl_phdr_info *unused, size_t size, void *context)
 {
-    struct exports own, libc;
-    if (libc_heap_takes_all() || !lookup_open_own_and_libc(&own, &libc))
-        return;
-    struct swap swap = {exports_find(&own, "malloc"), exports_find(&libc, "__libc_malloc")};
-    libc_heap_prepare();
-    if (swap.old && swap.new)
-        dl_iterate_phdr(swap_in_loader, &swap);
-}
-
-/* A namespace may take over the stack of a thread that ran before it was made. */
-void namespaces_before_thread(void)
-{
-    static atomic_bool has_looked;
-    if (!has_looked && !atomic_exchange(&has_looked, true) && exports_is_imported("dlmopen"))
-        give_loader_libcs_malloc();
+    (void)unused, (void)size, (void)context;
+    struct exports ours, libc, loader;
+    if (first_namespace || !lookup_open_own_before_libc(&ours) ||
+        !exports_open_module(&libc, lookup_libc_module()) ||
+        !exports_open_module(&loader, exports_module_at((void *)_r_debug.r_ldbase)))
+        return 1;
+    own = (struct heap_calls){(void *)exports_find(&ours, "free"),
+                              (void *)exports_find(&ours, "realloc")};
+    own_usable_size = exports_find(&ours, "malloc_usable_size");
+    first_libcs_keys = keys_of(&libc);
+    loaders_calloc = lookup_first("calloc");
+    /* The program may have a copy of that variable, which lacks the link to the next namespace. */
+    first_namespace = (void *)exports_find(&loader, "_r_debug");
+    if (first_namespace)
+        dl_iterate_phdr(swap_calloc, NULL);
+    return 1;
 }
 
 void namespaces_before_new(void)
 {
     static atomic_bool has_one;
-    if (atomic_exchange(&has_one, true))
-        return;
-    give_loader_libcs_malloc();
-    if (heap_profiler_is_running() || leak_check_is_due_at_exit())
+    thread_setup_prepare();
+    reclaim_thread_make_key();
+    libc_heap_expect_blocks();
+    dl_iterate_phdr(watch_loader_locked, NULL);
+    if (!atomic_exchange(&has_one, true) &&
+        (heap_profiler_is_running() || leak_check_is_due_at_exit()))
         message_print("process %d calls dlmopen: a new namespace has a malloc of its own, so the "
                       "heap profile and the leak check miss its blocks",
                       os_process_id());

@@ -209,11 +209,16 @@ static void make_end_key(void)
         state.has_end_key = pthread_key_create(&state.end_key, on_thread_end) == 0;
 }
 
+void reclaim_thread_make_key(void)
+{
+    run_locked(make_end_key);
+}
+
 static void prepare(void)
 {
     size_t bytes = STACK_BYTES;
     dl_iterate_phdr(add_thread_locals, &bytes);
-    run_locked(make_end_key);
+    reclaim_thread_make_key();
     os_prepare_fences();
     libc_heap_prepare();
     state.stack_bytes = bytes;

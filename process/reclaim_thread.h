@@ -10,6 +10,9 @@ void reclaim_thread_before_create(void);
 void reclaim_thread_after_create(bool has_started);
 void reclaim_thread_in_launcher(void);
 
+/* Takes its pthread key now, which would otherwise wait for the first thread. */
+void reclaim_thread_make_key(void);
+
 bool reclaim_thread_is_running(void);
 /* Ends it for good, in a process that has crashed. Waits two seconds at most. */
 void reclaim_thread_retire(void);

@@ -4,7 +4,6 @@
 #include "base/os/own_filters.h"
 #include "base/os/reserved_signal.h"
 #include "process/lifecycle.h"
-#include "process/namespaces.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
 #include "process/signals/actions.h"
@@ -61,7 +60,6 @@ struct entry_point {
 static struct entry_point entry_point_for(void *routine, bool starts_once)
 {
     own_filters_share();
-    namespaces_before_thread();
     unsigned routine_id = cpu_routine_id((uintptr_t)routine);
     if (routine_id != CPU_OTHER_ROUTINES_ID)
         return (struct entry_point){launchers[routine_id - 1], NULL};

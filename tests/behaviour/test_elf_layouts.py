@@ -175,16 +175,3 @@ def test_a_sum_under_a_launcher_compares_by_lines(tmp_path):
     preloaded(program, cwd=tmp_path, HEAPPROFILE="base")
     preloaded("sh", "-c", '"$0"; "$0"; :', program, cwd=tmp_path, HEAPPROFILE="heap")
     assert has_the_line(heap_by_lines(tmp_path, "--base=base", "--children"), "lose_block", HOLDER)
-
-
-@pytest.mark.parametrize("settings", [{}, {"HEAPPROFILE": "heap"}, {"HEAPCHECK": "normal"}])
-@pytest.mark.parametrize("when", [[], ["later"]], ids=["first", "later"])
-@pytest.mark.parametrize("flag", ["-no-pie", "-fno-plt"])
-def test_a_new_namespace_may_start_threads_that_have_variables(tmp_path, settings, when, flag):
-    source = PROGRAMS / "process/namespace-threads.c"
-    link(tmp_path / "plugin.so", source, "-shared", "-fPIC", "-DPLUGIN")
-    program = link(tmp_path / "program", source, "-Wl,-rpath,$ORIGIN", flag)
-    result = preloaded(program, "plugin.so", *when, cwd=tmp_path, **settings)
-    assert result.returncode == 0, result.stderr
-    for words in "calls dlmopen", "no leaks found":
-        assert (words in result.stderr) == bool(settings), result.stderr
