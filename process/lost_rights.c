@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "base/numbers.h"
+#include "base/os/wait.h"
 #include "base/side_stack.h"
 #include "process/files/handover.h"
 #include "process/files/held.h"
@@ -13,13 +14,20 @@
 atomic_bool lost_rights_may_hold_files;
 
 /* Sets of files have a bit for each note, up to the log's. */
-enum { FILE_COUNT = NOTE_LOG_OWNER + 1, LOAN_IS_COUNTED = 1 << FILE_COUNT };
+enum { FILE_COUNT = NOTE_LOG_OWNER + 1, SET_COUNT = 1 << FILE_COUNT, LOAN_IS_COUNTED = SET_COUNT };
+
+/* A spawn that takes longer is past its exec, as `system` is, or waits for another thread. */
+enum { SPAWN_PATIENCE_NS = 100 * NS_PER_MS, SPAWN_POLL_NS = NS_PER_MS / 10 };
 
 /* Threads share the flags of their descriptors, so a file stays open across an exec only while
- * every spawn that is under way wants it. The lock is held on a side stack. */
+ * every spawn that is under way wants it. The locks are held on a side stack. */
 static struct {
-    struct lock lock;
-    int count, wanting[FILE_COUNT];
+    struct lock queue; /* to begin one; it guards the times */
+    struct lock lock;  /* to change a count and the flags */
+    struct {
+        atomic_int count;
+        int64_t latest_start_ns;
+    } wanting[SET_COUNT];
 } spawns;
 
 static void hold_files(void *context)
@@ -131,21 +139,37 @@ void lost_rights_after_failed_exec(void)
 static void count_spawn(unsigned files, int step)
 {
     lock_acquire(&spawns.lock);
-    spawns.count += step;
-    unsigned wanted_by_all = 0;
-    for (int note = 0; note < FILE_COUNT; note++) {
-        spawns.wanting[note] += files & 1 << note ? step : 0;
-        wanted_by_all |= spawns.count > 0 && spawns.wanting[note] == spawns.count ? 1 << note : 0;
+    spawns.wanting[files].count += step;
+    unsigned wanted_by_any = 0, wanted_by_all = SET_COUNT - 1;
+    for (unsigned set = 0; set < SET_COUNT; set++) {
+        if (spawns.wanting[set].count > 0) {
+            wanted_by_any |= set;
+            wanted_by_all &= set;
+        }
     }
-    offer(wanted_by_all, true);
+    offer(wanted_by_any & wanted_by_all, true);
     lock_release(&spawns.lock);
+}
+
+static void wait_for_other_kinds(unsigned files)
+{
+    for (unsigned set = 0; set < SET_COUNT; set++) {
+        while (set != files && spawns.wanting[set].count > 0 &&
+               os_clock_ns(CLOCK_MONOTONIC) - spawns.wanting[set].latest_start_ns <
+                   SPAWN_PATIENCE_NS)
+            os_sleep_ns(SPAWN_POLL_NS);
+    }
 }
 
 static void begin_spawn(void *context)
 {
     struct launch *launch = context;
     choose_files(launch);
+    lock_acquire(&spawns.queue);
+    wait_for_other_kinds(launch->files);
+    spawns.wanting[launch->files].latest_start_ns = os_clock_ns(CLOCK_MONOTONIC);
     count_spawn(launch->files, 1);
+    lock_release(&spawns.queue);
     launch->files |= LOAN_IS_COUNTED;
 }
 
@@ -159,7 +183,7 @@ unsigned lost_rights_before_spawn(struct program_name name, char *const *environ
 
 static void end_spawn(void *loan)
 {
-    count_spawn(*(unsigned *)loan, -1);
+    count_spawn(*(unsigned *)loan & ~LOAN_IS_COUNTED, -1);
 }
 
 void lost_rights_after_spawn(unsigned loan)
@@ -170,7 +194,10 @@ void lost_rights_after_spawn(unsigned loan)
 
 void lost_rights_after_fork_in_child(void)
 {
-    if (spawns.count || lock_is_held(&spawns.lock)) {
+    bool was_spawning = lock_is_held(&spawns.queue) || lock_is_held(&spawns.lock);
+    for (unsigned set = 0; set < SET_COUNT; set++)
+        was_spawning |= spawns.wanting[set].count != 0;
+    if (was_spawning) {
         spawns = (__typeof__(spawns)){0};
         offer(0, true);
     }

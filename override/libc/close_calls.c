@@ -8,6 +8,7 @@
 #include "process/next.h"
 
 #include <limits.h>
+#include <spawn.h>
 #include <unistd.h>
 
 enum {
@@ -93,4 +94,31 @@ EXPORT void closefrom(int first)
             descriptor_close(first);
     }
     NEXT(closefrom)(first);
+}
+
+/* The child of posix_spawn closes these past the wrappers. Ours still close at its exec, unless the
+ * next program will take them. */
+EXPORT int posix_spawn_file_actions_addclose(posix_spawn_file_actions_t *actions, int descriptor)
+{
+    __typeof__(posix_spawn_file_actions_addclose) *next =
+        lookup_next("posix_spawn_file_actions_addclose");
+    return find_spared((unsigned)descriptor, (unsigned)descriptor) < 0 ? next(actions, descriptor)
+                                                                       : 0;
+}
+
+EXPORT int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int first)
+{
+    __typeof__(posix_spawn_file_actions_addclosefrom_np) *next =
+        lookup_next("posix_spawn_file_actions_addclosefrom_np");
+    /* libc refuses a number past the limit. */
+    for (int spared;
+         (spared = find_spared((unsigned)first, UINT_MAX)) >= 0 && spared + 1 < getdtablesize();
+         first++) {
+        for (; first < spared; first++) {
+            int error = posix_spawn_file_actions_addclose(actions, first);
+            if (error)
+                return error;
+        }
+    }
+    return next(actions, first);
 }

@@ -103,10 +103,17 @@ def test_a_daemon_that_closes_descriptors_until_none_is_left_comes_to_an_end(fol
     assert "cannot write" in run_nobody(folder, "close_until_none")
 
 
-@pytest.mark.parametrize("call", ["posix_spawn", "system", "popen"])
+@pytest.mark.parametrize("call", ["posix_spawn", "system", "popen", "addclose", "addclosefrom"])
 def test_a_child_that_libc_starts_without_the_folder_has_a_profile(folder, call):
     assert "cannot write" not in run_nobody(folder, call)
     assert cpu_seconds(folder) == about(0.6)
+
+
+def test_children_have_profiles_while_another_thread_spawns_unprofiled_ones(folder):
+    run_nobody(folder, "both-kinds")
+    said = hprof("--text", "--children", folder / "heap").stdout
+    # Of 100. One is lost if this machine stalls the other thread's spawn for 100 ms.
+    assert int(re.search(r"and (\d+) more", said)[1]) >= 95
 
 
 def test_a_child_that_closes_descriptors_before_its_exec_has_a_profile(folder):
