@@ -15,7 +15,7 @@ SECTIONS {
           .text.thread_setup_prepare .text.python_small_objects_prepare .text.requests_listen
           .text.request_channel_listen .text.profiles_belong_here .text.run_record_start
           .text.run_identity_publish .text.program_needs_no_library .text.thread_pointer_prepare
-          .text.close)
+          .text.close .text.thread_key_create)
     }
     .rodata.always : {
         *base_settings.*(.rodata*) *process_next.*(.rodata*) *process_libc_symbols.*(.rodata*)

@@ -12,6 +12,7 @@ base_sources = files(
   'side_stack.c',
   'side_task.c',
   'sort.c',
+  'thread_key.c',
   'arch/signal_frame.c',
   'arch/signal_return.c',
   'arch/stack_switch.c',

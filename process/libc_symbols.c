@@ -14,8 +14,6 @@ static const char *const taking_names[] = {"free", "malloc_usable_size"};
 static const char *const giving_names[] = {"malloc",   "calloc",        "realloc", "posix_memalign",
                                            "memalign", "aligned_alloc", "valloc",  "pvalloc"};
 
-enum { MAX_VERSIONS = 4 };
-
 struct tables {
     struct symbol_edit libc;
     struct exports own;
@@ -46,11 +44,8 @@ static bool redirect_each(const struct tables *tables, const char *const *names,
 static void redirect_wrapped(const struct tables *tables, enum wrapped_function function)
 {
     const void *next = next_function(function);
-    /* Several versions may share that address. */
-    for (int left = MAX_VERSIONS; next && left > 0; left--) {
-        if (!redirect(tables, next_function_names[function], next))
-            break;
-    }
+    if (next)
+        redirect(tables, next_function_names[function], next);
 }
 
 static __typeof__(realloc) *own_realloc, *libc_realloc;

@@ -6,10 +6,12 @@
 #include "base/numbers.h"
 #include "base/os/memory.h"
 #include "base/os/os.h"
+#include "base/os/reserved_signal.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
 #include "malloc/libc_heap.h"
+#include "process/lifecycle.h"
 #include "process/reclaim_thread.h"
 #include "process/signals/threads.h"
 #include "process/symbol_edit.h"
@@ -17,6 +19,7 @@
 #include <gnu/lib-names.h>
 #include <limits.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,9 +29,11 @@
 #define EACH_NAMESPACE(X) \
     X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14)
 
-struct heap_calls {
-    __typeof__(free) *free;
-    __typeof__(realloc) *realloc;
+struct calls {
+    void (*free)(void *block);
+    void *(*realloc)(void *block, size_t size);
+    int (*pthread_cancel)(pthread_t thread);
+    void (*exit)(int status);
 };
 
 /* An entry of libc's __pthread_keys. An odd sequence number means that the key is taken. */
@@ -37,49 +42,78 @@ struct key {
     const void *destructor;
 };
 
+/* An entry of the loader's table of a module's symbol versions. */
+struct version {
+    const char *name;
+    uint32_t hash, is_hidden;
+    const char *file;
+};
+
 #define COUNT_ONE(index) +1 /* NOLINT(bugprone-macro-parentheses) */
 static struct {
-    struct heap_calls libc;
+    struct calls libc;
     struct symbol_copy copy;
 } namespaces[EACH_NAMESPACE(COUNT_ONE)];
 
-static struct heap_calls own;
-static uintptr_t own_usable_size;
+static struct exports own_exports;
+static struct calls own;
 static const struct key *first_libcs_keys;
 static const struct r_debug_extended *first_namespace;
 static __typeof__(calloc) *loaders_calloc;
 
-static const struct heap_calls *heap_of(const void *block, size_t index)
+static const struct calls *heap_of(const void *block, size_t index)
 {
     return malloc_owns(block) ? &own : &namespaces[index].libc;
 }
 
-#define DEFINE_ROUTES(index)                                     \
-    static void route_free_##index(void *block)                  \
-    {                                                            \
-        heap_of(block, index)->free(block);                      \
-    }                                                            \
-    static void *route_realloc_##index(void *block, size_t size) \
-    {                                                            \
-        return heap_of(block, index)->realloc(block, size);      \
-    }
-#define NAME_ROUTES(index) {route_free_##index, route_realloc_##index},
-EACH_NAMESPACE(DEFINE_ROUTES)
-static const struct heap_calls routes[] = {EACH_NAMESPACE(NAME_ROUTES)};
-
-static void route_blocks(const struct link_map *libc, const struct exports *exports, size_t index)
+static NOINLINE int cancel_in(size_t index, pthread_t thread)
 {
-    struct heap_calls calls = {(void *)exports_find(exports, "__libc_free"),
-                               (void *)exports_find(exports, "__libc_realloc")};
-    struct symbol_edit edit;
-    if (libc_heap_takes_all() || !calls.free || !calls.realloc ||
-        !symbol_edit_begin(&edit, libc, &namespaces[index].copy))
+    int result = namespaces[index].libc.pthread_cancel(thread);
+    reserved_signal_reinstall();
+    return result;
+}
+
+/* That libc runs none of the first one's exit handlers, nor any destructor. */
+static NOINLINE void exit_in(size_t index, int status)
+{
+    lifecycle_before_abrupt_exit();
+    namespaces[index].libc.exit(status);
+}
+
+/* A route's address says which libc it stands for. */
+/* clang-format off */
+#define DEFINE_ROUTES(index)                                                                 \
+    static void free_##index(void *block) { heap_of(block, index)->free(block); }            \
+    static void *realloc_##index(void *block, size_t size)                                   \
+        { return heap_of(block, index)->realloc(block, size); }                              \
+    static int cancel_##index(pthread_t thread) { return cancel_in(index, thread); }         \
+    static void exit_##index(int status) { exit_in(index, status); }
+/* clang-format on */
+#define NAME_ROUTES(index) {free_##index, realloc_##index, cancel_##index, exit_##index},
+EACH_NAMESPACE(DEFINE_ROUTES)
+static const struct calls routes[] = {EACH_NAMESPACE(NAME_ROUTES)};
+
+static struct calls find_calls(const struct exports *exports)
+{
+    return (struct calls){
+        (void *)exports_find(exports, "free"), (void *)exports_find(exports, "realloc"),
+        (void *)exports_find(exports, "pthread_cancel"), (void *)exports_find(exports, "exit")};
+}
+
+static void redirect(const struct symbol_edit *edit, size_t index)
+{
+    static const char *const shared_names[] = {"malloc_usable_size", "_exit", "_Exit"};
+    const struct calls libc = find_calls(&edit->exports), *route = &routes[index];
+    if (libc.free == route->free)
         return;
-    namespaces[index].libc = calls;
-    symbol_edit_point(&edit, "free", NULL, (uintptr_t)routes[index].free);
-    symbol_edit_point(&edit, "realloc", NULL, (uintptr_t)routes[index].realloc);
-    symbol_edit_point(&edit, "malloc_usable_size", NULL, own_usable_size);
-    symbol_edit_end(&edit);
+    namespaces[index].libc = libc;
+    symbol_edit_point(edit, "free", libc.free, (uintptr_t)route->free);
+    symbol_edit_point(edit, "realloc", libc.realloc, (uintptr_t)route->realloc);
+    symbol_edit_point(edit, "pthread_cancel", libc.pthread_cancel,
+                      (uintptr_t)route->pthread_cancel);
+    symbol_edit_point(edit, "exit", libc.exit, (uintptr_t)route->exit);
+    for (size_t i = 0; i < COUNT_OF(shared_names); i++)
+        symbol_edit_point(edit, shared_names[i], NULL, exports_find(&own_exports, shared_names[i]));
 }
 
 static struct key *keys_of(const struct exports *libc)
@@ -102,41 +136,32 @@ static void share_keys(const struct exports *libc)
 /* It runs several times for each libc. */
 static void prepare_libc(const struct link_map *module, size_t index)
 {
-    struct exports exports;
-    for (; module; module = module->l_next) {
-        if (strcmp(basename(module->l_name), LIBC_SO) == 0 &&
-            exports_open_module(&exports, module)) {
-            route_blocks(module, &exports, index);
-            share_keys(&exports);
-        }
-    }
+    while (module && strcmp(basename(module->l_name), LIBC_SO) != 0)
+        module = module->l_next;
+    struct symbol_edit edit;
+    if (!module || !symbol_edit_begin(&edit, module, &namespaces[index].copy))
+        return;
+    if (!libc_heap_takes_all())
+        redirect(&edit, index);
+    share_keys(&edit.exports);
+    symbol_edit_end(&edit);
 }
 
-/* dl_iterate_phdr's lock keeps the lists of all namespaces still. */
-static int prepare_locked(struct dl_phdr_info *unused, size_t size, void *context)
+static NOINLINE void prepare_loading_namespaces(void)
 {
-    (void)unused, (void)size, (void)context;
     const struct r_debug_extended *namespace = first_namespace->r_next;
     for (size_t i = 0; namespace && i < COUNT_OF(routes); namespace = namespace->r_next, i++) {
         if (namespace->base.r_state == RT_ADD)
             prepare_libc(namespace->base.r_map, i);
     }
-    return 1;
 }
 
-static bool is_loading(void)
-{
-    const struct r_debug_extended *namespace = first_namespace->r_next;
-    while (namespace && namespace->base.r_state != RT_ADD)
-    namespace = namespace->r_next;
-    return namespace;
-}
-
-/* It must end in a jump, since the leak check knows the loader's blocks by their caller. */
+/* Only a thread that asks for versions has the loader's lock, which keeps the namespaces still.
+ * It must end in a jump, since the leak check knows the loader's blocks by their caller. */
 static void *calloc_for_loader(size_t count, size_t size)
 {
-    if (is_loading())
-        dl_iterate_phdr(prepare_locked, NULL);
+    if (size == sizeof(struct version))
+        prepare_loading_namespaces();
     return loaders_calloc(count, size);
 }
 
@@ -162,18 +187,16 @@ static int swap_calloc(struct dl_phdr_info *module, size_t size, void *context)
     return 0;
 }
 
-/* Under that lock too, so that a second thread's dlmopen waits for it. */
+/* Under dl_iterate_phdr's lock, so that a second thread's dlmopen waits for it. */
 static int watch_loader_locked(struct dl_phdr_info *unused, size_t size, void *context)
 {
     (void)unused, (void)size, (void)context;
-    struct exports ours, libc, loader;
-    if (first_namespace || !lookup_open_own_before_libc(&ours) ||
+    struct exports libc, loader;
+    if (first_namespace || !lookup_open_own_before_libc(&own_exports) ||
         !exports_open_module(&libc, lookup_libc_module()) ||
         !exports_open_module(&loader, exports_module_at((void *)_r_debug.r_ldbase)))
         return 1;
-    own = (struct heap_calls){(void *)exports_find(&ours, "free"),
-                              (void *)exports_find(&ours, "realloc")};
-    own_usable_size = exports_find(&ours, "malloc_usable_size");
+    own = find_calls(&own_exports);
     first_libcs_keys = keys_of(&libc);
     loaders_calloc = lookup_first("calloc");
     /* The program may have a copy of that variable, which lacks the link to the next namespace. */

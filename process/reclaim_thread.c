@@ -9,6 +9,7 @@
 #include "base/os/tasks.h"
 #include "base/os/threads.h"
 #include "base/os/wait.h"
+#include "base/thread_key.h"
 #include "malloc/control.h"
 #include "malloc/libc_heap.h"
 #include "malloc/observer.h"
@@ -206,7 +207,7 @@ static void on_thread_end(void *unused)
 static void make_end_key(void)
 {
     if (!state.has_end_key)
-        state.has_end_key = pthread_key_create(&state.end_key, on_thread_end) == 0;
+        state.has_end_key = thread_key_create(&state.end_key, on_thread_end);
 }
 
 void reclaim_thread_make_key(void)

@@ -79,7 +79,10 @@ bool symbol_edit_point(const struct symbol_edit *edit, const char *name, const v
     Elf64_Sym *symbol = (Elf64_Sym *)exports_find_function(&edit->exports, name, version);
     if (!symbol || !target)
         return false;
-    symbol->st_value = target - edit->exports.bias;
+    do {
+        symbol->st_value = target - edit->exports.bias;
+    } while (version && (uintptr_t)version != target &&
+             (symbol = (Elf64_Sym *)exports_find_function(&edit->exports, name, version)));
     return true;
 }
 

@@ -20,7 +20,7 @@ struct symbol_edit {
 bool symbol_edit_begin(struct symbol_edit *edit, const struct link_map *module,
                        struct symbol_copy *copy);
 
-/* `version` is the address that the symbol must have, or NULL for the default version. False if
+/* Changes every version that has the address `version`, or the default one for NULL. False if
  * there is no such function, or the target is 0. */
 bool symbol_edit_point(const struct symbol_edit *edit, const char *name, const void *version,
                        uintptr_t target);

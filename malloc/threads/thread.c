@@ -3,6 +3,7 @@
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
 #include "base/os/signals.h"
+#include "base/thread_key.h"
 #include "malloc/pages/page_heap.h"
 #include "malloc/threads/cache.h"
 #include "malloc/threads/gate.h"
@@ -82,7 +83,7 @@ static bool make_end_key(void)
     bool is_first = !is_made;
     is_made = true;
     if (is_first)
-        has_end_key = pthread_key_create(&end_key, on_thread_end) == 0;
+        has_end_key = thread_key_create(&end_key, on_thread_end);
     locks_release(registry_lock());
     return is_first;
 }

@@ -1,6 +1,7 @@
 #include "process/signals/threads.h"
 
 #include "base/os/signals.h"
+#include "base/thread_key.h"
 #include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
 #include "process/signals/stacks.h"
@@ -30,7 +31,7 @@ static void on_thread_exit(void *rounds)
 void thread_setup_prepare(void)
 {
     if (!has_exit_key)
-        has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+        has_exit_key = thread_key_create(&exit_key, on_thread_exit);
 }
 
 bool thread_setup_is_wanted(void)

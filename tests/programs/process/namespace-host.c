@@ -2,6 +2,7 @@
  * It does not import dlmopen unless IMPORTS is defined. */
 #define _GNU_SOURCE
 #include "namespace.h"
+#include "work.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,11 +10,15 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define PLUGIN "namespace-plugin.so"
 
@@ -84,6 +89,47 @@ static void refuse_symbol_changes(void)
         abort();
 }
 
+DEFINE_WORK(work)
+
+static atomic_bool is_done;
+
+static void *reload(void *unused)
+{
+    while (!is_done)
+        dlclose(open_in(LM_ID_NEWLM, LIBM_SO));
+    return unused;
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* A stack that is not from glibc's cache makes the loader allocate. */
+static void start_thread_and_exit(void)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 16 << 20);
+    alarm(20);
+    _exit(pthread_create(&thread, &attributes, do_nothing, NULL) || pthread_join(thread, NULL));
+}
+
+static void fork_during_loads(void)
+{
+    pthread_t thread;
+    int status = pthread_create(&thread, NULL, reload, NULL);
+    for (int i = 0; i < 100 && !status; i++) {
+        if (fork() == 0)
+            start_thread_and_exit();
+        wait(&status);
+    }
+    is_done = true;
+    if (status || pthread_join(thread, NULL))
+        abort();
+}
+
 static void take_step(const char *step)
 {
     if (!strcmp(step, "dlopen"))
@@ -94,6 +140,14 @@ static void take_step(const char *step)
         open_after_its_libc();
     else if (!strcmp(step, "refuse"))
         refuse_symbol_changes();
+    else if (!strcmp(step, "work"))
+        work(0.3);
+    else if (!strcmp(step, "forks"))
+        fork_during_loads();
+    else if (plugin && !strcmp(step, "cancel"))
+        plugin->cancel_a_thread();
+    else if (plugin && !strcmp(step, "exit"))
+        plugin->quit();
     else if (plugin && !strcmp(step, "dlclose"))
         dlclose(module);
     else if (plugin && !strcmp(step, "threads"))

@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { KEYS = 8, THREADS = 3 };
 
@@ -68,4 +70,27 @@ static char *give(void)
     return memcpy(malloc(HANDED_BYTES), "handed", sizeof "handed");
 }
 
-const struct plugin plugin = {run_threads, use_keys, take, give};
+static void *sleep_on(void *unused)
+{
+    while (!unused)
+        pause();
+    return unused;
+}
+
+static void cancel_a_thread(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, sleep_on, NULL))
+        abort();
+    usleep(20000);
+    if (pthread_cancel(thread) || pthread_join(thread, NULL))
+        abort();
+}
+
+static void quit(void)
+{
+    printf("flushed");
+    exit(0);
+}
+
+const struct plugin plugin = {run_threads, use_keys, take, give, cancel_a_thread, quit};

@@ -13,4 +13,6 @@ struct plugin {
     /* Both for blocks of HANDED_BYTES that start with "handed". */
     void (*take)(char *block);
     char *(*give)(void);
+    void (*cancel_a_thread)(void);
+    void (*quit)(void);
 };
