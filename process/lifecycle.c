@@ -1,9 +1,7 @@
 #include "process/lifecycle.h"
 
-#include "base/arch/unwind.h"
 #include "base/lock.h"
 #include "base/message.h"
-#include "base/numbers.h"
 #include "base/os/descriptor.h"
 #include "base/os/os.h"
 #include "base/os/reserved_signal.h"
@@ -11,16 +9,16 @@
 #include "base/os/tasks.h"
 #include "base/os/thread_pointer.h"
 #include "base/os/timers.h"
-#include "base/os/wait.h"
 #include "base/own_memory.h"
 #include "base/settings.h"
-#include "base/side_stack.h"
-#include "base/tool_protocol.h"
 #include "heapdump/leaks/check.h"
 #include "heapdump/scan/roots.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
 #include "process/concurrent_exit.h"
+#include "process/ending.h"
+#include "process/exec.h"
+#include "process/fatal_signals.h"
 #include "process/from_settings.h"
 #include "process/glibc_private.h"
 #include "process/holder_files.h"
@@ -37,8 +35,6 @@
 #include "process/schedule.h"
 #include "process/signals/actions.h"
 #include "process/signals/checkpoint_timer.h"
-#include "process/signals/own_death.h"
-#include "process/signals/proxy.h"
 #include "process/signals/stacks.h"
 #include "process/signals/threads.h"
 #include "profile/gzip_stream.h"
@@ -52,46 +48,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Whether any profiler or check has been wanted. Until then, fork, exec and exit cost nothing. */
-static atomic_bool is_active;
 static struct lock starting;
 
-static void on_fatal_signal(int number, siginfo_t *info, void *context);
 static void on_main_thread_exit(void *unused);
 static start_preparer start_in_handler;
 
 /* ---- Start ---- */
 
-/* Those that end programs every day. A profile is written first, and the program still dies. */
-static const int fatal_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGABRT, SIGSEGV,
-                                    SIGBUS,  SIGILL, SIGFPE, SIGTRAP, SIGALRM, SIGXCPU};
-
-static bool is_fault(int number)
-{
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
-}
-
-/* The first process of a container dies of no signal but its own faults, in which abort ends too.
- */
-static bool is_immune(void)
-{
-    return os_process_id() == 1;
-}
-
-static void release_signals_if_immune(void)
-{
-    for (size_t i = 0; is_immune() && i < COUNT_OF(fatal_signals); i++) {
-        if (!is_fault(fatal_signals[i]) && fatal_signals[i] != SIGABRT)
-            actions_remove_hidden(fatal_signals[i]);
-    }
-}
-
 /* Safe in a signal handler. */
 static void activate_locked(void)
 {
-    if (is_active)
+    if (profiles_are_enabled())
         return;
-    is_active = true;
     roots_start();
     profiles_enable();
     message_note_stderr_path();
@@ -100,8 +68,7 @@ static void activate_locked(void)
     profile_writer_start();
     own_memory_keep_reserve();
     from_settings_apply_labels();
-    actions_add_fatal(fatal_signals, COUNT_OF(fatal_signals), on_fatal_signal);
-    release_signals_if_immune();
+    fatal_signals_catch();
 }
 
 /* Adds what is good to have, and that no signal handler may do. */
@@ -119,7 +86,7 @@ static void activate_fully_locked(void)
     os_signal_mask(SIG_UNBLOCK, os_signal_bit(RESERVED_SIGNAL));
     /* When main returns, its thread's destructors run ahead of every atexit handler. */
     if (os_thread_id() == os_process_id())
-        __cxa_thread_atexit_impl(on_main_thread_exit, NULL, &is_active);
+        __cxa_thread_atexit_impl(on_main_thread_exit, NULL, &starting);
     activate_locked();
     requests_listen(start_in_handler);
 }
@@ -243,17 +210,6 @@ bool lifecycle_start_profiler(struct profile_start wanted)
 
 /* ---- Fork ---- */
 
-/* The thread that writes the last profiles; 0 if none. */
-static atomic_int ending_thread;
-/* It has written them, and has only the system call to make. */
-static atomic_bool is_ending_by_exec;
-
-/* This thread's execs that have not ended, and those of them that have stopped the timers. A signal
- * handler may begin one inside another. The child of a vfork counts none. */
-static _Thread_local struct execs {
-    unsigned begun, prepared;
-} execs;
-
 /* A bit for each fork under way, since a signal handler may fork inside another. */
 static _Thread_local unsigned froze_for_forks;
 
@@ -293,7 +249,7 @@ static void after_fork_in_parent(void)
 static void start_afresh_in_child(void)
 {
     /* The parent may signal it at once, and a handler that exits must find it whole. */
-    bool blocks = is_active;
+    bool blocks = profiles_are_enabled();
     uint64_t mask = blocks ? os_signal_block_handlers() : 0;
     identity_adopt();
     os_libc_thread_id_after_fork_in_child();
@@ -308,11 +264,10 @@ static void start_afresh_in_child(void)
     checkpoint_timer_after_fork_in_child();
     concurrent_exit_after_fork_in_child();
     starting = (struct lock){0};
-    ending_thread = 0;
-    is_ending_by_exec = false;
-    execs = (struct execs){0};
-    if (is_active) {
-        release_signals_if_immune();
+    ending_after_fork_in_child();
+    exec_after_fork_in_child();
+    if (profiles_are_enabled()) {
+        fatal_signals_release_if_immune();
         message_after_fork_in_child();
         descriptor_make_room();
         run_identity_after_fork_in_child();
@@ -356,153 +311,18 @@ void lifecycle_register_fork_handlers(void)
     (before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
-/* ---- Exec ---- */
-
-/* Threads take turns, so that one cannot end the process while another writes its profiles. A
- * signal arrives only between two files, so its handler may go on with the turn that it interrupts.
- */
-static bool begin_ending(void)
-{
-    enum { PATIENCE_MS = 10000 };
-    if (!profiles_belong_here())
-        return false;
-    int self = os_thread_id(), ahead = 0;
-    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
-        /* An exec's turn lasts as long as its silence. */
-        int other = is_ending_by_exec && !schedule_is_silent() ? ahead : 0;
-        if (atomic_compare_exchange_strong(&ending_thread, &other, self) || other == self) {
-            is_ending_by_exec = false;
-            concurrent_exit_give_way_to(ahead);
-            return true;
-        }
-        ahead = other;
-        os_sleep_ns(NS_PER_MS);
-    }
-    return false;
-}
-
-static void prepare_exec(bool may_succeed, struct program_name name, char *const *environment,
-                         bool owns_memory)
-{
-    execs.begun += owns_memory;
-    if (may_succeed)
-        run_record_exec();
-    bool has_turn = may_succeed && begin_ending();
-    uint64_t mask = os_signal_block_handlers();
-    if (has_turn) {
-        profiles_write_before_exec();
-        schedule_set_silent(true); /* anew, however long the writing took */
-        is_ending_by_exec = true;
-    }
-    if (profiles_belong_here())
-        cpu_profile_before_exec();
-    if (is_active) {
-        bool is_passed_on = run_identity_is_passed_on(NOTE_CPU_OWNER, environment) ||
-                            run_identity_is_passed_on(NOTE_HEAP_OWNER, environment);
-        if (is_passed_on && may_succeed && os_has_mixed_ids())
-            message_print(
-                "what process %d runs next is not profiled: its real and effective IDs differ, "
-                "so the loader will ignore LD_PRELOAD",
-                os_process_id());
-        lost_rights_before_exec(name, environment);
-    }
-    reserved_signal_before_exec(owns_memory);
-    execs.prepared += owns_memory;
-    os_signal_mask(SIG_SETMASK, mask);
-}
-
-void lifecycle_before_exec(bool may_succeed, struct program_name name, char *const *environment)
-{
-    bool owns_memory = identity_is_ours();
-    prepare_exec(may_succeed, name, environment, owns_memory);
-    /* Handlers that were held back have just run. One may have jumped, but only within itself. */
-    while (owns_memory && !execs.prepared)
-        prepare_exec(false, name, environment, owns_memory);
-}
-
-static void end_own_exec(void)
-{
-    execs.begun -= execs.begun > 0;
-    if (execs.prepared) {
-        execs.prepared--;
-        reserved_signal_after_failed_exec();
-        if (profiles_belong_here())
-            cpu_profile_after_failed_exec();
-    }
-    int self = os_thread_id();
-    if (ending_thread == self) {
-        profiles_after_failed_exec();
-        is_ending_by_exec = false;
-        schedule_set_silent(false);
-        atomic_compare_exchange_strong(&ending_thread, &self, 0); /* unless it was taken over */
-    }
-}
-
-void lifecycle_after_failed_exec(void)
-{
-    uint64_t mask = os_signal_block_handlers();
-    if (is_active)
-        lost_rights_after_failed_exec();
-    run_record_failed_exec();
-    if (identity_is_ours())
-        end_own_exec();
-    os_signal_mask(SIG_SETMASK, mask);
-}
-
-void lifecycle_before_jump(void)
-{
-    while (UNLIKELY(execs.begun) && identity_is_ours())
-        lifecycle_after_failed_exec();
-}
-
-long lifecycle_ask_to_be_traced(long (*ask)(void))
-{
-    if (!profiles_belong_here())
-        return ask();
-    uint64_t mask = os_signal_block_handlers();
-    checkpoint_timer_detach();
-    cpu_profile_before_exec();
-    long result = ask();
-    int saved_errno = errno;
-    if (result != 0) {
-        cpu_profile_after_failed_exec();
-        checkpoint_timer_attach();
-    }
-    os_signal_mask(SIG_SETMASK, mask);
-    errno = saved_errno;
-    return result;
-}
-
-void lifecycle_before_memory_test(void)
-{
-    static atomic_bool has_begun;
-    if (!identity_is_ours() || atomic_exchange(&has_begun, true))
-        return;
-    int saved_errno = errno;
-    uint64_t mask = os_signal_block_handlers();
-    if (profiles_belong_here()) {
-        checkpoint_timer_detach();
-        cpu_profile_before_exec();
-    }
-    reclaim_thread_retire();
-    /* Redis lists the mappings in an array of 128, and does not check that bound. */
-    malloc_join_mappings();
-    os_signal_mask(SIG_SETMASK, mask);
-    errno = saved_errno;
-}
-
-void lifecycle_before_daemon(void)
-{
-    profiles_write_before_daemon();
-    run_record_daemon();
-}
-
 /* ---- Exit ---- */
 
 static void hold_stderr(void)
 {
     if (profiles_belong_here())
         message_hold_stderr();
+}
+
+void lifecycle_before_daemon(void)
+{
+    profiles_write_before_daemon();
+    run_record_daemon();
 }
 
 void lifecycle_before_exit_handlers(int status)
@@ -527,20 +347,9 @@ static void on_main_thread_exit(void *unused)
     holder_files_write_at_exit();
 }
 
-/* The program may be ending because it has run out of descriptors or memory. */
-static bool begin_last_files(void)
-{
-    if (!begin_ending())
-        return false;
-    message_release_stderr();
-    descriptor_raise_limit();
-    own_memory_open_reserve();
-    return true;
-}
-
 static void write_last_reports(void)
 {
-    if (!begin_last_files())
+    if (!ending_begin_last_files())
         return;
     unsigned announced = from_settings_announces_files() ? profiles_running() : 0;
     profiles_stop_at_exit(PROFILE_CPU);
@@ -551,7 +360,7 @@ static void write_last_reports(void)
         run_record_leaks();
     run_record_end_verdict();
     profiles_abandon(PROFILE_HEAP);
-    ending_thread = 0;
+    ending_finish();
 }
 
 /* A second exit goes on with the new status, but uses up the spare handlers. A thread that came to
@@ -599,7 +408,7 @@ void lifecycle_register_exit_handler(void)
 /* No leak check here: the program has had no chance to free anything. */
 void lifecycle_before_abrupt_exit(void)
 {
-    if (!begin_last_files())
+    if (!ending_begin_last_files())
         return;
     profiles_stop_at_exit(PROFILE_BOTH);
     if (identity_is_fork_child()) {
@@ -609,48 +418,4 @@ void lifecycle_before_abrupt_exit(void)
     run_record_begin_verdict();
     leak_check_note_abrupt_exit();
     run_record_end_verdict();
-}
-
-static bool has_interrupted_own_work(const ucontext_t *context)
-{
-    uintptr_t top, caller_sp;
-    return side_stack_find(arch_context_register(context, ARCH_SP), &top, &caller_sp);
-}
-
-struct death {
-    int signal, thread_id;
-    const ucontext_t *context;
-};
-
-static void write_before_death(void *argument)
-{
-    const struct death *death = argument;
-    if (!begin_last_files())
-        return;
-    if (run_signal_is_crash(death->signal))
-        profile_writer_note_crash(death->signal);
-    else if (death->signal != SIGPIPE && leak_check_is_due_at_exit()) /* that ends most pipelines */
-        run_record_stopped();
-    profiles_stop_at_signal();
-    run_record_crash(death->signal, death->thread_id, death->context);
-}
-
-/* May run under any thread pointer. */
-static void on_fatal_signal(int number, siginfo_t *info, void *context)
-{
-    bool was_sent = info->si_code <= 0;
-    /* abort goes on to a fault, but from glibc 2.41 on with every signal blocked. */
-    bool is_abort =
-        number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == os_process_id();
-    if (is_immune() && was_sent && !is_abort)
-        return;
-    own_death_note_begun();
-    /* An abort inside hprof's own work may hold the locks that writing needs. */
-    if (!(is_abort && has_interrupted_own_work(context)))
-        proxy_run_last_work(write_before_death, &(struct death){number, os_thread_id(), context});
-    /* On return the fault comes again, and meets the default action. */
-    if (is_immune())
-        actions_remove_hidden(number);
-    else
-        os_signal_die_of(number);
 }

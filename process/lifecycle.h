@@ -1,8 +1,7 @@
-/* The life of a process under hprof. lifecycle.c has start, fork, exec and exit in that order; this
+/* The life of a process under hprof. lifecycle.c has start, fork and exit in that order; this
  * header is for the entry points that lead into them. All functions keep errno. */
 #pragma once
 
-#include "base/os/program_file.h"
 #include "process/profile_start.h"
 #include "process/profiles.h"
 
@@ -29,22 +28,10 @@ void lifecycle_register_exit_handler(void);
 void lifecycle_before_lone_fork(void);
 void lifecycle_after_raw_fork_in_child(bool is_profiled);
 
-/* Safe in signal handlers, and in the child of a vfork, whose parent they leave alone. */
-void lifecycle_before_exec(bool may_succeed, struct program_name name, char *const *environment);
-void lifecycle_after_failed_exec(void);
-/* For longjmp and its kin, by which a handler may leave an exec. */
-void lifecycle_before_jump(void);
-
 void lifecycle_before_daemon(void);
-/* The program has crashed, and will overwrite and restore all memory, hprof's too. From now on
- * nothing of hprof's runs unless it is called. */
-void lifecycle_before_memory_test(void);
-
-/* Makes the program's PTRACE_TRACEME, and stops the timers as for the exec that mostly follows.
- * Each signal would stop the process, and a debugger does not wait for it yet. */
-long lifecycle_ask_to_be_traced(long (*ask)(void));
 void lifecycle_before_closing_stderr(void);
 void lifecycle_before_exit_handlers(int status);
 
-/* For the ways to end that run no exit handlers. Safe where lifecycle_before_exec is. */
+/* For the ways to end that run no exit handlers. Safe in signal handlers, and in the child of a
+ * vfork, whose parent it leaves alone. */
 void lifecycle_before_abrupt_exit(void);

@@ -1,6 +1,9 @@
 process_sources = files(
   'cpu_profile.c',
   'due_files.c',
+  'ending.c',
+  'exec.c',
+  'fatal_signals.c',
   'files/claim.c',
   'files/earlier.c',
   'files/family.c',

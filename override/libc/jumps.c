@@ -1,7 +1,7 @@
 /* Stands in front of the calls by which a signal handler leaves what it has interrupted, to tell
  * lifecycle.c. Each ends in a jump to libc's. As safe as the calls that they stand in for. */
 #include "base/compiler.h"
-#include "process/lifecycle.h"
+#include "process/exec.h"
 #include "process/next.h"
 
 /* Under another name they are not `noreturn`, so they leave no frame. Each passes two arguments on,
@@ -10,7 +10,7 @@
     EXPORT int wrapped_##name(void *target, int value) __asm__(#name);               \
     int wrapped_##name(void *target, int value)                                      \
     {                                                                                \
-        lifecycle_before_jump();                                                     \
+        exec_before_jump();                                                          \
         return ((int (*)(void *, int))next_function(WRAPPED_##name))(target, value); \
     }
 

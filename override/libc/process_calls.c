@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/os/files.h"
 #include "base/os/tasks.h"
+#include "process/exec.h"
 #include "process/glibc_private.h"
 #include "process/lifecycle.h"
 #include "process/namespaces.h"
@@ -30,7 +31,7 @@ static bool may_exist(const char *path)
 static int after_exec(struct program_name name, int result)
 {
     run_record_failed_launch(name, true);
-    lifecycle_after_failed_exec();
+    exec_after_failure();
     return result;
 }
 
@@ -40,7 +41,7 @@ static int exec_path(const char *path, char *const arguments[], char *const envi
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = path};
     run_record_launch(name, true);
-    lifecycle_before_exec(profiles_belong_here() && may_exist(path), name, environment);
+    exec_prepare(profiles_belong_here() && may_exist(path), name, environment);
     return after_exec(name, NEXT(execve)(path, arguments, environment));
 }
 
@@ -51,8 +52,8 @@ static int exec_search(const char *file, char *const arguments[], char *const en
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = file, .is_searched = true};
     run_record_launch(name, true);
-    lifecycle_before_exec(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)), name,
-                          environment);
+    exec_prepare(profiles_belong_here() && (!strchr(file, '/') || may_exist(file)), name,
+                 environment);
     return after_exec(name, is_execvp && environment == environ
                                 ? NEXT(execvp)(file, arguments)
                                 : NEXT(execvpe)(file, arguments, environment));
@@ -83,7 +84,7 @@ EXPORT int fexecve(int descriptor, char *const arguments[], char *const environm
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = "", .has_folder = true, .folder = descriptor};
     run_record_launch(name, true);
-    lifecycle_before_exec(true, name, environment);
+    exec_prepare(true, name, environment);
     return after_exec(name, NEXT(fexecve)(descriptor, arguments, environment));
 }
 
@@ -93,7 +94,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[],
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {.text = path, .has_folder = folder != AT_FDCWD, .folder = folder};
     run_record_launch(name, true);
-    lifecycle_before_exec(true, name, environment);
+    exec_prepare(true, name, environment);
     return after_exec(name, NEXT(execveat)(folder, path, arguments, environment, flags));
 }
 
@@ -164,7 +165,7 @@ EXPORT long wrapped_ptrace(enum __ptrace_request request, pid_t pid, void *addre
                            void *data) __asm__("ptrace");
 long wrapped_ptrace(enum __ptrace_request request, pid_t pid, void *address, void *data)
 {
-    return request == PTRACE_TRACEME ? lifecycle_ask_to_be_traced(ask_to_be_traced)
+    return request == PTRACE_TRACEME ? exec_ask_to_be_traced(ask_to_be_traced)
                                      : NEXT(ptrace)(request, pid, address, data);
 }
 

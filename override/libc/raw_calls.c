@@ -7,6 +7,7 @@
 #include "override/libc/filter_calls.h"
 #include "override/libc/rights_calls.h"
 #include "override/libc/waits.h"
+#include "process/exec.h"
 #include "process/lifecycle.h"
 #include "process/next.h"
 #include "process/run_identity.h"
@@ -42,11 +43,11 @@ static NOINLINE long raw_exec(long number, int folder, long path, long arguments
     RUN_IDENTITY_COMPLETE(environment);
     struct program_name name = {
         .text = (const char *)path, .has_folder = folder != AT_FDCWD, .folder = folder};
-    lifecycle_before_exec(true, name, environment);
+    exec_prepare(true, name, environment);
     long result = number == SYS_execve
                       ? NEXT(syscall)(number, path, arguments, environment)
                       : NEXT(syscall)(number, folder, path, arguments, environment, flags);
-    lifecycle_after_failed_exec();
+    exec_after_failure();
     return result;
 }
 
@@ -98,7 +99,7 @@ long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f
         break;
     case SYS_ptrace:
         if (a == PTRACE_TRACEME)
-            return lifecycle_ask_to_be_traced(ask_to_be_traced);
+            return exec_ask_to_be_traced(ask_to_be_traced);
         break;
     case SYS_clone:
     case SYS_clone3:

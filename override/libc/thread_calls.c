@@ -3,7 +3,7 @@
  * its start routine. */
 #include "base/os/own_filters.h"
 #include "base/os/reserved_signal.h"
-#include "process/lifecycle.h"
+#include "process/exec.h"
 #include "process/next.h"
 #include "process/reclaim_thread.h"
 #include "process/signals/actions.h"
@@ -116,7 +116,7 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
 EXPORT int pthread_cancel(pthread_t thread)
 {
     if (runtime_cancels_for_memory_test(thread, __builtin_return_address(0)))
-        lifecycle_before_memory_test();
+        exec_silence_for_memory_test();
     int result = NEXT(pthread_cancel)(thread);
     reserved_signal_reinstall();
     return result;
