@@ -190,13 +190,20 @@ static bool write_to_log(const char *text, size_t bytes)
     return written;
 }
 
-static void write_to_stderr(const char *text, size_t bytes)
+int message_stderr(void)
 {
     if (!started || descriptor_is(STDERR_FILENO, stderr_identity) ||
         descriptor_is(STDERR_FILENO, followed_identity))
-        descriptor_write(STDERR_FILENO, text, bytes);
-    else if (descriptor_is(held, stderr_identity))
-        descriptor_write(held, text, bytes);
+        return STDERR_FILENO;
+    int descriptor = held;
+    return descriptor_is(descriptor, stderr_identity) ? descriptor : NO_DESCRIPTOR;
+}
+
+static void write_to_stderr(const char *text, size_t bytes)
+{
+    int descriptor = message_stderr();
+    if (descriptor >= 0)
+        descriptor_write(descriptor, text, bytes);
     else
         write_by_name(text, bytes);
 }

@@ -24,6 +24,8 @@ const char *message_error_text(long error);
 void message_start(void);
 /* Notes its name too, so that a file or terminal can be reached after the program closes it. */
 void message_note_stderr_path(void);
+/* The descriptor that messages go to where there is no log, or -1. */
+int message_stderr(void);
 
 #define MESSAGE_LOG_FLAGS (O_WRONLY | O_APPEND | O_NONBLOCK)
 

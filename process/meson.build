@@ -1,4 +1,5 @@
 process_sources = files(
+  'captured_stderr.c',
   'cpu_profile.c',
   'due_files.c',
   'ending.c',

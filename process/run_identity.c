@@ -14,6 +14,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -193,6 +194,11 @@ void run_identity_after_fork_in_child(void)
 bool run_identity_is_first(void)
 {
     return !is_descendant;
+}
+
+int run_identity_first_process(enum run_identity_note note)
+{
+    return (int)strtol(owner_in(note), NULL, 10);
 }
 
 bool run_identity_should_warn(uint32_t faults, char *const *environment)

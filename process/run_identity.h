@@ -66,3 +66,5 @@ bool run_identity_library_is_readable(char *const *environment);
 
 /* False in a descendant of the process that began the run. Safe anywhere. */
 bool run_identity_is_first(void);
+/* The ID of the process that gave that name, or 0. */
+int run_identity_first_process(enum run_identity_note note);

@@ -60,6 +60,13 @@ int descriptor_copy_high(int descriptor)
                         size_min(HIGH_DESCRIPTOR, last_quarter));
 }
 
+int descriptor_peer_process(int socket)
+{
+    struct ucred peer = {0};
+    OS_CALL(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
 void descriptor_make_room(void)
 {
     int high = descriptor_copy_high(STDERR_FILENO);

@@ -49,3 +49,6 @@ struct own_descriptor {
 };
 
 bool own_descriptor_is_open(struct own_descriptor descriptor);
+
+/* For one of a pair, the process that made both. 0 if unknown. */
+int descriptor_peer_process(int socket);

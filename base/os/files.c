@@ -41,6 +41,19 @@ int file_status_of(int descriptor, struct file_status *status)
     return status_at(descriptor, "", AT_EMPTY_PATH, status);
 }
 
+/* To follow the link could hang on a network file system. Its own mode says how the descriptor was
+ * opened. */
+bool file_link_reads_pipe(int folder, const char *name, uint64_t inode)
+{
+    char wanted[sizeof "pipe:[18446744073709551615]"], found[sizeof wanted];
+    struct stat link = {0};
+    int length = snprintf(wanted, sizeof wanted, "pipe:[%llu]", (unsigned long long)inode);
+    return OS_CALL(SYS_readlinkat, folder, name, found, sizeof found) == length &&
+           memcmp(found, wanted, length) == 0 &&
+           OS_CALL(SYS_newfstatat, folder, name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+           !(link.st_mode & S_IWUSR);
+}
+
 bool file_may_be_ours(const struct file_status *status)
 {
     return !status->owner || status->owner == os_user_id();

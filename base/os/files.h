@@ -19,6 +19,8 @@ struct file_status {
 /* Follows links. */
 int file_status_at(const char *path, struct file_status *status);
 int file_status_of(int descriptor, struct file_status *status);
+/* Whether this entry of some process's /proc/PID/fd is that pipe's reading end. */
+bool file_link_reads_pipe(int folder, const char *name, uint64_t inode);
 int file_give_to(int descriptor, unsigned user);
 /* In a sticky folder such as /tmp, a user may not replace another's file. */
 bool file_is_stuck(const struct file_status *folder, int descriptor);

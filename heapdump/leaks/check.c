@@ -34,6 +34,7 @@ static atomic_bool is_exit_check_cancelled, has_failed;
 struct check {
     bool is_at_exit;
     bool may_allocate;
+    bool is_unprinted;
     struct scan_caller caller;
     const struct leak_baseline *baseline;
 
@@ -181,6 +182,8 @@ static bool keeps_clean_verdict_to_itself(void)
 
 static bool is_worth_printing(const struct check *check)
 {
+    if (check->is_unprinted)
+        return false;
     return !check->is_at_exit || !keeps_clean_verdict_to_itself() || check->findings.total.blocks;
 }
 
@@ -193,11 +196,11 @@ static void scan(void *context)
 static void report(void *context)
 {
     struct check *check = context;
-    if (check->is_done && is_worth_printing(check)) {
+    if (check->is_done && is_worth_printing(check))
         leak_report_print(&check->findings, &check->frames, leak_bad_free_count(),
                           check->may_allocate);
+    if (check->is_done)
         check->leaked = check->findings.total;
-    }
     findings_free(&check->findings);
     leak_frames_free(&check->frames);
 }
@@ -266,8 +269,9 @@ struct heap_leaks leak_check_scan_at_exit(void)
                                findings_count(&at_exit.findings)};
 }
 
-bool leak_check_report_at_exit(void)
+bool leak_check_report_at_exit(bool is_unprinted)
 {
+    at_exit.is_unprinted = is_unprinted;
     if (at_exit.is_done)
         take_turn(report, &at_exit, true);
     /* A forked child's status is for its parent, which may have put it in a sandbox, as sshd does.

@@ -86,6 +86,35 @@ def test_a_profiled_child_without_leaks_leaves_its_standard_error_empty(tmp_path
     assert "leak check of bash" in result.stderr
 
 
+READS_SOCKET = """
+import socket, subprocess, sys
+ours, theirs = socket.socketpair()
+subprocess.run(sys.argv[1], stderr=theirs)
+theirs.close()
+print(ours.makefile().read(), end="")"""
+
+
+@pytest.mark.parametrize(
+    "command, settings, is_printed",
+    [
+        (["bash", "-c", 'printf %s "$("$0" 2>&1)"'], {}, False),
+        (["bash", "-c", """printf %s "$(bash -c '"$0"; :' "$0" 2>&1)" """], {}, False),
+        (["/usr/bin/python3", "-c", READS_SOCKET], {}, False),
+        (["bash", "-c", '"$0" 2>&1 | cat'], {}, True),
+        (["bash", "-c", 'exec 3>&2; "$0" 2>&1; :'], {}, True),
+        (["bash", "-c", 'printf %s "$("$0" 2>&1)"'], {"HEAPCHECK": "normal"}, True),
+    ],
+    ids=["pipe", "grandchild", "socket", "pipeline", "passed-on", "asked-for"],
+)
+def test_no_leak_report_is_mixed_into_what_the_program_reads(
+    tmp_path, command, settings, is_printed
+):
+    leaky = build("symbols/two-segments.c", "-g")
+    result = preloaded(*command, leaky, cwd=tmp_path, HEAPPROFILE="heap", **settings)
+    assert (" hot " in result.stdout) == is_printed, result.stdout
+    assert " hot" in hprof("--leaks", "--children", "heap", cwd=tmp_path).stdout
+
+
 @pytest.mark.parametrize("how", ["process", "no-handlers"])
 def test_no_request_kills_a_program_that_sandboxes_itself(how):
     with asked(own_filter(), how, LD_PRELOAD=LIBRARY) as process:
