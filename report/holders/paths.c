@@ -4,8 +4,9 @@
 
 #include <stdlib.h>
 
-/* The walk is breadth first, so the paths that these cut off are the longest. */
-enum { MAX_DEPTH = 32, MAX_PATHS = 100000 };
+/* The walk is breadth first, so the paths that these cut off are the longest. A few roots, such as
+ * an interpreter's modules, lead into webs that would use up any number; the others go on. */
+enum { MAX_DEPTH = 32, MANY_PATHS = 200000, FEW_PATHS_OF_ROOT = 1000, MAX_PATHS = 1000000 };
 
 struct path_key {
     const char *name;
@@ -34,6 +35,13 @@ void paths_free(struct paths *paths)
     key_table_free(&paths->share_keys);
 }
 
+static bool is_full(const struct paths *paths, path_id root)
+{
+    return paths->all.count >= MAX_PATHS ||
+           (paths->all.count >= MANY_PATHS &&
+            paths->all.items[root].descendants >= FEW_PATHS_OF_ROOT);
+}
+
 path_id paths_child(struct paths *paths, path_id parent, const char *name)
 {
     uint32_t depth = paths->all.items[parent].depth;
@@ -43,9 +51,12 @@ path_id paths_child(struct paths *paths, path_id parent, const char *name)
     path_id child = key_table_find(&paths->keys, &key, sizeof key);
     if (child != NO_INDEX)
         return child;
-    if (paths->all.count >= MAX_PATHS && parent != PATH_TOP)
+    path_id root = parent == PATH_TOP ? paths->all.count : paths->all.items[parent].root;
+    if (parent != PATH_TOP && !paths->is_unlimited && is_full(paths, root))
         return parent;
-    ARRAY_PUSH(&paths->all, (struct path){.name = key.name, .parent = parent, .depth = depth + 1});
+    ARRAY_PUSH(&paths->all,
+               (struct path){.name = key.name, .parent = parent, .root = root, .depth = depth + 1});
+    paths->all.items[root].descendants += parent != PATH_TOP;
     return key_table_add(&paths->keys, &key, sizeof key);
 }
 

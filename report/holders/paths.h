@@ -15,9 +15,10 @@ void amount_add(struct amount *sum, struct amount amount);
 
 struct path {
     const char *name;
-    path_id parent;
+    path_id parent, root;
     uint32_t depth;
-    struct amount own; /* of the blocks at this very path, shared ones included */
+    uint32_t descendants; /* counted only for a root */
+    struct amount own;    /* of the blocks at this very path, shared ones included */
 };
 
 /* Blocks at `path` that `other` holds too, by a pointer into the blocks at `start`. */
@@ -32,6 +33,7 @@ struct paths {
     ARRAY(struct path) all; /* Parents come before their children */
     ARRAY(struct share) shares;
     struct key_table names, keys, share_keys;
+    bool is_unlimited; /* in number, as when they come from a saved profile */
 };
 
 void paths_init(struct paths *paths);

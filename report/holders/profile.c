@@ -112,6 +112,7 @@ void holders_from_profile(struct holders *holders, const struct profile *profile
     profile_number_fact(profile, "pid", &holders->process_id, 1);
     struct paths *paths = &holders->paths;
     paths_init(paths);
+    paths->is_unlimited = true;
     uint32_t bytes = profile_find_type(profile, "retained_space");
     uint32_t blocks = profile_find_type(profile, "retained_objects");
     ARRAY_EACH (sample, &profile->samples) {

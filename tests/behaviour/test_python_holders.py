@@ -1,7 +1,7 @@
 """Under Python, `hprof holders` names the variables, and no link of the interpreter's own."""
 
 import pytest
-from support import run
+from support import hprof, run
 from test_holders import ask, bytes_under
 from test_python import PYTHON, pytestmark  # noqa: F401
 
@@ -58,3 +58,22 @@ def test_memory_counts_under_the_variable_that_keeps_it(tmp_path, allocator):
         and sample.labels.get("also_held_by", "").startswith(("_PyRuntime", "["))
     )
     assert shared_with_interpreter < 100 * 4000  # the code of functions, and its constants
+
+
+CROWDED = """import os
+def wrap(inner): return [inner]
+def fill(): return bytes(1000000)
+globals().update((f"v{i}", wrap(bytes(9))) for i in range(40000))
+KEPT = {1: (wrap(fill()),)}
+os.write(1, b"ready\\n"); os.read(0, 1)
+"""
+
+
+def test_many_small_holders_do_not_cut_the_path_of_a_large_one(tmp_path):
+    if run(PYTHON, "-V").stdout.startswith("Python 3.10"):
+        pytest.skip("its variables are not read")
+    (tmp_path / "app.py").write_text(CROWDED)
+    settings = {"PYTHONMALLOC": "malloc", "HEAPPROFILE": tmp_path / "heap"}
+    tree, _ = ask([PYTHON, tmp_path / "app.py"], tmp_path / "out", **settings)
+    for text in tree, hprof("holders", tmp_path / "out").stdout:
+        assert "[allocated by app.fill app.py:3]" in text, text
