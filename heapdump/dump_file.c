@@ -72,8 +72,8 @@ static void add_memory_use(const struct dump_columns *dump, const struct memory_
     if (use->has_parts && resident_peak_is_unexplained(use->parts, stack_counters_peak_bytes()))
         stack_profile_comment(dump->profile, "warning",
                               "The process has had far more resident memory than this profile "
-                              "explains. It may map files, or have a runtime or library with an "
-                              "allocator of its own.");
+                              "explains. It may map files or shared memory, or have a runtime or "
+                              "library with an allocator of its own.");
     for (stack_id stack = 0; stack < use->occupancy.stack_count; stack++) {
         const struct dump_values values = {
             {[PINNED_SPACE] = (int64_t)use->occupancy.pinned_by_stack[stack]}};

@@ -185,17 +185,17 @@ struct resident_split resident_split_of(const size_t parts[PART_COUNT])
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes)
 {
     size_t heap_bytes = size_max(region_peak_mapped_bytes(), peak_live_bytes);
-    return residency_peak_of_process() >
-           2 * heap_bytes + parts[PART_FILES] + parts[PART_TABLES] + NOTABLE_BYTES;
+    size_t bytes =
+        surplus(residency_peak_of_process(), 2 * heap_bytes + parts[PART_TABLES] + NOTABLE_BYTES);
+    return bytes && bytes > surplus(parts[PART_FILES], residency_of_shared_memory());
 }
 
 bool resident_is_mostly_foreign(void)
 {
-    size_t bytes = surplus(residency_of_anonymous(), NOTABLE_BYTES), own_bytes = 0;
-    if (!bytes)
+    if (residency_of_process() <= NOTABLE_BYTES)
         return false;
-    struct malloc_stats stats = malloc_read_stats();
-    bytes = surplus(bytes, 2 * stats.mapped_bytes);
+    size_t own_bytes = 0, bytes = surplus(residency_of_anonymous() + residency_of_shared_memory(),
+                                          NOTABLE_BYTES + 2 * malloc_read_stats().mapped_bytes);
     if (bytes)
         own_memory_each(add_resident, &own_bytes);
     return bytes > own_bytes;

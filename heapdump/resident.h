@@ -31,9 +31,10 @@ bool resident_measure_parts(const struct occupancy *heap, size_t parts[PART_COUN
 
 struct resident_split resident_split_of(const size_t parts[PART_COUNT]);
 
-/* Whether the process has been far larger than the heap, its files and hprof's tables explain. */
+/* Whether the process has been far larger than the heap, its files and hprof's tables explain.
+ * Shared memory explains nothing. */
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes);
 
-/* Whether the same is so of its private memory now, as with an allocator of its own. Quick. */
+/* Whether the same is so of its memory now, as with an allocator of its own. Quick. */
 bool resident_is_mostly_foreign(void);
 #define RESIDENT_FOREIGN_TEXT "most of this process's memory is not from malloc"

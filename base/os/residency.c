@@ -43,6 +43,11 @@ size_t residency_of_anonymous(void)
     return (pages.resident - size_min(pages.resident, pages.shared)) * os_page_bytes();
 }
 
+size_t residency_of_shared_memory(void)
+{
+    return whole_file_number("/proc/thread-self", "status", "\nRssShmem:", 0) * KIB;
+}
+
 size_t residency_peak_of_process(void)
 {
     return whole_file_number("/proc/thread-self", "status", "\nVmHWM:", 0) * KIB;

@@ -5,9 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* These three are 0 without /proc. */
+/* These four are 0 without /proc. */
 size_t residency_of_process(void);
 size_t residency_of_anonymous(void);
+size_t residency_of_shared_memory(void);
 size_t residency_peak_of_process(void);
 
 /* The range is page-aligned. Parts that are not mapped may hide their neighbours. All of it if the

@@ -190,6 +190,15 @@ def test_a_report_warns_of_a_peak_outside_malloc(tmp_path, maker, warns):
     assert ("far more resident memory" in hprof(tmp_path / "heap").stdout) == warns
 
 
+def test_shared_memory_that_is_kept_counts_as_outside_malloc(tmp_path):
+    code = (
+        "import ctypes, mmap; size = 200 << 20; kept = mmap.mmap(-1, size);"
+        "kept[::4096] = bytes(size // 4096); ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))"
+    )
+    assert "not from malloc" in python(tmp_path, "-c", code, HEAPPROFILE="heap").stderr
+    assert "far more resident memory" in hprof(tmp_path / "heap").stdout
+
+
 def test_a_workers_start_is_not_the_programs_own_code(tmp_path):
     (tmp_path / "app.py").write_text(
         f"""import multiprocessing, secrets
