@@ -16,6 +16,7 @@ sampler_sources = files(
   'heap/site_walk.c',
   'python/code.c',
   'python/functions.c',
+  'python/greenlet.c',
   'python/identity_memo.c',
   'python/immortal.c',
   'python/interpreter.c',

@@ -1,6 +1,7 @@
 #include "sampler/stack/frames.h"
 
 #include "base/own_memory.h"
+#include "sampler/python/greenlet.h"
 #include "sampler/python/interpreter.h"
 #include "sampler/python/trampoline.h"
 #include "sampler/stack/loss.h"
@@ -86,6 +87,8 @@ const struct frame *frames_learn(uintptr_t address)
         frame.kind = RULE_FROM_SP;
         frame.hidden = true;
     }
+    if (python_is_loaded && python_begins_greenlet(module, address))
+        frame.kind = RULE_ENTRY;
     frame.is_generated = !module && frame.kind == RULE_MISSING;
     if (frame.is_generated)
         frame.jit = jit_code_at(address);

@@ -55,6 +55,23 @@ def test_modules_of_one_name_in_two_packages_stay_apart(tmp_path):
     assert {"shop.orders.views.index", "users.views.index"} <= last_dump(tmp_path).names()
 
 
+def test_a_greenlets_stack_ends_where_it_began(tmp_path):
+    if run(PYTHON, "-c", "import greenlet as g; assert g.__version__ >= '2'").returncode:
+        pytest.skip("this Python has no greenlet 2")
+    code = """import greenlet
+def task():
+    greenlet.getcurrent().parent.switch()
+    return bytes(1 << 20)
+def start(depth):
+    if depth: return next(map(start, [depth - 1]))
+    paused = greenlet.greenlet(task); paused.switch(); return paused
+paused = start(3); sorted([paused], key=greenlet.greenlet.switch)"""
+    python(tmp_path, "-c", code, **EXACT)
+    stacks = hprof("--collapsed", "--alloc_space", "--all_frames", tmp_path / "heap").stdout
+    outermost = {line.split(";")[0] for line in stacks.splitlines() if ".task;" in line}
+    assert outermost == {"greenlet::UserGreenlet::inner_bootstrap"}
+
+
 def test_a_report_says_when_a_script_has_changed(tmp_path):
     code = "def load():\n    return bytes(1 << 20)\nload()\n"
     for name, text in ("a", code), ("b", code), ("c", "# moved\n" + code):
