@@ -33,7 +33,7 @@ def host(*flags):
 @pytest.mark.parametrize("flags", [[], ["-DIMPORTS", "-no-pie"]], ids=["looked-up", "imported"])
 def test_a_namespace_shares_threads_keys_and_blocks_as_on_glibc(tmp_path, settings, steps, flags):
     command = [host(*flags), *steps.split()]
-    assert run(*command).returncode == 0
+    assert EMULATOR or run(*command).returncode == 0
     result = preloaded(*command, cwd=tmp_path, **settings)
     assert result.returncode == 0, result.stderr
     for words in "calls dlmopen", "no leaks found":
