@@ -16,17 +16,22 @@ atomic_bool lost_rights_may_hold_files;
 /* Sets of files have a bit for each note, up to the log's. */
 enum { FILE_COUNT = NOTE_LOG_OWNER + 1, SET_COUNT = 1 << FILE_COUNT, LOAN_IS_COUNTED = SET_COUNT };
 
-/* A spawn that takes longer is past its exec, as `system` is, or waits for another thread. */
-enum { SPAWN_PATIENCE_NS = 100 * NS_PER_MS, SPAWN_POLL_NS = NS_PER_MS / 10 };
+/* A spawn that takes longer no longer counts: it waits for another thread, or is past its exec.
+ * `system` mostly is, since it returns only when its command ends. */
+enum {
+    SPAWN_PATIENCE_NS = 100 * NS_PER_MS,
+    SYSTEM_PATIENCE_NS = 10 * NS_PER_MS,
+    SPAWN_POLL_NS = NS_PER_MS / 10
+};
 
 /* Threads share the flags of their descriptors, so a file stays open across an exec only while
  * every spawn that is under way wants it. The locks are held on a side stack. */
 static struct {
-    struct lock queue; /* to begin one; it guards the times */
+    struct lock queue; /* to begin one */
     struct lock lock;  /* to change a count and the flags */
     struct {
         atomic_int count;
-        int64_t latest_start_ns;
+        _Atomic int64_t awaited_until_ns;
     } wanting[SET_COUNT];
 } spawns;
 
@@ -104,6 +109,7 @@ struct launch {
     struct program_name name;
     char *const *environment;
     unsigned files;
+    bool waits_for_child;
 };
 
 /* A program without the library would keep them open for good, and could write to them. */
@@ -127,7 +133,7 @@ static void offer_for_exec(void *context)
 void lost_rights_before_exec(struct program_name name, char *const *environment)
 {
     if (lost_rights_may_hold_files)
-        side_stack_run(offer_for_exec, &(struct launch){name, environment, 0});
+        side_stack_run(offer_for_exec, &(struct launch){name, environment, 0, false});
 }
 
 void lost_rights_after_failed_exec(void)
@@ -136,16 +142,20 @@ void lost_rights_after_failed_exec(void)
         offer(0, !identity_is_ours());
 }
 
+static bool is_awaited(unsigned files)
+{
+    return spawns.wanting[files].count > 0 &&
+           os_clock_ns(CLOCK_MONOTONIC) < spawns.wanting[files].awaited_until_ns;
+}
+
 static void count_spawn(unsigned files, int step)
 {
     lock_acquire(&spawns.lock);
     spawns.wanting[files].count += step;
     unsigned wanted_by_any = 0, wanted_by_all = SET_COUNT - 1;
     for (unsigned set = 0; set < SET_COUNT; set++) {
-        if (spawns.wanting[set].count > 0) {
-            wanted_by_any |= set;
-            wanted_by_all &= set;
-        }
+        wanted_by_any |= spawns.wanting[set].count > 0 ? set : 0;
+        wanted_by_all &= is_awaited(set) ? set : wanted_by_all;
     }
     offer(wanted_by_any & wanted_by_all, true);
     lock_release(&spawns.lock);
@@ -154,9 +164,7 @@ static void count_spawn(unsigned files, int step)
 static void wait_for_other_kinds(unsigned files)
 {
     for (unsigned set = 0; set < SET_COUNT; set++) {
-        while (set != files && spawns.wanting[set].count > 0 &&
-               os_clock_ns(CLOCK_MONOTONIC) - spawns.wanting[set].latest_start_ns <
-                   SPAWN_PATIENCE_NS)
+        while (set != files && is_awaited(set))
             os_sleep_ns(SPAWN_POLL_NS);
     }
 }
@@ -167,15 +175,20 @@ static void begin_spawn(void *context)
     choose_files(launch);
     lock_acquire(&spawns.queue);
     wait_for_other_kinds(launch->files);
-    spawns.wanting[launch->files].latest_start_ns = os_clock_ns(CLOCK_MONOTONIC);
+    _Atomic int64_t *until_ns = &spawns.wanting[launch->files].awaited_until_ns;
+    int64_t own_ns = os_clock_ns(CLOCK_MONOTONIC) +
+                     (launch->waits_for_child ? SYSTEM_PATIENCE_NS : SPAWN_PATIENCE_NS);
+    if (!is_awaited(launch->files) || own_ns > *until_ns)
+        *until_ns = own_ns;
     count_spawn(launch->files, 1);
     lock_release(&spawns.queue);
     launch->files |= LOAN_IS_COUNTED;
 }
 
-unsigned lost_rights_before_spawn(struct program_name name, char *const *environment)
+unsigned lost_rights_before_spawn(struct program_name name, char *const *environment,
+                                  bool waits_for_child)
 {
-    struct launch launch = {name, environment, 0};
+    struct launch launch = {name, environment, 0, waits_for_child};
     if (lost_rights_may_hold_files && profiles_belong_here())
         side_stack_run(begin_spawn, &launch);
     return launch.files;

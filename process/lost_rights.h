@@ -31,7 +31,8 @@ void lost_rights_after_failed_exec(void);
 
 /* Likewise around posix_spawn and its kin, whose child goes past the wrappers. The second call
  * takes the result of the first. */
-unsigned lost_rights_before_spawn(struct program_name name, char *const *environment);
+unsigned lost_rights_before_spawn(struct program_name name, char *const *environment,
+                                  bool waits_for_child);
 void lost_rights_after_spawn(unsigned loan);
 
 void lost_rights_after_fork_in_child(void);

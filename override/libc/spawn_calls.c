@@ -32,7 +32,7 @@ static int spawn(struct spawn_form form, int *child, const char *path,
     int unwanted_pid;
     if (!child && !form.pid_of)
         child = &unwanted_pid;
-    unsigned loan = lost_rights_before_spawn(name, environment);
+    unsigned loan = lost_rights_before_spawn(name, environment, false);
     int failure = form.next(child, path, actions, attributes, arguments, environment);
     lost_rights_after_spawn(loan);
     if (may_move && !failure && child)
@@ -70,7 +70,7 @@ static void end_loan(void *loan)
 
 static NOINLINE int system_with_loan(const char *command)
 {
-    unsigned loan = lost_rights_before_spawn(shell, environ);
+    unsigned loan = lost_rights_before_spawn(shell, environ, true);
     int status;
     pthread_cleanup_push(end_loan, &loan);
     status = NEXT(system)(command);
@@ -87,7 +87,7 @@ EXPORT FILE *popen(const char *command, const char *mode)
 {
     if (!lost_rights_may_hold_files)
         return NEXT(popen)(command, mode);
-    unsigned loan = lost_rights_before_spawn(shell, environ);
+    unsigned loan = lost_rights_before_spawn(shell, environ, false);
     FILE *stream = NEXT(popen)(command, mode);
     lost_rights_after_spawn(loan);
     return stream;
