@@ -32,6 +32,7 @@ static struct file_identity first_log_identity;
 static struct own_descriptor held_log;
 static bool log_may_be_jailed;
 static atomic_int held = NO_DESCRIPTOR;
+static bool (*would_disturb)(void);
 
 static atomic_int diverted_thread;
 static int diversion;
@@ -63,6 +64,11 @@ int message_use_log(const char *path)
     descriptor_close(descriptor);
     log_path = path;
     return 0;
+}
+
+void message_drop_if(bool (*condition)(void))
+{
+    would_disturb = condition;
 }
 
 void message_follow_stderr(void)
@@ -212,7 +218,7 @@ void message_write(const char *text, size_t bytes)
 {
     if (diverted_thread == os_thread_id() && descriptor_is(diversion, diversion_identity))
         descriptor_write(diversion, text, bytes);
-    else if (!write_to_log(text, bytes))
+    else if (!write_to_log(text, bytes) && !(would_disturb && would_disturb()))
         write_to_stderr(text, bytes);
 }
 

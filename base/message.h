@@ -26,6 +26,9 @@ void message_start(void);
 void message_note_stderr_path(void);
 /* The descriptor that messages go to where there is no log, or -1. */
 int message_stderr(void);
+/* Nothing goes there while the condition holds, which must be as safe as these calls. Start-up
+ * only. */
+void message_drop_if(bool (*condition)(void));
 
 #define MESSAGE_LOG_FLAGS (O_WRONLY | O_APPEND | O_NONBLOCK)
 

@@ -182,19 +182,34 @@ struct resident_split resident_split_of(const size_t parts[PART_COUNT])
     };
 }
 
+static size_t shared_before_scan_bytes = SIZE_MAX;
+
+void resident_before_scan(void)
+{
+    size_t bytes = residency_of_process() > NOTABLE_BYTES ? residency_of_shared_memory() : 0;
+    shared_before_scan_bytes = size_min(shared_before_scan_bytes, bytes);
+}
+
+static size_t used_shared_bytes(void)
+{
+    return shared_before_scan_bytes
+               ? size_min(residency_of_shared_memory(), shared_before_scan_bytes)
+               : 0;
+}
+
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes)
 {
     size_t heap_bytes = size_max(region_peak_mapped_bytes(), peak_live_bytes);
     size_t bytes =
         surplus(residency_peak_of_process(), 2 * heap_bytes + parts[PART_TABLES] + NOTABLE_BYTES);
-    return bytes && bytes > surplus(parts[PART_FILES], residency_of_shared_memory());
+    return bytes && bytes > surplus(parts[PART_FILES], used_shared_bytes());
 }
 
 bool resident_is_mostly_foreign(void)
 {
     if (residency_of_process() <= NOTABLE_BYTES)
         return false;
-    size_t own_bytes = 0, bytes = surplus(residency_of_anonymous() + residency_of_shared_memory(),
+    size_t own_bytes = 0, bytes = surplus(residency_of_anonymous() + used_shared_bytes(),
                                           NOTABLE_BYTES + 2 * malloc_read_stats().mapped_bytes);
     if (bytes)
         own_memory_each(add_resident, &own_bytes);

@@ -31,6 +31,10 @@ bool resident_measure_parts(const struct occupancy *heap, size_t parts[PART_COUN
 
 struct resident_split resident_split_of(const size_t parts[PART_COUNT]);
 
+/* A scan reads shared memory that only other processes had used, and it then counts as resident
+ * here too. The next two leave that out. */
+void resident_before_scan(void);
+
 /* Whether the process has been far larger than the heap, its files and hprof's tables explain.
  * Shared memory explains nothing. */
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes);

@@ -5,10 +5,15 @@
 #include "base/os/folder.h"
 #include "base/os/whole_file.h"
 #include "base/side_stack.h"
+#include "process/program.h"
 #include "process/run_identity.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+/* What runs a project's own programs, as ctest does, mostly passes their text on to the user. */
+#define INSTALLED_PROGRAMS "/usr/bin/,/usr/sbin/,/usr/lib/,/usr/libexec/,bin/*-conda-*"
 
 struct search {
     uint64_t pipe_inode;
@@ -26,9 +31,12 @@ static void search_ancestors(void *is_read)
 {
     enum { MAX_GENERATIONS = 64 };
     struct file_status status;
-    int descriptor = message_stderr(), first = run_identity_first_process(NOTE_HEAP_OWNER);
+    int descriptor = message_stderr();
+    int first =
+        run_identity_first_process(NOTE_HEAP_OWNER) ?: run_identity_first_process(NOTE_CPU_OWNER);
     if (file_status_of(descriptor, &status) != 0 ||
-        (status.type != S_IFIFO && status.type != S_IFSOCK))
+        (status.type != S_IFIFO && status.type != S_IFSOCK) ||
+        !program_is_among(INSTALLED_PROGRAMS))
         return;
     int peer = status.type == S_IFSOCK ? descriptor_peer_process(descriptor) : 0;
     struct search search = {status.identity.inode, false};
@@ -47,10 +55,17 @@ static void search_ancestors(void *is_read)
     *(bool *)is_read = search.is_found && id == first;
 }
 
-bool captured_stderr_is_read_by_run(void)
+static bool is_read_by_run(void)
 {
+    enum { UNKNOWN, NO, YES };
+    static atomic_int answer;
     bool is_read = false;
-    if (!run_identity_is_first())
-        side_stack_try(search_ancestors, &is_read);
-    return is_read;
+    if (answer == UNKNOWN && side_stack_try(search_ancestors, &is_read))
+        answer = is_read ? YES : NO;
+    return answer == YES;
+}
+
+void captured_stderr_start(void)
+{
+    message_drop_if(is_read_by_run);
 }

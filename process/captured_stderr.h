@@ -1,9 +1,7 @@
-/* Tells whether the profiled program itself reads this process's standard error. It may take that
- * text for data, as PyTorch makes a cache key of `g++ -v`. Safe on a tiny stack; keeps errno. */
+/* Keeps hprof's messages out of what the profiled program reads from the system's tools. It may
+ * take that text for data, as PyTorch makes a cache key of `g++ -v`. */
 #pragma once
 
-#include <stdbool.h>
-
-/* True if messages go to a pipe or socket pair whose other end is held by an ancestor, up to the
- * process that began the run. False if unknown. */
-bool captured_stderr_is_read_by_run(void);
+/* At start-up, in a descendant. Its messages are dropped if it is an installed program, and they
+ * would go to a pipe or socket pair whose other end an ancestor in the run holds. */
+void captured_stderr_start(void);

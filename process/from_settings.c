@@ -9,6 +9,7 @@
 #include "heapdump/leaks/check.h"
 #include "heapdump/profiler.h"
 #include "malloc/control.h"
+#include "process/captured_stderr.h"
 #include "process/due_files.h"
 #include "process/files/handover.h"
 #include "process/lost_rights.h"
@@ -206,6 +207,8 @@ static void tell_what_cannot_be_checked(void)
 
 void from_settings_start(void)
 {
+    if (!run_identity_is_first() && !settings.program && !settings_record_every_block())
+        captured_stderr_start();
     tell_what_cannot_be_checked();
     if (settings.heap_profile || settings_record_every_block())
         leak_check_start();

@@ -15,7 +15,6 @@
 #include "heapdump/scan/roots.h"
 #include "malloc/control.h"
 #include "malloc/observer.h"
-#include "process/captured_stderr.h"
 #include "process/concurrent_exit.h"
 #include "process/ending.h"
 #include "process/exec.h"
@@ -348,13 +347,6 @@ static void on_main_thread_exit(void *unused)
     holder_files_write_at_exit();
 }
 
-/* Nobody asked for this report, and the last dump holds the leaks too. */
-static bool would_disturb_reader(void)
-{
-    return !leak_check_is_exact() && !settings.log_path && !settings.program &&
-           captured_stderr_is_read_by_run();
-}
-
 static void write_last_reports(void)
 {
     if (!ending_begin_last_files())
@@ -363,9 +355,8 @@ static void write_last_reports(void)
     profiles_stop_at_exit(PROFILE_CPU);
     profiles_tell_how_to_read(announced);
     run_record_begin_verdict();
-    struct heap_leaks leaks = leak_check_scan_at_exit();
-    profiles_write_last_dump(leaks);
-    if (leak_check_report_at_exit(leaks.count && would_disturb_reader()))
+    profiles_write_last_dump(leak_check_scan_at_exit());
+    if (leak_check_report_at_exit())
         run_record_leaks();
     run_record_end_verdict();
     profiles_abandon(PROFILE_HEAP);

@@ -1,4 +1,4 @@
-/* Which program the library finds itself in. Start-up only. */
+/* Which program the library finds itself in. Start-up only, but for the first three. */
 #pragma once
 
 #include <limits.h>

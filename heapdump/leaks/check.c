@@ -14,6 +14,7 @@
 #include "heapdump/leaks/report.h"
 #include "heapdump/leaks/suppressions.h"
 #include "heapdump/profiler.h"
+#include "heapdump/resident.h"
 #include "heapdump/scan/bit_set.h"
 #include "heapdump/scan/roots.h"
 #include "heapdump/scan/snapshot.h"
@@ -34,7 +35,6 @@ static atomic_bool is_exit_check_cancelled, has_failed;
 struct check {
     bool is_at_exit;
     bool may_allocate;
-    bool is_unprinted;
     struct scan_caller caller;
     const struct leak_baseline *baseline;
 
@@ -182,25 +182,24 @@ static bool keeps_clean_verdict_to_itself(void)
 
 static bool is_worth_printing(const struct check *check)
 {
-    if (check->is_unprinted)
-        return false;
     return !check->is_at_exit || !keeps_clean_verdict_to_itself() || check->findings.total.blocks;
 }
 
 static void scan(void *context)
 {
     struct check *check = context;
+    resident_before_scan();
     check->is_done = find_leaks(check) && are_certain(&check->findings);
 }
 
 static void report(void *context)
 {
     struct check *check = context;
-    if (check->is_done && is_worth_printing(check))
+    if (check->is_done && is_worth_printing(check)) {
         leak_report_print(&check->findings, &check->frames, leak_bad_free_count(),
                           check->may_allocate);
-    if (check->is_done)
         check->leaked = check->findings.total;
+    }
     findings_free(&check->findings);
     leak_frames_free(&check->frames);
 }
@@ -269,9 +268,8 @@ struct heap_leaks leak_check_scan_at_exit(void)
                                findings_count(&at_exit.findings)};
 }
 
-bool leak_check_report_at_exit(bool is_unprinted)
+bool leak_check_report_at_exit(void)
 {
-    at_exit.is_unprinted = is_unprinted;
     if (at_exit.is_done)
         take_turn(report, &at_exit, true);
     /* A forked child's status is for its parent, which may have put it in a sandbox, as sshd does.

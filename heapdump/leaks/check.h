@@ -35,8 +35,8 @@ void leak_check_after_fork_in_child(void);
 /* The last step of exit, after all destructors, called on the program's stack. Scans if the mode
  * asks for it. The findings, for the last heap dump, stay valid until the report is printed. */
 struct heap_leaks leak_check_scan_at_exit(void);
-/* Returns whether there were leaks. */
-bool leak_check_report_at_exit(bool is_unprinted);
+/* Returns whether it has shown leaks. */
+bool leak_check_report_at_exit(void);
 
 /* The status that the process should then end with. */
 int leak_check_exit_status(int program_status);

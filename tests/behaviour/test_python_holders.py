@@ -63,7 +63,7 @@ def test_memory_counts_under_the_variable_that_keeps_it(tmp_path, allocator):
 CROWDED = """import os
 def wrap(inner): return [inner]
 def fill(): return bytes(1000000)
-globals().update((f"v{i}", wrap(bytes(9))) for i in range(40000))
+globals().update((f"v{i}", wrap(bytes(9))) for i in range(70000))
 KEPT = {1: (wrap(fill()),)}
 os.write(1, b"ready\\n"); os.read(0, 1)
 """

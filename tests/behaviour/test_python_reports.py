@@ -199,6 +199,16 @@ def test_shared_memory_that_is_kept_counts_as_outside_malloc(tmp_path):
     assert "far more resident memory" in hprof(tmp_path / "heap").stdout
 
 
+def test_shared_memory_that_only_the_scan_has_read_does_not_count(tmp_path):
+    code = (
+        "import ctypes, mmap, os; size = 200 << 20; kept = mmap.mmap(-1, size);"
+        "kept[::4096] = bytes(size // 4096); ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept));"
+        "ctypes.CDLL(None).malloc(99); os.fork() and (os.wait(), os._exit(0))"
+    )
+    said = python(tmp_path, "-c", code, HEAPCHECK="normal", HEAP_CHECK_EXIT_STATUS=0).stderr
+    assert "leak check of" in said and "not from malloc" not in said
+
+
 def test_a_workers_start_is_not_the_programs_own_code(tmp_path):
     (tmp_path / "app.py").write_text(
         f"""import multiprocessing, secrets

@@ -2,6 +2,7 @@
 
 import errno
 import platform
+import shutil
 
 import pprof_file
 import pytest
@@ -109,10 +110,23 @@ print(ours.makefile().read(), end="")"""
 def test_no_leak_report_is_mixed_into_what_the_program_reads(
     tmp_path, command, settings, is_printed
 ):
-    leaky = build("symbols/two-segments.c", "-g")
+    (tmp_path / "bin").mkdir()
+    leaky = shutil.copy(
+        build("symbols/two-segments.c", "-g"), tmp_path / "bin/x86_64-conda-linux-gnu-cc"
+    )
     result = preloaded(*command, leaky, cwd=tmp_path, HEAPPROFILE="heap", **settings)
     assert (" hot " in result.stdout) == is_printed, result.stdout
     assert " hot" in hprof("--leaks", "--children", "heap", cwd=tmp_path).stdout
+
+
+def test_an_installed_helper_says_nothing_to_its_reader_but_the_projects_program_does(tmp_path):
+    script = 'printf %s "$("$@" 2>&1)"'
+    settings = {"HEAPPROFILE": "heap", "CPUPROFILE": "cpu"}
+    helper = ["/usr/bin/python3", "-c", "print(sum(range(10**7)))"]
+    result = preloaded("bash", "-c", script, "-", *helper, cwd=tmp_path, **settings)
+    assert result.stdout == str(sum(range(10**7)))
+    own = build("symbols/two-segments.c", "-g")
+    assert " hot " in preloaded("bash", "-c", script, "-", own, cwd=tmp_path, **settings).stdout
 
 
 @pytest.mark.parametrize("how", ["process", "no-handlers"])
