@@ -5,7 +5,6 @@
 #define NOINLINE __attribute__((noinline))
 
 static void *volatile kept;
-static std::vector<int> *volatile numbers;
 
 namespace core
 {
@@ -36,8 +35,8 @@ NOINLINE void *dbMallocRaw(size_t bytes)
 NOINLINE void fill_vector()
 {
     std::vector<int> local(5000);
-    numbers = &local;
-    numbers = nullptr;
+    kept = local.data();
+    kept = nullptr;
 }
 
 #ifdef WITH_EARLIER_LAMBDA
