@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/os/wait.h"
 #include "base/side_stack.h"
+#include "heapdump/leaks/check.h"
 #include "process/files/handover.h"
 #include "process/files/held.h"
 #include "process/identity.h"
@@ -40,6 +41,8 @@ static void hold_files(void *context)
     const struct rights_change *change = context;
     lost_rights_may_hold_files = true;
     message_hold_log(change->is_chroot);
+    if (change->is_chroot)
+        leak_check_note_chroot();
     for (unsigned kind = PROFILE_CPU; kind <= PROFILE_HEAP; kind++) {
         struct series *series = jobs_series(kind);
         if (!(jobs_running_kinds() & kind))

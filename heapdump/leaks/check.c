@@ -30,7 +30,7 @@ enum { STATUS_MASK = 0xff };
 
 static bool is_started, is_in_descendant, is_fork_child;
 static const char *ruled_out_for;
-static atomic_bool is_exit_check_cancelled, has_failed;
+static atomic_bool is_exit_check_cancelled, has_failed, has_own_root;
 
 struct check {
     bool is_at_exit;
@@ -56,6 +56,11 @@ void leak_check_note_descendant(void)
     is_in_descendant = true;
 }
 
+void leak_check_note_chroot(void)
+{
+    has_own_root = true;
+}
+
 void leak_check_start(void)
 {
     if (is_started || settings.heap_check == HEAP_CHECK_OFF)
@@ -75,6 +80,7 @@ void leak_check_before_fork(void)
 void leak_check_after_fork_in_child(void)
 {
     is_fork_child = true;
+    has_own_root = false;
     stopped_heap_after_fork_in_child();
     snapshot_after_fork_in_child();
     leak_inherited_after_fork_in_child();
@@ -259,7 +265,8 @@ struct heap_leaks leak_check_scan_at_exit(void)
 {
     at_exit = (struct check){.is_at_exit = true, .may_allocate = true};
     /* The parent, in the same chroot or with the same malloc, says why for all its children. */
-    bool skips = is_quiet_at_exit() && (ruled_out_for || file_access(OWN_MAPS_PATH, F_OK) != 0);
+    bool skips = is_quiet_at_exit() &&
+                 (ruled_out_for || (!has_own_root && file_access(OWN_MAPS_PATH, F_OK) != 0));
     if (leak_check_is_due_at_exit() && !skips && !is_ruled_out())
         take_turn(scan_from_exit, &at_exit, true);
     if (!at_exit.is_done)

@@ -24,6 +24,8 @@ void leak_check_start(void);
 
 /* Another process began the run. Unless HEAPCHECK asks for a verdict, only leaks are printed. */
 void leak_check_note_descendant(void);
+/* Its parent can no longer tell for it that /proc is missing. Safe anywhere. */
+void leak_check_note_chroot(void);
 
 /* No check can be right in this process. Each then gives this reason, and one at exit fails. */
 void leak_check_rule_out(const char *reason);

@@ -227,6 +227,11 @@ def test_a_removed_log_is_made_again_after_a_change_of_user(folder):
     assert "PROFILE:" in (folder / "log").read_text()
 
 
+def test_a_child_that_loses_proc_by_its_own_chroot_says_that_it_is_unchecked(folder):
+    said = perl(folder, "if (!fork) { chroot '.' or die; exit } wait", HEAPCHECK="")
+    assert said.count("no leak check") == 1
+
+
 def test_nothing_is_created_in_a_chroot_after_a_clean_up(folder):
     jail = folder.parent / "jail"
     (jail / folder.relative_to("/")).mkdir(parents=True)

@@ -13,7 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SILENT_END "it crashed, was killed, is still running, or left by a raw system call"
+#define SILENT_END \
+    "it crashed, was killed, is still running, changed its root or left by a raw system call"
 #define STOPPED "a signal such as SIGTERM ended it, and only a process that exits is checked"
 #define LIVING_CHILD "a child that it forked is still running"
 #define CUT_SHORT "a child that it forked ended by _exit"
