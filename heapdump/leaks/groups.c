@@ -37,6 +37,20 @@ static struct leak_member *members_end(const struct leak_groups *groups)
     return (struct leak_member *)(groups->members.data + groups->members.bytes);
 }
 
+/* The site of a block that Python's API made for an extension is only the line. */
+static const struct code_point *leaf_of_site(const struct leak_frames *frames, stack_id stack)
+{
+    struct code_point *points[LEAK_MAX_POINTS];
+    bool is_by_python = leak_frames_points(frames, stack, points) &&
+                        python_is_interpreter(points[0]->named.address);
+    size_t depth = leak_shown_points(frames, stack, points);
+    for (size_t level = 0; is_by_python && level < depth; level++) {
+        if (is_python(points[level]))
+            return points[level];
+    }
+    return depth ? points[0] : NULL;
+}
+
 static bool add_member(struct leak_groups *groups, const struct heap_leak *leak,
                        const struct leak_frames *frames)
 {
@@ -44,7 +58,7 @@ static bool add_member(struct leak_groups *groups, const struct heap_leak *leak,
     size_t depth = leak_shown_points(frames, leak->stack, points);
     const char *last = depth ? points[depth - 1]->named.function : NULL;
     struct leak_member member = {.leak = leak,
-                                 .leaf = depth ? points[0] : NULL,
+                                 .leaf = leaf_of_site(frames, leak->stack),
                                  .first_point = groups->points.bytes / sizeof(void *),
                                  .depth = depth,
                                  .named_depth = depth - (last && !strcmp(last, "[truncated]"))};
@@ -107,6 +121,10 @@ static void join_group(const struct leak_groups *groups, struct leak_member *fir
     member->head = head->leak;
     member->shared_depth =
         look_alike(groups, head, member) ? member->depth : depth_under_site(groups, head, member);
+    /* The extension's frames lie inside the line, and say the most. */
+    if (member->depth &&
+        leak_member_points(groups, member)[0] != leak_member_points(groups, head)[0])
+        member->shared_depth = 0;
     add_to(&head->group, member->leak);
     add_to(&alike->alike, member->leak);
 }

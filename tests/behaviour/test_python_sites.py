@@ -52,6 +52,15 @@ def test_unsampled_leaks_have_their_line(tmp_path, start):
     assert line_of(python) == ("lose_object", "app.py:6") and len(python) == 2
 
 
+def test_an_object_that_native_code_makes_and_loses_is_one_leak(tmp_path):
+    code = """make = ctypes.pythonapi.PyBytes_FromStringAndSize
+make.restype = ctypes.c_void_p
+for _ in range(1000): make(bytes(2000), ctypes.c_size_t(2000))
+"""
+    ((count, _, text),) = [leak for leak in leaks(tmp_path, code, "16K") if "of 2033" in leak[2]]
+    assert count > 990 and "were sampled" in text and "ffi" in text
+
+
 def test_a_leak_prints_once_with_the_callers_of_its_sampled_blocks(tmp_path):
     (blocks, _, native), (_, _, python) = leaks(tmp_path, LEAKER + "work()", interval=16384)
     assert 1490 <= blocks <= 1500
