@@ -311,7 +311,10 @@ ALWAYS_INLINE bool is_doubtful_target(struct graph *graph, size_t at, size_t off
         if (target != PYTHON_TARGET_UNKNOWN)
             return target == PYTHON_TARGET_KEEPS_NOTHING;
     }
-    return offset > MAX_HEADER_BYTES && !(may_read && is_link(graph, at));
+    return offset > MAX_HEADER_BYTES &&
+           (!may_read || !is_link(graph, at) ||
+            (graph->python.interpreter &&
+             python_heads_collectors_list(&graph->python, graph->words[at])));
 }
 
 ALWAYS_INLINE void follow(struct graph *graph, const struct survey_place *place, bool may_read)

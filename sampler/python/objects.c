@@ -65,6 +65,16 @@ static bool is_collectors_link(struct python_reader *reader, uintptr_t address, 
            align_down(python_word(next, WORD_BYTES), WORD_BYTES) == link;
 }
 
+bool python_heads_collectors_list(struct python_reader *reader, uintptr_t address)
+{
+    uintptr_t head = align_down(address, WORD_BYTES);
+    if (!python_can_read(reader, head, PYTHON_GC_LINK_BYTES))
+        return false;
+    uintptr_t first = align_down(python_word(head, 0), WORD_BYTES);
+    return is_collectors_link(reader, first, UINTPTR_MAX) &&
+           align_down(python_word(first, WORD_BYTES), WORD_BYTES) == head;
+}
+
 enum python_target python_target_at(struct python_reader *reader, uintptr_t address,
                                     uintptr_t start, uintptr_t end)
 {

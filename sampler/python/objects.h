@@ -18,3 +18,6 @@ enum python_target python_target_at(struct python_reader *reader, uintptr_t addr
 
 /* The address of the module in this block, or 0. */
 uintptr_t python_module_in(struct python_reader *reader, uintptr_t block, size_t bytes);
+
+/* A subinterpreter's state is a block, and the ends of each such list point into it. */
+bool python_heads_collectors_list(struct python_reader *reader, uintptr_t address);

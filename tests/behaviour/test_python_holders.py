@@ -77,3 +77,19 @@ def test_many_small_holders_do_not_cut_the_path_of_a_large_one(tmp_path):
     tree, _ = ask([PYTHON, tmp_path / "app.py"], tmp_path / "out", **settings)
     for text in tree, hprof("holders", tmp_path / "out").stdout:
         assert "[allocated by app.fill app.py:3]" in text, text
+
+
+IN_SUBINTERPRETER = """import _interpreters, os
+other = _interpreters.create()
+_interpreters.run_string(other, "import argparse, decimal, logging; LAST = []")
+os.write(1, b"ready\\n"); os.read(0, 1)
+_interpreters.destroy(other)
+"""
+
+
+def test_a_subinterpreters_state_is_not_held_by_its_newest_object(tmp_path):
+    if run(PYTHON, "-c", "import _interpreters").returncode:
+        pytest.skip("this Python cannot make subinterpreters")
+    (tmp_path / "app.py").write_text(IN_SUBINTERPRETER)
+    tree, profile = ask([PYTHON, tmp_path / "app.py"], tmp_path / "out", PYTHONMALLOC="malloc")
+    assert bytes_under(profile, "__main__.LAST") < 1000, tree
