@@ -3,6 +3,7 @@
 #include "profile/python_format.h"
 #include "report/model/merge.h"
 #include "report/util/pattern.h"
+#include "report/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,8 @@
     "/(site|dist)-packages/|/lib(64)?/python3\\.[0-9]+t?/|^<frozen |/s?bin/[^/.]*$"
 
 /* A worker of multiprocessing enters these from the text of a `python -c`. */
+/* The body of a notebook's cell under %%time. */
+#define TIMED_CELL_START "<timed "
 #define WORKER_FILES "/multiprocessing/(spawn|forkserver|resource_tracker)\\.py$"
 
 enum origin { NATIVE, INTERPRETER, PYTHON_INSTALLED, PYTHON_FROM_TEXT, PYTHON_OWN };
@@ -67,7 +70,9 @@ static void find_origins(struct pass *pass)
         if (!*file || pattern_matches(&installed, file))
             pass->origins[i] = PYTHON_INSTALLED;
         else
-            pass->origins[i] = *file == '<' ? PYTHON_FROM_TEXT : PYTHON_OWN;
+            pass->origins[i] = *file == '<' && !text_starts_with(file, TIMED_CELL_START)
+                                   ? PYTHON_FROM_TEXT
+                                   : PYTHON_OWN;
     }
     pattern_free(&installed);
     pattern_free(&worker);

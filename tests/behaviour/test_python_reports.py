@@ -209,6 +209,15 @@ def test_shared_memory_that_only_the_scan_has_read_does_not_count(tmp_path):
     assert "leak check of" in said and "not from malloc" not in said
 
 
+def test_the_body_of_a_timed_cell_is_the_programs_own_code(tmp_path):
+    (tmp_path / "app.py").write_text(
+        f"exec(compile('\\nbytes({64 * MIB})', '<timed exec>', 'exec'))"
+    )
+    python(tmp_path, "app.py", **HEAP)
+    said = hprof("--alloc_space", "--own_python", "--lines", tmp_path / "heap").stdout
+    assert "<timed exec>:2" in said
+
+
 def test_a_workers_start_is_not_the_programs_own_code(tmp_path):
     (tmp_path / "app.py").write_text(
         f"""import multiprocessing, secrets
