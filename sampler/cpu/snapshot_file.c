@@ -3,7 +3,9 @@
 #include "base/compiler.h"
 #include "base/message.h"
 #include "base/numbers.h"
+#include "malloc/sites.h"
 #include "sampler/cpu/start_routines.h"
+#include "sampler/stack/allocator_leaf.h"
 #include "sampler/stack/stack_profile.h"
 
 #include <errno.h>
@@ -15,6 +17,7 @@ enum {
     UNSAMPLED_SHOWN_PERCENT = 1,
     UNSAMPLED_WARNED_PERCENT = 10,
     IN_STEP_WARNED_PERCENT = 20,
+    ALLOCATING_WARNED_PERCENT = 25,
     /* Advice to raise the rate is of no use from here on. */
     HIGH_FREQUENCY_HZ = 4000,
 };
@@ -143,6 +146,21 @@ static bool warn_of_tick_bias(const struct cpu_snapshot *snapshot, char text[CPU
     return true;
 }
 
+static bool warn_of_site_cost(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES])
+{
+    const struct cpu_sample_table *table = snapshot->table;
+    int64_t ns = 0;
+    for (size_t i = 0; sites_are_kept() && i < table->row_count; i++) {
+        stack_id stack = table->rows[i].key.stack;
+        ns += stack != CPU_STACK_REFUSED && allocator_leaf_allocates(stack) ? table->rows[i].ns : 0;
+    }
+    snprintf(text, CPU_WARNING_BYTES,
+             "the time in malloc and operator new includes finding a site for each block; "
+             "HEAPCHECK=off shows what they take without");
+    return table->samples >= CPU_ENOUGH_SAMPLES &&
+           is_over_percent(ns, table->total_ns, ALLOCATING_WARNED_PERCENT);
+}
+
 typedef bool cpu_warning(const struct cpu_snapshot *snapshot, char text[CPU_WARNING_BYTES]);
 
 /* These go to stderr too. */
@@ -233,6 +251,8 @@ int cpu_snapshot_write(const struct cpu_snapshot *snapshot, int fd, const char *
             stack_profile_comment(profile, "warning", text);
     }
     if (warn_of_unsampled_time(snapshot, text))
+        stack_profile_comment(profile, "warning", text);
+    if (warn_of_site_cost(snapshot, text))
         stack_profile_comment(profile, "warning", text);
     return stack_profile_finish(profile);
 }

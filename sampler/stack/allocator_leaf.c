@@ -76,3 +76,10 @@ stack_id allocator_leaf_add(stack_id stack, const ucontext_t *context)
     stack_id with_marker = tree_stack(node);
     return with_marker != STACK_OVERFLOW_ID ? with_marker : stack;
 }
+
+bool allocator_leaf_allocates(stack_id stack)
+{
+    frame_id leaf =
+        stack >= STACK_FIRST_CAPTURED_ID ? tree_node(tree_leaf(stack))->frame : FRAME_NONE;
+    return leaf == FRAME_MALLOC || leaf == FRAME_REALLOC || leaf == FRAME_NEW;
+}

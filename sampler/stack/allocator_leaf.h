@@ -6,8 +6,12 @@
 
 #include "sampler/stack/stack_id.h"
 
+#include <stdbool.h>
 #include <ucontext.h>
 
 /* Takes the stack that was captured from the context, and returns it with that frame if one is due.
  */
 stack_id allocator_leaf_add(stack_id stack, const ucontext_t *context);
+
+/* Whether the leaf is such a frame, of a call that gives out a block. */
+bool allocator_leaf_allocates(stack_id stack);

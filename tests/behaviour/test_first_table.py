@@ -177,3 +177,11 @@ def test_time_in_the_allocator_is_not_its_callers_own(way, size, heap, tmp_path)
     allocating = time_under("operator new" if way == "new" else "malloc")
     freeing = time_under("free", "operator delete")
     assert allocating and freeing and allocating + freeing > time_under("churn") / 2
+
+
+@native
+@pytest.mark.parametrize("check, warns", [("", True), ("off", False)])
+def test_a_cpu_profile_says_when_sites_add_to_mallocs_share(tmp_path, check, warns):
+    program = build("cpu/only-allocates.c", "-O2", "-fno-builtin")
+    preloaded(program, cwd=tmp_path, CPUPROFILE="cpu", HEAPPROFILE="heap", HEAPCHECK=check)
+    assert ("finding a site" in hprof(tmp_path / "cpu").stdout) == warns
