@@ -32,7 +32,7 @@ static struct file_identity first_log_identity;
 static struct own_descriptor held_log;
 static bool log_may_be_jailed;
 static atomic_int held = NO_DESCRIPTOR;
-static bool (*would_disturb)(void);
+static bool (*_Atomic would_disturb)(void);
 
 static atomic_int diverted_thread;
 static int diversion;
@@ -69,6 +69,11 @@ int message_use_log(const char *path)
 void message_drop_if(bool (*condition)(void))
 {
     would_disturb = condition;
+}
+
+void message_insist(void)
+{
+    would_disturb = NULL;
 }
 
 void message_follow_stderr(void)
@@ -216,9 +221,10 @@ static void write_to_stderr(const char *text, size_t bytes)
 
 void message_write(const char *text, size_t bytes)
 {
+    bool (*is_dropped)(void) = would_disturb;
     if (diverted_thread == os_thread_id() && descriptor_is(diversion, diversion_identity))
         descriptor_write(diversion, text, bytes);
-    else if (!write_to_log(text, bytes) && !(would_disturb && would_disturb()))
+    else if (!write_to_log(text, bytes) && !(is_dropped && is_dropped()))
         write_to_stderr(text, bytes);
 }
 

@@ -57,12 +57,12 @@ static void search_ancestors(void *is_read)
 
 static bool is_read_by_run(void)
 {
-    enum { UNKNOWN, NO, YES };
-    static atomic_int answer;
-    bool is_read = false;
-    if (answer == UNKNOWN && side_stack_try(search_ancestors, &is_read))
-        answer = is_read ? YES : NO;
-    return answer == YES;
+    static _Atomic uint64_t read_inode, unread_inode;
+    uint64_t inode = descriptor_identity(message_stderr()).inode;
+    bool is_read = inode && inode == read_inode;
+    if (!is_read && inode != unread_inode && side_stack_try(search_ancestors, &is_read))
+        *(is_read ? &read_inode : &unread_inode) = inode;
+    return is_read;
 }
 
 void captured_stderr_start(void)

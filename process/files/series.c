@@ -29,6 +29,7 @@ static void complain(const struct series *series, const struct series_output *ou
 {
     char path[PATH_MAX];
     stem_next_path(series, output, path);
+    message_insist();
     message_print("cannot write %s: %s; the program goes on without any profile that fails so",
                   path, message_error_text(error));
 }

@@ -119,6 +119,25 @@ def test_no_leak_report_is_mixed_into_what_the_program_reads(
     assert " hot" in hprof("--leaks", "--children", "heap", cwd=tmp_path).stdout
 
 
+@pytest.mark.parametrize(
+    "code, words",
+    [
+        ("libc.free(ctypes.c_void_p(4097))", "was freed"),
+        (
+            "os.dup2(os.open('log', os.O_WRONLY), 2); libc.calloc(1, 99); libc.calloc(1, 99)",
+            "leaked",
+        ),
+    ],
+)
+def test_an_installed_helper_still_tells_of_an_abort_and_writes_to_its_log(tmp_path, code, words):
+    helper = ["/usr/bin/python3", "-c", "import ctypes, os; libc = ctypes.CDLL(None);" + code]
+    script = ': > log; printf %s "$("$@" 2>&1)"; cat log'
+    assert (
+        words
+        in preloaded("bash", "-c", script, "-", *helper, cwd=tmp_path, HEAPPROFILE="heap").stdout
+    )
+
+
 def test_an_installed_helper_says_nothing_to_its_reader_but_the_projects_program_does(tmp_path):
     script = 'printf %s "$("$@" 2>&1)"'
     settings = {"HEAPPROFILE": "heap", "CPUPROFILE": "cpu"}
