@@ -15,10 +15,13 @@
 atomic_bool lost_rights_may_hold_files;
 
 /* Sets of files have a bit for each note, up to the log's. */
-enum { FILE_COUNT = NOTE_LOG_OWNER + 1, SET_COUNT = 1 << FILE_COUNT, LOAN_IS_COUNTED = SET_COUNT };
+enum { FILE_COUNT = NOTE_LOG_OWNER + 1, ALL_FILES = (1 << FILE_COUNT) - 1 };
+/* A kind of spawn is the set that it wants, and perhaps this bit. */
+enum { BY_SYSTEM = 1 << FILE_COUNT, KIND_COUNT = 2 * BY_SYSTEM, LOAN_IS_COUNTED = KIND_COUNT };
 
 /* A spawn that takes longer no longer counts: it waits for another thread, or is past its exec.
- * `system` mostly is, since it returns only when its command ends. */
+ * `system` mostly is, since it returns only when its command ends; but one that must get no file
+ * is given the full time. */
 enum {
     SPAWN_PATIENCE_NS = 100 * NS_PER_MS,
     SYSTEM_PATIENCE_NS = 10 * NS_PER_MS,
@@ -33,7 +36,7 @@ static struct {
     struct {
         atomic_int count;
         _Atomic int64_t awaited_until_ns;
-    } wanting[SET_COUNT];
+    } wanting[KIND_COUNT];
 } spawns;
 
 static void hold_files(void *context)
@@ -145,20 +148,20 @@ void lost_rights_after_failed_exec(void)
         offer(0, !identity_is_ours());
 }
 
-static bool is_awaited(unsigned files)
+static bool is_awaited(unsigned kind)
 {
-    return spawns.wanting[files].count > 0 &&
-           os_clock_ns(CLOCK_MONOTONIC) < spawns.wanting[files].awaited_until_ns;
+    return spawns.wanting[kind].count > 0 &&
+           os_clock_ns(CLOCK_MONOTONIC) < spawns.wanting[kind].awaited_until_ns;
 }
 
-static void count_spawn(unsigned files, int step)
+static void count_spawn(unsigned own_kind, int step)
 {
     lock_acquire(&spawns.lock);
-    spawns.wanting[files].count += step;
-    unsigned wanted_by_any = 0, wanted_by_all = SET_COUNT - 1;
-    for (unsigned set = 0; set < SET_COUNT; set++) {
-        wanted_by_any |= spawns.wanting[set].count > 0 ? set : 0;
-        wanted_by_all &= is_awaited(set) ? set : wanted_by_all;
+    spawns.wanting[own_kind].count += step;
+    unsigned wanted_by_any = 0, wanted_by_all = ALL_FILES;
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
+        wanted_by_any |= spawns.wanting[kind].count > 0 ? kind : 0;
+        wanted_by_all &= is_awaited(kind) ? kind : wanted_by_all;
     }
     offer(wanted_by_any & wanted_by_all, true);
     lock_release(&spawns.lock);
@@ -166,8 +169,8 @@ static void count_spawn(unsigned files, int step)
 
 static void wait_for_other_kinds(unsigned files)
 {
-    for (unsigned set = 0; set < SET_COUNT; set++) {
-        while (set != files && is_awaited(set))
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
+        while ((kind & ALL_FILES) != files && is_awaited(kind))
             os_sleep_ns(SPAWN_POLL_NS);
     }
 }
@@ -178,11 +181,10 @@ static void begin_spawn(void *context)
     choose_files(launch);
     lock_acquire(&spawns.queue);
     wait_for_other_kinds(launch->files);
-    _Atomic int64_t *until_ns = &spawns.wanting[launch->files].awaited_until_ns;
-    int64_t own_ns = os_clock_ns(CLOCK_MONOTONIC) +
-                     (launch->waits_for_child ? SYSTEM_PATIENCE_NS : SPAWN_PATIENCE_NS);
-    if (!is_awaited(launch->files) || own_ns > *until_ns)
-        *until_ns = own_ns;
+    bool is_brief = launch->waits_for_child && launch->files;
+    launch->files |= launch->waits_for_child ? BY_SYSTEM : 0;
+    spawns.wanting[launch->files].awaited_until_ns =
+        os_clock_ns(CLOCK_MONOTONIC) + (is_brief ? SYSTEM_PATIENCE_NS : SPAWN_PATIENCE_NS);
     count_spawn(launch->files, 1);
     lock_release(&spawns.queue);
     launch->files |= LOAN_IS_COUNTED;
@@ -211,8 +213,8 @@ void lost_rights_after_spawn(unsigned loan)
 void lost_rights_after_fork_in_child(void)
 {
     bool was_spawning = lock_is_held(&spawns.queue) || lock_is_held(&spawns.lock);
-    for (unsigned set = 0; set < SET_COUNT; set++)
-        was_spawning |= spawns.wanting[set].count != 0;
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+        was_spawning |= spawns.wanting[kind].count != 0;
     if (was_spawning) {
         spawns = (__typeof__(spawns)){0};
         offer(0, true);
