@@ -184,17 +184,21 @@ struct resident_split resident_split_of(const size_t parts[PART_COUNT])
 
 static size_t shared_before_scan_bytes = SIZE_MAX;
 
-void resident_before_scan(void)
-{
-    size_t bytes = residency_of_process() > NOTABLE_BYTES ? residency_of_shared_memory() : 0;
-    shared_before_scan_bytes = size_min(shared_before_scan_bytes, bytes);
-}
-
 static size_t used_shared_bytes(void)
 {
-    return shared_before_scan_bytes
-               ? size_min(residency_of_shared_memory(), shared_before_scan_bytes)
-               : 0;
+    if (shared_before_scan_bytes != SIZE_MAX)
+        return shared_before_scan_bytes;
+    return residency_of_process() > NOTABLE_BYTES ? residency_of_shared_memory() : 0;
+}
+
+void resident_before_scan(void)
+{
+    shared_before_scan_bytes = used_shared_bytes();
+}
+
+void resident_after_scan(void)
+{
+    shared_before_scan_bytes = SIZE_MAX;
 }
 
 bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_live_bytes)
@@ -207,10 +211,11 @@ bool resident_peak_is_unexplained(const size_t parts[PART_COUNT], size_t peak_li
 
 bool resident_is_mostly_foreign(void)
 {
-    if (residency_of_process() <= NOTABLE_BYTES)
+    size_t own_bytes = 0,
+           bytes = surplus(residency_of_anonymous() + used_shared_bytes(), NOTABLE_BYTES);
+    if (!bytes)
         return false;
-    size_t own_bytes = 0, bytes = surplus(residency_of_anonymous() + used_shared_bytes(),
-                                          NOTABLE_BYTES + 2 * malloc_read_stats().mapped_bytes);
+    bytes = surplus(bytes, 2 * malloc_read_stats().mapped_bytes);
     if (bytes)
         own_memory_each(add_resident, &own_bytes);
     return bytes > own_bytes;

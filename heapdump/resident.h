@@ -32,8 +32,9 @@ bool resident_measure_parts(const struct occupancy *heap, size_t parts[PART_COUN
 struct resident_split resident_split_of(const size_t parts[PART_COUNT]);
 
 /* A scan reads shared memory that only other processes had used, and it then counts as resident
- * here too. The next two leave that out. */
+ * here too. Between these calls, the next two leave that out. */
 void resident_before_scan(void);
+void resident_after_scan(void);
 
 /* Whether the process has been far larger than the heap, its files and hprof's tables explain.
  * Shared memory explains nothing. */

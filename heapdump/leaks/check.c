@@ -194,7 +194,6 @@ static bool is_worth_printing(const struct check *check)
 static void scan(void *context)
 {
     struct check *check = context;
-    resident_before_scan();
     check->is_done = find_leaks(check) && are_certain(&check->findings);
 }
 
@@ -258,6 +257,7 @@ static struct check at_exit;
 static void scan_from_exit(void *check)
 {
     ((struct check *)check)->caller = scan_caller_of_exit();
+    resident_before_scan();
     scan(check);
 }
 
@@ -305,10 +305,12 @@ static void check_from_library(void *context)
 {
     struct check *check = context;
     check->caller = scan_caller_of_library();
-    if (snapshot_run(check_and_report, check, sizeof *check))
-        return;
-    check->may_allocate = true;
-    check_and_report(check);
+    resident_before_scan();
+    if (!snapshot_run(check_and_report, check, sizeof *check)) {
+        check->may_allocate = true;
+        check_and_report(check);
+    }
+    resident_after_scan();
 }
 
 bool leak_check_now(const struct leak_baseline *baseline, struct leak_amount *leaked)
@@ -334,8 +336,10 @@ static void check_and_answer(void *context)
 static void serve_request(void *context)
 {
     const struct leak_check_request *request = context;
+    resident_before_scan();
     if (!snapshot_start(check_and_answer, context, request->descriptor))
         check_and_answer(context);
+    resident_after_scan();
 }
 
 void leak_check_from_signal(struct leak_check_request request)
