@@ -9,9 +9,9 @@ enum { AUDITORS_KEYS = 16 };
  * that version when it makes a namespace. */
 bool thread_key_create(pthread_key_t *key, void (*destructor)(void *value))
 {
-    pthread_key_t skipped = 0;
-    while (_r_debug.r_version > 1 && pthread_key_create(&skipped, NULL) == 0 &&
-           skipped < AUDITORS_KEYS) {
-    }
+    static _Atomic pthread_key_t last_skipped;
+    for (pthread_key_t skipped; _r_debug.r_version > 1 && last_skipped < AUDITORS_KEYS - 1 &&
+                                pthread_key_create(&skipped, NULL) == 0;)
+        last_skipped = skipped;
     return pthread_key_create(key, destructor) == 0;
 }

@@ -13,9 +13,9 @@
 #define INSTALLED_FILES \
     "/(site|dist)-packages/|/lib(64)?/python3\\.[0-9]+t?/|^<frozen |/s?bin/[^/.]*$"
 
-/* A worker of multiprocessing enters these from the text of a `python -c`. */
 /* The body of a notebook's cell under %%time. */
 #define TIMED_CELL_START "<timed "
+/* A worker of multiprocessing enters these from the text of a `python -c`. */
 #define WORKER_FILES "/multiprocessing/(spawn|forkserver|resource_tracker)\\.py$"
 
 enum origin { NATIVE, INTERPRETER, PYTHON_INSTALLED, PYTHON_FROM_TEXT, PYTHON_OWN };

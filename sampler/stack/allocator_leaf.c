@@ -81,5 +81,5 @@ bool allocator_leaf_allocates(stack_id stack)
 {
     frame_id leaf =
         stack >= STACK_FIRST_CAPTURED_ID ? tree_node(tree_leaf(stack))->frame : FRAME_NONE;
-    return leaf == FRAME_MALLOC || leaf == FRAME_REALLOC || leaf == FRAME_NEW;
+    return leaf == FRAME_MALLOC || leaf == FRAME_NEW;
 }

@@ -13,5 +13,5 @@
  */
 stack_id allocator_leaf_add(stack_id stack, const ucontext_t *context);
 
-/* Whether the leaf is such a frame, of a call that gives out a block. */
+/* Whether the leaf is such a frame, of malloc or operator new. */
 bool allocator_leaf_allocates(stack_id stack);

@@ -1,14 +1,16 @@
-/* Spends a second of CPU time on little but realloc. */
+/* Spends a second of CPU time on nothing but malloc and free. */
 #include <stdlib.h>
 #include <time.h>
 
 int main(void)
 {
+    enum { BLOCKS = 100000 };
+    static void *blocks[BLOCKS];
     while (clock() < CLOCKS_PER_SEC) {
-        void *block = NULL;
-        for (size_t i = 0; i < 100000; i++)
-            block = realloc(block, 100); /* NOLINT(bugprone-suspicious-realloc-usage) */
-        free(block);
+        for (size_t i = 0; i < BLOCKS; i++)
+            blocks[i] = malloc(200);
+        for (size_t i = 0; i < BLOCKS; i++)
+            free(blocks[i]);
     }
     return 0;
 }
