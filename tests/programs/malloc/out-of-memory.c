@@ -78,7 +78,8 @@ int main(int argc, char **argv)
 
     void **chain = exhaust();
     errno = 0;
-    need(!realloc(kept, 1 << 20) && errno == ENOMEM, "realloc was not refused");
+    /* A smaller one may still fit behind the last block of over a mebibyte. */
+    need(!realloc(kept, 3 << 20) && errno == ENOMEM, "realloc was not refused");
     need(!strcmp(kept, "kept"), "a refused realloc damaged its block");
     sem_post(&may_start);
     pthread_join(thread, NULL);
