@@ -37,18 +37,23 @@ static struct leak_member *members_end(const struct leak_groups *groups)
     return (struct leak_member *)(groups->members.data + groups->members.bytes);
 }
 
-/* The site of a block that Python's API made for an extension is only the line. */
-static const struct code_point *leaf_of_site(const struct leak_frames *frames, stack_id stack)
+static bool is_made_by_python(const struct leak_frames *frames, stack_id stack)
 {
     struct code_point *points[LEAK_MAX_POINTS];
-    bool is_by_python = leak_frames_points(frames, stack, points) &&
-                        python_is_interpreter(points[0]->named.address);
-    size_t depth = leak_shown_points(frames, stack, points);
-    for (size_t level = 0; is_by_python && level < depth; level++) {
-        if (is_python(points[level]))
-            return points[level];
-    }
-    return depth ? points[0] : NULL;
+    return leak_frames_points(frames, stack, points) &&
+           python_is_interpreter(points[0]->named.address);
+}
+
+/* The site of a block that Python's API made for an extension is only the line. */
+static const struct code_point *leaf_of_site(const struct leak_frames *frames, stack_id stack,
+                                             struct code_point *const *shown, size_t depth)
+{
+    size_t line = 0;
+    while (line < depth && !is_python(shown[line]))
+        line++;
+    if (line < depth && is_made_by_python(frames, stack))
+        return shown[line];
+    return depth ? shown[0] : NULL;
 }
 
 static bool add_member(struct leak_groups *groups, const struct heap_leak *leak,
@@ -58,7 +63,7 @@ static bool add_member(struct leak_groups *groups, const struct heap_leak *leak,
     size_t depth = leak_shown_points(frames, leak->stack, points);
     const char *last = depth ? points[depth - 1]->named.function : NULL;
     struct leak_member member = {.leak = leak,
-                                 .leaf = leaf_of_site(frames, leak->stack),
+                                 .leaf = leaf_of_site(frames, leak->stack, points, depth),
                                  .first_point = groups->points.bytes / sizeof(void *),
                                  .depth = depth,
                                  .named_depth = depth - (last && !strcmp(last, "[truncated]"))};

@@ -96,29 +96,33 @@ EXPORT void closefrom(int first)
     NEXT(closefrom)(first);
 }
 
+typedef int action_adder(posix_spawn_file_actions_t *actions, int descriptor);
+
+static action_adder *next_addclose(void)
+{
+    return lookup_next("posix_spawn_file_actions_addclose");
+}
+
 /* The child of posix_spawn closes these past the wrappers. Ours still close at its exec, unless the
  * next program will take them. */
 EXPORT int posix_spawn_file_actions_addclose(posix_spawn_file_actions_t *actions, int descriptor)
 {
-    __typeof__(posix_spawn_file_actions_addclose) *next =
-        lookup_next("posix_spawn_file_actions_addclose");
-    return find_spared((unsigned)descriptor, (unsigned)descriptor) < 0 ? next(actions, descriptor)
-                                                                       : 0;
+    bool is_spared = find_spared((unsigned)descriptor, (unsigned)descriptor) >= 0;
+    return is_spared ? 0 : next_addclose()(actions, descriptor);
 }
 
 EXPORT int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int first)
 {
-    __typeof__(posix_spawn_file_actions_addclosefrom_np) *next =
-        lookup_next("posix_spawn_file_actions_addclosefrom_np");
     /* libc refuses a number past the limit. */
     for (int spared;
          (spared = find_spared((unsigned)first, UINT_MAX)) >= 0 && spared + 1 < getdtablesize();
          first++) {
-        for (; first < spared; first++) {
-            int error = posix_spawn_file_actions_addclose(actions, first);
+        for (action_adder *add_close = next_addclose(); first < spared; first++) {
+            int error = add_close(actions, first);
             if (error)
                 return error;
         }
     }
+    action_adder *next = lookup_next("posix_spawn_file_actions_addclosefrom_np");
     return next(actions, first);
 }

@@ -1,5 +1,5 @@
 /* Stands in front of the calls by which a signal handler leaves what it has interrupted, to tell
- * lifecycle.c. Each ends in a jump to libc's. As safe as the calls that they stand in for. */
+ * exec.c. Each ends in a jump to libc's. As safe as the calls that they stand in for. */
 #include "base/compiler.h"
 #include "process/exec.h"
 #include "process/next.h"
