@@ -29,7 +29,7 @@ int message_stderr(void);
 /* Nothing goes there while the condition holds, which must be as safe as these calls. Start-up
  * only. */
 void message_drop_if(bool (*condition)(void));
-/* Ends that, for an abort or a lost profile. */
+/* Ends that, for what the user must not miss. */
 void message_insist(void);
 
 #define MESSAGE_LOG_FLAGS (O_WRONLY | O_APPEND | O_NONBLOCK)

@@ -19,6 +19,7 @@
 #include "heapdump/scan/roots.h"
 #include "heapdump/scan/snapshot.h"
 #include "heapdump/scan/stopped_heap.h"
+#include "sampler/python/interpreter.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -201,6 +202,9 @@ static void report(void *context)
 {
     struct check *check = context;
     if (check->is_done && is_worth_printing(check)) {
+        /* The interpreter may be installed, but what it runs is the user's. */
+        if (python_is_loaded)
+            message_insist();
         leak_report_print(&check->findings, &check->frames, leak_bad_free_count(),
                           check->may_allocate);
         check->leaked = check->findings.total;

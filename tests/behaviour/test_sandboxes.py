@@ -138,6 +138,12 @@ def test_an_installed_helper_still_tells_of_an_abort_and_writes_to_its_log(tmp_p
     )
 
 
+def test_a_script_under_the_installed_python_still_reports_its_leaks_to_a_runner(tmp_path):
+    code = "import ctypes; [ctypes.CDLL(None).calloc(1, 99) for _ in range(9)]"
+    command = ["bash", "-c", 'printf %s "$("$@" 2>&1)"', "-", "/usr/bin/python3", "-c", code]
+    assert "hprof: leaked" in preloaded(*command, cwd=tmp_path, HEAPPROFILE="heap").stdout
+
+
 def test_an_installed_helper_says_nothing_to_its_reader_but_the_projects_program_does(tmp_path):
     script = 'printf %s "$("$@" 2>&1)"'
     settings = {"HEAPPROFILE": "heap", "CPUPROFILE": "cpu"}
